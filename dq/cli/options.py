@@ -1,0 +1,24 @@
+"""Arguments that several commands share."""
+
+import argparse
+from datetime import date
+
+
+def day(text: str) -> date:
+    try:
+        return date.fromisoformat(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a date like 2026-06-26") from None
+
+
+def add_config(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--config", default="dq.yaml", help="the project (default: ./dq.yaml)")
+
+
+def add_json(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print only JSON on stdout")
+
+
+def add_range(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--from", dest="first", type=day, metavar="DATE", help="the first date")
+    parser.add_argument("--to", dest="last", type=day, metavar="DATE", help="the last date")

@@ -1,0 +1,44 @@
+"""Tables and JSON on the terminal. Users' text is printed as text, never as markup."""
+
+import json
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+COLOURS = {
+    **dict.fromkeys(["published", "PASS"], "green"),
+    **dict.fromkeys(["blocked", "error", "FAIL", "ERROR"], "red"),
+    **dict.fromkeys(["not_ready", "missing", "unfinished", "WARN"], "yellow"),
+}
+CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def plain(value: object) -> str:
+    if value is None:
+        return ""
+    text = f"{value:,}" if type(value) is int else str(value)
+    return CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, default=str, ensure_ascii=False), flush=True)
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], title: str = "") -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    rows = list(rows)
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for index, name in enumerate(header):
+        numeric = any(type(row[index]) in (int, float) for row in rows)
+        table.add_column(Text(plain(name)), justify="right" if numeric else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(plain(cell), style=COLOURS.get(str(cell), "")) for cell in row))
+    console = Console(width=None if sys.stdout.isatty() else 240)
+    if title:
+        console.print(Text(plain(title), style="bold"))
+    console.print(table)

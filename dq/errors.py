@@ -1,0 +1,43 @@
+"""Every failure that dq explains to its user. Anything else is a bug."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class DqError(Exception):
+    """The work could not run. The message names the place, the cause and the fix.
+
+    The message never holds a cell value, so it may go into alerts and logs. `detail` may
+    hold values: only commands that show rows print it.
+    """
+
+    def __init__(self, message: str, detail: str = "") -> None:
+        super().__init__(message)
+        self.detail = detail
+
+
+class ConfigError(DqError):
+    """A mistake in dq.yaml, a command's arguments or a reference."""
+
+
+class StorageError(DqError):
+    """A disk or an object store refused or failed."""
+
+
+class NotFound(StorageError):
+    """There is no such file."""
+
+
+class UnreadableFile(DqError):
+    """A file cannot be opened as the format that it claims to be."""
+
+
+class DataFault(DqError):
+    """The data is at fault as a whole, as with an unclosed quote. The gate blocks the date."""
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """A suggestion such as `did you mean "amount"?`, or nothing when no name is close."""
+    by_folded = {name.casefold(): name for name in known}
+    close = difflib.get_close_matches(word.casefold(), by_folded, n=1)
+    return f'did you mean "{by_folded[close[0]]}"?' if close else ""

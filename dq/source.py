@@ -1,0 +1,70 @@
+"""Rows on their way from the readers to the engine and the lake."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol, TypeVar
+
+import polars as pl
+
+from dq.storage import FileInfo
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Some consecutive records of one file."""
+
+    # Typed, in the source's column order. A value that does not fit its type is NULL here.
+    rows: pl.DataFrame
+    # The file's URL; empty for a frame in memory.
+    file: str
+    # Each row's 1-based record number in its file, or the first one's if they are consecutive.
+    positions: pl.Series | int = 1
+    # The original text of the columns that were converted, aligned with `rows`.
+    text: Mapping[str, pl.Series] = field(default_factory=dict)
+    # Values that do not fit: `index` (UInt32, into `rows`), `column`, `reason`.
+    misfits: pl.DataFrame | None = None
+    # Records that could not be parsed, and so are not in `rows`: `position`, `text`, `reason`.
+    rejects: pl.DataFrame | None = None
+
+    def numbered(self) -> pl.Series:
+        """`positions` as an Int64 series."""
+        if isinstance(self.positions, int):
+            return pl.int_range(self.positions, self.positions + self.rows.height, eager=True)
+        return self.positions
+
+
+class Shard(Protocol):
+    """A part of a source that can be read on its own: again, on any thread, or after pickling."""
+
+    def read(self, columns: Collection[str] | None = None) -> Iterator[Batch]:
+        """Batches of bounded size. Any choice of columns gives the same rows in the same order."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """A table to be judged. Its rows are its shards' batches, in order."""
+
+    schema: pl.Schema
+    shards: Sequence[Shard]
+    files: Sequence[FileInfo] = ()
+    # Columns that were text in the files and have another type here; `Batch.text` has them.
+    from_text: frozenset[str] = frozenset()
+
+
+class Outgrown(Exception):
+    """A shard met values or fields that the inferred schema cannot hold without loss."""
+
+    def __init__(self, widen: Callable[[Source], Source]) -> None:
+        super().__init__(widen)
+        self.widen = widen
+
+
+def settled(source: Source, work: Callable[[Source], T]) -> T:
+    """Do `work`, starting it again on a wider source whenever the inferred types are outgrown."""
+    while True:
+        try:
+            return work(source)
+        except Outgrown as outgrown:
+            source = outgrown.widen(source)

@@ -1,0 +1,50 @@
+"""Files on a local disk or on S3, named by a path or an `s3://` URL."""
+
+import functools
+import hashlib
+from typing import TYPE_CHECKING
+
+from dq.storage.base import FileInfo, Store
+from dq.storage.local import LocalStore
+
+if TYPE_CHECKING:
+    import polars as pl
+
+__all__ = ["FileInfo", "Store", "at", "checksum", "is_remote", "join", "scan_parquet"]
+
+
+def is_remote(url: str) -> bool:
+    return url.startswith("s3://")
+
+
+def join(base: str, *parts: str) -> str:
+    return "/".join([base.rstrip("/"), *parts])
+
+
+def at(url: str) -> Store:
+    """The store that holds `url`."""
+    if is_remote(url):
+        from dq.storage.s3 import connect
+
+        return connect()
+    return LocalStore()
+
+
+@functools.lru_cache(maxsize=4096)
+def checksum(file: FileInfo) -> str:
+    """SHA-256 of the content, remembered for as long as the file's stamp stays the same."""
+    with open(at(file.url).local_copy(file), "rb") as content:
+        return hashlib.file_digest(content, "sha256").hexdigest()
+
+
+def scan_parquet(url: str) -> "pl.LazyFrame":
+    """One Parquet file, read by ranges. The name is neither a glob nor a source of columns."""
+    import polars as pl
+
+    return pl.scan_parquet(
+        url,
+        glob=False,
+        hive_partitioning=False,
+        storage_options=at(url).client_options() or None,
+        credential_provider=None,
+    )

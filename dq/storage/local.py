@@ -1,0 +1,113 @@
+"""Files on a local or mounted disk."""
+
+import os
+import shutil
+import stat
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+from dq.errors import NotFound, StorageError
+from dq.storage.base import FileInfo
+
+
+@contextmanager
+def explained(path: str) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError as error:
+        raise NotFound(f"{path}: no such file") from error
+    except OSError as error:
+        raise StorageError(f"{path}: {error.strerror or error}") from error
+
+
+@contextmanager
+def drafted(path: str, content: bytes) -> Iterator[Path]:
+    """A complete, hidden and synced copy beside `path`, for the caller to give its name."""
+    draft = Path(path).with_name(f".{uuid.uuid4().hex}.tmp")
+    with explained(path):
+        draft.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with draft.open("wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            yield draft
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+class LocalStore:
+    def stat(self, url: str) -> FileInfo | None:
+        with explained(url):
+            try:
+                found = os.stat(url)
+            except (FileNotFoundError, NotADirectoryError):
+                return None
+        if not stat.S_ISREG(found.st_mode):
+            return None
+        # ctime catches a rewrite that keeps the size and restores the modification time.
+        stamp = f"{found.st_mtime_ns}-{found.st_ctime_ns}"
+        return FileInfo(url, found.st_size, datetime.fromtimestamp(found.st_mtime, UTC), stamp)
+
+    def walk(self, folder: str) -> list[FileInfo]:
+        files: list[FileInfo] = []
+        for name in self.children(folder):
+            path = os.path.join(folder, name)
+            files += [file] if (file := self.stat(path)) else self.walk(path)
+        return files
+
+    def children(self, folder: str) -> list[str]:
+        with explained(folder):
+            try:
+                return sorted(os.listdir(folder))
+            except (FileNotFoundError, NotADirectoryError):
+                return []
+
+    def read(self, url: str) -> bytes:
+        with explained(url):
+            return Path(url).read_bytes()
+
+    def write(self, url: str, content: bytes) -> None:
+        with drafted(url, content) as draft:
+            draft.replace(url)
+
+    def create(self, url: str, content: bytes) -> bool:
+        with drafted(url, content) as draft:
+            try:
+                os.link(draft, url)
+            except FileExistsError:
+                return False
+        return True
+
+    def put(self, path: str, url: str) -> None:
+        with explained(url):
+            Path(url).parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(path, url)
+            with open(url, "rb+") as file:
+                os.fsync(file.fileno())
+
+    def copy(self, source: str, url: str) -> None:
+        with explained(url):
+            Path(url).parent.mkdir(parents=True, exist_ok=True)
+            os.link(source, url)
+            os.utime(url)  # Vacuum spares files by their age.
+
+    def delete(self, url: str) -> None:
+        with explained(url):
+            Path(url).unlink(missing_ok=True)
+
+    def delete_folder(self, folder: str) -> None:
+        with explained(folder), suppress(FileNotFoundError):
+            shutil.rmtree(folder)
+
+    def local_copy(self, file: FileInfo) -> str:
+        return file.url
+
+    def release_copies(self, files: list[FileInfo]) -> None:
+        """Local files are read in place."""
+
+    def client_options(self) -> dict[str, str]:
+        return {}
