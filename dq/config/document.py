@@ -1,0 +1,89 @@
+"""A YAML file as plain data that remembers where each entry stands."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from dq.errors import ConfigError
+
+Place = tuple[str | int, ...]
+VARIABLE = re.compile(r"\$\{(\w+)\}")
+MAX_ENTRIES = 200_000
+MAX_DEPTH = 20
+
+
+@dataclass
+class Document:
+    """Scalars stay text, for the model to convert: YAML would make `NULL` nothing and `NO` false."""
+
+    path: str
+    data: Any = None
+    marks: dict[Place, yaml.Mark] = field(default_factory=dict)
+
+    def locate(self, place: Place) -> str:
+        """`file:line:column` of an entry, or of the nearest one around it."""
+        while place and place not in self.marks:
+            place = place[:-1]
+        return at(self.path, self.marks.get(place))
+
+    def build(self, node: yaml.Node, place: Place) -> Any:
+        self.marks.setdefault(place, node.start_mark)
+        if len(place) > MAX_DEPTH or len(self.marks) > MAX_ENTRIES:
+            raise self.mistake(node, "too deep or too large; look for an alias that repeats itself")
+        if isinstance(node, yaml.SequenceNode):
+            return [self.build(item, (*place, index)) for index, item in enumerate(node.value)]
+        if isinstance(node, yaml.MappingNode):
+            return self.build_mapping(node, place)
+        return VARIABLE.sub(lambda found: self.variable(node, found[1]), node.value)
+
+    def build_mapping(self, node: yaml.MappingNode, place: Place) -> dict[str, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if not isinstance(key, yaml.ScalarNode):
+                raise self.mistake(key, "a key must be plain text; quote values that hold { or [")
+            if key.value in seen:
+                raise self.mistake(key, f'"{key.value}" is given twice; keep one')
+            seen.add(key.value)
+        yaml.constructor.SafeConstructor().flatten_mapping(node)
+        entries = {}
+        for key, value in node.value:
+            self.marks[(*place, key.value)] = key.start_mark
+            if not value.tag.endswith(":null"):
+                entries[key.value] = self.build(value, (*place, key.value))
+        return entries
+
+    def variable(self, node: yaml.Node, name: str) -> str:
+        if name not in os.environ:
+            raise self.mistake(node, f"the environment variable {name} is not set; export it")
+        return os.environ[name]
+
+    def mistake(self, node: yaml.Node, cause: str) -> ConfigError:
+        return ConfigError(f"{at(self.path, node.start_mark)}: {cause}")
+
+
+def at(path: str, mark: Any) -> str:
+    return f"{path}:{mark.line + 1}:{mark.column + 1}" if mark else path
+
+
+def read(path: str) -> Document:
+    document = Document(path)
+    try:
+        root = yaml.compose(Path(path).read_bytes(), yaml.SafeLoader)
+        document.data = document.build(root, ()) if root else {}
+    except FileNotFoundError:
+        fix = "pass --config, or start a project with `dq init DIR`"
+        raise ConfigError(f"{path}: no such file; {fix}") from None
+    except OSError as error:
+        raise ConfigError(f"{path}: {error.strerror}") from None
+    except yaml.MarkedYAMLError as error:
+        # The library's own text quotes the line, which may hold a secret.
+        fix = "check the indentation, and quote values that hold {, [, # or a colon"
+        place = at(path, error.problem_mark)
+        raise ConfigError(f"{place}: not valid YAML: {error.problem}; {fix}") from None
+    except (yaml.YAMLError, RecursionError):
+        raise ConfigError(f"{path}: not readable as YAML; save it as UTF-8 text") from None
+    return document

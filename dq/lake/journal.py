@@ -1,0 +1,34 @@
+"""What people decide about a date, kept as numbered entries that are only ever added."""
+
+from datetime import date
+from typing import Generic, TypeVar
+
+from pydantic import BaseModel
+
+from dq import storage
+
+Entry = TypeVar("Entry", bound=BaseModel)
+
+
+class Journal(Generic[Entry]):
+    def __init__(self, folder: str, model: type[Entry]) -> None:
+        self._folder, self._model, self._store = folder, model, storage.at(folder)
+
+    def dates(self) -> set[date]:
+        return {date.fromisoformat(name[:10]) for name in self._names()}
+
+    def count(self, day: date) -> int:
+        return len(self._names(day))
+
+    def entries(self, day: date) -> list[Entry]:
+        urls = [storage.join(self._folder, name) for name in self._names(day)]
+        return [self._model.model_validate_json(self._store.read(url)) for url in urls]
+
+    def add(self, day: date, entry: Entry) -> None:
+        number, content = self.count(day) + 1, entry.model_dump_json().encode()
+        while not self._store.create(storage.join(self._folder, f"{day}.{number:06d}.json"), content):
+            number += 1
+
+    def _names(self, day: date | None = None) -> list[str]:
+        names = self._store.children(self._folder)
+        return [name for name in names if name.endswith(".json") and name.startswith(str(day or ""))]
