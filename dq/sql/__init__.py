@@ -1,0 +1,88 @@
+"""Spark SQL without Spark: parsed by sqlglot, typed and rewritten here, run by a locked DuckDB.
+
+Both libraries are imported only when a statement needs them.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from functools import lru_cache
+from typing import Literal
+
+import polars as pl
+
+from dq.source import Source
+from dq.sql import simple
+from dq.sql.errors import SqlError
+
+__all__ = ["Predicate", "SqlError", "columns_of", "predicate", "query", "syntax_error"]
+
+
+@dataclass(frozen=True, eq=False)
+class Predicate:
+    """A condition on each row."""
+
+    # The columns that it reads, as the schema spells them.
+    columns: tuple[str, ...]
+    # The condition itself, when Polars means the same by it.
+    expr: pl.Expr | None
+    # Otherwise DuckDB's query, and the instant that it takes for now.
+    sql: str = ""
+    now: datetime | None = None
+
+    def mask(self, frame: pl.DataFrame) -> pl.Series:
+        """True, false or NULL for each row of a frame that has the columns."""
+        if self.expr is not None:
+            return frame.select(self.expr.alias("mask")).to_series()
+        from dq.sql import database
+
+        assert self.now is not None
+        return database.mask(self.sql, frame, self.columns, self.now)
+
+
+def predicate(text: str, schema: pl.Schema, now: datetime) -> Predicate:
+    """Check and translate a boolean expression."""
+    columns, expr, sql = _translated(text, tuple(schema.items()))
+    return Predicate(columns, expr, sql, now)
+
+
+def query(text: str, tables: Mapping[str, Source], now: datetime) -> pl.DataFrame:
+    """Run one SELECT. Columns come back in Spark's types: timestamps as UTC microseconds."""
+    from dq.sql import database, translation
+
+    schemas = tuple((name, tuple(source.schema.items())) for name, source in tables.items())
+    return database.query(translation.query(text, schemas), tables, now)
+
+
+def syntax_error(text: str, kind: Literal["predicate", "query"]) -> str | None:
+    """What is wrong with the text whatever the data, if anything."""
+    from dq.sql import translation
+
+    try:
+        translation.check(text, kind)
+    except SqlError as error:
+        return str(error)
+    return None
+
+
+def columns_of(text: str) -> list[str]:
+    """The columns that a predicate names, or that a query plainly takes from `primary`."""
+    from dq.sql import parsing
+
+    try:
+        return parsing.column_names(text)
+    except SqlError:
+        return []
+
+
+@lru_cache(maxsize=4096)
+def _translated(
+    text: str, schema: tuple[tuple[str, pl.DataType], ...]
+) -> tuple[tuple[str, ...], pl.Expr | None, str]:
+    if plain := simple.translate(text, dict(schema)):
+        return tuple(plain[1]), plain[0], ""
+    from dq.sql import database, translation
+
+    plan = translation.predicate(text, schema)
+    database.check(plan, dict(schema))
+    return plan.reads["primary"], None, plan.sql
