@@ -1,0 +1,55 @@
+"""A date's columns beside the stored ones: which were renamed, and what type each needs now."""
+
+import json
+from collections.abc import Collection, Mapping
+
+import polars as pl
+
+from dq.ingest.options import ColumnSpec, folded
+from dq.ingest.types import type_name, widened
+
+YAML_WORDS = {"true", "false", "yes", "no", "on", "off", "null", "y", "n"}
+
+
+def former_names(
+    stored: Collection[str], found: Collection[str], declared: Mapping[str, ColumnSpec]
+) -> dict[str, str]:
+    """Stored names that now arrive under another: by a declared alias, or by letter case."""
+    owners = {folded(alias): name for name, spec in declared.items() for alias in spec.aliases}
+    owners |= {folded(name): name for name in found}
+    return {
+        old: new for old in stored if old not in found and (new := owners.get(folded(old))) in found
+    }
+
+
+def in_place(former: Mapping[str, str], stored: Collection[str]) -> dict[str, str]:
+    """The renames that curated can make. Joining two stored columns could lose values."""
+    old_by_new = {new: old for old, new in former.items() if new not in stored}
+    return {old: new for new, old in old_by_new.items()}
+
+
+def is_declared(spec: ColumnSpec | None) -> bool:
+    return spec is not None and (spec.type is not None or spec.mixed != "cast")
+
+
+def type_to_store(
+    stored: pl.DataType, found: pl.DataType, spec: ColumnSpec | None
+) -> pl.DataType | None:
+    """The type that holds both, else the declared one. The lake proves each value's conversion."""
+    if (wide := widened(stored, found)) is not None:
+        return wide
+    return found if is_declared(spec) and not (stored.is_nested() or found.is_nested()) else None
+
+
+def columns_line(name: str, setting: str) -> str:
+    """An entry for dq.yaml, ready to paste."""
+    return f"`columns: {{{yaml_text(name)}: {setting}}}`"
+
+
+def type_line(name: str, dtype: pl.DataType) -> str:
+    return columns_line(name, yaml_text(type_name(dtype)))
+
+
+def yaml_text(text: str) -> str:
+    bare = text.isidentifier() and text.lower() not in YAML_WORDS
+    return text if bare else json.dumps(text, ensure_ascii=False)

@@ -1,0 +1,97 @@
+"""A dataset's schema versions, as the lake stores them."""
+
+from collections.abc import Mapping
+from datetime import date
+from typing import TYPE_CHECKING
+
+from pydantic import BaseModel, ConfigDict
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+class Value(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class Field(Value):
+    name: str
+    type: str  # "null" until the column has held a value.
+    required: bool
+    # Optional to read, yet in every record written: an Avro field with a default.
+    defaulted: bool = False
+    # The type comes from a definition file, so it is a promise and not a guess.
+    promised: bool = False
+    # A definition's nested fields, which can be required or optional in their turn.
+    fields: list["Field"] = []
+
+    def __str__(self) -> str:
+        return f'"{self.name}" ({self.type}, {"required" if self.required else "optional"})'
+
+
+class SchemaVersion(Value):
+    number: int
+    fields: list[Field]
+    origin: str  # The date or the file that brought it.
+    since: date | None = None  # Earlier dates answer to earlier versions.
+    renamed: dict[str, str] = {}  # Old name to new, against the version before.
+
+    def by_name(self) -> dict[str, Field]:
+        return {field.name: field for field in self.fields}
+
+    def with_names(self, names: Mapping[str, str]) -> "SchemaVersion":
+        fields: dict[str, Field] = {}
+        for field in self.fields:
+            name = names.get(field.name, field.name)
+            fields.setdefault(name, field.model_copy(update={"name": name}))
+        return self.model_copy(update={"fields": list(fields.values())})
+
+
+class Registry(Value):
+    versions: list[SchemaVersion] = []
+
+    def history(self) -> list[SchemaVersion]:
+        """Every version, oldest first, with its columns under the names that they have now."""
+        history: list[SchemaVersion] = []
+        for version in self.versions:
+            if version.renamed:
+                history = [earlier.with_names(version.renamed) for earlier in history]
+            history.append(version)
+        return history
+
+    def stored_types(self) -> dict[str, "pl.DataType"]:
+        """Every column ever registered, at its widest type, in first-seen order."""
+        from dq.ingest.types import parse_type, widened
+
+        types: dict[str, pl.DataType] = {}
+        for field in (field for version in self.history() for field in version.fields):
+            dtype = parse_type(field.type)
+            # Only a declaration can bring a type that does not hold the earlier one.
+            types[field.name] = widened(types.get(field.name, dtype), dtype) or dtype
+        return types
+
+    def renames(self) -> dict[str, str]:
+        """Former names, and what each is now. Curated renames those that it still has."""
+        names: dict[str, str] = {}
+        for version in self.versions:
+            names = {old: version.renamed.get(new, new) for old, new in names.items()}
+            names |= version.renamed
+            for field in version.fields:  # A name that is in use again is no longer a former one.
+                names.pop(field.name, None)
+        return names
+
+    def adding(
+        self,
+        fields: list[Field],
+        origin: str,
+        since: date | None = None,
+        renamed: Mapping[str, str] | None = None,
+    ) -> "Registry":
+        version = SchemaVersion(
+            number=len(self.versions) + 1,
+            fields=fields,
+            origin=origin,
+            since=since,
+            renamed=dict(renamed or {}),
+        )
+        return Registry(versions=[*self.versions, version])
