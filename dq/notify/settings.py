@@ -3,9 +3,16 @@
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, SecretStr, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    SecretStr,
+    field_validator,
+    model_validator,
+)
 
-Problem = Literal["blocked", "error", "missing"]
+Problem = Literal["blocked", "error", "missing", "below_target", "warning"]
 
 
 def _http_only(url: SecretStr) -> SecretStr:
@@ -22,7 +29,7 @@ class Settings(BaseModel):
 
 
 class Route(Settings):
-    """Where alerts go. An empty filter lets everything through."""
+    """Where alerts go. An empty filter lets everything through, except `warning`."""
 
     url: SecretStr | None = None
     webhook: HttpSecret | None = None
@@ -70,6 +77,13 @@ class CloudWatch(Aws):
 
 class Prometheus(Settings):
     folder: str
+
+    @field_validator("folder")
+    @classmethod
+    def _is_local(cls, folder: str) -> str:
+        if "://" in folder:
+            raise ValueError("must be a local folder, for the node exporter to read")
+        return folder
 
 
 class OpenLineage(Settings):

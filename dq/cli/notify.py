@@ -1,0 +1,42 @@
+"""`dq notify`: test the routes, or do the watchdog's round without Prefect."""
+
+import argparse
+from datetime import UTC, datetime
+
+from dq import config, notify
+from dq.cli import options
+from dq.cli.output import plain, print_json
+from dq.errors import ConfigError
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = """examples:
+  dq notify test           send a test alert to every route
+  dq notify test orders    to the routes of one dataset
+  dq notify watch          alert on missing and stuck dates, and retry failed deliveries"""
+    parser.add_argument("action", choices=["test", "watch"])
+    parser.add_argument("dataset", nargs="?", help="default: every dataset")
+    options.add_config(parser)
+    options.add_json(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    project = config.load(args.config)
+    datasets = project.chosen(args.dataset)
+    if args.action == "test":
+        made = notify.send_test(project.notify, args.dataset)
+        if not made:
+            raise ConfigError(f"{project.place_of('notify')}: no route to test; add one to notify:")
+    else:
+        from dq.pipeline import overdue
+
+        now = datetime.now(UTC)
+        made = [
+            d for each in datasets for d in notify.watch(project, each, overdue(each, now), now)
+        ]
+    for delivery in made:
+        if args.json:
+            print_json(delivery.model_dump(mode="json"))
+        else:
+            print(plain(delivery))
+    return 0 if all(delivery.delivered for delivery in made) else 2

@@ -1,0 +1,49 @@
+"""`dq serve`: every dataset's deployments and schedules, on a local server if none is set."""
+
+import argparse
+import os
+from contextlib import ExitStack
+from datetime import timedelta
+
+from dq import config
+from dq.cli import options
+from dq.config.fields import duration
+from dq.errors import ConfigError
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = """examples:
+  dq serve                                            a local server, with its UI on port 4200
+  PREFECT_API_URL=http://prefect:4200/api dq serve    on a server that you already run"""
+    parser.add_argument("--host", default="127.0.0.1", help="of the local server (%(default)s)")
+    parser.add_argument("--port", type=int, default=4200, help="of the local server (%(default)s)")
+    parser.add_argument("--limit", type=int, default=5, help="most runs at a time (%(default)s)")
+    parser.add_argument(
+        "--watch-every",
+        type=duration,
+        default="5m",
+        metavar="DURATION",
+        help="how often to look for missing and stuck dates (%(default)s)",
+    )
+    options.add_config(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    if min(args.limit, args.port) < 1 or args.watch_every < timedelta(seconds=1):
+        raise ConfigError("--limit, --port and --watch-every must be at least 1")
+    project = config.load(args.config)
+
+    from dq.flows import connection, serve, server
+
+    deployments = serve.deployments(project, args.watch_every)
+    with ExitStack() as stack:
+        if api_url := connection.configured_api():
+            connection.check_reachable(api_url)
+        else:
+            api_url = stack.enter_context(server.local_server(args.host, args.port))
+            os.environ["PREFECT_API_URL"] = api_url
+        ui_url = stack.enter_context(connection.using(api_url))
+        print(f"Serving {', '.join(deployment.name for deployment in deployments)}.")
+        print(f"Open {ui_url}/deployments. Stop with Ctrl-C.", flush=True)
+        serve.serve(deployments, args.limit)
+    return 0

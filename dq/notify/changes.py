@@ -1,0 +1,71 @@
+"""Which attempts are news to a route's people. Pure functions."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from dq.notify.settings import Route
+from dq.records import Attempt, RuleRecord
+
+
+@dataclass(frozen=True)
+class Change:
+    attempt: Attempt
+    signs: list[str]  # All that is wrong with the date; nothing, for a recovery.
+
+    @property
+    def recovered(self) -> bool:
+        return not self.signs
+
+
+def broken_rules(attempt: Attempt) -> list[RuleRecord]:
+    return [rule for rule in attempt.rules if rule.result != "PASS" and not rule.waived]
+
+
+def missed_targets(attempt: Attempt) -> list[str]:
+    return [column for column, score in attempt.column_scores.items() if score.missed]
+
+
+def signs_of(attempt: Attempt) -> set[str]:
+    """What is wrong, as `problem:cause`. No figure is part of it, so a repeat looks the same."""
+    broken = broken_rules(attempt)
+    if attempt.outcome == "published":
+        missed = {f"below_target:{column}" for column in missed_targets(attempt)}
+        return missed | {f"warning:{rule.rule}" for rule in broken}
+    if attempt.outcome == "blocked":
+        critical = [rule.rule for rule in broken if rule.on_fail == "block"]
+        kinds = [cause.kind for cause in attempt.causes]
+        return {f"blocked:{cause}" for cause in ["", *kinds, *critical]}
+    return set() if attempt.outcome == "not_ready" else {f"{attempt.outcome}:"}
+
+
+def problem_of(sign: str) -> str:
+    return sign.partition(":")[0]
+
+
+def signs_for(route: Route, attempt: Attempt) -> set[str]:
+    """The signs that pass the route's filters."""
+    wanted = route.outcomes or ["blocked", "error", "missing", "below_target"]
+    labelled = (route.labels.items() <= rule.labels.items() for rule in broken_rules(attempt))
+    if route.labels and not any(labelled):
+        return set()
+    return {sign for sign in signs_of(attempt) if problem_of(sign) in wanted}
+
+
+def change_in(route: Route, attempt: Attempt, told: set[str]) -> Change | None:
+    signs = signs_for(route, attempt)
+    problems = {problem_of(sign) for sign in signs}
+    if signs - told:
+        # Causes add up while the problem lasts, so that one which comes and goes pages once.
+        return Change(attempt, sorted(signs | {s for s in told if problem_of(s) in problems}))
+    if told and not signs and attempt.outcome == "published":
+        return Change(attempt, [])
+    return None
+
+
+def changes(
+    route: Route, attempts: Iterable[Attempt], told: Mapping[str, list[str]]
+) -> list[Change]:
+    """Only a date's latest state counts: trouble that came and went untold is not news."""
+    latest = {a.partition: a for a in attempts if a.outcome != "not_ready"}
+    found = (change_in(route, latest[day], set(told.get(str(day), []))) for day in sorted(latest))
+    return [change for change in found if change]

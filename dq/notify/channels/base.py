@@ -1,0 +1,59 @@
+"""What every channel has in common."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from dq.errors import DqError
+from dq.notify.events import Event
+from dq.notify.settings import Route
+from dq.notify.wording import Message
+from dq.records import Attempt
+
+TIMEOUT_SECONDS = 10
+LOGGERS_OF_URLS = ["apprise", "httpx", "httpcore", "urllib3", "openlineage"]
+
+
+class Undelivered(DqError):
+    """Says why, without the address: that is a secret."""
+
+
+@dataclass(frozen=True)
+class Parcel:
+    event: Event
+    message: Message | None = None  # Set when people should be told.
+    attempt: Attempt | None = None  # Set when it is about one date.
+
+
+class Channel:
+    name: str
+    route: Route | None = None  # Chooses the alerts. A channel without one gets none.
+
+    def wants_event(self, attempt: Attempt) -> bool:
+        """Whether it takes this attempt even when nobody need be told."""
+        return True
+
+    def transmit(self, parcel: Parcel) -> None:
+        raise NotImplementedError
+
+    def send(self, parcel: Parcel) -> None:
+        try:
+            with _muted_clients():
+                self.transmit(parcel)
+        except Undelivered:
+            raise
+        except Exception as error:  # A client's own words can quote the URL.
+            raise Undelivered(type(error).__name__) from None
+
+
+@contextmanager
+def _muted_clients() -> Iterator[None]:
+    levels = {logger: logger.level for logger in map(logging.getLogger, LOGGERS_OF_URLS)}
+    for logger in levels:
+        logger.setLevel(logging.CRITICAL + 1)
+    try:
+        yield
+    finally:
+        for logger, level in levels.items():
+            logger.setLevel(level)

@@ -1,0 +1,99 @@
+"""OpenLineage run events: raw to curated and quarantine, with quality facets."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from dq import storage
+from dq.notify.channels.base import TIMEOUT_SECONDS, Channel, Parcel
+from dq.notify.events import identity
+from dq.notify.settings import OpenLineage
+from dq.records import Attempt
+
+if TYPE_CHECKING:
+    from dq.config import Dataset
+
+PRODUCER = "pkg:pypi/dq-gate"
+
+
+def _named(url: str) -> dict[str, Any]:
+    """OpenLineage's naming convention for S3 objects and local files."""
+    if storage.is_remote(url):
+        bucket, _, key = url.removeprefix("s3://").partition("/")
+        return {"namespace": f"s3://{bucket}", "name": key}
+    return {"namespace": "file", "name": url}
+
+
+def _quality_facets(attempt: Attempt) -> dict[str, Any]:
+    from openlineage.client.facet_v2 import data_quality_assertions_dataset as assertions
+    from openlineage.client.facet_v2 import data_quality_metrics_input_dataset as metrics
+
+    verdicts = [
+        assertions.Assertion(
+            assertion=rule.rule,
+            success=rule.result == "PASS",
+            severity="warn" if rule.on_fail == "warn" else "error",
+        )
+        for rule in attempt.rules
+    ]
+    return {
+        "dataQualityAssertions": assertions.DataQualityAssertionsDatasetFacet(
+            verdicts, producer=PRODUCER
+        ),
+        "dataQualityMetrics": metrics.DataQualityMetricsInputDatasetFacet(
+            columnMetrics={},
+            rowCount=attempt.rows.read,
+            bytes=sum(file.size for file in attempt.files),
+            fileCount=len(attempt.files),
+            producer=PRODUCER,
+        ),
+    }
+
+
+def _written(url: str, rows: int) -> Any:
+    from openlineage.client.event_v2 import OutputDataset
+    from openlineage.client.facet_v2 import output_statistics_output_dataset as statistics
+
+    facet = statistics.OutputStatisticsOutputDatasetFacet(rowCount=rows, producer=PRODUCER)
+    return OutputDataset(**_named(url), outputFacets={"outputStatistics": facet})
+
+
+@dataclass
+class OpenLineageChannel(Channel):
+    settings: OpenLineage
+    dataset: "Dataset"
+    name = "openlineage"
+
+    @cached_property
+    def transport(self) -> Any:
+        from openlineage.client.transport.http import ApiKeyTokenProvider, HttpConfig, HttpTransport
+
+        url = self.settings.url.get_secret_value()
+        config = HttpConfig(url, timeout=TIMEOUT_SECONDS, retry={"total": 0})
+        if key := self.settings.api_key:
+            config.auth = ApiKeyTokenProvider({"api_key": key.get_secret_value()})
+        return HttpTransport(config)
+
+    def wants_event(self, attempt: Attempt) -> bool:
+        return attempt.outcome in ("published", "blocked", "error")
+
+    def transmit(self, parcel: Parcel) -> None:
+        from openlineage.client.event_v2 import InputDataset, Job, Run, RunEvent, RunState
+
+        attempt, dataset = parcel.attempt, self.dataset
+        assert attempt
+        published, rows = attempt.outcome == "published", attempt.rows
+        outputs = [_written(dataset.curated_url, rows.published)] if published else []
+        if rows.quarantined + rows.held:
+            outputs.append(_written(dataset.quarantine_url, rows.quarantined + rows.held))
+        run = Run(str(identity(attempt)))
+        job = Job(self.settings.namespace, f"gate.{dataset.name}")
+        pattern = dataset.project.locate(dataset.raw)
+        raw = InputDataset(**_named(pattern), inputFacets=_quality_facets(attempt))
+        ending = RunState.COMPLETE if published else RunState.FAIL
+        for state, at, tables in [
+            (RunState.START, attempt.started, {}),
+            (ending, attempt.finished or attempt.started, {"inputs": [raw], "outputs": outputs}),
+        ]:
+            common = {"run": run, "job": job, "producer": PRODUCER, **tables}
+            self.transport.emit(RunEvent(eventType=state, eventTime=at.isoformat(), **common))

@@ -1,0 +1,81 @@
+"""Finds the Prefect server that a command should use, or starts a temporary one."""
+
+import atexit
+import functools
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from urllib.parse import urlsplit
+
+from dq.errors import DqError
+from dq.flows.server import Server
+
+QUIET = {
+    "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",
+    "PREFECT_LOGGING_HANDLERS_DEBUG_LEVEL": "CRITICAL",
+}
+
+
+def configured_api() -> str | None:
+    """From the environment or the active Prefect profile."""
+    from prefect.settings import get_current_settings
+
+    return get_current_settings().api.url
+
+
+def check_reachable(api_url: str) -> None:
+    import httpx
+    from prefect.client.orchestration import get_client
+
+    address = urlsplit(api_url)
+    shown = address._replace(netloc=address.netloc.rpartition("@")[2], query="").geturl()
+    try:
+        with get_client(sync_client=True) as client:
+            client.read_flows(limit=1)  # Unlike the health check, this needs the credentials.
+    except httpx.HTTPStatusError as error:
+        status = error.response.status_code
+        settings = "PREFECT_API_AUTH_STRING or PREFECT_API_KEY"
+        fix = f"check {settings}" if status in (401, 403) else "PREFECT_API_URL must end in /api"
+        raise DqError(f"the Prefect server at {shown} answered HTTP {status}; {fix}") from None
+    except (httpx.HTTPError, httpx.InvalidURL, RuntimeError, ValueError):
+        fix = "start it, or unset PREFECT_API_URL to use a temporary server"
+        raise DqError(f"cannot reach the Prefect server at {shown}; {fix}") from None
+
+
+@functools.cache
+def _temporary_server() -> Callable[[], str]:
+    server = Server()
+    atexit.register(server.stop)  # Prefect has sent its last logs and events by then.
+    return functools.cache(server.wait_for_api)
+
+
+def is_temporary() -> bool:
+    """Whether this process's runs go to a server that ends with it, and has no UI."""
+    return _temporary_server.cache_info().currsize > 0
+
+
+@contextmanager
+def connected(meanwhile: Callable[[], object] = lambda: None) -> Iterator[None]:
+    """Flows called inside have a server, and log to it rather than to the terminal.
+
+    `meanwhile` is work to do, such as imports, while a temporary server starts.
+    """
+    for name, value in QUIET.items():
+        os.environ.setdefault(name, value)
+    if api_url := configured_api():
+        check_reachable(api_url)
+        yield
+        return
+    wait_for_api = _temporary_server()
+    meanwhile()
+    with using(wait_for_api()):
+        yield
+
+
+@contextmanager
+def using(api_url: str) -> Iterator[str]:
+    """Point Prefect at a server. Yields the address of its UI."""
+    from prefect.settings import PREFECT_API_URL, temporary_settings
+
+    with temporary_settings({PREFECT_API_URL: api_url}) as settings:
+        yield settings.ui_url or api_url.removesuffix("/api")

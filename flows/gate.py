@@ -1,0 +1,104 @@
+"""The gate's flows. Parameters carry the configuration's path, never its contents.
+
+Each returns its attempts, or ends failed and raises `NotPublished` with them.
+"""
+
+import datetime as dt
+from typing import Any
+
+from prefect import flow
+from prefect.client.orchestration import get_client
+from prefect.context import FlowRunContext
+from prefect.runtime import flow_run
+
+from dq import pipeline
+from dq.config import Dataset
+from dq.errors import ConfigError
+from dq.flows import batch
+from dq.flows.schedule import expected_date
+from dq.flows.watchdog import report_crash
+from dq.records import Trigger
+
+GATE: dict[str, Any] = {"persist_result": False, "on_crashed": [report_crash]}
+
+
+def tags_for(dataset: str, trigger: str) -> list[str]:
+    return ["dq", dataset, trigger]
+
+
+def _name_run(dataset: str, days: list[dt.date]) -> list[dt.date]:
+    """For a flow that learns its dates only once it runs."""
+    if days:
+        with get_client(sync_client=True) as client:
+            client.set_flow_run_name(flow_run.id, _name(dataset, days))
+    return days
+
+
+def _name(dataset: str, days: list[dt.date]) -> str:
+    if len(days) < 2:
+        return " ".join([dataset, *map(str, days)])
+    return f"{dataset} {min(days)} to {max(days)} ({len(days):,} dates)"
+
+
+def _name_from_dates() -> str:
+    return _name(flow_run.parameters["dataset"], flow_run.parameters["dates"])
+
+
+@flow(name="dq-gate-date", flow_run_name="{dataset} {date}", **GATE)
+def gate_date(
+    dataset: str, date: dt.date, config: str = "dq.yaml", trigger: Trigger = "run"
+) -> Any:
+    """Publish one date if it meets its rules; hold its rows in quarantine if it does not."""
+    return batch.gate(config, dataset, trigger, lambda _: [date])
+
+
+@flow(name="dq-gate-dates", flow_run_name=_name_from_dates, **GATE)
+def gate_dates(
+    dataset: str, dates: list[dt.date], config: str = "dq.yaml", trigger: Trigger = "run"
+) -> Any:
+    """Gate these dates in order, carrying on past a blocked one."""
+    return batch.gate(config, dataset, trigger, lambda _: dates)
+
+
+@flow(name="dq-run", flow_run_name="{dataset} new dates", **GATE)
+def run(
+    dataset: str, first: dt.date | None = None, last: dt.date | None = None, config: str = "dq.yaml"
+) -> Any:
+    """Gate each date whose raw files are new or changed, oldest first.
+
+    Args:
+        dataset: Its name in dq.yaml.
+        first: Leave out earlier dates.
+        last: Leave out later dates.
+        config: The path of dq.yaml.
+    """
+
+    def due(found: Dataset) -> list[dt.date]:
+        context = FlowRunContext.get()
+        deployed = context and context.flow_run and context.flow_run.deployment_id
+        expected = expected_date(found, flow_run.scheduled_start_time) if deployed else None
+        return _name_run(dataset, pipeline.survey(found, first, last, expected).due)
+
+    return batch.gate(config, dataset, "run", due)
+
+
+@flow(name="dq-reprocess", flow_run_name="{dataset} {date}", **GATE)
+def reprocess(
+    dataset: str, date: dt.date, to: dt.date | None = None, config: str = "dq.yaml"
+) -> Any:
+    """Gate a date again, from raw.
+
+    Args:
+        dataset: Its name in dq.yaml.
+        date: The date to gate again.
+        to: The last date, to reprocess a range.
+        config: The path of dq.yaml.
+    """
+
+    def chosen(found: Dataset) -> list[dt.date]:
+        if to and to < date:
+            raise ConfigError(f"the range ends on {to}, before it starts on {date}")
+        days = [date + dt.timedelta(offset) for offset in range(((to or date) - date).days + 1)]
+        return _name_run(dataset, days)
+
+    return batch.gate(config, dataset, "reprocess", chosen)

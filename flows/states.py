@@ -1,0 +1,57 @@
+"""Final states, named for what happened."""
+
+import traceback
+from collections.abc import Sequence
+from pathlib import Path
+
+from prefect.client.schemas.objects import State
+from prefect.states import Completed, Failed
+
+from dq.errors import DqError
+from dq.notify import wording
+from dq.records import Attempt
+
+NAMES = {  # Worst first: a run of many dates takes the name of its worst.
+    "error": "Error",
+    "blocked": "Blocked",
+    "missing": "Missing",
+    "not_ready": "Waiting",  # Prefect has a meaning of its own for NotReady.
+    "published": "Published",
+}
+
+
+class NotPublished(DqError):
+    """What calling a flow raises when a date is blocked, missing or in error."""
+
+    def __init__(self, message: str, attempts: Sequence[Attempt] = ()) -> None:
+        super().__init__(message)
+        self.attempts = list(attempts)
+
+
+def state_of(attempts: Sequence[Attempt]) -> State:
+    if not attempts:
+        return Completed(name="UpToDate", message="No date is new or changed.", data=[])
+    outcomes = {attempt.outcome for attempt in attempts}
+    worst = next(outcome for outcome in NAMES if outcome in outcomes)
+    message = wording.tally(attempts) if len(attempts) > 1 else verdict(attempts[0])
+    if worst in ("published", "not_ready"):
+        return Completed(name=NAMES[worst], message=message, data=list(attempts))
+    return Failed(name=NAMES[worst], message=message, data=NotPublished(message, attempts))
+
+
+def verdict(attempt: Attempt) -> str:
+    why = "; ".join(wording.causes(attempt)) or wording.row_counts(attempt)
+    return wording.one_line(f"{wording.headline(attempt)}: {why}")
+
+
+def error_state(error: Exception) -> State:
+    """Prefect stores a raised exception's text and causes, and a library's may quote a cell."""
+    return Failed(name="Error", message=safe_text(error), data=DqError(safe_text(error)))
+
+
+def safe_text(error: Exception) -> str:
+    if isinstance(error, DqError):
+        return str(error)
+    frames = traceback.extract_tb(error.__traceback__)
+    place = f" at {Path(frames[-1].filename).name}:{frames[-1].lineno}" if frames else ""
+    return f"unexpected {type(error).__name__}{place}"

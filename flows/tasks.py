@@ -1,0 +1,97 @@
+"""The pipeline's steps as Prefect tasks, chained so that the graph shows the branch taken."""
+
+import dataclasses
+from collections.abc import Callable
+from datetime import date
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+from prefect import Task, allow_failure, task
+from prefect.assets import Asset, AssetProperties, materialize
+from prefect.cache_policies import NO_CACHE
+from prefect.client.schemas.objects import State
+from prefect.states import Completed
+
+from dq import storage
+from dq.config import Dataset
+from dq.flows.states import error_state
+from dq.pipeline import Steps
+
+T = TypeVar("T")
+
+# By default Prefect hashes a task's inputs, and a profile may have it store results or retry.
+PLAIN: dict[str, Any] = {"cache_policy": NO_CACHE, "persist_result": False, "retries": 0}
+
+
+class Job:
+    """A call for a task to make. Prefect sees neither its arguments, result nor exception."""
+
+    def __init__(self, call: Callable[[], Any], state_of: Callable[[Any], State]) -> None:
+        self.call, self.state_of = call, state_of
+        self.result: Any = None
+        self.error: Exception | None = None
+
+
+def perform(job: Job) -> State:
+    try:
+        job.result = job.call()
+    except Exception as error:
+        job.error = error
+        return error_state(error)
+    return job.state_of(job.result)
+
+
+def asset(dataset: Dataset, area: str, url: str) -> Asset:
+    # Keys allow neither wildcards nor percent signs.
+    path = quote(url.removeprefix("s3://").partition("{")[0], safe="/=").replace("%", "-")
+    key = f"{'s3' if storage.is_remote(url) else 'file'}://{path[-400:]}"
+    return Asset(key=key, properties=AssetProperties(name=f"{dataset.name} ({area})"))
+
+
+class Chain:
+    """Runs calls as tasks, each after the one before."""
+
+    def __init__(self, dataset: Dataset) -> None:
+        self._dataset = dataset
+        self._last: State | None = None
+        self._tasks: dict[str, Task] = {}
+        self._run_name = ""
+        self._raw = asset(dataset, "raw", dataset.project.locate(dataset.raw))
+        curated = asset(dataset, "curated", dataset.curated_url)
+        quarantine = asset(dataset, "quarantine", dataset.quarantine_url)
+        self._writes = {"publish": curated, "quarantine": quarantine, "hold": quarantine}
+
+    def run(
+        self,
+        name: str,
+        call: Callable[[], T],
+        about: object = "",
+        state_of: Callable[[T], State] = lambda result: Completed(),
+    ) -> T:
+        job = Job(call, state_of)
+        self._run_name = f"{name} {about}".strip()
+        before = [allow_failure(self._last)] if self._last else None
+        self._last = self._task(name)(job, wait_for=before, return_state=True)
+        if job.error:
+            raise job.error
+        return job.result
+
+    def steps(self, day: date | None) -> Steps:
+        """The pipeline's steps as tasks. With a date, each task run has it in its name."""
+
+        def as_task(name: str, step: Callable[[Any], None]) -> Callable[[Any], None]:
+            about = f"{self._dataset.name} {day}" if day else ""
+            return lambda work: self.run(name, lambda: step(work), about)
+
+        plain, names = Steps(), [field.name for field in dataclasses.fields(Steps)]
+        return Steps(**{name: as_task(name, getattr(plain, name)) for name in names})
+
+    def _task(self, name: str) -> Task:
+        if name not in self._tasks:
+            options = {"name": name, "task_run_name": lambda: self._run_name, **PLAIN}
+            if name in self._writes:
+                decorate = materialize(self._writes[name], asset_deps=[self._raw], **options)
+                self._tasks[name] = decorate(perform)
+            else:
+                self._tasks[name] = task(**options)(perform)
+        return self._tasks[name]

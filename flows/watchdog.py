@@ -1,0 +1,76 @@
+"""Alerts that a run cannot send: it never started, it hangs, or it was killed."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from prefect import Flow, flow, get_run_logger
+from prefect.client.schemas.objects import FlowRun, State
+from prefect.states import Completed
+
+from dq import notify, pipeline
+from dq.config import Dataset, load
+from dq.errors import DqError
+from dq.flows.batch import log_deliveries, run_url
+from dq.flows.states import error_state, verdict
+from dq.lake.ledger import Ledger
+from dq.records import Attempt, Cause
+
+
+@flow(name="dq-watchdog", flow_run_name="watchdog", persist_result=False)
+def watch(config: str = "dq.yaml") -> Any:
+    """Alert on dates that are missing past their deadline or stuck, and retry failed alerts."""
+    overdue: list[Attempt] = []
+    failures: list[DqError] = []
+
+    def fail(name: str | None, error: DqError) -> None:
+        failures.append(error)
+        log_deliveries(notify.report_failure(config, name, error, run_url(), only_once=True))
+
+    try:
+        datasets = load(config).chosen(None)
+    except DqError as error:
+        datasets = []
+        fail(None, error)
+    for dataset in datasets:
+        try:
+            overdue += _inspect(dataset)
+        except DqError as error:  # The other datasets still need watching.
+            fail(dataset.name, error)
+    if failures:
+        return error_state(failures[0])
+    if overdue:
+        return Completed(name="Overdue", message=f"Overdue dates: {len(overdue)}.", data=overdue)
+    return Completed(name="AllClear", data=overdue)
+
+
+def _inspect(dataset: Dataset) -> list[Attempt]:
+    now = datetime.now(UTC)
+    overdue = pipeline.overdue(dataset, now)
+    for attempt in overdue:
+        attempt.run_url = attempt.run_url or run_url()
+        get_run_logger().warning("%s", verdict(attempt))
+    log_deliveries(notify.watch(dataset.project, dataset, overdue, now))
+    return overdue
+
+
+def report_crash(flow: Flow, flow_run: FlowRun, state: State) -> None:
+    """A hook, called by the dying run itself or, after `kill -9`, by the process serving it."""
+    path, name = flow_run.parameters.get("config", "dq.yaml"), flow_run.parameters["dataset"]
+    url, cause = run_url(flow_run.id), f"the run crashed: {state.message}"
+    if "interrupt signal" in cause:  # Whoever pressed Ctrl-C knows.
+        return
+    try:
+        dataset = load(path).dataset(name)
+        latest = [attempts[-1] for attempts in Ledger(dataset).by_date().values()]
+    except DqError:
+        latest = []
+    verdict = {"outcome": "error", "causes": [Cause(kind="error", message=cause)]}
+    cut_short = [
+        attempt.model_copy(update=verdict)
+        for attempt in latest
+        if attempt.state != "done" and attempt.run_url == url
+    ]
+    if cut_short:
+        notify.deliver(dataset.project, dataset, cut_short)
+    else:
+        notify.report_failure(path, name, cause, url)
