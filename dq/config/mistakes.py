@@ -13,7 +13,9 @@ from dq.errors import did_you_mean
 
 UNKNOWN = ("extra_forbidden", "unexpected_keyword_argument")
 EXPECTED = {
-    **dict.fromkeys(["model_type", "dataclass_type", "dict_type"], "expected `name: value` entries"),
+    **dict.fromkeys(
+        ["model_type", "dataclass_type", "dict_type"], "expected `name: value` entries"
+    ),
     **dict.fromkeys(["list_type", "tuple_type"], "expected a list, such as [a, b]"),
     "string_type": "expected text; quote it if it starts with { or [",
     "missing": "this setting is required",

@@ -45,7 +45,9 @@ class Project(Settings):
             return path
         if "://" in path:
             scheme = path.partition("://")[0]
-            raise ConfigError(f"{self.place_of()}: {scheme}:// is not supported; use s3:// or a path")
+            raise ConfigError(
+                f"{self.place_of()}: {scheme}:// is not supported; use s3:// or a path"
+            )
         return os.path.normpath(os.path.join(self.folder, os.path.expanduser(path)))
 
     def relative(self, url: str) -> str:

@@ -41,7 +41,9 @@ def places_of(dataset: "Dataset", day: date) -> list[str]:
     store = storage.at(places[0])
     for segment in RawPattern(dataset.raw).dated_folders():
         matches = on(segment, day).fullmatch
-        places = [storage.join(p, name) for p in places for name in store.children(p) if matches(name)]
+        places = [
+            storage.join(p, name) for p in places for name in store.children(p) if matches(name)
+        ]
     return places
 
 

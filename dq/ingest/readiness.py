@@ -57,7 +57,9 @@ def require_ready(
     if ready.marker:
         signal(dataset, day, "marker", ready.marker)
     if ready.quiet and (calm := max(file.modified for file in files) + ready.quiet) > now:
-        raise NotReady(f"files arrived recently; the quiet period ends {calm:%Y-%m-%d %H:%M:%S} UTC")
+        raise NotReady(
+            f"files arrived recently; the quiet period ends {calm:%Y-%m-%d %H:%M:%S} UTC"
+        )
     if not ready.manifest:
         return Manifest()
     manifest = read_manifest(signal(dataset, day, "manifest", ready.manifest))

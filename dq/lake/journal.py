@@ -26,9 +26,13 @@ class Journal(Generic[Entry]):
 
     def add(self, day: date, entry: Entry) -> None:
         number, content = self.count(day) + 1, entry.model_dump_json().encode()
-        while not self._store.create(storage.join(self._folder, f"{day}.{number:06d}.json"), content):
+        while not self._store.create(
+            storage.join(self._folder, f"{day}.{number:06d}.json"), content
+        ):
             number += 1
 
     def _names(self, day: date | None = None) -> list[str]:
         names = self._store.children(self._folder)
-        return [name for name in names if name.endswith(".json") and name.startswith(str(day or ""))]
+        return [
+            name for name in names if name.endswith(".json") and name.startswith(str(day or ""))
+        ]

@@ -98,7 +98,9 @@ class Ledger:
         try:
             attempt = Attempt.model_validate_json(self._store.read(url))
         except ValidationError:
-            raise StorageError(f"{url}: a damaged ledger record; restore it from a backup") from None
+            raise StorageError(
+                f"{url}: a damaged ledger record; restore it from a backup"
+            ) from None
         if attempt.state == "done":
             self._done[name] = attempt
         return attempt
@@ -124,4 +126,6 @@ def name_of(day: date, number: int) -> str:
 
 def last_done(attempts: list[Attempt], *outcomes: str) -> Attempt | None:
     """The newest finished attempt with one of these outcomes."""
-    return next((a for a in reversed(attempts) if a.state == "done" and a.outcome in outcomes), None)
+    return next(
+        (a for a in reversed(attempts) if a.state == "done" and a.outcome in outcomes), None
+    )

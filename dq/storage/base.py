@@ -34,10 +34,13 @@ class Store(Protocol):
         """Create atomically. False if the file exists: this is dq's compare-and-swap."""
 
     def put(self, path: str, url: str) -> None:
-        """Move a local file into the store, durably."""
+        """Move a local file into the store."""
+
+    def flush(self, url: str) -> None:
+        """Make sure that a file outlives a power cut."""
 
     def copy(self, source: str, url: str) -> None:
-        """Copy an immutable file within the store."""
+        """Copy an immutable file within the store, durably."""
 
     def delete(self, url: str) -> None:
         """Remove a file if it is there."""

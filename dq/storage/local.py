@@ -86,14 +86,17 @@ class LocalStore:
         with explained(url):
             Path(url).parent.mkdir(parents=True, exist_ok=True)
             shutil.move(path, url)
-            with open(url, "rb+") as file:
-                os.fsync(file.fileno())
+
+    def flush(self, url: str) -> None:
+        with explained(url), open(url, "rb+") as file:
+            os.fsync(file.fileno())
 
     def copy(self, source: str, url: str) -> None:
         with explained(url):
             Path(url).parent.mkdir(parents=True, exist_ok=True)
             os.link(source, url)
             os.utime(url)  # Vacuum spares files by their age.
+        self.flush(url)
 
     def delete(self, url: str) -> None:
         with explained(url):

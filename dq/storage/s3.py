@@ -108,6 +108,9 @@ class S3Store:
             self._client.upload_file(path, **place)
             os.unlink(path)
 
+    def flush(self, url: str) -> None:
+        """An object is durable once it is written."""
+
     def copy(self, source: str, url: str) -> None:
         with located(source) as origin, located(url) as place:
             self._client.copy(origin, **place)

@@ -1,0 +1,222 @@
+"""Delta tables. dq writes the Parquet files itself and commits them to the log."""
+
+import functools
+import json
+import time
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import date, datetime, timedelta
+from typing import Any
+from urllib.parse import unquote
+
+import polars as pl
+from deltalake import CommitProperties, DeltaTable, PostCommitHookProperties, Schema, Transaction
+from deltalake.exceptions import CommitFailedError, TableNotFoundError
+from deltalake.transaction import AddAction, RemoveAction
+
+from dq import storage
+from dq.errors import ConfigError, DqError, StorageError
+from dq.lake.table import Change, Conflict, DataFile, Types
+
+# Frequent checkpoints keep a commit's cost flat as dates pile up.
+PROPERTIES = {"delta.checkpointInterval": "20"}
+
+
+class Delta:
+    def __init__(self, url: str, partition_column: str) -> None:
+        self._url, self._partition, self._store = url, partition_column, storage.at(url)
+        self._table: DeltaTable | None = None
+        self._options: dict[str, str] = {}
+        self._loaded = False
+
+    @property
+    def version(self) -> int | None:
+        return table.version() if (table := self._snapshot()) else None
+
+    def refresh(self) -> None:
+        options = self._store.client_options()
+        with self._explained():
+            if self._table and options == self._options:
+                self._table.update_incremental()
+            elif self._store.children(storage.join(self._url, "_delta_log")):
+                self._table, self._options = self._open(options), options
+        self._loaded = True
+
+    def types(self) -> Types:
+        table = self._snapshot()
+        return types_of(table.schema().to_json(), self._partition) if table else {}
+
+    def files(self, bounded: Sequence[str] = ()) -> list[DataFile]:
+        if not (table := self._snapshot()):
+            return []
+        with self._explained():
+            actions = pl.DataFrame(table.get_add_actions(flatten=False))
+        if actions.is_empty():
+            return []
+        known = {f.name for f in actions.schema.get("min", pl.Struct({})).fields}  # type: ignore[attr-defined]
+        spans = {
+            name: list(zip(*(actions[end].struct[name] for end in ("min", "max")), strict=True))
+            for name in bounded
+            if name in known and name.isidentifier()
+        }
+        listed = actions.select("path", pl.col("partition").struct[0], "num_records", "size_bytes")
+        return [
+            DataFile(
+                storage.join(self._url, unquote(path)),
+                *facts,
+                bounds={
+                    n: rounded_out(*s[index]) for n, s in spans.items() if None not in s[index]
+                },
+            )  # type: ignore[misc]
+            for index, (path, *facts) in enumerate(listed.iter_rows())
+        ]
+
+    def marker(self, name: str) -> int:
+        table = self._snapshot()
+        with self._explained():
+            return (table.transaction_version(name) if table else None) or 0
+
+    def commit(self, change: Change) -> int:
+        schema = schema_of(self.types() if change.types is None else change.types, self._partition)
+        table = self._snapshot() or self._create(schema)
+        version = table.version()
+        write: dict[str, Any] = {"mode": "append"}
+        if types_of(schema.to_json(), self._partition) != self.types():
+            change, write = self._as_overwrite(change)
+        added = [self._moved_in(file, change.changes_rows) for file in change.add]
+        removed = [self._removal(file, change.changes_rows) for file in change.remove]
+        markers = [Transaction(name, number) for name, number in change.markers.items()]
+        self._loaded = False
+        # After a failure the files stay for vacuum: a reply can be lost once its commit has landed.
+        with self._explained():
+            table.create_write_transaction(
+                [*added, *removed],
+                schema=schema,
+                partition_by=[self._partition],
+                commit_properties=CommitProperties(max_commit_retries=0, app_transactions=markers),
+                post_commithook_properties=PostCommitHookProperties(cleanup_expired_logs=False),
+                **write,
+            )
+        return version + 1
+
+    def vacuum(self, older_than: timedelta) -> int:
+        if not (table := self._snapshot()):
+            return 0
+        with self._explained():
+            hours = int(older_than / timedelta(hours=1))
+            unused = table.vacuum(hours, dry_run=True, enforce_retention_duration=False, full=True)
+        if unused:
+            # A writer may have moved these in just now. Once this commit lands, its own cannot.
+            self.commit(Change())
+        for path in unused:
+            self._store.delete(storage.join(self._url, path))
+        with self._explained():
+            table.cleanup_metadata()
+        return len(unused)
+
+    def _snapshot(self) -> DeltaTable | None:
+        if not self._loaded:
+            self.refresh()
+        return self._table
+
+    def _open(self, options: dict[str, str]) -> DeltaTable | None:
+        try:
+            table = DeltaTable(self._url, storage_options=options)
+        except TableNotFoundError:
+            return None
+        if (columns := table.metadata().partition_columns) != [self._partition]:
+            raise ConfigError(
+                f"{self._url} is partitioned by {columns}, not by {self._partition}; set "
+                "partition_column to match, or give the dataset a new name"
+            )
+        if table.protocol().min_reader_version > 1:
+            raise StorageError(
+                f"{self._url}: another writer turned on a table feature, such as deletion vectors "
+                "or column mapping, that dq cannot write beside; drop the feature"
+            )
+        return table
+
+    def _create(self, schema: Schema) -> DeltaTable:
+        """Racing creations are safe, where racing first appends are not."""
+        with self._explained():
+            DeltaTable.create(
+                self._url,
+                schema,
+                mode="ignore",
+                partition_by=[self._partition],
+                configuration=PROPERTIES,
+                storage_options=self._store.client_options(),
+            )
+        self.refresh()
+        if self._table is None or self._table.version() != 0:
+            raise Conflict
+        return self._table
+
+    def _as_overwrite(self, change: Change) -> tuple[Change, dict[str, Any]]:
+        """Only an overwrite changes the schema, and it replaces whole partitions."""
+        dates = {file.partition for file in (*change.add, *change.remove)}
+        removed = set(change.remove)
+        kept = [file for file in self.files() if file.partition in dates and file not in removed]
+        filters = [(self._partition, "in", sorted(dates) or ["none"])]
+        whole = replace(change, add=[*change.add, *kept], remove=())
+        return whole, {"mode": "overwrite", "partition_filters": filters}
+
+    def _moved_in(self, file: DataFile, changes_rows: bool) -> AddAction:
+        path = f"{self._partition}={file.partition}/part-{uuid.uuid4().hex}.parquet"
+        self._store.copy(file.url, storage.join(self._url, path))
+        partition = {self._partition: file.partition}
+        return AddAction(path, file.size, partition, now_ms(), changes_rows, statistics(file))
+
+    def _removal(self, file: DataFile, changes_rows: bool) -> RemoveAction:
+        path = file.url.removeprefix(storage.join(self._url, ""))
+        partition: dict[str, str | None] = {self._partition: file.partition}
+        return RemoveAction(path, changes_rows, now_ms(), file.size, partition)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except CommitFailedError as error:
+            raise Conflict from error
+        except DqError:
+            raise
+        except Exception as error:  # deltalake raises bare Exceptions too.
+            raise StorageError(f"{self._url}: {str(error).strip().splitlines()[0]}") from error
+
+
+def now_ms() -> int:
+    return time.time_ns() // 1_000_000
+
+
+def schema_of(types: Types, partition: str) -> Schema:
+    return Schema.from_arrow(pl.Schema({**types, partition: pl.String()}))
+
+
+@functools.lru_cache(maxsize=32)
+def types_of(schema_json: str, partition: str) -> Types:
+    schema = pl.Schema(Schema.from_json(schema_json).to_arrow())
+    return {name: dtype for name, dtype in schema.items() if name != partition}
+
+
+def rounded_out(low: Any, high: Any) -> tuple[Any, Any]:
+    """Delta's statistics cut times to the millisecond."""
+    return (low, high + timedelta(milliseconds=1)) if isinstance(high, datetime) else (low, high)
+
+
+def statistics(file: DataFile) -> str:
+    def spelled(value: date) -> str:
+        if isinstance(value, datetime):
+            return value.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+        return value.isoformat()
+
+    bounds = {name: rounded_out(*span) for name, span in file.bounds.items()}
+    lows, highs = ({name: span[end] for name, span in bounds.items()} for end in (0, 1))
+    found = {
+        "numRecords": file.rows,
+        "minValues": lows,
+        "maxValues": highs,
+        "nullCount": file.nulls,
+    }
+    return json.dumps(found, default=spelled)

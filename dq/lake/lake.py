@@ -1,0 +1,138 @@
+"""One dataset's tables, and the order of the commits that keep them in step."""
+
+import threading
+import uuid
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from datetime import UTC, date, datetime
+from typing import TYPE_CHECKING
+
+from pydantic import TypeAdapter
+
+from dq import storage
+from dq.errors import NotFound
+from dq.lake.curated import Curated
+from dq.lake.delta import Delta
+from dq.lake.ledger import Ledger
+from dq.lake.quarantine import Quarantine
+from dq.lake.shape import Shape
+from dq.lake.staging import Staging
+from dq.lake.table import Conflict, DataFile
+from dq.lake.versions import Versions
+from dq.records import Attempt
+from dq.schema.model import Registry
+
+if TYPE_CHECKING:
+    from dq.config import Dataset
+
+PENDING = TypeAdapter(list[tuple[str, int, int]])
+_recent = threading.local()
+
+
+class Lake:
+    def __init__(self, dataset: "Dataset") -> None:
+        self.dataset = dataset
+        self.ledger = Ledger(dataset)
+        partition = dataset.partition_column
+        self.versions = Versions(Delta(dataset.url_in("versions"), partition))
+        self.curated = Curated(dataset, Delta(dataset.curated_url, partition), self.versions)
+        self.quarantine = Quarantine(Delta(dataset.quarantine_url, partition))
+
+    @classmethod
+    def of(cls, dataset: "Dataset") -> "Lake":
+        """This thread's handles on the dataset, kept from one date to the next."""
+        if getattr(_recent, "dataset", None) is not dataset:
+            _recent.lake, _recent.dataset = cls(dataset), dataset
+        return _recent.lake
+
+    def registry(self) -> Registry:
+        return self.curated.contract().registry
+
+    def register(self, change: Callable[[Registry], Registry]) -> Registry:
+        staging = Staging(storage.join(self.dataset.url_in("staging"), f"schema-{uuid.uuid4()}"))
+        try:
+            while True:
+                self.curated.table.refresh()
+                if (registry := change(self.registry())) == self.registry():
+                    return registry
+                with suppress(Conflict):
+                    self.curated.register(registry, self.shape(registry), staging)
+                    return registry
+        finally:
+            staging.clear()
+
+    def shape(self, registry: Registry) -> Shape:
+        """The key is spelled as the registry spells it."""
+        types, renames = registry.stored_types(), registry.renames()
+        spelling = {n.casefold(): n for n in types} | {o.casefold(): n for o, n in renames.items()}
+        key = tuple(spelling.get(name.casefold(), name) for name in self.dataset.key)
+        order_by = self.dataset.order_by
+        order_by = order_by and spelling.get(order_by.casefold(), order_by)
+        return Shape(types, key, order_by, renames, self.dataset.timezone)
+
+    def staging(self, attempt: Attempt) -> Staging:
+        name = f"{attempt.partition}.{attempt.number:06d}"
+        return Staging(storage.join(self.dataset.url_in("staging"), name))
+
+    def set_aside(self, attempt: Attempt, files: Sequence[DataFile]) -> None:
+        """Make an attempt's quarantine rows durable, so that anyone can finish it."""
+        store = storage.at(self._pending_url(attempt))
+        for file in files:
+            store.flush(file.url)
+        names = [(file.url.rpartition("/")[2], file.rows, file.size) for file in files]
+        store.write(self._pending_url(attempt), PENDING.dump_json(names))
+
+    def has_landed(self, attempt: Attempt) -> bool:
+        """Whether a prepared attempt's deciding commit is in the snapshots in hand."""
+        if attempt.outcome == "published":
+            return self.curated.published_attempt(attempt.partition) == attempt.number
+        return self.quarantine.decided(attempt.partition, "blocked") == attempt.number
+
+    def recover(self, day: date) -> None:
+        """Finish the date's attempts whose commit is in the snapshots in hand.
+
+        Whoever commits for a date calls this first, since a marker names only the last attempt.
+        """
+        self._finish_number(day, self.curated.published_attempt(day))  # May refresh quarantine.
+        self._finish_number(day, self.quarantine.decided(day, "blocked"))
+
+    def _finish_number(self, day: date, number: int) -> None:
+        attempt = self.ledger.get(day, number) if number else None
+        if attempt and attempt.state != "done":
+            self.finish(attempt)
+
+    def finish(self, attempt: Attempt) -> None:
+        """Do what follows a landed commit. It may be repeated, and raced."""
+        if attempt.outcome == "published":
+            self._open_quarantine(attempt)
+        attempt.state, attempt.finished = "done", datetime.now(UTC)
+        self.ledger.save(attempt)
+        self.staging(attempt).clear()
+
+    def _open_quarantine(self, attempt: Attempt) -> None:
+        quarantine, day = self.quarantine, attempt.partition
+        while True:
+            quarantine.table.refresh()
+            if quarantine.decided(day, "published") >= attempt.number:
+                return None
+            seen = quarantine.table.version
+            try:
+                return quarantine.open(attempt, self._pending(attempt), self.staging(attempt))
+            except Conflict:
+                continue
+            except Exception:
+                quarantine.table.refresh()
+                if quarantine.table.version == seen:  # Nobody else finished it and tidied up.
+                    raise
+
+    def _pending(self, attempt: Attempt) -> list[DataFile]:
+        url, folder = self._pending_url(attempt), self.staging(attempt).folder
+        try:
+            listed = PENDING.validate_json(storage.at(url).read(url))
+        except NotFound:  # Deleted by hand. The date's next attempt writes them again.
+            return []
+        day = str(attempt.partition)
+        return [DataFile(storage.join(folder, name), day, *facts) for name, *facts in listed]
+
+    def _pending_url(self, attempt: Attempt) -> str:
+        return storage.join(self.staging(attempt).folder, "quarantine.json")

@@ -1,0 +1,169 @@
+"""Plans the MERGE of one date: which files curated gains and loses, and which rows are displaced.
+
+Curated holds each key's best row, by (order_by, date). Every other passing row of a published
+date is in versions. Only files that hold a contested key are rewritten.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import polars as pl
+
+from dq.lake import versions
+from dq.lake.shape import Shape
+from dq.lake.staging import Staging, flat
+from dq.lake.table import DataFile, overlapping, rows_in
+from dq.parallel import in_threads
+
+Scan = Callable[[DataFile], pl.LazyFrame]
+
+
+@dataclass
+class Merge:
+    add: list[DataFile]
+    remove: list[DataFile]
+    displaced: list[DataFile] = field(default_factory=list)  # For versions.
+    superseded: int = 0  # The date's own rows among them.
+
+
+@dataclass
+class Planner:
+    shape: Shape
+    staging: Staging
+    day: str
+    attempt: int
+    published_attempt: Callable[[str], int]
+
+    def plan(
+        self, new: list[DataFile], stored: Sequence[DataFile], kept: Sequence[DataFile]
+    ) -> Merge:
+        """`stored` are curated's files and `kept` are the versions table's."""
+        own = [file for file in stored if file.partition == self.day]
+        if not self.shape.key:
+            return Merge(new, own)
+        rivals = overlapping([f for f in stored if f.partition != self.day], new, self.shape.key)
+        kept = overlapping([f for f in kept if f.partition != self.day], own, self.shape.key)
+        if not rivals and not kept:
+            return Merge(new, own)
+
+        contests = pl.concat([self._with_curated(new, rivals), self._with_versions(new, own, kept)])
+        wins = pl.col("new_file").is_not_null() & beats_rival(self.day)
+        losers = contests.filter(pl.col("new_file").is_not_null() & ~wins)
+        unseated = contests.filter(wins & pl.col("in_curated"))
+        restored = contests.filter(~wins & ~pl.col("in_curated"))
+
+        lost = rows_by_file(new, losers, "new_")
+        gone = rows_by_file(rivals, unseated)
+        attempts = {day: self.published_attempt(day) for day in {f.partition for f in gone}}
+        attempts[self.day] = self.attempt
+        splits = in_threads(
+            lambda part: self._split(*part, attempts[part[0].partition]), [*(lost | gone).items()]
+        )
+        back = in_threads(self._restore, list(rows_by_file(kept, restored).items()))
+        return Merge(
+            add=[f for f in new if f not in lost] + flat([rest for rest, _ in splits]) + flat(back),
+            remove=own + list(gone),
+            displaced=self.staging.combine(flat([taken for _, taken in splits])),
+            superseded=losers.height,
+        )
+
+    def _with_curated(self, new: list[DataFile], rivals: list[DataFile]) -> pl.DataFrame:
+        """Other dates' curated rows, each beside the new row that has its key."""
+        return self._against(ranks(rivals, self.shape), new, "inner", in_curated=True)
+
+    def _with_versions(
+        self, new: list[DataFile], own: list[DataFile], kept: list[DataFile]
+    ) -> pl.DataFrame:
+        """For each key that the date holds now, the best version from elsewhere, if any."""
+        keys = key_names(self.shape)
+        found = ranks(kept, self.shape, versions.scan)
+        found = found.join(ranks(own if kept else [], self.shape), on=keys, how="semi").collect(
+            engine="streaming"
+        )
+        live = {day: self.published_attempt(day) for day in found["day"].unique()}
+        best = (
+            found.filter(pl.col("attempt") == pl.col("day").replace_strict(live, return_dtype=int))
+            .sort("order", "day")
+            .unique(keys, keep="last")
+        )
+        return self._against(best.lazy(), new if best.height else [], "left", in_curated=False)
+
+    def _against(
+        self,
+        rivals: pl.LazyFrame,
+        new: list[DataFile],
+        how: Literal["inner", "left"],
+        in_curated: bool,
+    ) -> pl.DataFrame:
+        keys = key_names(self.shape)
+        mine = ranks(new, self.shape).select(
+            *keys, pl.col("file", "row", "order").name.prefix("new_")
+        )
+        pairs = rivals.join(mine, on=keys, how=how)
+        return pairs.drop(keys).with_columns(in_curated=in_curated).collect(engine="streaming")
+
+    def _split(
+        self, file: DataFile, positions: pl.Series, attempt: int
+    ) -> tuple[list[DataFile], list[DataFile]]:
+        """A file's rows that stay, and those that go to versions."""
+        rows = self.shape.conform(file.read())
+        leaving = pl.repeat(False, rows.height, eager=True).scatter(positions, True)
+        displaced = rows.filter(leaving).with_columns(pl.lit(attempt, int).alias(versions.ATTEMPT))
+        return (
+            self.staging.write(rows.filter(~leaving), file.partition),
+            self.staging.write(displaced, file.partition),
+        )
+
+    def _restore(self, part: tuple[DataFile, pl.Series]) -> list[DataFile]:
+        file, positions = part
+        rows = versions.scan(file).drop(versions.ATTEMPT).collect()[positions]
+        return self.staging.write(self.shape.conform(rows), file.partition)
+
+
+def key_names(shape: Shape) -> list[str]:
+    return [f"key{index}" for index in range(len(shape.key))]
+
+
+def beats_rival(day: str) -> pl.Expr:
+    mine, theirs = pl.col("new_order"), pl.col("order")
+    return (mine > theirs) | ((mine == theirs) & (pl.col("day") < day))
+
+
+def ranks(files: Sequence[DataFile], shape: Shape, scan: Scan = DataFile.scan) -> pl.LazyFrame:
+    """Each row's key, order and place, under names of our own."""
+
+    def of(index: int, rows: pl.LazyFrame, day: str) -> pl.LazyFrame:
+        found = rows.collect_schema()
+        values = shape.expressions({n: t for n, t in found.items() if n != versions.ATTEMPT})
+        return rows.with_row_index("_dq_row").select(
+            *(
+                values[name].alias(key)
+                for name, key in zip(shape.key, key_names(shape), strict=True)
+            ),
+            order=values[shape.order_by] if shape.order_by else pl.lit(0, pl.Int8),
+            day=pl.lit(day),
+            attempt=pl.col(versions.ATTEMPT) if versions.ATTEMPT in found else pl.lit(0, int),
+            file=pl.lit(index, pl.UInt32),
+            row=pl.col("_dq_row"),
+        )
+
+    if not files:
+        return of(0, pl.LazyFrame(schema=dict(shape.table_types())), "")
+    return pl.concat(of(index, scan(file), file.partition) for index, file in enumerate(files))
+
+
+def rows_by_file(
+    files: Sequence[DataFile], rows: pl.DataFrame, prefix: str = ""
+) -> dict[DataFile, pl.Series]:
+    places = rows.select(file=prefix + "file", row=prefix + "row").sort("file", "row")
+    parts = places.partition_by("file", as_dict=True)
+    return {files[index]: part["row"] for (index,), part in parts.items()}
+
+
+def withdrawn(new: Sequence[DataFile], own: Sequence[DataFile], shape: Shape) -> int:
+    """How many of a date's curated rows have no successor: by key, or else by number."""
+    if not shape.key or not own or not new:
+        return max(0, rows_in(own) - rows_in(new))
+    gone = ranks(own, shape).join(ranks(new, shape), on=key_names(shape), how="anti")
+    return gone.select(pl.len()).collect(engine="streaming").item()

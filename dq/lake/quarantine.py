@@ -1,0 +1,111 @@
+"""Rows that were not published, with their original values as text and the reasons."""
+
+from collections.abc import Sequence
+from datetime import UTC, date, datetime
+
+import polars as pl
+
+from dq.lake.staging import Staging, flat
+from dq.lake.table import Change, DataFile, Table, Types
+from dq.parallel import in_threads
+from dq.records import Attempt
+
+RULES = "DataQualityRulesFail"
+REASONS = "_dq_reasons"
+STATUS = "_dq_status"
+ATTEMPT = "_dq_attempt"
+FILE = "_dq_source_file"
+ROW = "_dq_source_row"
+RECORD = "_dq_record"
+CLOSED_BY = "_dq_closed_by"
+CLOSED_AT = "_dq_closed_at"
+OWN_COLUMNS: Types = {
+    STATUS: pl.String(),
+    ATTEMPT: pl.Int64(),
+    FILE: pl.String(),
+    ROW: pl.Int64(),
+    RULES: pl.List(pl.String),
+    REASONS: pl.List(pl.String),
+    RECORD: pl.String(),
+    CLOSED_BY: pl.Int64(),
+    CLOSED_AT: pl.Datetime("us", "UTC"),
+}
+OPEN = pl.col(STATUS).is_in(["failed", "held"])
+CURRENT = pl.col(CLOSED_BY).is_null()  # Open or discarded: what the date's counts refer to.
+
+
+def entries(rows: pl.DataFrame, status: str, attempt: int) -> pl.DataFrame:
+    """Users' columns as text and some of ours, completed to what the table holds."""
+    given = {STATUS: status, ATTEMPT: attempt}
+    absent = {name: dtype for name, dtype in OWN_COLUMNS.items() if name not in rows.columns}
+    rows = rows.with_columns(pl.lit(given.get(n), dtype).alias(n) for n, dtype in absent.items())
+    return rows.select(pl.exclude(list(OWN_COLUMNS)), pl.col(list(OWN_COLUMNS)))
+
+
+class Quarantine:
+    def __init__(self, table: Table) -> None:
+        self.table = table
+
+    def decided(self, day: date, outcome: str) -> int:
+        """The date's last attempt of this outcome whose rows are in the table, or 0."""
+        return self.table.marker(f"dq:{outcome}:{day}")
+
+    def open(self, attempt: Attempt, files: Sequence[DataFile], staging: Staging) -> None:
+        """Add a decided attempt's rows and close those that it replaces, in one commit."""
+        day = attempt.partition
+        if attempt.outcome == "published":
+            replaced = CURRENT & (pl.col(ATTEMPT) < attempt.number)
+        else:
+            replaced = CURRENT & (pl.col(ATTEMPT) == self.decided(day, "blocked"))
+        closing = {STATUS: "closed", CLOSED_BY: attempt.number, CLOSED_AT: datetime.now(UTC)}
+        closed = [
+            pl.when(replaced).then(pl.lit(value, OWN_COLUMNS[n])).otherwise(pl.col(n)).alias(n)
+            for n, value in closing.items()
+        ]
+        outdated = self.holding(replaced, self.files(day, day))
+        rewritten = in_threads(
+            lambda file: staging.write(file.read().with_columns(closed), file.partition), outdated
+        )
+        added, types = self._fitted(files, staging)
+        markers = {f"dq:{attempt.outcome}:{day}": attempt.number}
+        self.table.commit(Change(added + flat(rewritten), outdated, types, markers))
+
+    def files(self, first: date | None = None, last: date | None = None) -> list[DataFile]:
+        low, high = str(first or date.min), str(last or date.max)
+        return [file for file in self.table.files() if low <= file.partition <= high]
+
+    def holding(self, condition: pl.Expr, files: Sequence[DataFile]) -> list[DataFile]:
+        found = pl.collect_all(file.scan().select(condition.any()) for file in files)
+        return [file for file, any_row in zip(files, found, strict=True) if any_row.item()]
+
+    def scan(self, first: date | None = None, last: date | None = None) -> pl.LazyFrame:
+        """Rows of every status, with their date as `_dq_date`."""
+        empty = pl.LazyFrame(schema={**OWN_COLUMNS, "_dq_date": pl.String})
+        files = self.files(first, last)
+        scans = [file.scan().with_columns(_dq_date=pl.lit(file.partition)) for file in files]
+        return pl.concat([*scans, empty], how="diagonal")
+
+    def backlog(self, first: date | None = None, last: date | None = None) -> pl.DataFrame:
+        """Open rows by `dt`, `status` and `reason`. A row counts under each of its reasons."""
+        rows = (
+            self.scan(first, last).filter(OPEN).select(dt="_dq_date", status=STATUS, reason=RULES)
+        )
+        held = pl.lit(["held: its date is blocked"])
+        reasons = pl.when(pl.col("status") == "held").then(held).otherwise("reason")
+        counted = rows.group_by("dt", "status", "reason").len("rows")
+        counted = counted.with_columns(reason=reasons).explode("reason")
+        totals = counted.group_by("dt", "status", "reason").agg(pl.col("rows").sum())
+        ordered = totals.sort("dt", "rows", "reason", descending=[False, True, False])
+        return ordered.collect(engine="streaming")
+
+    def _fitted(self, files: Sequence[DataFile], staging: Staging) -> tuple[list[DataFile], Types]:
+        """The table's columns with the files' new ones. Delta tells no two names by case alone."""
+        theirs = {name.lower(): name for name in self.table.types() if name not in OWN_COLUMNS}
+        fitted = []
+        for file in files:
+            names = [name for name in file.scan().collect_schema() if name not in OWN_COLUMNS]
+            recased = {n: known for n in names if (known := theirs.setdefault(n.lower(), n)) != n}
+            fitted += (
+                staging.write(file.read().rename(recased), file.partition) if recased else [file]
+            )
+        return fitted, {**dict.fromkeys(theirs.values(), pl.String()), **OWN_COLUMNS}

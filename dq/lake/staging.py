@@ -1,0 +1,96 @@
+"""Parquet files that are written but not yet part of any table."""
+
+import os
+import tempfile
+import uuid
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date
+from typing import Any
+
+import polars as pl
+
+from dq import storage
+from dq.errors import StorageError
+from dq.lake.table import DataFile
+from dq.parallel import in_threads
+
+SMALL_FILE = 256 * 1024
+COMBINED_FILE = 8 * 1024 * 1024
+INDEXED_COLUMNS = 32  # Delta reads the statistics of no more.
+LONGEST_BOUND = 200
+
+
+@dataclass(frozen=True)
+class Staging:
+    folder: str
+    key: Sequence[str] = ()  # Text columns have bounds only if they are in the key.
+
+    def write(self, rows: pl.DataFrame, partition: str) -> list[DataFile]:
+        """One file, or none for no rows."""
+        if rows.is_empty():
+            return []
+        name = f"{uuid.uuid4().hex}.parquet"
+        url = storage.join(self.folder, name)
+        path = os.path.join(tempfile.gettempdir(), name) if storage.is_remote(url) else url
+        try:
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            rows.write_parquet(path, compression="snappy", row_group_size=rows.height)
+            size = os.path.getsize(path)
+        except (OSError, pl.exceptions.ComputeError) as error:
+            raise StorageError(f"{os.path.dirname(path)}: cannot write: {error}") from error
+        if path != url:
+            storage.at(url).put(path, url)
+        indexed = rows.get_columns()[:INDEXED_COLUMNS]
+        bounds = {c.name: span for c in indexed if (span := bounds_of(c, c.name in self.key))}
+        nulls = {c.name: c.null_count() for c in indexed if not c.dtype.is_nested()}
+        return [DataFile(url, partition, rows.height, size, bounds, nulls)]
+
+    def combine(self, files: Sequence[DataFile]) -> list[DataFile]:
+        """The same rows, with each date's small files joined."""
+
+        def joined(group: list[DataFile]) -> list[DataFile]:
+            if len(group) == 1:
+                return group
+            rows = pl.concat([file.read() for file in group], how="diagonal", rechunk=True)
+            return self.write(rows, group[0].partition)
+
+        return flat(in_threads(joined, list(groups(files, SMALL_FILE, COMBINED_FILE))))
+
+    def clear(self) -> None:
+        storage.at(self.folder).delete_folder(self.folder)
+
+
+def flat(lists: Sequence[Sequence[DataFile]]) -> list[DataFile]:
+    return [file for files in lists for file in files]
+
+
+def groups(files: Sequence[DataFile], small: int, full: int) -> Iterator[list[DataFile]]:
+    """Each large file alone, and each date's small files together, up to `full` bytes."""
+    filling: dict[str, list[DataFile]] = defaultdict(list)
+    for file in files:
+        if file.size >= small:
+            yield [file]
+            continue
+        filling[file.partition].append(file)
+        if sum(member.size for member in filling[file.partition]) >= full:
+            yield filling.pop(file.partition)
+    yield from filling.values()
+
+
+def bounds_of(values: pl.Series, in_key: bool) -> tuple[Any, Any] | None:
+    """Left out for floats, where readers disagree on NaN, and where JSON would be inexact."""
+    dtype = values.dtype
+    if values.null_count() == len(values):
+        return None
+    if dtype.is_integer():
+        return values.min(), values.max()
+    if dtype == pl.String and in_key:
+        span = str(values.min()), str(values.max())
+        return span if max(map(len, span)) <= LONGEST_BOUND else None
+    if dtype in (pl.Date, pl.Datetime):
+        ends = pl.Series([values.to_physical().min(), values.to_physical().max()]).cast(dtype)
+        if ends.dt.year().is_between(date.min.year + 1, date.max.year - 1).fill_null(False).all():
+            return ends[0], ends[1]
+    return None

@@ -1,0 +1,93 @@
+"""A table as dq sees it: Parquet files by date, and numbers that commit together with them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import Any, Protocol
+
+import polars as pl
+
+from dq import storage
+
+Types = Mapping[str, pl.DataType]
+
+
+class Conflict(Exception):
+    """The table moved since it was last refreshed. Nothing was committed."""
+
+
+@dataclass(frozen=True)
+class DataFile:
+    url: str
+    partition: str
+    rows: int
+    size: int
+    # By column. A column that is absent here may hold anything.
+    bounds: Mapping[str, tuple[Any, Any]] = field(default_factory=dict, compare=False)
+    nulls: Mapping[str, int] = field(default_factory=dict, compare=False)
+
+    def scan(self) -> pl.LazyFrame:
+        return storage.scan_parquet(self.url)
+
+    def read(self) -> pl.DataFrame:
+        return self.scan().collect()
+
+
+@dataclass
+class Change:
+    """One atomic commit."""
+
+    add: Sequence[DataFile] = ()  # Staged; they are copied in.
+    remove: Sequence[DataFile] = ()
+    types: Types | None = None  # All columns but the partition's; None keeps them.
+    markers: Mapping[str, int] = field(default_factory=dict)
+    changes_rows: bool = True
+
+
+class Table(Protocol):
+    """One snapshot of a table, which stays put until `refresh` or `commit`."""
+
+    @property
+    def version(self) -> int | None:
+        """None while the table does not exist."""
+
+    def refresh(self) -> None: ...
+
+    def types(self) -> Types: ...
+
+    def files(self, bounded: Sequence[str] = ()) -> list[DataFile]:
+        """Every live file, with the bounds of these columns where they are known."""
+
+    def marker(self, name: str) -> int:
+        """The number last committed under this name, or 0."""
+
+    def commit(self, change: Change) -> int:
+        """Compare-and-swap on this snapshot: the new version, or Conflict."""
+
+    def vacuum(self, older_than: timedelta) -> int:
+        """Delete files that no recent version needs, and count them. May raise Conflict."""
+
+
+def rows_in(files: Sequence[DataFile]) -> int:
+    return sum(file.rows for file in files)
+
+
+def overlapping(
+    files: Sequence[DataFile], others: Sequence[DataFile], columns: Sequence[str]
+) -> list[DataFile]:
+    """The files whose bounds allow them to share a value of all these columns with the others."""
+    if not others:
+        return []
+    for name in columns:
+        spans = [other.bounds.get(name) for other in others]
+        known = [span for span in spans if span]
+        if len(known) == len(spans):
+            low, high = min(span[0] for span in known), max(span[1] for span in known)
+            files = [file for file in files if may_meet(file.bounds.get(name), low, high)]
+    return list(files)
+
+
+def may_meet(span: tuple[Any, Any] | None, low: Any, high: Any) -> bool:
+    if span is None or type(span[0]) is not type(low):  # The column is being widened.
+        return True
+    return span[0] <= high and low <= span[1]

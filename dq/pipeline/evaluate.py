@@ -1,0 +1,164 @@
+"""The evaluate step: check the schema, then one pass that judges and stages every record."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from dq import engine, gate
+from dq.errors import ConfigError, DataFault, did_you_mean
+from dq.lake.quarantine import RULES
+from dq.lake.shape import Shape
+from dq.lake.table import rows_in
+from dq.parallel import in_threads
+from dq.pipeline import repeats
+from dq.pipeline.findings import record
+from dq.pipeline.split import Split, Splitter
+from dq.pipeline.work import Work
+from dq.schema.review import review
+from dq.source import Batch, Source, settled
+
+
+def evaluate(work: Work) -> None:
+    if work.source is None:
+        return None
+    found = len(work.attempt.causes), len(work.attempt.notes)
+
+    def judge(source: Source) -> Split:
+        del work.attempt.causes[found[0] :], work.attempt.notes[found[1] :]
+        work.source = source
+        return judged(work, source)
+
+    try:
+        work.split = split = settled(work.source, judge)
+    except DataFault as fault:
+        work.source = None
+        return work.block("bad_file", str(fault))
+    split.passed, split.failed = map(work.staging.combine, (split.passed, split.failed))
+    for discard in work.discards:
+        split.read[work.dataset.project.locate(discard.file)] += 1
+    work.manifest.require_rows({file.url: split.read[file.url] for file in work.files})
+    rows = work.attempt.rows
+    rows.read, rows.superseded = split.read.total(), split.superseded
+    rows.quarantined = rows_in(split.failed) + len(work.discards)
+    work.attempt.reasons = dict(split.reasons.most_common())
+    return block_twin_files(work)
+
+
+def judged(work: Work, source: Source) -> Split:
+    require_free_names(work, source)
+    if not source.schema or not admitted(work, source):
+        splitter = splitter_of(work, None)
+        by_shard = in_threads(lambda s: [splitter(Unjudged(b)) for b in s.read()], source.shards)
+        return Split.total([split for splits in by_shard for split in splits])
+    splitter = splitter_of(work, work.shape)
+    evaluation = engine.run(source, work.ruleset, options_of(work), splitter)
+    record(evaluation, work)
+    work.attempt.score = gate.score(work.attempt.rules)
+    split = Split.total(evaluation.sunk)
+    repeats.resolve(split, splitter, work.shape)
+    return split
+
+
+@dataclass(frozen=True)
+class Unjudged:
+    """A batch of a date that is blocked before any rule runs."""
+
+    batch: Batch
+    repeated_key: None = None
+
+    @property
+    def quarantined(self) -> pl.Series:
+        return pl.repeat(False, self.batch.rows.height, eager=True)
+
+    def failures(self, mask: pl.Series) -> pl.DataFrame:
+        none = pl.Series([[]], dtype=pl.List(pl.String)).new_from_index(0, int(mask.sum()))
+        return pl.DataFrame({"rules": none, "reasons": none})
+
+
+def splitter_of(work: Work, shape: Shape | None) -> Splitter:
+    names = {file.url: work.dataset.project.relative(file.url) for file in work.files}
+    return Splitter(work.staging, str(work.day), work.attempt.number, names, shape)
+
+
+def options_of(work: Work) -> engine.Options:
+    earlier = work.lake.ledger.published(before=work.day) if work.ruleset.analyzers else {}
+    return engine.Options(
+        references=work.references,
+        now=work.now,
+        composite=work.dataset.composite,
+        history=work.basis.history,
+        day=work.day,
+        anomaly_mode=work.dataset.anomaly_mode,
+        distributions=earlier[max(earlier)].distributions if earlier else {},
+        gate=True,
+        key=work.shape.key,
+        lenient=frozenset(w.target for w in work.attempt.waivers if w.publish_rows),
+    )
+
+
+def admitted(work: Work, source: Source) -> bool:
+    """Compare the columns with the registry, and settle the shape that curated would take."""
+    dataset, published = work.dataset, work.basis.published
+    earlier = work.lake.ledger.get(work.day, published) if published else None
+    verdict = review(
+        work.basis.registry,
+        source.schema,
+        source.partial,
+        dataset.columns,
+        dataset.schema_settings,
+        str(work.day),
+        earlier.schema_version if earlier else None,
+    )
+    work.attempt.schema_version = verdict.version or None
+    if verdict.violation:
+        work.block("schema", verdict.violation)
+        return False
+    work.attempt.notes += verdict.notes
+    work.registry, work.shape = verdict.registry, work.lake.shape(verdict.registry)
+    if not has_key(work, source):
+        return False
+    work.lake.curated.require_same_key(work.shape)
+    work.staging = replace(work.staging, key=work.shape.key)
+    return True
+
+
+def has_key(work: Work, source: Source) -> bool:
+    named = [("key", name) for name in work.shape.key] + [("order_by", work.shape.order_by)]
+    for setting, name in named:
+        if name is None or name in source.schema:
+            continue
+        if name not in work.shape.types:
+            hint = did_you_mean(name, source.schema) or f"they have {', '.join(source.schema)}"
+            raise ConfigError(
+                f'{work.dataset.place_of(setting)}: the files have no "{name}"; {hint}'
+            )
+        work.block("schema", f'the files have no column "{name}", which {setting} needs')
+        return False
+    return True
+
+
+def require_free_names(work: Work, source: Source) -> None:
+    dataset = work.dataset
+    for name in source.schema:
+        if name.lower() == dataset.partition_column.lower():
+            raise ConfigError(
+                f'{dataset.place_of("partition_column")}: the files have a column "{name}", which '
+                "is the name of the lake's partition column; set `partition_column: load_date`"
+            )
+        if name.lower().startswith("_dq_") or name.lower() == RULES.lower():
+            raise ConfigError(
+                f'{dataset.place_of("columns")}: the lake uses the name "{name}" itself; rename '
+                f"the column with `columns: {{new_name: {{aliases: [{name}]}}}}`"
+            )
+
+
+def block_twin_files(work: Work) -> None:
+    """A file delivered twice would double its rows. Files without rows are harmless."""
+    by_content = defaultdict(list)
+    for file, seen in zip(work.files, work.attempt.files, strict=True):
+        if work.split and work.split.read[file.url]:
+            by_content[seen.sha256].append(seen.name)
+    for names in by_content.values():
+        if len(names) > 1:
+            work.block("duplicate_files", f"{' and '.join(names)} are identical; remove the copy")

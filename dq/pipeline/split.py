@@ -1,0 +1,156 @@
+"""The engine's sink: sends each batch's rows to staged files, once."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import polars as pl
+
+from dq.ingest import as_text
+from dq.lake import quarantine
+from dq.lake.quarantine import FILE, REASONS, RECORD, ROW, RULES
+from dq.lake.shape import Shape
+from dq.lake.staging import Staging
+from dq.lake.table import DataFile
+from dq.source import Batch
+
+ORIGINAL = "_dq_text_"  # Prefixes the original text of rows that repeat a key.
+UNPARSED = "Record can be parsed"
+
+
+class Verdicts(Protocol):
+    """What the rules said of one batch."""
+
+    @property
+    def batch(self) -> Batch: ...
+    @property
+    def quarantined(self) -> pl.Series: ...
+    @property
+    def repeated_key(self) -> pl.Series | None: ...
+    def failures(self, mask: pl.Series) -> pl.DataFrame: ...
+
+
+@dataclass
+class Split:
+    """Where the records went."""
+
+    read: Counter[str] = field(default_factory=Counter)  # By file URL.
+    passed: list[DataFile] = field(default_factory=list)
+    failed: list[DataFile] = field(default_factory=list)
+    repeats: list[DataFile] = field(default_factory=list)  # Passed, but their key repeats.
+    reasons: Counter[str] = field(default_factory=Counter)
+    superseded: int = 0
+
+    @classmethod
+    def total(cls, parts: Sequence["Split"]) -> "Split":
+        whole = cls()
+        for part in parts:
+            whole.read.update(part.read)
+            whole.reasons.update(part.reasons)
+            whole.passed += part.passed
+            whole.failed += part.failed
+            whole.repeats += part.repeats
+            whole.superseded += part.superseded
+        return whole
+
+
+@dataclass(frozen=True)
+class Splitter:
+    staging: Staging
+    day: str
+    attempt: int
+    names: dict[str, str]  # The ledger's name for each file URL.
+    shape: Shape | None  # None if the date cannot be published: then only failures are staged.
+
+    def __call__(self, verdicts: Verdicts) -> Split:
+        batch, split = verdicts.batch, Split()
+        faults = pl.concat([NO_FAULTS, *misfits(batch), *self._null_keys(batch)])
+        failing = verdicts.quarantined
+        if faults.height:
+            failing = failing.clone().scatter(faults["index"].unique().sort(), True)
+        split.read[batch.file] = batch.rows.height
+        if failing.any():
+            reasons = with_faults(verdicts.failures(failing), failing, faults)
+            self.fail(self.originals(batch, failing).hstack(reasons), split)
+        if batch.rejects is not None and batch.rejects.height:
+            split.read[batch.file] += batch.rejects.height
+            self.fail(self._unparsed(batch.rejects, batch.file), split)
+        if self.shape:
+            self._keep(batch, ~failing, verdicts.repeated_key, self.shape.conform, split)
+        return split
+
+    def fail(self, rows: pl.DataFrame, split: Split) -> None:
+        split.failed += self.stage(rows, "failed")
+        split.reasons.update(dict(rows[RULES].explode().value_counts().iter_rows()))
+
+    def stage(self, rows: pl.DataFrame, status: str) -> list[DataFile]:
+        return self.staging.write(quarantine.entries(rows, status, self.attempt), self.day)
+
+    def originals(self, batch: Batch, mask: pl.Series) -> pl.DataFrame:
+        """The rows as they came, and where from."""
+        place = {FILE: pl.lit(self.names[batch.file]), ROW: batch.numbered().filter(mask)}
+        return as_text(batch, mask).with_columns(**place)
+
+    def _keep(
+        self,
+        batch: Batch,
+        passing: pl.Series,
+        repeated: pl.Series | None,
+        conform: Callable[[pl.DataFrame], pl.DataFrame],
+        split: Split,
+    ) -> None:
+        if repeated is not None and (undecided := passing & repeated).any():
+            text = self.originals(batch, undecided).rename(lambda name: ORIGINAL + name)
+            rows = conform(batch.rows.filter(undecided)).hstack(text)
+            split.repeats += self.staging.write(rows, self.day)
+            passing = passing & ~repeated
+        split.passed += self.staging.write(conform(batch.rows.filter(passing)), self.day)
+
+    def _null_keys(self, batch: Batch) -> Iterator[pl.DataFrame]:
+        if not self.shape:
+            return
+        roles = dict.fromkeys(self.shape.key, "key") | {self.shape.order_by: "order_by"}
+        for name, role in roles.items():
+            if name and batch.rows[name].has_nulls():
+                nulls = batch.rows[name].is_null().arg_true()
+                if batch.misfits is not None:  # NULL only because it did not fit.
+                    unfit = batch.misfits.filter(pl.col("column") == name)["index"]
+                    nulls = nulls.filter(~nulls.is_in(unfit.implode()))
+                yield nulls.to_frame("index").with_columns(
+                    rules=pl.lit(f'{role.capitalize()} "{name}" is not NULL'),
+                    reasons=pl.lit(f'"{name}" is NULL, and the dataset\'s {role} needs a value'),
+                )
+
+    def _unparsed(self, rejects: pl.DataFrame, file: str) -> pl.DataFrame:
+        return rejects.select(
+            pl.lit(self.names[file]).alias(FILE),
+            pl.col("position").cast(pl.Int64).alias(ROW),
+            pl.col("text").alias(RECORD),
+            pl.lit([UNPARSED]).alias(RULES),
+            pl.concat_list("reason").alias(REASONS),
+        )
+
+
+NO_FAULTS = pl.DataFrame(schema={"index": pl.UInt32, "rules": pl.String, "reasons": pl.String})
+
+
+def misfits(batch: Batch) -> Iterator[pl.DataFrame]:
+    if batch.misfits is not None:
+        check = pl.format('Column "{}" fits its type', "column")
+        yield batch.misfits.select("index", rules=check, reasons="reason")
+
+
+def with_faults(failures: pl.DataFrame, failing: pl.Series, faults: pl.DataFrame) -> pl.DataFrame:
+    """The failing rows' failures of type and key, and then of rules."""
+    if faults.height:
+        by_row = faults.group_by("index").agg("rules", "reasons")
+        own = (
+            failing.arg_true()
+            .to_frame("index")
+            .join(by_row, "index", "left", maintain_order="left")
+        )
+        failures = pl.DataFrame(
+            own[name].fill_null([]).list.concat(failures[name]) for name in ("rules", "reasons")
+        )
+    return failures.select(pl.col("rules").alias(RULES), pl.col("reasons").alias(REASONS))

@@ -1,0 +1,86 @@
+"""What the steps of one attempt hand to each other: paths and summaries, never rows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from typing import TYPE_CHECKING
+
+from dq import storage
+from dq.records import Attempt, Cause, Trigger
+
+if TYPE_CHECKING:
+    from dq.config import Dataset
+    from dq.dqdl import Ruleset
+    from dq.history.series import Point
+    from dq.ingest.readiness import Manifest
+    from dq.lake import Lake
+    from dq.lake.repairs import Correction
+    from dq.lake.shape import Shape
+    from dq.lake.staging import Staging
+    from dq.lake.table import DataFile
+    from dq.pipeline.split import Split
+    from dq.schema.model import Registry
+    from dq.source import Source
+    from dq.storage import FileInfo
+
+History = Mapping[str, Sequence["Point"]]
+
+
+@dataclass(frozen=True)
+class Request:
+    trigger: Trigger = "run"
+    run_url: str | None = None
+
+
+class Stale(Exception):
+    """Another attempt changed what this one was judged on, so it has to start again."""
+
+
+class Missing(Exception):
+    """The date has no files, and it is too late to expect them."""
+
+
+@dataclass(frozen=True)
+class Basis:
+    """The state of the lake that a verdict rests on."""
+
+    published: int
+    registry: "Registry"
+    history: History
+    decisions: tuple[int, int]  # How many waivers and repairs the date has.
+
+
+@dataclass(eq=False, repr=False)
+class Work:
+    dataset: "Dataset"
+    lake: "Lake"
+    attempt: Attempt
+    staging: "Staging"
+    # A rehearsal may give these two.
+    proposed: "Ruleset | None" = None
+    history: History | None = None
+
+    files: Sequence["FileInfo"] = ()
+    ruleset: "Ruleset" = field(init=False)
+    references: Mapping[str, "Source"] = field(init=False)
+    manifest: "Manifest" = field(init=False)
+    now: datetime = field(init=False)
+    basis: Basis = field(init=False)
+    discards: Sequence["Correction"] = ()
+    source: "Source | None" = None  # None once the files have proved unreadable as a whole.
+
+    registry: "Registry" = field(init=False)
+    shape: "Shape" = field(init=False)
+    split: "Split | None" = None
+    quarantined: Sequence["DataFile"] = ()
+
+    @property
+    def day(self) -> date:
+        return self.attempt.partition
+
+    def block(self, kind: str, message: str) -> None:
+        self.attempt.causes.append(Cause(kind=kind, message=message))
+
+    def release_files(self) -> None:
+        if self.files:
+            storage.at(self.files[0].url).release_copies(list(self.files))

@@ -1,0 +1,89 @@
+"""A one-dataset project on disk, gated without Prefect and read with a plain Delta reader."""
+
+import io
+from datetime import date
+from pathlib import Path
+
+import polars as pl
+import yaml
+from deltalake import DeltaTable
+
+from dq import config, pipeline, storage
+from dq.cli import main
+from dq.lake.ledger import Ledger
+
+OPEN_GATE = {"min_score": 0, "max_quarantined": 1, "max_withdrawn": 1}
+
+
+def as_date(day):
+    return date.fromisoformat(day) if isinstance(day, str) else day
+
+
+def read_delta(url):
+    options = storage.at(url).client_options()
+    if not DeltaTable.is_deltatable(url, options):
+        return pl.DataFrame()
+    return pl.DataFrame(DeltaTable(url, storage_options=options).scan())
+
+
+class Project:
+    """`settings` are the dataset's keys in dq.yaml and `top` the project's. The dataset is `d`."""
+
+    def __init__(self, folder, rules="RowCount > 0", top=None, **settings):
+        self.folder = Path(folder)
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.path = self.folder / "dq.yaml"
+        self.top = {"lake": "lake", **(top or {})}
+        self.settings = {"raw": "raw/dt={date}/*", "rules": "rules.dqdl"}
+        self.set_rules(rules)
+        self.configure(**settings)
+
+    def configure(self, **settings):
+        self.settings |= settings
+        self.path.write_text(yaml.safe_dump({**self.top, "datasets": {"d": self.settings}}))
+
+    def set_rules(self, rules):
+        """A whole rules file, or only what stands between its brackets."""
+        whole = "= [" in rules or "CONSTRAINT" in rules
+        text = rules if whole else f"Rules = [ {rules} ]"
+        (self.folder / "rules.dqdl").write_text(text, encoding="utf-8")
+
+    @property
+    def dataset(self):
+        return config.load(self.path).dataset("d")
+
+    def raw_url(self, day, name="part.csv"):
+        return self.dataset.project.locate(self.settings["raw"].format(date=day).replace("*", name))
+
+    def deliver(self, day, content, name="part.csv"):
+        """Text or bytes as they are; a frame as CSV, JSON Lines or Parquet, by the name."""
+        if isinstance(content, pl.DataFrame):
+            kind = {".csv": "csv", ".jsonl": "ndjson", ".parquet": "parquet"}[Path(name).suffix]
+            getattr(content, f"write_{kind}")(buffer := io.BytesIO())
+            content = buffer.getvalue()
+        url = self.raw_url(day, name)
+        storage.at(url).write(url, content.encode() if isinstance(content, str) else content)
+        return url
+
+    def run(self, first=None, last=None):
+        return pipeline.run_dataset(self.dataset, as_date(first), as_date(last))
+
+    def reprocess(self, day):
+        return pipeline.gate_date(self.dataset, as_date(day), pipeline.Request("reprocess"))
+
+    def attempts(self, day):
+        return Ledger(self.dataset).attempts(as_date(day))
+
+    def curated(self):
+        return read_delta(self.dataset.curated_url)
+
+    def quarantine(self):
+        return read_delta(self.dataset.quarantine_url)
+
+    def open_rows(self):
+        rows = self.quarantine()
+        return rows.filter(pl.col("_dq_status").is_in(["failed", "held"])) if rows.height else rows
+
+    def dq(self, *arguments):
+        """Run the command in this process; read what it printed with capsys."""
+        return main([*map(str, arguments), "--config", str(self.path)])
