@@ -51,7 +51,9 @@ SOURCES: list[Callable[[Project], Iterator[RunnerDeployment]]] = [gate_deploymen
 def deployments(project: Project, watch_every: timedelta) -> list[RunnerDeployment]:
     # Named for a dataset, which is unique on a server, so that projects can share one.
     name = "-".join([*sorted(project.datasets)[:1], "watchdog"])
-    guard = deployment(watchdog.watch, name, project, {}, tags=["dq"], interval=watch_every)
+    guard = deployment(
+        watchdog.watch, name, project, {}, tags=["dq-watchdog"], interval=watch_every
+    )
     return [*(each for source in SOURCES for each in source(project)), guard]
 
 

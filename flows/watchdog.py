@@ -2,8 +2,10 @@
 
 from datetime import UTC, datetime
 from typing import Any
+from uuid import UUID
 
 from prefect import Flow, flow, get_run_logger
+from prefect.client.orchestration import get_client
 from prefect.client.schemas.objects import FlowRun, State
 from prefect.states import Completed
 
@@ -53,7 +55,16 @@ def _inspect(dataset: Dataset) -> list[Attempt]:
     return overdue
 
 
-def report_crash(flow: Flow, flow_run: FlowRun, state: State) -> None:
+@flow(name="dq-crash-alert", flow_run_name="crash of {run_id}", persist_result=False)
+def crash_alert(run_id: UUID) -> None:
+    """For an automation to start: no hook runs when a whole worker dies."""
+    with get_client(sync_client=True) as client:
+        run = client.read_flow_run(run_id)
+    if run.state and run.state.is_crashed() and "dataset" in run.parameters:
+        report_crash(None, run, run.state)
+
+
+def report_crash(flow: Flow | None, flow_run: FlowRun, state: State) -> None:
     """A hook, called by the dying run itself or, after `kill -9`, by the process serving it."""
     path, name = flow_run.parameters.get("config", "dq.yaml"), flow_run.parameters["dataset"]
     url, cause = run_url(flow_run.id), f"the run crashed: {state.message}"
@@ -64,9 +75,9 @@ def report_crash(flow: Flow, flow_run: FlowRun, state: State) -> None:
         latest = [attempts[-1] for attempts in Ledger(dataset).by_date().values()]
     except DqError:
         latest = []
-    verdict = {"outcome": "error", "causes": [Cause(kind="error", message=cause)]}
+    crashed = {"outcome": "error", "causes": [Cause(kind="error", message=cause)]}
     cut_short = [
-        attempt.model_copy(update=verdict)
+        attempt.model_copy(update=crashed)
         for attempt in latest
         if attempt.state != "done" and attempt.run_url == url
     ]

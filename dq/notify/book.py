@@ -32,6 +32,11 @@ class Delivery(Record):
     error: str = ""
     tries: int = 1
 
+    @property
+    def subject(self) -> tuple[date | None, int, bool]:
+        """What stays the same across retries: an alert can become part of a summary."""
+        return self.partition, self.attempt, self.kind == "event"
+
     def __str__(self) -> str:
         result = "delivered" if self.delivered else f"not delivered ({self.error})"
         return f"{self.kind} to {self.route}: {result}"
@@ -45,16 +50,13 @@ class Book(Record):
 
     def record(self, delivery: Delivery) -> None:
         """Add to the log. A retry replaces the failure that it follows."""
-        earlier = self.failure(delivery.partition, delivery.attempt)
+        failures = (entry for entry in self.log if not entry.delivered)
+        earlier = next((entry for entry in failures if entry.subject == delivery.subject), None)
         if earlier:
             delivery.tries = earlier.tries + 1
             self.log.remove(earlier)
         if earlier or delivery.kind != "event" or not delivery.delivered:
             self.log.append(delivery)
-
-    def failure(self, day: date | None, attempt: int) -> Delivery | None:
-        failures = (entry for entry in self.log if not entry.delivered)
-        return next((f for f in failures if (f.partition, f.attempt) == (day, attempt)), None)
 
 
 def after(cursor: Cursor, history: Iterable[Attempt]) -> list[Attempt]:

@@ -68,7 +68,7 @@ def _salvage(path: str) -> "Project | None":
 
     try:
         root = yaml.compose(Path(path).read_bytes(), yaml.SafeLoader)
-        parts = {key.value: value for key, value in root.value}
+        parts = {key.value: value for key, value in root.value} if root else {}
         names = [key.value for key, _ in parts["datasets"].value]
         document = Document(path)
         routes = []

@@ -95,5 +95,5 @@ class OpenLineageChannel(Channel):
             (RunState.START, attempt.started, {}),
             (ending, attempt.finished or attempt.started, {"inputs": [raw], "outputs": outputs}),
         ]:
-            common = {"run": run, "job": job, "producer": PRODUCER, **tables}
+            common: dict[str, Any] = {"run": run, "job": job, "producer": PRODUCER, **tables}
             self.transport.emit(RunEvent(eventType=state, eventTime=at.isoformat(), **common))

@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass
 from functools import cache
 from ssl import SSLContext
+from typing import Any
 
 from dq.notify.changes import signs_for
 from dq.notify.channels.base import TIMEOUT_SECONDS, Channel, Parcel, Undelivered
@@ -23,7 +24,7 @@ class AppriseChannel(Channel):
         from apprise import Apprise, NotifyFormat, NotifyType
 
         assert parcel.message
-        service = Apprise.instantiate(self.route.address)
+        service: Any = Apprise.instantiate(self.route.address)
         if not service:
             raise Undelivered("Apprise does not understand the URL")
         endpoint = os.environ.get("AWS_ENDPOINT_URL_SNS") or os.environ.get("AWS_ENDPOINT_URL")

@@ -1,0 +1,43 @@
+# Deployments for a work pool named dq. Copy the first two for each dataset, then, from the
+# folder that holds dq.yaml:  prefect deploy --all --prefect-file prefect.yaml
+name: dq-gate
+
+# The flows come from the installed package, so there is no code to fetch.
+pull:
+  - prefect.deployments.steps.set_working_directory:
+      directory: "{{ $DQ_PROJECT }}"
+
+deployments:
+  - name: orders-run
+    entrypoint: dq.flows.gate.run
+    parameters: {dataset: orders}
+    tags: [dq, orders, run]
+    concurrency_limit: 1
+    schedules:
+      - {cron: "0 6 * * *", timezone: UTC} # The same as the dataset's schedule in dq.yaml.
+    work_pool: {name: dq}
+
+  - name: orders-reprocess
+    entrypoint: dq.flows.gate.reprocess
+    parameters: {dataset: orders}
+    tags: [dq, orders, reprocess]
+    work_pool: {name: dq}
+
+  - name: watchdog
+    entrypoint: dq.flows.watchdog.watch
+    tags: [dq-watchdog]
+    schedules:
+      - interval: 300
+    work_pool: {name: dq}
+
+  # Its trigger becomes the automation that alerts on crashed runs, through dq.yaml's routes.
+  - name: crash-alert
+    entrypoint: dq.flows.watchdog.crash_alert
+    tags: [dq-watchdog]
+    work_pool: {name: dq}
+    triggers:
+      - name: dq-alert-on-crashed-runs
+        expect: [prefect.flow-run.Crashed]
+        match_related: {prefect.resource.id: prefect.tag.dq}
+        parameters:
+          run_id: "{{ flow_run.id }}"
