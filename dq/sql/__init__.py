@@ -81,8 +81,7 @@ def _translated(
 ) -> tuple[tuple[str, ...], pl.Expr | None, str]:
     if plain := simple.translate(text, dict(schema)):
         return tuple(plain[1]), plain[0], ""
-    from dq.sql import database, translation
+    from dq.sql import translation
 
     plan = translation.predicate(text, schema)
-    database.check(plan, dict(schema))
-    return plan.reads["primary"], None, plan.sql
+    return tuple(plan.reads["primary"]), None, plan.sql

@@ -1,0 +1,137 @@
+"""Spark's `+ - * / % div` on numbers, dates and intervals."""
+
+from decimal import Decimal
+
+import polars as pl
+
+from dq.sql.conversions import as_decimal, cast, implicit, numeric, unified, wrapped
+from dq.sql.errors import SqlError
+from dq.sql.types import (
+    BITS,
+    DATE,
+    DAYS,
+    DOUBLE,
+    INT,
+    INTERVALS,
+    LONG,
+    MICROS,
+    MONTHS,
+    NULL,
+    STRING,
+    TIMESTAMP,
+    adjusted,
+    describe,
+    digits,
+    duck_name,
+)
+from dq.sql.values import Value, build, literal
+
+_TIMES = (DATE, TIMESTAMP, *INTERVALS)
+
+
+def apply(operator: str, left: Value, right: Value) -> Value:
+    if left.type in _TIMES or right.type in _TIMES:
+        return _with_time(operator, left, right)
+    if NULL in (left.type, right.type):
+        left, right = unified([left, right])
+    left, right = numeric(left), numeric(right)
+    if left.type.is_float() or right.type.is_float() or {left.type, right.type} <= BITS.keys():
+        return _binary(operator, *unified([left, right]))
+    return _decimal(operator, as_decimal(left, right), as_decimal(right, left))
+
+
+def negate(value: Value) -> Value:
+    if type(value.constant) in (int, Decimal):
+        return literal(
+            -value.constant if value.type in BITS else value.constant.copy_negate(), value.type
+        )
+    value = value if value.type in INTERVALS else numeric(value)
+    return build("-{0}", value.type, value)
+
+
+def duck_interval(value: Value) -> str:
+    """An interval in DuckDB's own type; a number as it is."""
+    if value.type == MONTHS:
+        return f"to_months(CAST({value} AS INT))"
+    return f"to_microseconds({value})" if value.type in INTERVALS else value.sql
+
+
+def divide_decimals(left: Value, right: Value, result: pl.Decimal) -> Value:
+    """Exact division, rounded half up. DuckDB would divide as doubles."""
+    shift = result.scale - digits(left.type)[1] + digits(right.type)[1]
+    unscaled = "CAST(replace(CAST({0} AS STRING), '.', '') AS HUGEINT) * "
+    top = build(unscaled + str(10 ** max(shift, 0)), LONG, left)
+    bottom = build(f"nullif({unscaled}{10 ** max(-shift, 0)}, 0)", LONG, right)
+    quotient = build("({0} + sign({0}) * (abs({1}) // 2)) // {1}", LONG, top, bottom)
+    unit = literal(Decimal(1).scaleb(-result.scale), pl.Decimal(38, result.scale))
+    scaled = f"TRY_CAST(TRY_CAST({{0}} AS DECIMAL(38,0)) * {{1}} AS {duck_name(result)})"
+    return build(scaled, result, quotient, unit)
+
+
+def _binary(operator: str, left: Value, right: Value) -> Value:
+    dtype = left.type
+    if operator == "/":
+        return build("{0} / nullif({1}, 0)", DOUBLE, cast(left, DOUBLE), cast(right, DOUBLE))
+    if operator == "div":
+        if dtype.is_float():
+            raise SqlError("div needs whole numbers or decimals: use / or cast")
+        return build("{0} // nullif({1}, 0)", LONG, cast(left, LONG), cast(right, LONG))
+    if operator == "%":
+        return build("{0} % nullif({1}, 0)", dtype, left, right)
+    if dtype.is_float() or dtype == LONG:
+        return build(f"{{0}} {operator} {{1}}", dtype, left, right)
+    return wrapped(build(f"CAST({{0}} AS BIGINT) {operator} {{1}}", LONG, left, right), dtype)
+
+
+def _decimal(operator: str, left: Value, right: Value) -> Value:
+    (p1, s1), (p2, s2) = digits(left.type), digits(right.type)
+    scale = max(s1, s2)
+    if operator == "/":
+        scale = max(6, s1 + p2 + 1)
+        return divide_decimals(left, right, adjusted(p1 - s1 + s2 + scale, scale))
+    if operator == "div":
+        multiple = _decimal("-", left, _decimal("%", left, right))
+        return cast(divide_decimals(multiple, right, pl.Decimal(38, 0)), LONG)
+    if operator == "*":
+        result = adjusted(p1 + p2 + 1, s1 + s2)
+    elif operator == "%":
+        result = adjusted(min(p1 - s1, p2 - s2) + scale, scale)
+    else:
+        result = adjusted(max(p1 - s1, p2 - s2) + scale + 1, scale)
+    a, b = (f"DECIMAL(38,{own if operator == '*' else scale})" for own in (s1, s2))
+    second = f"CAST({{1}} AS {b})" if operator != "%" else f"nullif(CAST({{1}} AS {b}), 0)"
+    exact = f"CAST({{0}} AS {a}) {operator} {second}"
+    return build(f"TRY_CAST({exact} AS {duck_name(result)})", result, left, right)
+
+
+def _with_time(operator: str, left: Value, right: Value) -> Value:
+    if operator in "+*" and left.type not in (DATE, TIMESTAMP):
+        moment_second = right.type in (DATE, TIMESTAMP, STRING) and operator == "+"
+        if moment_second or (operator == "*" and right.type in INTERVALS):
+            left, right = right, left
+    if operator in "*/" and left.type in INTERVALS:
+        scaled = _binary(operator, cast(Value(left.sql, LONG), DOUBLE), implicit(right, DOUBLE))
+        return build(
+            "CAST(round({0}) AS BIGINT)", MICROS if left.type == DAYS else left.type, scaled
+        )
+    if operator in "+-":
+        if left.type in INTERVALS:
+            left, right = unified([left, right])
+            return build(f"{{0}} {operator} {{1}}", left.type, left, right)
+        if right.type in INTERVALS:
+            return _shift(operator, left, right)
+        if left.type == DATE and (right.type == NULL or BITS.get(right.type)):
+            return build(f"{{0}} {operator} {{1}}", DATE, left, cast(right, INT))
+    if operator == "-":
+        dtype = TIMESTAMP if TIMESTAMP in (left.type, right.type) else DATE
+        ends = implicit(left, dtype), implicit(right, dtype)
+        return build("epoch_us({0}) - epoch_us({1})", DAYS if dtype == DATE else MICROS, *ends)
+    raise SqlError(f"{describe(left.type)} {operator} {describe(right.type)} has no meaning")
+
+
+def _shift(operator: str, moment: Value, interval: Value) -> Value:
+    moved = Value(
+        f"({implicit(moment, TIMESTAMP)} {operator} {duck_interval(interval)})", TIMESTAMP
+    )
+    keeps_type = moment.type == STRING or (moment.type == DATE and interval.type != MICROS)
+    return cast(moved, moment.type) if keeps_type else moved

@@ -1,0 +1,221 @@
+"""Spark's casts, explicit and implicit, in DuckDB's SQL."""
+
+import re
+from collections.abc import Sequence
+from datetime import date
+
+import polars as pl
+
+from dq.sql import casts, instants, kernels
+from dq.sql.errors import SqlError
+from dq.sql.types import (
+    BINARY,
+    BITS,
+    BOOLEAN,
+    DATE,
+    DAYS,
+    DOUBLE,
+    INT,
+    INTERVALS,
+    LONG,
+    MICROS,
+    NULL,
+    STRING,
+    TIMESTAMP,
+    describe,
+    digits,
+    duck_name,
+    element,
+    widest,
+)
+from dq.sql.values import CLOCK, Value, build, literal
+
+_BLANKS = r"[\x00-\x20\x7f]*"
+_ISO_DATE = r"[1-9]\d\d\d-\d\d-\d\d"
+_ISO_TIMESTAMP = rf"{_ISO_DATE}([ T]([01]\d|2[0-3]):[0-5]\d:[0-5]\d)?"
+
+
+def cast(value: Value, target: pl.DataType) -> Value:
+    source, name = value.type, describe(target)
+    if source == target:
+        return value
+    if source == NULL:
+        # The operand stays, for it may be what makes its query an aggregate.
+        empty = "NULL" if "STRUCT" in name else f"CAST(NULL AS {duck_name(target)})"
+        return build(f"CASE WHEN {{0}} IS NULL THEN {empty} END", target, value)
+    if isinstance(source, pl.List) and isinstance(target, pl.List):
+        each = cast(Value("item", element(source)), element(target))
+        return build("list_transform({0}, lambda item: {1})", target, value, each)
+    if source == DAYS and target == MICROS:
+        return Value(value.sql, target)
+    converted = None
+    if source in INTERVALS:
+        if target in BITS:
+            unit = instants.DAY if source == DAYS else 1_000_000 if source == MICROS else 1
+            converted = cast(build(f"{{0}} // {unit}", LONG, value), target)
+    elif not (source.is_nested() or target.is_nested() or target in INTERVALS):
+        converted = _cast_scalar(value, target)
+    if converted is None:
+        raise SqlError(f"{describe(source)} cannot be cast to {name} here")
+    return converted
+
+
+def implicit(value: Value, target: pl.DataType) -> Value:
+    """The cast that Spark adds by itself to a function's argument."""
+    source, times = value.type, (DATE, TIMESTAMP)
+    if (
+        source in (target, NULL)
+        or target == STRING
+        or (source == STRING and target != BOOLEAN)
+        or (source.is_numeric() and target.is_numeric())
+        or (source in times and target in times)
+    ):
+        return cast(value, target)
+    raise SqlError(f"{describe(target)} is needed, not {describe(source)}")
+
+
+def numeric(value: Value) -> Value:
+    """An operand of arithmetic: text is read as a double."""
+    return value if value.type.is_numeric() else implicit(value, DOUBLE)
+
+
+def unified(values: Sequence[Value]) -> list[Value]:
+    common = widest(value.type for value in values)
+    return [cast(value, common) for value in values]
+
+
+def comparable(left: Value, right: Value, equality: bool = False) -> list[Value]:
+    """The sides of a comparison. Here text gives way to the other side's type."""
+    for this, other in (left.type, right.type), (right.type, left.type):
+        if this == STRING and other != NULL:
+            common = DOUBLE if other.is_decimal() else other
+            return [cast(left, common), cast(right, common)]
+        if equality and this == BOOLEAN and other.is_numeric():
+            return unified([cast(v, INT) if v.type == BOOLEAN else v for v in (left, right)])
+    if all(v.type.is_decimal() or v.type.is_integer() for v in (left, right)):
+        return unified([as_decimal(left, right), as_decimal(right, left)])
+    return unified([left, right])
+
+
+def as_decimal(value: Value, beside: Value) -> Value:
+    """Next to a decimal, a whole literal has only the digits that it shows."""
+    if beside.type.is_decimal() and type(value.constant) is int:
+        return literal(value.constant, pl.Decimal(len(str(abs(value.constant))), 0))
+    return value
+
+
+def wrapped(value: Value, target: pl.DataType) -> Value:
+    """A whole number cut down to the target's bits, as Java does."""
+    half, wide = 2 ** (BITS[target] - 1), "HUGEINT" if target == LONG else "BIGINT"
+    low_bits = f"CAST(CAST({{0}} AS HUGEINT) & {2 * half - 1} AS {wide})"
+    fold = f"CAST(xor({low_bits}, {half}) - {half} AS {duck_name(target)})"
+    return build(f"coalesce(TRY_CAST({{0}} AS {duck_name(target)}), {fold})", target, value)
+
+
+def _plain(value: Value, target: pl.DataType) -> Value:
+    return build(f"TRY_CAST({{0}} AS {duck_name(target)})", target, value)
+
+
+def _cast_scalar(value: Value, target: pl.DataType) -> Value | None:
+    source = value.type
+    if target == STRING:
+        return _to_text(value)
+    if source == STRING:
+        return _from_text(value, target)
+    if {source, target} == {DATE, TIMESTAMP}:
+        return _plain(value, target)
+    if BINARY in (source, target) or target in (DATE, NULL):
+        return None
+    if source == DATE:
+        return cast(Value(value.sql, NULL), target)
+    if source == TIMESTAMP:
+        seconds = build("epoch_us({0}) / 1e6", DOUBLE, value)
+        if target in BITS:
+            return _plain(build("floor({0})", DOUBLE, seconds), target)
+        return cast(seconds, target)
+    if target == TIMESTAMP:
+        scale = 1 if source == BOOLEAN else 1_000_000
+        micros = f"trunc({{0}} * {scale})" if source.is_float() else f"{{0}} * {scale}"
+        number = value if source.is_float() else cast(value, pl.Decimal(30, 6))
+        return build(f"make_timestamp(TRY_CAST({micros} AS BIGINT))", target, number)
+    if target == BOOLEAN:
+        return build("{0} <> 0", target, value)
+    return _between_numbers(_plain(value, INT) if source == BOOLEAN else value, target)
+
+
+def _between_numbers(value: Value, target: pl.DataType) -> Value:
+    source = value.type
+    if target not in BITS:
+        # Through the shortest text: DuckDB's direct conversions do not round correctly.
+        long_decimal = source.is_decimal() and target.is_float() and digits(source)[0] > 15
+        if long_decimal or (source.is_float() and target.is_decimal()):
+            value = _plain(value if long_decimal else _plain(value, DOUBLE), STRING)
+        return _plain(value, target)
+    if source in BITS:
+        return _plain(value, target) if BITS[source] <= BITS[target] else wrapped(value, target)
+    if source.is_decimal():
+        return wrapped(build("trunc({0})", source, value), target)
+    wide = LONG if target == LONG else INT
+    top = 2 ** (BITS[wide] - 1)
+    limit = f"CASE WHEN isnan({{0}}) THEN 0 WHEN {{0}} > 0 THEN {top - 1} WHEN {{0}} < 0 THEN -{top} END"
+    name = duck_name(wide)
+    saturated = f"coalesce(TRY_CAST(trunc({{0}}) AS {name}), CAST({limit} AS {name}))"
+    return cast(build(saturated, wide, value), target)
+
+
+def _to_text(value: Value) -> Value:
+    if value.type == BINARY:
+        return build("decode({0})", STRING, value)
+    if value.type.is_decimal():
+        value = _plain(value, pl.Decimal(38, digits(value.type)[1]))  # For the 0 in 0.5.
+    text = _plain(value, STRING)
+    if not value.type.is_float():
+        return text
+    ordinary = "{0} = 0 OR abs({0}) >= 1e-3 AND abs({0}) < 1e7"
+    rest = kernels.call("scientific", text)
+    return build(f"CASE WHEN {ordinary} THEN {{1}} ELSE {{2}} END", STRING, value, text, rest)
+
+
+def _from_text(text: Value, target: pl.DataType) -> Value:
+    if target in (DATE, TIMESTAMP):
+        return _to_time(text, target)
+    if target == BINARY:
+        return build("encode({0})", target, text)
+    if target == BOOLEAN:
+        word = build("lower({0})", STRING, _shaped(text, "[0-9a-zA-Z]+"))
+        known = (
+            f"CASE WHEN {{0}} IN {casts.TRUE} THEN true WHEN {{0}} IN {casts.FALSE} THEN false END"
+        )
+        return build(known, target, word)
+    if target in BITS:
+        whole = r"regexp_replace({0}, '^([+-]?)([0-9.])', '\10\2')"
+        return _plain(
+            build(f"split_part({whole}, '.', 1)", STRING, _shaped(text, casts.WHOLE)), target
+        )
+    if target.is_float():
+        bare = r"regexp_replace({0}, '([0-9.])[dDfF]$', '\1')"
+        return _plain(build(bare, STRING, _shaped(text, casts.DOUBLE)), target)
+    return _plain(_shaped(text, casts.DECIMAL), target)
+
+
+def _shaped(text: Value, shape: str) -> Value:
+    """The trimmed text if it has this shape, else NULL."""
+    return build(
+        f"nullif(regexp_extract({{0}}, '^{_BLANKS}({shape}){_BLANKS}$', 1), '')", STRING, text
+    )
+
+
+def _to_time(text: Value, target: pl.DataType) -> Value:
+    if text.constant is not None and re.match("[1-9][0-9]{3}(-|$)", text.constant):
+        one = pl.Series([text.constant])
+        read = (
+            instants.read_dates(one) if target == DATE else instants.read_timestamps(one, date.min)
+        )
+        return literal(read.cast(STRING).item(), target)
+    if target == DATE:
+        shape, rest = _ISO_DATE, f"{kernels.PREFIX}date({{0}}, [])"
+    else:
+        today = f"CAST(CAST({CLOCK} AS DATE) AS STRING)"
+        shape, rest = _ISO_TIMESTAMP, f"{kernels.PREFIX}timestamp({{0}}, [{today}])"
+    usual = f"regexp_full_match({{0}}, '{shape}') THEN TRY_CAST({{0}} AS {duck_name(target)})"
+    return build(f"CASE WHEN {usual} ELSE {rest} END", target, text)

@@ -1,0 +1,39 @@
+"""Spark's functions, by family. Each was written against Spark 3.5's answers."""
+
+from dq.errors import did_you_mean
+from dq.sql.errors import SqlError
+from dq.sql.functions import aggregates, arrays, logic, numbers, patterns, text, times
+from dq.sql.functions.registry import AGGREGATES, SCALARS, Call, Form
+from dq.sql.values import Value
+
+__all__ = ["aggregates", "arrays", "logic", "numbers", "patterns", "text", "times"]
+
+
+def names() -> list[str]:
+    return sorted({*SCALARS, *AGGREGATES, *arrays.HIGHER_ORDER})
+
+
+def check(name: str) -> None:
+    if name not in SCALARS and name not in AGGREGATES and name not in arrays.HIGHER_ORDER:
+        hint = did_you_mean(name, names())
+        raise SqlError(f"the function {name} is not supported" + (f": {hint}" if hint else ""))
+
+
+def call(name: str, *arguments: Value) -> Value:
+    return _apply(name, SCALARS.get(name, []), (), arguments)
+
+
+def aggregate(name: str, clauses: Call, *arguments: Value) -> Value:
+    return _apply(name, AGGREGATES[name], (clauses,), arguments)
+
+
+def _apply(
+    name: str, forms: list[Form], first: tuple[Call, ...], arguments: tuple[Value, ...]
+) -> Value:
+    try:
+        for form in forms:
+            if (converted := form.convert(arguments)) is not None:
+                return form.translate(*first, *converted)
+    except SqlError as error:
+        raise SqlError(f"in {name}, {error}", error.detail) from None
+    raise SqlError(f"{name} is not supported with {len(arguments)} argument(s)")

@@ -1,0 +1,160 @@
+"""Translates what a query reads: tables, joins, VALUES and exploded arrays."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import count
+
+import polars as pl
+from sqlglot import exp
+
+from dq.sql import functions
+from dq.sql.conversions import unified
+from dq.sql.errors import SqlError, unknown, unsupported
+from dq.sql.expressions import boolean, translate
+from dq.sql.functions.logic import compare
+from dq.sql.scopes import Column, Scope, find, only
+from dq.sql.types import element, spark_type
+from dq.sql.values import Value, listed
+
+# DuckDB's text for some rows, and their columns.
+Relation = tuple[str, list[Column]]
+
+
+@dataclass(frozen=True)
+class Catalog:
+    """The tables that a statement may read, and a record of what it does read."""
+
+    schemas: Mapping[str, Mapping[str, pl.DataType]]
+    views: Mapping[str, Relation] = field(default_factory=dict)
+    # DuckDB knows the nth table here as tn, and that table's nth column as cn.
+    reads: dict[str, list[str]] = field(default_factory=dict)
+    counter: Iterator[int] = field(default_factory=count)
+
+    def new_name(self) -> str:
+        return f"r{next(self.counter)}"
+
+    def table(self, written: str, label: str) -> Relation:
+        alias = self.new_name()
+        if view := self.views.get(written.lower()):
+            return f"{view[0]} AS {alias}", numbered(view[1], alias, label)
+        name = next((name for name in self.schemas if name.lower() == written.lower()), None)
+        if name is None:
+            raise unknown("table", written, [*self.schemas, *self.views])
+        self.reads.setdefault(name, [])
+        columns = [
+            Column(c, partial(self._read, name, c, alias), label) for c in self.schemas[name]
+        ]
+        return f"t{list(self.reads).index(name)} AS {alias}", columns
+
+    def _read(self, table: str, column: str, alias: str) -> Value:
+        read = self.reads[table]
+        if column not in read:
+            read.append(column)
+        return Value(f"{alias}.c{read.index(column)}", spark_type(self.schemas[table][column]))
+
+
+def projection(items: Sequence[Value]) -> str:
+    return ", ".join(f"{item} AS c{position}" for position, item in enumerate(items))
+
+
+def numbered(
+    columns: Sequence[Column], alias: str, label: str = "", names: Sequence[str] = ()
+) -> list[Column]:
+    """A query's columns as they are seen from outside it."""
+    if names and len(names) != len(columns):
+        raise SqlError(f"{len(names)} column names are given for {len(columns)} columns")
+    return [
+        Column.of(
+            names[i] if names else column.name, Value(f"{alias}.c{i}", column.get().type), label
+        )
+        for i, column in enumerate(columns)
+    ]
+
+
+def values(node: exp.Values) -> Relation:
+    rows = [[translate(cell, Scope()) for cell in row.expressions] for row in node.expressions]
+    if len({len(row) for row in rows}) != 1:
+        raise SqlError("every row of VALUES must have as many columns")
+    columns = [unified(cells) for cells in zip(*rows, strict=True)]
+    text = ", ".join(f"({listed(row)})" for row in zip(*columns, strict=True))
+    names = ", ".join(f"c{i}" for i in range(len(columns)))
+    described = [Column.of(f"col{i}", cells[0]) for i, cells in enumerate(columns, 1)]
+    return f"SELECT * FROM (VALUES {text}) AS v({names})", described
+
+
+def from_clause(catalog: Catalog, select: exp.Select, scope: Scope) -> Relation:
+    if not (clause := select.args.get("from_")):
+        only(select, *(key for key in select.args if key not in ("joins", "laterals")))
+        return "", []
+    relation = _source(catalog, clause.this, scope)
+    for join in select.args.get("joins") or []:
+        relation = _join(relation, _source(catalog, join.this, scope), join, scope)
+    for lateral in select.args.get("laterals") or []:
+        relation = _explode(relation, lateral, catalog.new_name(), scope)
+    return f" FROM {relation[0]}", relation[1]
+
+
+def _source(catalog: Catalog, node: exp.Expr, scope: Scope) -> Relation:
+    if isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier):
+        only(node, "this", "alias", "db")
+        if node.alias_column_names:
+            raise unsupported("renaming a table's columns in FROM")
+        return catalog.table(".".join(part.name for part in node.parts), node.alias_or_name)
+    if not isinstance(node, exp.Subquery | exp.Values) or not scope.subquery:
+        raise SqlError("FROM takes only the table primary, a reference's alias or a subquery")
+    text, columns = scope.subquery(node, scope)
+    alias = catalog.new_name()
+    return f"({text}) AS {alias}", numbered(columns, alias, node.alias, node.alias_column_names)
+
+
+def _join(left: Relation, right: Relation, node: exp.Join, scope: Scope) -> Relation:
+    only(node, "this", "on", "using", "side", "kind", "method")
+    if node.method not in ("", "NATURAL") or (
+        node.kind in ("SEMI", "ANTI") and node.side not in ("", "LEFT")
+    ):
+        raise unsupported("this kind of join")
+    names = [key.name for key in node.args.get("using") or []]
+    if node.method:
+        names = [c.name for c in left[1] if not c.hidden and find(right[1], c.name)]
+    pairs = [(_key(left[1], name), _key(right[1], name)) for name in names]
+    tests = [compare("=", a.get(), b.get()) for a, b in pairs]
+    both = [*left[1], *right[1]]
+    if on := node.args.get("on"):
+        tests.append(boolean(on, replace(scope, columns=both)))
+    filters = node.kind in ("SEMI", "ANTI")
+    kind = node.kind if filters else node.side
+    text = f"{left[0]} {kind} JOIN {right[0]} ON {' AND '.join(map(str, tests)) or 'true'}"
+    if filters:
+        return text, left[1]
+    keys = [Column.of(a.name, _merged(a.get(), b.get(), node.side)) for a, b in pairs]
+    merged = [column for pair in pairs for column in pair]
+    return text, keys + [replace(c, hidden=True) if c in merged else c for c in both]
+
+
+def _key(columns: Sequence[Column], name: str) -> Column:
+    if not (found := find(columns, name)):
+        raise unknown("column on both sides called", name, [column.name for column in columns])
+    return found
+
+
+def _merged(left: Value, right: Value, side: str) -> Value:
+    return (
+        functions.call("coalesce", left, right)
+        if side == "FULL"
+        else right
+        if side == "RIGHT"
+        else left
+    )
+
+
+def _explode(left: Relation, node: exp.Lateral, alias: str, scope: Scope) -> Relation:
+    only(node, "this", "view", "outer", "alias")
+    name, arguments = node.this.name.lower(), node.this.expressions
+    if name not in ("explode", "explode_outer") or len(arguments) != 1:
+        raise unsupported("a LATERAL VIEW other than explode(array)")
+    array = translate(arguments[0], replace(scope, columns=left[1]))
+    kind = "LEFT" if node.args.get("outer") or name == "explode_outer" else ""
+    item = Column.of("col", Value("c0", element(array.type)))
+    text = f"{left[0]} {kind} JOIN LATERAL (SELECT unnest({array}) AS c0) AS {alias} ON true"
+    return text, left[1] + numbered([item], alias, node.alias, node.alias_column_names)

@@ -1,0 +1,154 @@
+"""Translates a query. Every result's columns are called c0, c1 and so on."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+from sqlglot import exp
+
+from dq.sql.calls import ordering
+from dq.sql.conversions import unified
+from dq.sql.errors import SqlError
+from dq.sql.expressions import boolean, translate
+from dq.sql.relations import Catalog, Relation, from_clause, numbered, projection, values
+from dq.sql.scopes import Column, Scope, only
+from dq.sql.values import Value
+
+_ENDINGS = ("with_", "order", "limit", "offset")
+_GROUPINGS = {
+    exp.Rollup: "ROLLUP",
+    exp.Cube: "CUBE",
+    exp.GroupingSets: "GROUPING SETS",
+    exp.Tuple: "",
+}
+
+
+def query(catalog: Catalog, node: exp.Expr, outer: Scope | None = None) -> Relation:
+    prefix = ""
+    if clause := node.args.get("with_"):
+        prefix, catalog = _with(catalog, clause, outer)
+    if isinstance(node, exp.Select):
+        text, columns, scope = _select(catalog, node, outer)
+    else:
+        inner, columns = _compound(catalog, node, outer)
+        alias = catalog.new_name()
+        columns = numbered(columns, alias)
+        text, scope = f"SELECT * FROM ({inner}) AS {alias}", Scope(columns, outer)
+    if order := node.args.get("order"):
+        keys = (ordering(key, _sort_key(key.this, columns, scope)) for key in order.expressions)
+        text += f" ORDER BY {', '.join(keys)}"
+    for word in "limit", "offset":
+        if clause := node.args.get(word):
+            only(clause, "expression")
+            text += f" {word} {translate(clause.expression, Scope()).fixed(int, word.upper())}"
+    return prefix + text, columns
+
+
+def _with(catalog: Catalog, clause: exp.With, outer: Scope | None) -> tuple[str, Catalog]:
+    only(clause, "expressions")
+    parts = []
+    for table in clause.expressions:
+        text, columns = query(catalog, table.this, outer)
+        name = catalog.new_name()
+        parts.append(f"{name} AS ({text})")
+        view = name, numbered(columns, name, names=table.alias_column_names)
+        catalog = replace(catalog, views={**catalog.views, table.alias.lower(): view})
+    return f"WITH {', '.join(parts)} ", catalog
+
+
+def _compound(catalog: Catalog, node: exp.Expr, outer: Scope | None) -> Relation:
+    if isinstance(node, exp.Subquery):
+        only(node, "this", "alias", *_ENDINGS)
+        return query(catalog, node.this, outer)
+    if isinstance(node, exp.Values):
+        return values(node)
+    if not isinstance(node, exp.SetOperation):
+        raise SqlError("the SQL must be a SELECT")
+    only(node, "this", "expression", "distinct", *_ENDINGS)
+    (left, first), (right, second) = (
+        query(catalog, side, outer) for side in (node.left, node.right)
+    )
+    if len(first) != len(second):
+        raise SqlError(f"both sides of {node.key.upper()} must have as many columns")
+    pairs = [
+        unified([Value(f"c{i}", column.get().type) for column in pair])
+        for i, pair in enumerate(zip(first, second, strict=True))
+    ]
+    a, b = (projection(side) for side in zip(*pairs, strict=True))
+    operator = node.key if node.args.get("distinct") else f"{node.key} ALL"
+    columns = [Column.of(column.name, pair[0]) for column, pair in zip(first, pairs, strict=True)]
+    return f"SELECT {a} FROM ({left}) {operator} SELECT {b} FROM ({right})", columns
+
+
+def _select(
+    catalog: Catalog, node: exp.Select, outer: Scope | None
+) -> tuple[str, list[Column], Scope]:
+    clauses = "expressions distinct from_ joins laterals where group having windows hint"
+    only(node, *clauses.split(), *_ENDINGS)
+    windows = {window.name.lower(): window for window in node.args.get("windows") or []}
+    base = Scope((), outer, partial(query, catalog), windows)
+    source, visible = from_clause(catalog, node, base)
+    rows = replace(base, columns=visible)
+    columns: list[Column] = []
+    # Aliases are a last resort in the SELECT list and GROUP BY, but come first after grouping.
+    with_aliases = replace(rows, outer=Scope(columns, outer))
+    for item in node.expressions:
+        columns += _items(item, with_aliases)
+    if not columns:
+        raise SqlError("SELECT needs at least one column")
+    if distinct := node.args.get("distinct"):
+        only(distinct)
+    text = f"SELECT {'DISTINCT ' * bool(distinct)}{projection([c.get() for c in columns])}{source}"
+    if where := node.args.get("where"):
+        text += f" WHERE {boolean(where.this, rows)}"
+    if group := node.args.get("group"):
+        text += f" GROUP BY {_group(group, columns, with_aliases)}"
+    grouped = replace(base, columns=columns, outer=rows, rows=rows)
+    if having := node.args.get("having"):
+        text += f" HAVING {boolean(having.this, grouped)}"
+    return text, columns, grouped
+
+
+def _items(item: exp.Expr, scope: Scope) -> list[Column]:
+    if isinstance(item, exp.Star):
+        only(item)
+        return [Column(column.name, column.get) for column in scope.columns if not column.hidden]
+    if isinstance(item, exp.Column) and isinstance(item.this, exp.Star):
+        only(item.this)
+        if found := [c for c in scope.columns if c.table.lower() == item.table.lower()]:
+            return [Column(column.name, column.get) for column in found]
+        raise SqlError(f'{item.table}.* needs a table called "{item.table}"')
+    bare = item.unnest()
+    named = isinstance(bare, exp.Alias | exp.Column)
+    name = bare.output_name if named else item.sql("spark", normalize_functions="lower")
+    return [Column.of(name, translate(item.unalias(), scope))]
+
+
+def _group(node: exp.Group, columns: Sequence[Column], scope: Scope) -> str:
+    only(node, "expressions", "all", "rollup", "cube", "grouping_sets")
+    if node.args.get("all"):
+        return "ALL"
+
+    def key(part: exp.Expr) -> str:
+        if type(part) in _GROUPINGS:
+            return f"{_GROUPINGS[type(part)]} ({', '.join(map(key, part.expressions or []))})"
+        position = _position(part, columns)
+        return (columns[position - 1].get() if position else translate(part, scope)).sql
+
+    keys = ", ".join(map(key, node.expressions))
+    for word in "rollup", "cube", "grouping_sets":
+        for part in node.args.get(word) or []:
+            keys = key(part) if part.expressions else f"{word} ({keys})"
+    return keys
+
+
+def _sort_key(node: exp.Expr, columns: Sequence[Column], scope: Scope) -> int | Value:
+    return _position(node, columns) or translate(node, scope)
+
+
+def _position(node: exp.Expr, columns: Sequence[Column]) -> int | None:
+    if not (isinstance(node, exp.Literal) and node.is_int):
+        return None
+    if not 1 <= int(node.name) <= len(columns):
+        raise SqlError(f"the SELECT has no column number {node.name}")
+    return int(node.name)
