@@ -1,0 +1,72 @@
+"""Finds the date in a file's path, and the `raw:` pattern that a folder of files follows."""
+
+import os
+import re
+from collections.abc import Sequence
+from datetime import date
+
+# 2026-06-26, 20260626, 2026/06/26, year=2026/month=6/day=26 and the like.
+DATE = re.compile(
+    r"(?<!\d)(?P<year>(?:19|20)\d\d)"
+    r"(?:(?P<gap1>[-_./](?:\w+=)?)(?P<month>\d\d?)(?P<gap2>[-_./](?:\w+=)?)(?P<day>\d\d?)(?!\d)"
+    r"|(?P<packed>\d{4})(?=(?:\d\d){0,3}(?!\d)))"
+)
+
+
+def find_date(path: str) -> tuple[re.Match[str], date] | None:
+    for found in DATE.finditer(path):
+        packed = found["packed"] or ""
+        month, day = found["month"] or packed[:2], found["day"] or packed[2:]
+        try:
+            return found, date(int(found["year"]), int(month), int(day))
+        except ValueError:
+            continue
+    return None
+
+
+def date_in(path: str) -> date | None:
+    found = find_date(path)
+    return found[1] if found else None
+
+
+def dated_part(urls: Sequence[str]) -> list[str]:
+    """The paths without the folders that all share, since one of those may have a date too.
+
+    Two are kept if the rest has no date: they may be the year and the month.
+    """
+    shared = os.path.commonprefix(list(urls)).split("/")[:-1]
+    for kept in range(4):
+        parts = [url.split("/", max(0, len(shared) - kept))[-1] for url in urls]
+        if all(map(date_in, parts)):
+            break
+    return parts
+
+
+def date_columns(path: str) -> frozenset[str]:
+    """The names in folders such as `dt=2026-06-26` or `year=2026/month=6/day=26`."""
+    found = find_date(path[path.rfind("/", 0, max(0, path.find("="))) + 1 :])
+    if not found:
+        return frozenset()
+    spelled = found[0].string[: found[0].end()]
+    start = spelled.rfind("/", 0, found[0].start()) + 1
+    return frozenset(re.findall(r"([^/=]+)=", spelled[start:]))
+
+
+def pattern_of(path: str) -> str | None:
+    """The `raw:` pattern for a file and its like on other dates; None if the path has no date."""
+    located = find_date(path)
+    if not located:
+        return None
+    found = located[0]
+    layout = "%Y%m%d" if found["packed"] else f"%Y{found['gap1']}%m{found['gap2']}%d"
+    before, after = path[: found.start()], path[found.end() :]
+    # Other partitions and serial numbers in front of the date vary within one dataset.
+    before = re.sub(r"\d+(?=[^/]*$)", "*", re.sub(r"(?<==)[^/]+(?=/)", "*", before))
+    *folders, name = after.split("/")
+    extension = re.search(r"(\.[A-Za-z]\w*)?(\.(gz|bz2|zst|xz|zip))?$", name, re.IGNORECASE)
+    if not folders:
+        rest = "*"
+    else:
+        rest = ("*" if folders[0] else "") + ("/**/*" if folders[1:] else "/*")
+    placeholder = "{date}" if layout == "%Y-%m-%d" else f"{{date:{layout}}}"
+    return before + placeholder + rest + (extension[0] if extension else "")

@@ -1,0 +1,54 @@
+"""Audits of tables at rest, as a flow and as scheduled deployments."""
+
+import datetime as dt
+from contextlib import suppress
+from typing import Any
+
+import httpx
+from prefect import flow
+from prefect.events import emit_event
+from prefect.runtime import flow_run
+from prefect.states import Completed, Failed
+
+from dq.config import load
+from dq.errors import DqError
+from dq.flows import artifacts
+from dq.flows.batch import log_deliveries, run_url
+from dq.flows.states import NotPublished, error_state
+from dq.history import alerts
+from dq.history.audited import Audited
+from dq.notify import events, wording
+from dq.pipeline.audit import audit_table
+from dq.records import Attempt
+
+
+@flow(name="dq-audit", flow_run_name="audit {name}", persist_result=False)
+def audit(name: str, date: dt.date | None = None, config: str = "dq.yaml") -> Any:
+    """Evaluate a table at rest, record its metrics and alert on a change.
+
+    Args:
+        name: Its name under `audits:` in dq.yaml.
+        date: The audit's date. By default, the day that the run was scheduled for, less lag_days.
+        config: The path of dq.yaml.
+    """
+    try:
+        audited = Audited.of(load(config), name)
+        day = date or audited.date_at(flow_run.scheduled_start_time)
+        attempt = audit_table(audited, day, run_url=run_url())
+        log_deliveries(alerts.announce(audited, attempt))
+    except DqError as error:
+        return error_state(error)
+    _show(attempt)
+    result = alerts.result_of(attempt)
+    message = wording.one_line("; ".join([alerts.headline(attempt), *wording.causes(attempt)]))
+    if result == "passed":
+        return Completed(name="Passed", message=message, data=attempt)
+    return Failed(name=result.title(), message=message, data=NotPublished(message, [attempt]))
+
+
+def _show(attempt: Attempt) -> None:
+    resource = {"prefect.resource.id": f"dq.audit.{attempt.dataset}"}
+    payload = events.detail(attempt) | alerts.detail(attempt)
+    emit_event(f"dq.audit.{alerts.result_of(attempt)}", resource, payload=payload)
+    with suppress(httpx.HTTPError):  # A busy server must not fail an audit that is decided.
+        artifacts.show_rules(artifacts.key_for("audit", attempt.dataset, "rules"), attempt.rules)
