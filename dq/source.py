@@ -51,6 +51,10 @@ class Source:
     files: Sequence[FileInfo] = ()
     # Columns that were text in the files and have another type here; `Batch.text` has them.
     from_text: frozenset[str] = frozenset()
+    # Columns that some of the files lack. Their rows have NULL there.
+    partial: frozenset[str] = frozenset()
+    # Columns that may have misfits or be outgrown, which only reading them brings to light.
+    converted: frozenset[str] = frozenset()
 
 
 class Outgrown(Exception):

@@ -1,0 +1,31 @@
+"""Finds a date's files, reads them and conforms them to the schema."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from dq.ingest.names import is_hidden
+from dq.ingest.options import ColumnSpec, Corrections, CsvOptions, ReadOptions
+
+if TYPE_CHECKING:
+    from dq.ingest.opening import open_data, open_files
+    from dq.ingest.values.render import as_text
+
+__all__ = [
+    "ColumnSpec",
+    "Corrections",
+    "CsvOptions",
+    "ReadOptions",
+    "as_text",
+    "is_hidden",
+    "open_data",
+    "open_files",
+]
+
+# These import Polars, which commands that read no data should not wait for.
+_LAZY = {"open_data": "opening", "open_files": "opening", "as_text": "values.render"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_LAZY[name]}"), name)

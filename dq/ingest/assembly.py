@@ -1,0 +1,103 @@
+"""Opened files, joined into one source."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import islice
+
+import polars as pl
+
+from dq.errors import DataFault
+from dq.ingest import inference
+from dq.ingest.columns import known_column, match_names
+from dq.ingest.options import Corrections, ReadOptions
+from dq.ingest.parts import Part, corrected, runs
+from dq.ingest.plan import Plan
+from dq.ingest.raw import Held, Style, Table
+from dq.ingest.shards import TypedShard, census, full_census, planned, settled_plan
+from dq.source import Outgrown, Source
+from dq.storage import FileInfo
+
+SAMPLE_VALUES = 10_000
+Groups = Sequence[Sequence[Part]]
+
+
+def assemble(
+    tables: Sequence[Table],
+    options: ReadOptions,
+    files: Sequence[FileInfo] = (),
+    corrections: Corrections | None = None,
+) -> Source:
+    matched = match_names(tables, options)
+    given: dict[str, list[pl.DataType | None]] = defaultdict(list)
+    parts: list[Part] = []
+    for table, names in zip(tables, matched, strict=True):
+        for own, dtype in table.schema.items():
+            given[names[own]].append(dtype)
+        fixes = (corrections or {}).get(table.url, {})
+        found = [Part(p, table.url, table.style, names, (), list(fixes)) for p in table.pieces]
+        if records := [fix for fix in fixes.values() if fix is not None]:
+            filled = {name: None for fix in records for name in fix if fix[name] is not None}
+            for name in filled:
+                given[name] = given[name] or [None]
+            found.append(corrected(table, fixes, filled))
+        parts += [replace(part, null_values=options.csv.null_values) for part in found]
+    columns = {name: known_column(name, dtypes, options) for name, dtypes in given.items()}
+    styles = {table.style for table in tables}
+    plan = Plan(columns, {style: inference.configured(style, options) for style in styles})
+    cast = frozenset(
+        name
+        for name, column in columns.items()
+        if corrections or any(dtype != column.start for dtype in given[name])
+    )
+    source = Source(pl.Schema(), [], tuple(files), partial=_partial(matched), converted=cast)
+    groups = _grouped(parts)
+    small = len(groups) == 1 and all(isinstance(part.piece, Held) for part in parts)
+    if small and styles != {Style.TYPED}:
+        return _typed_at_once(source, plan, groups)
+    return planned(source, _guessed(plan, groups), groups)
+
+
+def _partial(matched: Sequence[Mapping[str, str]]) -> frozenset[str]:
+    with_columns = [set(names.values()) for names in matched if names]
+    holders = Counter(name for names in with_columns for name in names)
+    return frozenset(name for name, count in holders.items() if count < len(with_columns))
+
+
+def _grouped(parts: Sequence[Part]) -> Groups:
+    """Consecutive parts, about a batch to a group."""
+    groups: list[list[Part]] = []
+    load = 0.0
+    for part in parts:
+        load += part.piece.load
+        if not groups or load > 1:
+            groups.append([])
+            load = part.piece.load
+        groups[-1].append(part)
+    return groups
+
+
+def _typed_at_once(source: Source, plan: Plan, groups: Groups) -> Source:
+    """Columns whose type is known are surveyed only if some value does not plainly fit."""
+
+    def typed(final: Plan) -> Source:
+        lazy = planned(source, final, groups)
+        return replace(lazy, shards=[TypedShard(list(shard.read())) for shard in lazy.shards])
+
+    unknown = [name for name, c in plan.columns.items() if c.surveyed and c.start == pl.Null]
+    try:
+        return typed(plan.decided(full_census(plan, groups, unknown), complete=True))
+    except (Outgrown, DataFault):
+        return typed(settled_plan(plan, groups))
+
+
+def _guessed(plan: Plan, groups: Groups) -> Plan:
+    """A plan from the first records of each style of file."""
+    wanted = dict.fromkeys(name for name, column in plan.columns.items() if column.surveyed)
+    firsts = {parts[0].style: parts for parts in reversed(groups)} if wanted else {}
+    sample = [run for parts in firsts.values() for run in islice(runs(parts, wanted), 1)]
+    try:
+        guess = plan.decided(census(plan, sample, SAMPLE_VALUES), complete=False)
+    except DataFault:  # The rest of the files may decide what the sample leaves open.
+        return settled_plan(plan, groups)
+    return guess

@@ -1,0 +1,125 @@
+"""Which column each name in each file means, and what is known of it before values are read."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import polars as pl
+
+from dq.errors import DataFault
+from dq.ingest import inference
+from dq.ingest.lake_types import for_lake
+from dq.ingest.limits import check_columns
+from dq.ingest.options import ColumnSpec, ReadOptions, folded
+from dq.ingest.raw import Style, Table
+from dq.ingest.types import instance, parse_type, type_name, widened
+from dq.ingest.values.convert import EACH_TYPE
+from dq.ingest.values.notation import Evidence, Notation
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    start: pl.DataType  # Declared, stored, or given by typed files. Null if nothing is known.
+    declared: bool
+    textual: bool  # Whether some file has text for it that may need converting.
+    dtype: pl.DataType = field(default_factory=pl.Null)
+    notations: Mapping[Style, Notation] = field(default_factory=dict)
+    # The sorts of value seen so far; None once all have been, or if they cannot matter.
+    seen: Mapping[Style, Evidence] | None = None
+
+    @property
+    def surveyed(self) -> bool:
+        """Whether its values have a say in how it is read."""
+        return self.textual and self.start not in (pl.String, EACH_TYPE)
+
+    def decided(
+        self,
+        evidence: Mapping[Style, Evidence],
+        beside: Mapping[Style, Evidence],
+        given: Mapping[Style, Notation],
+    ) -> "Column":
+        """With the type and notations that this evidence calls for."""
+        found = {style: evidence.get(style, Evidence()) for style in given}
+        notations = {
+            style: replace(
+                inference.notation_of(tally, beside.get(style, Evidence()), style, given[style]),
+                rounds=self.declared,
+            )
+            for style, tally in found.items()
+        }
+        dtype, total = self.start, inference.pooled(evidence, notations)
+        if dtype == pl.Null and not self.declared:
+            dtype = inference.inferred(total)
+        elif not self.declared:
+            dtype = inference.grown(self.name, dtype, total)
+        for style, tally in evidence.items():
+            inference.check_decided(self.name, dtype, tally, notations[style])
+        return replace(self, dtype=dtype, notations=notations)
+
+
+def match_names(tables: Sequence[Table], options: ReadOptions) -> list[dict[str, str]]:
+    """For each table, its own names with the names of the columns that they mean."""
+    spellings = {folded(name): name for name in options.stored}
+    for name, spec in options.columns.items():
+        spellings |= {folded(spelling): name for spelling in (name, *spec.aliases)}
+    # A lone frame or typed file has nothing to be matched with, so `a` and `A` may differ.
+    alone = len(tables) == 1 and tables[0].style is Style.TYPED and not options.for_lake
+    matched = []
+    for table in tables:
+        names: dict[str, str] = {}
+        for index, own in enumerate(table.schema):
+            if not alone:
+                spellings.setdefault(folded(own), own.strip() or f"_c{index}")
+            names[own] = spellings.get(folded(own), own)
+        if table.style is not Style.JSON:  # Its records may each have their own spelling.
+            check_distinct(table.url, names.values())
+        check_columns(table.url, max(len(names), len(spellings)))
+        matched.append(names)
+    return matched
+
+
+def check_distinct(url: str, names: Iterable[str]) -> None:
+    seen: dict[str, int] = {}
+    for number, name in enumerate(names, 1):
+        # The name is left out: in a file that lacks its header it would be a cell's value.
+        if (first := seen.setdefault(name, number)) != number:
+            raise DataFault(
+                f"{url or 'the frame'}: columns {first} and {number} have the same name, counting"
+                " aliases and ignoring case and padding; rename or remove one",
+                detail=f'the repeated name is "{name}"',
+            )
+
+
+def known_column(name: str, given: Sequence[pl.DataType | None], options: ReadOptions) -> Column:
+    """`given` is its type in each file that has it, None standing for text."""
+    spec = options.columns.get(name, ColumnSpec())
+    textual = any(dtype is None or dtype == pl.String for dtype in given)
+    if spec.mixed != "cast":
+        return Column(name, pl.String() if spec.mixed == "text" else EACH_TYPE, True, textual)
+    if spec.type:
+        declared = parse_type(spec.type)
+        return Column(
+            name, for_lake(name, declared) if options.for_lake else declared, True, textual
+        )
+    typed = list(dict.fromkeys(dtype for dtype in given if dtype is not None))
+    if options.for_lake or len(typed) > 1:
+        typed = [for_lake(name, dtype) for dtype in typed]
+    start = _common(name, [dtype for dtype in typed if dtype != pl.String])
+    stored = instance(options.stored.get(name, pl.Null))
+    # A type that the stored one cannot be widened to is left for the registry to judge.
+    start = widened(stored, start) or start
+    if start == pl.Null and pl.String() in typed:
+        start = pl.String()
+    return Column(name, start, False, textual)
+
+
+def _common(name: str, dtypes: Sequence[pl.DataType]) -> pl.DataType:
+    common: pl.DataType = pl.Null()
+    for dtype in dtypes:
+        if (wider := widened(common, dtype)) is None:
+            raise DataFault(
+                f'column "{name}" is {type_name(common)} in one file and {type_name(dtype)} in'
+                " another; under columns: declare its type, or set mixed to text or struct"
+            )
+        common = wider
+    return common

@@ -1,0 +1,114 @@
+"""Text files as pieces: small ones held, plain ones by byte range, the others as one stream."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Protocol
+
+from dq.ingest import limits
+from dq.ingest.formats.streams import Text
+from dq.ingest.raw import Held, Piece, Records, Wanted
+
+HELD_FILE_BYTES = 4 * limits.MIB
+
+
+@dataclass(frozen=True)
+class Block:
+    """Whole records, as a range of a file's text."""
+
+    start: int
+    size: int = 0
+    position: int = 1  # The number of its first record.
+    line: int = 1  # The number of its first line.
+    records: int = 0
+    lines: int = 0
+    clean: bool = False  # Proven to need no care.
+
+    def following(self) -> "Block":
+        return Block(
+            self.start + self.size, 0, self.position + self.records, self.line + self.lines
+        )
+
+
+class Syntax(Protocol):
+    """How one file's text falls into records and fields."""
+
+    @property
+    def text(self) -> Text: ...
+
+    def blocks(self) -> Iterator[tuple[Block, bytes]]: ...
+
+    def parse(self, block: Block, data: bytes, wanted: Wanted | None) -> Iterator[Records]: ...
+
+
+class Measure(Protocol):
+    def __call__(self, block: Block, data: bytes, last: bool) -> Block:
+        """`block`, extended over as many whole records as `data` starts with."""
+
+
+def cut(text: Text, first: Block, size: int, measure: Measure) -> Iterator[tuple[Block, bytes]]:
+    block, rest = first, b""
+    with text.opened(first.start) as read:
+        ahead = read(size)
+        while ahead:
+            data, ahead = rest + ahead, read(size)
+            end = data.rfind(b"\n") + 1 or data.rfind(b"\r", 0, -1) + 1 if ahead else len(data)
+            whole = data[:end]
+            block = measure(block, whole, not ahead) if whole else block
+            if block.size:
+                yield block, whole[: block.size]
+            block, rest = block.following(), data[block.size :]
+            if len(rest) > limits.MAX_RECORD_BYTES:
+                raise limits.too_long(f"{text.url}, line {block.line}")
+
+
+def block_size(head: bytes) -> int:
+    """The bytes that make about one batch, to judge by a file's first lines."""
+    lines = max(head.count(b"\n"), head.count(b"\r"), 1)
+    return min(limits.BATCH_BYTES, max(len(head) // lines, 2) * limits.BATCH_ROWS)
+
+
+@dataclass(frozen=True)
+class Range:
+    syntax: Syntax
+    block: Block
+
+    @property
+    def load(self) -> float:
+        return min(_load(self.block), 1)
+
+    def read(self, wanted: Wanted) -> Iterator[Records]:
+        data = self.syntax.text.slice(self.block.start, self.block.size)
+        return self.syntax.parse(self.block, data, wanted)
+
+
+@dataclass(frozen=True)
+class Stream:
+    syntax: Syntax
+    load: float = math.inf
+
+    def read(self, wanted: Wanted) -> Iterator[Records]:
+        for block, data in self.syntax.blocks():
+            yield from self.syntax.parse(block, data, wanted)
+
+
+def _load(block: Block) -> float:
+    return max(block.size / limits.BATCH_BYTES, block.records / limits.BATCH_ROWS)
+
+
+def pieces(
+    syntax: Syntax, blocks: Iterator[tuple[Block, bytes]], room: int, seekable: bool
+) -> tuple[list[Piece], int]:
+    """The pieces, and how many bytes they hold. A stream's `blocks` are not used up."""
+    found: list[Piece] = []
+    held = 0
+    for block, data in blocks:
+        if block.start + block.size <= min(room, HELD_FILE_BYTES):
+            parsed = list(syntax.parse(block, data, None))
+            found += [Held(records, _load(block) / len(parsed)) for records in parsed]
+            held += block.size
+        elif seekable:
+            found.append(Range(syntax, block))
+        else:
+            return [Stream(syntax)], 0
+    return found, held

@@ -1,0 +1,47 @@
+"""pandas, Polars and Arrow frames."""
+
+from typing import Any
+
+import polars as pl
+
+from dq.errors import ConfigError
+from dq.ingest import limits
+from dq.ingest.columns import check_distinct
+from dq.ingest.raw import Held, Records, Table, frame_of
+
+
+def open_frame(data: Any) -> Table:
+    frame = _as_polars(data)
+    step = limits.batch_rows(frame.width)
+    slices = {start: frame.slice(start, step) for start in range(0, frame.height, step)}
+    pieces = [Held(Records(rows, start + 1), rows.height / step) for start, rows in slices.items()]
+    return Table("", frame.schema, pieces)
+
+
+def _as_polars(data: Any) -> pl.DataFrame:
+    if isinstance(data, pl.LazyFrame):
+        return data.collect()
+    if isinstance(data, pl.DataFrame):
+        return data
+    if type(data).__module__.startswith("pandas") or hasattr(data, "iloc"):
+        names = [str(name) for name in data.columns]
+        check_distinct("", names)
+        columns = [_from_pandas(data.iloc[:, n]).alias(name) for n, name in enumerate(names)]
+        return frame_of(columns, len(data))
+    if hasattr(data, "__arrow_c_stream__"):
+        check_distinct("", getattr(data, "column_names", ()))
+        return pl.DataFrame(data)
+    raise ConfigError(
+        f"cannot read a {type(data).__name__}: give a path, or a pandas, Polars or Arrow frame"
+    )
+
+
+def _from_pandas(column: Any) -> pl.Series:
+    import pyarrow as pa
+
+    try:
+        values = pa.array(column, from_pandas=True)
+    except (pa.ArrowException, OverflowError, TypeError):
+        # Python objects of mixed types have only their text in common.
+        values = pa.array(column.map(str, na_action="ignore"), pa.string(), from_pandas=True)
+    return pl.Series(values)

@@ -1,0 +1,183 @@
+"""From tallies of a column's text to its notation and type. The order of values plays no part."""
+
+import functools
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+
+import polars as pl
+
+from dq.errors import DataFault
+from dq.ingest.limits import check_columns
+from dq.ingest.options import ReadOptions
+from dq.ingest.raw import Style
+from dq.ingest.type_syntax import MAX_PRECISION
+from dq.ingest.types import TIMESTAMP, field_types, item_type, type_name, widened
+from dq.ingest.values import json_text
+from dq.ingest.values.notation import Evidence, Notation
+
+STRAY_SHARE = 0.2
+STRAY_COUNT = 2  # However short the column.
+
+
+def configured(style: Style, options: ReadOptions) -> Notation:
+    """What the settings and the format say before any value is seen."""
+    csv = options.csv
+    order = re.match(r"%-?([dem])", csv.date_format or csv.timestamp_format or "")
+    dates = Notation(
+        day_first=order[1] != "m" if order else None,
+        date_format=csv.date_format,
+        timestamp_format=csv.timestamp_format,
+        timezone=options.timezone,
+    )
+    if style.marks_strings:
+        return dates
+    implied = {".": ",", ",": "."}.get(csv.thousands or "")
+    return replace(dates, decimal=csv.decimal or implied, thousands=csv.thousands)
+
+
+def notation_of(found: Evidence, beside: Evidence, style: Style, given: Notation) -> Notation:
+    """The column's own values decide; failing that, those of the columns `beside` it."""
+    decimal = given.decimal or _winner(found, beside, ".", ",")
+    if not given.decimal:
+        if style is Style.SHEET and (found["vote", "."] or found["ambiguous", "."]):
+            decimal = "."  # Cells that hold real numbers are always rendered with a point.
+        elif not decimal and style is not Style.SEMICOLONS and not found["ambiguous", ","]:
+            decimal = "."
+    order = _winner(found, beside, "day", "month")
+    day_first = order == "day" if given.day_first is None and order else given.day_first
+    return replace(given, decimal=decimal, day_first=day_first)
+
+
+def _winner(found: Evidence, beside: Evidence, *choices: str) -> str | None:
+    for votes in (found, beside):
+        loser, winner = sorted(choices, key=lambda choice: votes["vote", choice])
+        if lead := votes["vote", winner]:
+            return winner if _stray(votes["vote", loser], lead) else None
+    return None
+
+
+def _stray(few: int, many: int) -> bool:
+    return few < many and few <= max(STRAY_COUNT, STRAY_SHARE * (few + many))
+
+
+def check_decided(name: str, dtype: pl.DataType, found: Evidence, notation: Notation) -> None:
+    def torn(a: str, b: str) -> bool:
+        return bool(found["vote", a] and found["vote", b])
+
+    unsure = found["ambiguous", "."] or found["ambiguous", ","] or torn(".", ",")
+    if dtype.is_numeric() and unsure and notation.decimal is None:
+        raise DataFault(
+            f'column "{name}": nothing says whether its point or comma marks decimals or'
+            ' thousands; set csv.decimal (--decimal) to "." or ","'
+        )
+    unsure = found["ambiguous", "date"] or torn("day", "month")
+    unread = found["short year"] * 2 > found["values"] and not notation.date_format
+    if dtype in (pl.Date, pl.Datetime) and (unread or (unsure and notation.day_first is None)):
+        raise DataFault(
+            f'column "{name}": nothing says in which order its dates give day, month and year;'
+            ' set csv.date_format (--date-format) to a pattern such as "%d/%m/%Y" or "%m/%d/%y"'
+        )
+
+
+def pooled(evidence: Mapping[Style, Evidence], notations: Mapping[Style, Notation]) -> Evidence:
+    """One tally, with each style's numbers taken under its own decimal mark."""
+    total = Evidence()
+    for style, found in evidence.items():
+        mark = notations[style].decimal or max(".,", key=lambda mark: found["vote", mark])
+        total["unmarked"] += not style.marks_strings
+        for key, tally in found.items():
+            total[key[1] if isinstance(key, tuple) and key[0] == mark else key] += tally
+    return total
+
+
+def inferred(found: Evidence) -> pl.DataType:
+    """The type of most values, if the others are strays; otherwise text."""
+    values = found["values"]
+    if not values:
+        return pl.String() if found["null words"] else pl.Null()
+
+    def prevails(tally: int) -> bool:
+        # Where the format itself marks values as typed, half of them are enough.
+        return _stray(values - tally, tally) or min(found["bare"], tally) * 2 >= values
+
+    if prevails(found["date"] + found["midnight"] + found["timestamp"]):
+        if found["beyond microseconds"]:
+            return pl.String()
+        return TIMESTAMP if found["timestamp"] or found["midnight"] else pl.Date()
+    if not (found["bare"] or found["unmarked"]):
+        return pl.String()
+    numbers = sum(found[sort] for sort in ("whole", "round", "fraction", "code"))
+    if numbers and prevails(numbers + found["doubtful"] + found["not finite"]):
+        return _number(found, fractional=bool(found["round"] or found["fraction"]))
+    # NO alone is Norway, and a "maybe" among yes and no is an answer.
+    answers = found["boolean"] + found["yes"] + found["no"]
+    if prevails(found["boolean"]) or (answers == values and answers > found["no"]):
+        return pl.Boolean()
+    kind = max(("struct", "list"), key=lambda kind: found[kind])
+    return _storable(_shape(found, kind)) if prevails(found[kind]) else pl.String()
+
+
+def grown(name: str, start: pl.DataType, found: Evidence) -> pl.DataType:
+    """`start`, widened for the well-formed values that it cannot hold."""
+    needed = _needed(start, found)
+    if start.is_nested() or needed == start:
+        return needed
+    if (wider := widened(start, needed)) is None:
+        raise DataFault(
+            f'column "{name}" is stored as {type_name(start)}, which cannot hold its new values'
+            f" without loss; under columns: add the line  {name}: {type_name(needed)}"
+        )
+    return wider
+
+
+def _needed(start: pl.DataType, found: Evidence) -> pl.DataType:
+    if start.is_nested():
+        shape = _shape(found, "struct" if start == pl.Struct else "list")
+        return _storable(json_text.merged(start, shape, keep_first=True))
+    if start in (pl.Date, pl.Datetime):
+        if found["beyond microseconds"]:
+            return pl.String()
+        return TIMESTAMP if found["timestamp"] and start == pl.Date else start
+    if isinstance(start, pl.Decimal):
+        scale = _most(found, "scale") if found["fraction"] else 0
+        return start if scale <= start.scale else _decimal(found)
+    if start.is_numeric() and any(found[sort] for sort in ("whole", "round", "fraction", "code")):
+        return _number(found, fractional=start.is_float() or bool(found["fraction"]))
+    return start
+
+
+def _number(found: Evidence, fractional: bool) -> pl.DataType:
+    if found["code"]:
+        return pl.String()
+    if not fractional:
+        return pl.Int64()
+    return _decimal(found) if found["beyond double"] else pl.Float64()
+
+
+def _decimal(found: Evidence) -> pl.DataType:
+    scale = _most(found, "scale")
+    whole = max(_most(found, "digits"), 15)
+    if found["exponent"] or whole + scale > MAX_PRECISION:
+        return pl.String()
+    return pl.Decimal(MAX_PRECISION, scale)
+
+
+def _most(found: Evidence, measure: str) -> int:
+    return max((key[1] for key in found if key[0] == measure), default=0)
+
+
+def _shape(found: Evidence, kind: str) -> pl.DataType:
+    shapes = [key[1] for key in found if key[0] == kind]
+    return functools.reduce(json_text.merged, shapes, pl.Null())
+
+
+def _storable(shape: pl.DataType) -> pl.DataType:
+    """No format stores a struct without fields, so that stays JSON text."""
+    if isinstance(shape, pl.List):
+        return pl.List(_storable(item_type(shape)))
+    if isinstance(shape, pl.Struct):
+        check_columns("a nested JSON object (declare its column as string)", len(shape.fields))
+        fields = {name: _storable(inner) for name, inner in field_types(shape).items()}
+        return pl.Struct(fields) if fields else pl.String()
+    return shape

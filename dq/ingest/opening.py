@@ -1,0 +1,96 @@
+"""The one way in: files, folders, tables and frames as a `Source`."""
+
+import os
+import re
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from typing import Any
+
+from dq import storage
+from dq.errors import NotFound
+from dq.ingest.assembly import assemble
+from dq.ingest.formats import frames, open_file
+from dq.ingest.formats.partitions import Partitions, with_folder_columns
+from dq.ingest.limits import MIB
+from dq.ingest.names import is_hidden
+from dq.ingest.options import Corrections, ReadOptions
+from dq.ingest.raw import Table
+from dq.source import Source
+from dq.storage import FileInfo
+
+HELD_BYTES = 32 * MIB  # Small files are parsed once and kept, up to this much in all.
+
+
+def open_files(
+    files: Sequence[FileInfo], options: ReadOptions, corrections: Corrections | None = None
+) -> Source:
+    """The files as one table, their columns matched by name."""
+    return assemble(_tables(files, options), options, files, corrections)
+
+
+def open_data(
+    data: Any, options: ReadOptions | None = None, partitions: Partitions | None = None
+) -> Source:
+    """A path, URL, glob, folder, Delta table or frame.
+
+    `partitions` keeps only the files of a Delta table or a folder whose partition values pass.
+    """
+    if isinstance(data, Source):
+        return data
+    options = options or ReadOptions()
+    if not isinstance(data, str | os.PathLike):
+        return assemble([frames.open_frame(data)], options)
+    url = os.fspath(data)
+    store = storage.at(url)
+    if not partitions and (file := store.stat(url)):
+        return open_files([file], options)
+    if store.children(storage.join(url, "_delta_log")):
+        from dq.ingest.formats.delta import open_delta
+
+        return assemble([open_delta(url, partitions or {})], options)
+    root, files = _found(url)
+    files, tables = with_folder_columns(
+        root, files, partitions or {}, lambda f: _tables(f, options)
+    )
+    return assemble(tables, options, files)
+
+
+def _tables(files: Sequence[FileInfo], options: ReadOptions) -> list[Table]:
+    tables, room = [], HELD_BYTES
+    for file in files:
+        table = open_file(file, options, room)
+        room -= table.held_bytes
+        tables.append(table)
+    return tables
+
+
+def _found(url: str) -> tuple[str, list[FileInfo]]:
+    """The visible files in a folder or matching a glob, and the folder that they are under."""
+    store = storage.at(url)
+    if file := store.stat(url):
+        return url.rpartition("/")[0], [file]
+    root, files = url, _matches(url, ["**"])
+    if not files and (wildcard := re.search(r"[^/]*[*?\[]", url)):
+        root = url[: wildcard.start()] or "."
+        files = _matches(root, url[wildcard.start() :].rstrip("/").split("/"))
+    if not files:
+        raise NotFound(f"{url}: no such file, and no folder with data files in it")
+    return root, sorted(set(files), key=lambda file: file.url)
+
+
+def _matches(folder: str, patterns: Sequence[str]) -> list[FileInfo]:
+    store = storage.at(folder)
+    if not patterns and (file := store.stat(folder)):
+        return [file]
+    if not patterns or list(patterns) == ["**"]:
+        return [
+            file
+            for file in store.walk(folder)
+            if not any(map(is_hidden, file.url[len(folder) :].split("/")))
+        ]
+    first, *rest = patterns
+    files = _matches(folder, rest) if first == "**" else []
+    for name in store.children(folder):
+        if not is_hidden(name) and fnmatchcase(name, first):
+            files += _matches(storage.join(folder, name), patterns if first == "**" else rest)
+    return files

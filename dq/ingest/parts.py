@@ -1,0 +1,108 @@
+"""Pieces of files under the dataset's column names, with corrections applied."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from dq.errors import DataFault
+from dq.ingest.limits import batch_rows
+from dq.ingest.raw import VALUE, Held, Piece, Records, Style, Table, Wanted, frame_of
+from dq.ingest.values.notation import only
+
+
+@dataclass(frozen=True)
+class Part:
+    piece: Piece
+    url: str
+    style: Style
+    names: Mapping[str, str]  # The file's names, with ours.
+    null_values: Sequence[str] = ()
+    replaced: Sequence[int] = ()  # Positions that corrections drop or stand in for.
+    votes: bool = True  # Whether its text has a say in the columns' types.
+
+    def read(self, wanted: Wanted) -> Iterator[Records]:
+        own = {own: wanted[name] for own, name in self.names.items() if name in wanted}
+        for records in self.piece.read(own):
+            if self.replaced:
+                records = records.without(self.replaced)
+            yield self._renamed(records)
+
+    def _renamed(self, records: Records) -> Records:
+        columns: dict[str, pl.Series] = {}
+        bare: dict[str, pl.Series] = {}
+        for values in records.frame:
+            name, mask = self.names[values.name], records.bare.get(values.name)
+            values = values.alias(VALUE)
+            if name in columns:
+                if (columns[name].is_not_null() & values.is_not_null()).any():
+                    raise DataFault(f'{self.url}: a record gives "{name}" under two spellings')
+                values = values.fill_null(columns[name])
+            columns[name] = values
+            if mask is not None:
+                bare[name] = bare[name] | mask if name in bare else mask
+        frame = frame_of(
+            [values.alias(name) for name, values in columns.items()], records.frame.height
+        )
+        return replace(records, frame=frame, bare=bare)
+
+
+@dataclass(frozen=True)
+class Run:
+    """Records of one or more like parts, stacked so that small files are typed together."""
+
+    members: Sequence[tuple[Part, Records]]
+
+    @property
+    def lead(self) -> Part:
+        return self.members[0][0]
+
+    def columns(self) -> Iterator[tuple[str, pl.Series, pl.Series | None]]:
+        """Each column's name and values, and its mask of bare values if it has one."""
+        every = [records for _, records in self.members]
+        stacked = every[0].frame
+        if len(every) > 1 and stacked.width:
+            stacked = pl.concat([records.frame for records in every], rechunk=True)
+        for column in stacked:
+            name, values = column.name, column.alias(VALUE)
+            masks = [found.bare[name] for found in every if name in found.bare]
+            if not self.lead.style.marks_strings:
+                for word in ("", *self.lead.null_values):
+                    values = only(values, values != word)
+            yield name, values, pl.concat(masks) if masks else None
+
+
+def runs(parts: Iterable[Part], wanted: Wanted) -> Iterator[Run]:
+    members: list[tuple[Part, Records]] = []
+    kind, height = None, 0
+    for part in parts:
+        for records in part.read(wanted):
+            like = (part.style, part.votes, list(records.frame.schema.items()), set(records.bare))
+            if members and like != kind:
+                yield Run(members)
+                members, height = [], 0
+            members.append((part, records))
+            kind, height = like, height + records.frame.height
+            if part.piece.load > 1 or height >= batch_rows(records.frame.width):
+                yield Run(members)
+                members, height = [], 0
+    if members:
+        yield Run(members)
+
+
+def corrected(
+    table: Table, fixes: Mapping[int, Mapping[str, str | None] | None], names: Collection[str]
+) -> Part:
+    """The records that stand in for some of a file's, as text in that file's conventions."""
+    records = {at: fix for at, fix in sorted(fixes.items()) if fix is not None}
+    columns = [
+        pl.Series(name, [fix.get(name) for fix in records.values()], pl.String) for name in names
+    ]
+    held = Records(frame_of(columns, len(records)), pl.Series(list(records), dtype=pl.Int64))
+    return Part(
+        Held(held, load=0),
+        table.url,
+        table.style,
+        {name: name for name in names},
+        votes=table.style is not Style.TYPED,
+    )

@@ -1,0 +1,138 @@
+"""How each column is typed, and the check that a guess from a sample holds for the rest."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+import polars as pl
+
+from dq.errors import DataFault
+from dq.ingest.columns import Column
+from dq.ingest.raw import Style
+from dq.ingest.types import type_name
+from dq.ingest.values import convert
+from dq.ingest.values.convert import Converted
+from dq.ingest.values.notation import Evidence, Notation
+from dq.ingest.values.render import rendered
+from dq.ingest.values.survey import survey
+
+Census = Mapping[str, Mapping[Style, Evidence]]
+PROBE_VALUES = 1000
+
+
+class WrongGuess(Exception):
+    """Some values may call for another type or notation. Only a full census can tell."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    columns: Mapping[str, Column]
+    given: Mapping[Style, Notation]
+    # The votes of all columns, for those whose own values do not settle their notation.
+    votes: Mapping[Style, Evidence] = field(default_factory=dict)
+
+    def decided(self, census: Census, complete: bool) -> "Plan":
+        """Columns that the census does not cover, or covers in part, stay open to correction."""
+        votes = self._votes(census)
+        columns = {}
+        for name, column in self.columns.items():
+            evidence = census.get(name, {})
+            final = not column.surveyed or (complete and name in census)
+            seen = None if final else {style: _sorts(found) for style, found in evidence.items()}
+            columns[name] = replace(column.decided(evidence, votes, self.given), seen=seen)
+        return Plan(columns, self.given, votes)
+
+    def _votes(self, census: Census) -> dict[Style, Evidence]:
+        votes: dict[Style, Evidence] = defaultdict(Evidence)
+        for evidence in census.values():
+            for style, found in evidence.items():
+                sorts = ("whole", "round", "fraction")
+                numbers = max(sum(found[mark, sort] for sort in sorts) for mark in ".,")
+                dates = found["date"] + found["midnight"] + found["timestamp"]
+                if max(numbers, dates) * 2 > found["values"]:  # Free text has no say.
+                    votes[style].update({key: n for key, n in found.items() if key[0] == "vote"})
+        return dict(votes)
+
+    def survey(self, name: str, text: pl.Series, bare: pl.Series | None, style: Style) -> Evidence:
+        if self.columns[name].start.is_nested():
+            bare = text.is_not_null()
+        return survey(text, bare, self.given[style])
+
+    def converted(
+        self, name: str, raw: pl.Series, bare: pl.Series | None, style: Style
+    ) -> Converted:
+        column = self.columns[name]
+        if column.dtype == convert.EACH_TYPE and raw.dtype != column.dtype:
+            if style.marks_strings and bare is None:
+                bare = raw.is_not_null() & (raw.dtype != pl.String)
+            return convert.by_kind(rendered(raw), bare)
+        if raw.dtype != pl.String:
+            return self._recast(column, raw, style)
+        if column.dtype == pl.String:
+            if column.seen is not None and column.start == pl.Null:
+                self._confirm_text(column, raw, bare, style)
+            return Converted(raw)
+        done = convert.from_text(raw, column.dtype, column.notations[style])
+        if column.seen is not None:
+            self._confirm_type(column, raw, done, bare, style)
+        return done
+
+    def _recast(self, column: Column, raw: pl.Series, style: Style) -> Converted:
+        if raw.dtype == column.dtype:
+            return Converted(raw)
+        done = convert.from_typed(raw, column.dtype, column.notations[style])
+        if not column.declared and done.misfits() is not None:
+            raise DataFault(
+                f'column "{column.name}": some {type_name(raw.dtype)} values cannot be stored as'
+                f" {type_name(column.dtype)} without loss; under columns: add the line"
+                f"  {column.name}: string  to keep them, or another type to quarantine them"
+            )
+        return done
+
+    def _confirm_text(
+        self, column: Column, text: pl.Series, bare: pl.Series | None, style: Style
+    ) -> None:
+        present = text.is_not_null().arg_true()
+        probe = present.gather_every(len(present) // PROBE_VALUES + 1)
+        found = self.survey(
+            column.name, text.gather(probe), None if bare is None else bare.gather(probe), style
+        )
+        if found["values"]:
+            self._confirm(column, found, style)
+
+    def _confirm_type(
+        self, column: Column, text: pl.Series, done: Converted, bare: pl.Series | None, style: Style
+    ) -> None:
+        if column.dtype == pl.Null and text.null_count() < len(text):
+            raise WrongGuess
+        if (unusual := done.unusual) is None:
+            return
+        found = self.survey(
+            column.name, text.gather(unusual), None if bare is None else bare.gather(unusual), style
+        )
+        plain = done.values.count() - done.values.gather(unusual).count()
+        found.update(dict.fromkeys(["values", *_plain_sorts(column.dtype)], plain))
+        self._confirm(column, found, style)
+
+    def _confirm(self, column: Column, found: Evidence, style: Style) -> None:
+        """If each part, taken with the sorts already seen, agrees, then so does the whole."""
+        evidence = dict(column.seen or {})
+        evidence[style] = evidence.get(style, Evidence()) + found
+        try:
+            again = column.decided(evidence, self.votes, self.given)
+        except DataFault:
+            raise WrongGuess from None
+        retold = again.dtype != pl.String and again.notations != column.notations
+        if again.dtype != column.dtype or retold:
+            raise WrongGuess
+
+
+def _sorts(found: Evidence) -> Evidence:
+    """Which sorts occur, with no weight to outvote another part's values."""
+    return Evidence(key for key in found if key != "values")
+
+
+def _plain_sorts(dtype: pl.DataType) -> list[object]:
+    if dtype.is_numeric():
+        return [(".", "whole"), (",", "whole")]
+    return [type_name(dtype).partition("<")[0]]

@@ -1,0 +1,100 @@
+"""What the reader of a format delivers: records under the file's own names, not yet typed."""
+
+import enum
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Protocol
+
+import polars as pl
+
+REJECTS = pl.Schema({"position": pl.Int64, "text": pl.String, "reason": pl.String})
+
+# Polars takes a series named `*` or `^a.*$` for a selector, so values are worked on under this name.
+VALUE = "value"
+
+# The columns to read, each with the type that it is bound for, if that is known.
+Wanted = Mapping[str, pl.DataType | None]
+
+
+class Style(enum.Enum):
+    """Kinds of file whose text follows the same conventions."""
+
+    CSV = enum.auto()
+    SEMICOLONS = enum.auto()  # Often a sign of decimal commas, so `1.234` proves nothing.
+    SHEET = enum.auto()
+    JSON = enum.auto()
+    TYPED = enum.auto()
+
+    @property
+    def marks_strings(self) -> bool:
+        """Whether the format tells "1" from 1, and "" from NULL."""
+        return self in (Style.JSON, Style.TYPED)
+
+
+@dataclass(frozen=True)
+class Records:
+    """Consecutive records of one file. A column that none of them has may be left out."""
+
+    frame: pl.DataFrame
+    positions: pl.Series | int = 1
+    rejects: pl.DataFrame | None = None
+    # Where a column's text stands for a number, a boolean or a nested value, and not a string.
+    bare: Mapping[str, pl.Series] = field(default_factory=dict)
+
+    def numbered(self) -> pl.Series:
+        if isinstance(self.positions, int):
+            return pl.int_range(self.positions, self.positions + self.frame.height, eager=True)
+        return self.positions
+
+    def without(self, positions: Sequence[int]) -> "Records":
+        keep = ~self.numbered().is_in(positions)
+        rejects = self.rejects
+        if rejects is not None:
+            rejects = rejects.filter(~rejects["position"].is_in(positions))
+        return Records(
+            self.frame.filter(keep),
+            self.numbered().filter(keep),
+            None if rejects is None or rejects.is_empty() else rejects,
+            {name: mask.filter(keep) for name, mask in self.bare.items()},
+        )
+
+
+class Piece(Protocol):
+    """A part of a file that can be read on its own. It must pickle."""
+
+    @property
+    def load(self) -> float:
+        """Its size, in batches."""
+
+    def read(self, wanted: Wanted) -> Iterator[Records]: ...
+
+
+@dataclass(frozen=True)
+class Held:
+    """Records that are already in memory."""
+
+    records: Records
+    load: float
+
+    def read(self, wanted: Wanted) -> Iterator[Records]:
+        frame = self.records.frame
+        present = [frame[name] for name in frame.columns if name in wanted]
+        yield replace(self.records, frame=frame_of(present, frame.height))
+
+
+@dataclass(frozen=True)
+class Table:
+    """One opened file or frame."""
+
+    url: str
+    schema: Mapping[str, pl.DataType | None]  # None is text whose type has to be inferred.
+    pieces: Sequence[Piece]
+    style: Style = Style.TYPED
+    held_bytes: int = 0  # How much of it is kept in memory.
+
+
+def frame_of(columns: Sequence[pl.Series], height: int) -> pl.DataFrame:
+    """A frame that keeps its height even with no columns, and its names even if one is empty."""
+    if not columns:
+        return pl.DataFrame(height=height)
+    return pl.DataFrame({column.name: column for column in columns})

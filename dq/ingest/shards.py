@@ -1,0 +1,145 @@
+"""Shards that type their parts' records, and the census that settles the types for good."""
+
+import os
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from dq.ingest.parts import Part, Run, runs
+from dq.ingest.plan import Census, Plan, WrongGuess
+from dq.ingest.raw import VALUE, Style, frame_of
+from dq.ingest.types import type_name
+from dq.ingest.values.convert import Converted, nulls
+from dq.ingest.values.notation import Evidence
+from dq.ingest.values.render import rendered
+from dq.source import Batch, Outgrown, Source
+
+
+@dataclass(frozen=True)
+class FileShard:
+    parts: Sequence[Part]
+    plan: Plan
+
+    def read(self, columns: Collection[str] | None = None) -> Iterator[Batch]:
+        chosen = self.plan.columns.keys() if columns is None else set(columns)
+        wanted = {name: c.dtype for name, c in self.plan.columns.items() if name in chosen}
+        for run in runs(self.parts, wanted):
+            try:
+                typed = self._typed(run, wanted)
+            except WrongGuess:
+                raise Outgrown(recounted) from None
+            yield from _by_file(run, typed)
+
+    def _typed(self, run: Run, wanted: dict[str, pl.DataType]) -> Batch:
+        height = sum(records.frame.height for _, records in run.members)
+        plan = self.plan if run.lead.votes else _without_guesses(self.plan)
+        done = {n: plan.converted(n, raw, bare, run.lead.style) for n, raw, bare in run.columns()}
+        columns, text, misfits = [], {}, []
+        for name, dtype in wanted.items():
+            column = done.get(name) or Converted(nulls(VALUE, dtype, height))
+            columns.append(column.values.alias(name))
+            if column.text is not None:
+                text[name] = column.text
+            elif plan.columns[name].textual and dtype != pl.String:
+                text[name] = rendered(column.values)
+            if (indices := column.misfits()) is not None:
+                reason = pl.lit(f"does not fit the type {type_name(dtype)}")
+                found = indices.to_frame("index")
+                misfits.append(found.with_columns(column=pl.lit(name), reason=reason))
+        rows = frame_of(columns, height)
+        return Batch(rows, "", text=text, misfits=pl.concat(misfits) if misfits else None)
+
+
+@dataclass(frozen=True)
+class TypedShard:
+    """Batches that were typed when their small files were opened."""
+
+    batches: Sequence[Batch]
+
+    def read(self, columns: Collection[str] | None = None) -> Iterator[Batch]:
+        if columns is None:
+            yield from self.batches
+            return
+        chosen = set(columns)
+        for batch in self.batches:
+            rows = frame_of([c for c in batch.rows if c.name in chosen], batch.rows.height)
+            text = {name: values for name, values in batch.text.items() if name in chosen}
+            misfits = batch.misfits
+            if misfits is not None:
+                misfits = _if_any(misfits.filter(misfits["column"].is_in(list(chosen))))
+            yield replace(batch, rows=rows, text=text, misfits=misfits)
+
+
+def _without_guesses(plan: Plan) -> Plan:
+    return replace(plan, columns={n: replace(c, seen=None) for n, c in plan.columns.items()})
+
+
+def _if_any(frame: pl.DataFrame) -> pl.DataFrame | None:
+    return None if frame.is_empty() else frame
+
+
+def _by_file(run: Run, typed: Batch) -> Iterator[Batch]:
+    start = 0
+    for part, records in run.members:
+        height, misfits = records.frame.height, typed.misfits
+        if misfits is not None:
+            mine = misfits.filter(pl.col("index").is_between(start, start + height, closed="left"))
+            misfits = _if_any(mine.with_columns(pl.col("index") - start))
+        text = {name: values.slice(start, height) for name, values in typed.text.items()}
+        rows = typed.rows.slice(start, height)
+        if height or records.rejects is not None:
+            yield Batch(rows, part.url, records.positions, text, misfits, records.rejects)
+        start += height
+
+
+def census(plan: Plan, found: Iterable[Run], most: int | None = None) -> Census:
+    """A tally of the text in these runs, or of about `most` values spread over each."""
+    tallies: dict[str, dict[Style, Evidence]] = defaultdict(lambda: defaultdict(Evidence))
+    for run in found:
+        for name, text, bare in run.columns():
+            if text.dtype == pl.String and run.lead.votes:
+                step = len(text) // most + 1 if most else 1
+                thinned = None if bare is None else bare.gather_every(step)
+                tally = plan.survey(name, text.gather_every(step), thinned, run.lead.style)
+                tallies[name][run.lead.style] += tally
+    return tallies
+
+
+def full_census(plan: Plan, groups: Sequence[Sequence[Part]], names: Collection[str]) -> Census:
+    def count(parts: Sequence[Part]) -> Census:
+        return census(plan, runs(parts, dict.fromkeys(names)))
+
+    total: dict[str, dict[Style, Evidence]] = {name: {} for name in names}
+    if not names:
+        return total
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        for tallies in pool.map(count, groups) if len(groups) > 1 else map(count, groups):
+            for name, by_style in tallies.items():
+                for style, found in by_style.items():
+                    total[name][style] = total[name].get(style, Evidence()) + found
+    return total
+
+
+def settled_plan(plan: Plan, groups: Sequence[Sequence[Part]]) -> Plan:
+    names = [name for name, column in plan.columns.items() if column.surveyed]
+    return plan.decided(full_census(plan, groups, names), complete=True)
+
+
+def planned(source: Source, plan: Plan, groups: Sequence[Sequence[Part]]) -> Source:
+    columns = plan.columns.values()
+    return replace(
+        source,
+        schema=pl.Schema({column.name: column.dtype for column in columns}),
+        shards=[FileShard(parts, plan) for parts in groups],
+        from_text=frozenset(c.name for c in columns if c.textual and c.dtype != pl.String),
+    )
+
+
+def recounted(source: Source) -> Source:
+    """The source under types that all of its values have had a say in, so it never grows again."""
+    shards = [shard for shard in source.shards if isinstance(shard, FileShard)]
+    groups = [shard.parts for shard in shards]
+    return planned(source, settled_plan(shards[0].plan, groups), groups)

@@ -1,0 +1,132 @@
+"""Text, or values of another type, as the type that a column has."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from dq.ingest.values import nested, numbers, times
+from dq.ingest.values.notation import Notation, only, patched
+from dq.ingest.values.render import rendered
+
+NULL_WORDS = ["", "NA", "N/A", "n/a", "NULL", "null", "\\N"]
+EACH_TYPE = pl.Struct(
+    {"long": pl.Int64, "double": pl.Float64, "boolean": pl.Boolean, "string": pl.String}
+)
+_BOOLEANS = dict.fromkeys(["true", "t", "yes", "y", "1"], True)
+_BOOLEANS |= dict.fromkeys(["false", "f", "no", "n", "0"], False)
+
+
+@dataclass(frozen=True)
+class Converted:
+    values: pl.Series
+    text: pl.Series | None = None  # The originals; NULL where they only spelled a NULL.
+    unusual: pl.Series | None = None  # The indices of values that were not plainly of the type.
+
+    def misfits(self) -> pl.Series | None:
+        if self.text is None or self.values.null_count() == self.text.null_count():
+            return None
+        return (self.values.is_null() & self.text.is_not_null()).arg_true()
+
+
+def from_text(text: pl.Series, dtype: pl.DataType, notation: Notation) -> Converted:
+    """Most values take a quick, strict reading; only the rest take the tolerant one."""
+    values = _read_plain(text, dtype, notation).alias(text.name)
+    if values.null_count() == text.null_count():
+        return Converted(values, text)
+    unusual = (values.is_null() & text.is_not_null()).arg_true()
+    rest = text.gather(unusual).str.strip_chars()
+    if (null := rest.is_in(NULL_WORDS)).any():
+        text = patched(text, unusual.filter(null), rest.filter(null).clear(int(null.sum())))
+        unusual, rest = unusual.filter(~null), rest.filter(~null)
+    if rest.is_empty():
+        return Converted(values, text)
+    return Converted(patched(values, unusual, _read(rest, dtype, notation)), text, unusual)
+
+
+def from_typed(values: pl.Series, dtype: pl.DataType, notation: Notation) -> Converted:
+    """Never rounds: a value that the type cannot hold is NULL, and keeps its text."""
+    if dtype == pl.String:
+        return Converted(rendered(values))
+    if values.null_count() == len(values):
+        return Converted(nulls(values.name, dtype, len(values)))
+    cast = _cast(values, dtype, notation.timezone)
+    if cast is not None and cast.null_count() == values.null_count():
+        return Converted(cast)
+    text = rendered(values)
+    if cast is None:
+        exact = Notation(timezone=notation.timezone, rounds=notation.rounds)
+        cast = from_text(text, dtype, exact).values
+    return Converted(cast, text)
+
+
+def by_kind(text: pl.Series, bare: pl.Series | None) -> Converted:
+    """Each value in the field of `EACH_TYPE` that suits it. Only bare values leave `string`."""
+    rest, fields = text if bare is None else only(text, bare), {}
+    number = only(rest, ~rest.str.contains("^[-+]?0[0-9]"))
+    fields["long"] = numbers.read_plain(number, pl.Int64(), Notation())
+    fields["double"] = numbers.read(
+        only(number, number.str.contains("[.eE]")), pl.Float64(), Notation()
+    )
+    fields["boolean"] = _booleans(only(rest, rest.str.contains("^(?i:true|false)$")))
+    untyped = fields["long"].is_null() & fields["double"].is_null() & fields["boolean"].is_null()
+    struct = pl.DataFrame(fields | {"string": only(text, untyped)}).to_struct(text.name)
+    return Converted(only(struct, text.is_not_null()), text)
+
+
+def nulls(name: str, dtype: pl.DataType, length: int) -> pl.Series:
+    return pl.Series(name, dtype=dtype).clear(length)
+
+
+def _read_plain(text: pl.Series, dtype: pl.DataType, notation: Notation) -> pl.Series:
+    if text.null_count() == len(text):
+        return nulls(text.name, dtype, len(text))
+    if dtype.is_numeric():
+        return numbers.read_plain(text, dtype, notation)
+    if dtype in (pl.Date, pl.Datetime):
+        return times.read_plain(text, dtype, notation)
+    if dtype == pl.Boolean:
+        return only(text == "true", text.is_in(["true", "false"]))
+    if dtype.is_nested():
+        return nested.read_plain(text, dtype)
+    if dtype == pl.Binary:
+        return text.str.decode("base64", strict=False)
+    return nulls(text.name, dtype, len(text))
+
+
+def _read(text: pl.Series, dtype: pl.DataType, notation: Notation) -> pl.Series:
+    if dtype.is_numeric():
+        return numbers.read(text, dtype, notation)
+    if dtype in (pl.Date, pl.Datetime):
+        return times.read(text, dtype, notation)
+    if dtype == pl.Boolean:
+        return _booleans(text)
+    if dtype == pl.Time:
+        return text.str.to_time("%H:%M:%S%.f", strict=False)
+    if dtype.is_nested():
+        inside = Notation(timezone=notation.timezone, rounds=True)
+        return nested.read(text, dtype, lambda leaves, leaf: _read_leaves(leaves, leaf, inside))
+    return nulls(text.name, dtype, len(text))
+
+
+def _read_leaves(text: pl.Series, dtype: pl.DataType, notation: Notation) -> pl.Series:
+    return text if dtype == pl.String else from_text(text, dtype, notation).values
+
+
+def _booleans(text: pl.Series) -> pl.Series:
+    return text.str.to_lowercase().replace_strict(_BOOLEANS, default=None, return_dtype=pl.Boolean)
+
+
+def _cast(values: pl.Series, dtype: pl.DataType, timezone: str) -> pl.Series | None:
+    """The conversions that need no detour through text."""
+    source = values.dtype
+    if isinstance(source, pl.Datetime) and isinstance(dtype, pl.Datetime):
+        if dtype.time_zone and not source.time_zone:
+            values = times.in_utc(values, timezone)
+    elif not (
+        (source.is_integer() and dtype.is_numeric()) or (source.is_float() and dtype == pl.Float64)
+    ):
+        return None
+    cast = values.cast(dtype, strict=False)
+    if source.is_integer() and dtype.is_float():
+        return only(cast, cast.cast(pl.Int128) == values.cast(pl.Int128))
+    return only(cast, cast.cast(values.dtype, strict=False) == values)

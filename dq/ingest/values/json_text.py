@@ -1,0 +1,145 @@
+"""JSON whose numbers keep their digits, and patterns that prove a text's shape without parsing."""
+
+import json
+import re
+from collections.abc import Iterable
+from typing import Any
+
+import polars as pl
+
+from dq.ingest.type_syntax import MAX_NESTING
+from dq.ingest.types import field_types, item_type
+
+
+class Number(str):
+    """A JSON number, as it was written."""
+
+
+class RepeatedKey(ValueError):
+    pass
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    members = dict(pairs)
+    if len(members) < len(pairs):
+        raise RepeatedKey
+    return members
+
+
+_DECODER = json.JSONDecoder(
+    parse_int=Number, parse_float=Number, parse_constant=Number, object_pairs_hook=_object
+)
+
+
+def load(text: str) -> Any:
+    """Raises ValueError for bad JSON, and RecursionError past the limit on nesting."""
+    value = _DECODER.decode(text)
+    if text.count("[") + text.count("{") > MAX_NESTING or "\\ud" in text or "\\uD" in text:
+        dump(value).encode()  # Checks the depth, and that no surrogate stands alone.
+    return value
+
+
+def dump(value: Any, depth: int = 0) -> str:
+    if isinstance(value, Number):
+        return str(value)
+    if not isinstance(value, dict | list):
+        return json.dumps(value, ensure_ascii=False)
+    if depth > MAX_NESTING:
+        raise RecursionError
+    if isinstance(value, list):
+        return f"[{','.join(dump(item, depth + 1) for item in value)}]"
+    return f"{{{','.join(f'{dump(k)}:{dump(v, depth + 1)}' for k, v in value.items())}}}"
+
+
+def as_cell(value: Any) -> str | None:
+    """A string's own text; anything else as JSON."""
+    return value if value is None or isinstance(value, str) else dump(value)
+
+
+def shape_of(values: Iterable[Any]) -> pl.DataType:
+    """The type that holds all the values. Values of mixed kinds are text."""
+    present = [value for value in values if value is not None]
+    kinds = set(map(type, present))
+    if kinds == {dict}:
+        members: dict[str, list[Any]] = {}
+        for value in present:
+            for name, member in value.items():
+                members.setdefault(name, []).append(member)
+        return pl.Struct({name: shape_of(found) for name, found in members.items()})
+    if kinds == {list}:
+        return pl.List(shape_of(item for value in present for item in value))
+    if kinds == {Number}:
+        wholes = [number for number in present if number.lstrip("-").isdigit()]
+        limit = 2**63 if len(wholes) == len(present) else 2**53
+        if all(len(number) < 21 and -limit <= int(number) < limit for number in wholes):
+            return pl.Int64() if len(wholes) == len(present) else pl.Float64()
+    if kinds == {bool}:
+        return pl.Boolean()
+    return pl.String() if kinds else pl.Null()
+
+
+def merged(a: pl.DataType, b: pl.DataType, keep_first: bool = False) -> pl.DataType:
+    """The shape of both. Where they clash it is text, or with `keep_first` the first."""
+    if a == b or pl.Null in (a, b):
+        return b if a == pl.Null else a
+    if isinstance(a, pl.List) and isinstance(b, pl.List):
+        return pl.List(merged(item_type(a), item_type(b), keep_first))
+    if isinstance(a, pl.Struct) and isinstance(b, pl.Struct):
+        x, y, null = field_types(a), field_types(b), pl.Null()
+        return pl.Struct({n: merged(x.get(n, null), y.get(n, null), keep_first) for n in x | y})
+    if {a, b} == {pl.Int64(), pl.Float64()}:
+        return pl.Float64()
+    return a if keep_first else pl.String()
+
+
+_SPACE = "[ \t]*"
+_HEX = "[0-9a-fA-F]"
+_ESCAPE = rf'\\(?:["\\/bfnrt]|u(?:[0-9a-cefA-CEF]{_HEX}|[dD][0-7]){_HEX}{{2}})'
+# Only numbers that `numbers.read` would also take for a double.
+_DOUBLE = "|".join(
+    [r"0(?:\.0{0,3}[0-9]{1,17})?", "[1-9][0-9]{0,14}", r"[1-9][0-9]{9,12}\.[0-9]{1,2}"]
+    + [rf"[1-9][0-9]{{{n}}}\.[0-9]{{1,{16 - n}}}" for n in range(9)]
+)
+_LEAVES = {
+    pl.String(): rf'"(?:[^"\\\x00-\x1f]|{_ESCAPE})*"',
+    pl.Int64(): "0|-?[1-9][0-9]{0,17}",
+    pl.Float64(): f"-?(?:{_DOUBLE})",
+    pl.Boolean(): "true|false",
+}
+_NOTHING = r"[^\s\S]"
+
+
+def has_shape(text: pl.Series, shape: pl.DataType) -> pl.Series:
+    """True only for valid JSON that Polars decodes as `shape` without loss."""
+    try:
+        matches = pl.first().str.contains(f"^{_SPACE}{_pattern(shape)}{_SPACE}$")
+        return text.to_frame().lazy().select(matches).collect().to_series()
+    except pl.exceptions.ComputeError:  # The pattern is too large to compile.
+        return text.is_null() & text.is_not_null()
+
+
+def _pattern(shape: pl.DataType) -> str:
+    if isinstance(shape, pl.List):
+        item = _or_null(item_type(shape))
+        # One mention of the item would allow a stray comma; two double the size at each level.
+        if len(item) > 100_000:
+            return _NOTHING
+        return rf"\[(?:{item}(?:,{item})*|{_SPACE})\]"
+    if isinstance(shape, pl.Struct) and shape.fields:
+        # In a fixed order no key can be repeated.
+        first, *rest = (
+            f"{_SPACE}{_key(name)}{_SPACE}:{_or_null(inner)}"
+            for name, inner in field_types(shape).items()
+        )
+        return rf"\{{{first}{''.join(f'(?:,{member})?' for member in rest)}\}}"
+    return _LEAVES.get(shape, _NOTHING)
+
+
+def _or_null(shape: pl.DataType) -> str:
+    return f"{_SPACE}(?:{_pattern(shape)}|null){_SPACE}"
+
+
+def _key(name: str) -> str:
+    spellings = {json.dumps(name), json.dumps(name, ensure_ascii=False)}
+    escaped = (re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", spelling) for spelling in spellings)
+    return f"(?:{'|'.join(sorted(escaped))})"

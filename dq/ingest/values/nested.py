@@ -1,0 +1,95 @@
+"""Structs and lists, from JSON text."""
+
+from collections.abc import Callable
+from typing import Any
+
+import polars as pl
+
+from dq.ingest.raw import frame_of
+from dq.ingest.types import field_types, item_type
+from dq.ingest.values import json_text
+from dq.ingest.values.notation import Evidence, only
+
+ReadLeaves = Callable[[pl.Series, pl.DataType], pl.Series]
+_INVALID = object()
+
+
+def read_plain(text: pl.Series, dtype: pl.DataType) -> pl.Series:
+    return only(text, json_text.has_shape(text, dtype)).str.json_decode(dtype)
+
+
+def read(text: pl.Series, dtype: pl.DataType, read_leaves: ReadLeaves) -> pl.Series:
+    """NULL for a value of which any part does not fit."""
+    values, lost = _built([_loaded(value) for value in text], dtype, read_leaves)
+    return only(values, ~lost)
+
+
+def survey(text: pl.Series) -> Evidence:
+    found = Evidence()
+    for kind, opening in (("struct", "{"), ("list", "[")):
+        rest = text.filter(text.str.starts_with(opening))
+        found[kind] = len(rest)
+        # A few values suggest the shape; only those that it does not cover are parsed as well.
+        for limit in (100, 1000, len(rest)):
+            if rest.is_empty():
+                break
+            loaded = (_loaded(value) for value in rest.head(limit))
+            shape = json_text.shape_of(value for value in loaded if value is not _INVALID)
+            found[kind, shape] = 1
+            rest = rest.slice(limit)
+            rest = rest.filter(~json_text.has_shape(rest, shape))
+    return found
+
+
+def _loaded(text: str | None) -> Any:
+    try:
+        return None if text is None else json_text.load(text)
+    except (ValueError, RecursionError):
+        return _INVALID
+
+
+def _built(
+    values: list[Any], dtype: pl.DataType, leaves: ReadLeaves
+) -> tuple[pl.Series, pl.Series]:
+    """The typed values, and where something was lost."""
+    present = pl.Series([value is not None for value in values], dtype=pl.Boolean)
+    if isinstance(dtype, pl.Struct):
+        built, lost = _structs(values, field_types(dtype), leaves)
+    elif isinstance(dtype, pl.List):
+        built, lost = _lists(values, item_type(dtype), leaves)
+    else:
+        built = leaves(pl.Series(map(json_text.as_cell, values), dtype=pl.String), dtype)
+        lost = built.is_null()
+    return only(built, present), lost & present
+
+
+def _structs(
+    values: list[Any], fields: dict[str, pl.DataType], leaves: ReadLeaves
+) -> tuple[pl.Series, pl.Series]:
+    fits = [isinstance(value, dict) and value.keys() <= fields.keys() for value in values]
+    lost, columns = ~pl.Series(fits, dtype=pl.Boolean), []
+    for name, dtype in fields.items():
+        members = [value.get(name) if ok else None for value, ok in zip(values, fits, strict=True)]
+        column, lost_here = _built(members, dtype, leaves)
+        columns.append(column.alias(name))
+        lost |= lost_here
+    return frame_of(columns, len(values)).to_struct(), lost
+
+
+def _lists(
+    values: list[Any], dtype: pl.DataType, leaves: ReadLeaves
+) -> tuple[pl.Series, pl.Series]:
+    lists = [value if isinstance(value, list) else [] for value in values]
+    items, lost = _built([item for found in lists for item in found], dtype, leaves)
+    lengths = pl.Series(map(len, lists), dtype=pl.Int64)
+    wrong = pl.Series([not isinstance(value, list) for value in values], dtype=pl.Boolean)
+    return regrouped(items, lengths), wrong | regrouped(lost, lengths).list.any()
+
+
+def regrouped(items: pl.Series, lengths: pl.Series) -> pl.Series:
+    """Consecutive items, as lists of the given lengths."""
+    rows = pl.DataFrame({"length": lengths}).with_row_index("row")
+    owners = rows.select(pl.col("row").repeat_by("length").explode(empty_as_null=False)).to_series()
+    lists = pl.DataFrame({"row": owners, "items": items}).group_by("row").agg("items")
+    found = rows.join(lists, on="row", how="left", maintain_order="left")["items"]
+    return found.zip_with(found.is_not_null(), items.clear().implode())

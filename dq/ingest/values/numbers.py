@@ -1,0 +1,137 @@
+"""Numbers as people write them. A number that its type cannot hold exactly is NULL."""
+
+import math
+from collections.abc import Callable
+from decimal import Decimal
+
+import polars as pl
+
+from dq.ingest.values.notation import Evidence, Notation, count, only, patched
+
+WHOLE = r"-?(?:0|[1-9][0-9]*)"
+NOT_FINITE = r"(?i)^[-+]?(?:nan|inf|infinity)$"
+SAFE_DIGITS = 15  # Any decimal number of this many digits survives a double.
+
+_MARKS = {",": ",", ".": r"\.", " ": "[ \u00a0\u202f]", "'": "['\u2019]"}
+# A leading zero, or the plus of a telephone number, would be lost in a number.
+_CODE = r"^(?:[-+]?0[0-9]+|\+[0-9]{7,})$"
+# These may be grouped digits, but on their own are likelier IP addresses and telephone numbers.
+_DOUBTFUL = r"^(?:[0-9]{1,3}(?:\.[0-9]{3}){3}|\+?[0-9]{1,3}(?: [0-9]{3})+)$"
+
+
+def read_plain(text: pl.Series, dtype: pl.DataType, notation: Notation) -> pl.Series:
+    """The values that are written as a program would write them."""
+    if dtype.is_integer():
+        values = text.cast(dtype, strict=False)
+        return only(values, values.cast(pl.String) == text)
+    if isinstance(dtype, pl.Decimal):
+        fraction = rf"(?:\.[0-9]{{1,{dtype.scale}}})?" if dtype.scale else ""
+    else:
+        fraction = r"(?:\.[0-9]+)?"
+    plain = text.str.contains(f"^{WHOLE}{fraction if notation.decimal == '.' else ''}$")
+    values = text.cast(dtype, strict=False)
+    if dtype.is_float():
+        short = text.str.len_bytes() <= (SAFE_DIGITS if dtype == pl.Float64 else 6)
+        plain &= short if short.all() else short | (values.cast(pl.String) == text)
+    return only(values, plain)
+
+
+def read(text: pl.Series, dtype: pl.DataType, notation: Notation) -> pl.Series:
+    digits = _normalized(text, notation.decimal or ".", notation.thousands)
+    if dtype.is_float():
+        not_finite = only(text, text.str.contains(NOT_FINITE)).cast(dtype)
+        return _floats(digits, dtype, notation.rounds).fill_null(not_finite)
+    digits = _each(digits, digits.str.contains("e"), lambda number: f"{Decimal(number):f}")
+    digits = digits.str.replace(r"(\.[0-9]*[1-9])0+$|\.0*$", "${1}")
+    scale = dtype.scale if isinstance(dtype, pl.Decimal) else 0
+    return only(digits, _scale(digits) <= scale).cast(dtype, strict=False)
+
+
+def survey(text: pl.Series, thousands: str | None) -> Evidence:
+    """Tally the numbers under either decimal mark, and the values that tell which it is."""
+    small = text.str.contains(r"^-?(?:0|[1-9][0-9]{0,14})$")
+    found = Evidence({(mark, "whole"): count(small) for mark in ".,"})
+    text = text.filter(~small & text.str.contains("^[-+\u2212]?[.,]?[0-9][^:/]*$"))
+    if text.is_empty():
+        return found
+    doubtful = text.str.contains(_DOUBTFUL)
+    digits = {mark: _normalized(text, mark, thousands) for mark in ".,"}
+    for mark, other in (".,", ",."):
+        fits = digits[mark].is_not_null()
+        found["vote", mark] = count(fits & digits[other].is_null() & ~doubtful)
+        found["ambiguous", mark] = count(
+            fits & digits[other].is_not_null() & text.str.contains(mark, literal=True)
+        )
+        found[mark, "doubtful"] = count(fits & doubtful)
+        for sort, tally in _sorts(digits[mark].filter(fits & ~doubtful)).items():
+            found[mark, sort] += tally
+    return found
+
+
+def _sorts(digits: pl.Series) -> Evidence:
+    if digits.is_empty():
+        return Evidence()
+    whole = ~digits.str.contains("[.e]")
+    code = digits.str.contains(_CODE) | (whole & digits.cast(pl.Int64, strict=False).is_null())
+    inexact = _floats(digits, pl.Float64(), rounds=False).is_null()
+    is_round = ~whole & read(digits, pl.Int64(), Notation()).is_not_null()
+    scale = _scale(digits)
+    return Evidence(
+        {
+            "code": count(code),
+            "whole": count(whole & ~code),
+            "round": count(is_round),
+            "fraction": count(~whole & ~is_round),
+            "beyond double": count(inexact & ~code),
+            "exponent": count(digits.str.contains("e")),
+            ("scale", scale.max()): 1,
+            ("digits", (digits.str.len_bytes() - scale).max()): 1,
+        }
+    )
+
+
+def _scale(digits: pl.Series) -> pl.Series:
+    point = digits.str.find(".", literal=True)
+    return (digits.str.len_bytes() - point - 1).fill_null(0)
+
+
+def _normalized(text: pl.Series, decimal: str, thousands: str | None) -> pl.Series:
+    """Each number with a decimal point and no grouping; NULL for anything else."""
+    marks = [mark for mark in _MARKS if mark != decimal and thousands in (None, mark)]
+    wholes = ["[0-9]+", *(f"[1-9][0-9]{{0,2}}(?:{_MARKS[mark]}[0-9]{{3}})+" for mark in marks)]
+    if "," in marks:
+        wholes.append("[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}")  # Lakhs and crores.
+    point = _MARKS[decimal]
+    number = f"(?:(?:{'|'.join(wholes)})(?:{point}[0-9]+)?|{point}[0-9]+)"
+    text = only(text, text.str.contains(f"^[-+\u2212]?{number}(?:[eE][-+]?[0-9]{{1,3}})?$"))
+    swaps = dict.fromkeys(".,' \u00a0\u202f\u2019", "") | {decimal: ".", "\u2212": "-", "E": "e"}
+    return text.str.replace_many(swaps).str.replace(r"^(-?)\+?\.", "${1}0.")
+
+
+def _floats(digits: pl.Series, dtype: pl.DataType, rounds: bool) -> pl.Series:
+    values = digits.cast(dtype, strict=False)
+    short = digits.str.len_bytes() <= (SAFE_DIGITS if dtype == pl.Float64 else 6)
+    safe = (short & ~digits.str.contains("e")) | (values.cast(pl.String) == digits)
+    doubts = (~safe).arg_true()
+    pairs = zip(digits.gather(doubts), values.gather(doubts), strict=True)
+    rounds |= dtype != pl.Float64
+    kept = [value if _survives(number, value, rounds) else None for number, value in pairs]
+    return patched(values, doubts, pl.Series(kept, dtype=dtype))
+
+
+def _survives(number: str, value: float, rounds: bool) -> bool:
+    exact = Decimal(number)
+    if not math.isfinite(value) or (exact and not value):
+        return False
+    if rounds and ("." in number or "e" in number):
+        return True
+    written = len("".join(map(str, exact.as_tuple().digits)).rstrip("0"))
+    # Programs print doubles with up to 17 digits, of which the last may be noise.
+    if written <= 17 and abs(value) < 1e9:
+        return True
+    return Decimal(f"{value:.{max(written - 1, 0)}e}") == exact
+
+
+def _each(text: pl.Series, where: pl.Series, change: Callable[[str], str]) -> pl.Series:
+    indices = where.arg_true()
+    return patched(text, indices, pl.Series(map(change, text.gather(indices)), dtype=pl.String))

@@ -1,0 +1,31 @@
+"""A tally of the sorts of value in a column's text."""
+
+import polars as pl
+
+from dq.ingest.values import nested, numbers, times
+from dq.ingest.values.convert import NULL_WORDS
+from dq.ingest.values.notation import Evidence, Notation, count
+
+
+def survey(text: pl.Series, bare: pl.Series | None, notation: Notation) -> Evidence:
+    """`bare` marks the values that a format such as JSON says are not strings."""
+    found = Evidence()
+    if bare is not None and bare.any():
+        found["bare"] = count(bare)
+        found += nested.survey(text.filter(bare))
+    text = text.drop_nulls().str.strip_chars()
+    null = text.is_in(NULL_WORDS)
+    text = text.filter(~null)
+    found.update({"values": len(text), "null words": count(null)})
+    has_digit = text.str.contains("[0-9]")
+    if has_digit.any():
+        digits = text.filter(has_digit)
+        found += numbers.survey(digits, notation.thousands)
+        if found[".", "whole"] < len(digits) or notation.date_format or notation.timestamp_format:
+            found += times.survey(digits, notation)
+    if not has_digit.all():
+        words = text.filter(~has_digit).str.to_lowercase()
+        found["not finite"] = count(words.str.contains(numbers.NOT_FINITE))
+        found["boolean"] = count(words.is_in(["true", "false"]))
+        found.update({word: count(words == word) for word in ("yes", "no")})
+    return +found
