@@ -73,7 +73,7 @@ def _of_rows(facts: Facts, limits: "Limits") -> Iterator[tuple[str, str]]:
         share = f"{bad:,} of {rows:,} rows ({bad / rows:.1%}) failed"
         yield "max_quarantined", f"{share}, over max_quarantined {limits.max_quarantined:g}"
     gone, had = attempt.withdrawn, facts.curated_rows
-    if attempt.trigger == "run" and had and gone / had > limits.max_withdrawn:
+    if attempt.trigger != "reprocess" and had and gone / had > limits.max_withdrawn:
         share = f"it would withdraw {gone:,} of the date's {had:,} published rows"
         fix = "`dq reprocess` may withdraw them"
         yield "max_withdrawn", f"{share}, over max_withdrawn {limits.max_withdrawn:g}; {fix}"

@@ -3,6 +3,8 @@
 import argparse
 from datetime import date
 
+from dq.errors import ConfigError
+
 
 def day(text: str) -> date:
     try:
@@ -22,3 +24,18 @@ def add_json(parser: argparse.ArgumentParser) -> None:
 def add_range(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--from", dest="first", type=day, metavar="DATE", help="the first date")
     parser.add_argument("--to", dest="last", type=day, metavar="DATE", help="the last date")
+
+
+def require_order(first: date | None, last: date | None) -> None:
+    if first and last and first > last:
+        raise ConfigError(f"--to {last} is before {first}; swap them")
+
+
+def add_by(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--by", metavar="WHO", help="who decides this (default: your user name)")
+
+
+def who(args: argparse.Namespace) -> str:
+    import getpass
+
+    return args.by or getpass.getuser()

@@ -18,7 +18,7 @@ MAX_DEPTH = 20
 
 @dataclass
 class Document:
-    """Scalars stay text, for the model to convert: YAML would make `NULL` nothing and `NO` false."""
+    """Scalars stay text for the model to convert: YAML would read `NO` as false."""
 
     path: str
     data: Any = None

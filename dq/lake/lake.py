@@ -82,17 +82,16 @@ class Lake:
         names = [(file.url.rpartition("/")[2], file.rows, file.size) for file in files]
         store.write(self._pending_url(attempt), PENDING.dump_json(names))
 
-    def has_landed(self, attempt: Attempt) -> bool:
-        """Whether a prepared attempt's deciding commit is in the snapshots in hand."""
-        if attempt.outcome == "published":
-            return self.curated.published_attempt(attempt.partition) == attempt.number
-        return self.quarantine.decided(attempt.partition, "blocked") == attempt.number
+    def has_set_aside(self, attempt: Attempt) -> bool:
+        return storage.at(url := self._pending_url(attempt)).stat(url) is not None
 
-    def recover(self, day: date) -> None:
-        """Finish the date's attempts whose commit is in the snapshots in hand.
+    def catch_up(self, day: date) -> None:
+        """Take fresh snapshots, and finish the date's attempts whose commit is in them.
 
         Whoever commits for a date calls this first, since a marker names only the last attempt.
         """
+        self.quarantine.table.refresh()
+        self.curated.table.refresh()
         self._finish_number(day, self.curated.published_attempt(day))  # May refresh quarantine.
         self._finish_number(day, self.quarantine.decided(day, "blocked"))
 

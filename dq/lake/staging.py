@@ -49,14 +49,13 @@ class Staging:
 
     def combine(self, files: Sequence[DataFile]) -> list[DataFile]:
         """The same rows, with each date's small files joined."""
+        return flat(in_threads(self.join, list(groups(files, SMALL_FILE, COMBINED_FILE))))
 
-        def joined(group: list[DataFile]) -> list[DataFile]:
-            if len(group) == 1:
-                return group
-            rows = pl.concat([file.read() for file in group], how="diagonal", rechunk=True)
-            return self.write(rows, group[0].partition)
-
-        return flat(in_threads(joined, list(groups(files, SMALL_FILE, COMBINED_FILE))))
+    def join(self, group: list[DataFile]) -> list[DataFile]:
+        if len(group) == 1:
+            return group
+        rows = pl.concat([file.read() for file in group], how="diagonal", rechunk=True)
+        return self.write(rows, group[0].partition)
 
     def clear(self) -> None:
         storage.at(self.folder).delete_folder(self.folder)

@@ -70,7 +70,7 @@ def as_blocked(work: Work, held: int) -> None:
 
 
 @retry(
-    retry=retry_if_exception_type(StorageError),
+    retry=retry_if_exception_type((StorageError, OSError)),
     stop=stop_after_attempt(3),
     wait=wait_random_exponential(0.1),
     reraise=True,
@@ -78,7 +78,7 @@ def as_blocked(work: Work, held: int) -> None:
 def decide(work: Work, commit: Callable[[], None]) -> None:
     """Commit on the very snapshots that were checked, and do it all again after a lost swap."""
     while True:
-        catch_up(work)
+        work.lake.catch_up(work.day)
         if decided := finished_record(work):  # The commit landed, though its reply was lost.
             work.attempt = decided
             return None
@@ -86,12 +86,6 @@ def decide(work: Work, commit: Callable[[], None]) -> None:
         with suppress(Conflict):
             commit()
             return work.lake.finish(work.attempt)
-
-
-def catch_up(work: Work) -> None:
-    work.lake.quarantine.table.refresh()
-    work.lake.curated.table.refresh()
-    work.lake.recover(work.day)
 
 
 def finished_record(work: Work) -> Attempt | None:

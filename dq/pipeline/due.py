@@ -18,6 +18,7 @@ MOST_MISSING = 1000
 class Survey:
     due: list[date] = field(default_factory=list)
     still_blocked: list[Attempt] = field(default_factory=list)  # Missing ones too.
+    known: int = 0  # Dates that have files or attempts.
 
 
 def survey(
@@ -33,7 +34,7 @@ def survey(
         past_deadline(dataset, first or min(known, default=None), datetime.now(UTC), last)
     )
     decided = waivers.journal(dataset).dates() | repairs.journal(dataset).dates()
-    found = Survey()
+    found = Survey(known=len(known))
     for day in sorted(known | awaited | ({expected} if expected else set())):
         if not (first or day) <= day <= (last or day):
             continue

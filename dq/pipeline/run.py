@@ -60,7 +60,7 @@ def gate_date(
             )
             return undecided(unclaimed, error)
         try:
-            commit.catch_up(work)
+            work.lake.catch_up(day)
             (steps or Steps()).take(work)
             return work.attempt
         except Exception as error:

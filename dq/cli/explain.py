@@ -1,0 +1,112 @@
+import argparse
+import json
+from typing import Any
+
+from dq import config
+from dq.cli.gating import counts
+from dq.cli.options import add_config, add_json, day
+from dq.cli.output import plain, print_json, print_table
+from dq.lake import Lake
+from dq.operations.explain import explain_date, explain_key
+
+EXAMPLES = """examples:
+  dq explain orders --date 2026-06-26
+  dq explain orders --key 1042
+  dq explain flights --key 2013,1,1,UA,1545,EWR"""
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = EXAMPLES
+    parser.add_argument("dataset")
+    subject = parser.add_mutually_exclusive_group(required=True)
+    subject.add_argument("--date", type=day)
+    subject.add_argument("--key", action="append", help="its values, with commas or one --key each")
+    add_json(parser)
+    add_config(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    lake = Lake(config.load(args.config).dataset(args.dataset))
+    story = explain_date(lake, args.date) if args.date else explain_key(lake, args.key)
+    if args.json:
+        print_json(story)
+    else:
+        (tell_date if args.date else tell_key)(story)
+    return 0
+
+
+def say(text: str) -> None:
+    print(plain(text))
+
+
+def headline(attempt: dict[str, Any]) -> str:
+    version = attempt["curated_version"]
+    parts = [
+        f"{attempt['partition']} attempt {attempt['attempt']}: {attempt['outcome']}",
+        f"by {attempt['trigger']} at {attempt['started'][:19].replace('T', ' ')} UTC",
+        attempt["score"] is not None and f"score {attempt['score']:.2f}",
+        attempt["outcome"] == "published" and f"curated version {version}",
+    ]
+    return ", ".join(filter(None, parts))
+
+
+def tell_attempt(attempt: dict[str, Any]) -> None:
+    say(headline(attempt))
+    withdrawn = f"; {attempt['withdrawn']:,} withdrawn" if attempt["withdrawn"] else ""
+    say(f"  rows: {counts(attempt['rows'])}{withdrawn}")
+    for line in [*(cause["message"] for cause in attempt["causes"]), *attempt["notes"]]:
+        say(f"  {line}")
+    inputs = [("file", file) for file in attempt["files"]]
+    inputs += [(f"reference {a}", f) for a, files in attempt["references"].items() for f in files]
+    for kind, file in inputs:
+        say(f"  {kind}: {file['name']}, {file['size']:,} bytes, sha256 {file['sha256'][:16]}")
+    for reason, rows in attempt["reasons"].items():
+        say(f"  quarantined {rows:,}: {reason}")
+    if attempt["run_url"]:
+        say(f"  run: {attempt['run_url']}")
+    if attempt["rules"]:
+        print_table(["result", "on_fail", "failing rows", "rule"], map(rule_line, attempt["rules"]))
+    print()
+
+
+def rule_line(rule: dict[str, Any]) -> list[object]:
+    result = "warming up" if rule["warming_up"] else rule["result"]
+    return [result + " (waived)" * rule["waived"], rule["on_fail"], rule["failed"], rule["rule"]]
+
+
+def tell_date(story: dict[str, Any]) -> None:
+    for attempt in story["attempts"]:
+        tell_attempt(attempt)
+    for waiver in story["waivers"]:
+        say(
+            f"waiver: {waiver['target']}, by {waiver['by']} at {waiver['at'][:19]}: {waiver['reason']}"
+        )
+    for repair in story["repairs"]:
+        rows = f"{repair['rows']:,} row(s), {repair['discarded']:,} discarded"
+        say(f"repair: {rows}, by {repair['by']} at {repair['at'][:19]}")
+    for delivery in story["deliveries"]:
+        say(f"alert: {delivery}")
+    now = story["now"]
+    if now["published_attempt"]:
+        rows = f"{now['in_curated']:,} in curated, {now['superseded']:,} superseded"
+        say(f"Now, from attempt {now['published_attempt']}: {rows}")
+    else:
+        say("Now: nothing of this date is in curated")
+    for entry in now["quarantine"]:
+        say(f"  quarantine, from attempt {entry['attempt']}: {entry['rows']:,} {entry['status']}")
+
+
+def tell_key(story: dict[str, Any]) -> None:
+    if not story["rows"]:
+        say(f"{story['dataset']}: no row has the key {story['key']}")
+    for row in story["rows"]:
+        say(f"{row['partition']} attempt {row['attempt']}: {row['status']}, in {row['table']}")
+        say(f"  {json.dumps(row['values'], default=str, ensure_ascii=False)}")
+        if "file" in row:
+            say(f"  from {row['file']}, record {row['row']}: {'; '.join(row['reasons'])}")
+    for place in story["raw"]:
+        say(f"raw: {place['file']}, record {place['row']}")
+    for attempt in story["attempts"]:
+        say(headline(attempt))
+        for waiver in attempt["waivers"]:
+            say(f"  waiver: {waiver['target']}, by {waiver['by']}: {waiver['reason']}")

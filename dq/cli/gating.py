@@ -1,0 +1,124 @@
+"""What `run`, `reprocess` and `repair` share: gate some dates and tell how each one ended."""
+
+import argparse
+import sys
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict
+from datetime import date
+from typing import TYPE_CHECKING, Any
+
+from dq.cli.options import add_config, add_json
+from dq.cli.output import plain, print_json
+from dq.operations.status import summary
+from dq.records import Attempt, Trigger
+
+if TYPE_CHECKING:
+    from dq.config import Dataset
+
+EXIT = {"published": 0, "not_ready": 0, "blocked": 1, "missing": 1, "error": 2}
+
+
+def add_gating(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--dry-run", action="store_true", help="say what would change; write nothing"
+    )
+    add_json(parser)
+    add_config(parser)
+
+
+def gate(dataset: "Dataset", days: list[date], trigger: Trigger, args: argparse.Namespace) -> int:
+    teller = Teller(args.json)
+    with progress(dataset.name, len(days)) as advance:
+        if args.dry_run:
+            from dq.pipeline import preview
+
+            for day in days:
+                attempt, changes = preview(dataset, day, trigger)
+                teller.tell(attempt, {"dry_run": True, "changes": asdict(changes)})
+                advance()
+        else:
+            from dq.flows import launch
+
+            def on_attempt(attempt: Attempt) -> None:
+                teller.tell(attempt)
+                advance()
+
+            launch(dataset.project.path, dataset.name, days, trigger, on_attempt)
+    if len(days) > 1:
+        outcomes = ", ".join(f"{count:,} {name}" for name, count in teller.outcomes.items())
+        print(f"{dataset.name}: {outcomes}", file=sys.stderr if args.json else sys.stdout)
+    return max((EXIT[outcome] for outcome in teller.outcomes), default=0)
+
+
+class Teller:
+    def __init__(self, as_json: bool) -> None:
+        self.outcomes: Counter[str] = Counter()
+        self._as_json = as_json
+        self._errors: set[str] = set()
+
+    def tell(self, attempt: Attempt, dry_run: dict[str, Any] | None = None) -> None:
+        self.outcomes[str(attempt.outcome)] += 1
+        if self._as_json:
+            print_json(summary(attempt) | (dry_run or {}))
+        else:
+            print(plain("\n  ".join(lines(attempt, dry_run))), flush=True)
+        if (
+            attempt.outcome == "error"
+            and (message := attempt.causes[0].message) not in self._errors
+        ):
+            self._errors.add(message)
+            print(plain(message), file=sys.stderr)
+
+
+def counts(rows: dict[str, int]) -> str:
+    parts = [f"{number:,} {name}" for name, number in rows.items() if number and name != "read"]
+    return f"{rows['read']:,} read" + (f" = {' + '.join(parts)}" if parts else "")
+
+
+def lines(attempt: Attempt, dry_run: dict[str, Any] | None) -> Iterator[str]:
+    head = (
+        f"{attempt.dataset} {attempt.partition}  {'would be ' if dry_run else ''}{attempt.outcome}"
+    )
+    if attempt.score is not None and attempt.outcome in ("published", "blocked"):
+        head += f"  score {attempt.score:.2f}"
+    decided = attempt.outcome in ("published", "blocked")
+    yield f"{head}  {counts(attempt.rows.model_dump())}" if decided else head
+    if attempt.outcome != "error":
+        yield from (cause.message.replace("\n", "\n  ") for cause in attempt.causes)
+    yield from attempt.notes
+    for name, column in attempt.column_scores.items():
+        if column.missed and attempt.outcome == "published":
+            yield f'column "{name}" scores {column.score:.4g}, under its target {column.target}'
+    if warming := sum(rule.warming_up for rule in attempt.rules):
+        yield f"{warming} rule(s) warming up: not enough history yet"
+    if dry_run and attempt.outcome == "published":
+        yield "curated: " + ", ".join(f"{n:,} {name}" for name, n in dry_run["changes"].items())
+    elif attempt.withdrawn:
+        yield f"{attempt.withdrawn:,} row(s) withdrawn from curated"
+    if attempt.outcome != "published" and attempt.still_published:
+        yield f"curated still holds the rows of attempt {attempt.still_published}"
+
+
+@contextmanager
+def progress(name: str, total: int) -> Iterator[Any]:
+    """A bar on a terminal, and nothing elsewhere. Yields the function that advances it."""
+    if total < 2 or not sys.stderr.isatty():
+        yield lambda: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True, soft_wrap=True)
+    with Progress(console=console, transient=True, redirect_stdout=sys.stdout.isatty()) as bar:
+        task = bar.add_task(name, total=total)
+        yield lambda: bar.advance(task)
+
+
+def mention(attempts: Sequence[Attempt]) -> None:
+    for outcome in ("blocked", "missing"):
+        if days := [str(attempt.partition) for attempt in attempts if attempt.outcome == outcome]:
+            shown = ", ".join(days[-10:]) + (f" and {len(days) - 10} earlier" if days[10:] else "")
+            then = f"see `dq explain {attempts[0].dataset} --date {days[-1]}`"
+            print(f"{attempts[0].dataset}: still {outcome}: {shown}; {then}", file=sys.stderr)

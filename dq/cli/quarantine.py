@@ -1,0 +1,93 @@
+import argparse
+import sys
+from pathlib import Path
+
+import polars as pl
+
+from dq import config
+from dq.cli.options import add_config, add_json, add_range, day
+from dq.cli.output import print_json, print_table
+from dq.errors import ConfigError
+from dq.lake import Lake
+from dq.lake.quarantine import FILE, RECORD, ROW
+from dq.operations import backlog
+
+EXAMPLES = """examples:
+  dq quarantine orders
+  dq quarantine orders --date 2026-06-26 --reason amount --show
+  dq quarantine orders --export fix.csv     then edit it, and: dq repair orders fix.csv"""
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = EXAMPLES
+    parser.add_argument("dataset", nargs="?")
+    parser.add_argument("--date", type=day, help="only this date")
+    add_range(parser)
+    parser.add_argument("--status", choices=["failed", "held"])
+    parser.add_argument(
+        "--reason", metavar="TEXT", help="only rows that fail a rule with this text"
+    )
+    parser.add_argument(
+        "--show", nargs="?", const=20, type=int, metavar="N", help="print N rows (default: 20)"
+    )
+    parser.add_argument(
+        "--export", "--out", type=Path, metavar="FILE", help="write .csv or .parquet"
+    )
+    add_json(parser)
+    add_config(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    datasets = config.load(args.config).chosen(args.dataset)
+    if args.export and len(datasets) != 1:
+        raise ConfigError("name the dataset to export")
+    first, last = args.date or args.first, args.date or args.last
+    for lake in map(Lake, datasets):
+        if args.export or args.show is not None:
+            rows = backlog.open_rows(lake, first, last, args.status, args.reason)
+            (export if args.export else show)(lake, rows, args)
+        else:
+            summarise(lake, lake.quarantine.backlog(first, last), args)
+    return 0
+
+
+def summarise(lake: Lake, counts: pl.DataFrame, args: argparse.Namespace) -> None:
+    name = lake.dataset.name
+    if args.status:
+        counts = counts.filter(status=args.status)
+    if args.reason:
+        reasons = pl.col("reason").str.to_lowercase()
+        counts = counts.filter(reasons.str.contains(args.reason.lower(), literal=True))
+    if args.json:
+        for entry in counts.rename({"dt": "partition"}).iter_rows(named=True):
+            print_json({"dataset": name, **entry})
+    elif counts.is_empty():
+        print(f"{name}: no open rows")
+    else:
+        lines = counts.select("dt", "status", "rows", "reason").iter_rows()
+        title = f"{name}: open rows (a row counts under each of its reasons)"
+        print_table(["date", "status", "rows", "reason"], lines, title)
+
+
+def show(lake: Lake, rows: pl.LazyFrame, args: argparse.Namespace) -> None:
+    shown = backlog.for_editing(lake, rows.head(max(args.show, 0))).drop(backlog.DISCARD).collect()
+    for row in shown.iter_rows(named=True):
+        if args.json:
+            print_json(row)
+        else:
+            title = f"{row.pop(backlog.ID)}  {row.pop(FILE)}, record {row.pop(ROW)}"
+            cells = [(name, value) for name, value in row.items() if value or name != RECORD]
+            print_table(["column", "value"], cells, title)
+            print()
+    if shown.is_empty():
+        print(f"{lake.dataset.name}: no open rows", file=sys.stderr)
+
+
+def export(lake: Lake, rows: pl.LazyFrame, args: argparse.Namespace) -> None:
+    count = backlog.export(lake, rows, args.export)
+    if args.json:
+        print_json({"dataset": lake.dataset.name, "file": args.export, "rows": count})
+    else:
+        print(f"Wrote {count:,} row(s) to {args.export}.")
+        print(f"Correct them, or give a reason in {backlog.DISCARD}, and then:")
+        print(f"  dq repair {lake.dataset.name} {args.export}")

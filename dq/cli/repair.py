@@ -1,0 +1,61 @@
+import argparse
+import sys
+
+import polars as pl
+
+from dq import config
+from dq.cli import gating
+from dq.cli.options import add_by, add_config, add_json, who
+from dq.errors import ConfigError
+from dq.lake import Lake
+from dq.operations import repair
+from dq.operations.backlog import DISCARD, ID
+
+EXAMPLES = """examples:
+  dq repair orders fix.csv
+  dq repair orders --discard q2026-06-26_0f3a9c21be_17 --reason "a test order\""""
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = EXAMPLES
+    parser.add_argument("dataset")
+    parser.add_argument("file", nargs="?", help="an edited `dq quarantine --export`")
+    parser.add_argument(
+        "--discard", nargs="*", metavar="ID", help="discard these rows, or every row of the file"
+    )
+    parser.add_argument("--reason", help="why the rows are discarded")
+    parser.add_argument("--encoding", default="utf-8", help="of the edited file")
+    add_by(parser)
+    add_json(parser)
+    add_config(parser)
+    parser.set_defaults(dry_run=False)
+
+
+def run(args: argparse.Namespace) -> int:
+    lake = Lake(config.load(args.config).dataset(args.dataset))
+    submission = repair.compare(lake, edits_of(lake, args))
+    repair.store(lake, submission, who(args))
+    stored = [c for corrections in submission.corrections.values() for c in corrections]
+    discarded = sum(bool(correction.discard) for correction in stored)
+    print(
+        f"{args.dataset}: {len(stored) - discarded:,} corrected, {discarded:,} discarded, "
+        f"{submission.unchanged:,} unchanged, {submission.closed:,} no longer open",
+        file=sys.stderr,
+    )
+    days = sorted(submission.corrections)
+    return gating.gate(lake.dataset, days, "repair", args) if days else 0
+
+
+def edits_of(lake: Lake, args: argparse.Namespace) -> pl.DataFrame:
+    if bool(args.file) == bool(args.discard):
+        raise ConfigError("give either an edited export or --discard with ids")
+    edits = (
+        repair.read_edits(lake, args.file, args.encoding)
+        if args.file
+        else pl.DataFrame({ID: args.discard})
+    )
+    if args.discard is None:
+        return edits
+    if not (args.reason or "").strip():
+        raise ConfigError("--discard needs a --reason, which is kept with the rows")
+    return edits.with_columns(pl.lit(args.reason).alias(DISCARD))

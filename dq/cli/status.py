@@ -1,0 +1,47 @@
+import argparse
+from typing import Any
+
+from dq import config
+from dq.cli.options import add_config, add_json, add_range
+from dq.cli.output import print_json, print_table
+from dq.operations.status import status
+
+HEADER = ["date", "latest", "score", "read", "published", "quarantined", "held", "curated", "note"]
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "example:\n  dq status orders --from 2026-06-01"
+    parser.add_argument("dataset", nargs="?")
+    add_range(parser)
+    add_json(parser)
+    add_config(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    for dataset in config.load(args.config).chosen(args.dataset):
+        dates = status(dataset, args.first, args.last)
+        if args.json:
+            for entry in dates:
+                print_json(entry)
+        elif dates:
+            print_table(HEADER, map(line, dates), dataset.name)
+        else:
+            print(f"{dataset.name}: no attempts yet; start with `dq run {dataset.name}`")
+    return 0
+
+
+def line(entry: dict[str, Any]) -> list[object]:
+    published, score = entry["published"], entry["score"]
+    curated = published and f"attempt {published['attempt']}"
+    if published and published["attempt"] != entry["attempt"]:
+        curated += f": {published['rows']['published']:,} rows, score {published['score']:.2f}"
+    notes = dict.fromkeys(c["kind"] for c in entry["causes"] if c["kind"] != entry["outcome"])
+    flags = {"older rules": entry["older_rules"], "warming up": entry["warming_up"]}
+    return [
+        entry["partition"],
+        entry["outcome"],
+        None if score is None else f"{score:.2f}",
+        *(entry["rows"][name] for name in HEADER[3:7]),
+        curated,
+        ", ".join([*notes, *(flag for flag, is_set in flags.items() if is_set)]),
+    ]

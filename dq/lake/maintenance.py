@@ -1,0 +1,128 @@
+"""Tidies a dataset's tables. Every step is a compare-and-swap, so runs may go on meanwhile."""
+
+import re
+import uuid
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime, timedelta
+from typing import TypeVar
+
+import polars as pl
+
+from dq import storage
+from dq.lake import quarantine, versions
+from dq.lake.lake import Lake
+from dq.lake.staging import Staging, groups
+from dq.lake.table import Change, Conflict, DataFile, Table, rows_in
+
+T = TypeVar("T")
+ATTEMPT_FOLDER = re.compile(r"(\d{4}-\d\d-\d\d)\.(\d+)")
+SMALL_FILE = 4 * 1024 * 1024
+COMPACTED_FILE = 16 * 1024 * 1024
+
+
+@dataclass
+class Tidied:
+    staging_cleared: int = 0
+    quarantine_rows_expired: int = 0
+    versions_expired: int = 0
+    files_compacted: int = 0
+    files_vacuumed: int = 0
+
+
+def maintain(lake: Lake, older_than: timedelta | None = None) -> Tidied:
+    """`older_than` stands in for the dataset's retention periods and its `stuck_after`."""
+    dataset, tidied = lake.dataset, Tidied()
+    periods = dataset.stuck_after, dataset.retention.quarantine, dataset.retention.files
+    stuck, closed, unused = periods if older_than is None else [older_than] * 3
+    now = datetime.now(UTC)
+    tidied.staging_cleared = clear_staging(lake, now - stuck)
+
+    staging = Staging(storage.join(dataset.url_in("staging"), f"maintain-{uuid.uuid4()}"))
+    expired = (pl.col(quarantine.CLOSED_AT) < now - closed).fill_null(False)
+    try:
+        tidied.quarantine_rows_expired = delete(lake.quarantine.table, lambda _: expired, staging)
+        lake.curated.table.refresh()
+        staging = replace(staging, key=lake.shape(lake.registry()).key)
+        tidied.versions_expired = delete(lake.versions.table, lambda f: dead(lake, f), staging)
+        for table in (lake.curated.table, lake.quarantine.table, lake.versions.table):
+            tidied.files_compacted += compact(table, staging)
+            tidied.files_vacuumed += until_committed(table, lambda t: t.vacuum(unused))
+    finally:
+        staging.clear()
+    return tidied
+
+
+def dead(lake: Lake, file: DataFile) -> pl.Expr:
+    """A date's published attempt only rises, so what lies below it never counts again."""
+    return pl.col(versions.ATTEMPT) < lake.curated.published_attempt(file.partition)
+
+
+def until_committed(table: Table, work: Callable[[Table], T]) -> T:
+    while True:
+        table.refresh()
+        with suppress(Conflict):
+            return work(table)
+
+
+def delete(table: Table, condition: Callable[[DataFile], pl.Expr], staging: Staging) -> int:
+    def work(table: Table) -> int:
+        old = [f for f in table.files() if f.scan().select(condition(f).any()).collect().item()]
+        new = [
+            part
+            for file in old
+            for part in staging.write(file.read().filter(~condition(file)), file.partition)
+        ]
+        if old:
+            table.commit(Change(new, old))
+        return rows_in(old) - rows_in(new)
+
+    return until_committed(table, work)
+
+
+def compact(table: Table, staging: Staging) -> int:
+    def work(table: Table) -> int:
+        small = [g for g in groups(table.files(), SMALL_FILE, COMPACTED_FILE) if len(g) > 1]
+        old = [file for group in small for file in group]
+        if old:
+            new = [file for group in small for file in staging.join(group)]
+            table.commit(Change(new, old, changes_rows=False))
+        return len(old)
+
+    return until_committed(table, work)
+
+
+def clear_staging(lake: Lake, cutoff: datetime) -> int:
+    """Finish the attempts that have landed, and delete the files of those that never will."""
+    area = lake.dataset.url_in("staging")
+    store, cleared = storage.at(area), 0
+    for name in store.children(area):
+        folder = storage.join(area, name)
+        if found := ATTEMPT_FOLDER.fullmatch(name):
+            is_over = put_down(lake, date.fromisoformat(found[1]), int(found[2]), cutoff)
+        else:  # Another maintenance's, or a schema change's.
+            oldest = min(cutoff, datetime.now(UTC) - lake.dataset.stuck_after)
+            is_over = max((f.modified for f in store.walk(folder)), default=oldest) < oldest
+        if is_over:
+            store.delete_folder(folder)
+            cleared += 1
+    return cleared
+
+
+def put_down(lake: Lake, day: date, number: int, cutoff: datetime) -> bool:
+    """Make sure that nothing needs an attempt's staged files, if that can be done."""
+    lake.catch_up(day)
+    attempt = lake.ledger.get(day, number)
+    if attempt is None or attempt.state in ("done", "abandoned"):
+        return True
+    if attempt.started >= cutoff and lake.curated.published_attempt(day) < number:
+        return False
+    lake.ledger.fence(attempt)
+    lake.curated.table.refresh()
+    if lake.curated.table.version is None:  # There is no commit to outrun its own with.
+        return not lake.has_set_aside(attempt)
+    # It may have looked for the fence just before. Its swap is lost once this one lands.
+    until_committed(lake.curated.table, lambda table: table.commit(Change()))
+    lake.catch_up(day)
+    return True

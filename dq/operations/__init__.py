@@ -1,0 +1,1 @@
+"""What people on call do between runs: look, explain, repair and waive."""

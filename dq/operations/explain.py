@@ -1,0 +1,160 @@
+"""Everything that the lake knows about one date or one key."""
+
+from collections.abc import Iterator, Sequence
+from datetime import date
+from typing import Any
+
+import polars as pl
+
+from dq import ingest, notify
+from dq.columns import column
+from dq.errors import ConfigError, DqError
+from dq.ingest.discovery import files_of
+from dq.lake import Lake, repairs, versions, waivers
+from dq.lake.ledger import last_done
+from dq.lake.quarantine import ATTEMPT, FILE, REASONS, ROW, STATUS
+from dq.lake.shape import Shape
+from dq.lake.table import DataFile, overlapping, rows_in
+from dq.operations.status import summary
+from dq.pipeline import inputs
+from dq.records import Attempt
+from dq.source import Source, settled
+
+DETAILS = {"trigger", "started", "files", "references", "ruleset", "rules", "waivers", "reasons"}
+
+
+def detailed(attempt: Attempt) -> dict[str, Any]:
+    more = DETAILS | {"column_scores", "schema_version"}
+    return summary(attempt) | attempt.model_dump(mode="json", include=more)
+
+
+def explain_date(lake: Lake, day: date) -> dict[str, Any]:
+    dataset, attempts = lake.dataset, lake.ledger.attempts(day)
+    if not attempts:
+        raise ConfigError(
+            f"{dataset.name} has no attempt for {day}; see `dq status {dataset.name}`"
+        )
+    published = lake.curated.published_attempt(day)
+    in_curated = rows_in(lake.curated.files_of(day))
+    counts = lake.quarantine.scan(day, day).group_by(attempt=ATTEMPT, status=STATUS).len("rows")
+    passed = next((a.rows for a in attempts if a.number == published), None)
+    return {
+        "dataset": dataset.name,
+        "partition": str(day),
+        "attempts": [detailed(attempt) for attempt in attempts],
+        "waivers": [w.model_dump(mode="json") for w in waivers.journal(dataset).entries(day)],
+        "repairs": [
+            {"by": r.by, "at": str(r.at), "rows": len(r.corrections)}
+            | {"discarded": sum(bool(c.discard) for c in r.corrections)}
+            for r in repairs.journal(dataset).entries(day)
+        ],
+        "deliveries": [str(delivery) for delivery in notify.deliveries(dataset, day)],
+        "now": {
+            "published_attempt": published or None,
+            "in_curated": in_curated,
+            "superseded": passed.published + passed.superseded - in_curated if passed else 0,
+            "quarantine": counts.sort("attempt", "status").collect().to_dicts(),
+        },
+    }
+
+
+def explain_key(lake: Lake, given: Sequence[str]) -> dict[str, Any]:
+    shape = lake.shape(lake.registry())
+    texts = key_texts(lake, shape, given)
+    found = [*stored_rows(lake, shape, texts), *quarantined_rows(lake, shape, texts)]
+    found.sort(key=lambda row: (row["partition"], row["attempt"]))
+    days = sorted({date.fromisoformat(row["partition"]) for row in found})
+    return {
+        "dataset": lake.dataset.name,
+        "key": texts,
+        "rows": found,
+        "raw": [place for day in days for place in raw_places(lake, shape, texts, day)],
+        "attempts": [detailed(attempt) for day in days for attempt in lake.ledger.attempts(day)],
+    }
+
+
+def key_texts(lake: Lake, shape: Shape, given: Sequence[str]) -> dict[str, str]:
+    """From `7`, `7,EU` or `id=7,region=EU`, or one --key for each column."""
+    if not shape.key:
+        raise ConfigError(f"{lake.dataset.place_of()}: the dataset has no key; use --date")
+    parts = given if len(given) == len(shape.key) else ",".join(given).split(",")
+    named = {name: value for name, _, value in (part.partition("=") for part in parts)}
+    if set(named) == set(shape.key) and all("=" in part for part in parts):
+        return {name: named[name] for name in shape.key}
+    if len(parts) != len(shape.key):
+        raise ConfigError(f"--key needs a value for each of {', '.join(shape.key)}, with commas")
+    return dict(zip(shape.key, parts, strict=True))
+
+
+def typed(lake: Lake, shape: Shape, texts: dict[str, str]) -> pl.DataFrame:
+    """The key as the readers would type it. What does not fit is NULL, and matches nothing."""
+    return pl.DataFrame(
+        ingest.typed_text(
+            pl.Series(name, [text]), shape.table_types().get(name, pl.String()), shape.timezone
+        )
+        for name, text in texts.items()
+    )
+
+
+def matching(key: pl.DataFrame) -> pl.Expr:
+    return pl.all_horizontal(column(part.name) == pl.lit(part).first() for part in key)
+
+
+def stored_rows(lake: Lake, shape: Shape, texts: dict[str, str]) -> Iterator[dict[str, Any]]:
+    key = typed(lake, shape, texts)
+    point = [DataFile("", "", 1, 0, {c.name: (c[0], c[0]) for c in key if c[0] is not None})]
+    seen = set()
+    for place, table in (("curated", lake.curated.table), ("versions", lake.versions.table)):
+        for file in overlapping(table.files(shape.key), point, shape.key):
+            rows, attempt = versions.scan(file), lake.curated.published_attempt(file.partition)
+            if place == "versions":
+                rows = rows.filter(pl.col(versions.ATTEMPT) == attempt)
+            rows = rows.select(shape.expressions(rows.collect_schema()).values())
+            for values in rows.filter(matching(key)).collect().iter_rows(named=True):
+                if file.partition not in seen:  # A restored row is still in versions too.
+                    seen.add(file.partition)
+                    state = "published" if place == "curated" else "superseded"
+                    where = {"partition": file.partition, "attempt": attempt}
+                    yield {"table": place, "status": state, **where, "values": values}
+
+
+def quarantined_rows(lake: Lake, shape: Shape, texts: dict[str, str]) -> Iterator[dict[str, Any]]:
+    rows = lake.quarantine.scan()
+    if not set(texts) <= set(rows.collect_schema()):
+        return
+    rows = rows.filter(column(name).str.strip_chars() == text for name, text in texts.items())
+    for row in rows.collect(engine="streaming").iter_rows(named=True):
+        yield {
+            "table": "quarantine",
+            "status": row[STATUS],
+            "partition": row["_dq_date"],
+            "attempt": row[ATTEMPT],
+            "values": {name: row[name] for name in row if name in shape.types or name in texts},
+            "file": row[FILE],
+            "row": row[ROW],
+            "reasons": row[REASONS],
+        }
+
+
+def raw_places(lake: Lake, shape: Shape, texts: dict[str, str], day: date) -> list[dict[str, Any]]:
+    """Where the key stands in the date's raw files, if they are still those that were judged."""
+    dataset, files = lake.dataset, files_of(lake.dataset, day)
+    judged = last_done(lake.ledger.attempts(day), "published", "blocked")
+    if not judged or not files or not inputs.same_files(dataset, files, judged.files):
+        return []
+    condition = matching(typed(lake, shape, texts))
+
+    def search(source: Source) -> list[dict[str, Any]]:
+        if any(source.schema.get(name) != shape.types.get(name) for name in shape.key):
+            return []
+        return [
+            {"partition": str(day), "file": dataset.project.relative(batch.file), "row": position}
+            for shard in source.shards
+            for batch in shard.read(shape.key)
+            for position in batch.numbered().filter(batch.rows.select(condition).to_series())
+        ]
+
+    try:
+        return settled(ingest.open_files(files, dataset.read_options(shape.types)), search)
+    except DqError:
+        return []

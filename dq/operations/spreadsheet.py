@@ -1,0 +1,28 @@
+"""Text that a spreadsheet neither runs nor rewrites: a leading apostrophe guards it."""
+
+import polars as pl
+
+MONTH = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
+FORMULA = r"^[=+\-@'\s＝＋－＠]|\s$|^$"
+# Numbers, dates, times and booleans, which would come back in another spelling.
+CONVERTED = rf"(?i)^(?:(?:[\d\s.,:/+\-()%$€£¥etz]|[ap]m|(?:{MONTH})[a-z]*)+|true|false)$"
+WHOLE = r"-?(?:0|[1-9]\d*)"
+SHOWN_IN_FULL = 11
+
+
+def guarded(text: pl.Expr, numeric: bool = False) -> pl.Expr:
+    """In a numeric column 10.50 needs no guard, since 10.5 is the same value."""
+    fraction = r"\.\d+" if numeric else r"\.\d*[1-9]"
+    survives = text.str.contains(rf"^{WHOLE}(?:{fraction})?$")
+    survives &= text.str.len_bytes() <= SHOWN_IN_FULL
+    converted = text.str.contains(CONVERTED) & text.str.contains(r"(?i)\d|^true$|^false$")
+    at_risk = (text.str.contains(FORMULA) | converted) & ~survives
+    return pl.when(at_risk).then("'" + text).otherwise(text)
+
+
+def unguarded(text: pl.Expr) -> pl.Expr:
+    return text.str.strip_prefix("'")
+
+
+def guarded_name(name: str) -> str:
+    return pl.select(guarded(pl.lit(name))).item()

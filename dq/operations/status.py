@@ -1,0 +1,60 @@
+"""Where each date stands, from the ledger."""
+
+from datetime import date
+from typing import Any
+
+from dq.config import Dataset
+from dq.errors import DqError
+from dq.lake.ledger import Ledger, last_done
+from dq.pipeline import inputs
+from dq.records import Attempt
+
+
+def outcome_of(attempt: Attempt) -> str:
+    if attempt.state == "done":
+        return str(attempt.outcome)
+    return "abandoned" if attempt.state == "abandoned" else "unfinished"
+
+
+def summary(attempt: Attempt) -> dict[str, Any]:
+    """An attempt as `--json` prints it. It holds no cell value."""
+    shown = attempt.model_dump(
+        mode="json",
+        include={"dataset", "partition", "score", "rows", "withdrawn", "causes", "notes"}
+        | {"curated_changed", "curated_version", "still_published", "finished", "run_url"},
+    )
+    missed = {name: c.model_dump() for name, c in attempt.column_scores.items() if c.missed}
+    return {
+        **shown,
+        "attempt": attempt.number,
+        "outcome": outcome_of(attempt),
+        "failed_rules": [r.rule for r in attempt.rules if r.result != "PASS" and not r.warming_up],
+        "warming_up": [rule.rule for rule in attempt.rules if rule.warming_up],
+        "missed_column_scores": missed,
+    }
+
+
+def status(dataset: Dataset, first: date | None, last: date | None) -> list[dict[str, Any]]:
+    """Each date's latest attempt, with its published one inside."""
+    rules = _current_rules(dataset)
+    dates = []
+    for day, attempts in Ledger(dataset).by_date().items():
+        if (first or day) <= day <= (last or day):
+            published = last_done(attempts, "published")
+            judged = published or last_done(attempts, "blocked")
+            older = bool(judged and rules is not None and judged.rules and _rules(judged) != rules)
+            extra = {"published": published and summary(published), "older_rules": older}
+            dates.append(summary(attempts[-1]) | extra)
+    return dates
+
+
+def _rules(attempt: Attempt) -> set[tuple[str, str]]:
+    return {(rule.rule, rule.on_fail) for rule in attempt.rules}
+
+
+def _current_rules(dataset: Dataset) -> set[tuple[str, str]] | None:
+    """Comments and order do not count. Status still works while the rules are broken."""
+    try:
+        return {(rule.text, rule.on_fail) for rule in inputs.ruleset_of(dataset).rules}
+    except DqError:
+        return None
