@@ -5,10 +5,10 @@ Backward: a reader of the new schema can read old data. Forward: the reverse.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from dq.ingest.types import parse_type, widened
-from dq.schema.model import Field, SchemaVersion
+from dq.schema.model import Field, Registry, SchemaVersion
 from dq.schema.settings import Mode
 
 Kind = Literal["added", "deleted", "retyped", "required", "optional"]
@@ -119,3 +119,17 @@ def breaches(history: Sequence[SchemaVersion], fields: Sequence[Field], mode: Mo
             if not change.allowed_by(mode):
                 found.setdefault((change.field.name, change.kind), Breach(change, version))
     return list(found.values())
+
+
+def differences(registry: Registry, old: int, new: int) -> list[dict[str, Any]]:
+    """What changed from one version to another. A column renamed by an alias breaks nothing."""
+    low, high = sorted((old, new))
+    history = Registry(versions=registry.versions[:high]).history()
+    renames = Registry(versions=registry.versions[low:high]).renames()
+    pairs = [pair if old < new else pair[::-1] for pair in renames.items()]
+    return [
+        {"change": f'renamed "{a}" to "{b}"', "backward": True, "forward": True} for a, b in pairs
+    ] + [
+        {"change": str(change), "backward": change.backward, "forward": change.forward}
+        for change in changes(history[old - 1].fields, history[new - 1].fields)
+    ]

@@ -20,6 +20,13 @@ class Review:
     registry: Registry  # The very object that was reviewed, if nothing changes.
     version: int  # That the date conforms to, or with a violation the one that it broke.
     notes: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)  # The violation's lines.
+
+    @classmethod
+    def refusing(
+        cls, mode: Mode, problems: list[str], registry: Registry, version: int
+    ) -> "Review":
+        return cls(messages.violation(mode, problems), registry, version, problems=problems)
 
 
 @dataclass(frozen=True)
@@ -90,7 +97,7 @@ def review(
 
     types, clashes = _types(stored, found, declared)
     if clashes:
-        return Review(messages.violation(mode, clashes), registry, len(registry.versions))
+        return Review.refusing(mode, clashes, registry, len(registry.versions))
     retyped = frozenset(n for n in types if n in stored and types[n] != type_name(stored[n]))
     arrival = _Arrival(types, retyped, partial, declared)
 
@@ -103,7 +110,7 @@ def review(
         n for n in declared if wishes_apply and arrival.wish(n) and not arrival.always_has(n)
     ]
     if lacking:
-        return Review(messages.violation(mode, messages.lacking(lacking)), registry, len(history))
+        return Review.refusing(mode, messages.lacking(lacking), registry, len(history))
     if not history:
         first = [arrival.new_field(name, arrival.wish(name) is not False) for name in types]
         return Review(None, registry.adding(first, origin, day), 1)
@@ -116,7 +123,7 @@ def review(
         broken = _breaches(history, fields, arrival, mode)
     if broken:
         problems = messages.breached(broken, partial, [n for n in types if n not in stored])
-        return Review(messages.violation(mode, problems), registry, in_force)
+        return Review.refusing(mode, problems, registry, in_force)
 
     registry = _with_first_types(registry, arrival)
     if mode == "DISABLED":

@@ -1,0 +1,57 @@
+"""Contracts written as Avro, JSON Schema or Protobuf, each read by its own library."""
+
+import importlib
+import json
+from pathlib import Path
+from typing import Any
+
+from dq.errors import ConfigError
+from dq.schema.definitions.shapes import Unsupported
+from dq.schema.model import Field
+
+SUFFIXES = (".avsc", ".json", ".proto")
+MAX_BYTES = 2**22
+
+
+def is_definition(argument: str) -> bool:
+    return _split(argument)[0].suffix.lower() in SUFFIXES
+
+
+def read_definition(argument: str) -> list[Field]:
+    """The columns of a definition file. `orders.proto#Order` picks one message."""
+    path, message = _split(argument)
+    try:
+        if path.suffix.lower() not in SUFFIXES:
+            raise Unsupported(f"a definition's name ends in {', '.join(SUFFIXES)}")
+        if path.stat().st_size > MAX_BYTES:
+            raise Unsupported(f"a definition may be at most {MAX_BYTES >> 20} MiB")
+        if path.suffix.lower() == ".proto":
+            return _reader("protobuf").fields_of(path, message)
+        document = json.loads(path.read_bytes())
+        return _reader("avro" if _is_avro(path, document) else "json_schema").fields_of(document)
+    except OSError as error:
+        raise ConfigError(f"{path}: {error.strerror}") from None
+    except json.JSONDecodeError as error:
+        raise ConfigError(f"{path}:{error.lineno}:{error.colno}: not JSON: {error.msg}") from None
+    except RecursionError:
+        raise ConfigError(f"{path}: it is nested too deeply, or refers to itself") from None
+    except (Unsupported, ValueError) as error:
+        raise ConfigError(f"{path}: {error}") from None
+
+
+def _split(argument: str) -> tuple[Path, str]:
+    file, found, message = argument.rpartition(".proto#")
+    return (Path(file + ".proto"), message) if found else (Path(argument), "")
+
+
+def _is_avro(path: Path, document: Any) -> bool:
+    is_record = isinstance(document, dict) and document.get("type") == "record"
+    return is_record or path.suffix.lower() == ".avsc"
+
+
+def _reader(name: str) -> Any:
+    try:
+        return importlib.import_module(f"{__name__}.{name}")
+    except ImportError:
+        extra = name.replace("_", "")
+        raise Unsupported(f"to read it, run: pip install 'dq-gate[{extra}]'") from None
