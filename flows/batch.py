@@ -20,7 +20,7 @@ from dq import config, notify, pipeline
 from dq.config import Dataset
 from dq.flows import artifacts
 from dq.flows.connection import is_temporary
-from dq.flows.states import error_state, safe_text, state_of, verdict
+from dq.flows.states import BadRequest, error_state, safe_text, state_of, verdict
 from dq.flows.tasks import Chain
 from dq.notify.events import detail
 from dq.records import Attempt, Trigger
@@ -66,7 +66,7 @@ def gate(
     except Exception as error:
         observer.failure = error
         get_run_logger().error("%s", safe_text(error))
-        if not isinstance(error, BrokenPipeError):  # The reader of our output has left.
+        if not isinstance(error, BadRequest | BrokenPipeError):  # The latter, as under `| head`.
             log_deliveries(notify.report_failure(config_path, name, safe_text(error), run_url()))
         return error_state(error)
     return state_of(observer.attempts)

@@ -13,10 +13,12 @@ from prefect.runtime import flow_run
 
 from dq import pipeline
 from dq.config import Dataset
-from dq.errors import ConfigError
 from dq.flows import batch
 from dq.flows.schedule import expected_date
+from dq.flows.states import BadRequest
 from dq.flows.watchdog import report_crash
+from dq.ingest.discovery import files_by_date
+from dq.lake.ledger import Ledger
 from dq.records import Trigger
 
 GATE: dict[str, Any] = {"persist_result": False, "on_crashed": [report_crash]}
@@ -96,9 +98,11 @@ def reprocess(
     """
 
     def chosen(found: Dataset) -> list[dt.date]:
-        if to and to < date:
-            raise ConfigError(f"the range ends on {to}, before it starts on {date}")
-        days = [date + dt.timedelta(offset) for offset in range(((to or date) - date).days + 1)]
+        days = list(files_by_date(found, date, to or date))
+        if not days and not to and Ledger(found).attempts(date):
+            days = [date]
+        if not days:
+            raise BadRequest(f"no file matches {found.raw} from {date} to {to or date}")
         return _name_run(dataset, days)
 
     return batch.gate(config, dataset, "reprocess", chosen)

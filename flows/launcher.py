@@ -32,7 +32,12 @@ def launch(
 
 
 def _load() -> None:
-    for module in ("dq.flows.gate", "prefect.flow_engine", "prefect.task_engine", "deltalake"):
+    for module in (
+        "dq.flows.gate",
+        "dq.pipeline.run",
+        "prefect.flow_engine",
+        "prefect.task_engine",
+    ):
         importlib.import_module(module)
 
 

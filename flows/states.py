@@ -8,7 +8,9 @@ from prefect.client.schemas.objects import State
 from prefect.states import Completed, Failed
 
 from dq.errors import DqError
+from dq.ingest.readiness import NotReady
 from dq.notify import wording
+from dq.pipeline.work import Missing, Stale
 from dq.records import Attempt
 
 NAMES = {  # Worst first: a run of many dates takes the name of its worst.
@@ -26,6 +28,10 @@ class NotPublished(DqError):
     def __init__(self, message: str, attempts: Sequence[Attempt] = ()) -> None:
         super().__init__(message)
         self.attempts = list(attempts)
+
+
+class BadRequest(DqError):
+    """A mistake in a run's parameters. Whoever started it sees it, so nobody is paged."""
 
 
 def state_of(attempts: Sequence[Attempt]) -> State:
@@ -46,11 +52,16 @@ def verdict(attempt: Attempt) -> str:
 
 def error_state(error: Exception) -> State:
     """Prefect stores a raised exception's text and causes, and a library's may quote a cell."""
-    return Failed(name="Error", message=safe_text(error), data=DqError(safe_text(error)))
+    if isinstance(error, Stale):
+        return Completed(name="Overtaken", message="Another attempt changed the lake; restarting.")
+    if isinstance(error, NotReady):
+        return Completed(name=NAMES["not_ready"], message=str(error))
+    name = NAMES["missing" if isinstance(error, Missing) else "error"]
+    return Failed(name=name, message=safe_text(error), data=DqError(safe_text(error)))
 
 
 def safe_text(error: Exception) -> str:
-    if isinstance(error, DqError):
+    if isinstance(error, DqError | Missing):
         return str(error)
     frames = traceback.extract_tb(error.__traceback__)
     place = f" at {Path(frames[-1].filename).name}:{frames[-1].lineno}" if frames else ""

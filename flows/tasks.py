@@ -1,6 +1,5 @@
 """The pipeline's steps as Prefect tasks, chained so that the graph shows the branch taken."""
 
-import dataclasses
 from collections.abc import Callable
 from datetime import date
 from typing import Any, TypeVar
@@ -12,10 +11,9 @@ from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import State
 from prefect.states import Completed
 
-from dq import storage
+from dq import pipeline, storage
 from dq.config import Dataset
 from dq.flows.states import error_state
-from dq.pipeline import Steps
 
 T = TypeVar("T")
 
@@ -76,15 +74,15 @@ class Chain:
             raise job.error
         return job.result
 
-    def steps(self, day: date | None) -> Steps:
+    def steps(self, day: date | None) -> "pipeline.Steps":
         """The pipeline's steps as tasks. With a date, each task run has it in its name."""
 
-        def as_task(name: str, step: Callable[[Any], None]) -> Callable[[Any], None]:
+        def as_task(name: str, step: Callable[[Any], Any]) -> Callable[[Any], Any]:
             about = f"{self._dataset.name} {day}" if day else ""
             return lambda work: self.run(name, lambda: step(work), about)
 
-        plain, names = Steps(), [field.name for field in dataclasses.fields(Steps)]
-        return Steps(**{name: as_task(name, getattr(plain, name)) for name in names})
+        plain = vars(pipeline.Steps())
+        return pipeline.Steps(**{name: as_task(name, step) for name, step in plain.items()})
 
     def _task(self, name: str) -> Task:
         if name not in self._tasks:

@@ -1,5 +1,6 @@
 """Alerts that a run cannot send: it never started, it hangs, or it was killed."""
 
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any
 from uuid import UUID
@@ -14,7 +15,7 @@ from dq.config import Dataset, load
 from dq.errors import DqError
 from dq.flows.batch import log_deliveries, run_url
 from dq.flows.states import error_state, verdict
-from dq.lake.ledger import Ledger
+from dq.lake.ledger import Ledger, last_done
 from dq.records import Attempt, Cause
 
 
@@ -72,16 +73,20 @@ def report_crash(flow: Flow | None, flow_run: FlowRun, state: State) -> None:
         return
     try:
         dataset = load(path).dataset(name)
-        latest = [attempts[-1] for attempts in Ledger(dataset).by_date().values()]
+        cut_short = list(_cut_short(dataset, url, cause))
     except DqError:
-        latest = []
-    crashed = {"outcome": "error", "causes": [Cause(kind="error", message=cause)]}
-    cut_short = [
-        attempt.model_copy(update=crashed)
-        for attempt in latest
-        if attempt.state != "done" and attempt.run_url == url
-    ]
+        cut_short = []
     if cut_short:
         notify.deliver(dataset.project, dataset, cut_short)
     else:
         notify.report_failure(path, name, cause, url)
+
+
+def _cut_short(dataset: Dataset, url: str | None, cause: str) -> Iterator[Attempt]:
+    """What the run had claimed, as an error. The watchdog later sees nothing new in it."""
+    for attempts in Ledger(dataset).by_date().values():
+        if attempts[-1].state in ("claimed", "prepared") and attempts[-1].run_url == url:
+            attempt, published = attempts[-1], last_done(attempts, "published")
+            attempt.outcome, attempt.causes = "error", [Cause(kind="error", message=cause)]
+            attempt.still_published = published.number if published else None
+            yield attempt

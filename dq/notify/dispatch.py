@@ -80,11 +80,23 @@ def watch(
     with Shelf(dataset.audit_url).locked():
         history = history_of(dataset)
         ended = {a.partition: a.finished or a.started for a in history}
-        still = [a for a in overdue if ended.get(a.partition, a.started) <= a.started]
+        still = [
+            _in_its_state(dataset, attempt)
+            for attempt in overdue
+            if ended.get(attempt.partition, attempt.started) <= attempt.started
+        ]
         live = bool(ended) and now - max(ended.values()) < RUN_MAY_BE_LIVE
         settled = [] if live else history
         visit(dataset, channels, end_of(history), made, lambda c: c.catch_up(settled, still))
     return made
+
+
+def _in_its_state(dataset: "Dataset", overdue: Attempt) -> Attempt:
+    """An attempt that stuck while committing may have changed curated, and the alert says so."""
+    from dq.lake.ledger import Ledger
+
+    record = Ledger(dataset).get(overdue.partition, overdue.number)
+    return overdue.model_copy(update={"state": record.state}) if record else overdue
 
 
 def deliveries(dataset: "Dataset", day: date) -> list[Delivery]:

@@ -65,11 +65,11 @@ def failed_rules(attempt: Attempt) -> list[str]:
 
 
 def curated(attempt: Attempt) -> str:
+    if attempt.state == "prepared":
+        return "Curated holds all of this attempt or none of it; the next run settles which."
     if attempt.curated_changed:
         withdrawn = f", {attempt.withdrawn:,} rows withdrawn" if attempt.withdrawn else ""
         return f"Curated changed: now at version {attempt.curated_version}{withdrawn}."
-    if attempt.state != "done" and attempt.outcome == "error":
-        return "Curated holds all of this attempt or none of it; the next run settles which."
     if attempt.still_published is not None and attempt.outcome != "published":
         older = f"the older rows of attempt {attempt.still_published}"
         return f"Curated is unchanged: it still holds {older}."
@@ -82,7 +82,7 @@ def row_counts(attempt: Attempt) -> str:
 
 def next_steps(attempt: Attempt) -> list[tuple[str, str]]:
     """What to do, and the command that does it."""
-    explain = ("See the details", command("explain", attempt.dataset, attempt.partition))
+    explain = ("See the details", command("explain", attempt.dataset, "--date", attempt.partition))
     again = command("reprocess", attempt.dataset, attempt.partition)
     if attempt.outcome == "blocked":
         return [explain, ("Correct the raw files or the rules, then", again)]

@@ -1,5 +1,6 @@
 """Who is told what, and when."""
 
+import shlex
 from datetime import UTC, date, datetime, timedelta
 
 import pytest
@@ -7,9 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dq import notify
-from dq.cli import main
+from dq.cli import main, parse
 from dq.notify.changes import changes
 from dq.notify.settings import Route
+from dq.notify.wording import next_steps
 from dq.records import Attempt, Cause, ColumnScore, RuleRecord
 
 # Attempts at one date, and what people hear of each: A an alert, R a recovery, - nothing.
@@ -60,7 +62,7 @@ def test_an_alert_says_what_happened_and_what_to_do(site, inbox):
         "Rows: 10 read, 2 quarantined, 8 held.",
         "Curated is unchanged: it still holds the older rows of attempt 1.",
         "Run: http://127.0.0.1:4200/runs/flow-run/1",
-        "See the details: dq explain orders 2026-06-01",
+        "See the details: dq explain orders --date 2026-06-01",
         "Correct the raw files or the rules, then: dq reprocess orders 2026-06-01",
     ]
 
@@ -215,3 +217,9 @@ def test_notify_test_reports_each_route(site, inbox, capsys):
     site.configure()
     assert main(command) == 2
     assert "no route to test" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("outcome", ["published", "blocked", "error", "missing", "not_ready"])
+def test_every_suggested_command_exists(outcome):
+    for _, command in next_steps(unsaved(outcome)):
+        assert parse(shlex.split(command)[1:]).dataset == "orders"
