@@ -10,6 +10,7 @@ import polars as pl
 from dq.errors import DataFault
 from dq.ingest import inference
 from dq.ingest.columns import known_column, match_names
+from dq.ingest.limits import batch_rows
 from dq.ingest.options import Corrections, ReadOptions
 from dq.ingest.parts import Part, corrected, runs
 from dq.ingest.plan import Plan
@@ -53,6 +54,9 @@ def assemble(
     source = Source(pl.Schema(), [], tuple(files), partial=_partial(matched), converted=cast)
     groups = _grouped(parts)
     small = len(groups) == 1 and all(isinstance(part.piece, Held) for part in parts)
+    small = small and sum(
+        p.piece.records.frame.height for p in parts if isinstance(p.piece, Held)
+    ) <= batch_rows(len(columns))
     if small and styles != {Style.TYPED}:
         return _typed_at_once(source, plan, groups)
     return planned(source, _guessed(plan, groups), groups)

@@ -83,7 +83,7 @@ def runs(parts: Iterable[Part], wanted: Wanted) -> Iterator[Run]:
                 members, height = [], 0
             members.append((part, records))
             kind, height = like, height + records.frame.height
-            if part.piece.load > 1 or height >= batch_rows(records.frame.width):
+            if part.piece.load > 1 or height >= batch_rows(len(wanted)):
                 yield Run(members)
                 members, height = [], 0
     if members:

@@ -1,7 +1,7 @@
 """Text files as pieces: small ones held, plain ones by byte range, the others as one stream."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -97,13 +97,18 @@ def _load(block: Block) -> float:
 
 
 def pieces(
-    syntax: Syntax, blocks: Iterator[tuple[Block, bytes]], room: int, seekable: bool
+    syntax: Syntax,
+    blocks: Iterator[tuple[Block, bytes]],
+    width: Callable[[], int],
+    room: int,
+    seekable: bool,
 ) -> tuple[list[Piece], int]:
     """The pieces, and how many bytes they hold. A stream's `blocks` are not used up."""
     found: list[Piece] = []
     held = 0
     for block, data in blocks:
-        if block.start + block.size <= min(room, HELD_FILE_BYTES):
+        small = block.start + block.size <= min(room, HELD_FILE_BYTES)
+        if small and block.records * width() <= limits.BATCH_CELLS:
             parsed = list(syntax.parse(block, data, None))
             found += [Held(records, _load(block) / len(parsed)) for records in parsed]
             held += block.size

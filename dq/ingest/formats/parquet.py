@@ -37,22 +37,27 @@ class Slice:
     load: float
 
     def read(self, wanted: Wanted) -> Iterator[Records]:
-        if not wanted:
-            yield Records(frame_of([], self.length), self.start + 1)
-            return
         with _scan(self.file) as scan:
             names = scan.collect_schema().names()
-            chosen = pl.nth([number for number, name in enumerate(names) if name in wanted])
-            frame = scan.slice(self.start, self.length).select(chosen).collect()
+            frame = frame_of([], self.length)
+            if chosen := [number for number, name in enumerate(names) if name in wanted]:
+                frame = scan.slice(self.start, self.length).select(pl.nth(chosen)).collect()
         yield Records(frame, self.start + 1)
 
 
 def open_table(file: FileInfo, options: ReadOptions, room: int) -> Table:
     with _scan(file) as scan:
         schema = scan.collect_schema()
-        limits.check_columns(file.url, len(schema))
-        rows = scan.select(pl.len()).collect().item()
-    step = min(limits.batch_rows(len(schema)), max(rows * SLICE_BYTES // file.size, 1))
+    limits.check_columns(file.url, len(schema))
+    return Table(file.url, schema, slices(file, count_rows(file), len(schema)))
+
+
+def count_rows(file: FileInfo) -> int:
+    with _scan(file) as scan:
+        return scan.select(pl.len()).collect().item()
+
+
+def slices(file: FileInfo, rows: int, width: int) -> list[Piece]:
+    step = min(limits.batch_rows(width), max(rows * SLICE_BYTES // file.size, 1))
     lengths = {start: min(step, rows - start) for start in range(0, rows, step)}
-    slices: list[Piece] = [Slice(file, start, n, n / step) for start, n in lengths.items()]
-    return Table(file.url, schema, slices)
+    return [Slice(file, start, length, length / step) for start, length in lengths.items()]

@@ -1,0 +1,107 @@
+"""A Delta table, at the version that it has when it is opened."""
+
+import math
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from urllib.parse import unquote
+
+import polars as pl
+from deltalake import DeltaTable
+
+from dq import storage
+from dq.errors import DqError, UnreadableFile
+from dq.ingest import limits
+from dq.ingest.formats import parquet
+from dq.ingest.formats.partitions import Partitions, WithConstants, check_partitions, passes
+from dq.ingest.raw import Piece, Records, Table, Wanted, frame_of
+from dq.ingest.values.render import rendered
+from dq.storage import FileInfo
+
+
+@contextmanager
+def _opened(url: str, version: int | None = None) -> Iterator[DeltaTable]:
+    try:
+        yield DeltaTable(url, version, storage.at(url).client_options() or None)
+    except DqError:
+        raise
+    except Exception as error:  # deltalake raises bare exceptions too.
+        raise UnreadableFile(f"{url}: it cannot be read as a Delta table", str(error)) from None
+
+
+@dataclass(frozen=True)
+class Scan:
+    """Read by deltalake, for tables whose files do not by themselves hold their rows."""
+
+    url: str
+    version: int
+    predicate: str | None
+    load: float = math.inf
+
+    def read(self, wanted: Wanted) -> Iterator[Records]:
+        with _opened(self.url, self.version) as table:
+            # Its order of rows may differ from scan to scan, and ours may not.
+            frame = pl.DataFrame(table.scan(predicate=self.predicate))
+            frame = frame[frame.hash_rows().arg_sort()]
+        chosen = frame_of([column for column in frame if column.name in wanted], frame.height)
+        step = limits.batch_rows(frame.width)
+        for start in range(0, frame.height, step):
+            yield Records(chosen.slice(start, step), start + 1)
+
+
+def open_delta(url: str, partitions: Partitions) -> Table:
+    url = url if storage.is_remote(url) else os.path.abspath(url)
+    with _opened(url) as table:
+        schema = pl.Schema(table.schema().to_arrow())
+        metadata, protocol = table.metadata(), table.protocol()
+        check_partitions(url, partitions, metadata.partition_columns)
+        actions = pl.DataFrame(table.get_add_actions(flatten=True)).sort("path")
+        mapped = metadata.configuration.get("delta.columnMapping.mode", "none") != "none"
+        features = set(protocol.reader_features or ()) - {"timestampNtz", "columnMapping"}
+        version = table.version()
+    values = [
+        actions[f"partition.{name}"].alias(name)
+        for name in metadata.partition_columns
+        if actions.height
+    ]
+    spelled = {column.name: rendered(column).to_list() for column in values}
+    kept = [
+        number
+        for number in range(actions.height)
+        if passes({name: found[number] for name, found in spelled.items()}, partitions)
+    ]
+    if kept and (mapped or features):
+        predicate = _predicate({name: {spelled[name][n] for n in kept} for name in partitions})
+        return Table(url, schema, [Scan(url, version, predicate)])
+    pieces: list[Piece] = []
+    for number in kept:
+        action = actions.row(number, named=True)
+        constants = [column.slice(number, 1) for column in values]
+        pieces += [WithConstants(piece, constants) for piece in _slices(url, action, len(schema))]
+    return Table(url, schema, pieces)
+
+
+def _slices(url: str, action: dict, width: int) -> list[Piece]:
+    path = unquote(action["path"])
+    modified = datetime.fromtimestamp(action["modification_time"] / 1000, UTC)
+    file = FileInfo(
+        path if "://" in path else storage.join(url, path), action["size_bytes"], modified, ""
+    )
+    rows = action.get("num_records")
+    return parquet.slices(file, parquet.count_rows(file) if rows is None else rows, width)
+
+
+def _predicate(allowed: dict[str, set[str]]) -> str | None:
+    def quoted(text: str, mark: str) -> str:
+        return mark + text.replace(mark, mark * 2) + mark
+
+    tests = [
+        quoted(name, '"')
+        + " IN ("
+        + ", ".join(quoted(value, "'") for value in sorted(values))
+        + ")"
+        for name, values in allowed.items()
+    ]
+    return " AND ".join(tests) or None
