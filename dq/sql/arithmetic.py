@@ -41,10 +41,10 @@ def apply(operator: str, left: Value, right: Value) -> Value:
 
 
 def negate(value: Value) -> Value:
-    if type(value.constant) in (int, Decimal):
-        return literal(
-            -value.constant if value.type in BITS else value.constant.copy_negate(), value.type
-        )
+    if type(value.constant) is int:
+        return literal(-value.constant, INT if value.constant == 2**31 else value.type)
+    if type(value.constant) is Decimal:
+        return literal(value.constant.copy_negate(), value.type)
     value = value if value.type in INTERVALS else numeric(value)
     return build("-{0}", value.type, value)
 

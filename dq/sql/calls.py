@@ -36,7 +36,8 @@ def translate_call(node: exp.Expr, scope: Scope, translate: Translate) -> Value:
     if len(arguments) == 2 and isinstance(arguments[1], exp.Lambda):
         return _with_lambda(name, translate(arguments[0], scope), arguments[1], scope, translate)
     if name == "struct":
-        arguments = [argument.unalias() for argument in arguments]
+        members = (translate(argument.unalias(), scope) for argument in arguments)
+        return arrays.row(*members, names=[argument.output_name for argument in arguments])
     functions.check(name)
     return functions.call(name, *(translate(argument, scope) for argument in arguments))
 
@@ -65,7 +66,10 @@ def _aggregate(
     distinct = bool(arguments) and isinstance(arguments[0], exp.Distinct)
     if distinct:
         arguments = [*arguments[0].expressions, *arguments[1:]]
-    if name == "count" and len(arguments) == 1 and isinstance(arguments[0], exp.Star):
+    whole_rows = name == "count" and len(arguments) == 1 and isinstance(arguments[0], exp.Star)
+    if whole_rows and distinct:
+        arguments = [exp.column(c.name, c.table or None) for c in inner.columns if not c.hidden]
+    elif whole_rows:
         arguments = [exp.true()]
     descending = False
     if within := clauses.get(exp.WithinGroup):

@@ -31,6 +31,10 @@ from dq.sql.types import (
 from dq.sql.values import CLOCK, Value, build, literal
 
 _BLANKS = r"[\x00-\x20\x7f]*"
+_TODAY = f"CAST({CLOCK} AS DATE)"
+# These words count only as literals, never in data.
+_SPECIAL_TIMES = {"now": CLOCK, "today": _TODAY, "epoch": "DATE '1970-01-01'"}
+_SPECIAL_TIMES |= {"yesterday": f"{_TODAY} - 1", "tomorrow": f"{_TODAY} + 1"}
 _ISO_DATE = r"[1-9]\d\d\d-\d\d-\d\d"
 _ISO_TIMESTAMP = rf"{_ISO_DATE}([ T]([01]\d|2[0-3]):[0-5]\d:[0-5]\d)?"
 
@@ -205,17 +209,26 @@ def _shaped(text: Value, shape: str) -> Value:
     )
 
 
+def is_time(text: str, target: pl.DataType) -> bool:
+    """Whether this may follow the word DATE or TIMESTAMP."""
+    return text.strip().lower() in _SPECIAL_TIMES or _read_time(text, target) is not None
+
+
+def _read_time(text: str, target: pl.DataType) -> str | None:
+    one = pl.Series([text])
+    read = instants.read_dates(one) if target == DATE else instants.read_timestamps(one, date.min)
+    return read.cast(STRING).item()
+
+
 def _to_time(text: Value, target: pl.DataType) -> Value:
+    if special := _SPECIAL_TIMES.get(str(text.constant).strip().lower()):
+        return _plain(Value(special, TIMESTAMP), target)
     if text.constant is not None and re.match("[1-9][0-9]{3}(-|$)", text.constant):
-        one = pl.Series([text.constant])
-        read = (
-            instants.read_dates(one) if target == DATE else instants.read_timestamps(one, date.min)
-        )
-        return literal(read.cast(STRING).item(), target)
+        return literal(_read_time(text.constant, target), target)
     if target == DATE:
         shape, rest = _ISO_DATE, f"{kernels.PREFIX}date({{0}}, [])"
     else:
-        today = f"CAST(CAST({CLOCK} AS DATE) AS STRING)"
+        today = f"CAST({_TODAY} AS STRING)"
         shape, rest = _ISO_TIMESTAMP, f"{kernels.PREFIX}timestamp({{0}}, [{today}])"
     usual = f"regexp_full_match({{0}}, '{shape}') THEN TRY_CAST({{0}} AS {duck_name(target)})"
     return build(f"CASE WHEN {usual} ELSE {rest} END", target, text)

@@ -112,7 +112,7 @@ def session(sql: str) -> Iterator[duckdb.DuckDBPyConnection]:
 
 
 def mask(sql: str, frame: pl.DataFrame, columns: Sequence[str], now: datetime) -> pl.Series:
-    with session(sql) as cursor:
+    with session(sql) as cursor, streams.Watch(cursor.interrupt, frame.height):
         cursor.register("t0", streams.Table(streams.stored(frame, columns).__arrow_c_stream__))
         return pl.DataFrame(cursor.sql(_at(sql, now))).to_series().alias("mask")
 

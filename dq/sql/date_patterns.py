@@ -111,7 +111,7 @@ def _shape(letter: str, count: int) -> str | None:
             return f"(?<zone>{'Z|' if letter == 'X' else ''}[+-]{_OFFSETS[count]})"
         case "Z", 1 | 2 | 3:
             return f"(?<zone>[+-]{_OFFSETS[2]})"
-        case "V", 2:
+        case ("V", 2) | ("z", 1 | 2 | 3):
             return "(?<zone>[a-z0-9_/:+-]+)"
     return None
 

@@ -7,11 +7,11 @@ import polars as pl
 from sqlglot import exp
 
 from dq.sql import arithmetic, calls, functions, literals
-from dq.sql.conversions import cast, implicit, unified
+from dq.sql.conversions import cast, implicit, is_time, unified
 from dq.sql.errors import SqlError, unsupported
 from dq.sql.functions import logic, numbers, patterns
 from dq.sql.scopes import Column, Scope, only, struct_field
-from dq.sql.types import BITS, BOOLEAN
+from dq.sql.types import BITS, BOOLEAN, DATE, TIMESTAMP, describe
 from dq.sql.values import NOTHING, Value, build, condition, listed, literal
 
 Handler = Callable[[Any, Scope], Value]
@@ -222,7 +222,11 @@ def _cast(node: exp.Cast, scope: Scope) -> Value:
     value, target = translate(node.this, scope), literals.data_type(node.to)
     if node.args.get("safe"):
         return logic.try_cast(value, target)
-    return cast(value, target)
+    result = cast(value, target)
+    is_typed_literal = type(node) is exp.Cast and target in (DATE, TIMESTAMP)
+    if is_typed_literal and not is_time(node.this.name, target):
+        raise SqlError(f"'{node.this.name}' is not a {describe(target)}: write it like 2027-01-31")
+    return result
 
 
 @_handles(exp.Bracket)

@@ -47,9 +47,11 @@ def number(text: str) -> Value:
 
 def interval(node: exp.Interval) -> Value:
     unit = node.args.get("unit")
-    if not isinstance(node.this, exp.Literal) or isinstance(unit, exp.IntervalSpan):
+    if not isinstance(node.this, exp.Literal):
         raise unsupported("an interval that is not written like INTERVAL 3 DAYS")
     words = f"{node.name} {unit.name if unit else ''}".lower().split()
+    if isinstance(unit, exp.IntervalSpan):
+        words = _spelled_out(node.name.strip(), unit.name.lower(), unit.expression.name.lower())
     parts = []
     for amount, name in zip(words[::2], [*words[1::2], ""], strict=False):
         shape = r"[+-]?[0-9]{1,18}" + r"(\.[0-9]{1,6})?" * name.startswith("second")
@@ -59,6 +61,17 @@ def interval(node: exp.Interval) -> Value:
         parts.append((dtype, int(Decimal(amount) * size)))
     total = literal(sum(size for _, size in parts), LONG)
     return Value(total.sql, types.widest(dtype for dtype, _ in parts))
+
+
+def _spelled_out(text: str, first: str, last: str) -> list[str]:
+    """`'1 02:03' DAY TO MINUTE` as 1 day 02 hour 03 minute."""
+    order = ["year", "month", "day", "hour", "minute", "second"]
+    units = order[order.index(first) : order.index(last) + 1] if {first, last} <= {*order} else []
+    amounts = re.split("[-: ]", text.lstrip("+-"))
+    if len(amounts) != len(units):
+        raise SqlError(f"'{text}' is not an interval of {first} to {last}")
+    sign = "-" if text.startswith("-") else ""
+    return [word for pair in zip(amounts, units, strict=True) for word in (sign + pair[0], pair[1])]
 
 
 def data_type(node: exp.DataType) -> pl.DataType:

@@ -6,17 +6,18 @@ from functools import lru_cache
 from sqlglot import exp
 from sqlglot.dialects.spark import Spark
 from sqlglot.errors import ParseError, SqlglotError
+from sqlglot.parser import Parser
 from sqlglot.parsers.spark import SparkParser
 from sqlglot.tokens import Token, TokenType
 
 from dq.sql.errors import SqlError
 
 MAX_LENGTH = 65_536
-MAX_BRACKETS = 24
+MAX_BRACKETS = 32
 TOO_DEEP = "the SQL is nested too deeply: split it into several rules"
 
 _DIALECT = Spark()
-_OWN_SYNTAX = ("CAST", "TRY_CAST", "EXTRACT", "TRIM", "SUBSTRING", "SUBSTR", "POSITION", "OVERLAY")
+_OWN_SYNTAX = ("CAST", "TRY_CAST", "TRIM", "SUBSTRING", "SUBSTR", "POSITION", "OVERLAY")
 # Functions whose first argument is a bare unit, as in timestampdiff(DAY, a, b).
 UNIT_FIRST = ("timestampadd", "timestampdiff", "dateadd", "datediff", "date_add", "date_diff")
 
@@ -25,6 +26,7 @@ class _Parser(SparkParser):
     # sqlglot's own reading of a call rewrites its arguments for other databases.
     FUNCTIONS = {}
     FUNCTION_PARSERS = {name: SparkParser.FUNCTION_PARSERS[name] for name in _OWN_SYNTAX}
+    FUNCTION_PARSERS["EXTRACT"] = Parser._parse_extract
     NO_PAREN_FUNCTION_PARSERS = {
         name: SparkParser.NO_PAREN_FUNCTION_PARSERS[name] for name in ("ANY", "CASE")
     }

@@ -91,7 +91,7 @@ def from_clause(catalog: Catalog, select: exp.Select, scope: Scope) -> Relation:
     for join in select.args.get("joins") or []:
         relation = _join(relation, _source(catalog, join.this, scope), join, scope)
     for lateral in select.args.get("laterals") or []:
-        relation = _explode(relation, lateral, catalog.new_name(), scope)
+        relation = _lateral_view(relation, lateral, catalog.new_name(), scope)
     return f" FROM {relation[0]}", relation[1]
 
 
@@ -148,13 +148,24 @@ def _merged(left: Value, right: Value, side: str) -> Value:
     )
 
 
-def _explode(left: Relation, node: exp.Lateral, alias: str, scope: Scope) -> Relation:
+def is_explode(node: exp.Expr) -> bool:
+    return isinstance(node, exp.Anonymous) and node.name.lower() in ("explode", "explode_outer")
+
+
+def explode(
+    left: Relation, call: exp.Expr, alias: str, scope: Scope, outer: bool = False
+) -> tuple[str, Column]:
+    """Join each row to the elements of its array."""
+    if not is_explode(call) or len(call.expressions) != 1:
+        raise unsupported("a generator other than explode(array)")
+    array = translate(call.expressions[0], Scope(left[1], scope))
+    kind = "LEFT" if outer or call.name.lower() == "explode_outer" else ""
+    rows = left[0] or " FROM (SELECT 1)"
+    text = f"{rows} {kind} JOIN LATERAL (SELECT unnest({array}) AS c0) AS {alias} ON true"
+    return text, Column.of("col", Value(f"{alias}.c0", element(array.type)))
+
+
+def _lateral_view(left: Relation, node: exp.Lateral, alias: str, scope: Scope) -> Relation:
     only(node, "this", "view", "outer", "alias")
-    name, arguments = node.this.name.lower(), node.this.expressions
-    if name not in ("explode", "explode_outer") or len(arguments) != 1:
-        raise unsupported("a LATERAL VIEW other than explode(array)")
-    array = translate(arguments[0], replace(scope, columns=left[1]))
-    kind = "LEFT" if node.args.get("outer") or name == "explode_outer" else ""
-    item = Column.of("col", Value("c0", element(array.type)))
-    text = f"{left[0]} {kind} JOIN LATERAL (SELECT unnest({array}) AS c0) AS {alias} ON true"
+    text, item = explode(left, node.this, alias, scope, bool(node.args.get("outer")))
     return text, left[1] + numbered([item], alias, node.alias, node.alias_column_names)

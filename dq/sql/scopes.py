@@ -43,7 +43,7 @@ class Scope:
         known: list[str] = []
         scope: Scope | None = self
         while scope:
-            for table, rest in (path[0].lower(), path[1:]), (None, path):
+            for table, rest in (path[0].lower(), path[1:]), (None, [".".join(path)]), (None, path):
                 if rest and (column := find(scope.columns, rest[0], table)):
                     return _descend(column.get(), rest[1:])
             known += [column.name for column in scope.columns]

@@ -8,9 +8,18 @@ from sqlglot import exp
 
 from dq.sql.calls import ordering
 from dq.sql.conversions import unified
-from dq.sql.errors import SqlError
+from dq.sql.errors import SqlError, unsupported
 from dq.sql.expressions import boolean, translate
-from dq.sql.relations import Catalog, Relation, from_clause, numbered, projection, values
+from dq.sql.relations import (
+    Catalog,
+    Relation,
+    explode,
+    from_clause,
+    is_explode,
+    numbered,
+    projection,
+    values,
+)
 from dq.sql.scopes import Column, Scope, only
 from dq.sql.values import Value
 
@@ -93,9 +102,15 @@ def _select(
     # Aliases are a last resort in the SELECT list and GROUP BY, but come first after grouping.
     with_aliases = replace(rows, outer=Scope(columns, outer))
     for item in node.expressions:
-        columns += _items(item, with_aliases)
+        if is_explode(item.unalias()):
+            source, exploded = explode((source, visible), item.unalias(), catalog.new_name(), base)
+            columns.append(Column(item.alias or "col", exploded.get))
+        else:
+            columns += _items(item, with_aliases)
     if not columns:
         raise SqlError("SELECT needs at least one column")
+    if node.args.get("group") and any(is_explode(item.unalias()) for item in node.expressions):
+        raise unsupported("explode together with GROUP BY")
     if distinct := node.args.get("distinct"):
         only(distinct)
     text = f"SELECT {'DISTINCT ' * bool(distinct)}{projection([c.get() for c in columns])}{source}"

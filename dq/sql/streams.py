@@ -60,9 +60,9 @@ def restored(result: pl.DataFrame, output: Sequence[tuple[str, pl.DataType]]) ->
 class Watch:
     """Feeds one query, stops it when it runs away, and keeps a shard's exception as it was."""
 
-    def __init__(self, interrupt: Callable[[], None]) -> None:
+    def __init__(self, interrupt: Callable[[], None], rows: int = 0) -> None:
         self.interrupt = interrupt
-        self.rows = self.readers = 0
+        self.rows, self.readers = rows, 0
         self.failure: BaseException | None = None
         self.lock, self.done = threading.Lock(), threading.Event()
         self.thread = threading.Thread(target=self._keep_time, daemon=True)
@@ -91,7 +91,9 @@ class Watch:
 
     def collect(self, relation: Any) -> pl.DataFrame:
         reader = relation.to_arrow_reader(_BATCH_ROWS)
-        parts, rows = [pl.DataFrame(reader.schema.empty_table())], 0
+        # PyArrow's own empty table would import pandas.
+        nothing = type(reader).from_batches(reader.schema, [])
+        parts, rows = [pl.DataFrame(Table(nothing.__arrow_c_stream__))], 0
         for batch in reader:
             parts.append(pl.DataFrame(batch))
             rows += batch.num_rows

@@ -12,7 +12,7 @@ from dq.sql.database import Plan
 from dq.sql.errors import SqlError
 from dq.sql.expressions import translate
 from dq.sql.parsing import TOO_DEEP, parse
-from dq.sql.relations import Catalog
+from dq.sql.relations import Catalog, is_explode
 from dq.sql.scopes import Scope
 from dq.sql.types import BOOLEAN, NULL, describe
 
@@ -45,7 +45,7 @@ def check(text: str, kind: str) -> exp.Expr:
     if kind == "predicate" and not isinstance(tree, exp.Condition | exp.Paren):
         raise SqlError("the SQL must be one condition, such as amount > 0")
     for call in tree.find_all(exp.Anonymous):
-        if not isinstance(call.parent, exp.Lateral):
+        if not is_explode(call):
             functions.check(call.name.lower())
     return tree
 

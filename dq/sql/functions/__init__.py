@@ -15,7 +15,7 @@ def names() -> list[str]:
 
 def check(name: str) -> None:
     if name not in SCALARS and name not in AGGREGATES and name not in arrays.HIGHER_ORDER:
-        hint = did_you_mean(name, names())
+        hint = did_you_mean(name, (known for known in names() if abs(len(known) - len(name)) < 2))
         raise SqlError(f"the function {name} is not supported" + (f": {hint}" if hint else ""))
 
 

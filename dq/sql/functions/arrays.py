@@ -1,6 +1,8 @@
 """Functions of arrays and structs."""
 
+from collections.abc import Sequence
 from functools import partial
+from itertools import chain
 
 import polars as pl
 
@@ -8,7 +10,7 @@ from dq.sql.conversions import cast, implicit, unified
 from dq.sql.errors import SqlError
 from dq.sql.functions.registry import function
 from dq.sql.types import BOOLEAN, INT, LONG, NULL, STRING, element, widest
-from dq.sql.values import Value, build, condition, listed
+from dq.sql.values import Value, build, condition, listed, literal
 
 HIGHER_ORDER = ("exists", "forall", "filter", "transform")
 _DISTINCT = "list_filter({0}, lambda each, place: list_position({0}, each) = place)"
@@ -48,11 +50,21 @@ def _make(*members: Value) -> Value:
     return Value(f"[{listed(unified(members))}]", pl.List(widest(m.type for m in members)))
 
 
+@function("named_struct", "saa*")
+def _struct(*parts: Value) -> Value:
+    names, members = [name.fixed(str, "a field's name") for name in parts[::2]], parts[1::2]
+    if not len(set(names)) == len(names) == len(members):
+        raise SqlError("each value needs a name of its own")
+    packed = ", ".join(f"f{position} := {member}" for position, member in enumerate(members))
+    dtype = pl.Struct({name: member.type for name, member in zip(names, members, strict=True)})
+    return Value(f"struct_pack({packed})", dtype)
+
+
 @function("struct", "aa*")
-def _struct(*members: Value) -> Value:
-    named = {f"col{position}": member for position, member in enumerate(members, 1)}
-    packed = ", ".join(f"{name} := {member}" for name, member in named.items())
-    return Value(f"struct_pack({packed})", pl.Struct({name: m.type for name, m in named.items()}))
+def row(*members: Value, names: Sequence[str] = ()) -> Value:
+    given = [*names, *[""] * len(members)]
+    pairs = ((literal(given[i] or f"col{i + 1}"), member) for i, member in enumerate(members))
+    return _struct(*chain.from_iterable(pairs))
 
 
 @function("array_contains", "aa")
@@ -116,3 +128,28 @@ for _names, _text in {
     "array_except": "list_filter({0}, lambda each: list_position({1}, each) IS NULL)",
 }.items():
     function(_names, "aa")(partial(_of_two, _text))
+
+
+@function("array_remove", "aa")
+def _remove(array: Value, member: Value) -> Value:
+    array, member = _with_member(array, member)
+    others = "list_filter({0}, lambda each: each IS DISTINCT FROM {1})"
+    return build(f"CASE WHEN {{1}} IS NOT NULL THEN {others} END", array.type, array, member)
+
+
+@function("arrays_overlap", "aa")
+def _overlap(left: Value, right: Value) -> Value:
+    return condition(
+        "CASE WHEN list_has_any({0}, {1}) THEN true WHEN len({0}) * len({1}) = 0 "
+        "OR list_count({0}) + list_count({1}) = len({0}) + len({1}) THEN false END",
+        *unified([_array(left), _array(right)]),
+    )
+
+
+@function("slice", "aii")
+def _slice(array: Value, start: Value, length: Value) -> Value:
+    first, count = start.fixed(int, "the start"), length.fixed(int, "the length")
+    if first == 0 or count < 0:
+        raise SqlError("the start counts from 1, and the length cannot be negative")
+    rest = f"CASE WHEN len({{0}}) < {-first} THEN [] ELSE {{0}}[{first}:] END"
+    return _apply(f"({rest})[:{count}]", "array", array)

@@ -110,3 +110,17 @@ def _to_whole(direction: str, value: Value) -> Value:
 
 function("floor", "n")(partial(_to_whole, "floor"))
 function("ceil ceiling", "n")(partial(_to_whole, "ceil"))
+
+
+def _try(operator: str, left: Value, right: Value) -> Value:
+    """NULL where whole numbers would overflow."""
+    result = arithmetic.apply(operator, left, right)
+    if result.type not in BITS:
+        return result
+    exact = f"CAST({{0}} AS HUGEINT) {operator} {{1}}"
+    operands = cast(left, LONG), cast(right, LONG)
+    return build(f"TRY_CAST({exact} AS {duck_name(result.type)})", result.type, *operands)
+
+
+for _name, _operator in {"try_add": "+", "try_subtract": "-", "try_multiply": "*"}.items():
+    function(_name, "aa")(partial(_try, _operator))

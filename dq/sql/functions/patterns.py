@@ -76,7 +76,8 @@ def _split(text: Value, pattern: Value, limit: Value = _NO_LIMIT) -> Value:
     if not regex:
         if most > 0:
             raise SqlError("an empty regex cannot have a limit here")
-        return build("string_split({0}, '')", pl.List(STRING), text)
+        letters = "CASE WHEN {0} = '' THEN [''] ELSE string_split({0}, '') END"
+        return build(letters, pl.List(STRING), text)
     if most <= 0 and re.fullmatch(r"(?:[\w ,;:/@#=-]|\\[.|*+?$^])+", regex):
         return build(
             "string_split({0}, {1})", pl.List(STRING), text, literal(regex.replace("\\", ""))

@@ -1,5 +1,6 @@
 """Functions of text."""
 
+import re
 from functools import partial
 
 import polars as pl
@@ -8,7 +9,7 @@ from dq.sql import kernels
 from dq.sql.conversions import cast, implicit, unified
 from dq.sql.errors import unsupported
 from dq.sql.functions.registry import function, template
-from dq.sql.types import BINARY, BOOLEAN, INT, STRING
+from dq.sql.types import BINARY, BOOLEAN, INT, LONG, STRING
 from dq.sql.values import Value, build, listed, literal
 
 _SPACE = literal(" ")
@@ -42,7 +43,14 @@ template(
     "WHEN {0} = '' THEN 1 ELSE coalesce(nullif(instr(substr({1}, {2}), {0}), 0) + {2} - 1, 0) END",
 )
 template("replace", "ss", STRING, "replace({0}, {1}, '')")
-template("replace", "sss", STRING, "replace({0}, {1}, {2})")
+template(
+    "replace",
+    "sss",
+    STRING,
+    "CASE WHEN strlen({2}) > strlen({1}) AND (strlen({0}) - strlen(replace({0}, {1}, ''))) "
+    "* (strlen({2}) / strlen({1}) - 1) BETWEEN 1e6 AND 1e99 THEN error('too long to build') "
+    "ELSE replace({0}, {1}, {2}) END",
+)
 template("translate", "sss", STRING, "translate({0}, {1}, {2})")
 template(
     "repeat",
@@ -201,3 +209,26 @@ def _sha2(text: Value, bits: Value) -> Value:
     if bits.constant not in (0, 256):
         raise unsupported("a length other than 256")
     return build("sha256({0})", STRING, text)
+
+
+@function("elt", "iss*")
+def _elt(position: Value, *choices: Value) -> Value:
+    return build(
+        "CASE WHEN {0} > 0 THEN {1}[{0}] END",
+        STRING,
+        position,
+        Value(f"[{listed(choices)}]", _STRINGS),
+    )
+
+
+@function("hex", "a")
+def _hex(value: Value) -> Value:
+    return build("hex({0})", STRING, implicit(value, LONG if value.type.is_numeric() else STRING))
+
+
+@function("get_json_object", "ss")
+def _json(document: Value, path: Value) -> Value:
+    if not re.fullmatch(r"\$(\.\w+|\[[0-9]+\])*", path.fixed(str, "the path")):
+        raise unsupported("a path that is not like $.a.b[0]")
+    found = "CASE WHEN json_valid({0}) THEN json_extract_string({0}, {1}) END"
+    return build(found, STRING, document, path)

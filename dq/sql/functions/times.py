@@ -71,7 +71,7 @@ function("to_timestamp try_to_timestamp", "a as")(partial(_read, TIMESTAMP))
 @function("unix_timestamp", " a as")
 @function("to_unix_timestamp", "a as")
 def _unix_timestamp(value: Value = NOW, pattern: Value = _DEFAULT_PATTERN) -> Value:
-    return cast(_read(TIMESTAMP, value, pattern), LONG)
+    return build("epoch_us({0}) // 1000000", LONG, _read(TIMESTAMP, value, pattern))
 
 
 @function("date_format", "ts")
@@ -152,9 +152,23 @@ def _add(unit: Value, amount: Value, instant: Value) -> Value:
 def _difference(unit: Value, start: Value, end: Value) -> Value:
     """Whole units that have passed."""
     dtype, size = _unit(unit)
-    passed = "epoch_us({1}) - epoch_us({0})"
-    if dtype == MONTHS:
-        a, b = (f"({end} - date_trunc('month', {end}))" for end in ("{0}", "{1}"))
-        short = f"CASE WHEN {{1}} > {{0}} AND {b} < {a} THEN 1 WHEN {{1}} < {{0}} AND {b} > {a} THEN -1 ELSE 0 END"
-        passed = f"date_diff('month', {{0}}, {{1}}) - {short}"
-    return build(f"({passed}) // {size}", LONG, start, end)
+    if dtype != MONTHS:
+        return build(f"(epoch_us({{1}}) - epoch_us({{0}})) // {size}", LONG, start, end)
+    # Java's way: drop an unfinished last day, then count with months of 32 days.
+    last = build(
+        "CAST({1} AS DATE) + CASE WHEN {1} > {0} AND CAST({1} AS TIME) < CAST({0} AS TIME) THEN -1 "
+        "WHEN {1} < {0} AND CAST({1} AS TIME) > CAST({0} AS TIME) THEN 1 ELSE 0 END",
+        DATE,
+        start,
+        end,
+    )
+    days = "date_diff('month', CAST({0} AS DATE), {1}) * 32 + day({1}) - day({0})"
+    return build(f"({days}) // {32 * size}", LONG, start, last)
+
+
+@function("make_timestamp", "iiiiif")
+def _make_timestamp(*parts: Value) -> Value:
+    day = "TRY_CAST(printf('%04d-%d-%d', {0}, {1}, {2}) AS DATE)"
+    valid = "{3} BETWEEN 0 AND 23 AND {4} BETWEEN 0 AND 59 AND {5} BETWEEN 0 AND 60"
+    time = "to_microseconds(CAST(round(({3} * 3600 + {4} * 60 + {5}) * 1e6) AS BIGINT))"
+    return build(f"CASE WHEN {valid} THEN {day} + {time} END", TIMESTAMP, *parts)

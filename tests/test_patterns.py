@@ -1,0 +1,75 @@
+import pickle
+
+import polars as pl
+import pytest
+from support.sql_tables import recorded
+
+from dq import patterns
+from dq.patterns import PatternError, matching
+
+# The first line has the values. The others: a regex, those that Java matches whole, and in part.
+VALUES, *JAVA = recorded("regexes")
+REFUSED = {"a{1}{2}b"}
+
+
+def matches(regex, values):
+    frame = pl.LazyFrame({"x": values}, schema={"x": pl.String})
+    test = patterns.full_match(pl.col("x"), regex)
+    return frame.select(test).collect(engine="streaming").to_series().to_list()
+
+
+@pytest.mark.parametrize("regex, whole, in_part", JAVA, ids=[case[0] for case in JAVA])
+def test_both_engines_agree_with_java(regex, whole, in_part):
+    if whole is None or regex in REFUSED:
+        with pytest.raises(PatternError):
+            patterns.full_match(pl.col("x"), regex)
+        return
+    assert matches(regex, [*VALUES, None]) == [*(value in whole for value in VALUES), None]
+    assert pl.Series(VALUES).filter(matching.search(pl.Series(VALUES), regex)).to_list() == in_part
+    assert list(filter(patterns.compile(regex).fullmatch, VALUES)) == whole
+    assert list(filter(patterns.compile(regex).search, VALUES)) == in_part
+
+
+def test_nested_repeats_are_harmless_without_lookaround():
+    assert matches("(a+)+$", ["a" * 5000 + "!", "aa"]) == [False, True]
+
+
+def test_catastrophic_regex_is_stopped_without_quoting_the_value(monkeypatch):
+    monkeypatch.setattr(matching, "TIME_LIMIT_SECONDS", 0.05)
+    with pytest.raises(PatternError, match="takes too long") as raised:
+        matches(r"(?=a)(a|aa)+\1$", ["a" * 80 + "secret"])
+    assert "secret" not in str(raised.value)
+
+
+def test_many_slow_values_share_one_limit(monkeypatch):
+    monkeypatch.setattr(matching, "TIME_LIMIT_SECONDS", 0.1)
+    with pytest.raises(PatternError, match="takes too long"):
+        matches(r"(?=a)(a|aa)+\1$", ["a" * 20 + f"!{i}" for i in range(1000)])
+
+
+@pytest.mark.parametrize(
+    "regex, message",
+    [
+        ("(" * 500 + ")" * 500, "nested"),
+        ("[" * 500 + "a" + "]" * 500, "nested"),
+        ("((a{1000}){1000}){1000}", "repeats"),
+        ("a" * 30_000, "at most"),
+    ],
+    ids=["groups", "classes", "repeats", "length"],
+)
+def test_absurd_regex_is_refused(regex, message):
+    with pytest.raises(PatternError, match=message):
+        patterns.compile(regex)
+
+
+def test_regex_too_large_for_polars_still_runs():
+    assert matches(r"\p{L}{2000}", ["é" * 2000, "é"]) == [True, False]
+
+
+def test_backtracking_expression_survives_pickling():
+    test = pickle.loads(pickle.dumps(patterns.full_match(pl.col("x"), r"(.)\1")))
+    assert pl.DataFrame({"x": ["aa", "ab", "aa"]}).select(test)["x"].to_list() == [
+        True,
+        False,
+        True,
+    ]
