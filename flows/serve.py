@@ -11,8 +11,9 @@ from prefect.schedules import Cron
 from prefect.types.entrypoint import EntrypointType
 
 from dq.config import Project
-from dq.flows import gate, watchdog
+from dq.flows import audit, gate, watchdog
 from dq.flows.schedule import expected_date
+from dq.history.audited import Audited
 
 
 def deployment(
@@ -44,8 +45,22 @@ def gate_deployments(project: Project) -> Iterator[RunnerDeployment]:
         yield deployment(gate.reprocess, f"{name}-reprocess", project, {"dataset": name}, tags=tags)
 
 
+def audit_deployments(project: Project) -> Iterator[RunnerDeployment]:
+    for name in project.audits:
+        table = Audited.of(project, name)
+        expected_date(table, datetime.now(UTC))  # Refuses a bad cron.
+        cron = table.schedule and Cron(table.schedule.cron, timezone=table.timezone)
+        tags = gate.tags_for(name, "audit")
+        yield deployment(
+            audit.audit, f"{name}-audit", project, {"name": name}, tags=tags, schedule=cron
+        )
+
+
 # Each yields the deployments of one kind of work.
-SOURCES: list[Callable[[Project], Iterator[RunnerDeployment]]] = [gate_deployments]
+SOURCES: list[Callable[[Project], Iterator[RunnerDeployment]]] = [
+    gate_deployments,
+    audit_deployments,
+]
 
 
 def deployments(project: Project, watch_every: timedelta) -> list[RunnerDeployment]:

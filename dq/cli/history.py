@@ -1,7 +1,6 @@
 """`dq history`: a metric by date, and the points that its baseline leaves out."""
 
 import argparse
-import getpass
 import math
 from dataclasses import asdict
 from datetime import date
@@ -33,7 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     change.add_argument("--exclude", help="leave this date out of the baseline", **point)
     change.add_argument("--restore", help="put an excluded date back", **point)
     parser.add_argument("--reason", default="", help="why, for the record")
-    parser.add_argument("--by", help="who decided (default: the current user)")
+    options.add_by(parser)
     parser.add_argument("--audit", action="store_true", help="the audit, if a dataset has its name")
     options.add_range(parser)
     options.add_json(parser)
@@ -76,7 +75,7 @@ def decide(dataset: config.Dataset, series: Series, day: date, args: argparse.Na
     exclude = bool(args.exclude)
     names = sorted(name for name, point in points.items() if bool(point.excluded) != exclude)
     if names:
-        by = args.by or getpass.getuser()
+        by = options.who(args)
         exclusions.decide(dataset, day, names, exclude=exclude, by=by, reason=args.reason)
     verb = "excluded" if exclude else "restored"
     if args.json:
@@ -100,6 +99,8 @@ def figure(value: float | None) -> float | None:
 
 
 def show_metrics(series: Series, args: argparse.Namespace) -> None:
+    from dq.engine import reveals_values
+
     rows = [
         {
             "metric": name,
@@ -107,7 +108,8 @@ def show_metrics(series: Series, args: argparse.Namespace) -> None:
             "excluded": sum(bool(point.excluded) for point in points),
             "first": points[0].day,
             "last": points[-1].day,
-            "latest": finite(points[-1].value),
+            # A minimum is a cell's value, so it is shown only to one who asks for it by name.
+            "latest": None if reveals_values(name) else finite(points[-1].value),
         }
         for name in sorted(series)
         if (points := within(series[name], args))

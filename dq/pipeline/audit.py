@@ -5,11 +5,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 
-from dq import engine, gate
-from dq.dqdl import Ruleset
-from dq.errors import DataFault, DqError
+from dq import engine, gate, storage
+from dq.dqdl import Ruleset, parse
+from dq.errors import ConfigError, DataFault, DqError
 from dq.history import store as history
-from dq.history.audited import Audited
+from dq.history.audited import Audited, Partitions
 from dq.ingest import open_data
 from dq.ingest.options import ReadOptions
 from dq.lake.ledger import Ledger
@@ -47,6 +47,18 @@ def audit_table(
     return attempt
 
 
+def audit_once(table: str, rules: str, partitions: Partitions, day: date) -> Attempt:
+    """Outside a project: nothing is recorded, so rules that need history stay warming up."""
+    try:
+        ruleset = parse(storage.at(rules).read(rules).decode("utf-8-sig"), rules)
+    except UnicodeDecodeError:
+        raise ConfigError(f"{rules}: not UTF-8 text; save it as UTF-8") from None
+    attempt = unrecorded(table, day)
+    source = open_data(table, partitions=partitions)
+    judge(attempt, source, ruleset, engine.Options(day=day, gate=True))
+    return attempt
+
+
 def unrecorded(name: str, day: date) -> Attempt:
     return Attempt(dataset=name, partition=day, number=0, started=datetime.now(UTC))
 
@@ -62,6 +74,7 @@ def _judge(audit: Audited, ledger: Ledger, attempt: Attempt, accepted: Acceptanc
         day=day,
         distributions=earlier[max(earlier)].distributions if earlier else {},
         gate=True,
+        folder=audit.project.folder,
     )
     reading = ReadOptions(timezone=audit.timezone)
     source = open_data(audit.table, reading, partitions=audit.partitions_on(day))

@@ -15,8 +15,8 @@ from dq.recommend.spelling import Proposal, down, listed, not_null, quoted, up, 
 
 ENOUGH_ROWS = 100
 # What a month of data says of these would not hold for the next.
-CALENDAR = {"year": (1900, 2200), "quarter": (1, 4), "month": (0, 12), "week": (0, 53),
-            "day": (0, 366), "weekday": (0, 7), "hour": (0, 24)}  # fmt: skip
+CALENDAR = {"year": (1900, 2200), "quarter": (1, 4), "month": (1, 12), "week": (0, 53),
+            "day": (1, 31), "weekday": (0, 7), "hour": (0, 23), "minute": (0, 59)}  # fmt: skip
 NEVER_NEGATIVE = {"price", "qty", "quantity", "count", "distance", "duration", "weight", "size"}
 
 
@@ -101,8 +101,9 @@ def number_rules(column: ColumnProfile) -> Iterator[Proposal]:
     if total.low == total.high:
         return
     low, high = float(total.low), float(total.high)
-    span = max(high - low, abs(high) / 2)
-    bounds = f"between {down(low - span)} and {up(high + span)}"
+    room = max(high - low, abs(high)) / 2
+    lowest = max(low - room, -1) if low >= 0 else low - room
+    bounds = f"between {down(lowest)} and {up(high + room)}"
     yield warn(values_rule(column, bounds) + " with threshold > 0.99")
     yield scale_rule(column, days)
 

@@ -1,0 +1,90 @@
+"""`dq audit`: judge a table at rest, whole or in part."""
+
+import argparse
+import sys
+from collections import defaultdict
+from datetime import UTC, datetime
+
+from dq import config
+from dq.cli import options
+from dq.cli.output import plain, print_json, print_table
+from dq.errors import ConfigError
+from dq.history import alerts
+from dq.history.audited import Audited
+from dq.pipeline.audit import Acceptance, audit_once, audit_table
+from dq.records import Attempt, RuleRecord
+
+STATUS = {"passed": 0, "failed": 1, "error": 2}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = """examples:
+  dq audit sales                                   an entry under audits: in dq.yaml
+  dq audit sales --partition region=eu
+  dq audit sales --accept "a new market opened"    let a real change into the history
+  dq audit warehouse/sales --rules sales.dqdl      no project, so no history and no alerts"""
+    parser.add_argument("name", help="an audit of the project; with --rules, a table's path")
+    parser.add_argument("--rules", metavar="FILE", help="audit a path once, without a project")
+    parser.add_argument(
+        "--partition",
+        action="append",
+        default=[],
+        metavar="COLUMN=VALUE",
+        help="read only this partition, in place of the configured filter; repeatable",
+    )
+    parser.add_argument("--date", type=options.day, help="the audit's date (default: today)")
+    parser.add_argument("--accept", metavar="REASON", help="waive the rules that fail this time")
+    options.add_by(parser)
+    options.add_json(parser)
+    options.add_config(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    partitions, now = partition_filter(args.partition), datetime.now(UTC)
+    if args.accept is not None and (args.rules or not args.accept.strip()):
+        raise ConfigError("--accept needs a reason, and an audit of the project to record it in")
+    if args.rules:
+        attempt = audit_once(args.name, args.rules, partitions, args.date or now.date())
+    else:
+        audit = Audited.of(config.load(args.config), args.name, partitions)
+        accepted = Acceptance(options.who(args), args.accept) if args.accept else None
+        attempt = audit_table(audit, args.date or audit.date_at(now), accepted)
+        for delivery in alerts.announce(audit, attempt):
+            if not delivery.delivered:
+                print(f"{audit.name}: {delivery}", file=sys.stderr)
+    (print_as_json if args.json else print_as_text)(attempt)
+    return STATUS[alerts.result_of(attempt)]
+
+
+def partition_filter(given: list[str]) -> dict[str, list[str]]:
+    partitions = defaultdict(list)
+    for argument in given:
+        column, equals, value = argument.partition("=")
+        if not (column and equals):
+            raise ConfigError(f'--partition takes COLUMN=VALUE, not "{argument}"')
+        partitions[column].append(value)
+    return dict(partitions)
+
+
+def print_as_json(attempt: Attempt) -> None:
+    shown = attempt.model_dump(mode="json", include={"score", "causes", "rules", "observations"})
+    outcome = {"outcome": alerts.result_of(attempt), "rows": attempt.rows.read}
+    print_json({"audit": attempt.dataset, "date": attempt.partition, **outcome, **shown})
+
+
+def verdict(rule: RuleRecord) -> str:
+    if rule.warming_up or rule.waived:
+        return "warming up" if rule.warming_up else "waived"
+    return "WARN" if rule.result != "PASS" and rule.on_fail == "warn" else rule.result
+
+
+def print_as_text(attempt: Attempt) -> None:
+    if attempt.rules:
+        rows = [[verdict(r), r.rule, r.failed or None, r.message] for r in attempt.rules]
+        print_table(["Result", "Rule", "Failing rows", "Message"], rows)
+    for observation in attempt.observations:
+        print(plain(f"Observation: {observation['Description']}"))
+    out = sys.stderr if attempt.outcome == "error" else sys.stdout
+    reasons = [cause.message for cause in attempt.causes if ":" not in cause.kind]
+    summary = "; ".join(reasons) or f"{attempt.rows.read:,} rows read"
+    print(plain(f"{alerts.headline(attempt)}: {summary}"), file=out)

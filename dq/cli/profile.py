@@ -1,0 +1,103 @@
+"""`dq profile`: what each column of a file, table or range of dates is like."""
+
+import argparse
+import math
+import os
+from typing import Any
+
+from dq import storage
+from dq.cli import options, reading
+from dq.cli.output import print_json, print_table
+from dq.errors import ConfigError
+from dq.ingest.options import ReadOptions
+from dq.ingest.types import type_name
+from dq.recommend import dated
+from dq.recommend.profile import ColumnProfile, Profile, profile
+
+COMMONEST = 5
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = """examples:
+  dq profile orders.parquet
+  dq profile orders --from 2026-06-01 --to 2026-06-30      a dataset of dq.yaml"""
+    add_data(parser)
+
+
+def add_data(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("data", help="a file, folder or Delta table, or a dataset of the project")
+    parser.add_argument("--by", metavar="COLUMN", help="divide a table into dates by this column")
+    options.add_range(parser)
+    options.add_json(parser)
+    options.add_config(parser)
+    reading.add_read_options(parser)
+
+
+def profile_of(args: argparse.Namespace) -> Profile:
+    span, read = dated.Span(args.first, args.last), reading.read_options(args)
+    is_file = storage.at(args.data).stat(args.data)
+    if "/" not in args.data and not is_file and os.path.exists(args.config):
+        from dq import config
+
+        project = config.load(args.config)
+        if args.data in project.datasets or not (os.path.isdir(args.data) or "*" in args.data):
+            if args.by or read != ReadOptions():
+                raise ConfigError(f"{args.config} says how to read {args.data}; drop those options")
+            return profile(dated.of_dataset(project.dataset(args.data), span))
+    return profile(dated.of_path(args.data, read, span, args.by))
+
+
+def run(args: argparse.Namespace) -> int:
+    found = profile_of(args)
+    columns, rows = [described(column) for column in found.columns], found.rows.total()
+    if args.json:
+        dates = {str(day): found.rows[day] for day in found.dates}
+        print_json({"rows": rows, "unparsed": found.unparsed, "dates": dates, "columns": columns})
+        return 0
+    title = f"{rows:,} rows, {len(columns):,} columns"
+    if len(days := found.dates) > 1:
+        title += f", {len(days):,} dates from {days[0]} to {days[-1]}"
+    if found.unparsed:
+        title += f"; {found.unparsed:,} more records cannot be parsed"
+    header = ["Column", "Type", "Complete", "Distinct", "Min", "Max", "Mean", "Std", "Notes"]
+    print_table(header, map(table_row, columns), title)
+    return 0
+
+
+def described(column: ColumnProfile) -> dict[str, Any]:
+    total = column.total
+    facts = {
+        "name": column.name,
+        "type": type_name(column.dtype),
+        "completeness": total.completeness,
+        "nulls": total.nulls,
+        "misfits": column.misfits,
+        "distinct": None if column.dtype.is_nested() else column.sketch.distinct,
+        "distinct_is_exact": column.sketch.exact,
+        "personal": column.personal,
+    }
+    if column.is_text:
+        facts |= {"min_length": total.low, "max_length": total.high}
+    if column.personal or not total.measured:
+        return facts
+    if column.is_text:
+        return facts | {"values": dict(column.counts.most_common()) if column.counts else None}
+    if column.dtype.is_numeric() and math.isfinite(total.std):
+        facts |= {"mean": total.mean, "std": total.std}
+    return facts | {"min": total.low, "max": total.high}
+
+
+def table_row(facts: dict[str, Any]) -> list[object]:
+    notes = ["looks personal: values not shown"] if facts["personal"] else []
+    if facts["misfits"]:
+        notes.append(f"{facts['misfits']:,} values do not fit the type")
+    if facts.get("max_length") is not None:
+        notes.append(f"length {facts['min_length']:,} to {facts['max_length']:,}")
+    if values := facts.get("values"):
+        commonest = [f"{value[:30]} ({count:,})" for value, count in values.items()][:COMMONEST]
+        notes.append(", ".join(commonest))
+    distinct = facts["distinct"] if facts["distinct_is_exact"] else f"~{facts['distinct']:,}"
+    complete = f"{math.floor(facts['completeness'] * 1000) / 1000:.1%}"
+    extremes = [str(facts.get(name, "")) for name in ("min", "max")]
+    moments = [float(f"{facts[name]:.5g}") if name in facts else None for name in ("mean", "std")]
+    return [facts["name"], facts["type"], complete, distinct, *extremes, *moments, "; ".join(notes)]

@@ -1,0 +1,38 @@
+"""`dq recommend`: a commented ruleset and column types, learnt from data."""
+
+import argparse
+import sys
+
+from dq import storage
+from dq.cli.output import print_json
+from dq.cli.profile import add_data, profile_of
+from dq.errors import ConfigError
+from dq.recommend.project import as_yaml
+from dq.recommend.ruleset import recommend
+from dq.recommend.spelling import comment
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = """examples:
+  dq recommend raw/orders --null NA > orders.dqdl
+  dq recommend orders --from 2026-06-01 --to 2026-06-30 --out new.dqdl
+
+Give it several dates if you can: bounds are learnt from how the dates differ."""
+    parser.add_argument("--out", "-o", metavar="FILE", help="write the ruleset to a new file")
+    add_data(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    advice = recommend(profile_of(args))
+    types = ["Column types, for the dataset's entry in dq.yaml:"]
+    types += as_yaml({"columns": advice.types}).splitlines()
+    text = advice.ruleset + "\n" + "".join(f"{comment(line)}\n" for line in types)
+    if args.out:
+        if not storage.at(args.out).create(args.out, text.encode()):
+            raise ConfigError(f"{args.out}: already exists; remove it or choose another name")
+        print(f"wrote {args.out}", file=sys.stderr)
+    if args.json:
+        print_json({"ruleset": advice.ruleset, "columns": advice.types, "key": advice.key})
+    elif not args.out:
+        print(text, end="")
+    return 0
