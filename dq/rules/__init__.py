@@ -1,0 +1,1 @@
+"""Rule types, each defined once. They describe work; dq.engine does it."""

@@ -1,0 +1,109 @@
+"""One pass over the rows, shared by every rule: shard to state, and states merged."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import polars as pl
+
+from dq.engine.executor import Executor
+from dq.engine.frames import Reading, inputs_of, no_rows
+from dq.engine.steps import Fault, Steps, derive, select_each
+from dq.rules.aggregates import Aggregate
+from dq.source import Batch, Shard, Source
+
+# Is given a batch, its derived frame, and its (shard number, batch number).
+Visitor = Callable[[Batch, pl.DataFrame, tuple[int, int]], Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Cell:
+    """An aggregate, and the expression that reduces a batch for it."""
+
+    aggregate: Aggregate
+    reduced: pl.Expr
+
+
+@dataclass
+class State:
+    rows: int = 0
+    misfits: Counter[str] = field(default_factory=Counter)  # Values, by column.
+    rejects: int = 0
+    batches: int = 0
+    cells: dict[str, Any] = field(default_factory=dict)
+    faults: dict[str, Fault] = field(default_factory=dict)
+    visited: list[Any] = field(default_factory=list)
+
+
+def _misfits_by_column(batch: Batch) -> Counter[str]:
+    if batch.misfits is None:
+        return Counter()
+    return Counter(dict(batch.misfits["column"].value_counts().iter_rows()))
+
+
+class Scan:
+    def __init__(
+        self, source: Source, steps: Steps, cells: Mapping[str, Cell], also: Iterable[str] = ()
+    ) -> None:
+        """`also` names further columns that the derived frame should have."""
+        wanted = inputs_of(cell.reduced for cell in cells.values()) | set(also)
+        self.layers, self.faults = steps.layers(wanted), steps.faults
+        self.reading, self.cells = Reading(source, steps.upstream(wanted)), cells
+
+    def run(
+        self,
+        source: Source,
+        executor: Executor,
+        columns: list[str] | None,
+        visit: Visitor | None = None,
+    ) -> State:
+        work = partial(self._shard, columns, visit)
+        state = self._merged(executor.map(work, list(enumerate(source.shards))))
+        if not state.batches:
+            state = self._batch(no_rows(source), (0, 0), None)
+        self.faults.update(state.faults)
+        return state
+
+    def results(self, state: State) -> dict[str, Any]:
+        sound = {name: cell for name, cell in self.cells.items() if name not in self.faults}
+        return {name: cell.aggregate.result(state.cells[name]) for name, cell in sound.items()}
+
+    def derived(self, batch: Batch) -> pl.DataFrame:
+        return derive(self.reading.frame(batch), self.layers, self.faults)
+
+    def _shard(
+        self, columns: list[str] | None, visit: Visitor | None, numbered: tuple[int, Shard]
+    ) -> State:
+        number, shard = numbered
+        batches: Iterator[tuple[int, Batch]] = enumerate(shard.read(columns))
+        return self._merged(self._batch(batch, (number, index), visit) for index, batch in batches)
+
+    def _batch(self, batch: Batch, order: tuple[int, int], visit: Visitor | None) -> State:
+        frame = self.derived(batch)
+        sound = {name: cell.reduced for name, cell in self.cells.items() if name not in self.faults}
+        reduced = select_each(frame, sound, self.faults)
+        return State(
+            frame.height,
+            _misfits_by_column(batch),
+            0 if batch.rejects is None else batch.rejects.height,
+            1,
+            {name: self.cells[name].aggregate.state(cell) for name, cell in reduced.items()},
+            dict(self.faults),
+            [visit(batch, frame, order)] if visit else [],
+        )
+
+    def _merged(self, states: Iterable[State]) -> State:
+        total = State()
+        for state in states:
+            total.rows += state.rows
+            total.misfits += state.misfits
+            total.rejects += state.rejects
+            total.batches += state.batches
+            total.faults |= state.faults
+            total.visited += state.visited
+            for name, cell in state.cells.items():
+                merge = self.cells[name].aggregate.merge
+                total.cells[name] = merge(total.cells[name], cell) if name in total.cells else cell
+        return total

@@ -1,0 +1,134 @@
+"""Sources as rules see them, with what has been worked out about them."""
+
+import weakref
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import polars as pl
+
+from dq.engine.executor import Executor, Threads
+from dq.engine.frames import Reading, inputs_of, no_rows, numbered
+from dq.engine.keyset import KeySet, key_set
+from dq.engine.scan import Cell, Scan
+from dq.engine.steps import Interned, Steps
+from dq.rules.aggregates import Aggregate
+from dq.rules.errors import RuleError
+from dq.rules.fields import Columns
+from dq.source import Batch, Outgrown, Shard, Source
+
+# Files this small are read once and kept, however many passes the rules need.
+SMALL_BYTES = 4 * 2**20
+
+
+class SourceTable(Columns):
+    schema: pl.Schema
+
+    def __init__(self, source: Source, label: str, executor: Executor) -> None:
+        super().__init__(source.schema, source.from_text, label)
+        self.source, self.executor = source, executor
+        self._names = Interned("result")
+        self._results: dict[str, Any] = {}
+
+    def aggregate(self, *aggregates: Aggregate) -> list[Any]:
+        names = [self._names.name(type(each), each.values) for each in aggregates]
+        pairs = zip(names, aggregates, strict=True)
+        cells = {
+            n: Cell(each, each.reduce(*each.values)) for n, each in pairs if n not in self._results
+        }
+        if cells:
+            scan = Scan(self.source, Steps(), cells)
+            state = scan.run(self.source, self.executor, scan.reading.columns)
+            for fault in scan.faults.values():
+                raise RuleError(fault.message)
+            self._results |= scan.results(state)
+        return [self._results[name] for name in names]
+
+    def select(self, values: Sequence[pl.Expr]) -> pl.DataFrame:
+        reading, values = Reading(self.source, inputs_of(values)), numbered(values)
+        shards = self.executor.map(partial(_selected, reading, values), self.source.shards)
+        frames = [frame for frames in shards for frame in frames]
+        return pl.concat(frames or [reading.frame(no_rows(self.source)).select(values)])
+
+    def keys(self, values: Sequence[pl.Expr]) -> KeySet:
+        name = self._names.name("keys", values)
+        if name not in self._results:
+            self._results[name] = key_set(self.select(values))
+        return self._results[name]
+
+
+def _selected(reading: Reading, values: list[pl.Expr], shard: Shard) -> list[pl.DataFrame]:
+    return [reading.frame(batch).select(values) for batch in shard.read(reading.columns)]
+
+
+@dataclass
+class Held:
+    """A shard that is read once, whole, and from then on served from memory."""
+
+    shard: Shard | None
+    batches: list[Batch] | None = None
+
+    def read(self, columns: Collection[str] | None = None) -> Iterator[Batch]:
+        if self.batches is None:
+            self.batches = list(self.shard.read()) if self.shard else []
+        for batch in self.batches:
+            if columns is not None:
+                kept = [column for column in batch.rows.iter_columns() if column.name in columns]
+                batch = replace(batch, rows=pl.DataFrame(kept) if kept else batch.rows)
+            yield batch
+
+
+def held_if_small(source: Source) -> Source:
+    if not source.files or sum(file.size for file in source.files) > SMALL_BYTES:
+        return source
+    return replace(source, shards=[Held(shard) for shard in source.shards])
+
+
+def frame_table(frame: pl.DataFrame, label: str) -> SourceTable:
+    return SourceTable(Source(frame.schema, [Held(None, [Batch(frame, "")])]), label, Threads())
+
+
+class ReferenceOutgrown(Outgrown):
+    """A reference outgrew its inferred types: the primary dataset must not be widened for it."""
+
+    def __init__(self, alias: str, outgrown: Outgrown) -> None:
+        super().__init__(outgrown.widen)
+        self.args, self.alias = (alias, outgrown), alias
+
+
+@dataclass(frozen=True)
+class _ReferenceShard:
+    alias: str
+    shard: Shard
+
+    def read(self, columns: Collection[str] | None = None) -> Iterator[Batch]:
+        try:
+            yield from self.shard.read(columns)
+        except Outgrown as outgrown:
+            raise ReferenceOutgrown(self.alias, outgrown) from None
+
+
+class Reference(SourceTable):
+    """Lives as long as its Source does, so that many dates share its keys."""
+
+    _prepared: dict[tuple[int, str], "Reference"] = {}
+
+    def __init__(self, source: Source, alias: str) -> None:
+        self.plain = replace(source)  # A copy: holding the original would keep it alive.
+        shards = [_ReferenceShard(alias, shard) for shard in source.shards]
+        super().__init__(
+            held_if_small(replace(source, shards=shards)), f"Reference {alias}", Threads()
+        )
+
+    @classmethod
+    def of(cls, source: Source, alias: str) -> "Reference":
+        if (key := (id(source), alias)) not in cls._prepared:
+            cls._prepared[key] = cls(source, alias)
+            weakref.finalize(source, cls._prepared.pop, key, None)
+        return cls._prepared[key]
+
+    @classmethod
+    def widen(cls, source: Source, outgrown: ReferenceOutgrown) -> None:
+        wider = outgrown.widen(cls.of(source, outgrown.alias).plain)
+        cls._prepared[id(source), outgrown.alias] = cls(wider, outgrown.alias)

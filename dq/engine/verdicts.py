@@ -1,0 +1,196 @@
+"""From the aggregates' results to each rule's outcome."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+from dq.dqdl.model import Number
+from dq.engine.binding import Bound
+from dq.engine.frames import inputs_of
+from dq.engine.observations import anomaly, band
+from dq.engine.plan import Plan, name_of
+from dq.engine.results import AnalyzerResult, RuleResult
+from dq.engine.series import reveals_values, statistic
+from dq.engine.steps import Fault
+from dq.rules.errors import Unmet
+from dq.rules.measure import ALL, Metric
+from dq.rules.numbers import Expectation, holds, spelled
+from dq.rules.registry import rule_types
+
+BY_COLUMN = "Judged by column: an operand cannot be judged row by row."
+
+
+@dataclass
+class Verdicts:
+    plan: Plan
+    rows: int
+    cells: dict[str, Any]
+    series: dict[str, float] = field(default_factory=dict)
+    watched: dict[str, float] = field(default_factory=dict)  # The series that get observations.
+    distributions: dict[str, Any] = field(default_factory=dict)
+
+    def rule(self, bound: Bound) -> RuleResult:
+        result = self._outcome(bound)
+        result.has_rows = self.plan.has_rows(bound)
+        result.skipped = self.rows
+        if bound.verdict is not None and result.has_rows:
+            skipping = self.plan.options.filtered == "skipped"
+            result.failed = self._failed(bound)
+            result.skipped = self.cells[f"filtered {name_of(bound.verdict)}"] if skipping else 0
+            result.passed = self.rows - result.failed - result.skipped
+            result.quarantines = self.plan.quarantining(bound) is not None
+        return result
+
+    def analyzer(self, parts: list[Bound], result: AnalyzerResult) -> AnalyzerResult:
+        for bound in parts:
+            if fault := self._fault(bound):
+                result.message = fault.message
+                continue
+            assert bound.measure
+            result.metrics |= self._metrics(bound, watch=True)
+            if metric := bound.measure.distribution:
+                record = metric.compute(*self._state(bound, metric))
+                result.distributions[metric.name] = self.distributions[bound.key(metric)] = record
+        return result
+
+    def _outcome(self, bound: Bound) -> RuleResult:
+        if bound.operands:
+            return self._composite(bound)
+        if fault := self._fault(bound):
+            message = f"{fault.message} {fault.detail}".strip()
+            return RuleResult(bound.rule, "ERROR", message, fault.message)
+        assert bound.measure
+        result = RuleResult(bound.rule, "PASS")
+        try:
+            result.metrics = self._metrics(bound, watch=bound.measure.forecast)
+            (self._forecast if bound.measure.forecast else self._test)(bound, result)
+        except Unmet as unmet:
+            _fail(result, str(unmet))
+        return result
+
+    def _test(self, bound: Bound, result: RuleResult) -> None:
+        assert bound.measure
+        value, expectation = self._value(bound, bound.tested), bound.expectation
+        if expectation and expectation.text != expectation.condition.text:
+            before, _, after = bound.rule.text.rpartition(expectation.condition.text)
+            result.evaluated_rule = before + expectation.text + after
+        if value is None:
+            measured = self.cells[bound.rows_cell]
+            if measured or not (bound.measure.rows and bound.rule.where):
+                lacking = "values" if measured else "rows"
+                _fail(result, bound.measure.failure or f"There are no {lacking} to measure.")
+        elif expectation is None:
+            result.warming_up = True
+        elif not expectation.holds(value):
+            shown = _witness(bound, result.metrics, value)
+            glue = f"Value: {_java(shown)} does not meet the constraint requirement!"
+            safe = bound.measure.failure or self._shortfall(bound, value, expectation)
+            _fail(result, safe, bound.measure.failure or glue)
+
+    def _shortfall(self, bound: Bound, value: float, expectation: Expectation) -> str:
+        key = bound.key(bound.tested)
+        if reveals_values(key):
+            return f"{statistic(key)} does not meet {expectation.condition.text}"
+        comparison = (
+            f"{statistic(key)} is {_rounded(value, expectation)}, expected {expectation.text}"
+        )
+        if bound.verdict is None:
+            return comparison
+        failing = f"{self._failed(bound):,} of {self.cells[bound.rows_cell]:,} rows fail"
+        return failing if expectation.condition is ALL else f"{failing}: {comparison}"
+
+    def _forecast(self, bound: Bound, result: RuleResult) -> None:
+        assert bound.measure
+        for metric in bound.measure.metrics:
+            key, value = bound.key(metric), result.metrics.get(metric.name)
+            if value is None or not math.isfinite(value):
+                raise Unmet(f"{metric.name} has no finite value.")
+            if not (expected := band(key, self.plan.options)):
+                result.warming_up = result.status == "PASS"
+            elif not expected.contains(value):
+                safe, limits = anomaly(key, value, expected), (expected.lower, expected.upper)
+                told = f"{safe}: {value:.6g} is not within {limits[0]:.6g} to {limits[1]:.6g}"
+                _fail(result, safe if reveals_values(key) else told, told)
+
+    def _composite(self, bound: Bound) -> RuleResult:
+        parts = [self._outcome(operand) for operand in bound.operands]
+        result = RuleResult(bound.rule, "PASS")
+        result.metrics = {name: value for part in parts for name, value in part.metrics.items()}
+        result.evaluated_rule = f" {bound.rule.type} ".join(
+            f"({part.evaluated_rule or part.rule.text})" for part in parts
+        )
+        wants_rows = self.plan.options.composite == "row"
+        if wants_rows and self.rows and self._by_row(bound):
+            if failed := self._failed(bound):
+                _fail(result, f"{failed:,} of {self.rows:,} rows fail")
+            return result
+        unmet = [part for part in parts if part.status != "PASS"]
+        if unmet and (bound.rule.type == "AND" or len(unmet) == len(parts)):
+            safe = "\n".join(part.safe_message for part in unmet)
+            _fail(result, safe, "\n".join(part.message for part in unmet))
+            result.status = "ERROR" if any(part.status == "ERROR" for part in unmet) else "FAIL"
+        else:
+            result.warming_up = any(part.warming_up for part in parts)
+        if wants_rows and self.rows and BY_COLUMN not in result.message:
+            result.message = f"{result.message}\n{BY_COLUMN}".strip()
+            result.safe_message = f"{result.safe_message}\n{BY_COLUMN}".strip()
+        return result
+
+    def _by_row(self, bound: Bound) -> bool:
+        rules = bound.rule.leaves()
+        suited = all(rule_types()[rule.type].row_operand and not rule.threshold for rule in rules)
+        return suited and self.plan.has_rows(bound)
+
+    def _failed(self, bound: Bound) -> int:
+        assert bound.verdict is not None
+        return self.cells[f"failed {name_of(bound.verdict)}"]
+
+    def _fault(self, bound: Bound) -> Fault | None:
+        if bound.error or not self.plan.steps.faults:
+            return bound.fault
+        names = [bound.rows_cell, *bound.cells.values()]
+        used = [self.plan.workspace.cells[name].reduced for name in names]
+        return self.plan.steps.fault([*names, *inputs_of(used)])
+
+    def _state(self, bound: Bound, metric: Metric) -> list[Any]:
+        return [self.cells[bound.cells[aggregate]] for aggregate in metric.state]
+
+    def _value(self, bound: Bound, metric: Metric) -> float | None:
+        value = metric.compute(*self._state(bound, metric))
+        return None if value is None else float(value)
+
+    def _metrics(self, bound: Bound, watch: bool) -> dict[str, float]:
+        assert bound.measure
+        metrics = {}
+        for metric in bound.measure.metrics:
+            if (value := self._value(bound, metric)) is not None:
+                metrics[metric.name] = value
+            if value is not None and math.isfinite(value):
+                self.series[bound.key(metric)] = value
+                if watch:
+                    self.watched[bound.key(metric)] = value
+        return metrics
+
+
+def _fail(result: RuleResult, safe: str, message: str = "") -> None:
+    result.status, result.warming_up = "FAIL", False
+    result.safe_message, result.message = safe, message or safe
+
+
+def _witness(bound: Bound, metrics: dict[str, float], tested: float) -> float:
+    """Glue quotes the minimum or maximum that breaks a condition on each value."""
+    condition = bound.rule.condition
+    if not condition or bound.rule.threshold or not bound.measure or not bound.measure.tested:
+        return tested
+    limits = [float(each.value) for each in condition.operands if isinstance(each, Number)]
+    ends = [value for name, value in metrics.items() if name != bound.tested.name]
+    return next((end for end in ends if not holds(condition, end, limits)), tested)
+
+
+def _rounded(value: float, expectation: Expectation) -> str:
+    """Short, unless rounding would make it seem to pass."""
+    return spelled(value if expectation.holds(short := round(value, 4)) else short)
+
+
+def _java(value: float) -> str:
+    return repr(value).replace("inf", "Infinity").replace("nan", "NaN")

@@ -1,0 +1,151 @@
+"""Statistics whose state can be worked out for each batch and merged in any grouping."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import combinations_with_replacement
+from typing import Any
+
+import polars as pl
+
+
+class Aggregate:
+    def __init__(self, *values: pl.Expr) -> None:
+        self.values = values
+
+    def reduce(self, *values: pl.Expr) -> pl.Expr:
+        """One cell for a batch. The engine passes `self.values`, narrowed to the rule's rows."""
+        raise NotImplementedError
+
+    def state(self, cell: pl.Series) -> Any:
+        return cell.item()
+
+    def merge(self, left: Any, right: Any) -> Any:
+        return left + right
+
+    def result(self, state: Any) -> Any:
+        return state
+
+
+class Rows(Aggregate):
+    """How many rows the rule measures."""
+
+    def reduce(self, *values: pl.Expr) -> pl.Expr:
+        return pl.len()
+
+
+class Count(Aggregate):
+    """How many rows a condition is true for."""
+
+    def reduce(self, *values: pl.Expr) -> pl.Expr:
+        return values[0].sum()
+
+
+class Total(Aggregate):
+    """A sum, exact for integers and decimals. Give it a type that cannot overflow."""
+
+    def reduce(self, *values: pl.Expr) -> pl.Expr:
+        return values[0].sum()
+
+    def state(self, cell: pl.Series) -> float | Fraction:
+        return cell.item() if cell.dtype.is_float() else Fraction(cell.item() or 0)
+
+
+class Minimum(Aggregate):
+    """None without values. As in Spark, NaN is above every number."""
+
+    def reduce(self, *values: pl.Expr) -> pl.Expr:
+        return values[0].min()
+
+    def merge(self, left: Any, right: Any) -> Any:
+        return next(iter(_ascending(left, right)), None)
+
+
+class Maximum(Aggregate):
+    def reduce(self, *values: pl.Expr) -> pl.Expr:
+        return values[0].nan_max()
+
+    def merge(self, left: Any, right: Any) -> Any:
+        return next(reversed(_ascending(left, right)), None)
+
+
+def _ascending(*values: Any) -> list[Any]:
+    return sorted((v for v in values if v is not None), key=lambda v: (v != v, v))
+
+
+@dataclass(frozen=True)
+class Spread:
+    count: int
+    means: list[float]
+    products: list[float]  # Sums of centred products: xx for one column; xx, xy, yy for two.
+
+
+class Moments(Aggregate):
+    """The spread of doubles that are NULL on the same rows. Merged by Chan's formula."""
+
+    def reduce(self, *values: pl.Expr) -> pl.Expr:
+        centred = [value - value.mean() for value in values]
+        products = [(a * b).sum() for a, b in combinations_with_replacement(centred, 2)]
+        cells = [values[0].count(), *(value.mean() for value in values), *products]
+        return pl.struct(cell.alias(str(index)) for index, cell in enumerate(cells))
+
+    def state(self, cell: pl.Series) -> Spread:
+        count, *rest = cell.item().values()
+        return Spread(count, rest[: len(self.values)], rest[len(self.values) :])
+
+    def merge(self, left: Spread, right: Spread) -> Spread:
+        if not (left.count and right.count):
+            return left if left.count else right
+        count = left.count + right.count
+        gaps = [b - a for a, b in zip(left.means, right.means, strict=True)]
+        means = [a + gap * right.count / count for a, gap in zip(left.means, gaps, strict=True)]
+        weight = left.count * right.count / count
+        shifts = [a * b * weight for a, b in combinations_with_replacement(gaps, 2)]
+        sums = zip(left.products, right.products, shifts, strict=True)
+        return Spread(count, means, list(map(sum, sums)))
+
+
+class _Collected(Aggregate):
+    """A state that grows with the distinct values. Parts are combined as their size doubles."""
+
+    def combine(self, parts: pl.Series) -> pl.Series:
+        raise NotImplementedError
+
+    def state(self, cell: pl.Series) -> list[pl.Series]:
+        return [cell.item()]
+
+    def merge(self, left: list[pl.Series], right: list[pl.Series]) -> list[pl.Series]:
+        parts = left + right
+        due = sum(map(len, parts)) > 2 * max(len(parts[0]), 1000) or len(parts) > 1000
+        return [self.combine(pl.concat(parts))] if due else parts
+
+    def result(self, state: list[pl.Series]) -> pl.Series:
+        return state[0] if len(state) == 1 else self.combine(pl.concat(state))
+
+
+class Distinct(_Collected):
+    """The distinct values, NULL among them."""
+
+    def reduce(self, *values: pl.Expr) -> pl.Expr:
+        return values[0].unique().implode()
+
+    def combine(self, parts: pl.Series) -> pl.Series:
+        return parts.unique()
+
+
+class Frequencies(_Collected):
+    """Structs of `value` and `count`, without NULL."""
+
+    def reduce(self, *values: pl.Expr) -> pl.Expr:
+        return values[0].drop_nulls().alias("value").value_counts().implode()
+
+    def combine(self, parts: pl.Series) -> pl.Series:
+        counts = parts.struct.unnest().group_by("value").agg(pl.col("count").cast(pl.Int64).sum())
+        return counts.to_struct()
+
+    def state(self, cell: pl.Series) -> list[pl.Series]:
+        counts = cell.item().struct.unnest()
+        return [counts.with_columns(pl.col("count").cast(pl.Int64)).to_struct()]
+
+
+def ratio(part: float | Fraction, whole: float | Fraction) -> float | None:
+    return float(part / whole) if whole else None

@@ -1,0 +1,1 @@
+"""One module a family. The registry imports whatever it finds here."""

@@ -1,0 +1,117 @@
+"""A rule's column parameter, found in a schema."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+
+import polars as pl
+
+from dq.errors import did_you_mean
+from dq.rules.errors import RuleError
+
+# Expressions see columns under these prefixes, so that no name is a selector or one of ours.
+VALUE, TEXT = "value:", "text:"
+
+
+@dataclass(frozen=True, eq=False)
+class Field:
+    """A column, or a field within one. A column without a type suits every rule."""
+
+    name: str  # As the rule spells it, which is what metrics use.
+    path: str  # As the data spells it.
+    dtype: pl.DataType
+    value: pl.Expr
+    original: pl.Expr | None = None  # The file's text, where the reader converted it.
+
+    @property
+    def untyped(self) -> bool:
+        return self.dtype == pl.Null
+
+    @property
+    def has_text(self) -> bool:
+        return self.dtype == pl.String or self.untyped or self.original is not None
+
+    def text(self) -> pl.Expr:
+        if not self.has_text:
+            raise self.wrong_type("text")
+        if self.original is not None:
+            return self.original
+        return self.value.cast(pl.String) if self.untyped else self.value
+
+    def numeric(self) -> "Field":
+        if self.untyped:
+            return self.converted(self.value.cast(pl.Float64), pl.Float64())
+        if not self.dtype.is_numeric():
+            raise self.wrong_type("numbers")
+        return self
+
+    def converted(self, value: pl.Expr, dtype: pl.DataType) -> "Field":
+        return Field(self.name, self.path, dtype, value)
+
+    def wrong_type(self, needed: str) -> RuleError:
+        kind = self.dtype.base_type()
+        return RuleError(
+            f'column "{self.name}" is {kind}, but the rule needs {needed}', "", self.name
+        )
+
+
+class MissingColumn(RuleError):
+    def __init__(self, name: str, table: str, known: Iterable[str]) -> None:
+        super().__init__(
+            f"{table} does not include column {name}!", did_you_mean(name, known), name
+        )
+
+
+class Columns:
+    """A name is tried exactly, then in any case, then as a path into structs."""
+
+    def __init__(
+        self, schema: Mapping[str, pl.DataType], from_text: Collection[str], table: str
+    ) -> None:
+        self.schema, self.from_text, self.table = schema, from_text, table
+
+    def has(self, name: str) -> bool:
+        return self._find(name) is not None
+
+    def field(self, name: str) -> Field:
+        if not (found := self._find(name)):
+            raise MissingColumn(name, self.table, _paths(self.schema))
+        return found
+
+    def _find(self, name: str) -> Field | None:
+        if not (steps := _route(name, self.schema)):
+            return None
+        column, *inner = steps
+        dtype, value = self.schema[column], pl.col(VALUE + column)
+        for step in inner:
+            members = _members(dtype)
+            dtype, value = members[step], value.struct[list(members).index(step)]
+        if dtype in (pl.Categorical, pl.Enum):
+            dtype, value = pl.String(), value.cast(pl.String)
+        original = pl.col(TEXT + column) if column in self.from_text and not inner else None
+        return Field(name, ".".join(steps), dtype, value, original)
+
+
+def _route(name: str, schema: Mapping[str, pl.DataType]) -> list[str]:
+    if name in schema:
+        return [name]
+    folded = name.lower()
+    alike = [column for column in schema if column.lower() == folded]
+    if len(alike) > 1:
+        raise RuleError(f'"{name}" could be "{alike[0]}" or "{alike[1]}"', "match its case", name)
+    if alike:
+        return alike
+    for column in sorted(schema, key=len, reverse=True):
+        if folded.startswith(column.lower() + "."):
+            if rest := _route(name[len(column) + 1 :], _members(schema[column])):
+                return [column, *rest]
+    return []
+
+
+def _members(dtype: pl.DataType) -> dict[str, pl.DataType]:
+    return dict(pl.Schema(dtype.to_schema())) if isinstance(dtype, pl.Struct) else {}
+
+
+def _paths(schema: Mapping[str, pl.DataType]) -> Iterable[str]:
+    for name, dtype in schema.items():
+        yield name
+        yield from (f"{name}.{inner}" for inner in _paths(_members(dtype)))
