@@ -12,7 +12,7 @@ from dq.history.store import Timeline
 from dq.ingest.discovery import files_by_date
 from dq.lake.ledger import Ledger, last_done
 from dq.pipeline.rehearsal import rehearse
-from dq.records import Attempt, RuleRecord, Rows
+from dq.records import Attempt, Rows, RuleRecord
 
 
 @dataclass(frozen=True)

@@ -50,13 +50,13 @@ class DatedSource:
 
 def by_date(batch: Batch, name: str) -> list[tuple[date | None, Batch]]:
     """Rows without a date belong to none, and are left out."""
-    days = batch.rows.get_column(name)
+    days = batch.rows.get_column(name).alias("day")
     if days.dtype.is_temporal():
         days = days.dt.date()
     else:
         spelled = days.cast(pl.String).str.replace_all("-", "").str.head(8)
         days = spelled.str.to_date("%Y%m%d", strict=False)
-    index = days.to_frame("day").with_row_index().drop_nulls()
+    index = days.to_frame().with_row_index().drop_nulls()
     parts: list[tuple[date | None, Batch]] = []
     for (day,), chosen in index.partition_by("day", as_dict=True).items():
         misfits = None if batch.misfits is None else batch.misfits.join(chosen, "index", "semi")

@@ -14,6 +14,7 @@ from dq.recommend.sketch import Sketch
 
 IDENTIFIERS = {"id", "key", "uuid", "guid", "no", "number", "pk"}
 LONGEST_KEY = 4
+NEARLY_UNIQUE = 0.9
 SAMPLED_BATCHES, SAMPLED_ROWS = 10, 20_000
 CONVINCING_ROWS = 1000  # With fewer, almost any columns are unique by chance.
 
@@ -41,11 +42,11 @@ def find_key(profile: Profile, usable: Sequence[ColumnProfile]) -> Key | None:
         for _, batch in islice(profile.data.batches([c.name for c in flat]), SAMPLED_BATCHES)
     ]
     rows = sum(sample.height for sample in samples)
-    named = next(
-        (n for n in candidates if is_identifier(n) and distinct(samples, [n]) == rows), None
-    )
-    if named and uniqueness(profile, [named]) == 1:
-        return Key([named], 1.0, identifier=True)
+    for name in candidates:
+        # Further along, an identifier is likely another table's, and unique only by chance.
+        own = name == flat[0].name or len(words_of(name)) == 1
+        if own and is_identifier(name) and (share := uniqueness(profile, [name])) >= NEARLY_UNIQUE:
+            return Key([name], share, identifier=share == 1)
     few = shortest_key(samples, candidates) if rows >= CONVINCING_ROWS else None
     if few and (share := uniqueness(profile, few)) > 0.995:
         return Key(few, share)

@@ -25,7 +25,7 @@ def null_words(files: Sequence[FileInfo]) -> list[str]:
     found: set[str] = set()
     for batch in islice((batch for shard in shards for batch in shard.read()), SAMPLED_BATCHES):
         for column in batch.rows.iter_columns():
-            found.update(words_among_numbers(column.drop_nulls()))
+            found.update(words_among_numbers(column.alias("text").drop_nulls()))
     return [word for word in USUAL if word in found]
 
 

@@ -97,6 +97,7 @@ class ColumnProfile:
         return self.dtype.base_type() in (pl.String, pl.Categorical, pl.Enum)
 
     def add(self, day: date | None, series: pl.Series) -> None:
+        series = series.alias("value")  # Series methods read some names as selectors.
         series = series.cast(pl.String) if self.is_text else series
         self.by_date[day] += stats_of(series)
         values = series.drop_nulls()
@@ -109,12 +110,13 @@ class ColumnProfile:
     def _add_text(self, day: date | None, values: pl.Series) -> None:
         self.personal = self.personal or personal_values(values)
         self.shapes = tuple(s for s in self.shapes if values.str.contains(f"^(?:{s})$").all())
-        if self.counts is None or self.sketch.distinct > MOST_VALUES:
-            self.counts = None
+        if self.counts is None:
             return
-        for value, count in values.alias("value").value_counts().iter_rows():
+        for value, count in values.value_counts().head(MOST_VALUES + 1).iter_rows():
             self.counts[value] += count
             self.seen_on[value].add(day)
+        if len(self.counts) > MOST_VALUES:
+            self.counts = None
 
 
 @dataclass

@@ -25,7 +25,7 @@ from dq.storage import FileInfo
 from dq.storage.local import explained
 
 DATA = re.compile(r"\.(csv|tsv|jsonl?|ndjson|parquet|avro|xlsx)(\.\w+)?$", re.IGNORECASE)
-NOT_A_NAME = r"[^/]*=[^/]*|\{.*|\*|\b(raw|data|part)\b"
+NOT_A_NAME = r"[^/]*=[^/]*|\*|\b(raw|data|part)\b"
 
 
 @dataclass(frozen=True)
@@ -96,13 +96,13 @@ def dated_feeds(root: str, below: dict[FileInfo, str], folder: Path) -> list[Fee
             patterns[pattern][file] = day
     feeds: list[Feed] = []
     for pattern, files in patterns.items():
-        raw = storage.join(root, pattern)
+        raw = raw_url = storage.join(root, pattern)
         near = not storage.is_remote(root) and Path(root).is_relative_to(folder.absolute().parent)
         try:
             RawPattern(raw := os.path.relpath(raw, folder) if near else raw)
         except ValueError as error:
             raise ConfigError(f"{raw}: cannot be a raw pattern ({error}); rename it") from None
-        feeds.append(Feed(name_for(storage.join(root, pattern), feeds), files, raw))
+        feeds.append(Feed(name_for(raw_url.partition("{")[0], feeds), files, raw))
     return feeds
 
 
@@ -146,6 +146,8 @@ def settings_of(feed: Feed, nulls: list[str], advice: Recommendation) -> str:
     settings: dict[str, object] = {"raw": feed.pattern, "rules": f"{feed.name}.dqdl"}
     if nulls:
         settings["csv"] = {"null_values": nulls}
+    if "dt" in map(str.lower, advice.types):
+        settings["partition_column"] = "dq_date"
     settings["columns"] = advice.types
     lines = as_yaml({feed.name: settings}).splitlines()
     if advice.key:

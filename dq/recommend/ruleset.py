@@ -3,14 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from dq.dqdl.sections import MAX_RULES
+from dq.errors import ConfigError
 from dq.ingest.types import type_name
-from dq.recommend.column_rules import rules_for
-from dq.recommend.keys import Key, find_key
+from dq.recommend.column_rules import ENOUGH_ROWS, rules_for
+from dq.recommend.keys import NEARLY_UNIQUE, Key, find_key
 from dq.recommend.profile import ColumnProfile, Profile
 from dq.recommend.spelling import Proposal, comment, down, quoted, up, warn
-from dq.errors import ConfigError
 
 WEEK = 7
+RARE = 0.005
 LEGEND = [
     "A rule without a label quarantines its failing rows and counts in the date's score.",
     '"block" stops the date when it fails; "warn" only reports.',
@@ -35,7 +37,11 @@ def recommend(profile: Profile) -> Recommendation:
         raise ConfigError("there are no rows to learn from; choose other files or dates")
     usable = [column for column in profile.columns if not unusable(column)]
     key = find_key(profile, usable)
-    sections = [volume(profile), *repeats(key), *map(about, profile.columns)]
+    sections = [volume(profile), *repeats(key, profile.rows.total())]
+    room = MAX_RULES - sum(len(section.rules) for section in sections)
+    if len(usable) > room:
+        raise ConfigError(f"{len(usable):,} columns need more than a ruleset's {MAX_RULES:,} rules")
+    sections += [about(column, room // (len(usable) or 1)) for column in profile.columns]
     types = {c.name: type_name(c.dtype) for c in profile.columns if c.total.completeness}
     ruleset = "\n".join(lines(profile, sections)) + "\n"
     return Recommendation(ruleset, types, key.columns if key and key.identifier else [])
@@ -58,15 +64,15 @@ def volume(profile: Profile) -> Section:
     return Section(remark, [*rules, warn('DetectAnomalies "RowCount"')])
 
 
-def repeats(key: Key | None) -> Iterator[Section]:
-    if key is None or key.uniqueness < 0.9:
+def repeats(key: Key | None, rows: int) -> Iterator[Section]:
+    if key is None or key.uniqueness < NEARLY_UNIQUE:
         return
     names = " ".join(map(quoted, key.columns))
     if key.identifier:
         yield Section("Repeats: this identifies a row.", [Proposal(f"IsPrimaryKey {names}")])
         return
     rule = f"Uniqueness {names} > {down(0.99 - 2 * (1 - key.uniqueness))}"
-    proposal = Proposal(rule) if key.uniqueness == 1 else warn(rule)
+    proposal = Proposal(rule) if key.uniqueness == 1 and rows >= ENOUGH_ROWS else warn(rule)
     yield Section("Repeats: together, these tell rows apart.", [proposal])
 
 
@@ -81,7 +87,7 @@ def unusable(column: ColumnProfile) -> str:
     return ""
 
 
-def about(column: ColumnProfile) -> Section:
+def about(column: ColumnProfile, most: int) -> Section:
     if why := unusable(column):
         return Section(f"{column.name}: no rules; {why}.", [])
     total = column.total
@@ -92,7 +98,9 @@ def about(column: ColumnProfile) -> Section:
         facts.append(f"{column.misfits:,} values do not fit the type")
     if column.personal:
         facts.append("looks personal, so no rule names its values")
-    rules = [rule for rule in rules_for(column) if rule.valid]
+    elif rare := [v for v, n in (column.counts or {}).items() if n < RARE * total.measured]:
+        facts.append(f"rare, so perhaps junk: {' '.join(map(quoted, sorted(rare)))}")
+    rules = [rule for rule in rules_for(column) if rule.valid][:most]
     return Section(f"{column.name}: {', '.join(facts)}.", rules)
 
 

@@ -12,17 +12,24 @@ class Sketch:
 
     def __init__(self) -> None:
         self._counts = pl.DataFrame(schema={"hash": pl.UInt64, "count": pl.Int64})
+        self._waiting = pl.Series("hash", dtype=pl.UInt64)  # Merging small batches is slow.
+
+    def add(self, hashes: pl.Series) -> None:
+        if self._counts.height == KEPT:
+            hashes = hashes.filter(hashes <= self._counts["hash"].max())
+        if len(self._waiting.append(hashes)) > 2 * KEPT:
+            self._merged()
+
+    def _merged(self) -> pl.DataFrame:
+        if len(self._waiting):
+            added = self._waiting.value_counts().cast({"count": pl.Int64})
+            merged = pl.concat([self._counts, added]).group_by("hash").sum()
+            self._counts, self._waiting = merged.bottom_k(KEPT, by="hash"), self._waiting.clear()
+        return self._counts
 
     @property
     def exact(self) -> bool:
-        return self._counts.height < KEPT
-
-    def add(self, hashes: pl.Series) -> None:
-        if not self.exact:
-            hashes = hashes.filter(hashes <= self._counts["hash"].max())
-        added = hashes.to_frame("hash").with_columns(count=pl.lit(1, pl.Int64))
-        merged = pl.concat([self._counts, added]).group_by("hash").sum()
-        self._counts = merged.bottom_k(KEPT, by="hash")
+        return self._merged().height < KEPT
 
     @property
     def distinct(self) -> int:
@@ -33,5 +40,5 @@ class Sketch:
     @property
     def uniqueness(self) -> float:
         """The share of rows whose value occurs once."""
-        counts = self._counts["count"]
+        counts = self._merged()["count"]
         return float((counts == 1).sum()) / float(counts.sum() or 1)

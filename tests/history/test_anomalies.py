@@ -80,7 +80,9 @@ def test_fixed_mode_follows_neither_trend_nor_season():
 
 
 @settings(max_examples=60, derandomize=True, deadline=None)
-@given(st.lists(st.floats(-1e30, 1e30), min_size=3, max_size=70), st.sampled_from(["LINEAR", "FIXED"]))
+@given(
+    st.lists(st.floats(-1e30, 1e30), min_size=3, max_size=70), st.sampled_from(["LINEAR", "FIXED"])
+)
 def test_the_expected_value_is_finite_and_in_its_band(history, mode):
     band = forecast(history, None, mode)
     assert math.isfinite(band.expected)
