@@ -64,7 +64,7 @@ def run_summary(attempts: Sequence[Attempt]) -> str:
     )
 
 
-def show_rules(key: str, rules: Sequence[RuleRecord]) -> None:
+def show_rules(key: str | None, rules: Sequence[RuleRecord]) -> None:
     rows = [
         {
             "Result": rule.result + (" (waived)" if rule.waived else ""),
