@@ -108,7 +108,8 @@ def _window(node: exp.Expr, scope: Scope, translate: Translate) -> str:
     if spec := node.args.get("spec"):
         only(spec, "kind", "start", "start_side", "end", "end_side")
         kind = "ROWS" if spec.text("kind").lower() == "rows" else "RANGE"
-        text += f" {kind} BETWEEN {_frame_edge(spec, 'start', scope, translate)} AND {_frame_edge(spec, 'end', scope, translate)}"
+        start, end = (_frame_edge(spec, edge, scope, translate) for edge in ("start", "end"))
+        text += f" {kind} BETWEEN {start} AND {end}"
     return text
 
 

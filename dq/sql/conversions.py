@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from datetime import date
+from functools import partial
 
 import polars as pl
 
@@ -28,7 +29,7 @@ from dq.sql.types import (
     element,
     widest,
 )
-from dq.sql.values import CLOCK, Value, build, literal
+from dq.sql.values import CLOCK, Value, build, literal, once
 
 _BLANKS = r"[\x00-\x20\x7f]*"
 _TODAY = f"CAST({CLOCK} AS DATE)"
@@ -52,16 +53,16 @@ def cast(value: Value, target: pl.DataType) -> Value:
         return build("list_transform({0}, lambda item: {1})", target, value, each)
     if source == DAYS and target == MICROS:
         return Value(value.sql, target)
-    converted = None
-    if source in INTERVALS:
-        if target in BITS:
-            unit = instants.DAY if source == DAYS else 1_000_000 if source == MICROS else 1
-            converted = cast(build(f"{{0}} // {unit}", LONG, value), target)
-    elif not (source.is_nested() or target.is_nested() or target in INTERVALS):
-        converted = _cast_scalar(value, target)
-    if converted is None:
-        raise SqlError(f"{describe(source)} cannot be cast to {name} here")
-    return converted
+    if source in INTERVALS and target in BITS:
+        unit = instants.DAY if source == DAYS else 1_000_000 if source == MICROS else 1
+        return cast(build(f"{{0}} // {unit}", LONG, value), target)
+    if any(dtype.is_nested() or dtype in INTERVALS for dtype in (source, target)):
+        raise _impossible(source, target)
+    return once(partial(_cast_scalar, target=target), value)
+
+
+def _impossible(source: pl.DataType, target: pl.DataType) -> SqlError:
+    return SqlError(f"{describe(source)} cannot be cast to {describe(target)} here")
 
 
 def implicit(value: Value, target: pl.DataType) -> Value:
@@ -110,17 +111,17 @@ def as_decimal(value: Value, beside: Value) -> Value:
 
 def wrapped(value: Value, target: pl.DataType) -> Value:
     """A whole number cut down to the target's bits, as Java does."""
-    half, wide = 2 ** (BITS[target] - 1), "HUGEINT" if target == LONG else "BIGINT"
-    low_bits = f"CAST(CAST({{0}} AS HUGEINT) & {2 * half - 1} AS {wide})"
-    fold = f"CAST(xor({low_bits}, {half}) - {half} AS {duck_name(target)})"
-    return build(f"coalesce(TRY_CAST({{0}} AS {duck_name(target)}), {fold})", target, value)
+    half = 2 ** (BITS[target] - 1)
+    wide = "BIGINT" if value.type in BITS else "HUGEINT"
+    low_bits = f"CAST({{0}} AS {wide}) & {2 * half - 1}"
+    return build(f"CAST(xor({low_bits}, {half}) - {half} AS {duck_name(target)})", target, value)
 
 
 def _plain(value: Value, target: pl.DataType) -> Value:
     return build(f"TRY_CAST({{0}} AS {duck_name(target)})", target, value)
 
 
-def _cast_scalar(value: Value, target: pl.DataType) -> Value | None:
+def _cast_scalar(value: Value, target: pl.DataType) -> Value:
     source = value.type
     if target == STRING:
         return _to_text(value)
@@ -129,7 +130,7 @@ def _cast_scalar(value: Value, target: pl.DataType) -> Value | None:
     if {source, target} == {DATE, TIMESTAMP}:
         return _plain(value, target)
     if BINARY in (source, target) or target in (DATE, NULL):
-        return None
+        raise _impossible(source, target)
     if source == DATE:
         return cast(Value(value.sql, NULL), target)
     if source == TIMESTAMP:
@@ -161,7 +162,8 @@ def _between_numbers(value: Value, target: pl.DataType) -> Value:
         return wrapped(build("trunc({0})", source, value), target)
     wide = LONG if target == LONG else INT
     top = 2 ** (BITS[wide] - 1)
-    limit = f"CASE WHEN isnan({{0}}) THEN 0 WHEN {{0}} > 0 THEN {top - 1} WHEN {{0}} < 0 THEN -{top} END"
+    ends = f"WHEN {{0}} > 0 THEN {top - 1} WHEN {{0}} < 0 THEN -{top}"
+    limit = f"CASE WHEN isnan({{0}}) THEN 0 {ends} END"
     name = duck_name(wide)
     saturated = f"coalesce(TRY_CAST(trunc({{0}}) AS {name}), CAST({limit} AS {name}))"
     return cast(build(saturated, wide, value), target)

@@ -6,7 +6,6 @@ from functools import lru_cache
 from sqlglot import exp
 from sqlglot.dialects.spark import Spark
 from sqlglot.errors import ParseError, SqlglotError
-from sqlglot.parser import Parser
 from sqlglot.parsers.spark import SparkParser
 from sqlglot.tokens import Token, TokenType
 
@@ -17,7 +16,7 @@ MAX_BRACKETS = 32
 TOO_DEEP = "the SQL is nested too deeply: split it into several rules"
 
 _DIALECT = Spark()
-_OWN_SYNTAX = ("CAST", "TRY_CAST", "TRIM", "SUBSTRING", "SUBSTR", "POSITION", "OVERLAY")
+_OWN_SYNTAX = ("CAST", "TRY_CAST", "EXTRACT", "TRIM", "SUBSTRING", "SUBSTR", "POSITION", "OVERLAY")
 # Functions whose first argument is a bare unit, as in timestampdiff(DAY, a, b).
 UNIT_FIRST = ("timestampadd", "timestampdiff", "dateadd", "datediff", "date_add", "date_diff")
 
@@ -26,10 +25,19 @@ class _Parser(SparkParser):
     # sqlglot's own reading of a call rewrites its arguments for other databases.
     FUNCTIONS = {}
     FUNCTION_PARSERS = {name: SparkParser.FUNCTION_PARSERS[name] for name in _OWN_SYNTAX}
-    FUNCTION_PARSERS["EXTRACT"] = Parser._parse_extract
+    EXTRACT_FUNCTIONS = {}
     NO_PAREN_FUNCTION_PARSERS = {
         name: SparkParser.NO_PAREN_FUNCTION_PARSERS[name] for name in ("ANY", "CASE")
     }
+
+    retreats = 0
+
+    def _retreat(self, index: int) -> None:
+        """Nested guesses, as whether `date(` starts a type, can take exponential time."""
+        self.retreats += 1
+        if self.retreats > 2_000 + 20 * len(self._tokens):
+            raise SqlError(TOO_DEEP)
+        super()._retreat(index)
 
     def _warn_unsupported(self) -> None:
         """Such a statement is refused, so sqlglot need not log it."""

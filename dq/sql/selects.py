@@ -24,7 +24,7 @@ from dq.sql.scopes import Column, Scope, only
 from dq.sql.values import Value
 
 _ENDINGS = ("with_", "order", "limit", "offset")
-_GROUPINGS = {
+_GROUPINGS: dict[type, str] = {
     exp.Rollup: "ROLLUP",
     exp.Cube: "CUBE",
     exp.GroupingSets: "GROUPING SETS",

@@ -28,7 +28,7 @@ INTERVALS = (MONTHS, DAYS, MICROS)
 MAX_PRECISION = 38
 BITS: dict[pl.DataType, int] = {BYTE: 8, SHORT: 16, INT: 32, LONG: 64}
 
-_NUMBERS = [BYTE, SHORT, INT, LONG, FLOAT, DOUBLE]
+_NUMBERS: list[pl.DataType] = [BYTE, SHORT, INT, LONG, FLOAT, DOUBLE]
 _DIGITS: dict[pl.DataType, int] = {BYTE: 3, SHORT: 5, INT: 10, LONG: 20}
 _NAMES: dict[pl.DataType, str] = {
     **{NULL: "BOOLEAN", BOOLEAN: "BOOLEAN", STRING: "STRING", BINARY: "BINARY"},
@@ -108,7 +108,7 @@ def adjusted(precision: int, scale: int) -> pl.Decimal:
 
 def widest(dtypes: Iterable[pl.DataType]) -> pl.DataType:
     """The type of a CASE, COALESCE, IN list or UNION. Text absorbs most others."""
-    return reduce(_wider, sorted(dtypes, key=lambda dtype: dtype != STRING), NULL)
+    return reduce(_wider, [NULL, *sorted(dtypes, key=lambda dtype: dtype != STRING)])
 
 
 def _wider(a: pl.DataType, b: pl.DataType) -> pl.DataType:

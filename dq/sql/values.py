@@ -1,7 +1,9 @@
 """A translated expression: DuckDB's text for it, and Spark's type."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+import builtins
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from datetime import date
 from decimal import Decimal
 from typing import Any, TypeVar
@@ -16,7 +18,10 @@ T = TypeVar("T")
 MAX_TRANSLATION = 1_000_000
 # Stands for the clock until the statement runs. No literal can hold this character.
 CLOCK = "\0"
-_LONG_TEXT = 2_000
+_LONG_TEXT = 4_000
+# DuckDB's planning time doubles with each binding inside another.
+_MAX_BINDINGS = 6
+_TOO_COMPLEX = "the SQL is too complex: split it into several rules"
 
 
 @dataclass(frozen=True)
@@ -28,12 +33,12 @@ class Value:
 
     def __post_init__(self) -> None:
         if len(self.sql) > MAX_TRANSLATION:
-            raise SqlError("the SQL is too complex: split it into several rules")
+            raise SqlError(_TOO_COMPLEX)
 
     def __str__(self) -> str:
         return self.sql
 
-    def fixed(self, kind: type[T], what: str) -> T:
+    def fixed(self, kind: builtins.type[T], what: str) -> T:
         """The value of an argument that has to be a literal."""
         if not isinstance(self.constant, kind):
             example = "text in quotes" if kind is str else "a literal"
@@ -57,14 +62,24 @@ def literal(value: str | float | Decimal | date | None, dtype: pl.DataType = STR
 
 
 def build(template: str, dtype: pl.DataType, *operands: Value) -> Value:
-    """Fill `{0}`, `{1}`... A long operand is written once, or nesting would grow exponentially."""
-    if all(
-        len(v.sql) < _LONG_TEXT or template.count(f"{{{i}}}") < 2 for i, v in enumerate(operands)
-    ):
-        return Value(f"({template.format(*operands)})", dtype)
+    """Fill `{0}`, `{1}` and so on."""
+    return once(lambda *parts: Value(f"({template.format(*parts)})", dtype), *operands)
+
+
+def once(translate: Callable[..., Value], *operands: Value) -> Value:
+    """Apply a translation, writing a long operand once, lest nesting grow exponentially."""
+    if sum(len(operand.sql) for operand in operands) < _LONG_TEXT:
+        return translate(*operands)
+    depth = 1 + max(map(int, re.findall(r"lambda bound(\d): ", listed(operands))), default=0)
+    names = [replace(v, sql=f"(bound{depth}['a{i}'])") for i, v in enumerate(operands)]
+    result = translate(*names)
+    if all(result.sql.count(name.sql) < 2 for name in names):
+        return translate(*operands)
+    if depth > _MAX_BINDINGS:
+        raise SqlError(_TOO_COMPLEX)
     packed = ", ".join(f"a{i} := {operand}" for i, operand in enumerate(operands))
-    body = template.format(*(f"(bound['a{i}'])" for i in range(len(operands))))
-    return Value(f"(list_transform([struct_pack({packed})], lambda bound: {body})[1])", dtype)
+    bound = f"list_transform([struct_pack({packed})], lambda bound{depth}: {result})"
+    return Value(f"({bound}[1])", result.type)
 
 
 def condition(template: str, *operands: Value) -> Value:

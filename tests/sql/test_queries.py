@@ -88,8 +88,14 @@ def test_text_stays_text():
 
 @pytest.mark.parametrize(
     "text",
-    ["(" * 5000 + "n > 1" + ")" * 5000, "not " * 5000 + "n > 1", "n" + " + 1" * 5000 + " > 1"],
-    ids=["brackets", "nots", "sums"],
+    [
+        "(" * 5000 + "n > 1" + ")" * 5000,
+        "- " * 5000 + "n > 1",
+        "n" + " + 1" * 5000 + " > 1",
+        "date(" * 30 + "s" + ")" * 30 + " is null",
+        "string(double(" * 4 + "round(" * 20 + "n / 2" + ")" * 28 + " = s",
+    ],
+    ids=["brackets", "signs", "sums", "guesses", "rewrites"],
 )
 def test_absurd_nesting_is_refused(text):
     with pytest.raises(SqlError, match="nested|complex"):
@@ -99,9 +105,9 @@ def test_absurd_nesting_is_refused(text):
 @pytest.mark.parametrize(
     "text",
     [
-        "upper(" * 25 + "s" + ")" * 25 + " = 'SECRET'",
+        "upper(" * 12 + "s" + ")" * 12 + " = 'SECRET'",
         "int(n)" + " + 1" * 60 + " >= 60",
-        "round(" * 12 + "n / 2" + ", 1)" * 12 + " >= 0",
+        "round(" * 6 + "n / 2" + ", 1)" * 6 + " >= 0",
         " or ".join(f"n = {i}" for i in range(500)),
     ],
     ids=["calls", "sums", "rounds", "alternatives"],

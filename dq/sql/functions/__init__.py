@@ -4,7 +4,7 @@ from dq.errors import did_you_mean
 from dq.sql.errors import SqlError
 from dq.sql.functions import aggregates, arrays, logic, numbers, patterns, text, times
 from dq.sql.functions.registry import AGGREGATES, SCALARS, Call, Form
-from dq.sql.values import Value
+from dq.sql.values import Value, once
 
 __all__ = ["aggregates", "arrays", "logic", "numbers", "patterns", "text", "times"]
 
@@ -33,7 +33,11 @@ def _apply(
     try:
         for form in forms:
             if (converted := form.convert(arguments)) is not None:
-                return form.translate(*first, *converted)
+                return (
+                    form.translate(*first, *converted)
+                    if first
+                    else once(form.translate, *converted)
+                )
     except SqlError as error:
         raise SqlError(f"in {name}, {error}", error.detail) from None
     raise SqlError(f"{name} is not supported with {len(arguments)} argument(s)")

@@ -105,7 +105,7 @@ def _apply(text: str, gives: str | pl.DataType, array: Value, *rest: Value) -> V
     return build(text, gives, array, *rest)
 
 
-for _names, _signature, _gives, _text in [
+_SIMPLE: list[tuple[str, str, str | pl.DataType, str]] = [
     ("size cardinality", "a", INT, "CAST(coalesce(len({0}), -1) AS INT)"),
     ("array_size", "a", INT, "CAST(len({0}) AS INT)"),
     ("get", "ai", "element", "CASE WHEN {1} >= 0 THEN {0}[CAST({1} AS BIGINT) + 1] END"),
@@ -120,7 +120,8 @@ for _names, _signature, _gives, _text in [
     ("array_distinct", "a", "array", _DISTINCT),
     ("array_compact", "a", "array", "list_filter({0}, lambda each: each IS NOT NULL)"),
     ("array_sort", "a", "array", "list_sort({0}, 'ASC', 'NULLS LAST')"),
-]:
+]
+for _names, _signature, _gives, _text in _SIMPLE:
     function(_names, _signature)(partial(_apply, _text, _gives))
 for _names, _text in {
     "array_union": "list_concat({0}, {1})",

@@ -67,14 +67,16 @@ template(
     "split_part",
     "ssi",
     STRING,
-    "CASE WHEN {0} IS NULL OR {1} IS NULL OR {2} IS NULL THEN NULL WHEN {2} = 0 THEN error('index 0') "
+    "CASE WHEN {0} IS NULL OR {1} IS NULL OR {2} IS NULL THEN NULL "
+    "WHEN {2} = 0 THEN error('index 0') "
     "WHEN {1} <> '' THEN split_part({0}, {1}, {2}) WHEN abs({2}) = 1 THEN {0} ELSE '' END",
 )
 template(
     "substring_index",
     "ssi",
     STRING,
-    "CASE WHEN {0} IS NULL OR {1} IS NULL OR {2} IS NULL THEN NULL WHEN {2} = 0 OR {1} = '' THEN '' "
+    "CASE WHEN {0} IS NULL OR {1} IS NULL OR {2} IS NULL THEN NULL "
+    "WHEN {2} = 0 OR {1} = '' THEN '' "
     "WHEN {2} > 0 THEN array_to_string(string_split({0}, {1})[:{2}], {1}) "
     "ELSE array_to_string(string_split({0}, {1})[{2}:], {1}) END",
 )
@@ -82,7 +84,8 @@ template(
     "find_in_set",
     "ss",
     INT,
-    "CASE WHEN {0} || {1} IS NOT NULL THEN coalesce(list_position(string_split({1}, ','), {0}), 0) END",
+    "CASE WHEN {0} || {1} IS NOT NULL "
+    "THEN coalesce(list_position(string_split({1}, ','), {0}), 0) END",
 )
 # DuckDB counts bytes, so other text is refused.
 template(
