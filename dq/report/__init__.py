@@ -1,0 +1,26 @@
+"""Reports for people and for CI. Each one's libraries load only when it is asked for."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from dq.config import Project
+    from dq.result import Result
+
+
+def project_html(project: "Project", dataset_name: str | None = None, values: bool = False) -> str:
+    """One offline page. Without `values`, it shows no metric that could reveal a cell."""
+    from dq.report import project_page
+
+    return project_page.html(project, dataset_name, values)
+
+
+def check_html(result: "Result", title: str) -> str:
+    from dq.report import check_page
+
+    return check_page.html(result, title)
+
+
+def junit_xml(result: "Result", title: str) -> str:
+    from dq.report import junit
+
+    return junit.xml(result, title)

@@ -1,0 +1,29 @@
+import argparse
+from pathlib import Path
+
+from dq.cli.options import add_config
+from dq.errors import ConfigError
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "example:\n  dq report orders --out orders.html"
+    parser.add_argument("dataset", nargs="?", metavar="DATASET", help="default: every dataset")
+    parser.add_argument("--out", default="report.html", metavar="FILE", help="default: report.html")
+    parser.add_argument(
+        "--values",
+        action="store_true",
+        help="also draw the metrics that can reveal cell values, such as minima and maxima",
+    )
+    add_config(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from dq import config, report, storage
+
+    if Path(args.out).is_dir():
+        raise ConfigError(f"{args.out} is a folder; give --out a file's name, such as report.html")
+    page = report.project_html(config.load(args.config), args.dataset, args.values)
+    url = args.out if storage.is_remote(args.out) else str(Path(args.out).absolute())
+    storage.at(url).write(url, page.encode())
+    print(f"Wrote {args.out}")
+    return 0

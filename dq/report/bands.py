@@ -1,0 +1,74 @@
+"""Each metric beside the range that the dates before it led one to expect."""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+
+from dq.history.anomalies import Band, forecast
+from dq.history.series import Point
+from dq.report.days import Day
+
+ROW_COUNT = "Dataset.*.RowCount"
+# Each band is a model fitted afresh, so their number is what a report's time depends on.
+MOST_METRICS, MOST_BANDS = 40, 2400
+
+
+@dataclass(frozen=True)
+class Reading:
+    day: date
+    value: float
+    observed: bool = False  # The gate flagged it, which counts where no band is drawn.
+    band: Band | None = None
+
+    @property
+    def flagged(self) -> bool:
+        return not self.band.contains(self.value) if self.band else self.observed
+
+
+def values_of(days: Sequence[Day]) -> dict[str, list[Reading]]:
+    """Blocked dates count here, though they are in no baseline: they are the ones to look at."""
+    found: dict[str, list[Reading]] = defaultdict(list)
+    for day in days:
+        observed = day.observed
+        for name, value in day.latest.metrics.items():
+            if math.isfinite(value):
+                found[name].append(Reading(day.date, value, name in observed))
+    return found
+
+
+def readings_of(
+    values: Mapping[str, list[Reading]], history: Mapping[str, list[Point]], mode: str
+) -> dict[str, list[Reading]]:
+    """The row count's bands for every date, and other metrics' for their recent ones."""
+
+    def rank(name: str) -> tuple[bool, bool, bool, str]:
+        calm = not any(reading.observed for reading in values[name])
+        return name != ROW_COUNT, calm, len({r.value for r in values[name]}) == 1, name
+
+    names = sorted(values, key=rank)[:MOST_METRICS]
+    recent = MOST_BANDS // max(len(names), 1)
+    return {
+        name: _banded(
+            values[name],
+            [point for point in history.get(name, []) if not point.excluded],
+            mode,
+            len(values[name]) if name == ROW_COUNT else recent,
+        )
+        for name in names
+    }
+
+
+def _banded(
+    values: Sequence[Reading], baseline: Sequence[Point], mode: str, recent: int
+) -> list[Reading]:
+    earlier: list[Point] = []
+    readings = []
+    for index, reading in enumerate(values):
+        while len(earlier) < len(baseline) and baseline[len(earlier)].day < reading.day:
+            earlier.append(baseline[len(earlier)])
+        band = forecast(earlier, reading.day, mode) if index >= len(values) - recent else None
+        finite = band and all(map(math.isfinite, (band.expected, band.lower, band.upper)))
+        readings.append(replace(reading, band=band) if finite else reading)
+    return readings

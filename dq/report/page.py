@@ -1,0 +1,25 @@
+"""Fills a template, with the style, the scripts and the data inside the one file."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+from plotly.offline import get_plotlyjs
+
+from dq.report.wording import counted, percent
+
+
+def render(template: str, **content: Any) -> str:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("dq.report", "templates"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {"percent": percent, "counted": counted, "commas": "{:,}".format}
+    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    written = f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC"
+    page = templates.get_template(template)
+    return page.render(plotly=Markup(get_plotlyjs()), written=written, **content)
