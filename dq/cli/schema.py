@@ -131,7 +131,9 @@ def check(args: argparse.Namespace) -> int:
         *history, proposed = args.names
         for path in history:
             registry = registry.adding(read_definition(path), path)
-        verdict = propose(registry, read_definition(proposed), {}, mode, proposed)
+        verdict = propose(
+            registry, read_definition(proposed), {}, mode, proposed, for_curated=False
+        )
     else:
         dataset, judge = _candidate(args, since=None)
         mode = args.mode or dataset.schema_settings.compatibility

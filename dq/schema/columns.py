@@ -38,7 +38,12 @@ def type_to_store(
     """The type that holds both, else the declared one. The lake proves each value's conversion."""
     if (wide := widened(stored, found)) is not None:
         return wide
-    return found if is_declared(spec) and not (stored.is_nested() or found.is_nested()) else None
+    return found if is_declared(spec) and is_convertible(stored) and is_convertible(found) else None
+
+
+def is_convertible(dtype: pl.DataType) -> bool:
+    """Numbers and text convert both ways, which is how a conversion is proved lossless."""
+    return dtype.is_numeric() or dtype == pl.String
 
 
 def columns_line(name: str, setting: str) -> str:

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from datetime import date
 
+import polars as pl
+
 from dq.ingest import lake_types
 from dq.ingest.options import ColumnSpec
 from dq.ingest.types import parse_type, type_name, widened
@@ -30,17 +32,24 @@ def propose(
     mode: Mode,
     origin: str,
     since: date | None = None,
+    for_curated: bool = True,
 ) -> Review:
     """`since` is the first date that must meet the new version."""
     stored = registry.stored_types()
     former = columns.former_names(stored, [field.name for field in fields], declared)
     renamed = columns.in_place(former, stored)
+    stored = {renamed.get(name, name): dtype for name, dtype in stored.items()}
     history = [version.with_names(former) for version in registry.history()]
 
     problems = [
         f"{breach} ({breach.version.origin})"
         for breach in breaches(history, fields, mode)
         if mode == "DISABLED" or not _settles_a_guess(breach.change)
+    ]
+    problems += [
+        f'"{field.name}" is stored as {type_name(dtype)}, which cannot become {field.type}'
+        for field in fields
+        if (dtype := stored.get(field.name)) and for_curated and not _can_become(dtype, field)
     ]
     if problems:
         return Review.refusing(mode, problems, registry, len(history))
@@ -51,6 +60,11 @@ def propose(
     number = len(history) + 1
     notes = messages.notes(made, renamed, number)
     return Review(None, registry.adding(list(fields), origin, since, renamed), number, notes)
+
+
+def _can_become(stored: pl.DataType, field: Field) -> bool:
+    spec = ColumnSpec(field.type)
+    return columns.type_to_store(stored, parse_type(field.type), spec) is not None
 
 
 def _settles_a_guess(change: Change) -> bool:

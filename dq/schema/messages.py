@@ -19,7 +19,7 @@ def violation(mode: Mode, problems: Iterable[str]) -> str:
 
 def clash(name: str, stored: pl.DataType, found: pl.DataType) -> str:
     text = ""
-    if not (stored.is_nested() or found.is_nested() or stored == pl.String):
+    if stored.is_numeric() and not found.is_nested():
         text = f", or {type_line(name, pl.String())} to keep every value as text"
     return (
         f'"{name}" is stored as {type_name(stored)} but arrives as {type_name(found)}, and no type '
