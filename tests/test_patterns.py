@@ -39,6 +39,10 @@ def test_catastrophic_regex_is_stopped_without_quoting_the_value(monkeypatch):
     with pytest.raises(PatternError, match="takes too long") as raised:
         matches(r"(?=a)(a|aa)+\1$", ["a" * 80 + "secret"])
     assert "secret" not in str(raised.value)
+    with pytest.raises(PatternError, match=r"as in \(a\+\)\+\Z"):
+        pl.DataFrame({"x": ["a" * 80 + "!"]}).select(
+            ~patterns.full_match(pl.col("x"), r"(a|aa)+\1")
+        )
 
 
 def test_many_slow_values_share_one_limit(monkeypatch):

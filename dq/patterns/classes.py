@@ -1,5 +1,8 @@
 """Java's named character classes, in syntax that Polars and `regex` read alike."""
 
+import string
+from functools import cache
+
 LINE_ENDS = r"\n\r\x85\u2028\u2029"
 
 _POSIX = {
@@ -118,8 +121,14 @@ def span(low: int, high: int, flags: frozenset[str]) -> str:
     members = literal(low) if low == high else f"{literal(low)}-{literal(high)}"
     if "i" not in flags:
         return members
-    # No letter beyond Adlam has a case; without `u`, Java folds only ASCII.
-    last = min(high, 0x1E943 if flags & {"u", "U"} else 127)
-    others = {other for c in map(chr, range(low, last + 1)) for other in (c.lower(), c.upper())}
+    # Without `u`, Java folds only ASCII.
+    letters = _cased_letters() if flags & {"u", "U"} else string.ascii_letters
+    inside = (letter for letter in letters if low <= ord(letter) <= high)
+    others = {other for letter in inside for other in (letter.lower(), letter.upper())}
     codes = sorted(ord(other) for other in others if len(other) == 1)
     return members + "".join(literal(code) for code in codes if not low <= code <= high)
+
+
+@cache
+def _cased_letters() -> str:
+    return "".join(c for c in map(chr, range(0x20000)) if c.lower() != c.upper())

@@ -24,6 +24,10 @@ _ANY = r"[\x00-\U0010ffff]"
 class PatternError(DqError):
     """A regular expression is invalid, cannot be run faithfully, or takes too long."""
 
+    def __init__(self, message: str, detail: str = "") -> None:
+        # Polars raises it anew, with a dump of the expression after the message.
+        super().__init__(message.partition("\n\nThis error occurred in")[0], detail)
+
 
 @dataclass(frozen=True)
 class Translation:

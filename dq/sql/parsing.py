@@ -100,6 +100,8 @@ def _check_tokens(tokens: list[Token]) -> None:
 
 
 def _syntax_message(error: ParseError) -> str:
+    if isinstance(error.__context__, RecursionError):
+        return TOO_DEEP
     near = error.errors[0].get("highlight") if error.errors else None
     return (
         f'the SQL has a syntax error near "{near[:40]}"' if near else "the SQL has a syntax error"

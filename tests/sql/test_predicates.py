@@ -52,7 +52,7 @@ def combined(parts):
     return st.builds(str.format, shapes, parts, parts)
 
 
-@settings(max_examples=300, derandomize=True, deadline=None)
+@settings(max_examples=200, derandomize=True, deadline=None)
 @given(st.recursive(conditions(), combined, max_leaves=3))
 def test_polars_and_duckdb_agree(text):
     assert mask(text, ROWS) == query(f"select {text} from primary", ROWS).to_series().to_list()

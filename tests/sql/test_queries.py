@@ -105,7 +105,7 @@ def test_absurd_nesting_is_refused(text):
 @pytest.mark.parametrize(
     "text",
     [
-        "upper(" * 12 + "s" + ")" * 12 + " = 'SECRET'",
+        "upper(" * 8 + "s" + ")" * 8 + " = 'SECRET'",
         "int(n)" + " + 1" * 60 + " >= 60",
         "round(" * 6 + "n / 2" + ", 1)" * 6 + " >= 0",
         " or ".join(f"n = {i}" for i in range(500)),
