@@ -12,14 +12,14 @@ from dq.ingest import inference
 from dq.ingest.columns import known_column, match_names
 from dq.ingest.limits import batch_rows
 from dq.ingest.options import Corrections, ReadOptions
-from dq.ingest.parts import Part, corrected, runs
+from dq.ingest.parts import Part, parts_of, runs
 from dq.ingest.plan import Plan
 from dq.ingest.raw import Held, Style, Table
 from dq.ingest.shards import TypedShard, census, full_census, planned, settled_plan
 from dq.source import Outgrown, Source
 from dq.storage import FileInfo
 
-SAMPLE_VALUES = 10_000
+SAMPLE_VALUES = 2000
 Groups = Sequence[Sequence[Part]]
 
 
@@ -35,14 +35,9 @@ def assemble(
     for table, names in zip(tables, matched, strict=True):
         for own, dtype in table.schema.items():
             given[names[own]].append(dtype)
-        fixes = (corrections or {}).get(table.url, {})
-        found = [Part(p, table.url, table.style, names, (), list(fixes)) for p in table.pieces]
-        if records := [fix for fix in fixes.values() if fix is not None]:
-            filled = {name: None for fix in records for name in fix if fix[name] is not None}
-            for name in filled:
-                given[name] = given[name] or [None]
-            found.append(corrected(table, fixes, filled))
-        parts += [replace(part, null_values=options.csv.null_values) for part in found]
+        parts += parts_of(table, names, options, (corrections or {}).get(table.url, {}))
+    for name in (name for part in parts for name in part.names.values()):
+        given.setdefault(name, [None])  # A correction may bring a column that no file has.
     columns = {name: known_column(name, dtypes, options) for name, dtypes in given.items()}
     styles = {table.style for table in tables}
     plan = Plan(columns, {style: inference.configured(style, options) for style in styles})
@@ -53,11 +48,7 @@ def assemble(
     )
     source = Source(pl.Schema(), [], tuple(files), partial=_partial(matched), converted=cast)
     groups = _grouped(parts)
-    small = len(groups) == 1 and all(isinstance(part.piece, Held) for part in parts)
-    small = small and sum(
-        p.piece.records.frame.height for p in parts if isinstance(p.piece, Held)
-    ) <= batch_rows(len(columns))
-    if small and styles != {Style.TYPED}:
+    if styles != {Style.TYPED} and len(groups) == 1 and _is_small(parts, len(columns)):
         return _typed_at_once(source, plan, groups)
     return planned(source, _guessed(plan, groups), groups)
 
@@ -81,6 +72,11 @@ def _grouped(parts: Sequence[Part]) -> Groups:
     return groups
 
 
+def _is_small(parts: Sequence[Part], width: int) -> bool:
+    held = [part.piece.records.frame.height for part in parts if isinstance(part.piece, Held)]
+    return len(held) == len(parts) and sum(held) <= batch_rows(width)
+
+
 def _typed_at_once(source: Source, plan: Plan, groups: Groups) -> Source:
     """Columns whose type is known are surveyed only if some value does not plainly fit."""
 
@@ -101,7 +97,6 @@ def _guessed(plan: Plan, groups: Groups) -> Plan:
     firsts = {parts[0].style: parts for parts in reversed(groups)} if wanted else {}
     sample = [run for parts in firsts.values() for run in islice(runs(parts, wanted), 1)]
     try:
-        guess = plan.decided(census(plan, sample, SAMPLE_VALUES), complete=False)
+        return plan.decided(census(plan, sample, SAMPLE_VALUES), complete=False)
     except DataFault:  # The rest of the files may decide what the sample leaves open.
         return settled_plan(plan, groups)
-    return guess

@@ -42,7 +42,9 @@ def notation_of(found: Evidence, beside: Evidence, style: Style, given: Notation
     if not given.decimal:
         if style is Style.SHEET and (found["vote", "."] or found["ambiguous", "."]):
             decimal = "."  # Cells that hold real numbers are always rendered with a point.
-        elif not decimal and style is not Style.SEMICOLONS and not found["ambiguous", ","]:
+        elif not (
+            decimal or style is Style.SEMICOLONS or found["ambiguous", ","] or found["vote", ","]
+        ):
             decimal = "."
     order = _winner(found, beside, "day", "month")
     day_first = order == "day" if given.day_first is None and order else given.day_first
@@ -112,7 +114,7 @@ def inferred(found: Evidence) -> pl.DataType:
         return _number(found, fractional=bool(found["round"] or found["fraction"]))
     # NO alone is Norway, and a "maybe" among yes and no is an answer.
     answers = found["boolean"] + found["yes"] + found["no"]
-    if prevails(found["boolean"]) or (answers == values and answers > found["no"]):
+    if prevails(found["boolean"]) or (answers >= values and answers > found["no"]):
         return pl.Boolean()
     kind = max(("struct", "list"), key=lambda kind: found[kind])
     return _storable(_shape(found, kind)) if prevails(found[kind]) else pl.String()
@@ -169,7 +171,7 @@ def _most(found: Evidence, measure: str) -> int:
 
 def _shape(found: Evidence, kind: str) -> pl.DataType:
     shapes = [key[1] for key in found if key[0] == kind]
-    return functools.reduce(json_text.merged, shapes, pl.Null())
+    return functools.reduce(json_text.merged, shapes) if shapes else pl.Null()
 
 
 def _storable(shape: pl.DataType) -> pl.DataType:

@@ -1,12 +1,13 @@
 """Pieces of files under the dataset's column names, with corrections applied."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
 
 from dq.errors import DataFault
 from dq.ingest.limits import batch_rows
+from dq.ingest.options import ReadOptions
 from dq.ingest.raw import VALUE, Held, Piece, Records, Style, Table, Wanted, frame_of
 from dq.ingest.values.notation import only
 
@@ -29,6 +30,8 @@ class Part:
             yield self._renamed(records)
 
     def _renamed(self, records: Records) -> Records:
+        if all(self.names[own] == own for own in records.frame.columns):
+            return records
         columns: dict[str, pl.Series] = {}
         bare: dict[str, pl.Series] = {}
         for values in records.frame:
@@ -77,7 +80,13 @@ def runs(parts: Iterable[Part], wanted: Wanted) -> Iterator[Run]:
     kind, height = None, 0
     for part in parts:
         for records in part.read(wanted):
-            like = (part.style, part.votes, list(records.frame.schema.items()), set(records.bare))
+            like = (
+                part.style,
+                part.votes,
+                records.frame.columns,
+                records.frame.dtypes,
+                set(records.bare),
+            )
             if members and like != kind:
                 yield Run(members)
                 members, height = [], 0
@@ -90,19 +99,19 @@ def runs(parts: Iterable[Part], wanted: Wanted) -> Iterator[Run]:
         yield Run(members)
 
 
-def corrected(
-    table: Table, fixes: Mapping[int, Mapping[str, str | None] | None], names: Collection[str]
-) -> Part:
-    """The records that stand in for some of a file's, as text in that file's conventions."""
-    records = {at: fix for at, fix in sorted(fixes.items()) if fix is not None}
-    columns = [
-        pl.Series(name, [fix.get(name) for fix in records.values()], pl.String) for name in names
-    ]
-    held = Records(frame_of(columns, len(records)), pl.Series(list(records), dtype=pl.Int64))
-    return Part(
-        Held(held, load=0),
-        table.url,
-        table.style,
-        {name: name for name in names},
-        votes=table.style is not Style.TYPED,
-    )
+def parts_of(
+    table: Table,
+    names: Mapping[str, str],
+    options: ReadOptions,
+    fixes: Mapping[int, Mapping[str, str | None] | None],
+) -> list[Part]:
+    """A file's pieces, and after them the records that corrections put in place of some."""
+    nulls = options.csv.null_values
+    parts = [Part(p, table.url, table.style, names, nulls, list(fixes)) for p in table.pieces]
+    if records := {at: fix for at, fix in sorted(fixes.items()) if fix is not None}:
+        filled = {name: name for fix in records.values() for name in fix if fix[name] is not None}
+        text = [pl.Series(n, [fix.get(n) for fix in records.values()], pl.String) for n in filled]
+        held = Held(Records(frame_of(text, len(records)), pl.Series(list(records))), load=0)
+        votes = table.style is not Style.TYPED
+        parts.append(Part(held, table.url, table.style, filled, nulls, votes=votes))
+    return parts

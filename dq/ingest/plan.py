@@ -14,10 +14,12 @@ from dq.ingest.values import convert
 from dq.ingest.values.convert import Converted
 from dq.ingest.values.notation import Evidence, Notation
 from dq.ingest.values.render import rendered
-from dq.ingest.values.survey import survey
+from dq.ingest.values.survey import plainly_text, survey
 
 Census = Mapping[str, Mapping[Style, Evidence]]
 PROBE_VALUES = 1000
+# Makes a part count for far more than the sorts seen before it, however few its values.
+WEIGHT = 1000
 
 
 class WrongGuess(Exception):
@@ -94,10 +96,13 @@ class Plan:
     ) -> None:
         present = text.is_not_null().arg_true()
         probe = present.gather_every(len(present) // PROBE_VALUES + 1)
+        if plainly_text(text.gather(probe), self.given[style]):
+            return
         found = self.survey(
             column.name, text.gather(probe), None if bare is None else bare.gather(probe), style
         )
         if found["values"]:
+            found["values"] -= found["values"] // 10  # A probe cannot settle a close call.
             self._confirm(column, found, style)
 
     def _confirm_type(
@@ -117,7 +122,8 @@ class Plan:
     def _confirm(self, column: Column, found: Evidence, style: Style) -> None:
         """If each part, taken with the sorts already seen, agrees, then so does the whole."""
         evidence = dict(column.seen or {})
-        evidence[style] = evidence.get(style, Evidence()) + found
+        weighted = Evidence({key: tally * WEIGHT for key, tally in found.items()})
+        evidence[style] = evidence.get(style, Evidence()) + weighted
         try:
             again = column.decided(evidence, self.votes, self.given)
         except DataFault:
@@ -128,7 +134,7 @@ class Plan:
 
 
 def _sorts(found: Evidence) -> Evidence:
-    """Which sorts occur, with no weight to outvote another part's values."""
+    """Which sorts occur, without their numbers."""
     return Evidence(key for key in found if key != "values")
 
 

@@ -1,7 +1,7 @@
 """What the reader of a format delivers: records under the file's own names, not yet typed."""
 
 import enum
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
@@ -9,7 +9,7 @@ import polars as pl
 
 REJECTS = pl.Schema({"position": pl.Int64, "text": pl.String, "reason": pl.String})
 
-# Polars takes a series named `*` or `^a.*$` for a selector, so values are worked on under this name.
+# Polars takes a series named `*` or `^a.*$` for a selector, so values go by this name meanwhile.
 VALUE = "value"
 
 # The columns to read, each with the type that it is bound for, if that is known.
@@ -77,9 +77,7 @@ class Held:
     load: float
 
     def read(self, wanted: Wanted) -> Iterator[Records]:
-        frame = self.records.frame
-        present = [frame[name] for name in frame.columns if name in wanted]
-        yield replace(self.records, frame=frame_of(present, frame.height))
+        yield replace(self.records, frame=narrowed(self.records.frame, wanted))
 
 
 @dataclass(frozen=True)
@@ -91,6 +89,13 @@ class Table:
     pieces: Sequence[Piece]
     style: Style = Style.TYPED
     held_bytes: int = 0  # How much of it is kept in memory.
+
+
+def narrowed(frame: pl.DataFrame, names: Container[str]) -> pl.DataFrame:
+    kept = [name for name in frame.columns if name in names]
+    if len(kept) == frame.width:
+        return frame
+    return frame_of([frame.get_column(name) for name in kept], frame.height)
 
 
 def frame_of(columns: Sequence[pl.Series], height: int) -> pl.DataFrame:

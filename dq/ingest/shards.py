@@ -10,7 +10,7 @@ import polars as pl
 
 from dq.ingest.parts import Part, Run, runs
 from dq.ingest.plan import Census, Plan, WrongGuess
-from dq.ingest.raw import VALUE, Style, frame_of
+from dq.ingest.raw import VALUE, Style, frame_of, narrowed
 from dq.ingest.types import type_name
 from dq.ingest.values.convert import Converted, nulls
 from dq.ingest.values.notation import Evidence
@@ -65,7 +65,7 @@ class TypedShard:
             return
         chosen = set(columns)
         for batch in self.batches:
-            rows = frame_of([c for c in batch.rows if c.name in chosen], batch.rows.height)
+            rows = narrowed(batch.rows, chosen)
             text = {name: values for name, values in batch.text.items() if name in chosen}
             misfits = batch.misfits
             if misfits is not None:

@@ -18,7 +18,7 @@ _NAMES = {dtype.base_type(): name for name, dtype in _BY_NAME.items()}
 _NAMES |= {pl.Categorical: "string", pl.Enum: "string"}
 
 # The most digits that a value of each integer type has.
-_DIGITS = {
+_DIGITS: dict[object, int] = {
     pl.Int8: 3, pl.UInt8: 3, pl.Int16: 5, pl.UInt16: 5,
     pl.Int32: 10, pl.UInt32: 10, pl.Int64: 19, pl.UInt64: 20,
 }  # fmt: skip

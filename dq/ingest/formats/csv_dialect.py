@@ -11,6 +11,7 @@ from dq.errors import DataFault
 from dq.ingest import limits
 from dq.ingest.formats import header
 from dq.ingest.formats.blocks import Block, block_size
+from dq.ingest.formats.header import Row
 from dq.ingest.formats.streams import Text
 from dq.ingest.options import CsvOptions
 
@@ -34,8 +35,8 @@ class _Reading:
     """The first lines, split by one delimiter."""
 
     delimiter: str
-    header: header.Row
-    below: list[header.Row]
+    header: Row
+    below: list[Row]
     lines: int  # Up to the end of the header.
     titles: int
 
@@ -67,20 +68,22 @@ def sniff(text: Text, options: CsvOptions, delimiters: str) -> Dialect | None:
     if "\0" in "".join(best.header):
         raise text.undecodable()
     above = lines[: skipped + best.lines]
-    spaced = best.delimiter + " "
+    size = len("".join(above).encode())
     return Dialect(
         best.delimiter,
         header.column_names(text.url, best.header),
         header.usual_width(best.header, best.below),
-        padded=len(best.header) > 1
-        and all(
-            line.count(spaced) >= len(best.header) - 1
-            for line in lines[len(above) - 1 :]
-            if line.strip()
-        ),
-        first=Block(bom + len("".join(above).encode()), line=len(above) + 1),
-        block_size=block_size(head[len("".join(above).encode()) :]),
+        _is_padded(best, lines[len(above) - 1 :]),
+        Block(bom + size, line=len(above) + 1),
+        block_size(head[size:]),
     )
+
+
+def _is_padded(reading: _Reading, lines: list[str]) -> bool:
+    """Whether a space follows every delimiter, in the header and in the rows, outside quotes."""
+    outside = re.sub('"[^"]*"', "q", "".join(lines))
+    tight = re.search(re.escape(reading.delimiter) + r"\S", outside)
+    return reading.delimiter + " " in lines[0] and not tight
 
 
 def _head(text: Text, count: int) -> tuple[bytes, list[str]]:
@@ -102,7 +105,7 @@ def _head(text: Text, count: int) -> tuple[bytes, list[str]]:
 
 
 def _reading(lines: list[str], delimiter: str, titled: bool) -> _Reading | None:
-    rows: list[header.Row] = []
+    rows: list[Row] = []
     ends = []
     # The extra line is swallowed by a quote that is still open, whose row is then dropped.
     reader = csv.reader([*lines, ""], delimiter=delimiter, skipinitialspace=delimiter != " ")
@@ -113,7 +116,7 @@ def _reading(lines: list[str], delimiter: str, titled: bool) -> _Reading | None:
                 ends.append(reader.line_num)
             if len(row) > limits.MAX_COLUMNS:
                 break
-    used = [index for index, row in enumerate(rows) if header.filled(row)]
+    used = [index for index, row in enumerate(rows) if header.named_width(row)]
     at = header.find_header(rows) if titled else next(iter(used), None)
     if at is None:
         return None

@@ -16,7 +16,7 @@ from dq.errors import DqError, UnreadableFile
 from dq.ingest import limits
 from dq.ingest.formats import parquet
 from dq.ingest.formats.partitions import Partitions, WithConstants, check_partitions, passes
-from dq.ingest.raw import Piece, Records, Table, Wanted, frame_of
+from dq.ingest.raw import Piece, Records, Table, Wanted, narrowed
 from dq.ingest.values.render import rendered
 from dq.storage import FileInfo
 
@@ -45,7 +45,7 @@ class Scan:
             # Its order of rows may differ from scan to scan, and ours may not.
             frame = pl.DataFrame(table.scan(predicate=self.predicate))
             frame = frame[frame.hash_rows().arg_sort()]
-        chosen = frame_of([column for column in frame if column.name in wanted], frame.height)
+        chosen = narrowed(frame, wanted)
         step = limits.batch_rows(frame.width)
         for start in range(0, frame.height, step):
             yield Records(chosen.slice(start, step), start + 1)

@@ -29,8 +29,10 @@ def _as_polars(data: Any) -> pl.DataFrame:
         columns = [_from_pandas(data.iloc[:, n]).alias(name) for n, name in enumerate(names)]
         return frame_of(columns, len(data))
     if hasattr(data, "__arrow_c_stream__"):
-        check_distinct("", getattr(data, "column_names", ()))
-        return pl.DataFrame(data)
+        check_distinct("", names := getattr(data, "column_names", []))
+        frame = pl.DataFrame(data)
+        frame.columns = names or frame.columns  # Polars makes one up for an empty name.
+        return frame
     raise ConfigError(
         f"cannot read a {type(data).__name__}: give a path, or a pandas, Polars or Arrow frame"
     )

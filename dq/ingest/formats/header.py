@@ -10,16 +10,20 @@ from dq.ingest.options import folded
 
 Row = Sequence[str]
 SAMPLE_ROWS = 60
+MOST_TITLES = 20
 _VALUE = re.compile(r"[-+]?\d[\d.,:/ TZ+-]*")
 
 
 def filled(row: Row) -> int:
-    return sum(1 for cell in row if cell.strip())
+    return len(row) - list(map(str.strip, row)).count("")
 
 
 def named_width(row: Row) -> int:
     """The number of cells, without the empty ones at the end."""
-    return max((number for number, cell in enumerate(row, 1) if cell.strip()), default=0)
+    width = len(row)
+    while width and not row[width - 1].strip():
+        width -= 1
+    return width
 
 
 def find_header(rows: Sequence[Row]) -> int | None:
@@ -28,16 +32,16 @@ def find_header(rows: Sequence[Row]) -> int | None:
     Skipping a real header would lose a record unseen, so a title has to look like one: far
     narrower than a row of names below it, whose width the remaining rows share.
     """
-    used = [index for index, row in enumerate(rows) if filled(row)]
-    for count, index in enumerate(used[:20]):
-        names, below = rows[index], [rows[i] for i in used[count + 1 :]]
-        if (
-            count
-            and _are_names(names, below)
-            and all(_is_title(rows, i, names) for i in used[:count])
+    used = [index for index, row in enumerate(rows) if named_width(row)]
+    if not used:
+        return None
+    for count, index in enumerate(used[1:MOST_TITLES], 1):
+        names = rows[index]
+        if all(_is_title(rows, above, names) for above in used[:count]) and _are_names(
+            names, [rows[below] for below in used[count + 1 :]]
         ):
             return index
-    return used[0] if used else None
+    return used[0]
 
 
 def _are_names(row: Row, below: Sequence[Row]) -> bool:
@@ -52,10 +56,9 @@ def _is_title(rows: Sequence[Row], index: int, names: Row) -> bool:
     row = rows[index]
     if not row[0].strip() and names[0].strip() and len(row) == len(names) == 2:
         return False  # An unnamed index column and one name.
-    if filled(row) * 2 <= filled(names):
-        return True
-    set_apart = row[0].startswith("#") or not filled(rows[index + 1])
-    return set_apart and filled(row) < filled(names)
+    if row[0].startswith("#") or not named_width(rows[index + 1]):
+        return filled(row) < filled(names)
+    return filled(row) * 2 <= filled(names)
 
 
 def column_names(url: str, header: Row) -> list[str]:
@@ -68,6 +71,7 @@ def column_names(url: str, header: Row) -> list[str]:
 
 def usual_width(header: Row, below: Sequence[Row]) -> int:
     """The header's width, or more if nearly all rows end in further empty cells."""
-    widths = Counter(len(row) for row in below if named_width(row) <= named_width(header))
+    named = named_width(header)
+    widths = Counter(len(row) for row in below if named_width(row) <= named)
     width, count = widths.most_common(1)[0] if widths else (0, 0)
     return max(len(header), width if count >= 0.8 * len(below) else 0)

@@ -74,7 +74,7 @@ def by_kind(text: pl.Series, bare: pl.Series | None) -> Converted:
 
 
 def nulls(name: str, dtype: pl.DataType, length: int) -> pl.Series:
-    return pl.Series(name, dtype=dtype).clear(length)
+    return pl.Series(dtype=dtype).clear(length).alias(name)
 
 
 def _read_plain(text: pl.Series, dtype: pl.DataType, notation: Notation) -> pl.Series:

@@ -109,6 +109,15 @@ _LEAVES = {
 _NOTHING = r"[^\s\S]"
 
 
+def is_shape(dtype: pl.DataType) -> bool:
+    """Whether the type is made only of JSON's own."""
+    if isinstance(dtype, pl.Struct):
+        return all(map(is_shape, field_types(dtype).values()))
+    if isinstance(dtype, pl.List):
+        return is_shape(item_type(dtype))
+    return dtype == pl.Null or dtype in _LEAVES
+
+
 def has_shape(text: pl.Series, shape: pl.DataType) -> pl.Series:
     """True only for valid JSON that Polars decodes as `shape` without loss."""
     try:

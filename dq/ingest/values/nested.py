@@ -15,6 +15,8 @@ _INVALID = object()
 
 
 def read_plain(text: pl.Series, dtype: pl.DataType) -> pl.Series:
+    if not json_text.is_shape(dtype):
+        return pl.Series(dtype=dtype).clear(len(text))
     return only(text, json_text.has_shape(text, dtype)).str.json_decode(dtype)
 
 

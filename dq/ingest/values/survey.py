@@ -6,6 +6,19 @@ from dq.ingest.values import nested, numbers, times
 from dq.ingest.values.convert import NULL_WORDS
 from dq.ingest.values.notation import Evidence, Notation, count
 
+# How every number, date, boolean and nested value begins, with any usual spelling.
+_MAY_BE_TYPED = (
+    r"^\s*(?:[-+\u2212.,0-9{\[]|[A-Za-z]{3,9}\.? [0-9]|(?i:true|false|yes|no|nan|inf|infinity)\s*$)"
+)
+
+
+def plainly_text(text: pl.Series, notation: Notation) -> bool:
+    """A quick proof, where there is one, that most values are of no other type."""
+    if notation.date_format or notation.timestamp_format:
+        return False
+    words = ~text.str.contains(_MAY_BE_TYPED) & ~text.str.strip_chars().is_in(NULL_WORDS)
+    return count(words) * 2 > len(text)
+
 
 def survey(text: pl.Series, bare: pl.Series | None, notation: Notation) -> Evidence:
     """`bare` marks the values that a format such as JSON says are not strings."""
@@ -17,6 +30,8 @@ def survey(text: pl.Series, bare: pl.Series | None, notation: Notation) -> Evide
     null = text.is_in(NULL_WORDS)
     text = text.filter(~null)
     found.update({"values": len(text), "null words": count(null)})
+    if not (notation.date_format or notation.timestamp_format):
+        text = text.filter(text.str.contains(_MAY_BE_TYPED))
     has_digit = text.str.contains("[0-9]")
     if has_digit.any():
         digits = text.filter(has_digit)
