@@ -9,15 +9,33 @@ from dq.dqdl.model import Rule, Ruleset
 from dq.dqdl.sections import SectionReader, checked
 from dq.dqdl.syntax import Document
 
-__all__ = ["Diagnostic", "Rule", "Ruleset", "RulesetError", "combine", "constraint", "parse"]
+__all__ = [
+    "Diagnostic",
+    "Rule",
+    "Ruleset",
+    "RulesetError",
+    "combine",
+    "constraint",
+    "parse",
+    "salvage",
+]
 
 
 @functools.lru_cache(maxsize=32)
 def parse(text: str, source: str = "<rules>") -> Ruleset:
     """Read a ruleset, or raise a RulesetError with every mistake. `source` names it in messages."""
+    ruleset, mistakes = salvage(text, source)
+    if mistakes:
+        raise RulesetError(mistakes)
+    return ruleset
+
+
+def salvage(text: str, source: str) -> tuple[Ruleset, list[Diagnostic]]:
+    """The rules that are sound, and the mistakes in the others."""
     from dq.rules.registry import signatures  # Rule types are written in terms of this package.
 
-    return SectionReader(Document(text, source), signatures()).ruleset()
+    document = Document(text, source)
+    return SectionReader(document, signatures()).ruleset(), document.mistakes
 
 
 def combine(rulesets: Iterable[Ruleset]) -> Ruleset:

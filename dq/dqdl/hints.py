@@ -69,9 +69,9 @@ def _misspelling(word: Token, before: list[Token]) -> str:
 
 def _advice(token: Token, before: list[Token], expected: Collection[str]) -> str:
     last = before[-1].type if before else ""
-    if token.type == "WORD" and last == "NUMBER" and len(token) < 8:
-        if unit := did_you_mean(token, SECONDS | BYTES):
-            return unit.replace('"', "")
+    short_word = token.type == "WORD" and len(token) < 8
+    if short_word and last == "NUMBER" and (unit := did_you_mean(token, SECONDS | BYTES)):
+        return unit.replace('"', "")
     if token.type == "WORD" and "_COMMA" in expected and re.match("[A-Z][a-z]", token):
         return "is a comma missing before it?"
     if token.type == "WHERE":

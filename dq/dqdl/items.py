@@ -23,7 +23,7 @@ def constraint(name: str, sql: str, on_fail: OnFail = "warn") -> Rule:
     action = next(words for words, meaning in ON_VIOLATION.items() if meaning == on_fail)
     tail = "" if on_fail == "warn" else f" ON VIOLATION {action}"
     text = f"CONSTRAINT {name} EXPECT ({sql}){tail}"
-    return Rule(EXPECT, text, (sql,), on_fail=on_fail, name=name)
+    return Rule(EXPECT, text, (sql,), on_fail=on_fail, has_row_results=True, name=name)
 
 
 @dataclass
@@ -117,6 +117,7 @@ class ItemReader:
             threshold,
             tags,
             labels=self._labels(tree),
+            has_row_results=signature.rows and not (signature.optional_condition and condition),
             span=self.document.span(tree),
             spans=spans,
         )

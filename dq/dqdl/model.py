@@ -122,6 +122,7 @@ class Rule:
     operands: tuple["Rule", ...] = ()
     labels: Mapping[str, str] = field(default_factory=dict, hash=False)
     on_fail: OnFail = "quarantine"
+    has_row_results: bool = False  # Of a simple rule.
     name: str | None = None  # A constraint's.
     span: Span = field(default=Span(), compare=False)
     # Where each parameter, and the `where` clause, was written, by its value.
@@ -135,6 +136,17 @@ class Rule:
     @property
     def conditions(self) -> list[Condition]:
         return [condition for condition in (self.condition, self.threshold) if condition]
+
+    def place_of(self, text: str) -> Span:
+        """Where a parameter, or part of one, or the `where` clause was written."""
+        holders = (span for written, span in self.spans.items() if text and text in written)
+        return self.spans.get(text) or next(holders, self.span)
+
+    def sql(self) -> Iterator[tuple[str, Literal["predicate", "query"]]]:
+        if self.where:
+            yield self.where, "predicate"
+        if self.type in (EXPECT, "CustomSql"):
+            yield self.parameters[0], "predicate" if self.type == EXPECT else "query"
 
     def leaves(self) -> Iterator["Rule"]:
         """The rule itself, or the simple rules within a composite."""
@@ -176,6 +188,7 @@ class Signature:
     most: int | None
     conditions: tuple[Kind, ...] = ()
     optional_condition: bool = False
+    rows: bool = False  # With an optional condition, only when it is left out.
     where: bool = False
     threshold: bool = False
     tags: tuple[str, ...] = ()

@@ -35,16 +35,19 @@ class SectionReader:
         self.reached = -1
 
     def ruleset(self) -> Ruleset:
+        """The items that are sound. Mistakes are left in the document."""
         document = self.document
-        for section in read_tree(document).children:
-            self._carrying_on(self._section, section)
-        if not (document.mistakes or self.rules or self.analyzers):
-            hint = "write Rules = [ RowCount > 0 ]"
-            raise mistake(document.at(0), "a ruleset needs at least one rule or analyzer", hint)
-        if document.mistakes:
-            raise RulesetError(document.mistakes)
-        rules, analyzers = tuple(self.rules), tuple(self.analyzers)
-        return checked(Ruleset(rules, analyzers, document.text, tuple(document.warnings)))
+        try:
+            for section in read_tree(document).children:
+                self._carrying_on(self._section, section)
+            if not (document.mistakes or self.rules or self.analyzers):
+                hint = "write Rules = [ RowCount > 0 ]"
+                raise mistake(document.at(0), "a ruleset needs at least one rule or analyzer", hint)
+            rules, analyzers = tuple(self.rules), tuple(self.analyzers)
+            return checked(Ruleset(rules, analyzers, document.text, tuple(document.warnings)))
+        except RulesetError as fatal:
+            document.mistakes += fatal.mistakes
+            return Ruleset(())
 
     def _carrying_on(self, read: Callable[[Tree], object], tree: Tree) -> None:
         try:

@@ -53,6 +53,7 @@ def run(
         misfit_rows=cells["misfit rows"],
         misfits=dict(sorted(state.misfits.items())),
         rejects=state.rejects,
+        first_reject=state.first_reject,
         column_scores={
             name: (state.rows - cells[f"failed column {name}"]) / state.rows for name in scored
         },

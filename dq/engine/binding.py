@@ -7,13 +7,14 @@ import polars as pl
 
 from dq.dqdl.model import Rule
 from dq.engine.context import RuleData
+from dq.engine.frames import ROW
 from dq.engine.series import points, series_key, value_of
 from dq.engine.steps import Fault
 from dq.engine.workspace import Workspace
 from dq.patterns import PatternError
 from dq.rules.aggregates import Aggregate, Rows
 from dq.rules.errors import RuleError
-from dq.rules.measure import Measure, Metric
+from dq.rules.measure import Measure, Metric, shortened
 from dq.rules.numbers import Expectation, Resolver, ShortHistory
 from dq.rules.registry import rule_types
 from dq.sql import SqlError
@@ -125,6 +126,10 @@ def _describes_date(bound: Bound) -> bool:
 
 def _composite(rule: Rule, operands: list[Bound], workspace: Workspace) -> Bound:
     bound = Bound(rule, operands=operands)
+    for each in operands:
+        if each.error and each.rule.has_row_results:  # As in Deequ, it fails every row.
+            each.verdict = workspace.derive(~pl.col(ROW))
+            each.reason = pl.lit(f"{shortened(each.rule.text)} cannot run")
     verdicts = [each.verdict for each in operands if each.verdict is not None]
     if len(verdicts) < len(operands):
         return bound

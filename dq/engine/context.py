@@ -56,6 +56,9 @@ class RuleData:
         assert isinstance(table, SourceTable)
         return self.workspace.call(table.keys(theirs), numbered(ours))
 
+    def shared(self, value: pl.Expr) -> pl.Expr:
+        return self.workspace.derive(value)
+
     def by_distinct(self, text: pl.Expr, test: Callable[[pl.Expr], pl.Expr]) -> pl.Expr:
         return self.workspace.call(_ByDistinct(test(pl.col("text"))), [text.alias("text")])
 

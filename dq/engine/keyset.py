@@ -57,22 +57,21 @@ class _Bitmap:
     """A bit for each integer from the least key to the greatest; none if there are no gaps."""
 
     def __init__(self, keys: pl.Series, low: int, high: int) -> None:
-        self.low, self.high = pl.lit(low, keys.dtype), pl.lit(high, keys.dtype)
-        offsets = keys.to_frame().select(pl.first() - self.low).to_series()
-        bits = _falses(high - low + 1).scatter(offsets, True)
+        self.low, self.high = low, high
+        bits = _falses(high - low + 1).scatter(keys - low, True)
         self.bits = None if bits.all() else bits
 
     def __call__(self, probe: pl.DataFrame) -> pl.Series:
-        value = pl.first().to_physical()
-        found = value.is_between(self.low, self.high)
-        if self.bits is not None:
-            offset = (value.clip(self.low, self.high) - self.low).cast(pl.UInt32)
-            found &= pl.lit(self.bits).gather(offset)
-        return probe.select(found.fill_null(False)).to_series()
+        values = probe.to_series().to_physical()
+        found = ((values >= self.low) & (values <= self.high)).fill_null(False)
+        if self.bits is None:
+            return found
+        offsets = (values - self.low).cast(pl.UInt32, wrap_numerical=True)
+        return self.bits.gather(offsets.clip(upper_bound=len(self.bits) - 1)) & found
 
 
 class _Hashed:
-    """Each slot holds one key. Those that lost their slot go to a smaller table of the same kind."""
+    """Each slot holds one key. Those that lost theirs go to a smaller table of this kind."""
 
     def __init__(self, keys: pl.DataFrame, seed: int = 0) -> None:
         self.keys, self.seed, self.size = keys, seed, SLOTS_PER_KEY * keys.height

@@ -71,6 +71,7 @@ class Evaluation:
     misfit_rows: int  # Those with a value that does not fit its column's type.
     misfits: dict[str, int]  # Such values, by column.
     rejects: int  # Records that could not be parsed. They are not among `rows`.
+    first_reject: str  # Its place and what is wrong with it.
     column_scores: dict[str, float]
     series: dict[str, float]
     distributions: dict[str, Any]

@@ -31,6 +31,7 @@ class State:
     rows: int = 0
     misfits: Counter[str] = field(default_factory=Counter)  # Values, by column.
     rejects: int = 0
+    first_reject: str = ""
     batches: int = 0
     cells: dict[str, Any] = field(default_factory=dict)
     faults: dict[str, Fault] = field(default_factory=dict)
@@ -41,6 +42,12 @@ def _misfits_by_column(batch: Batch) -> Counter[str]:
     if batch.misfits is None:
         return Counter()
     return Counter(dict(batch.misfits["column"].value_counts().iter_rows()))
+
+
+def _first_reject(batch: Batch) -> str:
+    if batch.rejects is None or batch.rejects.is_empty():
+        return ""
+    return f"record {batch.rejects['position'][0]} of {batch.file}: {batch.rejects['reason'][0]}"
 
 
 class Scan:
@@ -88,6 +95,7 @@ class Scan:
             frame.height,
             _misfits_by_column(batch),
             0 if batch.rejects is None else batch.rejects.height,
+            _first_reject(batch),
             1,
             {name: self.cells[name].aggregate.state(cell) for name, cell in reduced.items()},
             dict(self.faults),
@@ -100,6 +108,7 @@ class Scan:
             total.rows += state.rows
             total.misfits += state.misfits
             total.rejects += state.rejects
+            total.first_reject = total.first_reject or state.first_reject
             total.batches += state.batches
             total.faults |= state.faults
             total.visited += state.visited

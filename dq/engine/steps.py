@@ -1,4 +1,4 @@
-"""The boolean columns that rules derive from a batch. Equal ones are worked out once."""
+"""The columns that rules derive from a batch. Equal ones are worked out once."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass

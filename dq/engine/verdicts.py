@@ -139,14 +139,14 @@ class Verdicts:
     def _by_row(self, bound: Bound) -> bool:
         rules = bound.rule.leaves()
         suited = all(rule_types()[rule.type].row_operand and not rule.threshold for rule in rules)
-        return suited and self.plan.has_rows(bound)
+        return suited and self.plan.has_rows(bound) and not any(map(self._fault, bound.walk()))
 
     def _failed(self, bound: Bound) -> int:
         assert bound.verdict is not None
         return self.cells[f"failed {name_of(bound.verdict)}"]
 
     def _fault(self, bound: Bound) -> Fault | None:
-        if bound.error or not self.plan.steps.faults:
+        if not (bound.measure and self.plan.steps.faults):
             return bound.fault
         names = [bound.rows_cell, *bound.cells.values()]
         used = [self.plan.workspace.cells[name].reduced for name in names]

@@ -16,13 +16,15 @@ from dq.rules.aggregates import Aggregate, Count, Rows
 from dq.rules.fields import VALUE, Field
 from dq.source import Source
 
+PRIMARY = "Input data"
+
 
 class Workspace:
     def __init__(self, source: Source, options: Options) -> None:
         self.options = options
         now = options.now or datetime.now(UTC)
         self.now = now.astimezone(UTC) if now.tzinfo else now.replace(tzinfo=UTC)
-        self.primary = SourceTable(source, "Input data", options.executor)
+        self.primary = SourceTable(source, PRIMARY, options.executor)
         self.steps = Steps()
         self.cells: dict[str, Cell] = {}
         self.repeats: dict[str, RepeatedKeys] = {}
@@ -31,11 +33,11 @@ class Workspace:
         self._queries: dict[str, SourceTable] = {}
 
     def derive(self, expression: pl.Expr) -> pl.Expr:
-        """A boolean expression as a column that is worked out once."""
+        """An expression as a column that is worked out once."""
         return self.steps.add(self._names.name("derived", [expression]), [expression])
 
     def flag(self, condition: pl.Expr) -> pl.Expr:
-        """Likewise, with NULL settled as false."""
+        """Likewise for a condition, with NULL settled as false."""
         return self.derive(condition.fill_null(False))
 
     def call(

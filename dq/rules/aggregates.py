@@ -83,9 +83,16 @@ class Moments(Aggregate):
     """The spread of doubles that are NULL on the same rows. Merged by Chan's formula."""
 
     def reduce(self, *values: pl.Expr) -> pl.Expr:
-        centred = [value - value.mean() for value in values]
-        products = [(a * b).sum() for a, b in combinations_with_replacement(centred, 2)]
-        cells = [values[0].count(), *(value.mean() for value in values), *products]
+        # Measured from a value of its own, a constant column's spread is exactly 0.
+        origins = [value.first(ignore_nulls=True) for value in values]
+        shifted = [value - origin for value, origin in zip(values, origins, strict=True)]
+        means = [origin + each.mean() for origin, each in zip(origins, shifted, strict=True)]
+        count = values[0].count()
+        products = [
+            (a.var(ddof=0) if a is b else pl.cov(a, b, ddof=0)) * count
+            for a, b in combinations_with_replacement(shifted, 2)
+        ]
+        cells = [count, *means, *products]
         return pl.struct(cell.alias(str(index)) for index, cell in enumerate(cells))
 
     def state(self, cell: pl.Series) -> Spread:

@@ -52,6 +52,8 @@ def _integers(value: pl.Expr, limits: pl.Series, test: str, operands: list[Fract
     lowest, highest = limits
     if test == "in":
         whole = [int(x) for x in operands if x.denominator == 1 and lowest <= x <= highest]
+        if len(whole) == 1:
+            return value == pl.lit(whole[0], limits.dtype)
         return value.is_in(pl.Series(whole, dtype=limits.dtype).implode())
     bound = math.floor(operands[0]) if test in (">", "<=") else math.ceil(operands[0])
     if not lowest <= bound <= highest:  # Every value is on the same side of it.

@@ -62,6 +62,9 @@ class Data(Protocol):
     def found_in(self, table: Table, theirs: Sequence[pl.Expr], ours: Sequence[pl.Expr]) -> pl.Expr:
         """Whether a row of `table` has the same values, NULL matching NULL."""
 
+    def shared(self, value: pl.Expr) -> pl.Expr:
+        """The same value, worked out once however often it is used."""
+
     def by_distinct(self, text: pl.Expr, test: Callable[[pl.Expr], pl.Expr]) -> pl.Expr:
         """`test(text)`, worked out once for each value where there are few."""
 

@@ -59,6 +59,7 @@ class MissingColumn(RuleError):
         super().__init__(
             f"{table} does not include column {name}!", did_you_mean(name, known), name
         )
+        self.name, self.table = name, table
 
 
 class Columns:
@@ -84,7 +85,8 @@ class Columns:
         dtype, value = self.schema[column], pl.col(VALUE + column)
         for step in inner:
             members = _members(dtype)
-            dtype, value = members[step], value.struct[list(members).index(step)]
+            renamed = value.struct.rename_fields([VALUE + member for member in members])
+            dtype, value = members[step], renamed.struct.field(VALUE + step)
         if dtype in (pl.Categorical, pl.Enum):
             dtype, value = pl.String(), value.cast(pl.String)
         original = pl.col(TEXT + column) if column in self.from_text and not inner else None
@@ -101,9 +103,9 @@ def _route(name: str, schema: Mapping[str, pl.DataType]) -> list[str]:
     if alike:
         return alike
     for column in sorted(schema, key=len, reverse=True):
-        if folded.startswith(column.lower() + "."):
-            if rest := _route(name[len(column) + 1 :], _members(schema[column])):
-                return [column, *rest]
+        within = folded.startswith(column.lower() + ".")
+        if within and (rest := _route(name[len(column) + 1 :], _members(schema[column]))):
+            return [column, *rest]
     return []
 
 

@@ -81,6 +81,7 @@ def shortened(text: str, limit: int = LONGEST_QUOTE) -> str:
 
 
 def _shown(field: Field) -> pl.Expr:
+    text: pl.Expr
     if field.dtype.is_nested() or field.dtype in (pl.Binary, pl.Duration, pl.Object):
         text = pl.when(field.value.is_not_null()).then(pl.lit(f"a {field.dtype.base_type()}"))
     elif field.dtype == pl.String:

@@ -23,7 +23,6 @@ class RuleType:
     example: str
     metrics: Sequence[str]
     revealing: Sequence[str]
-    rows: bool
     row_operand: bool
 
 
@@ -56,9 +55,9 @@ def rule_type(
         name = example.split()[0]
         signature = Signature(
             name, *_parameters(measure), conditions, optional_condition,
-            where, threshold, tags, rule, analyzer,
+            rows, where, threshold, tags, rule, analyzer,
         )  # fmt: skip
-        _TYPES[name] = RuleType(signature, measure, example, metrics, revealing, rows, row_operand)
+        _TYPES[name] = RuleType(signature, measure, example, metrics, revealing, row_operand)
         return measure
 
     return register

@@ -26,18 +26,11 @@ def total(amount: float, count: int) -> float | None:
     return amount if count else None
 
 
-def _spread(values: list[pl.Expr]) -> list[Aggregate]:
-    """With the extremes, which prove a column constant where rounding would leave a trace."""
-    return [Moments(*values), *(end(value) for value in values for end in (Minimum, Maximum))]
-
-
 def _dispersion(field: Field, statistic: str, finish: Callable[[float], float]) -> Measure:
-    def compute(spread: Spread, least: float, greatest: float) -> float | None:
-        if not spread.count:
-            return None
-        return 0.0 if greatest - least == 0 else finish(spread.products[0] / spread.count)
+    def compute(spread: Spread) -> float | None:
+        return finish(spread.products[0] / spread.count) if spread.count else None
 
-    state = _spread([field.numeric().value.cast(pl.Float64)])
+    state = [Moments(field.numeric().value.cast(pl.Float64))]
     return Measure([Metric(column_metric(statistic, field), compute, state)])
 
 
@@ -97,15 +90,17 @@ def range_(data: Data, column: str) -> Measure:
 def column_correlation(data: Data, first: str, second: str) -> Measure:
     """Pearson's coefficient, over rows that have both. Undefined if a column is constant."""
 
-    def compute(spread: Spread, *ends: float) -> float | None:
+    def compute(spread: Spread) -> float | None:
         if not spread.count:
             return None
         xx, xy, yy = spread.products
-        if ends[0] == ends[1] or ends[2] == ends[3] or not 0 < xx * yy < math.inf:
+        if not 0 < xx * yy < math.inf:
             return math.nan
         return max(-1.0, min(1.0, xy / math.sqrt(xx * yy)))
 
     fields = [data.field(name).numeric() for name in (first, second)]
     both = pl.all_horizontal(field.value.is_not_null() for field in fields)
     values = [pl.when(both).then(field.value.cast(pl.Float64)) for field in fields]
-    return Measure([Metric(column_metric("ColumnCorrelation", *fields), compute, _spread(values))])
+    return Measure(
+        [Metric(column_metric("ColumnCorrelation", *fields), compute, [Moments(*values)])]
+    )

@@ -8,7 +8,7 @@ import polars as pl
 
 from dq.dqdl.model import Condition, Kind, Number, Text
 from dq.errors import did_you_mean
-from dq.rules.aggregates import Maximum, Minimum
+from dq.rules.aggregates import Aggregate, Maximum, Minimum
 from dq.rules.comparisons import as_instants, compare
 from dq.rules.conditions import meets
 from dq.rules.context import Data
@@ -20,8 +20,13 @@ from dq.rules.registry import NUMBER, rule_type
 from dq.sql import casts
 
 # The ends of a column that can break each operator.
-ENDS = {">": [Minimum], ">=": [Minimum], "<": [Maximum], "<=": [Maximum]}
-BOTH_ENDS = [Minimum, Maximum]
+ENDS: dict[str, list[type[Aggregate]]] = {
+    ">": [Minimum],
+    ">=": [Minimum],
+    "<": [Maximum],
+    "<=": [Maximum],
+}
+BOTH_ENDS: list[type[Aggregate]] = [Minimum, Maximum]
 MIRRORED = {">": "<", ">=": "<=", "<": ">", "<=": ">="}
 TYPES = ("BOOLEAN", "DATE", "TIMESTAMP", "INTEGER", "LONG", "FLOAT", "DOUBLE")
 OTHER_SPELLINGS = {"INT": "INTEGER", "BIGINT": "LONG", "BOOL": "BOOLEAN", "DATETIME": "TIMESTAMP"}
@@ -106,6 +111,7 @@ def column_length(data: Data, column: str) -> Measure:
     """Each text's number of characters, or each list's number of items. NULL has length 0."""
     field, condition = data.field(column), data.rule.condition
     length = lengths(field)
+    length = replace(length, value=data.shared(length.value))
     if condition is None:
         return Measure(extremes(length, suffix="Length"))
     passes, complaint = meets(data, length, condition), f"expected a length {condition.text}"

@@ -1,0 +1,126 @@
+"""dq check: rules on a file, folder or table, with no project."""
+
+import argparse
+import math
+import sys
+from datetime import datetime
+from typing import Any
+
+from dq import dqdl, storage
+from dq.api import evaluate
+from dq.cli.options import add_json
+from dq.cli.output import plain, print_json, print_table
+from dq.cli.reading import add_read_options, read_options
+from dq.cli.rules_files import add_evaluation_options, read_text
+from dq.engine import Evaluation, RuleResult
+from dq.export import check_destination, write_rows
+from dq.result import Result
+
+EXAMPLE = """Example:
+  dq check orders.parquet --rules orders.dqdl --ref customers=customers.parquet
+
+Exit status: 0 if every rule but warn ones passed, 1 if not, 2 if it could not run."""
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = EXAMPLE
+    add = parser.add_argument
+    add("data", metavar="DATA", help="a file, folder, glob or Delta table")
+    add("--rules", action="append", required=True, metavar="FILE", help="a rules file; repeatable")
+    add_evaluation_options(parser)
+    add("--filtered", type=str.lower, choices=["passed", "skipped"], default="passed",
+        help="what rows outside a where count as (default: passed)")  # fmt: skip
+    add("--now", type=datetime.fromisoformat, metavar="TIME", help="the clock, in ISO 8601")
+    add("--rows", metavar="OUT", help="write each row's outcome to a .parquet, .csv or .jsonl file")
+    add("--reasons", action="store_true", help="with --rows, say why each row fails")
+    add("--html", metavar="FILE", help="write a report")
+    add("--junit", metavar="FILE", help="write JUnit XML, for CI")
+    add_json(parser)
+    add_read_options(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    ruleset = dqdl.combine(dqdl.parse(read_text(path), path) for path in args.rules)
+    for warning in ruleset.warnings:
+        print(warning, file=sys.stderr)
+    inputs = [args.data, *args.rules, *(path for _, path in args.ref)]
+    for path in filter(None, [args.rows, args.html, args.junit]):
+        check_destination(path, inputs, holds_rows=path == args.rows)
+    result = evaluate(
+        args.data,
+        ruleset,
+        dict(args.ref),
+        args.now,
+        args.composite,
+        args.filtered,
+        read=read_options(args),
+    )
+    _write_files(result, args)
+    if args.json:
+        print_json(_strictly_json(result.to_dict()))
+    else:
+        _print_results(result.evaluation)
+    for line in _unreadable(result.evaluation):
+        print(plain(line), file=sys.stderr if args.json else sys.stdout)
+    return 0 if result.passed else 1
+
+
+def _write_files(result: Result, args: argparse.Namespace) -> None:
+    if args.rows:
+        write_rows(result.batches(args.reasons), args.rows)
+    if args.html or args.junit:
+        from dq import report
+
+        for path, render in ((args.html, report.check_html), (args.junit, report.junit_xml)):
+            if path:
+                storage.at(path).write(path, render(result, args.data).encode())
+
+
+def _print_results(found: Evaluation) -> None:
+    if found.rules:
+        print_table(["Result", "Rule", "Observed", "Failing rows"], map(_line, found.rules))
+    if found.analyzers:
+        metrics = [(n, _number(v)) for each in found.analyzers for n, v in each.metrics.items()]
+        metrics += [(each.analyzer.text, each.message) for each in found.analyzers if each.message]
+        metrics += [(n, h["Count"]) for a in found.analyzers for n, h in a.distributions.items()]
+        print()
+        print_table(["Analyzer", "Value"], metrics)
+    rules = f"{found.rules_passed:,} of {len(found.rules):,} rules passed (score {found.score:.2f})"
+    print(f"\n{rules}. {found.failed_rows:,} of {found.rows:,} rows failed.")
+
+
+def _line(result: RuleResult) -> tuple[object, ...]:
+    warned = result.status == "FAIL" and result.rule.on_fail == "warn"
+    observed = ", ".join(
+        f"{name.rpartition('.')[2]} {_number(value)}" for name, value in result.metrics.items()
+    )
+    if result.message and not (observed and result.message.startswith("Value: ")):
+        observed = result.message
+    failing = result.failed if result.has_rows else None
+    return "WARN" if warned else result.status, result.rule.text, observed, failing
+
+
+def _number(value: float) -> str:
+    return f"{value:,.0f}" if value.is_integer() and abs(value) < 1e15 else f"{value:,.8g}"
+
+
+def _unreadable(found: Evaluation) -> list[str]:
+    lines = [
+        f'Column "{name}": {count:,} of its values do not fit its type.'
+        for name, count in found.misfits.items()
+    ]
+    if found.rejects:
+        first = f"The first is {found.first_reject}"
+        lines.append(f"{found.rejects:,} of the records could not be parsed. {first}")
+    return lines
+
+
+def _strictly_json(value: Any) -> Any:
+    """JSON has no infinity."""
+    if isinstance(value, dict):
+        return {key: _strictly_json(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return list(map(_strictly_json, value))
+    if isinstance(value, float) and math.isinf(value):
+        return "Infinity" if value > 0 else "-Infinity"
+    return value

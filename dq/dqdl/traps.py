@@ -1,0 +1,101 @@
+"""Rules that are valid but seldom mean what their author thinks."""
+
+import re
+from collections.abc import Collection, Iterator
+
+from dq.dqdl.diagnostics import Diagnostic, Span
+from dq.dqdl.model import Condition, Number, Rule, Ruleset, Text
+
+GLUE_CHARACTERS = 65_536
+COUNTING_FILTER = re.compile(
+    r"\s*select\s+count\s*\(\s*[*1]\s*\)(?:\s+(?:as\s+)?\w+)?\s+from\s+primary\s+where\s+(.+)",
+    re.IGNORECASE | re.DOTALL,
+)
+DOUBLED_BACKSLASH = re.compile(r"(?<!\\)\\\\([dDwWsSb.])")
+SINGLE_BACKSLASH = re.compile(r"\b(?:rlike|regexp\w*)\b.*?(?<!\\)\\([dDwWsS])", re.I | re.DOTALL)
+
+
+def traps(
+    ruleset: Ruleset, composite: str = "column", ordered_key: Collection[str] = ()
+) -> Iterator[Diagnostic]:
+    """`ordered_key` is the dataset's key, if it has an `order_by`."""
+    if len(ruleset.text) > GLUE_CHARACTERS:
+        start = (*ruleset.rules, *ruleset.analyzers)[0].span
+        yield start.warning(f"Glue refuses a ruleset of over {GLUE_CHARACTERS:,} characters")
+    for rule in ruleset.rules:
+        if composite == "column":
+            yield from _or_by_column(rule)
+    for rule in ruleset.leaves():
+        yield from _backslashes(rule)
+        yield from _custom_sql(rule)
+        yield from _unique_key(rule, ordered_key)
+        for condition in rule.conditions:
+            yield from _between(condition)
+        yield from _threshold(rule.threshold)
+
+
+def _between(condition: Condition) -> Iterator[Diagnostic]:
+    if condition.operator != "between":
+        return
+    low, high = condition.operands
+    if isinstance(low, Number) and isinstance(high, Number) and low.value >= high.value:
+        yield condition.span.warning(f"nothing is {condition.text}", "the lower end comes first")
+    else:
+        message = f"between excludes its ends: {low.text} and {high.text} both fail"
+        yield condition.span.warning(message, "to allow them, widen it or use >= and <=")
+
+
+def _threshold(threshold: Condition | None) -> Iterator[Diagnostic]:
+    if threshold and threshold.test != "between":
+        shares = [each.value for each in threshold.operands if isinstance(each, Number)]
+        if any(share > 1 for share in shares):
+            yield threshold.span.warning("a threshold is a share from 0 to 1", "95% is 0.95")
+
+
+def _backslashes(rule: Rule) -> Iterator[Diagnostic]:
+    for regex, span in _regexes(rule):
+        if found := DOUBLED_BACKSLASH.search(regex):
+            message = f"{found[0]} matches a backslash and then {found[1]}"
+            yield span.warning(message, f"did you mean \\{found[1]}?")
+    for sql, _ in rule.sql():
+        if found := SINGLE_BACKSLASH.search(sql):
+            message = f"a SQL string drops the backslash of \\{found[1]}"
+            yield rule.place_of(sql).warning(message, f"did you mean \\\\{found[1]}?")
+
+
+def _regexes(rule: Rule) -> Iterator[tuple[str, Span]]:
+    if rule.condition and rule.condition.test == "matches":
+        for operand in rule.condition.operands:
+            if isinstance(operand, Text):
+                yield operand.value, rule.condition.span
+    if rule.type == "ColumnNamesMatchPattern":
+        yield rule.parameters[0], rule.place_of(rule.parameters[0])
+    if regex := rule.tags.get("uriRegex"):
+        yield str(regex), rule.span
+
+
+def _or_by_column(rule: Rule) -> Iterator[Diagnostic]:
+    if rule.type == "OR" and all(leaf.has_row_results for leaf in rule.leaves()):
+        message = "or is judged by column: one side must hold for every row"
+        yield rule.span.warning(message, "to judge each row, set composite to row")
+    else:
+        for operand in rule.operands:
+            yield from _or_by_column(operand)
+
+
+def _custom_sql(rule: Rule) -> Iterator[Diagnostic]:
+    if rule.type != "CustomSql" or not rule.condition:
+        return
+    if rule.threshold:
+        yield rule.threshold.span.warning("a query with a condition ignores its threshold")
+    if COUNTING_FILTER.match(rule.parameters[0]):
+        message = "a count has no row results, so this rule quarantines nothing"
+        hint = "to quarantine, select the good rows with no condition, or use CONSTRAINT"
+        yield rule.place_of(rule.parameters[0]).warning(message, hint)
+
+
+def _unique_key(rule: Rule, ordered_key: Collection[str]) -> Iterator[Diagnostic]:
+    on_key = {name.lower() for name in rule.parameters} == {name.lower() for name in ordered_key}
+    if rule.type in ("IsUnique", "IsPrimaryKey") and on_key and rule.on_fail != "warn":
+        message = "this quarantines every version of a key before order_by can pick the newest"
+        yield rule.span.warning(message, "remove it: the key is checked anyway")

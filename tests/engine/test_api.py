@@ -1,0 +1,149 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from support.judging import evaluate
+
+import dq
+from dq.cli import main
+
+RULES = ['ColumnValues "x" > 1', "RowCount > 0"]
+ADDED = [f"DataQuality{n}" for n in ("RulesPass", "RulesFail", "RulesSkip", "EvaluationResult")]
+
+
+@pytest.mark.parametrize("kind", [pl.DataFrame, pa.table, pd.DataFrame])
+@pytest.mark.parametrize("x", [[2, 1, 3], []])
+def test_rows_come_back_as_the_same_kind(kind, x):
+    data = kind({"x": pl.Series(x, dtype=pl.Int16).to_numpy()})
+    result = evaluate(data, *RULES)
+    assert {type(result.rows()), type(result.passed_rows()), type(result.failed_rows())} == {
+        type(data)
+    }
+    assert pl.DataFrame(result.passed_rows()).equals(pl.DataFrame(data).filter(pl.col("x") > 1))
+    assert pl.DataFrame(result.rows()).columns == ["x", *ADDED]
+    assert pl.DataFrame(result.failed_rows()).rows() == (
+        [(1, [], RULES[:1], RULES[1:], "Failed", ["x is 1, expected > 1"])] if x else []
+    )
+
+
+def test_pandas_keeps_its_index_and_types():
+    data = pd.DataFrame({"x": pd.array([2, None, 3], "Int8"), 7: "a"}, index=["b", "a", "b"])
+    result = evaluate(data, *RULES)
+    pd.testing.assert_frame_equal(result.passed_rows(), data.iloc[[0, 2]])
+    assert result.rows()[ADDED[1]].to_dict() == {"a": RULES[:1], "b": []}
+
+
+def test_glues_shape():
+    found = evaluate({"x": [2, 1]}, RULES[0] + ' labels=["team"="a"]', 'IsComplete "y"').to_dict()
+    assert found["RuleResults"][0] == {
+        "Name": "Rule_1",
+        "Description": RULES[0],
+        "Result": "FAIL",
+        "EvaluationMessage": "Value: 1.0 does not meet the constraint requirement!",
+        "EvaluatedMetrics": {"Column.x.Minimum": 1},
+        "EvaluatedRule": RULES[0],
+        "RuleMetrics": {"PassedCount": 1, "FailedCount": 1, "SkippedCount": 0, "TotalCount": 2},
+        "Labels": {"team": "a"},
+    }
+    assert found["RuleResults"][1]["EvaluationMessage"] == "Input data does not include column y!"
+    assert list(found["AggregatedMetrics"].values()) == [2, 1, 1, 2, 0, 2]
+
+
+def test_an_unknown_option_is_refused():
+    with pytest.raises(dq.DqError, match='"column" or "row"'):
+        evaluate({"x": [1]}, *RULES, composite="rows")
+
+
+@pytest.fixture
+def check(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+
+    def run(data, rules, *arguments):
+        Path("a.csv").write_text(data)
+        Path("a.dqdl").write_text(f"Rules = [{rules}]")
+        return main(["check", "a.csv", "--rules", "a.dqdl", *arguments]), *capsys.readouterr()
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "rule, status",
+    [
+        ('ColumnValues "x" > 0', 0),
+        ('ColumnValues "x" > 1', 1),
+        ('ColumnValues "x" > 1 labels=["on_fail"="warn"]', 0),
+        ('IsComplete "y"', 1),
+        ('ReferentialIntegrity "x" "self.x" = 1', 0),
+        ('ColumnValues "x" matches "[0-9][.][0-9]0"', 0),
+        ('ColumnValues "x" >', 2),
+    ],
+)
+def test_exit_status(check, rule, status):
+    assert check("x\n1.00\n2.50\n", rule, "--ref", "self=a.csv")[0] == status
+
+
+def test_json_is_strict(check):
+    _, output, _ = check("x\n1\n", "CustomSql \"select double('inf')\" > 0", "--json")
+    [rule] = json.loads(output, parse_constant=pytest.fail)["RuleResults"]
+    assert rule["EvaluatedMetrics"] == {"Dataset.*.CustomSQL": "Infinity"}
+
+
+def test_misfits_and_rejects_fail_the_check_and_lose_no_text(check):
+    arguments = ["--column", "x=long", "--rows", "out.parquet", "--reasons"]
+    status, output, _ = check("x,y\n1,a\njunk,b\n3,c,extra\n", "RowCount = 2", *arguments)
+    assert status == 1
+    assert 'Column "x": 1 of its values' in output and "record 3 of a.csv" in output
+    complaint = ["x does not fit the type long"]
+    assert pl.read_parquet("out.parquet").select("x", ADDED[1], "DataQualityReasons").rows() == [
+        ("1", [], []),
+        ("junk", complaint, complaint),
+    ]
+
+
+def test_rows_as_text(check):
+    for name in ("out.csv", "out.jsonl"):
+        check("x,=y\n-1,=cmd()\n", 'IsComplete "x"', "--rows", name)
+    assert pl.read_ndjson("out.jsonl").row(0)[:3] == (-1, "=cmd()", ['IsComplete "x"'])
+    written = pl.read_csv("out.csv").row(0, named=True)
+    assert (written["x"], written["'=y"]) == (-1, "'=cmd()")
+    assert json.loads(written[ADDED[0]]) == ['IsComplete "x"']
+
+
+@pytest.mark.parametrize("destination", ["a.csv", "out.xls"])
+def test_a_bad_destination_is_refused(check, destination):
+    assert check("x\n1\n", "RowCount > 0", "--rows", destination)[0] == 2
+    assert Path("a.csv").read_text() == "x\n1\n"
+
+
+def test_reports(check):
+    check("x\n1\n", "RowCount > 5", "--html", "a.html", "--junit", "a.xml")
+    assert "RowCount &gt; 5" in Path("a.html").read_text()
+    assert len(ElementTree.parse("a.xml").findall(".//failure")) == 1
+
+
+def test_rows_of_a_file_that_has_changed_are_refused(tmp_path):
+    (path := tmp_path / "a.csv").write_text("x\n1\n")
+    result = evaluate(path, *RULES)
+    path.write_text("x\n1\n2\n")
+    with pytest.raises(dq.DqError, match="has changed"):
+        result.rows()
+
+
+def test_check_imports_nothing_heavy(tmp_path):
+    pl.DataFrame({"x": [1, 2]}).write_parquet(tmp_path / "a.parquet")
+    rules = 'IsUnique "x", ColumnValues "x" in [1, 2] where "x > 0", StandardDeviation "x" > 0'
+    (tmp_path / "a.dqdl").write_text(f"Rules = [{rules}]")
+    program = (
+        "import sys; from dq.cli import main;"
+        "assert main(['check', 'a.parquet', '--rules', 'a.dqdl']) == 0;"
+        "heavy = {'prefect', 'pandas', 'pyarrow', 'numpy', 'duckdb', 'sqlglot', 'pydantic'};"
+        "sys.exit(' '.join(heavy & set(sys.modules)) or 0)"
+    )
+    done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True)
+    assert (done.returncode, done.stderr) == (0, b"")
