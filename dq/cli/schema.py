@@ -126,6 +126,7 @@ def check(args: argparse.Namespace) -> int:
     from dq.schema.definitions import is_definition, read_definition
     from dq.schema.model import Registry
 
+    mode: Mode
     if is_definition(args.names[0]) and len(args.names) > 1 and not args.date:
         registry, mode = Registry(), args.mode or "FULL"
         *history, proposed = args.names
@@ -169,7 +170,8 @@ def _candidate(args: argparse.Namespace, since: date | None) -> tuple["Dataset",
     published = Ledger(dataset).published()
     if args.date:
         attempt = published.get(args.date)
-        return dataset, _judge_of_date(dataset, args.date, attempt and attempt.schema_version)
+        judged_under = attempt.schema_version if attempt else None
+        return dataset, _judge_of_date(dataset, args.date, judged_under)
     fields, origin = for_lake(read_definition(files[0])), Path(files[0]).name
     since = since or (max(published) + timedelta(days=1) if published else None)
     return dataset, lambda known, mode: propose(known, fields, dataset.columns, mode, origin, since)

@@ -36,5 +36,5 @@ def _reasons(lines: list[Line]) -> figures.Figure | None:
 
 def _columns(scores: dict[str, float]) -> figures.Figure | None:
     lowest = sorted(scores.items(), key=lambda pair: pair[1])[:MOST_BARS]
-    bars = [figures.Bar(name, score, percent(score), figures.GREEN) for name, score in lowest]
+    bars = [figures.Bar(name, score, percent(score), figures.BLUE) for name, score in lowest]
     return figures.ranked_bars(bars, longest=1)

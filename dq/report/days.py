@@ -11,7 +11,7 @@ from dq.notify import wording as alerts
 from dq.records import Attempt
 from dq.report.wording import VERDICTS, gate_verdict, percent
 
-PUBLISHED, WARNED = "published", "published, a rule failed"
+PUBLISHED, WARNED = "published", "published with warnings"
 
 
 @dataclass(frozen=True)

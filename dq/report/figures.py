@@ -11,7 +11,7 @@ INK, MUTED, GRID = "#1c2430", "#5d6877", "#e8ebef"
 GREEN, PALE_GREEN, RED, AMBER, BLUE, PURPLE, GREY = (
     "#2f9273", "#a5d6c3", "#c9362f", "#e3a21a", "#3567b5", "#7b4fb0", "#98a2af",
 )  # fmt: skip
-FONT = "system-ui, -apple-system, 'Segoe UI', 'Liberation Sans', sans-serif"
+FONT = "-apple-system, 'Segoe UI', Roboto, 'Liberation Sans', sans-serif"
 
 
 def literal(text: str, width: int = 80) -> str:
@@ -25,6 +25,7 @@ def wrapped(text: str) -> str:
 
 def figure(traces: list[dict[str, Any]], height: int, **layout: Any) -> Figure:
     axis = {"gridcolor": GRID, "zeroline": False, "automargin": True, "fixedrange": True}
+    axis |= {"separatethousands": True, "ticklabelstandoff": 4}
     shared = {
         "height": height,
         "margin": {"l": 4, "r": 12, "t": 28, "b": 4},

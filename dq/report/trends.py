@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from datetime import date
+from datetime import date, timedelta
 from typing import Any
 
 from dq.records import ColumnScore
 from dq.report.bands import Reading
 from dq.report.days import Day
 from dq.report.figures import AMBER, BLUE, GREEN, GREY, INK, RED, Figure, figure, literal
+from dq.report.wording import counted, percent
 
 MOST_COLUMNS = 15
 DAY_MS = 86_400_000
@@ -16,7 +17,10 @@ DAY_MS = 86_400_000
 
 def _over_time(traces: list[dict[str, Any]], days: Sequence[date], **layout: Any) -> Figure:
     dates = {"type": "date", "showgrid": False, "fixedrange": False, "hoverformat": "%a %Y-%m-%d"}
-    if days and (days[-1] - days[0]).days < 10:  # Plotly would tick the hours.
+    span = (days[-1] - days[0]).days
+    margin = timedelta(days=1 + span // 200)
+    dates["range"] = [str(days[0] - margin), str(days[-1] + margin)]
+    if span < 10:  # Plotly would tick the hours.
         dates |= {"dtick": DAY_MS, "tickformat": "%b %-d"}
     return figure(traces, 250, xaxis=dates, hovermode="x unified", showlegend=True, **layout)
 
@@ -103,9 +107,10 @@ def column_scores(days: Sequence[Day]) -> Figure | None:
     def dots(name: str, x: Sequence[float | None], **marker: Any) -> dict[str, Any]:
         return {"name": name, "x": x, "y": list(range(len(x))), "mode": "markers", "marker": marker}
 
+    beside = {"xref": "paper", "x": 1, "xanchor": "left", "xshift": 6, "showarrow": False}
     traces = [
         dots("latest", [None if s.missed else s.score for s in latest], color=GREEN, size=10),
-        dots("under target", [s.score if s.missed else None for s in latest], color=RED, size=10),
+        dots("missed", [s.score if s.missed else None for s in latest], color=RED, size=10),
         dots("lowest", [lowest[n] for n in names], color=GREY, size=10, symbol="circle-open"),
         dots("target", [s.target for s in latest], color=INK, size=15, symbol="line-ns-open"),
     ]
@@ -113,6 +118,8 @@ def column_scores(days: Sequence[Day]) -> Figure | None:
         [trace for trace in traces if any(x is not None for x in trace["x"])],
         height=27 * len(names) + 70,
         hovermode="y unified",
+        margin={"l": 4, "r": 170, "t": 28, "b": 4},
+        annotations=[beside | {"y": y, "text": _standing(seen[n])} for y, n in enumerate(names)],
         xaxis={"tickformat": ".2~%"},
         yaxis={
             "range": [len(names) - 0.5, -0.5],
@@ -121,3 +128,9 @@ def column_scores(days: Sequence[Day]) -> Figure | None:
             "tickfont": {"color": INK},
         },
     )
+
+
+def _standing(scores: Sequence[ColumnScore]) -> str:
+    missed = sum(score.missed for score in scores)
+    record = f", missed on {counted(missed, 'date')}" if missed else ""
+    return f"<b>{percent(scores[-1].score)}</b>{record}"

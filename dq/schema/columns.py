@@ -17,9 +17,8 @@ def former_names(
     """Stored names that now arrive under another: by a declared alias, or by letter case."""
     owners = {folded(alias): name for name, spec in declared.items() for alias in spec.aliases}
     owners |= {folded(name): name for name in found}
-    return {
-        old: new for old in stored if old not in found and (new := owners.get(folded(old))) in found
-    }
+    absent = (old for old in stored if old not in found and folded(old) in owners)
+    return {old: new for old in absent if (new := owners[folded(old)]) in found}
 
 
 def in_place(former: Mapping[str, str], stored: Collection[str]) -> dict[str, str]:

@@ -8,6 +8,7 @@ from support.project import OPEN_GATE, Project
 
 from dq import config, report
 from dq.history.series import Point
+from dq.lake.ledger import Ledger
 from dq.report import bands
 from dq.report.wording import percent
 
@@ -121,3 +122,13 @@ def test_the_number_of_forecasts_is_bounded_and_each_sees_only_the_past(monkeypa
 )
 def test_percent(share, text):
     assert percent(share) == text
+
+
+def test_dates_that_were_never_judged(tmp_path):
+    project = Project(tmp_path)
+    assert project.reprocess("2026-01-01").outcome == "missing"
+    project.deliver("2026-01-02", b"not Parquet", "part.parquet")
+    assert project.reprocess("2026-01-02").outcome == "error"
+    Ledger(project.dataset).claim(date(2026, 1, 3), "run")
+    page = report.project_html(config.load(project.path))
+    assert re.findall(r'data-word="(\w+)">', page) == ["unfinished", "error", "missing"]

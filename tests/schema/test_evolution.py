@@ -165,3 +165,10 @@ def test_a_contract_can_come_before_any_date(tmp_path, capsys):
 def test_mistakes(project, capsys, arguments, message):
     assert project.dq("schema", *arguments.split()) == 2
     assert message in capsys.readouterr().err
+
+
+@pytest.mark.xfail(strict=True, reason="the first guess at a type does not follow an alias")
+def test_a_renamed_text_column_stays_text(project):
+    project.configure(columns={"contact": {"aliases": ["mail"]}})
+    assert gated(project, D2, "id,contact,qty\n2,1.50,20\n").outcome == "published"
+    assert curated(project, "contact") == [("a@x.org",), ("1.50",)]
