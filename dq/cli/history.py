@@ -101,7 +101,7 @@ def figure(value: float | None) -> float | None:
 def show_metrics(series: Series, args: argparse.Namespace) -> None:
     from dq.engine import reveals_values
 
-    rows = [
+    rows: list[dict[str, Any]] = [
         {
             "metric": name,
             "points": len(points),

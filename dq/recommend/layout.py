@@ -64,9 +64,8 @@ def pattern_of(path: str) -> str | None:
     before = re.sub(r"\d+(?=[^/]*$)", "*", re.sub(r"(?<==)[^/]+(?=/)", "*", before))
     *folders, name = after.split("/")
     extension = re.search(r"(\.[A-Za-z]\w*)?(\.(gz|bz2|zst|xz|zip))?$", name, re.IGNORECASE)
-    if not folders:
-        rest = "*"
-    else:
-        rest = ("*" if folders[0] else "") + ("/**/*" if folders[1:] else "/*")
+    rest = "/**/*" if folders[1:] else "/*" if folders else ""
+    if not folders or folders[0]:  # The name goes on after the date.
+        rest = "*" + rest
     placeholder = "{date}" if layout == "%Y-%m-%d" else f"{{date:{layout}}}"
     return before + placeholder + rest + (extension[0] if extension else "")
