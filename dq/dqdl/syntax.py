@@ -116,7 +116,9 @@ def _without_trailing_text(document: Document, tokens: list[Token]) -> list[Toke
         depth += (token.type == "LBRACKET") - (token.type == "RBRACKET")
         after = tokens[index + 1]
         if seen and depth == 0 and token.type == "RBRACKET" and _is_trailing(after, seen):
-            if any(later.type == "CONSTRAINT" for later in tokens[index:]):
+            # Rules may follow a bracket that closed the list too early, and must not be lost.
+            closed_early = after.type == "_COMMA" and _starts_rule(tokens, index + 2)
+            if closed_early or any(later.type == "CONSTRAINT" for later in tokens[index:]):
                 break
             document.warn(
                 after, "everything from here on is ignored", "it follows the last section"
@@ -128,8 +130,7 @@ def _without_trailing_text(document: Document, tokens: list[Token]) -> list[Toke
 def _is_trailing(token: Token, sections: set[str]) -> bool:
     if token.type in ("RULES", "ANALYZERS"):
         return token.type in sections
-    # A comma means that a stray bracket closed the list early, with rules still to come.
-    return token.type not in ("$END", "_COMMA") and not token.upper().startswith("CONSTRAINT")
+    return token.type != "$END" and not token.upper().startswith("CONSTRAINT")
 
 
 def _next_item(tokens: list[Token], start: int) -> int:

@@ -41,7 +41,8 @@ class _AnyTable(SourceTable):
     def aggregate(self, *_: object) -> NoReturn:
         raise _NeedsData
 
-    select = keys = aggregate
+    def select(self, values: Sequence[pl.Expr]) -> NoReturn:
+        raise _NeedsData
 
 
 class _WithoutData(RuleData):

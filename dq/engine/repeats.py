@@ -16,6 +16,7 @@ from dq.engine.keyset import KeySet, is_whole, key_set
 from dq.engine.scan import Scan
 from dq.engine.sorting import narrowed
 from dq.engine.steps import FAULTS, Fault, Steps
+from dq.rules.aggregates import detached
 from dq.source import Shard, Source
 
 
@@ -123,5 +124,5 @@ def _count_suspects(
     counts = []
     for each, keys, fingerprints in _keys(scan, wanted, shard):
         suspected = keys.filter(suspects[each.name](fingerprints.to_frame()))
-        counts.append((each.name, suspected.group_by(pl.all()).len()))
+        counts.append((each.name, detached(suspected.group_by(pl.all()).len())))
     return counts

@@ -44,7 +44,7 @@ def _misfits_by_column(batch: Batch) -> Counter[str]:
     return Counter(dict(batch.misfits["column"].value_counts().iter_rows()))
 
 
-def _first_reject(batch: Batch) -> str:
+def first_reject(batch: Batch) -> str:
     if batch.rejects is None or batch.rejects.is_empty():
         return ""
     return f"record {batch.rejects['position'][0]} of {batch.file}: {batch.rejects['reason'][0]}"
@@ -95,7 +95,7 @@ class Scan:
             frame.height,
             _misfits_by_column(batch),
             0 if batch.rejects is None else batch.rejects.height,
-            _first_reject(batch),
+            first_reject(batch),
             1,
             {name: self.cells[name].aggregate.state(cell) for name, cell in reduced.items()},
             dict(self.faults),

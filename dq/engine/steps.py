@@ -1,5 +1,6 @@
 """The columns that rules derive from a batch. Equal ones are worked out once."""
 
+import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -39,7 +40,7 @@ class Interned:
     """Names for lists of expressions, the same for equal lists."""
 
     def __init__(self, prefix: str) -> None:
-        self.prefix, self.count = prefix, 0
+        self.prefix, self.numbers = prefix, itertools.count(1)
         self.known: dict[tuple, list[tuple[Sequence[pl.Expr], str]]] = {}
 
     def name(self, kind: object, expressions: Sequence[pl.Expr]) -> str:
@@ -48,8 +49,7 @@ class Interned:
         for others, name in candidates[-8:]:
             if all(a.meta.eq(b) for a, b in zip(expressions, others, strict=True)):
                 return name
-        self.count += 1
-        candidates.append((expressions, name := f"{self.prefix} {self.count}"))
+        candidates.append((expressions, name := f"{self.prefix} {next(self.numbers)}"))
         return name
 
 

@@ -11,8 +11,9 @@ import polars as pl
 from dq.engine.executor import Executor, Threads
 from dq.engine.frames import Reading, inputs_of, no_rows, numbered
 from dq.engine.keyset import KeySet, key_set
-from dq.engine.scan import Cell, Scan
+from dq.engine.scan import Cell, Scan, first_reject
 from dq.engine.steps import Interned, Steps
+from dq.errors import ConfigError
 from dq.rules.aggregates import Aggregate
 from dq.rules.errors import RuleError
 from dq.rules.fields import Columns
@@ -104,7 +105,10 @@ class _ReferenceShard:
 
     def read(self, columns: Collection[str] | None = None) -> Iterator[Batch]:
         try:
-            yield from self.shard.read(columns)
+            for batch in self.shard.read(columns):
+                if reject := first_reject(batch):  # Without it, good rows would fail.
+                    raise ConfigError(f'reference "{self.alias}" cannot be parsed at {reject}')
+                yield batch
         except Outgrown as outgrown:
             raise ReferenceOutgrown(self.alias, outgrown) from None
 

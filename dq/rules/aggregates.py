@@ -150,8 +150,12 @@ class Frequencies(_Collected):
         return counts.to_struct()
 
     def state(self, cell: pl.Series) -> list[pl.Series]:
-        counts = cell.item().struct.unnest()
-        return [counts.with_columns(pl.col("count").cast(pl.Int64)).to_struct()]
+        return [detached(cell.item().struct.unnest()).cast({"count": pl.Int64}).to_struct()]
+
+
+def detached(frame: pl.DataFrame) -> pl.DataFrame:
+    """With its text copied: a few strings would keep their whole batch's text in memory."""
+    return frame.with_columns(values + "" for values in frame if values.dtype == pl.String)
 
 
 def ratio(part: float | Fraction, whole: float | Fraction) -> float | None:

@@ -76,6 +76,8 @@ class Columns:
     def field(self, name: str) -> Field:
         if not (found := self._find(name)):
             raise MissingColumn(name, self.table, _paths(self.schema))
+        if found.dtype == pl.Object:
+            raise RuleError(f'column "{name}" holds Python objects', "convert them to text", name)
         return found
 
     def _find(self, name: str) -> Field | None:

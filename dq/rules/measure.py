@@ -82,7 +82,7 @@ def shortened(text: str, limit: int = LONGEST_QUOTE) -> str:
 
 def _shown(field: Field) -> pl.Expr:
     text: pl.Expr
-    if field.dtype.is_nested() or field.dtype in (pl.Binary, pl.Duration, pl.Object):
+    if field.dtype.is_nested() or field.dtype in (pl.Binary, pl.Duration):
         text = pl.when(field.value.is_not_null()).then(pl.lit(f"a {field.dtype.base_type()}"))
     elif field.dtype == pl.String:
         text = '"' + field.value.str.head(LONGEST_QUOTE) + '"'

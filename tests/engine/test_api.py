@@ -147,3 +147,16 @@ def test_check_imports_nothing_heavy(tmp_path):
     )
     done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True)
     assert (done.returncode, done.stderr) == (0, b"")
+
+
+def test_a_reference_that_lost_a_record_is_refused(check):
+    Path("r.csv").write_text("x,y\n1,a\n2,b,extra\n3,c\n")
+    status, _, error = check("x\n2\n", 'ReferentialIntegrity "x" "r.x" = 1', "--ref", "r=r.csv")
+    assert status == 2
+    assert 'reference "r" cannot be parsed at record 2' in error
+
+
+def test_the_manuals_examples_run():
+    docs = Path(__file__).parents[2] / "docs"
+    exec((docs / "python.md").read_text().split("```")[1].removeprefix("python"))
+    assert len(dq.parse((docs / "dqdl.md").read_text().split("```")[1]).rules) == 4

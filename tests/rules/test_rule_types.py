@@ -53,6 +53,7 @@ CASES = {
     "a list is no number": ("RowCount > last(5)", [1], "ERROR", "S"),
     "an index out of range": ("RowCount > index(last(3), 2)", [1], "ERROR", "S"),
     "history for each value": ('ColumnValues "x" > last()', [1], "ERROR", "S"),
+    "Python objects": ('IsUnique "x"', pl.Series([object()], dtype=pl.Object), "ERROR", "S"),
     "a malformed regex": ('ColumnValues "x" matches "("', ["a"], "ERROR", "S"),
     "rows not in the data": ('CustomSql "select x from primary union select 9"', [1], "FAIL", "P"),
     "a repeated value": ('CustomSql "select x from primary where x = 1"', [1, 1, 2], "FAIL", "PPF"),

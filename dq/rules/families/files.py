@@ -3,6 +3,7 @@
 import posixpath
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from fractions import Fraction
 from itertools import takewhile
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -70,6 +71,7 @@ def _each_file(
 ) -> Measure:
     passed = sum(takewhile(bool, passes) if tags.switch(data.rule, "failFast") else passes)
     compliance = _metric(data, f"{statistic}.Compliance", ratio(passed, len(files)))
+    compliance = replace(compliance, variant=f"{compliance.variant} {data.condition.text}")
     metrics = [compliance, _metric(data, "FileCount", len(files)), *more]
     return Measure(metrics, expects=data.rule.threshold or ALL, failure=_failure(files, passes))
 
