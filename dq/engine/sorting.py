@@ -22,7 +22,8 @@ def repeated_values(parts: list[pl.Series]) -> pl.Series:
         ordered = _sorted_in_place(parts, dtype, size)
     parts.clear()
     later = ordered.slice(1)
-    return later.filter(later == ordered.head(len(later))).unique()
+    is_copy = later == ordered.head(len(later))
+    return later.filter(is_copy & ~is_copy.shift(fill_value=False))
 
 
 def _sorted_in_place(parts: list[pl.Series], dtype: pl.DataType, size: int) -> pl.Series:
