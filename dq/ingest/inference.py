@@ -41,7 +41,8 @@ def notation_of(found: Evidence, beside: Evidence, style: Style, given: Notation
     decimal = given.decimal or _winner(found, beside, ".", ",")
     if not given.decimal:
         if style is Style.SHEET and (found["vote", "."] or found["ambiguous", "."]):
-            decimal = "."  # Cells that hold real numbers are always rendered with a point.
+            # Cells that hold real numbers are rendered with a point, so a comma must not win.
+            decimal = None if decimal == "," and found["vote", ","] else "."
         elif not (
             decimal or style is Style.SEMICOLONS or found["ambiguous", ","] or found["vote", ","]
         ):
@@ -141,7 +142,7 @@ def _needed(start: pl.DataType, found: Evidence) -> pl.DataType:
         if found["beyond microseconds"]:
             return pl.String()
         return TIMESTAMP if found["timestamp"] and start == pl.Date else start
-    if isinstance(start, pl.Decimal):
+    if isinstance(start, pl.Decimal) and not found["code"]:
         scale = _most(found, "scale") if found["fraction"] else 0
         return start if scale <= start.scale else _decimal(found)
     if start.is_numeric() and any(found[sort] for sort in ("whole", "round", "fraction", "code")):

@@ -27,7 +27,7 @@ def format_of(url: str) -> str:
     ]
     if not suffixes or suffixes[-1] not in _FORMATS:
         raise UnreadableFile(
-            f"{url}: its name does not say its format; set format (--input-format)"
+            f"{url}: its name does not say its format; set raw_format (--input-format)"
             f" to one of {', '.join(FORMATS)}"
         )
     return _FORMATS[suffixes[-1]]

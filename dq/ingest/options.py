@@ -1,5 +1,6 @@
 """What a user can say about how files are read. Field names are the keys of dq.yaml."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
@@ -11,6 +12,8 @@ if TYPE_CHECKING:
     import polars as pl
 
 FORMATS = ("csv", "tsv", "json", "jsonl", "parquet", "avro", "xlsx")
+
+_STRFTIME = re.compile(r"(?:[^%]*%[-_0:#.369]*[aAbBcCdDefFgGhHIjklmMpPrRsSTuUvVwWxXyYzZ%+])+[^%]*")
 
 # File URL -> record position -> the record's new text by column, or None to drop the record.
 Corrections = Mapping[str, Mapping[int, Mapping[str, str | None] | None]]
@@ -51,7 +54,7 @@ class CsvOptions:
         if self.skip_rows is not None and self.skip_rows < 0:
             raise ValueError("skip_rows must not be negative")
         for name in ("date_format", "timestamp_format"):
-            if (written := getattr(self, name)) is not None and "%" not in written:
+            if (written := getattr(self, name)) is not None and not _STRFTIME.fullmatch(written):
                 raise ValueError(f'{name} must be a strftime pattern, such as "%d/%m/%Y"')
         try:
             "".encode(self.encoding)

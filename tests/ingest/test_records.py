@@ -13,10 +13,14 @@ import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support.project import OPEN_GATE, Project
 from support.reading import as_if_large, options, read, read_files, write
 
+from dq.cli import main
 from dq.errors import DataFault, UnreadableFile
 from dq.ingest import ColumnSpec, open_files
+from dq.lake.quarantine import RECORD
+from dq.lake.quarantine import ROW as ROW_NUMBER
 
 
 @pytest.fixture(params=["small", "large"])
@@ -71,6 +75,18 @@ def test_records(files, rows, rejects, size, tmp_path):
 def test_a_reason_names_the_line(size, tmp_path):
     found = read_files(tmp_path, 'Title\n\na,b\n1,"x\ny"\n\n2,z\n3,w\n4\n')
     assert found.rejects == [(4, "4", "line 9 has 1 field(s) where the header has 2")]
+
+
+def test_bad_records_fail_check_and_are_quarantined(size, tmp_path):
+    project = Project(tmp_path, key=["id"], columns={"n": "long"}, gate=OPEN_GATE)
+    text = "id,n,x\n1,1,10\n2,1.9,10\n3,3\n" + "4,4,10\n" * 9 + "5,5,10.5\n"
+    url = project.deliver("2026-06-26", text)
+    assert main(["check", url, "--rules", str(tmp_path / "rules.dqdl"), "--column", "n=long"]) == 1
+    [attempt] = project.run()
+    assert (attempt.rows.read, attempt.rows.superseded, attempt.rows.quarantined) == (13, 8, 2)
+    assert project.curated().sort("id")["x"].to_list() == [10, 10, 10.5]
+    failed = project.open_rows().sort(ROW_NUMBER).select(ROW_NUMBER, "n", RECORD)
+    assert failed.rows() == [(2, "1.9", None), (3, None, "3,3")]
 
 
 LONG = b"a,b\n" + b"".join(b"%d,secret\n" % n for n in range(200))
@@ -192,6 +208,7 @@ def test_every_record_is_accounted_for(rows, delimiter, quoting, block, tmp_path
 UNDER_A_CAP = """
 import resource, sys
 resource.setrlimit(resource.RLIMIT_DATA, (1 << 30, 1 << 30))
+from dq.cli import main
 from dq.errors import DataFault
 from dq.ingest import open_data
 for path in sys.argv[1:]:

@@ -22,8 +22,8 @@ from dq.ingest.types import type_name
 NOON = datetime(2026, 6, 26, 12, tzinfo=UTC)
 
 
-def parquet(values):
-    pq.write_table(pa.table({"x": values}), saved := io.BytesIO())
+def parquet(values, **settings):
+    pq.write_table(pa.table({"x": values}), saved := io.BytesIO(), **settings)
     return {"a.parquet": saved.getvalue()}
 
 
@@ -71,6 +71,7 @@ def test_refused_by_name_or_kept_as_text(values, text, tmp_path):
         ([1, 2**31], "int", 1),
         ([1, 2**53 + 1], "double", 1),
         (["7", "x"], "long", 7),
+        ([b"a", b"\xff"], "string", "a"),
         ([datetime(2026, 1, 2), datetime(2026, 1, 2, 3)], "date", date(2026, 1, 2)),
     ],
 )
@@ -79,6 +80,19 @@ def test_a_declared_type_never_rounds(values, name, fitting, tmp_path):
     assert (found.rows["x"].to_list(), found.misfits) == ([fitting, None], [(2, "x")])
     assert found.text["x"][1] is not None
     assert "x" in found.source.converted
+
+
+def test_int96_keeps_distant_dates(tmp_path):
+    def spark(values):
+        return parquet(values, use_deprecated_int96_timestamps=True, store_schema=False)
+
+    moments = [datetime(9999, 12, 31, tzinfo=UTC), datetime(1, 1, 2, tzinfo=UTC), NOON, None]
+    found = read_files(tmp_path, spark(pa.array(moments)), for_lake=True, timezone="Asia/Seoul")
+    assert found.rows["x"].to_list() == moments
+    with pytest.raises(DataFault, match="x: string"):
+        read_files(tmp_path, spark(pa.array([1], pa.timestamp("ns"))), for_lake=True)
+    kept = read_files(tmp_path, spark(pa.array([1], pa.timestamp("ns"))), columns={"x": "string"})
+    assert kept.rows["x"].to_list() == ["1970-01-01T00:00:00.000000001Z"]
 
 
 def test_files_of_different_types(tmp_path):

@@ -81,6 +81,7 @@ CASES = {
     "stored double stays": (["1"], stored("double"), "double", [1]),
     "stored string stays": (["1"], stored("string"), "string", SAME),
     "stored type, no values": ([""], stored("date"), "date", [None]),
+    "stored decimal to string": (["007"], stored("decimal(20,0)"), "string", SAME),
     "stored decimal grows": (["1.239"], stored("decimal(8,2)"), "decimal(38,3)", [Decimal("1.239")]),
 }  # fmt: skip
 

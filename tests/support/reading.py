@@ -70,5 +70,5 @@ def as_if_large(monkeypatch, block_bytes=64):
     """Makes a few lines take the paths of a file with millions: many blocks, and a sample."""
     monkeypatch.setattr(limits, "BATCH_BYTES", block_bytes)
     monkeypatch.setattr(blocks, "HELD_FILE_BYTES", 0)
-    monkeypatch.setattr("dq.ingest.formats.json.FEWEST_FOR_POLARS", 1)
+    monkeypatch.setattr("dq.ingest.formats.json.PATTERN_BYTES", 1)
     monkeypatch.setattr("dq.ingest.formats.json_arrays.CHUNK_BYTES", block_bytes)

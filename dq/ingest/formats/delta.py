@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -16,6 +16,7 @@ from dq.errors import DqError, UnreadableFile
 from dq.ingest import limits
 from dq.ingest.formats import parquet
 from dq.ingest.formats.partitions import Partitions, WithConstants, check_partitions, passes
+from dq.ingest.options import ReadOptions
 from dq.ingest.raw import Piece, Records, Table, Wanted, narrowed
 from dq.ingest.values.render import rendered
 from dq.storage import FileInfo
@@ -79,18 +80,17 @@ def open_delta(url: str, partitions: Partitions) -> Table:
     for number in kept:
         action = actions.row(number, named=True)
         constants = [column.slice(number, 1) for column in values]
-        pieces += [WithConstants(piece, constants) for piece in _slices(url, action, len(schema))]
+        pieces += [WithConstants(piece, constants) for piece in _slices(url, action)]
     return Table(url, schema, pieces)
 
 
-def _slices(url: str, action: dict, width: int) -> list[Piece]:
+def _slices(url: str, action: dict) -> Sequence[Piece]:
     path = unquote(action["path"])
     modified = datetime.fromtimestamp(action["modification_time"] / 1000, UTC)
     file = FileInfo(
         path if "://" in path else storage.join(url, path), action["size_bytes"], modified, ""
     )
-    rows = action.get("num_records")
-    return parquet.slices(file, parquet.count_rows(file) if rows is None else rows, width)
+    return parquet.open_table(file, ReadOptions(), room=0).pieces
 
 
 def _predicate(allowed: dict[str, set[str]]) -> str | None:

@@ -21,7 +21,7 @@ from dq.ingest.values.render import rendered
 from dq.storage import FileInfo
 
 SHAPE_LINES = 100
-FEWEST_FOR_POLARS = 2000  # Below this, compiling a pattern costs more than it saves.
+PATTERN_BYTES = 1 << 17  # Below this, compiling a pattern costs more than it saves.
 _BOM = b"\xef\xbb\xbf"
 _ARRAY_OF_RECORDS = re.compile(rb"\s*\[\s*[{\]]")
 _INDENTED = re.compile(rb"\s*(\[|\{[ \t\r]*\n)")
@@ -108,7 +108,7 @@ class JsonRecords:
         self, lines: pl.DataFrame, block: Block
     ) -> tuple[dict[str, pl.DataType], pl.Series]:
         """The shape of the first records, and which lines have it."""
-        if lines.height >= FEWEST_FOR_POLARS:
+        if block.size >= PATTERN_BYTES:
             shape = json_text.shape_of(self._loaded(lines.head(SHAPE_LINES))[0].values())
             if isinstance(shape, pl.Struct):
                 every = lines["line"].is_not_null()

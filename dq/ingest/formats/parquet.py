@@ -48,16 +48,17 @@ class Slice:
 def open_table(file: FileInfo, options: ReadOptions, room: int) -> Table:
     with _scan(file) as scan:
         schema = scan.collect_schema()
-    limits.check_columns(file.url, len(schema))
-    return Table(file.url, schema, slices(file, count_rows(file), len(schema)))
+        limits.check_columns(file.url, len(schema))
+        rows = scan.select(pl.len()).collect().item()
+    table = Table(file.url, schema, _slices(file, rows, len(schema)))
+    if pl.Datetime("ns") in schema.dtypes():
+        from dq.ingest.formats import int96
+
+        return int96.repaired(table, file)
+    return table
 
 
-def count_rows(file: FileInfo) -> int:
-    with _scan(file) as scan:
-        return scan.select(pl.len()).collect().item()
-
-
-def slices(file: FileInfo, rows: int, width: int) -> list[Piece]:
+def _slices(file: FileInfo, rows: int, width: int) -> list[Piece]:
     step = min(limits.batch_rows(width), max(rows * SLICE_BYTES // file.size, 1))
     lengths = {start: min(step, rows - start) for start in range(0, rows, step)}
     return [Slice(file, start, length, length / step) for start, length in lengths.items()]

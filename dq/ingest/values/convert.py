@@ -45,6 +45,8 @@ def from_text(text: pl.Series, dtype: pl.DataType, notation: Notation) -> Conver
 
 def from_typed(values: pl.Series, dtype: pl.DataType, notation: Notation) -> Converted:
     """Never rounds: a value that the type cannot hold is NULL, and keeps its text."""
+    if dtype == pl.String and values.dtype == pl.Binary:  # Older writers do not mark text as such.
+        return _decoded(values)
     if dtype == pl.String:
         return Converted(rendered(values))
     if values.null_count() == len(values):
@@ -57,6 +59,15 @@ def from_typed(values: pl.Series, dtype: pl.DataType, notation: Notation) -> Con
         exact = Notation(timezone=notation.timezone, rounds=notation.rounds)
         cast = from_text(text, dtype, exact).values
     return Converted(cast, text)
+
+
+def _decoded(values: pl.Series) -> Converted:
+    try:
+        return Converted(values.cast(pl.String))
+    except pl.exceptions.ComputeError:
+        text = pl.Series([None if v is None else v.decode(errors="replace") for v in values])
+        text = only(text, text.cast(pl.Binary) == values)
+        return Converted(text, text.fill_null(rendered(values)))
 
 
 def by_kind(text: pl.Series, bare: pl.Series | None) -> Converted:

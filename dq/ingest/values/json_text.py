@@ -95,15 +95,12 @@ def merged(a: pl.DataType, b: pl.DataType, keep_first: bool = False) -> pl.DataT
 _SPACE = "[ \t]*"
 _HEX = "[0-9a-fA-F]"
 _ESCAPE = rf'\\(?:["\\/bfnrt]|u(?:[0-9a-cefA-CEF]{_HEX}|[dD][0-7]){_HEX}{{2}})'
-# Only numbers that `numbers.read` would also take for a double.
-_DOUBLE = "|".join(
-    [r"0(?:\.0{0,3}[0-9]{1,17})?", "[1-9][0-9]{0,14}", r"[1-9][0-9]{9,12}\.[0-9]{1,2}"]
-    + [rf"[1-9][0-9]{{{n}}}\.[0-9]{{1,{16 - n}}}" for n in range(9)]
-)
+# More digits than `numbers.read` takes for a double without a closer look.
+_LONG_NUMBER = r"[:,\[]\s*-?(?:[1-9][0-9.]{18}|0\.0*[1-9][0-9]{17}|0\.0{20})"
 _LEAVES = {
     pl.String(): rf'"(?:[^"\\\x00-\x1f]|{_ESCAPE})*"',
     pl.Int64(): "0|-?[1-9][0-9]{0,17}",
-    pl.Float64(): f"-?(?:{_DOUBLE})",
+    pl.Float64(): r"-?(?:0|[1-9][0-9]{0,8})(?:\.[0-9]+)?",
     pl.Boolean(): "true|false",
 }
 _NOTHING = r"[^\s\S]"
@@ -122,6 +119,7 @@ def has_shape(text: pl.Series, shape: pl.DataType) -> pl.Series:
     """True only for valid JSON that Polars decodes as `shape` without loss."""
     try:
         matches = pl.first().str.contains(f"^{_SPACE}{_pattern(shape)}{_SPACE}$")
+        matches &= ~pl.first().str.contains(_LONG_NUMBER)
         return text.to_frame().lazy().select(matches).collect().to_series()
     except pl.exceptions.ComputeError:  # The pattern is too large to compile.
         return text.is_null() & text.is_not_null()

@@ -13,6 +13,8 @@ NOT_FINITE = r"(?i)^[-+]?(?:nan|inf|infinity)$"
 SAFE_DIGITS = 15  # Any decimal number of this many digits survives a double.
 
 _MARKS = {",": ",", ".": r"\.", " ": "[ \u00a0\u202f]", "'": "['\u2019]"}
+# Fractions whose point cannot be a thousands mark.
+_PLAIN_FRACTION = rf"^(?:{WHOLE}\.(?:[0-9]{{1,2}}|[0-9]{{4,}})|-?0\.[0-9]{{3}})$"
 # A leading zero, or the plus of a telephone number, would be lost in a number.
 _CODE = r"^(?:[-+]?0[0-9]+|\+[0-9]{7,})$"
 # These may be grouped digits, but on their own are likelier IP addresses and telephone numbers.
@@ -52,13 +54,17 @@ def survey(text: pl.Series, thousands: str | None) -> Evidence:
     small = text.str.contains(r"^-?(?:0|[1-9][0-9]{0,14})$")
     found = Evidence({(mark, "whole"): count(small) for mark in ".,"})
     text = text.filter(~small & text.str.contains("^[-+\u2212]?[.,]?[0-9][^:/]*$"))
+    plain = text.str.contains(_PLAIN_FRACTION) & (text.str.len_bytes() <= SAFE_DIGITS)
+    if plain.any():
+        found += _plain_fractions(text.filter(plain))
+        text = text.filter(~plain)
     if text.is_empty():
         return found
     doubtful = text.str.contains(_DOUBTFUL)
     digits = {mark: _normalized(text, mark, thousands) for mark in ".,"}
     for mark, other in (".,", ",."):
         fits = digits[mark].is_not_null()
-        found["vote", mark] = count(fits & digits[other].is_null() & ~doubtful)
+        found["vote", mark] += count(fits & digits[other].is_null() & ~doubtful)
         found["ambiguous", mark] = count(
             fits & digits[other].is_not_null() & text.str.contains(mark, literal=True)
         )
@@ -68,6 +74,17 @@ def survey(text: pl.Series, thousands: str | None) -> Evidence:
     return found
 
 
+def _plain_fractions(digits: pl.Series) -> Evidence:
+    rounds = count(digits.str.contains(r"\.0+$"))
+    sorts = Evidence({"round": rounds, "fraction": len(digits) - rounds}) + _sizes(digits)
+    return Evidence({("vote", "."): len(digits)} | {(".", sort): n for sort, n in sorts.items()})
+
+
+def _sizes(digits: pl.Series) -> Evidence:
+    scale = _scale(digits)
+    return Evidence([("scale", scale.max()), ("digits", (digits.str.len_bytes() - scale).max())])
+
+
 def _sorts(digits: pl.Series) -> Evidence:
     if digits.is_empty():
         return Evidence()
@@ -75,8 +92,7 @@ def _sorts(digits: pl.Series) -> Evidence:
     code = digits.str.contains(_CODE) | (whole & digits.cast(pl.Int64, strict=False).is_null())
     inexact = _floats(digits, pl.Float64(), rounds=False).is_null()
     is_round = ~whole & read(digits, pl.Int64(), Notation()).is_not_null()
-    scale = _scale(digits)
-    return Evidence(
+    return _sizes(digits) + Evidence(
         {
             "code": count(code),
             "whole": count(whole & ~code),
@@ -84,8 +100,6 @@ def _sorts(digits: pl.Series) -> Evidence:
             "fraction": count(~whole & ~is_round),
             "beyond double": count(inexact & ~code),
             "exponent": count(digits.str.contains("e")),
-            ("scale", scale.max()): 1,
-            ("digits", (digits.str.len_bytes() - scale).max()): 1,
         }
     )
 

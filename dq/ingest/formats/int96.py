@@ -1,0 +1,80 @@
+"""Spark's INT96 timestamps: instants that Polars reads as bare nanoseconds, garbling 9999-12-31."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import accumulate
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from dq import storage
+from dq.errors import DataFault, UnreadableFile
+from dq.ingest.raw import VALUE, Piece, Records, Table, Wanted, frame_of
+from dq.ingest.types import TIMESTAMP
+from dq.storage import FileInfo
+
+_NANOSECONDS = pl.Datetime("ns", "UTC")
+
+
+@dataclass(frozen=True)
+class Repaired:
+    piece: Piece
+    file: FileInfo
+    dtypes: dict[str, pl.DataType]  # Of the INT96 columns.
+
+    @property
+    def load(self) -> float:
+        return self.piece.load
+
+    def read(self, wanted: Wanted) -> Iterator[Records]:
+        for records in self.piece.read(wanted):
+            columns = [self._repaired(column, records) for column in records.frame]
+            yield replace(records, frame=frame_of(columns, records.frame.height))
+
+    def _repaired(self, column: pl.Series, records: Records) -> pl.Series:
+        if column.name not in self.dtypes:
+            return column
+        if self.dtypes[column.name] == _NANOSECONDS:
+            return column.to_physical().cast(_NANOSECONDS)
+        first = records.numbered()[0] - 1
+        micros = _micros(self.file, column.name, first, first + len(column))
+        return micros.cast(TIMESTAMP).alias(column.name)
+
+
+def repaired(table: Table, file: FileInfo) -> Table:
+    """Such columns in microseconds, or in nanoseconds if they need them."""
+    metadata = pq.read_metadata(storage.at(file.url).local_copy(file))
+    names = [c.path for c in metadata.schema if c.physical_type == "INT96"]
+    dtypes = {name: _dtype(table, file, name) for name in names if name in table.schema}
+    pieces = [Repaired(piece, file, dtypes) for piece in table.pieces]
+    return replace(table, schema={**table.schema, **dtypes}, pieces=pieces)
+
+
+def _dtype(table: Table, file: FileInfo, name: str) -> pl.DataType:
+    needs_nanos = overflows = False
+    for records in (found for piece in table.pieces for found in piece.read({name: None})):
+        nanos = records.frame.to_series().alias(VALUE).to_physical()
+        if (finer := nanos % 1000 != 0).any():  # Either real nanoseconds, or an overflow.
+            first = records.numbered()[0] - 1
+            agree = nanos // 1000 == _micros(file, name, first, first + len(nanos))
+            needs_nanos |= (finer & agree).any()
+            overflows |= not agree.all()
+    if needs_nanos and overflows:
+        raise DataFault(
+            f'{file.url}: no type holds both the range and the precision of column "{name}"'
+        )
+    return _NANOSECONDS if needs_nanos else TIMESTAMP
+
+
+def _micros(file: FileInfo, name: str, start: int, end: int) -> pl.Series:
+    path = storage.at(file.url).local_copy(file)
+    try:
+        with pq.ParquetFile(path, coerce_int96_timestamp_unit="us") as parquet:
+            sizes = [parquet.metadata.row_group(n).num_rows for n in range(parquet.num_row_groups)]
+            starts = [0, *accumulate(sizes)]
+            groups = [n for n in range(len(sizes)) if starts[n] < end and starts[n + 1] > start]
+            column = parquet.read_row_groups(groups, [name]).column(0)
+    except (pa.ArrowException, OSError) as error:
+        raise UnreadableFile(f"{file.url}: it cannot be read as Parquet", str(error)) from None
+    return pl.Series(column.slice(start - starts[groups[0]], end - start)).to_physical()
