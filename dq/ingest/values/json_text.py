@@ -103,6 +103,7 @@ _LEAVES = {
     pl.Float64(): r"-?(?:0|[1-9][0-9]{0,8})(?:\.[0-9]+)?",
     pl.Boolean(): "true|false",
 }
+_MOST_OPTIONAL = 40  # Matching slows with the square of the keys that may be left out.
 _NOTHING = r"[^\s\S]"
 
 
@@ -138,7 +139,8 @@ def _pattern(shape: pl.DataType) -> str:
             f"{_SPACE}{_key(name)}{_SPACE}:{_or_null(inner)}"
             for name, inner in field_types(shape).items()
         )
-        return rf"\{{{first}{''.join(f'(?:,{member})?' for member in rest)}\}}"
+        optional = "?" if len(rest) < _MOST_OPTIONAL else ""
+        return rf"\{{{first}{''.join(f'(?:,{member}){optional}' for member in rest)}\}}"
     return _LEAVES.get(shape, _NOTHING)
 
 
