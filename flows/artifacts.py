@@ -10,6 +10,7 @@ from dq.notify import wording
 from dq.records import Attempt, RuleRecord
 
 MOST_ROWS = 1000
+MARKUP = re.compile(r"<[a-zA-Z/!]|\]\(|\*.*\*|__|`|://")
 
 
 def literal(text: object) -> str:
@@ -17,6 +18,11 @@ def literal(text: object) -> str:
     line = wording.one_line(str(text))
     fence = "`" * (max(map(len, re.findall("`+", line)), default=0) + 1)
     return f"{fence} {line} {fence}" if line else ""
+
+
+def cell(text: str) -> str:
+    """For a table, whose cells some versions of the UI show as text and others as Markdown."""
+    return literal(text) if MARKUP.search(wording.one_line(text)) else wording.one_line(text)
 
 
 def key_for(*words: object) -> str:
@@ -68,10 +74,10 @@ def show_rules(key: str | None, rules: Sequence[RuleRecord]) -> None:
     rows = [
         {
             "Result": rule.result + (" (waived)" if rule.waived else ""),
-            "Rule": literal(rule.rule),
+            "Rule": cell(rule.rule),
             "On fail": rule.on_fail,
             "Failing rows": rule.failed,
-            "Message": literal(rule.message),
+            "Message": cell(rule.message),
         }
         for rule in sorted(rules, key=lambda rule: rule.result == "PASS")
     ]

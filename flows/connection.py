@@ -2,13 +2,15 @@
 
 import atexit
 import functools
+import importlib
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from urllib.parse import urlsplit
 
 from dq.errors import DqError
 from dq.flows.server import Server
+from dq.flows.startup import importing
 
 QUIET = {
     "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",
@@ -44,6 +46,7 @@ def check_reachable(api_url: str) -> None:
 
 @functools.cache
 def _temporary_server() -> Callable[[], str]:
+    """Starts it, once, and returns the function that waits for its URL."""
     server = Server()
     atexit.register(server.stop)  # Prefect has sent its last logs and events by then.
     return functools.cache(server.wait_for_api)
@@ -55,21 +58,26 @@ def is_temporary() -> bool:
 
 
 @contextmanager
-def connected(meanwhile: Callable[[], object] = lambda: None) -> Iterator[None]:
+def connected(modules: Sequence[str] = ()) -> Iterator[None]:
     """Flows called inside have a server, and log to it rather than to the terminal.
 
-    `meanwhile` is work to do, such as imports, while a temporary server starts.
+    `modules` are imported while a temporary server starts.
     """
     for name, value in QUIET.items():
         os.environ.setdefault(name, value)
-    if api_url := configured_api():
+    with importing():
+        api_url = configured_api()
+        if not api_url:
+            _temporary_server()
+        for module in ["prefect.flow_engine", "prefect.task_engine", *modules]:
+            importlib.import_module(module)
+    if api_url:
         check_reachable(api_url)
         yield
-        return
-    wait_for_api = _temporary_server()
-    meanwhile()
-    with using(wait_for_api()):
-        yield
+    else:
+        wait_for_api = _temporary_server()
+        with using(wait_for_api()):
+            yield
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """The flows, as the command line runs them."""
 
-import importlib
 import os
 import sys
 from collections.abc import Callable
@@ -24,21 +23,11 @@ def launch(
     if not days:
         return []
     try:
-        with connected(meanwhile=_load):
+        with connected(["dq.flows.gate", "dq.pipeline.run"]):
             return _run(config, dataset_name, days, trigger, on_attempt)
     except DqError as error:
         notify.report_failure(config, dataset_name, error)
         raise
-
-
-def _load() -> None:
-    for module in (
-        "dq.flows.gate",
-        "dq.pipeline.run",
-        "prefect.flow_engine",
-        "prefect.task_engine",
-    ):
-        importlib.import_module(module)
 
 
 def _run(

@@ -14,6 +14,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from dq.errors import DqError
+from dq.flows.startup import importing
 
 LOOPBACK = "127.0.0.1"
 STOP_SECONDS = 15
@@ -86,8 +87,11 @@ def _serve(host: str, port: int) -> None:
     os.environ.setdefault("PREFECT_UI_API_URL", "/api")
     os.environ.setdefault("PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT", "false")
 
-    import uvicorn
-    from prefect.server.api.server import create_app
+    with importing():
+        import uvicorn
+        from prefect.server.api.server import create_app
+
+        app = create_app(ephemeral=temporary, final=True)
 
     class Announcing(uvicorn.Server):
         async def startup(self, sockets: list[socket.socket] | None = None) -> None:
@@ -95,7 +99,6 @@ def _serve(host: str, port: int) -> None:
             if self.started:
                 print(port, flush=True)
 
-    app = create_app(ephemeral=temporary, final=True)
     server = Announcing(uvicorn.Config(app, log_level="error", timeout_graceful_shutdown=5))
 
     def end_with_parent() -> None:

@@ -1,5 +1,6 @@
 """Final states, named for what happened."""
 
+import logging
 import traceback
 from collections.abc import Sequence
 from pathlib import Path
@@ -66,3 +67,12 @@ def safe_text(error: Exception) -> str:
     frames = traceback.extract_tb(error.__traceback__)
     place = f" at {Path(frames[-1].filename).name}:{frames[-1].lineno}" if frames else ""
     return f"unexpected {type(error).__name__}{place}"
+
+
+def _is_worth_logging(record: logging.LogRecord) -> bool:
+    """A deployed run that ends failed is otherwise logged again, as a traceback in the engine."""
+    explained = record.exc_info and isinstance(record.exc_info[1], DqError)
+    return not (explained and str(record.msg).startswith("Engine execution exited"))
+
+
+logging.getLogger("prefect.flow_runs").addFilter(_is_worth_logging)

@@ -1,0 +1,124 @@
+"""`dq serve` and the temporary server, as processes."""
+
+import os
+import signal
+import socket
+import subprocess
+from contextlib import contextmanager
+
+import psutil
+import pytest
+from support.browser import chromium
+from support.prefect_server import eventually
+
+from dq.errors import DqError
+from dq.flows.server import local_server
+
+HOSTILE = "<script>x</script> **bold** ![a](b)"
+
+
+@contextmanager
+def serving(site, server):
+    command = site.command("serve", PREFECT_RUNNER_POLL_FREQUENCY="1", **server.environment)
+    with subprocess.Popen(**command) as process:
+        try:
+            eventually(lambda: deployment(server, f"{site.name}-watchdog"))
+            yield psutil.Process(process.pid)
+        finally:
+            process.send_signal(signal.SIGINT)
+
+
+def deployment(server, name):
+    found = server.post("deployments/filter", deployments={"name": {"any_": [name]}})
+    return found and found[0]
+
+
+def ended(server, site):
+    return [run for run in server.runs(site.name) if run["end_time"]]
+
+
+def make_runs_hang(site):
+    """A run claims its date, and then waits for ever to read its rules from a pipe."""
+    (site.folder / "rules.dqdl").unlink()
+    os.mkfifo(site.folder / "rules.dqdl")
+
+
+def wait_for_claim(site, day):
+    eventually(lambda: list(site.folder.glob(f"lake/audit/*/attempts/{day}*")))
+
+
+def is_gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def test_reprocess_from_the_ui_and_read_the_artifact(site, server):
+    site.configure(f'Rules = [IsUnique "{HOSTILE}"]')
+    day = site.arrive(1, f"{HOSTILE}\n1\n1\n")
+    with chromium() as browser, serving(site, server):
+        page, form = browser.page, deployment(server, f"{site.name}-reprocess")
+        page.goto(f"{server.url}/deployments/deployment/{form['id']}/run")
+        page.get_by_role("button", name="date", exact=True).click()
+        page.get_by_placeholder("yyyy-MM-dd").fill(str(day))
+        page.keyboard.press("Enter")
+        page.get_by_role("button", name="Submit").click()
+        page.get_by_text("View run").wait_for()
+        [run] = eventually(lambda: ended(server, site))
+        assert (run["name"], run["state_name"]) == (f"{site.name} {day}", "Blocked")
+
+        [alert] = site.alerts()
+        page.goto(alert["runUrl"])
+        page.get_by_role("tab", name="Artifacts").click()
+        page.get_by_role("link", name=f"{site.name}-{day}-summary").click()
+        page.get_by_text(f"dq reprocess {site.name} {day}").wait_for()
+        assert page.locator("main script, main strong:text('bold')").count() == 0
+        page.get_by_text(HOSTILE).first.wait_for()
+    assert browser.outside == []
+    logs = server.post("logs/filter", logs={"flow_run_id": {"any_": [run["id"]]}})
+    assert logs and not any("Traceback" in line["message"] for line in logs)
+
+
+def test_a_late_scheduled_run_that_is_killed_alerts_about_its_own_date(site, server):
+    site.configure(schedule="0 6 1 6 *")
+    day = "2026-05-31"
+    make_runs_hang(site)
+    with serving(site, server) as process:
+        scheduled = deployment(server, f"{site.name}-run")
+        assert scheduled["schedules"][0]["schedule"]["cron"] == "0 6 1 6 *"
+        state = {"type": "SCHEDULED", "state_details": {"scheduled_time": "2026-06-01T06:00:00Z"}}
+        run = server.post(f"deployments/{scheduled['id']}/create_flow_run", state=state)
+        wait_for_claim(site, day)
+        for child in process.children():
+            child.kill()
+        [alert] = eventually(site.alerts)
+    assert server.get(f"flow_runs/{run['id']}")["state_name"] == "Crashed"
+    assert (alert["partition"], alert["outcome"]) == (str(day), "error")
+    assert "crashed" in alert["message"] and run["id"] in alert["message"]
+
+
+def test_the_temporary_server_ends_with_a_killed_run_and_the_next_is_quiet(site, tmp_path):
+    day, home = site.arrive(1), {"PREFECT_HOME": str(tmp_path / "prefect")}
+    make_runs_hang(site)
+    with subprocess.Popen(**site.command("run", site.name, **home)) as process:
+        try:
+            wait_for_claim(site, day)
+            [server] = psutil.Process(process.pid).children()
+        finally:
+            process.kill()
+    eventually(lambda: is_gone(server))
+
+    (site.folder / "rules.dqdl").unlink()
+    site.configure()
+    result = subprocess.run(**site.command("run", site.name, "--json", **home), capture_output=True)
+    assert (result.returncode, result.stderr) == (0, "")
+    [event] = site.inbox.json()
+    assert (event["detail"]["outcome"], event["detail"]["runUrl"]) == ("published", None)
+
+
+def test_a_taken_port_is_explained():
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        with pytest.raises(DqError, match="pass another --port"), local_server("127.0.0.1", port):
+            pass
