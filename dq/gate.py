@@ -1,5 +1,6 @@
 """The Choice: whether a date is published. A pure function of what the attempt found."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -10,6 +11,7 @@ if TYPE_CHECKING:
     from dq.config.dataset import Limits
 
 NAMED_RULES = 5
+ALLOWS_A_SHARE = re.compile(r"with threshold|^(Completeness|Unique|Referential|DatasetMatch)")
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ def _of_score(rules: Sequence[RuleRecord], limits: "Limits") -> Iterator[tuple[s
     if len(failed) > NAMED_RULES:
         message += f"; and {len(failed) - NAMED_RULES} more"
     strict = [r for r in failed if r.on_fail != "block" and 0 < r.failed < r.passed]
-    if any("with threshold" not in rule.rule for rule in strict):
+    if any(not ALLOWS_A_SHARE.search(rule.rule) for rule in strict):
         message += (
             ". The score counts rules, not rows, so one bad row fails a whole rule. To quarantine"
             " a few rows and publish the rest, allow a share, as in `ColumnValues ... with"

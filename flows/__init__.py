@@ -12,11 +12,10 @@ os.environ.setdefault("PREFECT_SERVER_ANALYTICS_ENABLED", "false")
 os.environ.setdefault("PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY", "false")
 
 if TYPE_CHECKING:
-    from dq.flows.validation import RulesFailed, validate
-
     from dq.flows.gate import gate_date, gate_dates, reprocess, run
     from dq.flows.launcher import launch
     from dq.flows.states import NotPublished
+    from dq.flows.validation import RulesFailed, validate
     from dq.flows.watchdog import watch
 
 _HOMES = {

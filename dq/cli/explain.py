@@ -74,13 +74,15 @@ def rule_line(rule: dict[str, Any]) -> list[object]:
     return [result + " (waived)" * rule["waived"], rule["on_fail"], rule["failed"], rule["rule"]]
 
 
+def waiver_line(waiver: dict[str, Any]) -> str:
+    return "waiver: {target}, by {by} at {at:.19}: {reason}".format(**waiver)
+
+
 def tell_date(story: dict[str, Any]) -> None:
     for attempt in story["attempts"]:
         tell_attempt(attempt)
     for waiver in story["waivers"]:
-        say(
-            f"waiver: {waiver['target']}, by {waiver['by']} at {waiver['at'][:19]}: {waiver['reason']}"
-        )
+        say(waiver_line(waiver))
     for repair in story["repairs"]:
         rows = f"{repair['rows']:,} row(s), {repair['discarded']:,} discarded"
         say(f"repair: {rows}, by {repair['by']} at {repair['at'][:19]}")
@@ -109,4 +111,4 @@ def tell_key(story: dict[str, Any]) -> None:
     for attempt in story["attempts"]:
         say(headline(attempt))
         for waiver in attempt["waivers"]:
-            say(f"  waiver: {waiver['target']}, by {waiver['by']}: {waiver['reason']}")
+            say(f"  {waiver_line(waiver)}")

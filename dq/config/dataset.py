@@ -37,6 +37,15 @@ class Readiness(Settings):
     deadline: Duration | None = None
     since: date | None = None
 
+    @field_validator("marker", "manifest")
+    @classmethod
+    def _can_be_dated(cls, name: str) -> str:
+        try:
+            name.format(date=date.min)
+        except (LookupError, ValueError, AttributeError, TypeError):
+            raise ValueError("only {date} or {date:FORMAT} may stand in braces") from None
+        return name
+
 
 class Schedule(Settings):
     cron: str
@@ -137,12 +146,16 @@ class Dataset(Settings):
         return midnight.astimezone(UTC)
 
     def read_options(self, stored: "Mapping[str, pl.DataType] | None" = None) -> ReadOptions:
+        from dq.schema.columns import former_names
+
+        stored = stored or {}
+        renamed = former_names(stored, self.columns, self.columns)
         return ReadOptions(
             csv=self.csv,
             columns=self.columns,
             timezone=self.timezone,
             sheet=self.sheet,
             format=self.raw_format,
-            stored=stored or {},
+            stored={new: stored[old] for old, new in renamed.items()} | dict(stored),
             for_lake=True,
         )

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import polars as pl
@@ -44,10 +44,8 @@ class RuleData:
     def reference(self, alias: str) -> Table:
         if alias in self.aliases():
             return self.workspace.reference(alias)
-        if alias == "primary":
-            return self.primary
-        hint = did_you_mean(alias, self.aliases()) or "add it to the references"
-        raise RuleError(f'there is no reference "{alias}"', hint, alias)
+        require_alias(alias, self.aliases())
+        return self.primary
 
     def repeats(self, fields: Sequence[Field]) -> RepeatedKeys:
         return self.workspace.repeated(fields, self.where)
@@ -86,6 +84,12 @@ class RuleData:
 
     def earlier_distribution(self, name: str, variant: str) -> dict[str, Any]:
         return self.workspace.options.distributions.get(series_key(name, variant), {})
+
+
+def require_alias(alias: str, aliases: Collection[str]) -> None:
+    if alias != "primary" and alias not in aliases:
+        hint = did_you_mean(alias, aliases) or "add it to the references"
+        raise RuleError(f'there is no reference "{alias}"', hint, alias)
 
 
 class _ByDistinct:

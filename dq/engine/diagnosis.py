@@ -1,6 +1,6 @@
 """Rules that parse but cannot run, with the place of the fault."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import NoReturn
@@ -12,7 +12,7 @@ from dq.dqdl.diagnostics import Diagnostic, RulesetError, Span
 from dq.dqdl.model import Rule, Ruleset
 from dq.engine import run
 from dq.engine.binding import Bound, bind, bind_analyzer, bind_rule
-from dq.engine.context import RuleData
+from dq.engine.context import RuleData, require_alias
 from dq.engine.options import Options
 from dq.engine.plan import prepare
 from dq.engine.tables import SourceTable
@@ -46,7 +46,11 @@ class _AnyTable(SourceTable):
 
 
 class _WithoutData(RuleData):
+    known_aliases: Collection[str] | None = None  # None accepts any.
+
     def reference(self, alias: str) -> Table:
+        if self.known_aliases is not None:
+            require_alias(alias, self.known_aliases)
         return self.primary
 
     def predicate(self, sql: str) -> tuple[pl.Expr, list[Field]]:
@@ -59,7 +63,7 @@ class _WithoutData(RuleData):
         return []
 
 
-def unrunnable(ruleset: Ruleset) -> list[Diagnostic]:
+def unrunnable(ruleset: Ruleset, aliases: Collection[str] | None = None) -> list[Diagnostic]:
     """What Glue's parser accepts but no data could make run, such as a malformed regex."""
     nothing = Source(pl.Schema({"any": pl.Null}), [])
     workspace = Workspace(nothing, Options())
@@ -70,13 +74,15 @@ def unrunnable(ruleset: Ruleset) -> list[Diagnostic]:
             for text, kind in rule.sql():
                 if problem := sql.syntax_error(text, kind):
                     mistakes.append(rule.place_of(text).error(problem))
+            data = _WithoutData(workspace, rule, analyzing)
+            data.known_aliases = aliases
             with suppress(_NeedsData):
-                mistakes += _located(bind(_WithoutData(workspace, rule, analyzing)))
+                mistakes += _located(bind(data))
     return mistakes
 
 
-def require_runnable(ruleset: Ruleset) -> Ruleset:
-    if mistakes := unrunnable(ruleset):
+def require_runnable(ruleset: Ruleset, aliases: Collection[str] | None = None) -> Ruleset:
+    if mistakes := unrunnable(ruleset, aliases):
         raise RulesetError(mistakes)
     return ruleset
 

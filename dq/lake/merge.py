@@ -81,12 +81,12 @@ class Planner:
         found = found.join(ranks(own if kept else [], self.shape), on=keys, how="semi").collect(
             engine="streaming"
         )
-        live = {day: self.published_attempt(day) for day in found["day"].unique()}
-        best = (
-            found.filter(pl.col("attempt") == pl.col("day").replace_strict(live, return_dtype=int))
-            .sort("order", "day")
-            .unique(keys, keep="last")
+        days = found.select("day").unique()
+        live = days.with_columns(
+            attempt=pl.Series(map(self.published_attempt, days["day"]), dtype=int)
         )
+        counting = found.join(live, on=["day", "attempt"], how="semi")
+        best = counting.sort("order", "day").unique(keys, keep="last")
         return self._against(best.lazy(), new if best.height else [], "left", in_curated=False)
 
     def _against(

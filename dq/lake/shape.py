@@ -51,8 +51,9 @@ class Shape:
         return {n: sources[n] for n, t in self.types.items() if n in sources and t != pl.Null}
 
     def _require_same(self, before: pl.Series, after: pl.Series) -> None:
-        back = converted(pl.first(), after.dtype, before.dtype, self.timezone)
-        if not after.to_frame().select(back).to_series().eq_missing(before).all():
+        back = converted(pl.col("after"), after.dtype, before.dtype, self.timezone)
+        both = pl.DataFrame({"before": before, "after": after})
+        if not both.select(back.eq_missing(pl.col("before")).all()).item():
             raise DataFault(
                 f'column "{after.name}" cannot go from {type_name(before.dtype)} to '
                 f"{type_name(after.dtype)} without changing a value; declare a type that holds "

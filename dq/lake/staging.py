@@ -80,7 +80,7 @@ def groups(files: Sequence[DataFile], small: int, full: int) -> Iterator[list[Da
 
 def bounds_of(values: pl.Series, in_key: bool) -> tuple[Any, Any] | None:
     """Left out for floats, where readers disagree on NaN, and where JSON would be inexact."""
-    dtype = values.dtype
+    dtype, values = values.dtype, values.alias("value")  # Polars reads some names as selectors.
     if values.null_count() == len(values):
         return None
     if dtype.is_integer():

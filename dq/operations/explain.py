@@ -10,6 +10,8 @@ from dq import ingest, notify
 from dq.columns import column
 from dq.errors import ConfigError, DqError
 from dq.ingest.discovery import files_of
+from dq.ingest.values.convert import from_text
+from dq.ingest.values.notation import Notation
 from dq.lake import Lake, repairs, versions, waivers
 from dq.lake.ledger import last_done
 from dq.lake.quarantine import ATTEMPT, FILE, REASONS, ROW, STATUS
@@ -86,13 +88,15 @@ def key_texts(lake: Lake, shape: Shape, given: Sequence[str]) -> dict[str, str]:
     return dict(zip(shape.key, parts, strict=True))
 
 
-def typed(lake: Lake, shape: Shape, texts: dict[str, str]) -> pl.DataFrame:
+def typed(shape: Shape, texts: dict[str, str]) -> pl.DataFrame:
     """The key as the readers would type it. What does not fit is NULL, and matches nothing."""
+    types, notation = shape.table_types(), Notation(timezone=shape.timezone, rounds=True)
+    parts = [pl.Series(name, [text]) for name, text in texts.items()]
     return pl.DataFrame(
-        ingest.typed_text(
-            pl.Series(name, [text]), shape.table_types().get(name, pl.String()), shape.timezone
-        )
-        for name, text in texts.items()
+        part
+        if types.get(part.name, pl.String) == pl.String
+        else from_text(part, types[part.name], notation).values
+        for part in parts
     )
 
 
@@ -101,7 +105,7 @@ def matching(key: pl.DataFrame) -> pl.Expr:
 
 
 def stored_rows(lake: Lake, shape: Shape, texts: dict[str, str]) -> Iterator[dict[str, Any]]:
-    key = typed(lake, shape, texts)
+    key = typed(shape, texts)
     point = [DataFile("", "", 1, 0, {c.name: (c[0], c[0]) for c in key if c[0] is not None})]
     seen = set()
     for place, table in (("curated", lake.curated.table), ("versions", lake.versions.table)):
@@ -142,7 +146,7 @@ def raw_places(lake: Lake, shape: Shape, texts: dict[str, str], day: date) -> li
     judged = last_done(lake.ledger.attempts(day), "published", "blocked")
     if not judged or not files or not inputs.same_files(dataset, files, judged.files):
         return []
-    condition = matching(typed(lake, shape, texts))
+    condition = matching(typed(shape, texts))
 
     def search(source: Source) -> list[dict[str, Any]]:
         if any(source.schema.get(name) != shape.types.get(name) for name in shape.key):

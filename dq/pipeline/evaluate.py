@@ -92,6 +92,7 @@ def options_of(work: Work) -> engine.Options:
         anomaly_mode=work.dataset.anomaly_mode,
         distributions=earlier[max(earlier)].distributions if earlier else {},
         gate=True,
+        folder=work.dataset.project.folder,
         key=work.shape.key,
         lenient=frozenset(w.target for w in work.attempt.waivers if w.publish_rows),
     )

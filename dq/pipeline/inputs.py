@@ -46,12 +46,15 @@ def ruleset_of(dataset: "Dataset") -> "Ruleset":
             raise ConfigError(f"{place}: no rules file {url}; create it or fix the path") from None
         except UnicodeDecodeError:
             raise ConfigError(f"{url}: not UTF-8 text; save it as UTF-8") from None
-    return _parsed(tuple(texts))
+    return _parsed(tuple(texts), tuple(dataset.references))
 
 
 @functools.lru_cache(maxsize=16)
-def _parsed(texts: tuple[tuple[str, str], ...]) -> "Ruleset":
-    return dqdl.combine([dqdl.parse(text, source=path) for path, text in texts])
+def _parsed(texts: tuple[tuple[str, str], ...], aliases: tuple[str, ...]) -> "Ruleset":
+    from dq.engine.diagnosis import require_runnable
+
+    parsed = [dqdl.parse(text, source=path) for path, text in texts]
+    return require_runnable(dqdl.combine(parsed), aliases)
 
 
 @dataclass(frozen=True)

@@ -167,7 +167,6 @@ def test_mistakes(project, capsys, arguments, message):
     assert message in capsys.readouterr().err
 
 
-@pytest.mark.xfail(strict=True, reason="the first guess at a type does not follow an alias")
 def test_a_renamed_text_column_stays_text(project):
     project.configure(columns={"contact": {"aliases": ["mail"]}})
     assert gated(project, D2, "id,contact,qty\n2,1.50,20\n").outcome == "published"

@@ -1,0 +1,51 @@
+"""Makes the n-th write to the lake fail, just before or just after it takes effect."""
+
+import itertools
+from contextlib import ExitStack, contextmanager
+from unittest import mock
+
+from dq.lake.delta import Delta
+from dq.lake.staging import Staging
+from dq.storage.local import LocalStore
+
+WRITES = [
+    *((LocalStore, name) for name in ("write", "create", "copy", "delete_folder")),
+    (Staging, "write"),
+    (Delta, "commit"),
+]
+
+
+class Killed(BaseException):
+    """Nothing in the product catches this, so nothing gets to tidy up."""
+
+
+@contextmanager
+def at_write(number, action):
+    """Each write has two moments. Yields a list that holds True once `action` has been called."""
+    moments, happened = itertools.count(), []
+
+    def moment():
+        if next(moments) == number:
+            happened.append(True)
+            action()
+
+    def watched(write):
+        def call(*args, **kwargs):
+            moment()
+            result = write(*args, **kwargs)
+            moment()
+            return result
+
+        return call
+
+    with ExitStack() as stack:
+        for owner, name in WRITES:
+            stack.enter_context(mock.patch.object(owner, name, watched(getattr(owner, name))))
+        yield happened
+
+
+def raising(error):
+    def action():
+        raise error
+
+    return action
