@@ -131,7 +131,9 @@ class Lake:
         except NotFound:  # Deleted by hand. The date's next attempt writes them again.
             return []
         day = str(attempt.partition)
-        return [DataFile(storage.join(folder, name), day, *facts) for name, *facts in listed]
+        return [
+            DataFile(storage.join(folder, name), day, rows, size) for name, rows, size in listed
+        ]
 
     def _pending_url(self, attempt: Attempt) -> str:
         return storage.join(self.staging(attempt).folder, "quarantine.json")

@@ -77,14 +77,11 @@ class Planner:
     ) -> pl.DataFrame:
         """For each key that the date holds now, the best version from elsewhere, if any."""
         keys = key_names(self.shape)
-        found = ranks(kept, self.shape, versions.scan)
-        found = found.join(ranks(own if kept else [], self.shape), on=keys, how="semi").collect(
-            engine="streaming"
-        )
-        days = found.select("day").unique()
-        live = days.with_columns(
-            attempt=pl.Series(map(self.published_attempt, days["day"]), dtype=int)
-        )
+        held = ranks(own if kept else [], self.shape)
+        elsewhere = ranks(kept, self.shape, versions.scan)
+        found = elsewhere.join(held, on=keys, how="semi").collect(engine="streaming")
+        attempts = [(day, self.published_attempt(day)) for day in found["day"].unique()]
+        live = pl.DataFrame(attempts, {"day": pl.String, "attempt": pl.Int64}, orient="row")
         counting = found.join(live, on=["day", "attempt"], how="semi")
         best = counting.sort("order", "day").unique(keys, keep="last")
         return self._against(best.lazy(), new if best.height else [], "left", in_curated=False)
@@ -109,7 +106,9 @@ class Planner:
         """A file's rows that stay, and those that go to versions."""
         rows = self.shape.conform(file.read())
         leaving = pl.repeat(False, rows.height, eager=True).scatter(positions, True)
-        displaced = rows.filter(leaving).with_columns(pl.lit(attempt, int).alias(versions.ATTEMPT))
+        displaced = rows.filter(leaving).with_columns(
+            pl.lit(attempt, pl.Int64).alias(versions.ATTEMPT)
+        )
         return (
             self.staging.write(rows.filter(~leaving), file.partition),
             self.staging.write(displaced, file.partition),
@@ -143,7 +142,7 @@ def ranks(files: Sequence[DataFile], shape: Shape, scan: Scan = DataFile.scan) -
             ),
             order=values[shape.order_by] if shape.order_by else pl.lit(0, pl.Int8),
             day=pl.lit(day),
-            attempt=pl.col(versions.ATTEMPT) if versions.ATTEMPT in found else pl.lit(0, int),
+            attempt=pl.col(versions.ATTEMPT) if versions.ATTEMPT in found else pl.lit(0, pl.Int64),
             file=pl.lit(index, pl.UInt32),
             row=pl.col("_dq_row"),
         )

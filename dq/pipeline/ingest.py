@@ -22,6 +22,7 @@ def ingest(work: Work) -> None:
     dataset, attempt, clock = work.dataset, work.attempt, datetime.now(UTC)
     work.ruleset = work.proposed or inputs.ruleset_of(dataset)
     attempt.ruleset = work.ruleset.text
+    attempt.notes += [f"{w.source}:{w.line}: {w.message}" for w in work.ruleset.warnings]
     work.references = inputs.references_of(dataset)
     attempt.references = {
         alias: [inputs.record_of(dataset, file) for file in source.files]

@@ -89,8 +89,8 @@ class Splitter:
 
     def originals(self, batch: Batch, mask: pl.Series) -> pl.DataFrame:
         """The rows as they came, and where from."""
-        place = {FILE: pl.lit(self.names[batch.file]), ROW: batch.numbered().filter(mask)}
-        return as_text(batch, mask).with_columns(**place)
+        place = pl.lit(self.names[batch.file]).alias(FILE), batch.numbered().filter(mask).alias(ROW)
+        return as_text(batch, mask).with_columns(place)
 
     def _keep(
         self,

@@ -1,0 +1,1 @@
+"""Curated as an Iceberg table."""
