@@ -85,6 +85,7 @@ class Dataset(Settings):
     schedule: Annotated[Schedule, short_for("cron")] | None = None
     stuck_after: Duration = timedelta(hours=2)
     retention: Retention = Retention()
+    dask: str | None = None
 
     _name: str = PrivateAttr()
     _project: "Project" = PrivateAttr()
