@@ -47,7 +47,7 @@ def headline(attempt: dict[str, Any]) -> str:
         attempt["score"] is not None and f"score {attempt['score']:.2f}",
         attempt["outcome"] == "published" and f"curated version {version}",
     ]
-    return ", ".join(filter(None, parts))
+    return ", ".join(part for part in parts if part)
 
 
 def tell_attempt(attempt: dict[str, Any]) -> None:
