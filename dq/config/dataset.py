@@ -55,6 +55,7 @@ class Schedule(Settings):
 class Retention(Settings):
     quarantine: Duration = timedelta(days=30)
     files: Duration = timedelta(days=7)
+    branches: Duration = timedelta(days=7)
 
 
 class Reference(Settings):
@@ -70,6 +71,7 @@ class Dataset(Settings):
     csv: CsvOptions = CsvOptions()
     sheet: str | None = None
     raw_format: str | None = None
+    format: Annotated[Literal["delta", "iceberg"], recased(str.lower)] = "delta"  # Of curated.
     timezone: Zone = "UTC"
     columns: dict[str, Annotated[ColumnSpec, short_for("type")]] = {}
     key: OneOrMore = []

@@ -9,6 +9,7 @@ from dq import storage
 from dq.config.dataset import Dataset
 from dq.config.document import Document
 from dq.config.fields import Name, Settings
+from dq.config.iceberg import IcebergSettings
 from dq.errors import ConfigError, did_you_mean
 from dq.history.settings import AuditSettings
 from dq.notify.settings import Route, Sinks
@@ -18,6 +19,7 @@ class Project(Settings):
     lake: str = "lake"
     notify: list[Route] = []
     sinks: Sinks = Sinks()
+    iceberg: IcebergSettings = IcebergSettings()
     datasets: dict[Name, Dataset] = {}
     audits: dict[Name, AuditSettings] = {}
 
