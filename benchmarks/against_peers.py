@@ -1,0 +1,66 @@
+"""dq beside dataframely and pandera on the orders workload. Their answers must agree."""
+
+import sys
+from functools import partial
+
+from measure import HERE, fresh, in_turn, median, orders, print_header, print_row, python, short
+
+SCRIPTS = {
+    "dq": HERE / "with_dq.py",
+    "dataframely": HERE / "peers/with_dataframely.py",
+    "pandera": HERE / "peers/with_pandera_polars.py",
+}
+# Run apart, since a child's peak memory starts at its parent's.
+DIGEST = """
+import sys, polars as pl
+hashes = pl.struct(pl.exclude("dt")).hash() % 2**32
+print(pl.scan_delta(sys.argv[1]).select(pl.len(), hashes.sum()).collect(engine="streaming").row(0))
+"""
+
+
+def published(name, lake):
+    """A digest of the published rows that does not depend on their order."""
+    table = lake / ("curated/orders" if name == "dq" else "passed")
+    return python("-c", DIGEST, table).output
+
+
+def compare(title, scratch, repeat, mode, data, stored=None):
+    def run(name):
+        lake = fresh(scratch / f"lake-{name}", stored and stored[name])
+        return python(SCRIPTS[name], mode, data, lake)
+
+    runs = in_turn({name: partial(run, name) for name in SCRIPTS}, repeat)
+    answers = {
+        name: (
+            {(run.answer["failed_rows"], run.answer["broken_rules"]) for run in runs[name]},
+            mode != "check" and published(name, scratch / f"lake-{name}"),
+        )
+        for name in SCRIPTS
+    }
+    if any(answer != answers["dq"] for answer in answers.values()):
+        sys.exit(f"{title}: the answers differ: {answers}")
+    seconds = {name: median(runs[name], lambda run: run.answer["seconds"]) for name in SCRIPTS}
+    memory = {name: median(runs[name], lambda run: run.gigabytes) for name in SCRIPTS}
+    cells = [f"{seconds[name]:.2f} s, {memory[name]:.2f} GB" for name in SCRIPTS]
+    faster = min(seconds["dataframely"], seconds["pandera"]) / seconds["dq"]
+    share = memory["dq"] / min(memory["dataframely"], memory["pandera"])
+    print_row(title, *cells, f"{faster:.2f}×", f"{share:.2f}")
+
+
+def run(scratch, rows, repeat, chosen):
+    large, tenth = orders(scratch, rows), rows // 10
+    each = partial(compare, scratch=scratch, repeat=repeat)
+    print_header("Work", *SCRIPTS, "Faster by", "Share of memory")
+    for mode, title in (("check", "check"), ("gate", "gate into an empty lake")):
+        for size in (tenth, rows) if mode in chosen else ():
+            each(f"{title}, {short(size)} rows", mode=mode, data=orders(scratch, size))
+    if "merge" not in chosen:
+        return
+    stored = {name: fresh(scratch / f"stored-{name}") for name in SCRIPTS}
+    for name, lake in stored.items():
+        python(SCRIPTS[name], "gate", large, lake)
+    for common, share in (("no key", 0), ("5% of its keys", 0.05)):
+        new = orders(scratch, tenth, "2026-06-27", rows - int(tenth * share), seed=2)
+        title = f"gate {short(tenth)} rows into {short(rows)}, {common} in common"
+        each(title, mode="merge", data=new, stored=stored)
+    each(f"reprocess {short(rows)} rows", mode="merge", data=large, stored=stored)

@@ -1,0 +1,141 @@
+"""Other shapes of the orders workload. Each writes one date's files into a project of its own."""
+
+import gzip
+import shutil
+import uuid
+from dataclasses import dataclass
+from datetime import date, timedelta
+from pathlib import Path
+from random import Random
+
+import polars as pl
+import yaml
+from measure import HERE
+
+RULES = (HERE / "orders.dqdl").read_text()
+SQL_RULES = """Rules = [
+    IsComplete "coupon_code" where "discount > 0 and upper(country) <> 'JP'",
+    ColumnValues "amount" < 5000 where "datediff(created_at, '2026-01-01') between 0 and 400",
+    CustomSql "select order_id from primary where amount * quantity * (1 - discount) > 0"
+        with threshold > 0.9,
+    CustomSql "select count(distinct customer_id) from primary where status <> 'LOST'" > 10,
+    CustomSql "select max(total) from (select sum(amount) total from primary group by country)" > 0,
+    CustomSql "select count(*) from primary p join customers c on p.customer_id = c.customer_id" > 0
+]"""
+
+
+@dataclass
+class Project:
+    folder: Path
+    base: Path  # The plain workload.
+
+    def rows(self):
+        return pl.read_parquet(self.base / "raw/orders/*/*.parquet", hive_partitioning=False)
+
+    def file(self, name="part-0.parquet", day="2026-06-26"):
+        path = self.folder / f"raw/orders/dt={day}" / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        return path
+
+    def configure(self, rules=RULES, **settings):
+        config = yaml.safe_load((HERE / "dq.yaml").read_text())
+        lenient = {"gate": {"min_score": 0, "max_quarantined": 1}}
+        config["datasets"]["orders"] |= lenient | settings
+        (self.folder / "orders.dqdl").write_text(rules)
+        shutil.copy(self.base / "customers.parquet", self.folder)
+        (self.folder / "dq.yaml").write_text(yaml.safe_dump(config))
+
+    def write(self, rows, rules=RULES, **settings):
+        rows.write_parquet(self.file(), compression="snappy")
+        self.configure(rules, **settings)
+
+
+def as_it_is(project):
+    project.write(project.rows())
+
+
+def uuid_keys(project):
+    rows, rng = project.rows(), Random(1)
+    ids = pl.Series(str(uuid.UUID(int=rng.getrandbits(128))) for _ in range(rows.height))
+    project.write(rows.with_columns(order_id=ids.gather(rows["order_id"])))
+
+
+def composite_keys(project):
+    rules = RULES.replace('IsUnique "order_id"', 'IsUnique "country" "sku" "order_id"')
+    project.write(project.rows(), rules, key=["country", "sku", "order_id"])
+
+
+def five_hundred_columns(project):
+    rows = project.rows()
+    rows = rows.head(rows.height // 10)
+    more = [pl.nth(n % rows.width).shuffle(n).alias(f"c{n}") for n in range(500 - rows.width)]
+    project.write(rows.with_columns(more))
+
+
+def two_thousand_rules(project):
+    kinds = [
+        'ColumnValues "amount" < {}000',
+        'ColumnLength "email" < 5{}',
+        'ColumnValues "status" not in ["S{}"]',
+        'Mean "quantity" < 1{}',
+    ]
+    rules = [kinds[n % len(kinds)].format(n + 1) for n in range(2000)]
+    rows = project.rows()
+    project.write(rows.head(rows.height // 10), "Rules = [\n" + ",\n".join(rules) + "]")
+
+
+def a_thousand_small_files(project):
+    rows = project.rows()
+    for number, part in enumerate(rows.iter_slices(rows.height // 1000)):
+        part.write_parquet(project.file(f"part-{number}.parquet"), compression="snappy")
+    project.configure()
+
+
+def half_the_rows_failing(project):
+    project.write(project.rows(), RULES.replace('"quantity" >= 1', '"quantity" >= 5'))
+
+
+def a_blocked_date(project):
+    project.write(project.rows(), gate={"min_score": 1})
+
+
+def sql_heavy_rules(project):
+    project.write(project.rows(), SQL_RULES)
+
+
+def csv(project):
+    project.rows().write_csv(project.file("part-0.csv"))
+    project.configure()
+
+
+def gzipped_csv(project):
+    project.file("part-0.csv.gz").write_bytes(gzip.compress(project.rows().write_csv().encode(), 3))
+    project.configure()
+
+
+def json_lines(project):
+    project.rows().write_ndjson(project.file("part-0.jsonl"))
+    project.configure()
+
+
+def a_thousand_dates(project):
+    rows = project.rows()
+    for number, part in enumerate(rows.iter_slices(rows.height // 1000)):
+        part.write_parquet(project.file(day=date(2024, 1, 1) + timedelta(number)))
+    project.configure()
+
+
+GATED = {
+    "the orders": as_it_is,
+    "UUID keys": uuid_keys,
+    "a key of three columns": composite_keys,
+    "500 columns (a tenth of the rows)": five_hundred_columns,
+    "2,000 rules (a tenth of the rows)": two_thousand_rules,
+    "1,000 small files": a_thousand_small_files,
+    "half the rows failing": half_the_rows_failing,
+    "a blocked date": a_blocked_date,
+    "SQL-heavy rules": sql_heavy_rules,
+    "CSV": csv,
+    "gzipped CSV": gzipped_csv,
+    "JSON Lines": json_lines,
+}
