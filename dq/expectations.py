@@ -11,15 +11,14 @@ import polars as pl
 
 from dq import sql
 from dq.api import evaluate
-from dq.dqdl.model import EXPECT, OnFail, Rule, Ruleset
+from dq.dqdl import constraint
+from dq.dqdl.model import OnFail, Rule, Ruleset
 from dq.errors import ConfigError, DataFault
 from dq.result import Result
 
 log = logging.getLogger(__name__)
 
 Decorator = Callable[[Callable[..., Any]], Any]
-
-_ACTIONS = {"warn": "WARN", "quarantine": "DROP ROW", "block": "FAIL UPDATE"}
 
 
 @dataclass(frozen=True)
@@ -146,8 +145,7 @@ def _rule(name: str, condition: str, on_fail: OnFail) -> Rule:
         raise ConfigError('an expectation is a name and a SQL condition: ("paid", "total > 0")')
     if problem := sql.syntax_error(condition, "predicate"):
         raise ConfigError(f'expectation "{name}": {problem}')
-    text = f"{EXPECT} {name} EXPECT ({condition}) ON VIOLATION {_ACTIONS[on_fail]}"
-    return Rule(EXPECT, text, (condition,), on_fail=on_fail, name=name)
+    return constraint(name, condition, on_fail)
 
 
 def _wrap(stack: Expectations) -> Any:

@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from fractions import Fraction
 
 import polars as pl
 
 from dq.rules.fields import Field
+from dq.rules.instants import EPOCH
 from dq.rules.numbers import COMPARISONS
 from dq.sql import casts
 
@@ -33,12 +35,14 @@ def as_numbers(field: Field) -> Field:
     return field.numeric()
 
 
-def as_instants(field: Field) -> Field:
+def as_instants(field: Field, now: datetime = EPOCH) -> Field:
+    """Text that holds only a time belongs to the UTC date of `now`."""
     if field.dtype in (pl.Date, pl.Datetime):
         return field
     if not field.has_text:
         raise field.wrong_type("dates or timestamps")
-    return field.converted(casts.to_timestamp(field.text()), pl.Datetime("us", "UTC"))
+    instants = casts.to_timestamp(field.text(), now.astimezone(UTC).date())
+    return field.converted(instants, pl.Datetime("us", "UTC"))
 
 
 def _floats(field: Field, test: str, operands: list[float]) -> pl.Expr:

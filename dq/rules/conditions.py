@@ -47,7 +47,7 @@ def _test(
     if condition.kind == Kind.STRING or _lists_times_of_day(field, condition, texts):
         return field.value, _among(field, texts, operands)
     instants = [instant(operand, data.now) for operand in operands]
-    return field.value, compare(as_instants(field), condition.test, instants)
+    return field.value, compare(as_instants(field, data.now), condition.test, instants)
 
 
 def _literal(operand: Operand, condition: Condition) -> Fraction:

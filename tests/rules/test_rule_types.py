@@ -154,3 +154,12 @@ def test_one_function_adds_a_rule_type(monkeypatch):
 
     [result] = evaluate({"x": [0, 0, 1], "y": [1, 2, 3]}, 'ZerosCount "x" = 1 where "y > 1"').rules
     assert (result.status, result.metrics) == ("PASS", {"Column.x.ZerosCount": 1})
+
+
+def test_a_time_alone_is_compared_on_the_pinned_clocks_date():
+    data, rules = (
+        pl.DataFrame({"t": ["08:00:00", "10:30:00"]}),
+        'Rules = [ColumnValues "t" > "09:00"]',
+    )
+    result = dq.evaluate(data, rules, now=datetime(2020, 5, 1, tzinfo=UTC))
+    assert result.failed_rows()["t"].to_list() == ["08:00:00"]

@@ -177,6 +177,8 @@ def data_freshness(data: Data, column: str) -> Measure:
     field, condition = data.field(column), data.condition
     ages = [operand.value for operand in condition.operands if isinstance(operand, Number)]
     instants = [seconds(data.now) - age for age in reversed(ages)]
-    test = compare(as_instants(field), MIRRORED.get(condition.test, condition.test), instants)
+    test = compare(
+        as_instants(field, data.now), MIRRORED.get(condition.test, condition.test), instants
+    )
     passes = ~test if condition.negated else test
     return _each_value(data, field, passes, f"expected an age {condition.text}", "DataFreshness")
