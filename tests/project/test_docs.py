@@ -1,0 +1,43 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from dq.cli import COMMANDS, parse
+from dq.config import Dataset, Project
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def text(name):
+    return (ROOT / name).read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_every_command_is_documented_and_has_help(command, capsys):
+    assert f"`dq {command}" in text("docs/commands.md")
+    with pytest.raises(SystemExit, match="0"):
+        parse([command, "--help"])
+    assert f"  dq {command}" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("model", [Project, Dataset])
+def test_every_setting_is_documented(model):
+    names = [field.alias or name for name, field in model.model_fields.items()]
+    assert [name for name in names if f"`{name}`" not in text("docs/configuration.md")] == []
+
+
+def test_the_readme_lists_every_page():
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in text("README.md")] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    prose = re.sub(r"```.*?```|`[^`\n]*`(?!\])", "", text(page), flags=re.DOTALL)
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", text(target).lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
