@@ -1,5 +1,6 @@
 """The published rows. Its commit is the moment at which a date is published."""
 
+import hashlib
 import secrets
 from collections.abc import Sequence
 from datetime import date
@@ -10,7 +11,7 @@ from dq.errors import ConfigError
 from dq.lake import merge
 from dq.lake.shape import Shape
 from dq.lake.staging import Staging, flat
-from dq.lake.table import Change, DataFile, Table
+from dq.lake.table import Change, DataFile, Table, branch_name
 from dq.lake.versions import Versions
 from dq.parallel import in_threads
 from dq.records import Record
@@ -87,7 +88,9 @@ class Curated:
     ) -> int:
         contract = Contract(key=list(shape.key), order_by=shape.order_by, registry=registry)
         markers = {f"dq:published:{day}": attempt, **self._stored(contract)}
-        return self.table.commit(Change(planned.add, planned.remove, shape.table_types(), markers))
+        change = Change(planned.add, planned.remove, shape.table_types(), markers)
+        change.branch = branch_name("audit", day, attempt)
+        return self.table.commit(change)
 
     def register(self, registry: Registry, shape: Shape, staging: Staging) -> None:
         """Commit a new schema alone."""
@@ -134,6 +137,9 @@ def without_twins(
 
 
 def identical(a: DataFile, b: DataFile) -> bool:
-    if (a.size, a.rows, a.partition) != (b.size, b.rows, b.partition):
+    """`a` is staged and `b` is stored."""
+    if (a.rows, a.partition) != (b.rows, b.partition):
         return False
-    return storage.at(a.url).read(a.url) == storage.at(b.url).read(b.url)
+    if b.origin:
+        return hashlib.sha256(storage.at(a.url).read(a.url)).hexdigest() == b.origin
+    return a.size == b.size and storage.at(a.url).read(a.url) == storage.at(b.url).read(b.url)

@@ -13,6 +13,7 @@ from dq import storage
 from dq.errors import NotFound
 from dq.lake.curated import Curated
 from dq.lake.delta import Delta
+from dq.lake.formats import curated_table
 from dq.lake.ledger import Ledger
 from dq.lake.quarantine import Quarantine
 from dq.lake.shape import Shape
@@ -35,7 +36,7 @@ class Lake:
         self.ledger = Ledger(dataset)
         partition = dataset.partition_column
         self.versions = Versions(Delta(dataset.url_in("versions"), partition))
-        self.curated = Curated(dataset, Delta(dataset.curated_url, partition), self.versions)
+        self.curated = Curated(dataset, curated_table(dataset), self.versions)
         self.quarantine = Quarantine(Delta(dataset.quarantine_url, partition))
 
     @classmethod

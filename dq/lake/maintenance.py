@@ -14,7 +14,7 @@ from dq import storage
 from dq.lake import quarantine, versions
 from dq.lake.lake import Lake
 from dq.lake.staging import Staging, groups
-from dq.lake.table import Change, Conflict, DataFile, Table, rows_in
+from dq.lake.table import Branching, Change, Conflict, DataFile, Table, rows_in
 
 T = TypeVar("T")
 ATTEMPT_FOLDER = re.compile(r"(\d{4}-\d\d-\d\d)\.(\d+)")
@@ -27,6 +27,7 @@ class Tidied:
     staging_cleared: int = 0
     quarantine_rows_expired: int = 0
     versions_expired: int = 0
+    branches_expired: int = 0
     files_compacted: int = 0
     files_vacuumed: int = 0
 
@@ -46,12 +47,20 @@ def maintain(lake: Lake, older_than: timedelta | None = None) -> Tidied:
         lake.curated.table.refresh()
         staging = replace(staging, key=lake.shape(lake.registry()).key)
         tidied.versions_expired = delete(lake.versions.table, lambda f: dead(lake, f), staging)
+        kept = dataset.retention.branches if older_than is None else older_than
+        tidied.branches_expired = expire_branches(lake.curated.table, kept)
         for table in (lake.curated.table, lake.quarantine.table, lake.versions.table):
             tidied.files_compacted += compact(table, staging)
             tidied.files_vacuumed += until_committed(table, lambda t: t.vacuum(unused))
     finally:
         staging.clear()
     return tidied
+
+
+def expire_branches(table: Table, older_than: timedelta) -> int:
+    if not isinstance(table, Branching):
+        return 0
+    return until_committed(table, lambda _: table.expire_branches(older_than))
 
 
 def dead(lake: Lake, file: DataFile) -> pl.Expr:

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import timedelta
-from typing import Any, Protocol
+from datetime import date, timedelta
+from typing import Any, Protocol, runtime_checkable
 
 import polars as pl
 
@@ -25,6 +25,8 @@ class DataFile:
     # By column. A column that is absent here may hold anything.
     bounds: Mapping[str, tuple[Any, Any]] = field(default_factory=dict, compare=False)
     nulls: Mapping[str, int] = field(default_factory=dict, compare=False)
+    # If the table had to rewrite the staged file to take it in, that file's SHA-256.
+    origin: str | None = field(default=None, compare=False)
 
     def scan(self) -> pl.LazyFrame:
         return storage.scan_parquet(self.url)
@@ -42,6 +44,7 @@ class Change:
     types: Types | None = None  # All columns but the partition's; None keeps them.
     markers: Mapping[str, int] = field(default_factory=dict)
     changes_rows: bool = True
+    branch: str | None = None  # A table that has branches also keeps the result under this name.
 
 
 class Table(Protocol):
@@ -66,6 +69,22 @@ class Table(Protocol):
 
     def vacuum(self, older_than: timedelta) -> int:
         """Delete files that no recent version needs, and count them. May raise Conflict."""
+
+
+@runtime_checkable
+class Branching(Protocol):
+    """A table that can hold rows which its readers do not see. Both may raise Conflict."""
+
+    def put_on_branches(
+        self, branches: Mapping[str, Sequence[DataFile]], types: Types, outcome: str
+    ) -> None: ...
+
+    def expire_branches(self, older_than: timedelta) -> int: ...
+
+
+def branch_name(kind: str, day: date, attempt: int) -> str:
+    """One that SQL needs no quotes for."""
+    return f"{kind}_{day}_{attempt}".replace("-", "_")
 
 
 def rows_in(files: Sequence[DataFile]) -> int:

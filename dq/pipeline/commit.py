@@ -10,7 +10,7 @@ from dq.ingest.discovery import files_of
 from dq.ingest.readiness import NotReady
 from dq.lake.merge import Merge
 from dq.lake.table import Conflict, rows_in
-from dq.pipeline import inputs
+from dq.pipeline import branches, inputs
 from dq.pipeline.ingest import basis_of
 from dq.pipeline.quarantine import failed_files, held_files
 from dq.pipeline.work import Stale, Work
@@ -29,6 +29,7 @@ def publish(work: Work) -> None:
         lake.curated.publish(work.day, attempt.number, planned, work.shape, work.registry)
 
     try:
+        branches.stage(work)
         decide(work, commit)
     except DataFault as fault:
         work.block("schema", str(fault))
@@ -53,6 +54,7 @@ def hold(work: Work) -> None:
     failed, held = failed_files(work), held_files(work)
     as_blocked(work, rows_in(held))
     work.quarantined = failed + held
+    branches.stage(work)
 
     def commit() -> None:
         attempt.curated_version = lake.curated.table.version

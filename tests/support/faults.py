@@ -5,6 +5,7 @@ from contextlib import ExitStack, contextmanager
 from unittest import mock
 
 from dq.lake.delta import Delta
+from dq.lake.iceberg.draft import Draft
 from dq.lake.staging import Staging
 from dq.storage.local import LocalStore
 
@@ -12,6 +13,7 @@ WRITES = [
     *((LocalStore, name) for name in ("write", "create", "copy", "delete_folder")),
     (Staging, "write"),
     (Delta, "commit"),
+    (Draft, "commit"),
 ]
 
 

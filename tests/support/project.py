@@ -40,6 +40,8 @@ class Project:
 
     def configure(self, **settings):
         self.settings |= settings
+        if self.settings.get("format") == "iceberg" and storage.is_remote(self.top["lake"]):
+            self.top.setdefault("iceberg", {"catalog": {"uri": "sqlite:///catalog.db"}})
         self.path.write_text(yaml.safe_dump({**self.top, "datasets": {"d": self.settings}}))
 
     def set_rules(self, rules):
@@ -75,6 +77,10 @@ class Project:
         return Ledger(self.dataset).attempts(as_date(day))
 
     def curated(self):
+        if self.settings.get("format") == "iceberg":
+            from support.iceberg import read_iceberg
+
+            return read_iceberg(self.dataset)
         return read_delta(self.dataset.curated_url)
 
     def quarantine(self):

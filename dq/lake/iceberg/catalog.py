@@ -1,0 +1,130 @@
+"""The catalog that knows a table's current metadata."""
+
+import functools
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
+
+from pyiceberg import catalog as catalogs
+from pyiceberg.exceptions import NoSuchNamespaceError, NoSuchTableError
+from pyiceberg.table import Table
+from sqlalchemy import URL, make_url
+from sqlalchemy.exc import DBAPIError
+
+from dq import storage
+from dq.errors import ConfigError, DqError, StorageError
+from dq.lake.table import Conflict
+
+if TYPE_CHECKING:
+    from dq.config import Project
+
+NAME, FILE = "dq", "catalog.db"
+SQLITE = "sqlite:///"
+S3_PROPERTIES = {
+    "aws_access_key_id": "s3.access-key-id",
+    "aws_secret_access_key": "s3.secret-access-key",
+    "aws_session_token": "s3.session-token",
+    "aws_region": "s3.region",
+    "aws_endpoint_url": "s3.endpoint",
+}
+
+
+@contextmanager
+def explained(place: str, fix: str = "check its files and its catalog") -> Iterator[None]:
+    """A library's own words can hold a password or a cell's value, so they are left out."""
+    try:
+        yield
+    except (DqError, Conflict):
+        raise
+    except Exception as error:
+        cause = type(error).__name__
+        if isinstance(error, OSError) and error.errno:
+            cause = os.strerror(error.errno)
+        raise StorageError(f"{place}: Iceberg failed ({cause}); {fix}") from None
+
+
+class Catalog:
+    """The project's. Without a project, the default one of pyiceberg's own configuration."""
+
+    def __init__(self, project: "Project | None") -> None:
+        self._project = project
+        self._name: str | None = None
+        self._given: dict[str, str] = {}
+        self._place = "the default catalog of .pyiceberg.yaml"
+        if project:
+            self._place = f"{project.place_of('iceberg')}: the catalog"
+            self._name = project.iceberg.name or NAME
+            self._given = properties_of(project)
+
+    def connect(self) -> catalogs.Catalog:
+        places = [self._project.lake if self._project else "", self._given.get("warehouse", "")]
+        properties = file_access(*places) | self._given
+        with explained(self._place, "check its settings, its pyiceberg extra and that it is up"):
+            if folder := os.path.dirname(self._sqlite_file() or ""):
+                os.makedirs(folder, exist_ok=True)
+            return _connected(self._name, frozenset(properties.items()), self._inode())
+
+    def find(self, identifier: str | tuple[str, ...]) -> Table | None:
+        if self._sqlite_file() and not self._inode():  # Looking must not create it.
+            return None
+        catalog = self.connect()
+        with explained(self._place, "check that it is up, and that the table's files are in place"):
+            try:
+                return catalog.load_table(identifier)
+            except (NoSuchTableError, NoSuchNamespaceError):
+                return None
+
+    def load(self, name: str) -> Table:
+        if "." not in name.strip("."):
+            raise ConfigError(f'"{name}": name an Iceberg table as NAMESPACE.TABLE')
+        if table := self.find(name):
+            return table
+        raise ConfigError(f'{self._place} has no table "{name}"; check the name and the catalog')
+
+    def _sqlite_file(self) -> str | None:
+        uri = self._given.get("uri", "")
+        return make_url(uri).database if uri.startswith(SQLITE) else None
+
+    def _inode(self) -> int:
+        """A connection must not outlive the file that it was made to."""
+        path = self._sqlite_file()
+        return os.stat(path).st_ino if path and os.path.exists(path) else 0
+
+
+def properties_of(project: "Project") -> dict[str, str]:
+    settings = project.iceberg
+    given = {name: value.get_secret_value() for name, value in settings.catalog.items()}
+    if (uri := given.get("uri", "")).startswith(SQLITE) and "?" not in uri:
+        given["uri"] = sqlite_uri(project.locate(uri.removeprefix(SQLITE)), project)
+    if given or settings.name:
+        return given
+    uri = sqlite_uri(storage.join(project.lake, FILE), project)
+    return {"type": "sql", "uri": uri, "warehouse": project.lake}
+
+
+def sqlite_uri(path: str, project: "Project") -> str:
+    if storage.is_remote(path):
+        raise ConfigError(
+            f"{project.place_of('iceberg')}: a SQLite catalog cannot live on S3; name one that all"
+            " writers share, as in `iceberg: {catalog: {type: glue}}`, or for a single machine"
+            " `iceberg: {catalog: {uri: 'sqlite:///catalog.db'}}`"
+        )
+    return URL.create("sqlite", database=path, query={"timeout": "60"}).render_as_string()
+
+
+def file_access(*urls: str) -> dict[str, str]:
+    """pyiceberg reaches S3 as the rest of dq does."""
+    remote = next(filter(storage.is_remote, urls), None)
+    options = storage.at(remote).client_options() if remote else {}
+    return {theirs: options[ours] for ours, theirs in S3_PROPERTIES.items() if ours in options}
+
+
+@functools.lru_cache(maxsize=8)
+def _connected(
+    name: str | None, properties: frozenset[tuple[str, str]], inode: int
+) -> catalogs.Catalog:
+    for _ in range(2):  # A new SQL catalog creates two tables, and may lose a race for each.
+        with suppress(DBAPIError):
+            return catalogs.load_catalog(name, **dict(properties))
+    return catalogs.load_catalog(name, **dict(properties))

@@ -1,0 +1,195 @@
+"""Curated as an Iceberg table.
+
+Markers are table properties, which outlive snapshots. Every commit also moves main, and that is
+what makes it a compare-and-swap on them.
+"""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from typing import TYPE_CHECKING
+
+import polars as pl
+from pyiceberg import manifest
+from pyiceberg.schema import Schema
+from pyiceberg.table import Table, TableProperties, update
+from pyiceberg.table.name_mapping import NameMapping
+from pyiceberg.table.refs import MAIN_BRANCH
+
+from dq import storage
+from dq.errors import StorageError
+from dq.lake.iceberg import columns, expiry, files
+from dq.lake.iceberg.catalog import explained
+from dq.lake.iceberg.draft import Draft
+from dq.lake.iceberg.home import TYPES, VERSION, Home
+from dq.lake.iceberg.manifests import Contents, contents_of, data_files, delete_files
+from dq.lake.table import Change, Conflict, DataFile, Types
+from dq.parallel import in_threads
+
+if TYPE_CHECKING:
+    from dq.config import Dataset
+
+
+class Iceberg:
+    def __init__(self, dataset: "Dataset") -> None:
+        self._url, self._partition = dataset.curated_url, dataset.partition_column
+        self._home = Home(dataset)
+        self._table: Table | None = None
+        self._contents: Contents = {}
+        self._listed: dict[tuple[str, ...], dict[str, DataFile]] = {}
+        self._loaded = False
+
+    @property
+    def version(self) -> int | None:
+        return self.marker(VERSION) if self._snapshot() else None
+
+    def refresh(self) -> None:
+        table = self._home.find()
+        while table:
+            try:
+                with explained(self._url):
+                    self._contents = contents_of(table.current_snapshot(), table.io, self._contents)
+                break
+            except StorageError:  # Maintenance may just have deleted that snapshot.
+                seen, table = table.metadata_location, self._home.find()
+                if table and table.metadata_location == seen:
+                    raise
+        if table and delete_files(self._contents):
+            raise StorageError(
+                f"{self._url}: another writer added delete files, which dq cannot write beside;"
+                " roll main back to dq's last snapshot"
+            )
+        self._table, self._contents, self._loaded = table, self._contents if table else {}, True
+
+    def types(self) -> Types:
+        table = self._snapshot()
+        return columns.unpacked(table.properties[TYPES]) if table else {}
+
+    def files(self, bounded: Sequence[str] = ()) -> list[DataFile]:
+        if not (table := self._snapshot()):
+            return []
+        fields = [field for field in table.schema().fields if field.name in bounded]
+        known = self._listed.get(tuple(bounded), {})
+        listed = self._listed[tuple(bounded)] = {
+            url: known.get(url) or files.ours(file, fields)
+            for url, file in data_files(self._contents).items()
+        }
+        return list(listed.values())
+
+    def marker(self, name: str) -> int:
+        table = self._snapshot()
+        return int(table.properties.get(name, 0)) if table else 0
+
+    def commit(self, change: Change) -> int:
+        return self._commit(change, expired=None)
+
+    def put_on_branches(
+        self, branches: Mapping[str, Sequence[DataFile]], types: Types, outcome: str
+    ) -> None:
+        """Each branch holds these files alone, in a schema of its own. Main stays as it is."""
+        table = self._writable()
+        with explained(self._url):
+            draft, schema = Draft(table), self._schema_for(table, types)
+            draft.add_schema(schema, current=False)
+            for name, staged in branches.items():
+                added, _ = self._moved_in(table, staged, schema, may_map=False)
+                notes = {expiry.OUTCOME: outcome}
+                draft.point(name, draft.snapshot({}, added, schema=schema, notes=notes))
+            self._land(draft)
+
+    def expire_branches(self, older_than: timedelta) -> int:
+        if not (table := self._snapshot()):
+            return 0
+        if names := expiry.branches_before(table.metadata, datetime.now(UTC) - older_than):
+            draft = Draft(table)
+            draft.updates += [update.RemoveSnapshotRefUpdate(ref_name=name) for name in names]
+            with explained(self._url):
+                self._land(draft)
+        return len(names)
+
+    def vacuum(self, older_than: timedelta) -> int:
+        if not (table := self._snapshot()):
+            return 0
+        store, cutoff = storage.at(self._url), datetime.now(UTC) - older_than
+        expired = expiry.snapshots_before(table.metadata, cutoff)
+        with explained(self._url):
+            needed = expiry.files_needed(table, expired)
+        found = [f for f in store.walk(self._url) if expiry.name_of(f.url) not in needed]
+        unused = [file.url for file in found if file.modified <= cutoff]
+        if unused or expired:
+            # A writer may have moved these in just now. Once this commit lands, its own cannot.
+            self._commit(Change(), expired)
+        for url in unused:
+            store.delete(url)
+        return len(unused)
+
+    def _commit(self, change: Change, expired: set[int] | None) -> int:
+        table = self._writable()
+        version, types = self.marker(VERSION) + 1, change.types or self.types()
+        with explained(self._url):
+            draft, schema = Draft(table), self._schema_for(table, types)
+            draft.add_schema(schema, current=True)
+            added, mapping = self._moved_in(table, change.add, schema, may_map=True)
+            removed = [file.url for file in change.remove]
+            notes = {VERSION: str(version)}
+            snapshot = draft.snapshot(
+                self._contents, added, removed, schema, notes, change.changes_rows
+            )
+            for branch in filter(None, [change.branch, MAIN_BRANCH]):
+                draft.point(branch, snapshot)
+            markers = {name: str(number) for name, number in change.markers.items()}
+            mappings = {TableProperties.DEFAULT_NAME_MAPPING: mapping.model_dump_json()}
+            draft.set_properties(markers | notes | mappings | {TYPES: columns.packed(types)})
+            draft.updates += expiry.removal(
+                table.metadata, expired or expiry.surplus(table.metadata)
+            )
+            self._land(draft)
+        return version
+
+    def _land(self, draft: Draft) -> None:
+        # After a failure the files stay for vacuum: a reply can be lost once its commit has landed.
+        self._loaded = False
+        draft.commit()
+
+    def _snapshot(self) -> Table | None:
+        if not self._loaded:
+            self.refresh()
+        return self._table
+
+    def _writable(self) -> Table:
+        """Racing creations are safe. Iceberg has no branches until main has a snapshot."""
+        if (table := self._snapshot()) and table.current_snapshot():
+            return table
+        table = table or self._home.create()
+        if not table.current_snapshot():
+            with explained(self._url), suppress(Conflict):
+                draft = Draft(table)
+                draft.point(MAIN_BRANCH, draft.snapshot({}))
+                draft.commit()
+        self.refresh()
+        if self._table is None or self.version != 0 or not self._table.current_snapshot():
+            raise Conflict
+        return self._table
+
+    def _schema_for(self, table: Table, types: Types) -> Schema:
+        return columns.schema_for({**types, self._partition: pl.String()}, table.metadata)
+
+    def _moved_in(
+        self, table: Table, staged: Sequence[DataFile], schema: Schema, may_map: bool
+    ) -> tuple[list[manifest.DataFile], NameMapping]:
+        """The mapping only grows, since older snapshots and branches are read through it too."""
+        mapping = {entry.names[0]: entry for entry in table.name_mapping() or ()}
+        names = in_threads(lambda file: file.scan().collect_schema().names(), staged)
+        needed = columns.mapped(schema, (name for found in names for name in found))
+        if may_map:
+            mapping |= {name: entry for name, entry in needed.items() if name not in mapping}
+
+        def move(pair: tuple[DataFile, list[str]]) -> manifest.DataFile:
+            file, found = pair
+            folder = storage.join(self._url, "data", f"{self._partition}={file.partition}")
+            if all(mapping.get(name) == needed[name] for name in found):
+                return files.linked(file, folder, schema)
+            return files.rewritten(file, folder, schema, table.io)
+
+        moved = in_threads(move, list(zip(staged, names, strict=True)))
+        return moved, NameMapping(list(mapping.values()))
