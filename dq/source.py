@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Protocol, TypeVar
 
 import polars as pl
@@ -65,10 +66,17 @@ class Outgrown(Exception):
         self.widen = widen
 
 
-def settled(source: Source, work: Callable[[Source], T]) -> T:
-    """Do `work`, starting it again on a wider source whenever the inferred types are outgrown."""
+def settled(
+    source: Source,
+    work: Callable[[Source], T],
+    call: Callable[[Callable[[], Source]], Source] = lambda widen: widen(),
+) -> T:
+    """Do `work`, starting it again on a wider source whenever the inferred types are outgrown.
+
+    Widening reads the rows again, so `call` may have it done elsewhere.
+    """
     while True:
         try:
             return work(source)
         except Outgrown as outgrown:
-            source = outgrown.widen(source)
+            source = call(partial(outgrown.widen, source))

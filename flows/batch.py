@@ -1,5 +1,6 @@
 """The body that every gate flow shares: each date through the pipeline, then notify."""
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -11,6 +12,7 @@ from uuid import UUID
 import httpx
 from prefect import get_run_logger
 from prefect.client.schemas.objects import State
+from prefect.context import FlowRunContext
 from prefect.events import emit_event
 from prefect.runtime import flow_run
 from prefect.states import Completed
@@ -78,10 +80,11 @@ def _gate_and_notify(
     chain, attempts = Chain(dataset), observer.attempts
     notify.enrol(dataset.project, dataset)
     try:
-        for day in days:
-            attempts.append(_gate_one(chain, dataset, day, request, len(days)))
-            _announce(attempts[-1])
-            observer.on_attempt(attempts[-1])
+        with pipeline.beginning(dataset, days, request, _task_runners_scheduler()) as start:
+            for day in days:
+                attempts.append(_gate_one(chain, dataset, day, start, len(days)))
+                _announce(attempts[-1])
+                observer.on_attempt(attempts[-1])
         if len(days) > MOST_DATES_IN_DETAIL:
             _record_assets(chain, attempts)
     finally:
@@ -92,12 +95,20 @@ def _gate_and_notify(
         _show(attempts)
 
 
+def _task_runners_scheduler() -> str | None:
+    """A flow that was given prefect-dask's task runner works on that runner's cluster."""
+    context, prefect_dask = FlowRunContext.get(), sys.modules.get("prefect_dask")
+    if context and prefect_dask and isinstance(context.task_runner, prefect_dask.DaskTaskRunner):
+        return context.task_runner.client.scheduler.address
+    return None
+
+
 def _gate_one(
-    chain: Chain, dataset: Dataset, day: date, request: pipeline.Request, among: int
+    chain: Chain, dataset: Dataset, day: date, start: "pipeline.Begin", among: int
 ) -> Attempt:
+    whole = partial(pipeline.gate_date, dataset, day, start=start)
     if among <= MOST_DATES_IN_DETAIL:
-        return pipeline.gate_date(dataset, day, request, chain.steps(day if among > 1 else None))
-    whole = partial(pipeline.gate_date, dataset, day, request)
+        return whole(steps=chain.steps(day if among > 1 else None))
     return chain.run("gate", whole, f"{dataset.name} {day}", lambda one: state_of([one]))
 
 

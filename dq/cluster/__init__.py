@@ -1,1 +1,1 @@
-"""Scale-out on Dask."""
+"""Scale-out on Dask. Only `connection`, `workers` and `shuffle` import it."""

@@ -4,6 +4,7 @@ import os
 from typing import Any
 
 from pydantic import PrivateAttr
+from yaml import Mark
 
 from dq import storage
 from dq.config.dataset import Dataset
@@ -20,6 +21,7 @@ class Project(Settings):
     notify: list[Route] = []
     sinks: Sinks = Sinks()
     iceberg: IcebergSettings = IcebergSettings()
+    dask: str | None = None  # For the datasets that name none.
     datasets: dict[Name, Dataset] = {}
     audits: dict[Name, AuditSettings] = {}
 
@@ -64,6 +66,23 @@ class Project(Settings):
             hint = did_you_mean(name, self.datasets) or f"it has: {', '.join(self.datasets)}"
             raise ConfigError(f'{self.place_of("datasets")}: no dataset "{name}"; {hint}')
         return self.datasets[name]
+
+    def scheduler_of(self, dataset: Dataset) -> str | None:
+        """A Dask scheduler's address or `local`; None to stay in this process."""
+        address = dataset.dask or self.dask
+        return None if address == "off" else address
+
+    def reduced_to(self, dataset: Dataset) -> "Project":
+        """A copy for another machine, without the alerts' secrets or the file's text."""
+        only = {dataset.name: dataset.model_copy()}
+        copy = Project(lake=self.lake, iceberg=self.iceberg, datasets=only)
+        marks = {
+            place: Mark(mark.name, mark.index, mark.line, mark.column, None, 0)
+            for place, mark in self._document.marks.items()
+        }
+        copy.attach(Document(self._document.path, marks=marks))
+        copy._path = self._path
+        return copy
 
     def chosen(self, name: str | None) -> list[Dataset]:
         """The named dataset, or all of them."""

@@ -8,13 +8,14 @@ import polars as pl
 from dq.dqdl.model import Rule
 from dq.engine.context import RuleData
 from dq.engine.frames import ROW
+from dq.engine.options import Options
 from dq.engine.series import points, series_key, value_of
 from dq.engine.steps import Fault
 from dq.engine.workspace import Workspace
 from dq.patterns import PatternError
 from dq.rules.aggregates import Aggregate, Rows
 from dq.rules.errors import RuleError
-from dq.rules.measure import Measure, Metric, shortened
+from dq.rules.measure import ALL, Measure, Metric, shortened
 from dq.rules.numbers import Expectation, Resolver, ShortHistory
 from dq.rules.registry import rule_types
 from dq.sql import SqlError
@@ -34,6 +35,7 @@ class Bound:
     rows_cell: str = ""  # Counts the rows under its `where`.
     expectation: Expectation | None = None  # None while it is warming up.
     warming_up: bool = False
+    expects_all: bool = False  # It has no threshold, so every row must pass.
     # Derived columns: true where a row passes, false where it fails, NULL outside the `where`.
     verdict: pl.Expr | None = None
     # The same, as far as it is about the row and not the date; None if it is not at all.
@@ -88,7 +90,8 @@ def _simple(data: RuleData) -> Bound:
     measure = rule_types()[rule.type].measure(data, *rule.parameters)
     bound = Bound(rule, measure, rows_cell=workspace.cell(Rows(), data.where))
     if not data.analyzing:
-        _expect(bound, data)
+        bound.expects_all = measure.expects is ALL
+        _expect(bound, workspace.options)
     for metric in filter(None, [*measure.metrics, measure.tested, measure.distribution]):
         bound.cells |= {each: workspace.cell(each, data.where) for each in metric.state}
     if measure.rows and not data.analyzing:
@@ -101,11 +104,24 @@ def _simple(data: RuleData) -> Bound:
     return bound
 
 
-def _expect(bound: Bound, data: RuleData) -> None:
+def expect_again(bound: Bound, options: Options) -> bool:
+    """Under another history. False if that might change which rows are quarantined."""
+    if bound.error:
+        return False
+    bound.expectation, bound.warming_up = None, False
+    try:
+        _expect(bound, options)
+    except RULE_ERRORS:
+        return False
+    return bound.verdict is None or _describes_date(bound) == (bound.own_verdict is None)
+
+
+def _expect(bound: Bound, options: Options) -> None:
     assert bound.measure
-    options = data.workspace.options
+    condition = bound.measure.expects or bound.rule.condition
+    assert condition, "The type's signature requires one."
     history = [value_of(point) for point in points(bound.key(bound.tested), options)]
-    resolver = Resolver(bound.measure.expects or data.condition, history)
+    resolver = Resolver(condition, history)
     try:
         bound.expectation = resolver.expectation()
     except ShortHistory:

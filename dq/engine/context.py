@@ -2,14 +2,13 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 import polars as pl
 
 from dq import storage
 from dq.dqdl.model import Condition, Rule
-from dq.engine.frames import numbered
 from dq.engine.repeats import RepeatedKeys
 from dq.engine.series import series_key
 from dq.engine.tables import SourceTable
@@ -52,7 +51,7 @@ class RuleData:
 
     def found_in(self, table: Table, theirs: Sequence[pl.Expr], ours: Sequence[pl.Expr]) -> pl.Expr:
         assert isinstance(table, SourceTable)
-        return self.workspace.call(table.keys(theirs), numbered(ours))
+        return self.workspace.found_in(table, theirs, ours)
 
     def shared(self, value: pl.Expr) -> pl.Expr:
         return self.workspace.derive(value)
@@ -83,7 +82,15 @@ class RuleData:
             return hashlib.file_digest(content, algorithm).hexdigest()
 
     def earlier_distribution(self, name: str, variant: str) -> dict[str, Any]:
-        return self.workspace.options.distributions.get(series_key(name, variant), {})
+        return carried_over(self.workspace.options.distributions, series_key(name, variant))
+
+
+def carried_over(distributions: Mapping[str, Any], key: str) -> dict[str, Any]:
+    """All that the next run may take from a distribution: how its numbers were binned."""
+    record = distributions.get(key, {})
+    if record.get("DataType") != "NUMERIC":
+        return {}
+    return {n: record[n] for n in ("DataType", "BinEdges", "OverflowRuns") if n in record}
 
 
 def require_alias(alias: str, aliases: Collection[str]) -> None:

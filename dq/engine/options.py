@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import Any
 
-from dq.engine.executor import Executor, Threads
 from dq.errors import ConfigError
 from dq.history.series import Point
+from dq.parallel import Executor, Threads
 from dq.source import Source
 
 CHOICES = {"composite": ("column", "row"), "filtered": ("passed", "skipped")}

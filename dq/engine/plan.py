@@ -1,6 +1,8 @@
 """Everything that is decided before the rows are judged."""
 
+import copy
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -15,7 +17,8 @@ from dq.engine.scan import Cell, Scan, State
 from dq.engine.tables import Reference, ReferenceOutgrown, held_if_small
 from dq.engine.workspace import Workspace
 from dq.errors import DqError
-from dq.rules.aggregates import Count
+from dq.parallel import Cluster
+from dq.rules.aggregates import Count, FewDistinct
 from dq.source import Source
 
 
@@ -37,18 +40,28 @@ class Plan:
     def __init__(self, source: Source, ruleset: Ruleset, options: Options) -> None:
         self.source, self.ruleset, self.options = source, ruleset, options
         self.workspace = workspace = Workspace(source, options)
-        self.steps = workspace.steps
+        self.steps, self.cells = workspace.steps, workspace.cells
         self.rules = [bind_rule(rule, workspace) for rule in ruleset.rules]
         self.analyzers = [bind_analyzer(each, workspace) for each in ruleset.analyzers]
         keyed = options.key and all(name in source.schema for name in options.key)
         key_fields = [workspace.primary.field(name) for name in options.key] if keyed else []
         self.key = workspace.repeated(key_fields, None) if keyed else None
-        find_repeats(list(workspace.repeats.values()), source, self.steps, options.executor)
+        self._look_ahead()
         if self.key and (fault := self.steps.fault([self.key.name])):
             raise DqError(
                 f"The key's type cannot be compared: {', '.join(options.key)}", fault.detail
             )
         self._count_rows()
+
+    def _look_ahead(self) -> None:
+        """Settle what a batch cannot know by itself."""
+        repeats, executor = list(self.workspace.repeats.values()), self.options.executor
+        if isinstance(executor, Cluster):
+            from dq.cluster.lookups import look_up
+
+            look_up(repeats, self.workspace.lookups, self.source, self.steps, executor)
+        else:
+            find_repeats(repeats, self.source, self.steps, executor)
 
     def _count_rows(self) -> None:
         """Counts that tolerate a broken verdict, which is NULL."""
@@ -69,17 +82,38 @@ class Plan:
         self.scored_columns = list(by_column)
 
     def _count(self, name: str, condition: pl.Expr) -> None:
-        self.workspace.cells[name] = Cell(Count(), condition.sum())
+        self.cells[name] = Cell(Count(), condition.sum())
 
     def scan(self, sink: Callable[[Judged], Any] | None) -> tuple[State, dict[str, Any]]:
         """The merged state, and each aggregate's result."""
         judge = self._judge(sink) if sink else None
-        scan = Scan(self.source, self.steps, self.workspace.cells, _columns_for(judge))
+        scan = Scan(self.source, self.steps, self.cells, _columns_for(judge))
         # Converted columns are read even if no rule wants them, so that every misfit is counted.
         needed = {*scan.reading.columns, *self.source.from_text, *self.source.converted}
         columns = None if sink else [name for name in self.source.schema if name in needed]
-        state = scan.run(self.source, self.options.executor, columns, judge)
-        return state, scan.results(state)
+        state = scan.run(self.source, self.options.executor, columns, judge, self.steps.answers)
+        results = scan.results(state)
+        return state, results | self._too_many_to_merge(results)
+
+    def _too_many_to_merge(self, results: dict[str, Any]) -> dict[str, Any]:
+        unknown = (name for name, result in results.items() if result is None)
+        cells = {
+            n: self.cells[n] for n in unknown if isinstance(self.cells[n].aggregate, FewDistinct)
+        }
+        if not cells:
+            return {}
+        from dq.cluster.distinct import count_distinct
+
+        assert isinstance(self.options.executor, Cluster)
+        return count_distinct(cells, self.source, self.steps, self.options.executor)
+
+    def without_data(self) -> "Plan":
+        """A copy that can give verdicts, but cannot scan."""
+        plan, steps = copy.copy(self), copy.copy(self.steps)
+        del plan.source, plan.workspace, plan.key
+        steps.steps = {n: replace(s, expressions=(), function=None) for n, s in steps.steps.items()}
+        plan.steps, plan.options = steps, replace(self.options, references={}, history={})
+        return plan
 
     def judged(self) -> Iterator[Judged]:
         """Every batch again, one at a time; an empty one if there is none."""
@@ -87,9 +121,12 @@ class Plan:
         scan = Scan(self.source, self.steps, {}, _columns_for(judge))
         empty = True
         for number, shard in enumerate(self.source.shards):
+            own = scan
+            if self.steps.answers and isinstance(self.options.executor, Cluster):
+                own = scan.given(self.options.executor.fetch(self.steps.answers[number]))
             for index, batch in enumerate(shard.read()):
                 empty = False
-                yield judge(batch, scan.derived(batch), (number, index))
+                yield judge(batch, own.derived(batch), (number, index))
         if empty:
             yield judge(batch := no_rows(self.source), scan.derived(batch), (0, 0))
 

@@ -4,18 +4,18 @@ An integer key is its own fingerprint. Any other is hashed, and the few keys who
 are then read again and counted, so the answer is exact and memory holds at most 8 bytes a row.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import polars as pl
 
-from dq.engine.executor import Executor
 from dq.engine.frames import inputs_of
 from dq.engine.keyset import KeySet, is_whole, key_set
 from dq.engine.scan import Scan
-from dq.engine.sorting import narrowed
+from dq.engine.sorting import narrowed, repeated_values
 from dq.engine.steps import FAULTS, Fault, Steps
+from dq.parallel import Executor
 from dq.rules.aggregates import detached
 from dq.source import Shard, Source
 
@@ -52,9 +52,9 @@ def find_repeats(
     by_name = {each.name: each for each in wanted}
     if not by_name:
         return
-    fingerprints = partial(_fingerprints, _scan(wanted, source, steps), wanted)
+    fingerprints = partial(_fingerprints, scan_for(wanted, source, steps), wanted)
     suspects: dict[str, KeySet] = {}
-    for name, repeated in executor.repeated(fingerprints, source.shards).items():
+    for name, repeated in _repeated(executor.map(fingerprints, source.shards)).items():
         if len(repeated) and by_name[name].is_own_fingerprint:
             physical = pl.Series(dtype=by_name[name].dtypes[0]).to_physical().dtype
             by_name[name].settle(repeated.cast(physical).cast(by_name[name].dtypes[0]).to_frame())
@@ -64,6 +64,14 @@ def find_repeats(
         _verify([by_name[name] for name in suspects], suspects, source, steps, executor)
 
 
+def _repeated(shards: Iterable[dict[str, list[pl.Series]]]) -> dict[str, pl.Series]:
+    parts: dict[str, list[pl.Series]] = {}
+    for extracted in shards:
+        for name, values in extracted.items():
+            parts.setdefault(name, []).extend(values)
+    return {name: repeated_values(values) for name, values in parts.items() if values}
+
+
 def _verify(
     wanted: Sequence[RepeatedKeys],
     suspects: Mapping[str, KeySet],
@@ -71,7 +79,7 @@ def _verify(
     steps: Steps,
     executor: Executor,
 ) -> None:
-    count = partial(_count_suspects, _scan(wanted, source, steps), wanted, suspects)
+    count = partial(_count_suspects, scan_for(wanted, source, steps), wanted, suspects)
     counts = [part for parts in executor.map(count, source.shards) for part in parts]
     for each in wanted:
         if parts := [frame for name, frame in counts if name == each.name]:
@@ -79,11 +87,22 @@ def _verify(
             each.settle(totals.filter(pl.col("len") > 1).drop("len"))
 
 
-def _scan(wanted: Sequence[RepeatedKeys], source: Source, steps: Steps) -> Scan:
+def scan_for(
+    wanted: Sequence[RepeatedKeys], source: Source, steps: Steps, also: Iterable[str] = ()
+) -> Scan:
     filters = [each.where for each in wanted if each.where is not None]
-    return Scan(
-        source, steps, {}, inputs_of([*filters, *(k for each in wanted for k in each.keys)])
-    )
+    inputs = inputs_of([*filters, *(key for each in wanted for key in each.keys)])
+    return Scan(source, steps, {}, [*inputs, *also])
+
+
+def keys_of(wanted: RepeatedKeys, frame: pl.DataFrame) -> pl.DataFrame:
+    """Those that count: under the `where`, and not wholly NULL."""
+    keys = frame.select(wanted.keys)
+    if wanted.where is not None:
+        keys = keys.filter(frame.select(wanted.where).to_series())
+    if all(column.has_nulls() for column in keys.iter_columns()):
+        keys = keys.filter(pl.any_horizontal(pl.all().is_not_null()))
+    return keys
 
 
 def _keys(
@@ -94,12 +113,7 @@ def _keys(
         frame = scan.derived(batch)
         for each in wanted:
             try:
-                keys = frame.select(each.keys)
-                if each.where is not None:
-                    keys = keys.filter(frame.select(each.where).to_series())
-                if all(column.has_nulls() for column in keys.iter_columns()):
-                    keys = keys.filter(pl.any_horizontal(pl.all().is_not_null()))
-                whole = each.is_own_fingerprint
+                keys, whole = keys_of(each, frame), each.is_own_fingerprint
                 yield (
                     each,
                     keys,

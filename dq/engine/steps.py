@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import polars as pl
 
@@ -58,6 +59,10 @@ class Steps:
         self.steps: dict[str, Step] = {}
         # A step that breaks is NULL from then on, as are those that depend on it.
         self.faults: dict[str, Fault] = {}
+        # On a cluster, some steps are answered beforehand, by a pile of keys for each shard.
+        # Such a step has the value given here on the keys that are listed, and on no others.
+        self.answered: dict[str, bool] = {}
+        self.answers: Sequence[Any] = ()
 
     def add(
         self,

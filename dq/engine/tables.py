@@ -8,12 +8,12 @@ from typing import Any
 
 import polars as pl
 
-from dq.engine.executor import Executor, Threads
 from dq.engine.frames import Reading, inputs_of, no_rows, numbered
 from dq.engine.keyset import KeySet, key_set
 from dq.engine.scan import Cell, Scan, first_reject
 from dq.engine.steps import Interned, Steps
 from dq.errors import ConfigError
+from dq.parallel import Cluster, Executor, Threads
 from dq.rules.aggregates import Aggregate
 from dq.rules.errors import RuleError
 from dq.rules.fields import Columns
@@ -48,7 +48,7 @@ class SourceTable(Columns):
 
     def select(self, values: Sequence[pl.Expr]) -> pl.DataFrame:
         reading, values = Reading(self.source, inputs_of(values)), numbered(values)
-        shards = self.executor.map(partial(_selected, reading, values), self.source.shards)
+        shards = self.executor.map(partial(_all_selected, reading, values), self.source.shards)
         frames = [frame for frames in shards for frame in frames]
         return pl.concat(frames or [reading.frame(no_rows(self.source)).select(values)])
 
@@ -59,8 +59,25 @@ class SourceTable(Columns):
         return self._results[name]
 
 
-def _selected(reading: Reading, values: list[pl.Expr], shard: Shard) -> list[pl.DataFrame]:
-    return [reading.frame(batch).select(values) for batch in shard.read(reading.columns)]
+def selected(reading: Reading, values: list[pl.Expr], shard: Shard) -> Iterator[pl.DataFrame]:
+    return (reading.frame(batch).select(values) for batch in shard.read(reading.columns))
+
+
+def _all_selected(reading: Reading, values: list[pl.Expr], shard: Shard) -> list[pl.DataFrame]:
+    return list(selected(reading, values, shard))
+
+
+@dataclass(frozen=True)
+class Lookup:
+    """The keys of a table that is too large to copy to every worker."""
+
+    table: SourceTable
+    values: list[pl.Expr]
+
+
+def is_large(source: Source, cluster: Cluster) -> bool:
+    size = sum(file.size for file in source.files)
+    return len(source.shards) > cluster.small_reference_shards or size > cluster.small_bytes
 
 
 @dataclass

@@ -13,7 +13,7 @@ from dq.engine.results import AnalyzerResult, RuleResult
 from dq.engine.series import reveals_values, statistic
 from dq.engine.steps import Fault
 from dq.rules.errors import Unmet
-from dq.rules.measure import ALL, Metric
+from dq.rules.measure import Metric
 from dq.rules.numbers import Expectation, holds, spelled
 from dq.rules.registry import rule_types
 
@@ -97,7 +97,7 @@ class Verdicts:
         if bound.verdict is None:
             return comparison
         failing = f"{self._failed(bound):,} of {self.cells[bound.rows_cell]:,} rows fail"
-        return failing if expectation.condition is ALL else f"{failing}: {comparison}"
+        return failing if bound.expects_all else f"{failing}: {comparison}"
 
     def _forecast(self, bound: Bound, result: RuleResult) -> None:
         assert bound.measure
@@ -149,7 +149,7 @@ class Verdicts:
         if not (bound.measure and self.plan.steps.faults):
             return bound.fault
         names = [bound.rows_cell, *bound.cells.values()]
-        used = [self.plan.workspace.cells[name].reduced for name in names]
+        used = [self.plan.cells[name].reduced for name in names]
         return self.plan.steps.fault([*names, *inputs_of(used)])
 
     def _state(self, bound: Bound, metric: Metric) -> list[Any]:

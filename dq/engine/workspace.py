@@ -11,8 +11,9 @@ from dq.engine.options import Options
 from dq.engine.repeats import RepeatedKeys
 from dq.engine.scan import Cell
 from dq.engine.steps import Interned, Steps
-from dq.engine.tables import Reference, SourceTable, frame_table
-from dq.rules.aggregates import Aggregate, Count, Rows
+from dq.engine.tables import Lookup, Reference, SourceTable, frame_table, is_large
+from dq.parallel import Cluster
+from dq.rules.aggregates import Aggregate, Count, Distinct, FewDistinct, Rows
 from dq.rules.fields import VALUE, Field
 from dq.source import Source
 
@@ -28,6 +29,8 @@ class Workspace:
         self.steps = Steps()
         self.cells: dict[str, Cell] = {}
         self.repeats: dict[str, RepeatedKeys] = {}
+        self.lookups: dict[str, Lookup] = {}
+        self._references: dict[str, SourceTable] = {}
         self._names = Interned("step")
         self._predicates: dict[str, tuple[pl.Expr, tuple[str, ...]]] = {}
         self._queries: dict[str, SourceTable] = {}
@@ -48,6 +51,8 @@ class Workspace:
     def cell(self, aggregate: Aggregate, where: pl.Expr | None = None) -> str:
         """Have the scan work an aggregate out over the rows under `where`."""
         values = aggregate.values
+        if isinstance(aggregate, Distinct) and isinstance(self.options.executor, Cluster):
+            aggregate = FewDistinct(*values)
         if isinstance(aggregate, Rows) and where is not None:
             aggregate, values = Count(), (where,)
         elif isinstance(aggregate, Count):
@@ -78,8 +83,24 @@ class Workspace:
             self.steps.add(name, keys, self.repeats[name])
         return self.repeats[name]
 
-    def reference(self, alias: str) -> Reference:
-        return Reference.of(self.options.references[alias], alias)
+    def found_in(
+        self, table: SourceTable, theirs: Sequence[pl.Expr], ours: Sequence[pl.Expr]
+    ) -> pl.Expr:
+        if not isinstance(table.executor, Cluster):
+            return self.call(table.keys(theirs), numbered(ours))
+        name = self._names.name(("lookup", id(table)), [*theirs, *ours])
+        self.lookups[name] = Lookup(table, numbered(theirs))
+        return self.steps.add(name, numbered(ours), _unanswered)
+
+    def reference(self, alias: str) -> SourceTable:
+        """A large one is read by the cluster, if there is one."""
+        if alias not in self._references:
+            table: SourceTable = Reference.of(self.options.references[alias], alias)
+            executor = self.options.executor
+            if isinstance(executor, Cluster) and is_large(table.source, executor):
+                table = SourceTable(table.source, f"Reference {alias}", executor)
+            self._references[alias] = table
+        return self._references[alias]
 
     def query(self, text: str) -> SourceTable:
         if text not in self._queries:
@@ -87,6 +108,11 @@ class Workspace:
             result = sql.query(text, {**tables, "primary": self.primary.source}, self.now)
             self._queries[text] = frame_table(result, "The query's result")
         return self._queries[text]
+
+
+def _unanswered(keys: pl.DataFrame) -> pl.Series:
+    assert keys.is_empty(), "The cluster answers this step for every shard."
+    return pl.Series(dtype=pl.Boolean)
 
 
 class _Truth:

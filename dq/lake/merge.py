@@ -4,8 +4,9 @@ Curated holds each key's best row, by (order_by, date). Every other passing row 
 date is in versions. Only files that hold a contested key are rewritten.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Literal
 
 import polars as pl
@@ -14,7 +15,7 @@ from dq.lake import versions
 from dq.lake.shape import Shape
 from dq.lake.staging import Staging, flat
 from dq.lake.table import DataFile, overlapping, rows_in
-from dq.parallel import in_threads
+from dq.parallel import Cluster
 
 Scan = Callable[[DataFile], pl.LazyFrame]
 
@@ -57,10 +58,11 @@ class Planner:
         gone = rows_by_file(rivals, unseated)
         attempts = {day: self.published_attempt(day) for day in {f.partition for f in gone}}
         attempts[self.day] = self.attempt
-        splits = in_threads(
-            lambda part: self._split(*part, attempts[part[0].partition]), [*(lost | gone).items()]
-        )
-        back = in_threads(self._restore, list(rows_by_file(kept, restored).items()))
+        each, shape, staging = self.staging.executor.map, self.shape, self.staging
+        parts = [(file, rows, attempts[file.partition]) for file, rows in (lost | gone).items()]
+        splits = list(each(lambda part: split(*part, shape, staging), parts))
+        returning = list(rows_by_file(kept, restored).items())
+        back = list(each(lambda part: restore(*part, shape, staging), returning))
         return Merge(
             add=[f for f in new if f not in lost] + flat([rest for rest, _ in splits]) + flat(back),
             remove=own + list(gone),
@@ -70,7 +72,20 @@ class Planner:
 
     def _with_curated(self, new: list[DataFile], rivals: list[DataFile]) -> pl.DataFrame:
         """Other dates' curated rows, each beside the new row that has its key."""
-        return self._against(ranks(rivals, self.shape), new, "inner", in_curated=True)
+        cluster, shape = self.staging.executor, self.shape
+        if not (rivals and isinstance(cluster, Cluster)):
+            return against(ranks(rivals, shape), ranks(new, shape), shape, "inner")
+        from dq.cluster.exchange import by_key, piles_for
+
+        def contests(pile: dict[str, pl.DataFrame]) -> pl.DataFrame:
+            none = next(iter(pile.values())).clear()
+            theirs, mine = (pile.get(side, none).lazy() for side in ("rivals", "new"))
+            return against(theirs, mine, shape, "inner")
+
+        files = [("rivals", *each) for each in enumerate(rivals)]
+        files += [("new", *each) for each in enumerate(new)]
+        piles = piles_for(len(files))
+        return pl.concat(by_key(cluster, partial(keyed_ranks, shape), files, piles, contests))
 
     def _with_versions(
         self, new: list[DataFile], own: list[DataFile], kept: list[DataFile]
@@ -84,40 +99,44 @@ class Planner:
         live = pl.DataFrame(attempts, {"day": pl.String, "attempt": pl.Int64}, orient="row")
         counting = found.join(live, on=["day", "attempt"], how="semi")
         best = counting.sort("order", "day").unique(keys, keep="last")
-        return self._against(best.lazy(), new if best.height else [], "left", in_curated=False)
+        mine = ranks(new if best.height else [], self.shape)
+        return against(best.lazy(), mine, self.shape, "left")
 
-    def _against(
-        self,
-        rivals: pl.LazyFrame,
-        new: list[DataFile],
-        how: Literal["inner", "left"],
-        in_curated: bool,
-    ) -> pl.DataFrame:
-        keys = key_names(self.shape)
-        mine = ranks(new, self.shape).select(
-            *keys, pl.col("file", "row", "order").name.prefix("new_")
-        )
-        pairs = rivals.join(mine, on=keys, how=how)
-        return pairs.drop(keys).with_columns(in_curated=in_curated).collect(engine="streaming")
 
-    def _split(
-        self, file: DataFile, positions: pl.Series, attempt: int
-    ) -> tuple[list[DataFile], list[DataFile]]:
-        """A file's rows that stay, and those that go to versions."""
-        rows = self.shape.conform(file.read())
-        leaving = pl.repeat(False, rows.height, eager=True).scatter(positions, True)
-        displaced = rows.filter(leaving).with_columns(
-            pl.lit(attempt, pl.Int64).alias(versions.ATTEMPT)
-        )
-        return (
-            self.staging.write(rows.filter(~leaving), file.partition),
-            self.staging.write(displaced, file.partition),
-        )
+def against(
+    rivals: pl.LazyFrame, new: pl.LazyFrame, shape: Shape, how: Literal["inner", "left"]
+) -> pl.DataFrame:
+    """Curated's rivals matter only if they meet a new row (inner); versions always do (left)."""
+    keys = key_names(shape)
+    mine = new.select(*keys, pl.col("file", "row", "order").name.prefix("new_"))
+    pairs = rivals.join(mine, on=keys, how=how)
+    return pairs.drop(keys).with_columns(in_curated=how == "inner").collect(engine="streaming")
 
-    def _restore(self, part: tuple[DataFile, pl.Series]) -> list[DataFile]:
-        file, positions = part
-        rows = versions.scan(file).drop(versions.ATTEMPT).collect()[positions]
-        return self.staging.write(self.shape.conform(rows), file.partition)
+
+def keyed_ranks(
+    shape: Shape, numbered: tuple[str, int, DataFile]
+) -> Iterator[tuple[str, pl.DataFrame, pl.Series]]:
+    side, index, file = numbered
+    rows = ranks([file], shape).with_columns(file=pl.lit(index, pl.UInt32)).collect()
+    yield side, rows, rows.select(key_names(shape)).hash_rows()
+
+
+def split(
+    file: DataFile, positions: pl.Series, attempt: int, shape: Shape, staging: Staging
+) -> tuple[list[DataFile], list[DataFile]]:
+    """A file's rows that stay, and those that go to versions."""
+    rows = shape.conform(file.read())
+    leaving = pl.repeat(False, rows.height, eager=True).scatter(positions, True)
+    displaced = rows.filter(leaving).with_columns(pl.lit(attempt, pl.Int64).alias(versions.ATTEMPT))
+    return (
+        staging.write(rows.filter(~leaving), file.partition),
+        staging.write(displaced, file.partition),
+    )
+
+
+def restore(file: DataFile, positions: pl.Series, shape: Shape, staging: Staging) -> list[DataFile]:
+    rows = versions.scan(file).drop(versions.ATTEMPT).collect()[positions]
+    return staging.write(shape.conform(rows), file.partition)
 
 
 def key_names(shape: Shape) -> list[str]:

@@ -5,7 +5,7 @@ import tempfile
 import uuid
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from typing import Any
 
@@ -14,7 +14,7 @@ import polars as pl
 from dq import storage
 from dq.errors import StorageError
 from dq.lake.table import DataFile
-from dq.parallel import in_threads
+from dq.parallel import Executor, Threads
 
 SMALL_FILE = 256 * 1024
 COMBINED_FILE = 8 * 1024 * 1024
@@ -26,6 +26,7 @@ LONGEST_BOUND = 200
 class Staging:
     folder: str
     key: Sequence[str] = ()  # Text columns have bounds only if they are in the key.
+    executor: Executor = field(default_factory=Threads, compare=False)  # For work on its files.
 
     def write(self, rows: pl.DataFrame, partition: str) -> list[DataFile]:
         """One file, or none for no rows."""
@@ -49,7 +50,9 @@ class Staging:
 
     def combine(self, files: Sequence[DataFile]) -> list[DataFile]:
         """The same rows, with each date's small files joined."""
-        return flat(in_threads(self.join, list(groups(files, SMALL_FILE, COMBINED_FILE))))
+        grouped = list(groups(files, SMALL_FILE, COMBINED_FILE))
+        joined = iter(list(self.executor.map(self.join, [g for g in grouped if len(g) > 1])))
+        return flat([next(joined) if len(group) > 1 else group for group in grouped])
 
     def join(self, group: list[DataFile]) -> list[DataFile]:
         if len(group) == 1:

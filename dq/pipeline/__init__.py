@@ -8,13 +8,15 @@ from dq.pipeline.work import Request, Work
 
 if TYPE_CHECKING:
     from dq.pipeline.rehearsal import preview, rehearse
-    from dq.pipeline.run import Steps, gate_date, run_dataset
+    from dq.pipeline.run import Begin, Steps, beginning, gate_date, run_dataset
 
 __all__ = [
+    "Begin",
     "Request",
     "Steps",
     "Survey",
     "Work",
+    "beginning",
     "gate_date",
     "overdue",
     "preview",

@@ -1,7 +1,9 @@
 """The evaluate step: check the schema, then one pass that judges and stages every record."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 import polars as pl
 
@@ -10,27 +12,27 @@ from dq.errors import ConfigError, DataFault, did_you_mean
 from dq.lake.quarantine import RULES
 from dq.lake.shape import Shape
 from dq.lake.table import rows_in
-from dq.parallel import in_threads
+from dq.parallel import call_on
 from dq.pipeline import repeats
 from dq.pipeline.findings import record
 from dq.pipeline.split import Split, Splitter
 from dq.pipeline.work import Work
 from dq.schema.review import review
-from dq.source import Batch, Source, settled
+from dq.source import Batch, Shard, Source, settled
 
 
 def evaluate(work: Work) -> None:
-    if work.source is None:
+    if work.source is None or work.ahead:
         return None
     found = len(work.attempt.causes), len(work.attempt.notes)
 
     def judge(source: Source) -> Split:
         del work.attempt.causes[found[0] :], work.attempt.notes[found[1] :]
-        work.source = source
+        work.source, work.tally = source, None
         return judged(work, source)
 
     try:
-        work.split = split = settled(work.source, judge)
+        work.split = split = settled(work.source, judge, partial(call_on, work.executor))
     except DataFault as fault:
         work.source = None
         return work.block("bad_file", str(fault))
@@ -48,16 +50,34 @@ def evaluate(work: Work) -> None:
 def judged(work: Work, source: Source) -> Split:
     require_free_names(work, source)
     if not source.schema or not admitted(work, source):
-        splitter = splitter_of(work, None)
-        by_shard = in_threads(lambda s: [splitter(Unjudged(b)) for b in s.read()], source.shards)
-        return Split.total([split for splits in by_shard for split in splits])
+        split_shard = partial(unjudged, splitter_of(work, None))
+        return Split.total(list(work.executor.map(split_shard, source.shards)))
     splitter = splitter_of(work, work.shape)
-    evaluation = engine.run(source, work.ruleset, options_of(work), splitter)
-    record(evaluation, work)
-    work.attempt.score = gate.score(work.attempt.rules)
-    split = Split.total(evaluation.sunk)
+    tally = engine.measure(source, work.ruleset, options_of(work, work.references), splitter)
+    work.tally = tally if work.ruleset.dynamic else None
+    split = Split.total(recorded(tally, work).sunk)
     repeats.resolve(split, splitter, work.shape)
     return split
+
+
+def recorded(tally: engine.Tally, work: Work) -> engine.Evaluation:
+    record(evaluation := tally.evaluation(), work)
+    work.attempt.score = gate.score(work.attempt.rules)
+    return evaluation
+
+
+def judge_again(work: Work) -> bool:
+    """Reach the verdicts under the history that `work.basis` now has. False if that needs rows."""
+    if work.tally is None:  # No rule ran.
+        return True
+    if not work.tally.move_to(options_of(work, {})):
+        return False
+    recorded(work.tally, work)
+    return True
+
+
+def unjudged(splitter: Splitter, shard: Shard) -> Split:
+    return Split.total([splitter(Unjudged(batch)) for batch in shard.read()])
 
 
 @dataclass(frozen=True)
@@ -81,10 +101,10 @@ def splitter_of(work: Work, shape: Shape | None) -> Splitter:
     return Splitter(work.staging, str(work.day), work.attempt.number, names, shape)
 
 
-def options_of(work: Work) -> engine.Options:
+def options_of(work: Work, references: Mapping[str, Source]) -> engine.Options:
     earlier = work.lake.ledger.published(before=work.day) if work.ruleset.analyzers else {}
     return engine.Options(
-        references=work.references,
+        references=references,
         now=work.now,
         composite=work.dataset.composite,
         history=work.basis.history,
@@ -95,6 +115,7 @@ def options_of(work: Work) -> engine.Options:
         folder=work.dataset.project.folder,
         key=work.shape.key,
         lenient=frozenset(w.target for w in work.attempt.waivers if w.publish_rows),
+        executor=work.executor,
     )
 
 

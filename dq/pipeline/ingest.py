@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from dq import ingest as readers
+from dq import storage
 from dq.errors import DataFault
 from dq.history import store as history
 from dq.ingest.discovery import files_of
@@ -12,13 +12,16 @@ from dq.ingest.options import Corrections
 from dq.ingest.readiness import NotReady, require_ready
 from dq.lake import repairs, waivers
 from dq.lake.ledger import last_done
-from dq.parallel import in_threads
 from dq.pipeline import inputs
+from dq.pipeline.opening import Opening
 from dq.pipeline.work import Basis, History, Missing, Work
 from dq.records import Attempt, FileRecord
 
 
 def ingest(work: Work) -> None:
+    if work.ahead:
+        work.ahead(work)
+        return
     dataset, attempt, clock = work.dataset, work.attempt, datetime.now(UTC)
     work.ruleset = work.proposed or inputs.ruleset_of(dataset)
     attempt.ruleset = work.ruleset.text
@@ -37,11 +40,13 @@ def ingest(work: Work) -> None:
     if not work.files:
         raise no_files(work, clock)
     work.manifest = require_ready(dataset, work.day, work.files, clock)
-    attempt.files = in_threads(lambda file: inputs.record_of(dataset, file), work.files)
+    checksums = zip(work.files, work.executor.map(storage.checksum, work.files), strict=True)
+    attempt.files = [inputs.record_of(dataset, file, sha256) for file, sha256 in checksums]
     attempt.notes += changed_references(attempt, work.lake.ledger.attempts(work.day))
     options = dataset.read_options(work.basis.registry.stored_types())
+    work.opening = Opening(work.files, options, corrections_of(work))
     try:
-        work.source = readers.open_files(work.files, options, corrections_of(work))
+        work.source = work.opening.on(work.executor)
     except DataFault as fault:
         work.block("bad_file", str(fault))
 

@@ -1,17 +1,21 @@
 """Stages the rows that are not to be published."""
 
-from functools import partial
+from collections import defaultdict
+from dataclasses import replace
+from functools import cache, partial
 
 import polars as pl
 
 from dq.lake.quarantine import FILE, REASONS, RECORD, ROW, RULES
 from dq.lake.staging import flat
 from dq.lake.table import DataFile
-from dq.parallel import in_threads
 from dq.pipeline.evaluate import splitter_of
 from dq.pipeline.split import Splitter
 from dq.pipeline.work import Work
 from dq.source import Shard
+
+# By raw file: the staged files that hold its failed rows, with the first and last row in each.
+Spans = dict[str, list[tuple[DataFile, int, int]]]
 
 
 def quarantine(work: Work) -> None:
@@ -39,19 +43,33 @@ def held_files(work: Work) -> list[DataFile]:
     """Every row that did not fail, read again from raw so that it keeps its original values."""
     if not (work.split and work.source):
         return []
-    places = [file.scan().select(FILE, ROW) for file in work.split.failed]
-    by_file = pl.concat(places).collect().partition_by(FILE, as_dict=True) if places else {}
-    failed = {str(name): rows[ROW].sort() for (name,), rows in by_file.items()}
-    hold = partial(held_in, splitter_of(work, None), failed)
-    return work.staging.combine(flat(in_threads(hold, work.source.shards)))
+    failed: Spans = defaultdict(list)
+    staged = work.split.failed
+    for file, spans in zip(staged, work.executor.map(spans_in, staged), strict=True):
+        for name, first, last in spans:
+            failed[name].append((file, first, last))
+    hold = partial(held_in, splitter_of(work, None), dict(failed))
+    held = flat(list(work.executor.map(hold, work.source.shards)))
+    return replace(work.staging, executor=work.executor).combine(held)
 
 
-def held_in(splitter: Splitter, failed: dict[str, pl.Series], shard: Shard) -> list[DataFile]:
-    files = []
+def spans_in(file: DataFile) -> list[tuple[str, int, int]]:
+    ends = file.scan().group_by(FILE).agg(first=pl.col(ROW).min(), last=pl.col(ROW).max())
+    return ends.collect().rows()
+
+
+def places_in(file: DataFile) -> pl.DataFrame:
+    return file.scan().select(FILE, ROW).collect()
+
+
+def held_in(splitter: Splitter, failed: Spans, shard: Shard) -> list[DataFile]:
+    files, places = [], cache(places_in)
     for batch in (batch for batch in shard.read() if batch.rows.height):
-        positions = batch.numbered()
-        nearby = failed.get(splitter.names[batch.file], positions.clear())
-        nearby = nearby.filter(nearby.is_between(positions.min(), positions.max()))
+        positions, name = batch.numbered(), splitter.names[batch.file]
+        low, high = positions.sort()[[0, -1]]
+        here = (pl.col(FILE) == name) & pl.col(ROW).is_between(low, high)
+        near = [file for file, first, last in failed.get(name, ()) if first <= high and low <= last]
+        nearby = pl.concat([places(file).filter(here)[ROW] for file in near] or [positions.clear()])
         rows = splitter.originals(batch, ~positions.is_in(nearby.implode()))
         none = pl.lit([], pl.List(pl.String))
         why = pl.lit(["it broke no rule, but its date is blocked"])

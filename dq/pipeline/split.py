@@ -46,13 +46,16 @@ class Split:
     def total(cls, parts: Sequence["Split"]) -> "Split":
         whole = cls()
         for part in parts:
-            whole.read.update(part.read)
-            whole.reasons.update(part.reasons)
-            whole.passed += part.passed
-            whole.failed += part.failed
-            whole.repeats += part.repeats
-            whole.superseded += part.superseded
+            whole.add(part)
         return whole
+
+    def add(self, part: "Split") -> None:
+        self.read.update(part.read)
+        self.reasons.update(part.reasons)
+        self.passed += part.passed
+        self.failed += part.failed
+        self.repeats += part.repeats
+        self.superseded += part.superseded
 
 
 @dataclass(frozen=True)

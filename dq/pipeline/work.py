@@ -1,8 +1,9 @@
 """What the steps of one attempt hand to each other: paths and summaries, never rows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
+from functools import partial
 from typing import TYPE_CHECKING
 
 from dq import storage
@@ -11,6 +12,7 @@ from dq.records import Attempt, Cause, Trigger
 if TYPE_CHECKING:
     from dq.config import Dataset
     from dq.dqdl import Ruleset
+    from dq.engine import Tally
     from dq.history.series import Point
     from dq.ingest.readiness import Manifest
     from dq.lake import Lake
@@ -18,6 +20,8 @@ if TYPE_CHECKING:
     from dq.lake.shape import Shape
     from dq.lake.staging import Staging
     from dq.lake.table import DataFile
+    from dq.parallel import Executor
+    from dq.pipeline.opening import Opening
     from dq.pipeline.split import Split
     from dq.schema.model import Registry
     from dq.source import Source
@@ -50,6 +54,12 @@ class Basis:
     decisions: tuple[int, int]  # How many waivers and repairs the date has.
 
 
+def _threads() -> "Executor":
+    from dq.parallel import Threads
+
+    return Threads()
+
+
 @dataclass(eq=False, repr=False)
 class Work:
     dataset: "Dataset"
@@ -59,6 +69,9 @@ class Work:
     # A rehearsal may give these two.
     proposed: "Ruleset | None" = None
     history: History | None = None
+    executor: "Executor" = field(default_factory=_threads)
+    # If one worker ingests and evaluates the whole date, this takes over what it found.
+    ahead: Callable[["Work"], None] | None = None
 
     files: Sequence["FileInfo"] = ()
     ruleset: "Ruleset" = field(init=False)
@@ -67,10 +80,12 @@ class Work:
     now: datetime = field(init=False)
     basis: Basis = field(init=False)
     discards: Sequence["Correction"] = ()
+    opening: "Opening" = field(init=False)
     source: "Source | None" = None  # None once the files have proved unreadable as a whole.
 
     registry: "Registry" = field(init=False)
     shape: "Shape" = field(init=False)
+    tally: "Tally | None" = None  # Kept if the verdicts depend on history.
     split: "Split | None" = None
     quarantined: Sequence["DataFile"] = ()
 
@@ -82,5 +97,17 @@ class Work:
         self.attempt.causes.append(Cause(kind=kind, message=message))
 
     def release_files(self) -> None:
-        if self.files:
-            storage.at(self.files[0].url).release_copies(list(self.files))
+        from dq.parallel import Cluster
+
+        _release(self.files)
+        if (
+            isinstance(self.executor, Cluster)
+            and self.files
+            and storage.is_remote(self.files[0].url)
+        ):
+            self.executor.on_every_worker(partial(_release, self.files))
+
+
+def _release(files: Sequence["FileInfo"]) -> None:
+    if files:
+        storage.at(files[0].url).release_copies(list(files))

@@ -125,18 +125,61 @@ class _Collected(Aggregate):
         due = sum(map(len, parts)) > 2 * max(len(parts[0]), 1000) or len(parts) > 1000
         return [self.combine(pl.concat(parts))] if due else parts
 
-    def result(self, state: list[pl.Series]) -> pl.Series:
+    def result(self, state: list[pl.Series]) -> Any:
         return state[0] if len(state) == 1 else self.combine(pl.concat(state))
 
 
+@dataclass(frozen=True)
+class DistinctCount:
+    """Stands for the distinct values, which may be spread over a cluster."""
+
+    count: int
+    nulls: int
+
+    @classmethod
+    def of(cls, distinct: pl.Series) -> "DistinctCount":
+        return cls(len(distinct), distinct.null_count())
+
+    def __add__(self, other: "DistinctCount") -> "DistinctCount":
+        """For sets that share no value."""
+        return DistinctCount(self.count + other.count, self.nulls + other.nulls)
+
+    def __len__(self) -> int:
+        return self.count
+
+    def null_count(self) -> int:
+        return self.nulls
+
+
 class Distinct(_Collected):
-    """The distinct values, NULL among them."""
+    """How many distinct values there are, NULL among them."""
 
     def reduce(self, *values: pl.Expr) -> pl.Expr:
         return values[0].unique().implode()
 
     def combine(self, parts: pl.Series) -> pl.Series:
         return parts.unique()
+
+    def result(self, state: list[pl.Series]) -> DistinctCount:
+        return DistinctCount.of(super().result(state))
+
+
+class FewDistinct(Distinct):
+    """Gives up, with None, once the values are too many to send to one machine."""
+
+    most = 20_000
+
+    def state(self, cell: pl.Series) -> Any:
+        return self._if_few(super().state(cell))
+
+    def merge(self, left: Any, right: Any) -> Any:
+        return left and right and self._if_few(super().merge(left, right))
+
+    def result(self, state: Any) -> Any:
+        return state and super().result(state)
+
+    def _if_few(self, parts: list[pl.Series]) -> list[pl.Series] | None:
+        return parts if max(map(len, parts)) <= self.most else None
 
 
 class Frequencies(_Collected):

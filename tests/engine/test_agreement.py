@@ -16,8 +16,8 @@ from support.judging import evaluate, letters, sharded
 import dq
 from dq import engine
 from dq.engine import sorting
-from dq.engine.executor import Threads
 from dq.engine.keyset import key_set
+from dq.parallel import Threads
 
 SCHEMA = {"n": pl.Int64, "f": pl.Float64, "s": pl.String}
 ROWS = st.lists(

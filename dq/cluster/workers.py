@@ -1,0 +1,157 @@
+"""A Dask cluster as an executor."""
+
+import uuid
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import distributed
+from distributed import Client, Future, KilledWorker
+
+from dq.cluster.sealing import Failure, Sealed, guarded
+from dq.errors import DqError
+from dq.parallel import Cluster, Item, Parcels, Result
+
+TASKS_PER_THREAD = 4  # In flight, so that no worker waits for the driver.
+LARGEST_INLINE = 100_000  # Bytes. Larger work goes to each worker once, not with each task.
+POLL_SECONDS, POLLS_WITHOUT_WORKERS = 5, 60
+
+
+class ClusterError(DqError):
+    """The cluster failed, not the work that it was given."""
+
+
+class Workers(Cluster):
+    def __init__(self, client: Client) -> None:
+        self.client = client
+        self._deserted = 0  # Polls in a row. Kept, so that each date does not wait anew.
+
+    def threads(self) -> int:
+        with explained():
+            return sum(self.client.nthreads().values())
+
+    def map(
+        self, work: Callable[..., Result], items: Sequence[Any], piles: Sequence[Any] = ()
+    ) -> Iterator[Result]:
+        if not items:
+            return
+        width = TASKS_PER_THREAD * max(self.threads(), 2)
+        shared: Sealed | Future = Sealed(work)
+        if len(items) > 1 and shared.__sizeof__() > LARGEST_INLINE:
+            # A task, unlike scattered data, is run again if its worker dies.
+            shared = self._submit("share", 1, _same, shared)
+        pending: deque[Future] = deque()
+        try:
+            for index, item in enumerate(items):
+                pile = piles[index : index + 1]
+                pending.append(self._submit("shard", 1, _perform, shared, Sealed((item,)), *pile))
+                if len(pending) >= width:
+                    yield self.result(pending.popleft())
+            while pending:
+                yield self.result(pending.popleft())
+        except ClusterError:
+            raise
+        except Exception:
+            self.let_finish(pending)
+            raise
+
+    def start(self, work: Callable[[], Any]) -> Future:
+        """Work that is wanted later, and so gives way to `map`."""
+        return self._submit("date", 0, _perform, Sealed(work), Sealed(()))
+
+    def result(self, future: Future) -> Any:
+        self._wait([future])
+        with explained():
+            outcome = future.result()
+        if isinstance(outcome, Failure):
+            raise outcome.opened()
+        return outcome.open()
+
+    def let_finish(self, futures: Sequence[Future]) -> None:
+        """A running task cannot be stopped, and would write to staging after it was cleared."""
+        with suppress(DqError):
+            self._wait(futures)
+
+    def shuffle(
+        self,
+        deal: Callable[[Item], Parcels],
+        items: Sequence[Item],
+        *rounds: tuple[int, Callable[[list[Any]], Parcels]],
+    ) -> list[Any]:
+        from dq.cluster.shuffle import shuffled
+
+        with explained():
+            piles = shuffled(self.client, deal, items, rounds)
+        self._wait(piles)
+        for pile in piles:
+            if pile.status != "finished":
+                self.fetch(pile)  # Raises what went wrong.
+        return piles
+
+    def fetch(self, pile: Future) -> list[Any]:
+        from dq.cluster.shuffle import unpacked
+
+        self._wait([pile])
+        with explained():
+            return unpacked(pile.result())
+
+    def on_every_worker(self, work: Callable[[], object]) -> None:
+        with suppress(ClusterError), explained():
+            self.client.run(_perform, Sealed(work), Sealed(()), on_error="ignore")
+
+    def _submit(self, name: str, priority: int, *call: Any) -> Future:
+        with explained():
+            return self.client.submit(*call, key=f"dq-{name}-{uuid.uuid4().hex}", priority=priority)
+
+    def _wait(self, futures: Sequence[Future]) -> None:
+        """For as long as it takes, unless nobody is there to do the work."""
+        while waiting := [future for future in futures if not future.done()]:
+            with explained(), suppress(TimeoutError), self.client.as_current():
+                distributed.wait(waiting, POLL_SECONDS)
+                self._deserted = 0
+                continue
+            self._deserted = 0 if self.threads() else self._deserted + 1
+            if self._deserted >= POLLS_WITHOUT_WORKERS:
+                seconds = POLL_SECONDS * POLLS_WITHOUT_WORKERS
+                raise ClusterError(f"the Dask cluster has had no worker for {seconds} s; start one")
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """Around calls to Dask, whose own words may quote a task's arguments."""
+    try:
+        yield
+    except Failure as failure:
+        raise failure.opened() from None
+    except DqError:
+        raise
+    except KilledWorker:
+        raise ClusterError(
+            "one task was running on several Dask workers when they died, most likely for lack "
+            "of memory; give each worker thread 1 GB or more"
+        ) from None
+    except (Exception, CancelledError) as error:
+        raise ClusterError(
+            f"the Dask cluster failed with {type(error).__name__}; check that the scheduler is "
+            "up, and that it and its workers have this version of dq-gate[dask]",
+            detail=str(error),
+        ) from None
+
+
+def _perform(work: Sealed, arguments: Sealed, *piles: Any) -> Sealed | Failure:
+    """On a worker. A failure is returned, since Dask logs what is raised."""
+
+    def call() -> Sealed:
+        if not piles:
+            return Sealed(work.open()(*arguments.open()))
+        from dq.cluster.shuffle import unpacked
+
+        return Sealed(work.open()(*arguments.open(), *map(unpacked, piles)))
+
+    return guarded(call)
+
+
+def _same(value: Sealed) -> Sealed:
+    return value
