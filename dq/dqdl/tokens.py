@@ -24,7 +24,7 @@ PUNCTUATION = {
 
 _TOKEN = re.compile(
     r"""
-      (?P<SPACE>      [ \t\r\n\ufeff]+ | \#[^\n]* )
+      (?P<SPACE>      [ \t\r\n\ufeff]+ | \#[^\r\n]* )
     | (?P<STRING>     "(?:[^"\\]++|\\.)*+" )
     | (?P<CONSTRAINT> (?i:CONSTRAINT \s+ (?:[\w.-]+|`[^`\n]+`|"[^"\n]+") \s+ EXPECT) \s* (?=\() )
     | (?P<ON_VIOLATION> (?i:ON \s+ VIOLATION\b (?:\s+\w+ (?:\s+(?:ROW|UPDATE)\b)? )? ) )

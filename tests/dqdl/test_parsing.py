@@ -221,3 +221,8 @@ def test_any_text_gives_a_ruleset_or_a_ruleset_error(text):
     else:
         assert ruleset.rules or ruleset.analyzers
         assert all(each.line > 0 for each in [*traps(ruleset), *unrunnable(ruleset)])
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_a_comment_ends_with_any_kind_of_line(end):
+    assert len(dq.parse(f"Rules = [ # why{end} RowCount > 0 ]").rules) == 1
