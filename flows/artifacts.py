@@ -44,10 +44,11 @@ def date_summary(attempt: Attempt) -> str:
         [
             f"## {wording.headline(attempt)}".replace("_", r"\_"),
             *_section("Why", map(literal, wording.first_few(wording.causes(attempt)))),
+            *_section("What to do next", advice),
             *_section("Failed rules", map(literal, failed)),
+            *_section("Waived", map(literal, wording.first_few(wording.waivers(attempt)))),
             *_section(f"Attempt {attempt.number}", facts),
             *_section("Notes", map(literal, wording.first_few(attempt.notes))),
-            *_section("What to do next", advice),
         ]
     )
 
@@ -74,9 +75,9 @@ def show_rules(key: str | None, rules: Sequence[RuleRecord]) -> None:
     rows = [
         {
             "Result": rule.result + (" (waived)" if rule.waived else ""),
-            "Rule": cell(rule.rule),
-            "On fail": rule.on_fail,
             "Failing rows": rule.failed,
+            "On fail": rule.on_fail,
+            "Rule": cell(rule.rule),
             "Message": cell(rule.message),
         }
         for rule in sorted(rules, key=lambda rule: rule.result == "PASS")

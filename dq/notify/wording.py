@@ -58,10 +58,18 @@ def causes(attempt: Attempt) -> list[str]:
 
 
 def failed_rules(attempt: Attempt) -> list[str]:
+    """Those that the causes, as far as they are shown, do not already name."""
+    said = "\n".join(map(one_line, first_few(causes(attempt))))
     return [
         rule.rule + (f" ({rule.failed:,} failing)" if rule.failed else "")
         for rule in broken_rules(attempt)
+        if f"{one_line(rule.rule)} (" not in said
     ]
+
+
+def waivers(attempt: Attempt) -> list[str]:
+    """A date that was let through must not read as one that was fixed."""
+    return [f"{waiver.target}, by {waiver.by}" for waiver in attempt.waivers]
 
 
 def curated(attempt: Attempt) -> str:
@@ -84,6 +92,8 @@ def next_steps(attempt: Attempt) -> list[tuple[str, str]]:
     """What to do, and the command that does it."""
     explain = ("See the details", command("explain", attempt.dataset, "--date", attempt.partition))
     again = command("reprocess", attempt.dataset, attempt.partition)
+    if any(cause.kind == "schema" for cause in attempt.causes):
+        return [explain, ("Correct the raw files or the columns in dq.yaml, then", again)]
     if attempt.outcome == "blocked":
         return [explain, ("Correct the raw files or the rules, then", again)]
     if attempt.outcome == "error":
@@ -115,6 +125,7 @@ def about_one(change: Change, batch: Sequence[Attempt]) -> Message:
         f"{title}.",
         *first_few([f"Cause: {cause}" for cause in causes(attempt)]),
         *first_few([f"Failed rule: {rule}" for rule in failed_rules(attempt)]),
+        *first_few([f"Waived: {waiver}" for waiver in waivers(attempt)]),
         f"Rows: {row_counts(attempt)}." if attempt.rows.read else "",
         curated(attempt),
         *first_few([f"Note: {note}" for note in attempt.notes]),

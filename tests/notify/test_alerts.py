@@ -12,7 +12,7 @@ from dq.cli import main, parse
 from dq.notify.changes import changes
 from dq.notify.settings import Route
 from dq.notify.wording import next_steps
-from dq.records import Attempt, Cause, ColumnScore, RuleRecord
+from dq.records import Attempt, Cause, ColumnScore, RuleRecord, Waiver
 
 # Attempts at one date, and what people hear of each: A an alert, R a recovery, - nothing.
 STORIES = {
@@ -65,6 +65,23 @@ def test_an_alert_says_what_happened_and_what_to_do(site, inbox):
         "See the details: dq explain orders --date 2026-06-01",
         "Correct the raw files or the rules, then: dq reprocess orders 2026-06-01",
     ]
+
+
+def test_an_alert_does_not_list_a_rule_that_its_cause_names(site, inbox):
+    rules = [RuleRecord(rule=f"RowCount > {least}", result="FAIL") for least in (50, 5)]
+    cause = Cause(kind="critical_rule", message="a critical rule failed: RowCount > 50 (it is 1)")
+    site.run("blocked", rules=rules, causes=[cause])
+    lines = inbox.alerts()[0]["message"].splitlines()
+    assert [line for line in lines if "Failed rule" in line] == ["Failed rule: RowCount > 5"]
+
+
+def test_a_schema_alert_and_a_waived_recovery_say_so(site, inbox):
+    site.run("blocked", cause="schema")
+    waiver = Waiver(target="min_score", by="oncall", reason="known", at=datetime.now(UTC))
+    site.run("published", waivers=[waiver])
+    alert, recovery = (each["message"] for each in inbox.alerts())
+    assert "the columns in dq.yaml" in alert
+    assert "Waived: min_score, by oncall" in recovery
 
 
 def test_the_event_has_glues_shape_and_no_metric(site, inbox):
