@@ -18,11 +18,23 @@ QUIET = {
 }
 
 
+def beat_often() -> None:
+    """At Prefect's own pace, deploy/automations.yaml would take a long run for a dead one."""
+    os.environ.setdefault("PREFECT_FLOWS_HEARTBEAT_FREQUENCY", "30")
+
+
 def configured_api() -> str | None:
     """From the environment or the active Prefect profile."""
     from prefect.settings import get_current_settings
 
     return get_current_settings().api.url
+
+
+def server_has_password() -> bool:
+    """Whether a server started from here would ask for one."""
+    from prefect.settings import get_current_settings
+
+    return get_current_settings().server.api.auth_string is not None
 
 
 def check_reachable(api_url: str) -> None:
@@ -65,6 +77,7 @@ def connected(modules: Sequence[str] = ()) -> Iterator[None]:
     """
     for name, value in QUIET.items():
         os.environ.setdefault(name, value)
+    beat_often()
     with importing():
         api_url = configured_api()
         if not api_url:

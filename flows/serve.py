@@ -1,19 +1,25 @@
 """Every deployment of a project, and the process that runs them."""
 
+import asyncio
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-import prefect
 from prefect import Flow
 from prefect.deployments.runner import RunnerDeployment
+from prefect.exceptions import TerminationSignal
+from prefect.runner import Runner
 from prefect.schedules import Cron
 from prefect.types.entrypoint import EntrypointType
 
 from dq.config import Project
 from dq.flows import audit, gate, watchdog
+from dq.flows.connection import beat_often
 from dq.flows.schedule import expected_date
 from dq.history.audited import Audited
+
+WATCHDOG_TAG = "dq-watchdog"
 
 
 def deployment(
@@ -66,12 +72,27 @@ SOURCES: list[Callable[[Project], Iterator[RunnerDeployment]]] = [
 def deployments(project: Project, watch_every: timedelta) -> list[RunnerDeployment]:
     # Named for a dataset, which is unique on a server, so that projects can share one.
     name = "-".join([*sorted(project.datasets)[:1], "watchdog"])
-    guard = deployment(
-        watchdog.watch, name, project, {}, tags=["dq-watchdog"], interval=watch_every
-    )
+    guard = deployment(watchdog.watch, name, project, {}, tags=[WATCHDOG_TAG], interval=watch_every)
     return [*(each for source in SOURCES for each in source(project)), guard]
 
 
 def serve(served: list[RunnerDeployment], limit: int) -> None:
     """Runs until interrupted. Prefect then pauses the schedules."""
-    prefect.serve(*served, limit=limit, print_starting_message=False)
+    beat_often()
+    # The watchdog has a runner to itself, or the hung runs that it looks for would keep it queued.
+    work, guard = Runner(limit=limit), Runner(limit=1)
+    for each in served:
+        (guard if WATCHDOG_TAG in each.tags else work).add_deployment(each)
+    with suppress(KeyboardInterrupt, TerminationSignal):
+        asyncio.run(_run_both(work, guard))
+
+
+async def _run_both(work: Runner, guard: Runner) -> None:
+    running = [asyncio.create_task(runner.start()) for runner in (guard, work)]
+    try:
+        ended, _ = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
+    finally:  # SIGTERM reaches only the runner that started last.
+        for task in running:
+            task.cancel()
+        await asyncio.wait(running)
+    ended.pop().result()

@@ -2,6 +2,8 @@
 
 import argparse
 import os
+import sys
+from collections.abc import Iterator
 from contextlib import ExitStack
 from datetime import timedelta
 
@@ -9,6 +11,9 @@ from dq import config
 from dq.cli import options
 from dq.config.fields import duration
 from dq.errors import ConfigError
+from dq.notify.channels import channels_of
+
+LOOPBACK = ("127.0.0.1", "localhost")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -40,10 +45,25 @@ def run(args: argparse.Namespace) -> int:
         if api_url := connection.configured_api():
             connection.check_reachable(api_url)
         else:
+            if args.host not in LOOPBACK and not connection.server_has_password():
+                fix = "set PREFECT_SERVER_API_AUTH_STRING and PREFECT_API_AUTH_STRING"
+                print(f"Whoever can reach {args.host} can run code here; {fix}.", file=sys.stderr)
             api_url = stack.enter_context(server.local_server(args.host, args.port))
             os.environ["PREFECT_API_URL"] = api_url
         ui_url = stack.enter_context(connection.using(api_url))
+        for gap in silences(project):
+            print(gap, file=sys.stderr)
         print(f"Serving {', '.join(deployment.name for deployment in deployments)}.")
         print(f"Open {ui_url}/deployments. Stop with Ctrl-C.", flush=True)
         serve.serve(deployments, args.limit)
     return 0
+
+
+def silences(project: "config.Project") -> Iterator[str]:
+    """Trouble that nobody would hear of, which is better learnt now than from a missed date."""
+    for name, dataset in project.datasets.items():
+        if not any(channel.route for channel in channels_of(project, dataset)):
+            yield f"{name}: no route under notify: takes its alerts, so nobody is told."
+        elif dataset.schedule and dataset.deadline is None:
+            fix = "add, for example, `ready: {deadline: 8h}`"
+            yield f"{name}: a date that never arrives raises no alert; {fix}."

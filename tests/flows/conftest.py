@@ -27,10 +27,10 @@ class Site:
     def config(self):
         return str(self.folder / "dq.yaml")
 
-    def configure(self, rules=RULES, **settings):
+    def configure(self, rules=RULES, top=None, **settings):
         dataset = {"raw": "raw/{date}.csv", "rules": "rules.dqdl", **settings}
         project = {"notify": [{"webhook": "${DQ_TEST_HOOK}"}], "datasets": {self.name: dataset}}
-        Path(self.config).write_text(yaml.safe_dump(project))
+        Path(self.config).write_text(yaml.safe_dump(project | (top or {})))
         (self.folder / "rules.dqdl").write_text(rules)
 
     def arrive(self, day, text=GOOD):

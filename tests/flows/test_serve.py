@@ -11,6 +11,8 @@ import pytest
 from support.browser import chromium
 from support.prefect_server import eventually
 
+from dq import config
+from dq.cli.serve import silences
 from dq.errors import DqError
 from dq.flows.server import local_server
 
@@ -18,19 +20,21 @@ HOSTILE = "<script>x</script> **bold** ![a](b)"
 
 
 @contextmanager
-def serving(site, server):
-    command = site.command("serve", PREFECT_RUNNER_POLL_FREQUENCY="1", **server.environment)
+def serving(site, server, stop=signal.SIGINT):
+    environment = {"PREFECT_RUNNER_POLL_FREQUENCY": "1", **server.environment}
+    command = site.command("serve", "--limit", 1, "--watch-every", "1d", **environment)
     with subprocess.Popen(**command) as process:
         try:
-            eventually(lambda: deployment(server, f"{site.name}-watchdog"))
+            eventually(lambda: server.deployment(f"{site.name}-watchdog"))
             yield psutil.Process(process.pid)
         finally:
-            process.send_signal(signal.SIGINT)
-
-
-def deployment(server, name):
-    found = server.post("deployments/filter", deployments={"name": {"any_": [name]}})
-    return found and found[0]
+            process.send_signal(stop)
+            try:
+                process.wait(120)
+            finally:
+                process.kill()
+    assert process.returncode == 0
+    assert all(server.deployment(f"{site.name}-{end}")["paused"] for end in ("run", "watchdog"))
 
 
 def ended(server, site):
@@ -58,7 +62,7 @@ def test_reprocess_from_the_ui_and_read_the_artifact(site, server):
     site.configure(f'Rules = [IsUnique "{HOSTILE}"]')
     day = site.arrive(1, f"{HOSTILE}\n1\n1\n")
     with chromium() as browser, serving(site, server):
-        page, form = browser.page, deployment(server, f"{site.name}-reprocess")
+        page, form = browser.page, server.deployment(f"{site.name}-reprocess")
         page.goto(f"{server.url}/deployments/deployment/{form['id']}/run")
         page.get_by_role("button", name="date", exact=True).click()
         page.get_by_placeholder("yyyy-MM-dd").fill(str(day))
@@ -72,26 +76,35 @@ def test_reprocess_from_the_ui_and_read_the_artifact(site, server):
         page.goto(alert["runUrl"])
         page.get_by_role("tab", name="Artifacts").click()
         page.get_by_role("link", name=f"{site.name}-{day}-summary").click()
-        page.get_by_text(f"dq reprocess {site.name} {day}").wait_for()
+        summary = page.get_by_test_id("markdown-display")
+        summary.get_by_text(f"dq reprocess {site.name} {day}").wait_for()
         assert page.locator("main script, main strong:text('bold')").count() == 0
-        page.get_by_text(HOSTILE).first.wait_for()
+        summary.get_by_text(HOSTILE).first.wait_for()
     assert browser.outside == []
-    logs = server.post("logs/filter", logs={"flow_run_id": {"any_": [run["id"]]}})
-    assert logs and not any("Traceback" in line["message"] for line in logs)
+    logs = eventually(
+        lambda: server.post("logs/filter", logs={"flow_run_id": {"any_": [run["id"]]}})
+    )
+    assert not any("Traceback" in line["message"] for line in logs)
 
 
 def test_a_late_scheduled_run_that_is_killed_alerts_about_its_own_date(site, server):
     site.configure(schedule="0 6 1 6 *")
     day = "2026-05-31"
     make_runs_hang(site)
-    with serving(site, server) as process:
-        scheduled = deployment(server, f"{site.name}-run")
+    with serving(site, server, signal.SIGTERM) as process:
+        scheduled = server.deployment(f"{site.name}-run")
         assert scheduled["schedules"][0]["schedule"]["cron"] == "0 6 1 6 *"
         state = {"type": "SCHEDULED", "state_details": {"scheduled_time": "2026-06-01T06:00:00Z"}}
         run = server.post(f"deployments/{scheduled['id']}/create_flow_run", state=state)
         wait_for_claim(site, day)
-        for child in process.children():
-            child.kill()
+        [hung] = process.children()
+
+        # The hung run holds the only slot, and the watchdog runs all the same.
+        watchdog = server.deployment(f"{site.name}-watchdog")
+        round_ = server.post(f"deployments/{watchdog['id']}/create_flow_run")
+        eventually(lambda: server.get(f"flow_runs/{round_['id']}")["state_name"] == "AllClear")
+
+        hung.kill()
         [alert] = eventually(site.alerts)
     assert server.get(f"flow_runs/{run['id']}")["state_name"] == "Crashed"
     assert (alert["partition"], alert["outcome"]) == (str(day), "error")
@@ -115,6 +128,20 @@ def test_the_temporary_server_ends_with_a_killed_run_and_the_next_is_quiet(site,
     assert (result.returncode, result.stderr) == (0, "")
     [event] = site.inbox.json()
     assert (event["detail"]["outcome"], event["detail"]["runUrl"]) == ("published", None)
+
+
+SILENCES = {
+    "no route": ({"notify": []}, {}, ["nobody is told"]),
+    "no deadline": ({}, {"schedule": "0 6 * * *"}, ["never arrives"]),
+    "both": ({}, {"schedule": "0 6 * * *", "ready": {"deadline": "8h"}}, []),
+}
+
+
+@pytest.mark.parametrize("top, settings, warnings", SILENCES.values(), ids=list(SILENCES))
+def test_serve_says_what_nobody_would_hear_of(site, top, settings, warnings):
+    site.configure(top=top, **settings)
+    for said, expected in zip(silences(config.load(site.config)), warnings, strict=True):
+        assert expected in said
 
 
 def test_a_taken_port_is_explained():

@@ -1,10 +1,13 @@
 import json
+import os
 import re
 from datetime import date, timedelta
 
+import boto3
 import pytest
 from support.browser import chromium
 from support.project import OPEN_GATE, Project
+from support.servers import s3_bucket
 
 from dq import config, report
 from dq.history.series import Point
@@ -57,6 +60,16 @@ def test_values_appear_only_when_asked_for(project, tmp_path):
 
     assert project.dq("report", "d", "--out", out, "--values") == 0
     assert SECRET_MAXIMUM in own_part(out.read_text(encoding="utf-8"))
+
+
+def test_a_report_can_be_written_to_s3(project, capsys):
+    with s3_bucket("reports") as bucket:
+        assert project.dq("report", "d", "--out", f"{bucket}/daily/d.html") == 0
+        s3 = boto3.client("s3", endpoint_url=os.environ["AWS_ENDPOINT_URL"])
+        page = s3.get_object(Bucket="reports", Key="daily/d.html")["Body"].read().decode()
+        assert project.dq("report", "d", "--out", "s3://absent/d.html") == 2
+    assert "<span>Open backlog</span><b>12</b>" in page
+    assert "s3://absent/d.html" in capsys.readouterr().err
 
 
 def test_figures_hold_the_ledgers_numbers(project):

@@ -27,6 +27,7 @@ def chromium(width=1280, height=900):
         no_names = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
         process = playwright.chromium.launch(executable_path=program, args=[no_names])
         page = process.new_page(viewport={"width": width, "height": height})
+        page.set_default_timeout(120_000)  # Only keeps a broken test from hanging.
         browser = Browser(page)
 
         def is_outside(url):

@@ -15,12 +15,12 @@ import httpx
 from support.servers import free_port
 
 
-def eventually(probe, seconds=120):
+def eventually(probe, seconds=120, pause=0.2):
     """The first true result of `probe`. The limit only keeps a broken test from hanging."""
     deadline = time.monotonic() + seconds
     while not (result := probe()):
         assert time.monotonic() < deadline, "gave up waiting"
-        time.sleep(0.2)
+        time.sleep(pause)
     return result
 
 
@@ -28,17 +28,35 @@ def eventually(probe, seconds=120):
 class PrefectServer:
     url: str
     home: Path
+    auth: str = ""  # user:password
 
     @property
     def environment(self):
         """What a process needs to use this server."""
         return {"PREFECT_API_URL": f"{self.url}/api", "PREFECT_HOME": str(self.home)}
 
+    @functools.cached_property
+    def _client(self):
+        # No connection is kept, since the server may close one just as it is used again.
+        auth, limits = tuple(self.auth.split(":")), httpx.Limits(max_keepalive_connections=0)
+        return httpx.Client(auth=auth if self.auth else None, limits=limits, timeout=60)
+
+    def _ask(self, method, path, body=None):
+        def answer():
+            response = self._client.request(method, f"{self.url}/api/{path}", json=body)
+            return response.status_code != 503 and response  # SQLite was busy.
+
+        return eventually(answer).raise_for_status().json()
+
     def post(self, path, **body):
-        return httpx.post(f"{self.url}/api/{path}", json=body, timeout=60).raise_for_status().json()
+        return self._ask("POST", path, body)
 
     def get(self, path):
-        return httpx.get(f"{self.url}/api/{path}", timeout=60).raise_for_status().json()
+        return self._ask("GET", path)
+
+    def deployment(self, name):
+        found = self.post("deployments/filter", deployments={"name": {"any_": [name]}})
+        return found[0] if found else None
 
     def runs(self, tag):
         """Newest first."""
