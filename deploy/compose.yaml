@@ -46,7 +46,6 @@ services:
       PREFECT_API_URL: http://server:4200/api
       PREFECT_API_AUTH_STRING: ${PREFECT_AUTH}
       PREFECT_UI_URL: ${PREFECT_UI:-http://127.0.0.1:4200} # For the links in alerts.
-      PREFECT_FLOWS_HEARTBEAT_FREQUENCY: "30"
     volumes: ["${DQ_PROJECT:?the absolute path of the folder that holds dq.yaml}:/project"]
     depends_on:
       server: {condition: service_healthy}

@@ -27,7 +27,7 @@ deployments:
     entrypoint: dq.flows.watchdog.watch
     tags: [dq-watchdog]
     schedules:
-      - interval: 300
+      - cron: "*/5 * * * *" # An interval would start afresh with each restart of a worker.
     work_pool: {name: dq}
 
   # Its trigger becomes the automation that alerts on crashed runs, through dq.yaml's routes.
@@ -40,4 +40,5 @@ deployments:
         expect: [prefect.flow-run.Crashed]
         match_related: {prefect.resource.id: prefect.tag.dq}
         parameters:
-          run_id: "{{ flow_run.id }}"
+          # As a bare template, Prefect would try to write the UUID as JSON, and fail.
+          run_id: {__prefect_kind: jinja, template: "{{ flow_run.id }}"}

@@ -3,6 +3,8 @@
 set -eu
 here=$(cd "$(dirname "$0")" && pwd)
 cd "$DQ_PROJECT"
+# automations.yaml takes three missed heartbeats for a crash.
+export PREFECT_FLOWS_HEARTBEAT_FREQUENCY=30
 
 deployments=prefect.yaml
 [ -f "$deployments" ] || deployments=$here/prefect.yaml

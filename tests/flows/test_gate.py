@@ -8,13 +8,15 @@ from pathlib import Path
 import pytest
 from markdown_it import MarkdownIt
 from support.prefect_server import eventually
-from support.servers import free_port
+from support.servers import free_port, smtp_server
 
 from dq import config, flows
 from dq.cli import main
 from dq.errors import ConfigError, DqError
 from dq.flows.connection import using
 from dq.lake.ledger import Ledger
+
+DEPLOY = Path(__file__).parents[2] / "deploy"
 
 
 def finished_tasks(server, run):
@@ -74,6 +76,19 @@ def test_many_dates_are_one_run_and_one_summary(site, server, dates):
     names = " ".join(task["name"] for task in finished_tasks(server, run))
     assert all(f"{site.name} {day}" in names for day in days)
     assert [alert["kind"] for alert in site.alerts()] == ["summary"]
+
+
+def test_five_failures_and_a_fix_send_one_alert_and_one_recovery(site, server):
+    with smtp_server() as mailbox:
+        site.configure(top={"notify": [{"webhook": site.inbox.url}, {"url": mailbox.url}]})
+        for arrive in [site.arrive_broken] * 5 + [site.arrive]:
+            flows.launch(site.config, site.name, [arrive(1)], "reprocess")
+    titles = [
+        f"{site.name} 2026-06-01 {end}" for end in ("is blocked", "recovered and is published")
+    ]
+    assert [message["Subject"] for message in mailbox.messages] == titles
+    assert [alert["title"] for alert in site.alerts()] == titles
+    assert len(site.inbox.json()) == 6
 
 
 def test_a_failed_delivery_does_not_undo_a_publish(site, server, capsys):
@@ -228,10 +243,31 @@ def test_the_deployment_files_name_real_flows_and_parameters():
     from prefect.events.schemas.automations import AutomationCore
     from prefect.utilities.importtools import import_object
 
-    folder = Path(__file__).parents[2] / "deploy"
-    for deployment in yaml.safe_load((folder / "prefect.yaml").read_text())["deployments"]:
+    for deployment in yaml.safe_load((DEPLOY / "prefect.yaml").read_text())["deployments"]:
         accepted = import_object(deployment["entrypoint"]).parameters.properties
         for giver in [deployment, *deployment.get("triggers", [])]:
             assert set(giver.get("parameters", {})) <= set(accepted)
-    automation = yaml.safe_load((folder / "automations.yaml").read_text())
+    automation = yaml.safe_load((DEPLOY / "automations.yaml").read_text())
     assert AutomationCore.model_validate(automation).actions[0].state == "CRASHED"
+
+
+def test_the_crash_trigger_starts_its_deployment_with_the_runs_id(site, server):
+    import yaml
+    from prefect.events import DeploymentEventTrigger
+
+    deployments = yaml.safe_load((DEPLOY / "prefect.yaml").read_text())["deployments"]
+    [trigger] = (DeploymentEventTrigger(**t) for d in deployments for t in d.get("triggers", []))
+    flow_id = server.post("flows/", name=site.name)["id"]
+    target = server.post("deployments/", name=site.name, flow_id=flow_id, tags=[site.name])
+    trigger.set_deployment_id(target["id"])
+    automation = trigger.as_automation().model_dump(mode="json")
+    server.post("automations/", **automation)
+
+    crashed = []
+
+    def crash_another():  # The server takes a moment to load a new automation.
+        crashed.append(server.post("flow_runs/", flow_id=flow_id, tags=["dq"])["id"])
+        server.post(f"flow_runs/{crashed[-1]}/set_state", state={"type": "CRASHED"}, force=True)
+        return server.runs(site.name)
+
+    assert eventually(crash_another, pause=1)[0]["parameters"]["run_id"] in crashed
