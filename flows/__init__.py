@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from dq.flows.launcher import launch
     from dq.flows.states import NotPublished
     from dq.flows.validation import RulesFailed, validate
+    from dq.flows.wap import write_audit_publish
     from dq.flows.watchdog import watch
 
 _HOMES = {
@@ -24,6 +25,7 @@ _HOMES = {
     "NotPublished": "states",
     "launch": "launcher",
     "watch": "watchdog",
+    "write_audit_publish": "wap",
 }
 __all__ = [
     "NotPublished",
@@ -35,6 +37,7 @@ __all__ = [
     "run",
     "validate",
     "watch",
+    "write_audit_publish",
 ]
 
 

@@ -6,7 +6,7 @@ from dq.cli.options import add_config, add_json
 from dq.cli.output import print_json
 from dq.config.fields import duration
 from dq.lake import Lake
-from dq.lake.maintenance import maintain
+from dq.lake.maintenance import Tidied, maintain, maintain_branches
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -23,11 +23,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    for dataset in config.load(args.config).chosen(args.dataset):
-        tidied = asdict(maintain(Lake(dataset), args.older_than))
-        if args.json:
-            print_json({"dataset": dataset.name, **tidied})
-        else:
-            done = (f"{name.replace('_', ' ')} {count:,}" for name, count in tidied.items())
-            print(f"{dataset.name}: {', '.join(done)}")
+    project = config.load(args.config)
+    for dataset in project.chosen(args.dataset):
+        tell(dataset.name, maintain(Lake(dataset), args.older_than), args.json)
+    if not args.dataset:
+        for table, tidied in maintain_branches(project, args.older_than).items():
+            tell(table, tidied, args.json)
     return 0
+
+
+def tell(subject: str, tidied: Tidied, as_json: bool) -> None:
+    if as_json:
+        print_json({"dataset": subject, **asdict(tidied)})
+    else:
+        done = (f"{name.replace('_', ' ')} {count:,}" for name, count in asdict(tidied).items())
+        print(f"{subject}: {', '.join(done)}")

@@ -11,7 +11,7 @@ class IcebergSettings(Settings):
     # With neither of these two, the catalog is a SQLite file in the lake.
     name: str | None = None  # pyiceberg adds what its own configuration has under this name.
     catalog: dict[str, SecretStr] = {}
-    namespace: str = Field("curated", min_length=1)
+    namespace: str = Field(default="curated", min_length=1)
 
     @field_validator("catalog", mode="before")
     @classmethod

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from dq import storage
 from dq.errors import NotFound
@@ -15,8 +15,12 @@ from dq.ingest.limits import MIB
 from dq.ingest.names import is_hidden
 from dq.ingest.options import Corrections, ReadOptions
 from dq.ingest.raw import Table
+from dq.lake import iceberg
 from dq.source import Source
 from dq.storage import FileInfo
+
+if TYPE_CHECKING:
+    from dq.config import Project
 
 HELD_BYTES = 32 * MIB  # Small files are parsed once and kept, up to this much in all.
 
@@ -29,11 +33,15 @@ def open_files(
 
 
 def open_data(
-    data: Any, options: ReadOptions | None = None, partitions: Partitions | None = None
+    data: Any,
+    options: ReadOptions | None = None,
+    partitions: Partitions | None = None,
+    project: "Project | None" = None,
 ) -> Source:
-    """A path, URL, glob, folder, Delta table or frame.
+    """A path, URL, glob, folder, Delta or Iceberg table, or frame.
 
-    `partitions` keeps only the files of a Delta table or a folder whose partition values pass.
+    `partitions` keeps only the files of a table or a folder whose partition values pass.
+    `project` has the catalog in which to look for an Iceberg table.
     """
     if isinstance(data, Source):
         return data
@@ -42,12 +50,17 @@ def open_data(
         return assemble([frames.open_frame(data)], options)
     url = os.fspath(data)
     store = storage.at(url)
-    if not partitions and (file := store.stat(url)):
+    if not partitions and not url.endswith(iceberg.METADATA_FILE) and (file := store.stat(url)):
         return open_files([file], options)
     if store.children(storage.join(url, "_delta_log")):
         from dq.ingest.formats.delta import open_delta
 
         return assemble([open_delta(url, partitions or {})], options)
+    if iceberg.is_iceberg(url):
+        iceberg.require_extra(url)
+        from dq.ingest.formats.iceberg import open_iceberg
+
+        return assemble(open_iceberg(url, partitions or {}, project), options)
     root, files = _found(url)
     files, tables = with_folder_columns(
         root, files, partitions or {}, lambda f: _tables(f, options)

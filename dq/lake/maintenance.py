@@ -11,7 +11,11 @@ from typing import TypeVar
 import polars as pl
 
 from dq import storage
+from dq.config import Project
+from dq.config.branch import PARTITION, quarantines_of
+from dq.config.dataset import Retention
 from dq.lake import quarantine, versions
+from dq.lake.delta import Delta
 from dq.lake.lake import Lake
 from dq.lake.staging import Staging, groups
 from dq.lake.table import Branching, Change, Conflict, DataFile, Table, rows_in
@@ -41,9 +45,8 @@ def maintain(lake: Lake, older_than: timedelta | None = None) -> Tidied:
     tidied.staging_cleared = clear_staging(lake, now - stuck)
 
     staging = Staging(storage.join(dataset.url_in("staging"), f"maintain-{uuid.uuid4()}"))
-    expired = (pl.col(quarantine.CLOSED_AT) < now - closed).fill_null(False)
     try:
-        tidied.quarantine_rows_expired = delete(lake.quarantine.table, lambda _: expired, staging)
+        tidied.quarantine_rows_expired = expire_closed(lake.quarantine.table, now - closed, staging)
         lake.curated.table.refresh()
         staging = replace(staging, key=lake.shape(lake.registry()).key)
         tidied.versions_expired = delete(lake.versions.table, lambda f: dead(lake, f), staging)
@@ -55,6 +58,27 @@ def maintain(lake: Lake, older_than: timedelta | None = None) -> Tidied:
     finally:
         staging.clear()
     return tidied
+
+
+def maintain_branches(project: Project, older_than: timedelta | None) -> dict[str, Tidied]:
+    """The quarantines that `dq wap` fills, by table. The tables are their writers' to tidy."""
+    periods, done = Retention(), {}
+    closed, unused = (periods.quarantine, periods.files) if older_than is None else [older_than] * 2
+    for name, url in quarantines_of(project).items():
+        table = Delta(url, PARTITION)
+        staging = Staging(storage.join(project.lake, "staging", f"@maintain-{uuid.uuid4()}"))
+        try:
+            expired = expire_closed(table, datetime.now(UTC) - closed, staging)
+        finally:
+            staging.clear()
+        vacuumed = until_committed(table, lambda t: t.vacuum(unused))
+        done[name] = Tidied(quarantine_rows_expired=expired, files_vacuumed=vacuumed)
+    return done
+
+
+def expire_closed(table: Table, cutoff: datetime, staging: Staging) -> int:
+    expired = (pl.col(quarantine.CLOSED_AT) < cutoff).fill_null(False)
+    return delete(table, lambda _: expired, staging)
 
 
 def expire_branches(table: Table, older_than: timedelta) -> int:

@@ -76,8 +76,9 @@ def _judge(audit: Audited, ledger: Ledger, attempt: Attempt, accepted: Acceptanc
         gate=True,
         folder=audit.project.folder,
     )
+    table = inputs.located(audit.project, audit.project.audits[audit.name].table)
     reading = ReadOptions(timezone=audit.timezone)
-    source = open_data(audit.table, reading, partitions=audit.partitions_on(day))
+    source = open_data(table, reading, audit.partitions_on(day), audit.project)
     judge(attempt, source, ruleset, options, accepted)
 
 

@@ -1,13 +1,13 @@
 """Puts an attempt's rows on branches of an Iceberg curated table, where people can query them."""
 
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 from dq.errors import DataFault
 from dq.lake.shape import Shape
 from dq.lake.staging import Staging, flat
 from dq.lake.table import Branching, Conflict, DataFile, branch_name
-from dq.parallel import in_threads
 from dq.pipeline.work import Work
 from dq.source import Shard
 
@@ -19,7 +19,7 @@ def stage(work: Work) -> None:
     """
     table, attempt = work.lake.curated.table, work.attempt
     if not (isinstance(table, Branching) and work.split and work.source and work.source.schema):
-        return
+        return None
     shape, incoming = incoming_rows(work)
     branches = {branch_name("staging", work.day, attempt.number): incoming}
     if attempt.causes and work.split.passed and shape is work.shape:
@@ -46,7 +46,8 @@ def incoming_rows(work: Work) -> tuple[Shape, list[DataFile]]:
 def read_again(work: Work, shape: Shape) -> list[DataFile]:
     assert work.source
     write = partial(staged, work.staging, shape, str(work.day))
-    return work.staging.combine(flat(in_threads(write, work.source.shards)))
+    files = flat(list(work.executor.map(write, work.source.shards)))
+    return replace(work.staging, executor=work.executor).combine(files)
 
 
 def staged(staging: Staging, shape: Shape, day: str, shard: Shard) -> list[DataFile]:

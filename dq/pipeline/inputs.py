@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING
 from dq import dqdl, ingest, storage
 from dq.errors import ConfigError, DataFault, DqError, NotFound
 from dq.ingest.options import ReadOptions
+from dq.lake import iceberg
 from dq.records import FileRecord
 from dq.storage import FileInfo
 
 if TYPE_CHECKING:
-    from dq.config import Dataset
+    from dq.config import Dataset, Project
     from dq.dqdl import Ruleset
     from dq.source import Source
 
@@ -73,18 +74,25 @@ def references_of(dataset: "Dataset") -> dict[str, "Source"]:
     for alias, reference in dataset.references.items():
         options = ReadOptions(reference.csv, reference.columns, dataset.timezone, reference.sheet)
         try:
-            sources[alias] = _reference(dataset.project.locate(reference.path), options)
+            sources[alias] = _reference(dataset.project, reference.path, options)
         except DqError as error:
             place = dataset.place_of("references", alias)
             raise ConfigError(f'{place}: reference "{alias}": {error}') from None
     return sources
 
 
-def _reference(url: str, options: ReadOptions) -> "Source":
+def located(project: "Project", table: str) -> str:
+    return table if table.startswith(iceberg.SCHEME) else project.locate(table)
+
+
+def _reference(project: "Project", path: str, options: ReadOptions) -> "Source":
     from dq.source import settled
 
-    store = storage.at(url)
-    files = [file] if (file := store.stat(url)) else store.walk(url)
+    store = storage.at(url := located(project, path))
+    file = store.stat(url)
+    if not file and iceberg.is_iceberg(url):  # Its catalog can change while its files do not.
+        return ingest.open_data(url, options, project=project)
+    files = [file] if file else store.walk(url)
     known = _opened.get(url)
     if not (known and files and (known.files, known.options) == (files, options)):
         source = settled(ingest.open_data(url, options), _whole)

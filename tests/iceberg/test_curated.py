@@ -19,6 +19,8 @@ from dq.lake import Lake
 from dq.lake.maintenance import maintain
 from dq.lake.table import Change, Conflict
 
+pytestmark = pytest.mark.filterwarnings("ignore:Iceberg scan planning")
+
 D1, D2, D3, D4 = (f"2026-06-0{day}" for day in (1, 2, 3, 4))
 POSITIVE = 'ColumnValues "v" > 0 with threshold > 0.5'
 

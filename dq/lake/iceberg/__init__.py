@@ -2,9 +2,19 @@
 
 import importlib.util
 
+from dq import storage
 from dq.errors import ConfigError
 
 SCHEME = "iceberg:"  # Before a table's name in the catalog, wherever a path may stand.
+METADATA_FILE = ".metadata.json"
+
+
+def is_iceberg(given: str) -> bool:
+    """Whether this is a table's name in a catalog, its metadata file or its folder."""
+    if given.startswith(SCHEME) or given.endswith(METADATA_FILE):
+        return True
+    names = storage.at(given).children(storage.join(given, "metadata"))
+    return any(name.endswith(METADATA_FILE) for name in names)
 
 
 def require_extra(place: str) -> None:

@@ -4,6 +4,8 @@ pyiceberg's transactions retry on top of whatever has landed meanwhile, which du
 cannot move main safely. So snapshots are written here and handed straight to the catalog.
 """
 
+# pyiceberg's models take their fields by name too, where mypy knows only the aliases.
+# mypy: disable-error-code="call-arg"
 import uuid
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
@@ -43,7 +45,7 @@ class Draft:
     def __init__(self, table: Table) -> None:
         self._table, self._metadata = table, table.metadata
         self._main = self._metadata.current_snapshot()
-        self._sequence = self._metadata.last_sequence_number
+        self._sequence = getattr(self._metadata, "last_sequence_number", 0)  # Not in format 1.
         self._snapshots: list[int] = []
         self.updates: list[update.TableUpdate] = []
         self._requirements: list[update.TableRequirement] = [

@@ -1,5 +1,7 @@
 """Which of curated's branches, snapshots and files are no longer needed."""
 
+# pyiceberg's models take their fields by name too, where mypy knows only the aliases.
+# mypy: disable-error-code="call-arg"
 import re
 from collections.abc import Collection
 from datetime import datetime
@@ -47,10 +49,11 @@ def removal(metadata: TableMetadata, snapshots: Collection[int]) -> list[update.
     if not snapshots:
         return []
     refs = [name for name, ref in metadata.refs.items() if ref.snapshot_id in snapshots]
-    return [
-        *(update.RemoveSnapshotRefUpdate(ref_name=name) for name in refs),
-        update.RemoveSnapshotsUpdate(snapshot_ids=list(snapshots)),
-    ]
+    return [*unnaming(refs), update.RemoveSnapshotsUpdate(snapshot_ids=list(snapshots))]
+
+
+def unnaming(refs: Collection[str]) -> list[update.TableUpdate]:
+    return [update.RemoveSnapshotRefUpdate(ref_name=name) for name in refs]
 
 
 def files_needed(table: Table, expired: Collection[int]) -> set[str]:

@@ -4,7 +4,7 @@ import hashlib
 import re
 import uuid
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -14,7 +14,7 @@ from pyiceberg.io import FileIO
 from pyiceberg.io.pyarrow import schema_to_pyarrow
 from pyiceberg.schema import Schema
 from pyiceberg.typedef import Record
-from pyiceberg.types import DateType, NestedField, TimestamptzType
+from pyiceberg.types import DateType, NestedField, PrimitiveType, TimestamptzType
 from pyiceberg.utils.datetime import days_to_date, micros_to_timestamptz
 
 from dq import storage
@@ -75,7 +75,7 @@ def data_file(
 
 
 def described(file: DataFile, url: str, size: int, schema: Schema) -> manifest.DataFile:
-    fields = {field.name: field for field in schema.fields}
+    fields: dict[str, Any] = {field.name: field for field in schema.fields}
     nulls = {fields[name].field_id: count for name, count in file.nulls.items()}
     spans = [(fields[name], span) for name, span in file.bounds.items()]
     lower, upper = (
@@ -114,7 +114,7 @@ def ours(file: manifest.DataFile, bounded: Sequence[NestedField]) -> DataFile:
 
 
 def bound(field: NestedField, bounds: Mapping[int, bytes]) -> Any:
-    value: Any = from_bytes(field.field_type, bounds[field.field_id])
+    value: Any = from_bytes(cast(PrimitiveType, field.field_type), bounds[field.field_id])
     if isinstance(field.field_type, DateType):
         return days_to_date(value)
     return micros_to_timestamptz(value) if isinstance(field.field_type, TimestamptzType) else value

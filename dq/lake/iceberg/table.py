@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING
 import polars as pl
 from pyiceberg import manifest
 from pyiceberg.schema import Schema
-from pyiceberg.table import Table, TableProperties, update
+from pyiceberg.table import Table, TableProperties
 from pyiceberg.table.name_mapping import NameMapping
 from pyiceberg.table.refs import MAIN_BRANCH
 
 from dq import storage
 from dq.errors import StorageError
-from dq.lake.iceberg import columns, expiry, files
+from dq.lake.iceberg import METADATA_FILE, columns, expiry, files
 from dq.lake.iceberg.catalog import explained
 from dq.lake.iceberg.draft import Draft
 from dq.lake.iceberg.home import TYPES, VERSION, Home
@@ -28,6 +28,8 @@ from dq.parallel import in_threads
 
 if TYPE_CHECKING:
     from dq.config import Dataset
+
+KINDS = (".parquet", ".avro", METADATA_FILE)  # Vacuum leaves any other file alone.
 
 
 class Iceberg:
@@ -92,7 +94,7 @@ class Iceberg:
             draft, schema = Draft(table), self._schema_for(table, types)
             draft.add_schema(schema, current=False)
             for name, staged in branches.items():
-                added, _ = self._moved_in(table, staged, schema, may_map=False)
+                added = self._moved_in(table, draft, staged, schema, outcome == "published")
                 notes = {expiry.OUTCOME: outcome}
                 draft.point(name, draft.snapshot({}, added, schema=schema, notes=notes))
             self._land(draft)
@@ -102,7 +104,7 @@ class Iceberg:
             return 0
         if names := expiry.branches_before(table.metadata, datetime.now(UTC) - older_than):
             draft = Draft(table)
-            draft.updates += [update.RemoveSnapshotRefUpdate(ref_name=name) for name in names]
+            draft.updates += expiry.unnaming(names)
             with explained(self._url):
                 self._land(draft)
         return len(names)
@@ -115,7 +117,9 @@ class Iceberg:
         with explained(self._url):
             needed = expiry.files_needed(table, expired)
         found = [f for f in store.walk(self._url) if expiry.name_of(f.url) not in needed]
-        unused = [file.url for file in found if file.modified <= cutoff]
+        unused = [
+            file.url for file in found if file.modified <= cutoff and file.url.endswith(KINDS)
+        ]
         if unused or expired:
             # A writer may have moved these in just now. Once this commit lands, its own cannot.
             self._commit(Change(), expired)
@@ -129,7 +133,7 @@ class Iceberg:
         with explained(self._url):
             draft, schema = Draft(table), self._schema_for(table, types)
             draft.add_schema(schema, current=True)
-            added, mapping = self._moved_in(table, change.add, schema, may_map=True)
+            added = self._moved_in(table, draft, change.add, schema, may_map=True)
             removed = [file.url for file in change.remove]
             notes = {VERSION: str(version)}
             snapshot = draft.snapshot(
@@ -138,8 +142,7 @@ class Iceberg:
             for branch in filter(None, [change.branch, MAIN_BRANCH]):
                 draft.point(branch, snapshot)
             markers = {name: str(number) for name, number in change.markers.items()}
-            mappings = {TableProperties.DEFAULT_NAME_MAPPING: mapping.model_dump_json()}
-            draft.set_properties(markers | notes | mappings | {TYPES: columns.packed(types)})
+            draft.set_properties(markers | notes | {TYPES: columns.packed(types)})
             draft.updates += expiry.removal(
                 table.metadata, expired or expiry.surplus(table.metadata)
             )
@@ -175,14 +178,16 @@ class Iceberg:
         return columns.schema_for({**types, self._partition: pl.String()}, table.metadata)
 
     def _moved_in(
-        self, table: Table, staged: Sequence[DataFile], schema: Schema, may_map: bool
-    ) -> tuple[list[manifest.DataFile], NameMapping]:
+        self, table: Table, draft: Draft, staged: Sequence[DataFile], schema: Schema, may_map: bool
+    ) -> list[manifest.DataFile]:
         """The mapping only grows, since older snapshots and branches are read through it too."""
         mapping = {entry.names[0]: entry for entry in table.name_mapping() or ()}
         names = in_threads(lambda file: file.scan().collect_schema().names(), staged)
         needed = columns.mapped(schema, (name for found in names for name in found))
-        if may_map:
-            mapping |= {name: entry for name, entry in needed.items() if name not in mapping}
+        if may_map and (new := {n: entry for n, entry in needed.items() if n not in mapping}):
+            mapping |= new
+            text = NameMapping(list(mapping.values())).model_dump_json()
+            draft.set_properties({TableProperties.DEFAULT_NAME_MAPPING: text})
 
         def move(pair: tuple[DataFile, list[str]]) -> manifest.DataFile:
             file, found = pair
@@ -191,5 +196,4 @@ class Iceberg:
                 return files.linked(file, folder, schema)
             return files.rewritten(file, folder, schema, table.io)
 
-        moved = in_threads(move, list(zip(staged, names, strict=True)))
-        return moved, NameMapping(list(mapping.values()))
+        return in_threads(move, list(zip(staged, names, strict=True)))

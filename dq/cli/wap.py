@@ -1,0 +1,55 @@
+"""`dq wap`: audit a branch of an Iceberg table, and publish the rows that pass."""
+
+import argparse
+
+from dq import config
+from dq.cli.gating import EXIT, Teller
+from dq.cli.options import add_config, add_json
+from dq.cli.output import print_json
+from dq.cli.rules_files import add_evaluation_options
+from dq.config.branch import Branch, from_here
+from dq.config.dataset import Limits
+from dq.lake.iceberg import require_extra
+
+EXAMPLE = """example:
+  dq wap iot.readings --branch incoming --rules readings.dqdl
+
+dq.yaml names the catalog, and the lake that keeps the ledger and the quarantined rows.
+Exit status: 0 published or nothing new, 1 blocked, 2 could not run."""
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = EXAMPLE
+    add = parser.add_argument
+    add("table", metavar="TABLE", help="NAMESPACE.TABLE in the project's catalog")
+    add("--branch", required=True, help="the branch that another writer filled")
+    add("--rules", action="append", required=True, metavar="FILE", help="a rules file; repeatable")
+    add_evaluation_options(parser)
+    for name, default in Limits():
+        flag, meaning = f"--{name.replace('_', '-')}", f"the gate's {name} (default: {default})"
+        add(flag, type=float, default=default, metavar="SHARE", help=meaning)
+    add_json(parser)
+    add_config(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    require_extra("dq wap")
+    from dq.pipeline.wap import gate_branch
+
+    branch = Branch.of(
+        config.load(args.config),
+        args.table,
+        args.branch,
+        [from_here(path) for path in args.rules],
+        {alias: from_here(path) for alias, path in args.ref},
+        {name: getattr(args, name) for name in Limits.model_fields},
+    )
+    branch.composite = args.composite
+    if attempt := gate_branch(branch):
+        Teller(args.json).tell(attempt)
+        return EXIT[str(attempt.outcome)]
+    if args.json:
+        print_json({"dataset": branch.name, "outcome": "up_to_date"})
+    else:
+        print(f"{branch.name}: nothing that main lacks")
+    return 0

@@ -1,0 +1,80 @@
+"""An Iceberg table, at the snapshot that it has when it is opened."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import polars as pl
+from pyiceberg import table as iceberg
+from pyiceberg.io.pyarrow import schema_to_pyarrow
+from pyiceberg.schema import Schema
+
+from dq.errors import ConfigError
+from dq.ingest import limits
+from dq.ingest.formats.partitions import Partitions, check_partitions, passes
+from dq.ingest.raw import Records, Table, Wanted, narrowed
+from dq.lake.iceberg.finding import find, head_of
+from dq.lake.iceberg.reading import Reader, tasks_of
+
+if TYPE_CHECKING:
+    from dq.config import Project
+
+
+@dataclass(frozen=True)
+class DataFile:
+    reader: Reader
+    task: iceberg.FileScanTask
+    schema: Schema
+
+    @property
+    def load(self) -> float:
+        return self.task.file.record_count / limits.batch_rows(len(self.schema))
+
+    def read(self, wanted: Wanted) -> Iterator[Records]:
+        # With no column wanted, one is still read: only it tells how many rows are not deleted.
+        fields = [field for field in self.schema.fields if field.name in wanted]
+        position, step = 1, limits.batch_rows(len(self.schema))
+        for batch in self.reader.batches(self.task, Schema(*(fields or self.schema.fields[:1]))):
+            for frame in pl.DataFrame(batch).iter_slices(step):
+                yield Records(narrowed(frame, wanted), position)
+                position += frame.height
+
+
+def open_iceberg(given: str, partitions: Partitions, project: "Project | None") -> list[Table]:
+    table, branch = find(given, project)
+    snapshot = head_of(table, branch, given) if branch else table.current_snapshot()
+    schema = table.schema()
+    if branch and snapshot and snapshot != table.current_snapshot():
+        schema = table.scan(snapshot_id=snapshot.snapshot_id).projection()
+    check_partitions(given, partitions, [f.name for s in table.specs().values() for f in s.fields])
+    tasks = tasks_of(table, snapshot)
+    if partitions:
+        tasks = [t for t in tasks if passes(partition_of(table, t, partitions), partitions)]
+    return as_tables(table, {task.file.file_path: task for task in tasks}, schema)
+
+
+def as_tables(
+    table: iceberg.Table, tasks: Mapping[str, iceberg.FileScanTask], schema: Schema
+) -> list[Table]:
+    """One for each data file, under the name that it is given."""
+    reader, types = Reader.of(table), pl.DataFrame(schema_to_pyarrow(schema).empty_table()).schema
+    files = [Table(name, types, [DataFile(reader, task, schema)]) for name, task in tasks.items()]
+    return files or [Table(table.location(), types, [])]
+
+
+def partition_of(
+    table: iceberg.Table, task: iceberg.FileScanTask, asked: Partitions
+) -> dict[str, str | None]:
+    """The values as folder names spell them."""
+    spec, values = table.specs()[task.file.spec_id], task.file.partition
+    typed = zip(spec.fields, spec.partition_type(table.schema()).fields, strict=True)
+    if absent := set(asked) - {field.name for field in spec.fields}:
+        raise ConfigError(
+            f'{table.location()}: some files are older than its partitioning by "{min(absent)}";'
+            " filter with `where` in the rules instead"
+        )
+    return {
+        field.name: field.transform.to_human_string(result.field_type, values[index])
+        for index, (field, result) in enumerate(typed)
+        if values[index] is not None
+    }

@@ -1,0 +1,61 @@
+"""Gates the flights year into Delta and into Iceberg: `python tests/stress/iceberg_year.py`.
+
+Exits non-zero unless outcomes and curated rows are the same, and prints what a date costs as the
+year goes on. Iceberg is read by pyiceberg and by Polars, not by dq.
+"""
+
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import polars as pl
+from polars.testing import assert_frame_equal
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+from support.iceberg import rows_of, table_of  # noqa: E402
+from support.project import read_delta  # noqa: E402
+
+from dq import config, pipeline  # noqa: E402
+
+MAKE_PROJECT = Path(__file__).parents[2] / "examples" / "flights" / "make_project.py"
+
+
+def dataset_in(folder, kind):
+    text = (folder / "dq.yaml").read_text().replace("lake: lake", f"lake: {kind}")
+    (folder / f"{kind}.yaml").write_text(f"{text}    format: {kind}\n")
+    return config.load(folder / f"{kind}.yaml").dataset("flights")
+
+
+def compare(folder):
+    delta, iceberg = (dataset_in(folder, kind) for kind in ("delta", "iceberg"))
+    seconds, blocked = {"delta": [], "iceberg": []}, {}
+    for day in pipeline.survey(delta, None, None).due:
+        results = []
+        for dataset in (delta, iceberg):
+            pipeline.rehearse(dataset, day)  # Loads the handles that a backfill would keep.
+            began = time.perf_counter()
+            attempt = pipeline.gate_date(dataset, day)
+            seconds[dataset.format].append(time.perf_counter() - began)
+            results.append((attempt.outcome, attempt.rows))
+        assert results[0] == results[1], (day, results)
+        if attempt.outcome == "blocked":
+            blocked[f"staging_{day:%Y_%m_%d}_1"] = attempt.rows.read
+
+    table, expected = table_of(iceberg), read_delta(delta.curated_url).sort(delta.key)
+    for found in (rows_of(table), pl.scan_iceberg(table).collect()):
+        assert_frame_equal(found.sort(delta.key), expected, check_exact=True)
+    assert {name: rows_of(table, name).height for name in blocked} == blocked
+    print(f"{expected.height:,} equal rows; {len(blocked)} blocked dates whole on their branches")
+    for kind, times in seconds.items():
+        parts = [statistics.median(times[start : start + 61]) for start in range(0, 365, 61)]
+        print(f"{kind}: median ms a date, by 61 dates:", *(f"{t * 1000:.0f}" for t in parts))
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory(prefix="dq-stress-") as folder:
+        subprocess.run([sys.executable, MAKE_PROJECT, folder], check=True)
+        compare(Path(folder))
