@@ -42,8 +42,8 @@ def local_cluster(workers: int | None = None, **options: Any) -> Any:
     from dask.system import CPU_COUNT
     from distributed import LocalCluster
 
-    workers = workers or min(CPU_COUNT, MOST_LOCAL_WORKERS)
-    threads = os.environ.get("POLARS_MAX_THREADS") or str(max(CPU_COUNT // workers, 1))
+    workers = min(CPU_COUNT, MOST_LOCAL_WORKERS) if workers is None else workers
+    threads = os.environ.get("POLARS_MAX_THREADS") or str(max(CPU_COUNT // (workers or 1), 1))
     return LocalCluster(
         n_workers=workers,
         threads_per_worker=1,

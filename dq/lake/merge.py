@@ -4,7 +4,7 @@ Curated holds each key's best row, by (order_by, date). Every other passing row 
 date is in versions. Only files that hold a contested key are rewritten.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Literal
@@ -15,7 +15,7 @@ from dq.lake import versions
 from dq.lake.shape import Shape
 from dq.lake.staging import Staging, flat
 from dq.lake.table import DataFile, overlapping, rows_in
-from dq.parallel import Cluster
+from dq.parallel import Cluster, Executor
 
 Scan = Callable[[DataFile], pl.LazyFrame]
 
@@ -72,39 +72,40 @@ class Planner:
 
     def _with_curated(self, new: list[DataFile], rivals: list[DataFile]) -> pl.DataFrame:
         """Other dates' curated rows, each beside the new row that has its key."""
-        cluster, shape = self.staging.executor, self.shape
-        if not (rivals and isinstance(cluster, Cluster)):
-            return against(ranks(rivals, shape), ranks(new, shape), shape, "inner")
-        from dq.cluster.exchange import by_key, piles_for
-
-        def contests(pile: dict[str, pl.DataFrame]) -> pl.DataFrame:
-            none = next(iter(pile.values())).clear()
-            theirs, mine = (pile.get(side, none).lazy() for side in ("rivals", "new"))
-            return against(theirs, mine, shape, "inner")
-
-        files = [("rivals", *each) for each in enumerate(rivals)]
-        files += [("new", *each) for each in enumerate(new)]
-        piles = piles_for(len(files))
-        return pl.concat(by_key(cluster, partial(keyed_ranks, shape), files, piles, contests))
+        meet = partial(against, self.shape, "inner")
+        sides = [(rivals, DataFile.scan), (new, DataFile.scan)]
+        return compared(meet, sides, self.shape, self.staging.executor)
 
     def _with_versions(
         self, new: list[DataFile], own: list[DataFile], kept: list[DataFile]
     ) -> pl.DataFrame:
         """For each key that the date holds now, the best version from elsewhere, if any."""
-        keys = key_names(self.shape)
-        held = ranks(own if kept else [], self.shape)
-        elsewhere = ranks(kept, self.shape, versions.scan)
-        found = elsewhere.join(held, on=keys, how="semi").collect(engine="streaming")
-        attempts = [(day, self.published_attempt(day)) for day in found["day"].unique()]
-        live = pl.DataFrame(attempts, {"day": pl.String, "attempt": pl.Int64}, orient="row")
-        counting = found.join(live, on=["day", "attempt"], how="semi")
-        best = counting.sort("order", "day").unique(keys, keep="last")
-        mine = ranks(new if best.height else [], self.shape)
-        return against(best.lazy(), mine, self.shape, "left")
+        published, executor = self.published_attempt, self.staging.executor
+        if isinstance(executor, Cluster):  # Its workers have no handle on the table.
+            published = {day: published(day) for day in {f.partition for f in kept}}.__getitem__
+        own, new = (own, new) if kept else ([], [])
+        sides = [(kept, versions.scan), (own, DataFile.scan), (new, DataFile.scan)]
+        return compared(partial(best_versions, self.shape, published), sides, self.shape, executor)
+
+
+def best_versions(
+    shape: Shape,
+    published_attempt: Callable[[str], int],
+    elsewhere: pl.LazyFrame,
+    held: pl.LazyFrame,
+    new: pl.LazyFrame,
+) -> pl.DataFrame:
+    keys = key_names(shape)
+    found = elsewhere.join(held, on=keys, how="semi").collect(engine="streaming")
+    attempts = [(day, published_attempt(day)) for day in found["day"].unique()]
+    live = pl.DataFrame(attempts, {"day": pl.String, "attempt": pl.Int64}, orient="row")
+    counting = found.join(live, on=["day", "attempt"], how="semi")
+    best = counting.sort("order", "day").unique(keys, keep="last")
+    return against(shape, "left", best.lazy(), new if best.height else new.clear())
 
 
 def against(
-    rivals: pl.LazyFrame, new: pl.LazyFrame, shape: Shape, how: Literal["inner", "left"]
+    shape: Shape, how: Literal["inner", "left"], rivals: pl.LazyFrame, new: pl.LazyFrame
 ) -> pl.DataFrame:
     """Curated's rivals matter only if they meet a new row (inner); versions always do (left)."""
     keys = key_names(shape)
@@ -113,12 +114,29 @@ def against(
     return pairs.drop(keys).with_columns(in_curated=how == "inner").collect(engine="streaming")
 
 
-def keyed_ranks(
-    shape: Shape, numbered: tuple[str, int, DataFile]
-) -> Iterator[tuple[str, pl.DataFrame, pl.Series]]:
-    side, index, file = numbered
-    rows = ranks([file], shape).with_columns(file=pl.lit(index, pl.UInt32)).collect()
-    yield side, rows, rows.select(key_names(shape)).hash_rows()
+def compared(
+    compare: Callable[..., pl.DataFrame],
+    sides: Sequence[tuple[Sequence[DataFile], Scan]],
+    shape: Shape,
+    executor: Executor | None,
+) -> pl.DataFrame:
+    """What `compare` makes of each side's ranks. A cluster gives it some of the keys at a time."""
+    if not (isinstance(executor, Cluster) and sides[0][0]):
+        return compare(*(ranks(files, shape, scan) for files, scan in sides))
+    from dq.cluster.exchange import by_key, piles_for
+
+    def read(part: tuple[int, int, DataFile, Scan]) -> list[tuple[int, pl.DataFrame, pl.Series]]:
+        side, index, file, scan = part
+        rows = ranks([file], shape, scan).with_columns(file=pl.lit(index, pl.UInt32)).collect()
+        return [(side, rows, rows.select(key_names(shape)).hash_rows())]
+
+    def reduce(pile: dict[int, pl.DataFrame]) -> pl.DataFrame:
+        none = next(iter(pile.values())).clear()
+        return compare(*(pile.get(side, none).lazy() for side in numbers))
+
+    numbers = range(len(sides))
+    parts = [(n, i, file, sides[n][1]) for n in numbers for i, file in enumerate(sides[n][0])]
+    return pl.concat(by_key(executor, read, parts, piles_for(len(parts)), reduce))
 
 
 def split(
@@ -179,9 +197,16 @@ def rows_by_file(
     return {files[index]: part["row"] for (index,), part in parts.items()}
 
 
-def withdrawn(new: Sequence[DataFile], own: Sequence[DataFile], shape: Shape) -> int:
+def withdrawn(
+    new: Sequence[DataFile], own: Sequence[DataFile], shape: Shape, executor: Executor | None = None
+) -> int:
     """How many of a date's curated rows have no successor: by key, or else by number."""
     if not shape.key or not own or not new:
         return max(0, rows_in(own) - rows_in(new))
-    gone = ranks(own, shape).join(ranks(new, shape), on=key_names(shape), how="anti")
-    return gone.select(pl.len()).collect(engine="streaming").item()
+
+    def gone(before: pl.LazyFrame, after: pl.LazyFrame) -> pl.DataFrame:
+        rows = before.join(after, on=key_names(shape), how="anti")
+        return rows.select(pl.len()).collect(engine="streaming")
+
+    counts = compared(gone, [(own, DataFile.scan), (new, DataFile.scan)], shape, executor)
+    return sum(counts["len"])

@@ -1,9 +1,9 @@
 """A real scheduler with two worker processes, and ways to compare its results with one machine's."""
 
+import json
 import math
-import os
+import re
 import runpy
-import signal
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -11,6 +11,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import polars as pl
+from support.project import Project
 
 import dq
 from dq import engine
@@ -18,7 +19,6 @@ from dq.cluster.connection import connected, local_cluster
 from dq.engine.tables import Held
 from dq.parallel import Threads
 from dq.source import Batch, Source
-from support.project import Project
 
 ROOT = Path(__file__).parents[2]
 NOW = datetime(2027, 3, 10, tzinfo=UTC)
@@ -30,10 +30,6 @@ def two_workers(**options):
         with connected(cluster.scheduler_address, "test") as workers:
             workers.address = cluster.scheduler_address
             yield workers
-
-
-def kill(pid):
-    os.kill(pid, signal.SIGKILL)
 
 
 def in_shards(frame, count=3):
@@ -63,7 +59,7 @@ def orders(folder, rows, day="2026-06-26", seed=1, **settings):
     subprocess.run(command, check=True, capture_output=True)
     raw = Path(folder, "raw", "orders", f"dt={day}")
     pl.scan_parquet(raw / "part-0.parquet").head(100).sink_parquet(raw / "part-1.parquet")
-    return orders_project(folder, folder, **settings)
+    return orders_project(Path(folder, "alone"), folder, **settings)
 
 
 def orders_project(folder, data, rules=None, **settings):
@@ -80,13 +76,17 @@ def orders_project(folder, data, rules=None, **settings):
 def recorded(attempts):
     """The ledger's records, less what tells one run from another."""
     varying = {"started", "finished", "files", "references"}
-    return [attempt.model_dump(mode="json", exclude=varying) for attempt in attempts]
+    records = (attempt.model_dump_json(exclude=varying) for attempt in attempts)
+    return [json.loads(re.sub(r"/[^ \"]*/raw/", "raw/", record)) for record in records]
 
 
 def contents(project):
     """Curated and quarantine, as sorted hashes of their rows."""
     tables = project.curated(), project.quarantine().drop("_dq_closed_at", strict=False)
-    return [rows.select(sorted(rows.columns)).hash_rows().sort().to_list() if rows.height else [] for rows in tables]
+    return [
+        rows.select(sorted(rows.columns)).hash_rows().sort().to_list() if rows.height else []
+        for rows in tables
+    ]
 
 
 def dqdl_cases():
