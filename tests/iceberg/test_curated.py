@@ -10,12 +10,15 @@ import pytest
 from hypothesis import Phase, settings
 from hypothesis.stateful import run_state_machine_as_test
 from polars.testing import assert_frame_equal
+from pyiceberg.catalog import load_catalog
 from support.iceberg import rows_of, table_of
 from support.machine import Convergence
 from support.project import OPEN_GATE, Project
 from support.servers import s3_bucket
 
+from dq import storage
 from dq.lake import Lake
+from dq.lake.iceberg.catalog import file_access
 from dq.lake.maintenance import maintain
 from dq.lake.table import Change, Conflict
 
@@ -206,13 +209,21 @@ def test_commands_work_and_a_dry_run_writes_nothing(tmp_path, capsys):
         assert shown in capsys.readouterr().out
 
 
-def test_a_lake_on_s3(tmp_path):
+def test_a_lake_on_s3_with_a_sqlite_or_a_glue_catalog(tmp_path):
     with s3_bucket() as bucket:
         project = iceberg(tmp_path, key="id", top={"lake": f"{bucket}/lake"})
         gate(project, D1, "id,v\n1,5\n2,5\n")
         gate(project, D2, "id,v\n1,6.5\n")
         assert maintain(Lake(project.dataset), timedelta(0)).files_vacuumed
         assert sorted(project.curated().rows()) == [(1, 6.5, D2), (2, 5, D1)]
+
+        endpoint = storage.at(bucket).client_options()["aws_endpoint_url"]
+        glue = {"type": "glue", "glue.endpoint": endpoint, "glue.region": "us-east-1"}
+        other = iceberg(tmp_path / "g", top={"lake": f"{bucket}/g", "iceberg": {"catalog": glue}})
+        assert [gate(other, day, "id\n1\n").outcome for day in (D1, D2)] == ["published"] * 2
+        table = load_catalog("dq", **glue, **file_access(bucket)).load_table("curated.d")
+        assert sorted(rows_of(table).rows()) == [(1, D1), (1, D2)]
+
         project.top["iceberg"] = {}
         project.configure()
         assert "cannot live on S3" in project.reprocess(D1).causes[0].message

@@ -30,29 +30,30 @@ def dataset_in(folder, kind):
     return config.load(folder / f"{kind}.yaml").dataset("flights")
 
 
+def gated(dataset):
+    """Each date's outcome and counts. Prints the cost of a date."""
+    results, seconds = [], []
+    for day in pipeline.survey(dataset, None, None).due:
+        began = time.process_time()
+        attempt = pipeline.gate_date(dataset, day)
+        seconds.append(time.process_time() - began)
+        results.append((day, attempt.outcome, attempt.rows))
+    parts = [statistics.median(seconds[start : start + 61]) for start in range(0, 365, 61)]
+    print(f"{dataset.format}: median CPU ms a date, by 61:", *(f"{t * 1000:.0f}" for t in parts))
+    return results
+
+
 def compare(folder):
     delta, iceberg = (dataset_in(folder, kind) for kind in ("delta", "iceberg"))
-    seconds, blocked = {"delta": [], "iceberg": []}, {}
-    for day in pipeline.survey(delta, None, None).due:
-        results = []
-        for dataset in (delta, iceberg):
-            pipeline.rehearse(dataset, day)  # Loads the handles that a backfill would keep.
-            began = time.perf_counter()
-            attempt = pipeline.gate_date(dataset, day)
-            seconds[dataset.format].append(time.perf_counter() - began)
-            results.append((attempt.outcome, attempt.rows))
-        assert results[0] == results[1], (day, results)
-        if attempt.outcome == "blocked":
-            blocked[f"staging_{day:%Y_%m_%d}_1"] = attempt.rows.read
-
+    assert (results := gated(iceberg)) == gated(delta)
+    blocked = {
+        f"staging_{day:%Y_%m_%d}_1": rows.read for day, end, rows in results if end == "blocked"
+    }
     table, expected = table_of(iceberg), read_delta(delta.curated_url).sort(delta.key)
     for found in (rows_of(table), pl.scan_iceberg(table).collect()):
         assert_frame_equal(found.sort(delta.key), expected, check_exact=True)
     assert {name: rows_of(table, name).height for name in blocked} == blocked
     print(f"{expected.height:,} equal rows; {len(blocked)} blocked dates whole on their branches")
-    for kind, times in seconds.items():
-        parts = [statistics.median(times[start : start + 61]) for start in range(0, 365, 61)]
-        print(f"{kind}: median ms a date, by 61 dates:", *(f"{t * 1000:.0f}" for t in parts))
 
 
 if __name__ == "__main__":
