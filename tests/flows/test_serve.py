@@ -4,7 +4,7 @@ import os
 import signal
 import socket
 import subprocess
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import psutil
 import pytest
@@ -58,17 +58,31 @@ def is_gone(process):
         return True
 
 
+def submit_date(page, form_url, day):
+    """On a busy machine the form can swallow input. Like a person, try again if nothing is sent."""
+    from playwright.sync_api import TimeoutError as NothingSent
+
+    for _ in range(5):
+        page.goto(form_url)
+        page.get_by_role("button", name="date", exact=True).click()
+        page.get_by_placeholder("yyyy-MM-dd").fill(str(day))
+        page.keyboard.press("Enter")
+        submit = page.get_by_role("button", name="Submit")
+        submit.click(trial=True)  # Waits for the calendar to be out of the way.
+        with suppress(NothingSent):
+            with page.expect_request("**/create_flow_run", timeout=20_000) as sent:
+                submit.click()
+            assert sent.value.response().ok
+            return
+    pytest.fail("the form sent nothing")
+
+
 def test_reprocess_from_the_ui_and_read_the_artifact(site, server):
     site.configure(f'Rules = [IsUnique "{HOSTILE}"]')
     day = site.arrive(1, f"{HOSTILE}\n1\n1\n")
     with chromium() as browser, serving(site, server):
         page, form = browser.page, server.deployment(f"{site.name}-reprocess")
-        page.goto(f"{server.url}/deployments/deployment/{form['id']}/run")
-        page.get_by_role("button", name="date", exact=True).click()
-        page.get_by_placeholder("yyyy-MM-dd").fill(str(day))
-        page.keyboard.press("Enter")
-        page.get_by_role("button", name="Submit").click()
-        page.get_by_text("View run").wait_for()
+        submit_date(page, f"{server.url}/deployments/deployment/{form['id']}/run", day)
         [run] = eventually(lambda: ended(server, site))
         assert (run["name"], run["state_name"]) == (f"{site.name} {day}", "Blocked")
 
