@@ -112,10 +112,21 @@ class Workers(Cluster):
                 distributed.wait(waiting, POLL_SECONDS)
                 self._deserted = 0
                 continue
-            self._deserted = 0 if self.threads() else self._deserted + 1
+            self._deserted = self._deserted + 1 if self._is_stalled() else 0
             if self._deserted >= POLLS_WITHOUT_WORKERS:
                 seconds = POLL_SECONDS * POLLS_WITHOUT_WORKERS
-                raise ClusterError(f"the Dask cluster has had no worker for {seconds} s; start one")
+                raise ClusterError(
+                    f"the Dask cluster has had no worker for {seconds} s, or one that is paused "
+                    "for lack of memory; start workers with 1 GB or more for each thread"
+                )
+
+    def _is_stalled(self) -> bool:
+        """Dask pauses a worker near its memory limit, and with nothing to spill it stays so."""
+        with explained():
+            workers = self.client.scheduler_info(n_workers=-1)["workers"].values()
+        if any(worker["metrics"].get("task_counts", {}).get("executing") for worker in workers):
+            return False
+        return not workers or any(worker["status"] == "paused" for worker in workers)
 
 
 @contextmanager

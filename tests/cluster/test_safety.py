@@ -6,8 +6,10 @@ import socket
 import subprocess
 import sys
 
+import dask
 import psutil
 import pytest
+from support.prefect_server import eventually
 from support.project import Project
 
 from dq.cluster import connection, sealing, workers
@@ -51,10 +53,13 @@ def test_workers_of_another_version_are_refused(cluster, monkeypatch):
         list(cluster.map(abs, [1]))
 
 
-def test_a_cluster_without_workers_is_an_error(tmp_path, monkeypatch):
+@pytest.mark.parametrize("count", [0, 1], ids=["none", "paused"])
+def test_a_cluster_without_workers_is_an_error(tmp_path, monkeypatch, count):
     monkeypatch.setattr(workers, "POLL_SECONDS", 0.05)
     monkeypatch.setattr(workers, "POLLS_WITHOUT_WORKERS", 2)
-    with connection.local_cluster(0) as deserted:
+    limits = {"distributed.worker.memory.terminate": False}  # So that it only pauses.
+    with dask.config.set(limits), connection.local_cluster(count, memory_limit="10MB") as deserted:
+        eventually(lambda: not deserted.scheduler.running)
         project = Project(tmp_path, dask=deserted.scheduler_address)
         project.deliver("2026-01-01", "x\n1\n")
         [attempt] = project.run()

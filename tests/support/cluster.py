@@ -26,10 +26,9 @@ NOW = datetime(2027, 3, 10, tzinfo=UTC)
 
 @contextmanager
 def two_workers(**options):
-    with local_cluster(2, **options) as cluster:
-        with connected(cluster.scheduler_address, "test") as workers:
-            workers.address = cluster.scheduler_address
-            yield workers
+    with local_cluster(2, **options) as local, connected(local.scheduler_address, "") as workers:
+        workers.address = local.scheduler_address
+        yield workers
 
 
 def in_shards(frame, count=3):
