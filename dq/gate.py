@@ -53,12 +53,14 @@ def _of_rules(rules: Sequence[RuleRecord]) -> Iterator[tuple[str, str]]:
 def _of_score(rules: Sequence[RuleRecord], limits: "Limits") -> Iterator[tuple[str, str]]:
     if (value := score(rules)) >= limits.min_score:
         return
-    failed = [rule for rule in counted(rules) if rule.scored and rule.result != "PASS"]
-    message = f"the score {value:.3g} is under min_score {limits.min_score:g}; failed: "
-    message += "; ".join(_described(rule) for rule in failed[:NAMED_RULES])
+    # A critical rule, or one that could not run, is a cause of its own.
+    failed = [r for r in counted(rules) if r.scored and r.result == "FAIL" and r.on_fail != "block"]
+    message = f"the score {value:.3g} is under min_score {limits.min_score:g}"
+    if failed:
+        message += "; failed: " + "; ".join(_described(rule) for rule in failed[:NAMED_RULES])
     if len(failed) > NAMED_RULES:
         message += f"; and {len(failed) - NAMED_RULES} more"
-    strict = [r for r in failed if r.on_fail != "block" and 0 < r.failed < r.passed]
+    strict = [rule for rule in failed if 0 < rule.failed < rule.passed]
     if any(not ALLOWS_A_SHARE.search(rule.rule) for rule in strict):
         message += (
             ". The score counts rules, not rows, so one bad row fails a whole rule. To quarantine"

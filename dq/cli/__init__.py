@@ -29,7 +29,7 @@ COMMANDS = {
     "audit": "Evaluate a table at rest, with history and alerts",
     "wap": "Audit an Iceberg branch and publish the rows that pass",
     "report": "Write an HTML report",
-    "notify": "Send a test alert",
+    "notify": "Send a test alert, or alert on missing and stuck dates",
     "serve": "Serve every dataset's deployments and schedules in Prefect",
     "maintain": "Compact, vacuum and expire what the lake no longer needs",
 }

@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import mimetypes
 import os
 import tempfile
 import threading
@@ -91,7 +92,8 @@ class S3Store:
 
     def write(self, url: str, content: bytes) -> None:
         with located(url) as place:
-            self._client.put_object(**place, Body=content)
+            kind = mimetypes.guess_type(url)[0] or "application/octet-stream"
+            self._client.put_object(**place, Body=content, ContentType=kind)
 
     def create(self, url: str, content: bytes) -> bool:
         with located(url) as place:
