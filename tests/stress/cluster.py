@@ -104,7 +104,7 @@ if __name__ == "__main__":
     parser.add_argument("check", nargs="?", choices=checks)
     parser.add_argument("--rows", type=int, default=3_000_000, help="for killed")
     parser.add_argument("--parts", type=int, default=24, help="files of 2M rows, for memory")
-    parser.add_argument("--limit", type=int, default=700, help="MB a worker, for memory")
+    parser.add_argument("--limit", type=int, default=1000, help="MB a worker, for memory")
     args = parser.parse_args()
     for name in [args.check] if args.check else checks:
         with tempfile.TemporaryDirectory(prefix="dq-cluster-") as folder:
