@@ -25,7 +25,7 @@ Exit status: 0 if every rule but warn ones passed, 1 if not, 2 if it could not r
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = EXAMPLE
     add = parser.add_argument
-    add("data", metavar="DATA", help="a file, folder, glob or Delta table")
+    add("data", metavar="DATA", help="a file, folder, glob, or Delta or Iceberg table")
     add("--rules", action="append", required=True, metavar="FILE", help="a rules file; repeatable")
     add_evaluation_options(parser)
     add("--filtered", type=str.lower, choices=["passed", "skipped"], default="passed",

@@ -25,7 +25,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def add_data(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("data", help="a file, folder or Delta table, or a dataset of the project")
+    parser.add_argument("data", help="a file, folder or table, or a dataset of the project")
     parser.add_argument("--by", metavar="COLUMN", help="divide a table into dates by this column")
     options.add_range(parser)
     options.add_json(parser)

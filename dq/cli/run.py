@@ -6,6 +6,7 @@ from dq.cli import gating
 from dq.cli.options import add_range, require_order
 from dq.config import Dataset
 from dq.errors import DqError
+from dq.lake.formats import require_same_format
 from dq.pipeline import inputs
 
 
@@ -34,6 +35,7 @@ def run(args: argparse.Namespace) -> int:
 
 def idle(dataset: Dataset, survey: pipeline.Survey, args: argparse.Namespace) -> None:
     """With nothing to gate, Prefect stays unloaded. Mistakes still show before the next date."""
+    require_same_format(dataset)
     inputs.ruleset_of(dataset)
     inputs.references_of(dataset)
     if not args.dry_run and notify.pending(dataset.project, dataset):

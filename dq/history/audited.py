@@ -35,10 +35,6 @@ class Audited(Dataset):
         return audit
 
     @property
-    def table(self) -> str:
-        return self.project.locate(self._settings.table)
-
-    @property
     def audit_url(self) -> str:
         scope = json.dumps(self._override, sort_keys=True).encode()
         suffix = "@" + hashlib.sha256(scope).hexdigest()[:12] if self._override else ""

@@ -13,7 +13,7 @@ from dq.lake.shape import Shape
 from dq.lake.staging import Staging, flat
 from dq.lake.table import Change, DataFile, Table, branch_name
 from dq.lake.versions import Versions
-from dq.parallel import in_threads
+from dq.parallel import Executor, in_threads
 from dq.records import Record
 from dq.schema.model import Registry
 
@@ -60,8 +60,8 @@ class Curated:
     def files_of(self, day: date) -> list[DataFile]:
         return [file for file in self.table.files() if file.partition == str(day)]
 
-    def withdrawn(self, day: date, new: list[DataFile], shape: Shape) -> int:
-        return merge.withdrawn(*without_twins(new, self.files_of(day)), shape)
+    def withdrawn(self, day: date, new: list[DataFile], shape: Shape, executor: Executor) -> int:
+        return merge.withdrawn(*without_twins(new, self.files_of(day)), shape, executor)
 
     def plan(
         self, day: date, attempt: int, new: list[DataFile], shape: Shape, staging: Staging

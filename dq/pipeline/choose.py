@@ -10,7 +10,9 @@ def choose(work: Work) -> bool:
     attempt, dataset, curated = work.attempt, work.dataset, work.lake.curated
     if work.split and (not attempt.causes or not attempt.rows.read):
         if attempt.rows.read:
-            attempt.withdrawn = curated.withdrawn(work.day, work.split.passed, work.shape)
+            attempt.withdrawn = curated.withdrawn(
+                work.day, work.split.passed, work.shape, work.executor
+            )
         critical = {n.casefold() for n, t in dataset.column_scores.items() if t.on_miss == "block"}
         facts = gate.Facts(
             attempt,
