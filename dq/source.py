@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Batch:
-    """Some consecutive records of one file."""
+    """Some consecutive records of one file; or, once `stacked`, of several small ones."""
 
     # Typed, in the source's column order. A value that does not fit its type is NULL here.
     rows: pl.DataFrame
@@ -28,6 +28,21 @@ class Batch:
     misfits: pl.DataFrame | None = None
     # Records that could not be parsed, and so are not in `rows`: `position`, `text`, `reason`.
     rejects: pl.DataFrame | None = None
+    # Each row's URL, if they are not all `file`.
+    files: pl.Series | None = None
+
+    def origins(self) -> pl.Series:
+        """Each row's URL."""
+        if self.files is None:
+            return pl.repeat(self.file, self.rows.height, eager=True)
+        return self.files
+
+    def records_by_file(self) -> dict[str, int]:
+        if self.files is None:
+            return {
+                self.file: self.rows.height + (0 if self.rejects is None else len(self.rejects))
+            }
+        return dict(self.files.rle().struct.unnest().group_by("value").sum().iter_rows())
 
     def numbered(self) -> pl.Series:
         """`positions` as an Int64 series."""

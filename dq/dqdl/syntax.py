@@ -2,6 +2,7 @@
 
 import functools
 from dataclasses import dataclass, field
+from importlib.util import cache_from_source
 
 from lark import Lark, Token, Tree, UnexpectedToken
 from lark.lexer import Lexer
@@ -69,7 +70,9 @@ class _FedByHand(Lexer):
 
 @functools.cache
 def _grammar() -> Lark:
-    return Lark.open("grammar.lark", rel_to=__file__, parser="lalr", lexer=_FedByHand)
+    # Beside the bytecode, which is trusted already. Lark's own choice is a pickle in /tmp.
+    cache = cache_from_source(__file__) + ".lark"
+    return Lark.open("grammar.lark", rel_to=__file__, parser="lalr", lexer=_FedByHand, cache=cache)
 
 
 def read_tree(document: Document) -> Tree:

@@ -63,16 +63,17 @@ class Judged:
         """`rules` and `reasons` for the rows under `mask`, from the rules that quarantine."""
         frame = self._frame.filter(mask).with_row_index("index")
         parts = [
-            pl.DataFrame(schema={"index": pl.UInt32, "rules": pl.String, "reasons": pl.String})
+            pl.LazyFrame(schema={"index": pl.UInt32, "rules": pl.String, "reasons": pl.String})
         ]
         for rule in self._judge.rules:
             name = rule.verdict if every_rule else rule.quarantine
             if name and not frame[name].all():
-                failing = frame.select("index", *rule.reason_inputs).filter(~frame[name])
+                failing = frame.lazy().filter(~pl.col(name))
                 parts.append(failing.select("index", rules=pl.lit(rule.text), reasons=rule.reason))
         listed = pl.concat(parts).group_by("index").agg("rules", "reasons")
-        aligned = frame.select("index").join(listed, "index", "left", maintain_order="left")
-        return aligned.select(pl.col("rules", "reasons").fill_null(pl.lit([], TEXTS)))
+        aligned = frame.lazy().select("index").join(listed, "index", "left", maintain_order="left")
+        filled = aligned.select(pl.col("rules", "reasons").fill_null(pl.lit([], TEXTS)))
+        return filled.collect(engine="in-memory")
 
     def verdicts(self) -> pl.DataFrame:
         """A column for each rule with row results, named by its position. NULL is filtered out."""

@@ -13,7 +13,7 @@ import polars as pl
 # Tells, for each row of a frame with the keys' types, whether it is one of them. NULL equals NULL.
 KeySet = Callable[[pl.DataFrame], pl.Series]
 
-FEW = 5000
+FEW, FEW_INTEGERS = 5000, 20_000  # Few enough to hash again for each batch.
 BITS_ALWAYS_AFFORDABLE, BITS_PER_KEY = 2**24, 256
 SLOTS_PER_KEY = 4
 
@@ -25,6 +25,8 @@ def key_set(keys: pl.DataFrame) -> KeySet:
     if keys.width == 1 and is_whole(first.dtype) and not first.has_nulls():
         whole = first.to_physical()
         low, high = whole.to_frame().select(a=pl.first().min(), b=pl.first().max()).row(0)
+        if high - low >= 2 * len(whole) and len(whole) <= FEW_INTEGERS:
+            return _Listed(first)
         if high - low < min(max(BITS_ALWAYS_AFFORDABLE, BITS_PER_KEY * len(whole)), 2**31):
             return _Bitmap(whole, low, high)
     if keys.width == 1 and first.dtype == pl.String and len(first) <= FEW:
@@ -67,7 +69,7 @@ class _Bitmap:
         if self.bits is None:
             return found
         offsets = (values - self.low).cast(pl.UInt32, wrap_numerical=True)
-        return self.bits.gather(offsets.clip(upper_bound=len(self.bits) - 1)) & found
+        return self.bits.gather(offsets if found.all() else offsets * found.cast(pl.UInt32)) & found
 
 
 class _Hashed:

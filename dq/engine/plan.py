@@ -20,11 +20,12 @@ from dq.errors import DqError
 from dq.parallel import Cluster
 from dq.rules.aggregates import Count, FewDistinct
 from dq.source import Source
+from dq.stacking import stacked
 
 
 def prepare(source: Source, ruleset: Ruleset, options: Options) -> "Plan":
     """Read the references, run the queries and find the repeated keys."""
-    source = held_if_small(source)
+    source = held_if_small(stacked(source))
     while True:
         try:
             return Plan(source, ruleset, options)

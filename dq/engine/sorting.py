@@ -2,8 +2,8 @@
 
 import polars as pl
 
-# From here on, sorting in place repays importing NumPy.
-MANY = 2_000_000
+# Polars sorts on every core, but into a copy. From here on, memory matters more.
+MANY = 25_000_000
 
 
 def narrowed(values: pl.Series) -> pl.Series:

@@ -16,6 +16,7 @@ from dq.ingest.names import is_hidden
 from dq.ingest.options import Corrections, ReadOptions
 from dq.ingest.raw import Table
 from dq.lake import iceberg
+from dq.parallel import in_threads
 from dq.source import Source
 from dq.storage import FileInfo
 
@@ -69,12 +70,8 @@ def open_data(
 
 
 def _tables(files: Sequence[FileInfo], options: ReadOptions) -> list[Table]:
-    tables, room = [], HELD_BYTES
-    for file in files:
-        table = open_file(file, options, room)
-        room -= table.held_bytes
-        tables.append(table)
-    return tables
+    total = sum(file.size for file in files) or 1
+    return in_threads(lambda f: open_file(f, options, HELD_BYTES * f.size // total), files)
 
 
 def _found(url: str) -> tuple[str, list[FileInfo]]:

@@ -88,7 +88,6 @@ class Table:
     schema: Mapping[str, pl.DataType | None]  # None is text whose type has to be inferred.
     pieces: Sequence[Piece]
     style: Style = Style.TYPED
-    held_bytes: int = 0  # How much of it is kept in memory.
 
 
 def narrowed(frame: pl.DataFrame, names: Container[str]) -> pl.DataFrame:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from dq import storage
 from dq.errors import ConfigError
 from dq.lake import merge
+from dq.lake.key_index import KeyIndex
 from dq.lake.shape import Shape
 from dq.lake.staging import Staging, flat
 from dq.lake.table import Change, DataFile, Table, branch_name
@@ -35,6 +36,7 @@ class Curated:
     def __init__(self, dataset: "Dataset", table: Table, versions: Versions) -> None:
         self._dataset, self.table, self._versions = dataset, table, versions
         self._contracts = {0: Contract()}
+        self._index = KeyIndex()
 
     def published_attempt(self, day: date | str) -> int:
         return self.table.marker(f"dq:published:{day}")
@@ -72,7 +74,9 @@ class Curated:
         if shape.key and any(file.partition == str(day) for file in stored):
             self._versions.table.refresh()
             kept = self._versions.table.files(shape.key)
-        planner = merge.Planner(shape, staging, str(day), attempt, self.published_attempt)
+        planner = merge.Planner(
+            shape, staging, str(day), attempt, self.published_attempt, self._index
+        )
         planned = planner.plan(new, stored, kept)
         removed = set(planned.remove)
         rewritten, outdated = self._reshaped(

@@ -19,6 +19,7 @@ from dq.pipeline.split import Split, Splitter
 from dq.pipeline.work import Work
 from dq.schema.review import review
 from dq.source import Batch, Shard, Source, settled
+from dq.stacking import stacked
 
 
 def evaluate(work: Work) -> None:
@@ -51,7 +52,7 @@ def judged(work: Work, source: Source) -> Split:
     require_free_names(work, source)
     if not source.schema or not admitted(work, source):
         split_shard = partial(unjudged, splitter_of(work, None))
-        return Split.total(list(work.executor.map(split_shard, source.shards)))
+        return Split.total(list(work.executor.map(split_shard, stacked(source).shards)))
     splitter = splitter_of(work, work.shape)
     tally = engine.measure(source, work.ruleset, options_of(work, work.references), splitter)
     work.tally = tally if work.ruleset.dynamic else None

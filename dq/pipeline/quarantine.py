@@ -13,6 +13,7 @@ from dq.pipeline.evaluate import splitter_of
 from dq.pipeline.split import Splitter
 from dq.pipeline.work import Work
 from dq.source import Shard
+from dq.stacking import stacked
 
 # By raw file: the staged files that hold its failed rows, with the first and last row in each.
 Spans = dict[str, list[tuple[DataFile, int, int]]]
@@ -45,16 +46,17 @@ def held_files(work: Work) -> list[DataFile]:
         return []
     failed: Spans = defaultdict(list)
     staged = work.split.failed
-    for file, spans in zip(staged, work.executor.map(spans_in, staged), strict=True):
+    found = work.executor.map(lambda file: spans_in(file.scan()), staged)
+    for file, spans in zip(staged, found, strict=True):
         for name, first, last in spans:
             failed[name].append((file, first, last))
     hold = partial(held_in, splitter_of(work, None), dict(failed))
-    held = flat(list(work.executor.map(hold, work.source.shards)))
+    held = flat(list(work.executor.map(hold, stacked(work.source).shards)))
     return replace(work.staging, executor=work.executor).combine(held)
 
 
-def spans_in(file: DataFile) -> list[tuple[str, int, int]]:
-    ends = file.scan().group_by(FILE).agg(first=pl.col(ROW).min(), last=pl.col(ROW).max())
+def spans_in(places: pl.LazyFrame) -> list[tuple[str, int, int]]:
+    ends = places.group_by(FILE).agg(first=pl.col(ROW).min(), last=pl.col(ROW).max())
     return ends.collect().rows()
 
 
@@ -65,12 +67,17 @@ def places_in(file: DataFile) -> pl.DataFrame:
 def held_in(splitter: Splitter, failed: Spans, shard: Shard) -> list[DataFile]:
     files, places = [], cache(places_in)
     for batch in (batch for batch in shard.read() if batch.rows.height):
-        positions, name = batch.numbered(), splitter.names[batch.file]
-        low, high = positions.sort()[[0, -1]]
-        here = (pl.col(FILE) == name) & pl.col(ROW).is_between(low, high)
-        near = [file for file, first, last in failed.get(name, ()) if first <= high and low <= last]
-        nearby = pl.concat([places(file).filter(here)[ROW] for file in near] or [positions.clear()])
-        rows = splitter.originals(batch, ~positions.is_in(nearby.implode()))
+        here = splitter.places(batch, pl.int_range(batch.rows.height, eager=True))
+        near = {
+            file: None
+            for name, low, high in spans_in(here.lazy())
+            for file, first, last in failed.get(name, ())
+            if first <= high and low <= last
+        }
+        nearby = pl.concat([*map(places, near), here.clear()])
+        taken = here.with_row_index().join(nearby, on=[FILE, ROW], how="semi")["index"]
+        held = pl.repeat(True, here.height, eager=True).scatter(taken.sort(), False)
+        rows = splitter.originals(batch, held)
         none = pl.lit([], pl.List(pl.String))
         why = pl.lit(["it broke no rule, but its date is blocked"])
         files += splitter.stage(rows.with_columns(none.alias(RULES), why.alias(REASONS)), "held")

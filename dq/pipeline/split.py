@@ -72,12 +72,11 @@ class Splitter:
         failing = verdicts.quarantined
         if faults.height:
             failing = failing.clone().scatter(faults["index"].unique().sort(), True)
-        split.read[batch.file] = batch.rows.height
+        split.read.update(batch.records_by_file())
         if failing.any():
             reasons = with_faults(verdicts.failures(failing), failing, faults)
             self.fail(self.originals(batch, failing).hstack(reasons), split)
         if batch.rejects is not None and batch.rejects.height:
-            split.read[batch.file] += batch.rejects.height
             self.fail(self._unparsed(batch.rejects, batch.file), split)
         if self.shape:
             self._keep(batch, ~failing, verdicts.repeated_key, self.shape.conform, split)
@@ -92,8 +91,14 @@ class Splitter:
 
     def originals(self, batch: Batch, mask: pl.Series) -> pl.DataFrame:
         """The rows as they came, and where from."""
-        place = pl.lit(self.names[batch.file]).alias(FILE), batch.numbered().filter(mask).alias(ROW)
-        return as_text(batch, mask).with_columns(place)
+        return as_text(batch, mask).hstack(self.places(batch, mask.arg_true()))
+
+    def places(self, batch: Batch, indices: pl.Series) -> pl.DataFrame:
+        if batch.files is None:
+            names = pl.repeat(self.names[batch.file], len(indices), eager=True)
+        else:
+            names = batch.files.gather(indices).replace_strict(self.names, return_dtype=pl.String)
+        return pl.DataFrame({FILE: names, ROW: batch.numbered().gather(indices)})
 
     def _keep(
         self,

@@ -56,6 +56,8 @@ def query(text: str, tables: Mapping[str, Source], now: datetime) -> pl.DataFram
 
 def syntax_error(text: str, kind: Literal["predicate", "query"]) -> str | None:
     """What is wrong with the text whatever the data, if anything."""
+    if kind == "predicate" and simple.is_well_formed(text):
+        return None
     from dq.sql import translation
 
     try:

@@ -42,7 +42,17 @@ class _NotSimple(Exception):
 
 def translate(text: str, schema: Mapping[str, pl.DataType]) -> tuple[pl.Expr, list[str]] | None:
     """The predicate and the columns that it reads, if it is simple."""
-    reader = _Reader(_TOKEN.findall(text), schema)
+    return _read(_TOKEN.findall(text), schema)
+
+
+def is_well_formed(text: str) -> bool:
+    """Whether it is simple but for its types. To find out, every value counts as a boolean."""
+    tokens = [token if _constant(token) is None else "true" for token in _TOKEN.findall(text)]
+    return bool(_read(tokens, {token.strip("`").lower(): pl.Boolean() for token in tokens}))
+
+
+def _read(tokens: list[str], schema: Mapping[str, pl.DataType]) -> tuple[pl.Expr, list[str]] | None:
+    reader = _Reader(tokens, schema)
     if len(reader.tokens) > _MAX_TOKENS:
         return None
     try:

@@ -102,18 +102,16 @@ def pieces(
     width: Callable[[], int],
     room: int,
     seekable: bool,
-) -> tuple[list[Piece], int]:
-    """The pieces, and how many bytes they hold. A stream's `blocks` are not used up."""
+) -> list[Piece]:
+    """A stream's `blocks` are not used up."""
     found: list[Piece] = []
-    held = 0
     for block, data in blocks:
         small = block.start + block.size <= min(room, HELD_FILE_BYTES)
         if small and block.records * width() <= limits.BATCH_CELLS:
             parsed = list(syntax.parse(block, data, None))
             found += [Held(records, _load(block) / len(parsed)) for records in parsed]
-            held += block.size
         elif seekable:
             found.append(Range(syntax, block))
         else:
-            return [Stream(syntax)], 0
-    return found, held
+            return [Stream(syntax)]
+    return found

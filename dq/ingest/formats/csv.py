@@ -32,10 +32,8 @@ def open_table(file: FileInfo, options: ReadOptions, room: int) -> Table:
     if dialect is None:
         return Table(file.url, {}, [], style)
     syntax = Delimited(text, dialect)
-    pieces, held = blocks.pieces(
-        syntax, syntax.blocks(), lambda: dialect.width, room, text.is_plain()
-    )
-    return Table(file.url, dict.fromkeys(dialect.names), pieces, style, held)
+    pieces = blocks.pieces(syntax, syntax.blocks(), lambda: dialect.width, room, text.is_plain())
+    return Table(file.url, dict.fromkeys(dialect.names), pieces, style)
 
 
 @dataclass(frozen=True)

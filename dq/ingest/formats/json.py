@@ -47,10 +47,10 @@ def open_table(file: FileInfo, options: ReadOptions, room: int) -> Table:
             yield block, data
 
     every = listed()
-    pieces, held = blocks.pieces(syntax, every, names.__len__, room, text.is_plain() and not spread)
+    pieces = blocks.pieces(syntax, every, names.__len__, room, text.is_plain() and not spread)
     for _ in every:
         pass
-    return Table(file.url, names, pieces, Style.JSON, held)
+    return Table(file.url, names, pieces, Style.JSON)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,64 @@
+"""The little that a MERGE reads of each row: its key, its order and its place."""
+
+from collections.abc import Callable, Sequence
+
+import polars as pl
+
+from dq.lake import versions
+from dq.lake.shape import Shape
+from dq.lake.table import DataFile
+from dq.parallel import Cluster, Executor
+
+Scan = Callable[[DataFile], pl.LazyFrame]
+
+
+def key_names(shape: Shape) -> list[str]:
+    return [f"key{index}" for index in range(len(shape.key))]
+
+
+def ranks(files: Sequence[DataFile], shape: Shape, scan: Scan = DataFile.scan) -> pl.LazyFrame:
+    """Each row's key, order and place, under names of our own."""
+
+    def of(index: int, rows: pl.LazyFrame, day: str) -> pl.LazyFrame:
+        found = rows.collect_schema()
+        values = shape.expressions({n: t for n, t in found.items() if n != versions.ATTEMPT})
+        return rows.with_row_index("_dq_row").select(
+            *(
+                values[name].alias(key)
+                for name, key in zip(shape.key, key_names(shape), strict=True)
+            ),
+            order=values[shape.order_by] if shape.order_by else pl.lit(0, pl.Int8),
+            day=pl.lit(day),
+            attempt=pl.col(versions.ATTEMPT) if versions.ATTEMPT in found else pl.lit(0, pl.Int64),
+            file=pl.lit(index, pl.UInt32),
+            row=pl.col("_dq_row"),
+        )
+
+    if not files:
+        return of(0, pl.LazyFrame(schema=dict(shape.table_types())), "")
+    return pl.concat(of(index, scan(file), file.partition) for index, file in enumerate(files))
+
+
+def compared(
+    compare: Callable[..., pl.DataFrame],
+    sides: Sequence[tuple[Sequence[DataFile], Scan]],
+    shape: Shape,
+    executor: Executor | None,
+) -> pl.DataFrame:
+    """What `compare` makes of each side's ranks. A cluster gives it some of the keys at a time."""
+    if not (isinstance(executor, Cluster) and sides[0][0]):
+        return compare(*(ranks(files, shape, scan) for files, scan in sides))
+    from dq.cluster.exchange import by_key, piles_for
+
+    def read(part: tuple[int, int, DataFile, Scan]) -> list[tuple[int, pl.DataFrame, pl.Series]]:
+        side, index, file, scan = part
+        rows = ranks([file], shape, scan).with_columns(file=pl.lit(index, pl.UInt32)).collect()
+        return [(side, rows, rows.select(key_names(shape)).hash_rows())]
+
+    def reduce(pile: dict[int, pl.DataFrame]) -> pl.DataFrame:
+        none = next(iter(pile.values())).clear()
+        return compare(*(pile.get(side, none).lazy() for side in numbers))
+
+    numbers = range(len(sides))
+    parts = [(n, i, file, sides[n][1]) for n in numbers for i, file in enumerate(sides[n][0])]
+    return pl.concat(by_key(executor, read, parts, piles_for(len(parts)), reduce))
