@@ -5,7 +5,7 @@ import pytest
 from support.sql_tables import recorded
 
 from dq import patterns
-from dq.patterns import PatternError, matching
+from dq.patterns import PatternError, matching, templates
 
 # The first line has the values. The others: a regex, those that Java matches whole, and in part.
 VALUES, *JAVA = recorded("regexes")
@@ -77,3 +77,28 @@ def test_backtracking_expression_survives_pickling():
         False,
         True,
     ]
+
+
+@pytest.mark.parametrize(
+    "regex, usual",
+    [
+        ("^[A-Z]{3}-[0-9]{5}$", "KLM-12345"),
+        (r"[0-9a-f]{4}-(4|7)\d\w", "0a9f-41_"),
+        ("(?i)a[^b-d]x|a.y", "AEx"),
+        (r"[a-z&&[^m]]+@\p{Alpha}\.?\S", "an@B.~"),
+        ("(ab|cd)+é?", "abcdé"),
+        ("(?s).{3}\\R", "a b\n"),
+    ],
+)
+def test_a_template_agrees_with_the_regex_on_every_change_of_one_character(
+    regex, usual, monkeypatch
+):
+    characters = [*map(chr, range(130)), "", "aa", "é", "名"]
+    changed = [usual[:n] + c + usual[n + 1 :] for n in range(len(usual)) for c in characters]
+    values = [usual] * 16_000 + changed + [None] + [usual] * 30_000
+    used, misses = [], templates.Template.misses
+    monkeypatch.setattr(templates.Template, "misses", lambda *a: used.append(a) or misses(*a))
+    found = pl.DataFrame({"x": values}).select(patterns.full_match(pl.col("x"), regex))
+    answers = {v: bool(patterns.compile(regex).fullmatch(v)) for v in {usual, *changed}}
+    assert found.to_series().to_list() == [answers.get(value) for value in values]
+    assert used

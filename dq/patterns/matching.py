@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from dq.patterns import templates
 from dq.patterns.syntax import PatternError, Use, quoted, translate
 
 if TYPE_CHECKING:
@@ -34,9 +35,11 @@ def compile(java_regex: str) -> regex.Pattern[str]:
 def full_match(expr: pl.Expr, java_regex: str) -> pl.Expr:
     """Whether the whole of each value matches; NULL for NULL."""
     if fast := _for_polars(java_regex, "whole"):
-        return expr.str.contains(fast)
-    compile(java_regex)
-    matcher = partial(_full_match_slowly, java_regex=java_regex)
+        atoms = translate(java_regex, "whole").atoms
+        matcher = partial(templates.contains, regex=fast, atoms=atoms)
+    else:
+        compile(java_regex)
+        matcher = partial(_full_match_slowly, java_regex=java_regex)
     return expr.map_batches(matcher, pl.Boolean, is_elementwise=True)
 
 

@@ -35,6 +35,7 @@ class Translation:
     backtracks: bool
     groups: int
     names: dict[str, int]
+    atoms: frozenset[str]  # Its characters, classes and anchors.
 
 
 @lru_cache(maxsize=4096)
@@ -45,7 +46,9 @@ def translate(java: str, use: Use) -> Translation:
     text, _ = reader.alternatives()
     if reader.peek():
         raise reader.error("has a ) that closes nothing")
-    return Translation(text, reader.backtracks, reader.groups, reader.names)
+    return Translation(
+        text, reader.backtracks, reader.groups, reader.names, frozenset(reader.atoms)
+    )
 
 
 def quoted(java: str) -> str:
@@ -68,6 +71,7 @@ class _Reader:
         self.at = self.depth = self.groups = 0
         self.flags: frozenset[str] = frozenset()
         self.names: dict[str, int] = {}
+        self.atoms: set[str] = set()
         self.backtracks = False
 
     def error(self, problem: str) -> PatternError:
@@ -134,6 +138,7 @@ class _Reader:
                 text = self.assertion() or self.named_class() or self.character(self.escaped())
             case _:
                 text = self.character(ord(char))
+        self.atoms.add(text)
         return text, 1
 
     def character(self, code: int) -> str:
