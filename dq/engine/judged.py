@@ -61,17 +61,23 @@ class Judged:
 
     def failures(self, mask: pl.Series, every_rule: bool = False) -> pl.DataFrame:
         """`rules` and `reasons` for the rows under `mask`, from the rules that quarantine."""
-        frame = self._frame.filter(mask).with_row_index("index")
+        broken = [
+            (rule, name)
+            for rule in self._judge.rules
+            if (name := rule.verdict if every_rule else rule.quarantine)
+            and not self._frame[name].all()
+        ]
+        needed = {ROW, *(n for rule, name in broken for n in (name, *rule.reason_inputs))}
+        frame = pl.DataFrame([self._frame[n].filter(mask) for n in needed]).lazy()
+        frame = frame.with_row_index("index")
         parts = [
             pl.LazyFrame(schema={"index": pl.UInt32, "rules": pl.String, "reasons": pl.String})
         ]
-        for rule in self._judge.rules:
-            name = rule.verdict if every_rule else rule.quarantine
-            if name and not frame[name].all():
-                failing = frame.lazy().filter(~pl.col(name))
-                parts.append(failing.select("index", rules=pl.lit(rule.text), reasons=rule.reason))
+        for rule, name in broken:
+            failing = frame.filter(~pl.col(name))
+            parts.append(failing.select("index", rules=pl.lit(rule.text), reasons=rule.reason))
         listed = pl.concat(parts).group_by("index").agg("rules", "reasons")
-        aligned = frame.lazy().select("index").join(listed, "index", "left", maintain_order="left")
+        aligned = frame.select("index").join(listed, "index", "left", maintain_order="left")
         filled = aligned.select(pl.col("rules", "reasons").fill_null(pl.lit([], TEXTS)))
         return filled.collect(engine="in-memory")
 

@@ -37,7 +37,17 @@ if TYPE_CHECKING:
 
 DATES_PER_THREAD = 2
 # The driver has its own of these, or must not be sent the rows in them.
-STAYS = {"dataset", "lake", "executor", "ahead", "proposed", "history", "ruleset", "references"}
+STAYS = {
+    "dataset",
+    "lake",
+    "executor",
+    "ahead",
+    "proposed",
+    "history",
+    "ruleset",
+    "references",
+    "checksums",
+}
 
 
 class Ahead:

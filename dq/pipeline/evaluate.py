@@ -13,7 +13,7 @@ from dq.lake.quarantine import RULES
 from dq.lake.shape import Shape
 from dq.lake.table import rows_in
 from dq.parallel import call_on
-from dq.pipeline import repeats
+from dq.pipeline import checksums, repeats
 from dq.pipeline.findings import record
 from dq.pipeline.split import Split, Splitter
 from dq.pipeline.work import Work
@@ -23,8 +23,19 @@ from dq.stacking import stacked
 
 
 def evaluate(work: Work) -> None:
-    if work.source is None or work.ahead:
-        return None
+    if work.ahead:
+        return
+    judge_files(work)
+    checksums.finish(work)
+    if split := work.split:
+        split.passed, split.failed = map(work.staging.combine, (split.passed, split.failed))
+        count_rows(work, split)
+        block_twin_files(work)
+
+
+def judge_files(work: Work) -> None:
+    if work.source is None:
+        return
     found = len(work.attempt.causes), len(work.attempt.notes)
 
     def judge(source: Source) -> Split:
@@ -33,11 +44,13 @@ def evaluate(work: Work) -> None:
         return judged(work, source)
 
     try:
-        work.split = split = settled(work.source, judge, partial(call_on, work.executor))
+        work.split = settled(work.source, judge, partial(call_on, work.executor))
     except DataFault as fault:
         work.source = None
-        return work.block("bad_file", str(fault))
-    split.passed, split.failed = map(work.staging.combine, (split.passed, split.failed))
+        work.block("bad_file", str(fault))
+
+
+def count_rows(work: Work, split: Split) -> None:
     for discard in work.discards:
         split.read[work.dataset.project.locate(discard.file)] += 1
     work.manifest.require_rows({file.url: split.read[file.url] for file in work.files})
@@ -45,7 +58,6 @@ def evaluate(work: Work) -> None:
     rows.read, rows.superseded = split.read.total(), split.superseded
     rows.quarantined = rows_in(split.failed) + len(work.discards)
     work.attempt.reasons = dict(split.reasons.most_common())
-    return block_twin_files(work)
 
 
 def judged(work: Work, source: Source) -> Split:

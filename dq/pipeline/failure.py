@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from dq.errors import DqError
 from dq.ingest.readiness import NotReady
-from dq.pipeline import commit
+from dq.pipeline import checksums
 from dq.pipeline.work import Missing, Stale, Work
 from dq.records import Attempt, Cause, Outcome, Rows
 
@@ -39,8 +39,8 @@ def true_cause(work: Work, error: Exception) -> Exception:
     try:
         if work.lake.ledger.is_fenced(work.attempt):
             return Stale()
-        if work.attempt.files:
-            commit.require_same_files(work)
+        if work.attempt.files or work.checksums:
+            checksums.require_untouched(work)
     except NotReady as changed:
         return changed
     except DqError:

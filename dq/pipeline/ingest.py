@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from dq import storage
 from dq.errors import DataFault
 from dq.history import store as history
 from dq.ingest.discovery import files_of
@@ -12,7 +11,7 @@ from dq.ingest.options import Corrections
 from dq.ingest.readiness import NotReady, require_ready
 from dq.lake import repairs, waivers
 from dq.lake.ledger import last_done
-from dq.pipeline import inputs
+from dq.pipeline import checksums, inputs
 from dq.pipeline.opening import Opening
 from dq.pipeline.work import Basis, History, Missing, Work
 from dq.records import Attempt, FileRecord
@@ -40,8 +39,7 @@ def ingest(work: Work) -> None:
     if not work.files:
         raise no_files(work, clock)
     work.manifest = require_ready(dataset, work.day, work.files, clock)
-    checksums = zip(work.files, work.executor.map(storage.checksum, work.files), strict=True)
-    attempt.files = [inputs.record_of(dataset, file, sha256) for file, sha256 in checksums]
+    checksums.start(work)
     attempt.notes += changed_references(attempt, work.lake.ledger.attempts(work.day))
     options = dataset.read_options(work.basis.registry.stored_types())
     work.opening = Opening(work.files, options, corrections_of(work))

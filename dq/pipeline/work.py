@@ -7,9 +7,11 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from dq import storage
-from dq.records import Attempt, Cause, Trigger
+from dq.records import Attempt, Cause, FileRecord, Trigger
 
 if TYPE_CHECKING:
+    from concurrent.futures import Future
+
     from dq.config import Dataset
     from dq.dqdl import Ruleset
     from dq.engine import Tally
@@ -74,6 +76,7 @@ class Work:
     ahead: Callable[["Work"], None] | None = None
 
     files: Sequence["FileInfo"] = ()
+    checksums: "Future[list[FileRecord]] | None" = None
     ruleset: "Ruleset" = field(init=False)
     references: Mapping[str, "Source"] = field(init=False)
     manifest: "Manifest" = field(init=False)
