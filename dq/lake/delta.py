@@ -30,6 +30,7 @@ class Delta:
         self._table: DeltaTable | None = None
         self._options: dict[str, str] = {}
         self._loaded = False
+        self._listed: dict[tuple[str, ...], dict[str, DataFile]] = {}  # By bounded, and by path.
 
     @property
     def version(self) -> int | None:
@@ -55,6 +56,15 @@ class Delta:
             actions = pl.DataFrame(table.get_add_actions(flatten=False))
         if actions.is_empty():
             return []
+        paths, listed = actions["path"].to_list(), self._listed.get(tuple(bounded), {})
+        unseen = [index for index, path in enumerate(paths) if path not in listed]
+        if unseen:
+            described = self._described(actions[unseen], bounded)
+            listed.update(zip((paths[index] for index in unseen), described, strict=True))
+        self._listed[tuple(bounded)] = listed = {path: listed[path] for path in paths}
+        return list(listed.values())
+
+    def _described(self, actions: pl.DataFrame, bounded: Sequence[str]) -> list[DataFile]:
         known = {f.name for f in actions.schema.get("min", pl.Struct({})).fields}  # type: ignore[attr-defined]
         spans = {
             name: list(zip(*(actions[end].struct[name] for end in ("min", "max")), strict=True))

@@ -5,6 +5,7 @@ from datetime import UTC, date, datetime
 
 import polars as pl
 
+from dq import storage
 from dq.lake.staging import Staging, flat
 from dq.lake.table import Change, DataFile, Table, Types
 from dq.parallel import in_threads
@@ -80,10 +81,16 @@ class Quarantine:
 
     def scan(self, first: date | None = None, last: date | None = None) -> pl.LazyFrame:
         """Rows of every status, with their date as `_dq_date`."""
-        empty = pl.LazyFrame(schema={**OWN_COLUMNS, "_dq_date": pl.String})
-        files = self.files(first, last)
-        scans = [file.scan().with_columns(_dq_date=pl.lit(file.partition)) for file in files]
-        return pl.concat([*scans, empty], how="diagonal")
+        dates = {file.url: file.partition for file in self.files(first, last)}
+        if not dates:
+            return pl.LazyFrame(schema={**OWN_COLUMNS, "_dq_date": pl.String})
+        rows = storage.scan_parquet(
+            *dates,
+            schema=self.table.types(),
+            missing_columns="insert",
+            include_file_paths="_dq_date",
+        )
+        return rows.with_columns(pl.col("_dq_date").replace_strict(dates))
 
     def backlog(self, first: date | None = None, last: date | None = None) -> pl.DataFrame:
         """Open rows by `dt`, `status` and `reason`. A row counts under each of its reasons."""

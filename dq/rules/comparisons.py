@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from fractions import Fraction
+from functools import cache
 
 import polars as pl
 
@@ -65,6 +66,7 @@ def _integers(value: pl.Expr, limits: pl.Series, test: str, operands: list[Fract
     return COMPARISONS[test](value, pl.lit(bound, limits.dtype))
 
 
+@cache
 def _unit_and_limits(dtype: pl.DataType) -> tuple[Fraction, pl.Series]:
     """What 1 means in the integers that hold this type, and their least and greatest."""
     unit = Fraction(1)

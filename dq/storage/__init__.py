@@ -2,7 +2,7 @@
 
 import functools
 import hashlib
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from dq.storage.base import FileInfo, Store
 from dq.storage.local import LocalStore
@@ -37,14 +37,15 @@ def checksum(file: FileInfo) -> str:
         return hashlib.file_digest(content, "sha256").hexdigest()
 
 
-def scan_parquet(url: str) -> "pl.LazyFrame":
-    """One Parquet file, read by ranges. The name is neither a glob nor a source of columns."""
+def scan_parquet(url: str, *more: str, **options: Any) -> "pl.LazyFrame":
+    """Parquet files of one store, read by ranges. A name is neither a glob nor a source of columns."""
     import polars as pl
 
     return pl.scan_parquet(
-        url,
+        [url, *more],
         glob=False,
         hive_partitioning=False,
         storage_options=at(url).client_options() or None,
         credential_provider=None,
+        **options,
     )
