@@ -2,8 +2,10 @@
 
 import polars as pl
 
-# Polars sorts on every core, but into a copy. From here on, memory matters more.
-MANY = 25_000_000
+from dq.parallel import in_threads
+
+FEW, MOST_SHARES = 200_000, 4
+MANY = 25_000_000  # From here on, sorting in place matters more than sorting on every core.
 
 
 def narrowed(values: pl.Series) -> pl.Series:
@@ -13,14 +15,22 @@ def narrowed(values: pl.Series) -> pl.Series:
 
 
 def repeated_values(parts: list[pl.Series]) -> pl.Series:
-    """Each value that occurs more than once. Empties `parts`, to free them as it goes."""
+    """Each value that occurs more than once. May empty `parts`, to free them as it goes."""
     dtype = next((part.dtype for part in parts if part.dtype != pl.UInt32), pl.UInt32())
     size = sum(map(len, parts))
-    if size < MANY:
-        ordered = pl.concat(part.cast(dtype) for part in parts).sort()
-    else:
-        ordered = _sorted_in_place(parts, dtype, size)
-    parts.clear()
+    if size >= MANY:
+        return _twice(_sorted_in_place(parts, dtype, size))
+    # Polars' own parallel sort is no faster than one thread. Equal values share a remainder.
+    shares = min(pl.thread_pool_size(), MOST_SHARES) if size > FEW else 1
+
+    def among(remainder: int) -> pl.Series:
+        share = (p.filter(p % shares == remainder) if shares > 1 else p for p in parts)
+        return _twice(pl.concat(part.cast(dtype) for part in share).sort(multithreaded=False))
+
+    return pl.concat(in_threads(among, range(shares)))
+
+
+def _twice(ordered: pl.Series) -> pl.Series:
     later = ordered.slice(1)
     is_copy = later == ordered.head(len(later))
     return later.filter(is_copy & ~is_copy.shift(fill_value=False))

@@ -1,8 +1,6 @@
 """The published rows. Its commit is the moment at which a date is published."""
 
-import hashlib
 import secrets
-from collections.abc import Sequence
 from datetime import date
 from typing import TYPE_CHECKING
 
@@ -13,6 +11,7 @@ from dq.lake.key_index import KeyIndex
 from dq.lake.shape import Shape
 from dq.lake.staging import Staging, flat
 from dq.lake.table import Change, DataFile, Table, branch_name
+from dq.lake.twins import without_twins
 from dq.lake.versions import Versions
 from dq.parallel import Executor, in_threads
 from dq.records import Record
@@ -124,26 +123,3 @@ class Curated:
 
     def _contract_url(self, number: int) -> str:
         return storage.join(self._dataset.audit_url, "schemas", f"{number}.json")
-
-
-def without_twins(
-    new: Sequence[DataFile], old: Sequence[DataFile]
-) -> tuple[list[DataFile], list[DataFile]]:
-    """Both lists, less the pairs of identical files: an unchanged rerun then touches nothing."""
-    unmatched = list(old)
-    fresh = []
-    for file in new:
-        if twin := next((other for other in unmatched if identical(file, other)), None):
-            unmatched.remove(twin)
-        else:
-            fresh.append(file)
-    return fresh, unmatched
-
-
-def identical(a: DataFile, b: DataFile) -> bool:
-    """`a` is staged and `b` is stored."""
-    if (a.rows, a.partition) != (b.rows, b.partition):
-        return False
-    if b.origin:
-        return hashlib.sha256(storage.at(a.url).read(a.url)).hexdigest() == b.origin
-    return a.size == b.size and storage.at(a.url).read(a.url) == storage.at(b.url).read(b.url)

@@ -34,7 +34,8 @@ class KeyIndex:
             return list(files)
         if (key_types := [shape.types[name] for name in shape.key]) != self._key_types:
             self._hashes, self._key_types = {}, key_types
-        known = self._of(small, shape)
+        if not (known := self._of(small, shape)):
+            return list(files)
         ends = pl.Series([len(hashes) for hashes in known.values()]).cum_sum()
         hits = pl.concat(known.values()).is_in(hashed(new, shape).implode()).arg_true()
         urls = list(known)

@@ -38,7 +38,7 @@ def checksum(file: FileInfo) -> str:
 
 
 def scan_parquet(url: str, *more: str, **options: Any) -> "pl.LazyFrame":
-    """Parquet files of one store, read by ranges. A name is neither a glob nor a source of columns."""
+    """Files of one store, read by ranges. A name is neither a glob nor a source of columns."""
     import polars as pl
 
     return pl.scan_parquet(
