@@ -27,7 +27,8 @@ def wheel(tmp_path_factory):
 
 def test_the_wheel_holds_all_of_dq_and_nothing_else(wheel):
     files = [file for name in ("dq", "flows") for file in (ROOT / name).rglob("*")]
-    sources = {f.relative_to(ROOT).as_posix() for f in files if f.suffix != ".pyc" and f.is_file()}
+    kept = [file for file in files if file.is_file() and "__pycache__" not in file.parts]
+    sources = {file.relative_to(ROOT).as_posix() for file in kept}
     wanted = {"dq/" + name.removeprefix("dq/") for name in sources - {"dq/flows"}}
     assert {name for name in wheel.namelist() if ".dist-info/" not in name} == wanted
 
