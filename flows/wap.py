@@ -11,9 +11,10 @@ from dq.config import load
 from dq.config.branch import Branch
 from dq.errors import DqError
 from dq.flows import artifacts
-from dq.flows.batch import run_url
+from dq.flows.batch import log_deliveries, run_url
 from dq.flows.states import error_state, state_of
 from dq.lake.iceberg import require_extra
+from dq.notify.branches import announce
 
 
 @flow(name="dq-wap", flow_run_name="wap {table}@{branch}", persist_result=False)
@@ -45,6 +46,7 @@ def write_audit_publish(
         return error_state(error)
     if attempt is None:
         return Completed(name="UpToDate", message="The branch has nothing new.", data=[])
+    log_deliveries(announce(audited, attempt))
     with suppress(httpx.HTTPError):  # A busy server must not fail an audit that is decided.
         artifacts.show_rules(artifacts.key_for("wap", audited.name, "rules"), attempt.rules)
     return state_of([attempt])

@@ -1,6 +1,7 @@
 """`dq wap`: audit a branch of an Iceberg table, and publish the rows that pass."""
 
 import argparse
+import sys
 
 from dq import config
 from dq.cli.gating import EXIT, Teller
@@ -10,6 +11,7 @@ from dq.cli.rules_files import add_evaluation_options
 from dq.config.branch import Branch, from_here
 from dq.config.dataset import Limits
 from dq.lake.iceberg import require_extra
+from dq.notify.branches import announce
 
 EXAMPLE = """example:
   dq wap iot.readings --branch incoming --rules readings.dqdl
@@ -47,6 +49,9 @@ def run(args: argparse.Namespace) -> int:
     branch.composite = args.composite
     if attempt := gate_branch(branch):
         Teller(args.json).tell(attempt)
+        for delivery in announce(branch, attempt):
+            if not delivery.delivered:
+                print(f"{branch.name}: {delivery}", file=sys.stderr)
         return EXIT[str(attempt.outcome)]
     if args.json:
         print_json({"dataset": branch.name, "outcome": "up_to_date"})

@@ -2,15 +2,9 @@
 
 from typing import Any
 
-from dq.errors import DqError
 from dq.history.audited import Audited
-from dq.notify import Delivery, events, wording
-from dq.notify.book import Book, Shelf
-from dq.notify.changes import broken_rules, change_in
-from dq.notify.channels import route_channels
-from dq.notify.channels.base import Parcel
-from dq.notify.courier import Courier
-from dq.notify.dispatch import visit
+from dq.notify import Delivery, events, single, wording
+from dq.notify.changes import broken_rules
 from dq.records import Attempt
 
 # The ledger has the gate's words. An audit publishes and blocks nothing.
@@ -27,27 +21,8 @@ def headline(attempt: Attempt) -> str:
 
 
 def announce(audit: Audited, attempt: Attempt) -> list[Delivery]:
-    """A failure that lasts is told once. One that could not be told is tried at the next audit."""
-    channels = route_channels(audit.project.notify, audit.name)
     subject = str(attempt.partition) if audit.follows_the_date else "table"
-    made: list[Delivery] = []
-
-    def tell(courier: Courier) -> None:
-        route, told = courier.channel.route, courier.book.told
-        change = change_in(route, attempt, set(told.get(subject, []))) if route else None
-        if change and courier.offer(parcel(attempt, message(attempt, change.recovered))):
-            told[subject] = change.signs
-        elif not change and courier.channel.wants_event(attempt):
-            courier.offer(parcel(attempt, None))
-
-    try:
-        if channels:
-            with Shelf(audit.audit_url).locked():
-                visit(audit, channels, {}, made, tell)
-    except DqError:  # The lake is out of reach, which is when people most need to hear.
-        for channel in channels[len(made) :]:
-            tell(Courier(channel, Book(), made))
-    return made
+    return single.announce(audit, subject, attempt, message, detail(attempt))
 
 
 def message(attempt: Attempt, recovered: bool) -> wording.Message:
@@ -70,9 +45,3 @@ def detail(attempt: Attempt) -> dict[str, Any]:
     context = events.detail(attempt)["context"] | {"evaluationContext": "audit"}
     rows = {"read": attempt.rows.read}
     return {"outcome": result_of(attempt), "trigger": "audit", "context": context, "rows": rows}
-
-
-def parcel(attempt: Attempt, alert: wording.Message | None) -> Parcel:
-    event = events.evaluation(attempt, alert)
-    event["detail"] |= detail(attempt)
-    return Parcel(event, alert, attempt)

@@ -14,7 +14,7 @@ from support.faults import Killed, at_write, raising
 from support.iceberg import catalog_of, rows_of
 from support.prefect_server import prefect_server
 from support.project import Project, read_delta
-from support.servers import s3_bucket
+from support.servers import http_server, s3_bucket
 
 from dq.config.branch import Branch
 from dq.lake.iceberg.draft import Draft
@@ -213,3 +213,15 @@ def test_as_a_flow(tmp_path):
         rooms.write(range(2, 21))
         assert flows.write_audit_publish(*arguments, return_state=True).name == "Published"
     assert rooms.main() == [0, *range(2, 21)]
+
+
+def test_a_blocked_branch_alerts_once_and_recovers(tmp_path):
+    with http_server() as inbox:
+        sensors = Sensors(tmp_path, top={"notify": [{"webhook": inbox.url}]})
+        sensors.write([1, 2], hot=[1])
+        sensors.wap(), sensors.wap()
+        sensors.write(range(3, 30))
+        sensors.wap()
+    told = [event["detail"] for event in inbox.json() if event["detail"]["alert"]]
+    assert [detail["kind"] for detail in told] == ["alert", "recovery"]
+    assert "dq wap iot.rooms --branch b" in told[0]["message"]

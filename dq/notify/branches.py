@@ -1,0 +1,25 @@
+"""Tells the project's routes when an Iceberg branch is blocked, and when it is published again."""
+
+from dq.config.branch import Branch
+from dq.notify import single, wording
+from dq.notify.book import Delivery
+from dq.records import Attempt
+
+
+def announce(branch: Branch, attempt: Attempt) -> list[Delivery]:
+    rules = [word for path in branch.rules for word in ("--rules", path)]
+    again = wording.command("wap", branch.table, "--branch", branch.branch, *rules)
+
+    def message(attempt: Attempt, recovered: bool) -> wording.Message:
+        title = wording.headline(attempt) + (" and has recovered" if recovered else "")
+        lines = [
+            f"{title}.",
+            *wording.first_few([f"Cause: {cause}" for cause in wording.causes(attempt)]),
+            f"Rows: {wording.row_counts(attempt)}." if attempt.rows.read else "",
+            "Main changed." if attempt.curated_changed else "Main is unchanged.",
+            wording.link(attempt.run_url),
+            "" if attempt.outcome == "published" else f"Remove the cause, then: {again}",
+        ]
+        return wording.message("recovery" if recovered else "alert", title, lines, recovered)
+
+    return single.announce(branch, "branch", attempt, message, {"trigger": "wap"})

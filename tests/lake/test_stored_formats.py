@@ -1,0 +1,35 @@
+"""Lakes that earlier releases wrote must open whole. Never write these archives again.
+
+format-1 is the sample project, run with a fourth date that takes 150 of the first one's keys, then
+with a waiver and one repaired row on the second date.
+"""
+
+import shutil
+from datetime import date
+from pathlib import Path
+
+from support.project import read_delta
+
+from dq import config, pipeline
+
+
+def test_format_1(tmp_path):
+    shutil.unpack_archive(Path(__file__).with_name("format-1.tar.xz"), tmp_path)
+    dataset = config.load(tmp_path).dataset("orders")
+
+    def reprocess(day):
+        return pipeline.gate_date(dataset, date(2026, 6, day), pipeline.Request("reprocess"))
+
+    def rows_by_day():
+        return dict(read_delta(dataset.curated_url)["dt"].str.tail(2).value_counts().rows())
+
+    assert rows_by_day() == {"24": 50, "25": 198, "27": 150}
+    assert pipeline.run_dataset(dataset) == []
+    again = reprocess(25)
+    assert (again.number, again.rows.published, len(again.waivers)) == (3, 198, 1)
+    raw = tmp_path / "raw/orders/dt=2026-06-27/orders.csv"
+    raw.write_text("".join(raw.read_text().splitlines(keepends=True)[:121]))
+    assert reprocess(27).withdrawn == 30
+    assert rows_by_day() == {"24": 80, "25": 198, "27": 120}
+    opened = read_delta(dataset.quarantine_url).filter(_dq_status="held")
+    assert opened.height == 100
