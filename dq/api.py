@@ -6,10 +6,13 @@ from typing import Any
 
 from dq import engine
 from dq.dqdl import Ruleset, parse
+from dq.errors import ConfigError
 from dq.history.series import Point
 from dq.ingest import ReadOptions, open_data
 from dq.result import Result
 from dq.source import Source, settled
+
+History = Mapping[str, Sequence[float | Point]]
 
 
 def evaluate(
@@ -19,7 +22,7 @@ def evaluate(
     now: datetime | None = None,
     composite: str = "column",
     filtered: str = "passed",
-    history: Mapping[str, Sequence[float | Point]] | None = None,
+    history: History | None = None,
     *,
     distributions: Mapping[str, Any] | None = None,
     read: ReadOptions | None = None,
@@ -29,13 +32,17 @@ def evaluate(
     A rule that cannot run is an ERROR in the result, and spares the others. `history` holds each
     metric's earlier values, oldest first; `distributions` an earlier result's, whose bins are kept.
     """
+    if not isinstance(rules, str | Ruleset):
+        raise ConfigError("rules is DQDL text or a Ruleset; for a file, pass its read_text()")
+    if not isinstance(now, datetime | None):
+        raise ConfigError(f"now is a datetime, not a {type(now).__name__}")
     ruleset = rules if isinstance(rules, Ruleset) else parse(rules)
     options = engine.Options(
         references={alias: open_data(other) for alias, other in (references or {}).items()},
         now=now,
         composite=composite,
         filtered=filtered,
-        history=history or {},
+        history={} if history is None else _by_series(history),
         distributions=distributions or {},
     )
 
@@ -43,3 +50,15 @@ def evaluate(
         return Result(engine.run(source, ruleset, options), data, source, options.filtered)
 
     return settled(open_data(data, read), judge)
+
+
+def _by_series(history: History) -> History:
+    """A key that names no metric would leave its rule to pass on no history."""
+    example = 'as in {"Dataset.*.RowCount": [10, 12], "Column.amount.Mean": [41.5]}'
+    if not isinstance(history, Mapping):
+        raise ConfigError(f"history is a dict of metrics' earlier values, {example}")
+    named = {(k if "." in k else f"Dataset.*.{k}"): values for k, values in history.items()}
+    for key in named:
+        if not key.startswith(("Dataset.", "Column.", "Multicolumn.")):
+            raise ConfigError(f'history: "{key}" is not the name of a metric; name it {example}')
+    return named

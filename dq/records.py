@@ -64,8 +64,8 @@ class Cause(Record):
     """One reason why a date was not published."""
 
     # Stable, for grouping and waivers: critical_rule, rule_error, min_score, max_quarantined,
-    # max_withdrawn, column_score, no_rows, schema, duplicate_files, bad_file, not_ready,
-    # missing or error.
+    # max_withdrawn, column_score, no_rows, schema, duplicate_files, bad_file, rewrite,
+    # not_ready, missing or error.
     kind: str
     message: str
 

@@ -72,6 +72,7 @@ def described(column: ColumnProfile) -> dict[str, Any]:
         "completeness": total.completeness,
         "nulls": total.nulls,
         "misfits": column.misfits,
+        "not_finite": column.not_finite,
         "distinct": None if column.dtype.is_nested() else column.sketch.distinct,
         "distinct_is_exact": column.sketch.exact,
         "personal": column.personal,
@@ -91,6 +92,8 @@ def table_row(facts: dict[str, Any]) -> list[object]:
     notes = ["looks personal: values not shown"] if facts["personal"] else []
     if facts["misfits"]:
         notes.append(f"{facts['misfits']:,} values do not fit the type")
+    if facts["not_finite"]:
+        notes.append(f"{facts['not_finite']:,} values are NaN or infinite")
     if facts.get("max_length") is not None:
         notes.append(f"length {facts['min_length']:,} to {facts['max_length']:,}")
     if values := facts.get("values"):

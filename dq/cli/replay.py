@@ -14,6 +14,8 @@ from dq.pipeline.replay import Replayed, RuleChange, by_rule, replay
 from dq.records import Attempt
 
 COUNTS = ("published", "superseded", "quarantined", "held")
+# Which passing rows are superseded depends on the other dates, and not on the proposal.
+SHOWN = ("passed", "quarantined", "held")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -52,7 +54,8 @@ def verdict(attempt: Attempt | None) -> dict[str, Any] | None:
 
 
 def totals(attempts: list[Attempt | None]) -> dict[str, int]:
-    return {name: sum(getattr(a.rows, name) for a in attempts if a) for name in COUNTS}
+    found = {name: sum(getattr(a.rows, name) for a in attempts if a) for name in COUNTS}
+    return found | {"passed": found["published"] + found["superseded"]}
 
 
 def row_totals(dates: list[Replayed]) -> dict[str, dict[str, int]]:
@@ -91,7 +94,7 @@ def date_row(each: Replayed) -> list[object]:
     return [
         each.after.partition,
         shift(each.before.outcome if each.before else "never gated", each.after.outcome),
-        *(shift(before[name], after[name]) if each.decided else "" for name in COUNTS),
+        *(shift(before[name], after[name]) if each.decided else "" for name in SHOWN),
         "; ".join(cause.message for cause in each.after.causes),
     ]
 
@@ -106,13 +109,13 @@ def rule_row(change: RuleChange) -> list[object]:
 
 def print_as_text(dates: list[Replayed], rules: list[RuleChange]) -> None:
     if shown := [date_row(each) for each in dates if each.changed or not each.decided]:
-        print_table(["Date", "Outcome", *map(str.title, COUNTS), "Why"], shown)
+        print_table(["Date", "Outcome", *map(str.title, SHOWN), "Why"], shown)
         print()
     if differing := [rule_row(rule) for rule in rules if rule.kind != "unchanged"]:
         print_table(["Change", "Rule", "On fail", "Dates failed", "Rows failed"], differing)
         print()
     rows, flipped = row_totals(dates), sum(each.verdict_changed for each in dates)
-    counts = (f"{name} {shift(rows['before'][name], rows['after'][name])}" for name in COUNTS)
+    counts = (f"{name} {shift(rows['before'][name], rows['after'][name])}" for name in SHOWN)
     print(f"{flipped:,} of {len(dates):,} verdicts would change. Rows: {', '.join(counts)}.")
     if any(each.after.outcome == "blocked" and each.after.still_published for each in dates):
         print("A published date that is blocked on reprocessing keeps its older rows in curated.")

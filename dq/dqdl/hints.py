@@ -48,6 +48,8 @@ def explain(tokens: list[Token], index: int, expected: Collection[str]) -> tuple
     if token.type == "JUNK" and token[0] in QUOTES[1:]:
         kind = "single" if token[0] == "'" else "curly"
         return token, f"{kind} quotes", f'did you mean "{token.strip(QUOTES)}"?'
+    if token == "-" and tokens[index + 1] == "-":
+        return token, "unexpected --", FIXES["//"]
     for word in (token, *reversed(before)):
         if fix := _misspelling(word, before):
             return word, f"unexpected {word[:40]}", fix

@@ -7,6 +7,7 @@ from dq.dqdl.diagnostics import Diagnostic, Span
 from dq.dqdl.model import Condition, Number, Rule, Ruleset, Text
 
 GLUE_CHARACTERS = 65_536
+SHARES = ("Completeness", "Uniqueness", "UniqueValueRatio", "ReferentialIntegrity", "DatasetMatch")
 COUNTING_FILTER = re.compile(
     r"\s*select\s+count\s*\(\s*[*1]\s*\)(?:\s+(?:as\s+)?\w+)?\s+from\s+primary\s+where\s+(.+)",
     re.IGNORECASE | re.DOTALL,
@@ -31,7 +32,9 @@ def traps(
         yield from _unique_key(rule, ordered_key)
         for condition in rule.conditions:
             yield from _between(condition)
-        yield from _threshold(rule.threshold)
+        yield from _share(rule.threshold, "a threshold")
+        if rule.type in SHARES:
+            yield from _share(rule.condition, rule.type)
 
 
 def _between(condition: Condition) -> Iterator[Diagnostic]:
@@ -45,11 +48,11 @@ def _between(condition: Condition) -> Iterator[Diagnostic]:
         yield condition.span.warning(message, "to allow them, widen it or use >= and <=")
 
 
-def _threshold(threshold: Condition | None) -> Iterator[Diagnostic]:
-    if threshold and threshold.test != "between":
-        shares = [each.value for each in threshold.operands if isinstance(each, Number)]
+def _share(condition: Condition | None, what: str) -> Iterator[Diagnostic]:
+    if condition and condition.test != "between":
+        shares = [each.value for each in condition.operands if isinstance(each, Number)]
         if any(share > 1 for share in shares):
-            yield threshold.span.warning("a threshold is a share from 0 to 1", "95% is 0.95")
+            yield condition.span.warning(f"{what} is a share from 0 to 1", "95% is 0.95")
 
 
 def _backslashes(rule: Rule) -> Iterator[Diagnostic]:

@@ -108,6 +108,8 @@ def expect_again(bound: Bound, options: Options) -> bool:
     """Under another history. False if that might change which rows are quarantined."""
     if bound.error:
         return False
+    if bound.measure and bound.measure.forecast:  # Its verdict reads the history itself.
+        return True
     bound.expectation, bound.warming_up = None, False
     try:
         _expect(bound, options)

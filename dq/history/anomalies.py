@@ -13,7 +13,7 @@ from datetime import date
 from dq.history.baselines import WEEK, Season, median, no_season, predict, weekly_seasons
 from dq.history.series import Point
 
-MIN_POINTS = 3
+MIN_POINTS, FEW_POINTS = 3, 12
 WINDOW = 9 * WEEK
 ERRORS_KEPT = 7 * WEEK
 # A new level is believed after half of the first, and the old one forgotten after half the second.
@@ -68,7 +68,18 @@ def forecast(
     before = predict(days, values, fit.season, fit.trend, OLD_LEVEL_POINTS)[-1]
     low, high = sorted([fit.expected, before])
     margin = tolerance(fit, values)
+    if len(values) < FEW_POINTS and margin > abs(fit.expected):
+        margin = min(margin, calm_tolerance(values, fit.expected))
     return Band(fit.expected, low - margin, high + margin)
+
+
+def calm_tolerance(values: list[float], expected: float) -> float:
+    """Without the incidents, if most points are calm: among a few, two would set the width."""
+    calm = [value for value in values if abs(value - expected) < INCIDENT * abs(expected)]
+    if len(calm) < MIN_POINTS or 2 * len(calm) <= len(values):
+        return math.inf
+    days = list(range(len(calm) + 1))
+    return tolerance(fitted(days, calm, no_season(days), trend=False), calm)
 
 
 def timeline(points: Sequence[float | Point], on: date | None) -> tuple[list[int], list[float]]:

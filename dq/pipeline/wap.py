@@ -117,6 +117,10 @@ def choose(work: Work, delivery: Delivery) -> None:
     attempt.causes = gate.choose(gate.Facts(attempt, max(stored, removed)), work.dataset.gate)
     for cause in attempt.causes:
         cause.message = cause.message.replace("`dq reprocess`", "a higher --max-withdrawn")
+    if delivery.removed and attempt.rows.quarantined:
+        failing = f"it rewrites files of main, and {attempt.rows.quarantined:,} of its rows fail"
+        why = "publishing the rest would delete the rows that they replace"
+        work.block("rewrite", f"{failing}; {why}; correct or delete them on the branch")
 
 
 def publish(work: Work, lake: BranchLake, delivery: Delivery) -> None:

@@ -11,7 +11,7 @@ from itertools import pairwise
 from dq.recommend.keys import is_identifier
 from dq.recommend.personal import words_of
 from dq.recommend.profile import ColumnProfile, Stats
-from dq.recommend.spelling import Proposal, down, listed, not_null, quoted, up, warn
+from dq.recommend.spelling import Proposal, down, listed, not_null, quoted, up, warn, where
 
 ENOUGH_ROWS = 100
 # What a month of data says of these would not hold for the next.
@@ -31,8 +31,13 @@ def rules_for(column: ColumnProfile) -> Iterator[Proposal]:
 
 
 def values_rule(column: ColumnProfile, condition: str, kind: str = "ColumnValues") -> str:
-    scope = not_null(column.name) if column.total.nulls else ""
+    scope = finite(column) or (not_null(column.name) if column.total.nulls else "")
     return f"{kind} {quoted(column.name)} {condition}{scope}"
+
+
+def finite(column: ColumnProfile) -> str:
+    """The bounds were learnt without NaN and the infinities."""
+    return where(column.name, "abs({}) < 1e308") if column.not_finite else ""
 
 
 def completeness(column: ColumnProfile) -> Iterator[Proposal]:
@@ -124,5 +129,5 @@ def scale_rule(column: ColumnProfile, days: Sequence[Stats]) -> Proposal:
     margin = max(max(seen) - min(seen), slack * max(seen), 5 * chance)
     lower, upper = max(min(seen) - margin, min(seen) / 5), max(seen) + margin
     if lower <= 0:
-        return warn(f"{kind} {name} < {up(upper)}")
-    return warn(f"{kind} {name} between {down(lower)} and {up(upper)}")
+        return warn(f"{kind} {name} < {up(upper)}{finite(column)}")
+    return warn(f"{kind} {name} between {down(lower)} and {up(upper)}{finite(column)}")

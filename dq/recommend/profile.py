@@ -93,6 +93,11 @@ class ColumnProfile:
         return reduce(Stats.__add__, self.by_date.values(), Stats())
 
     @property
+    def not_finite(self) -> int:
+        total = self.total
+        return total.rows - total.nulls - total.measured if self.dtype.is_float() else 0
+
+    @property
     def is_text(self) -> bool:
         return self.dtype.base_type() in (pl.String, pl.Categorical, pl.Enum)
 

@@ -39,8 +39,13 @@ def listed(value: str) -> str:
     return quoted(value.replace("\\", "\\\\")) if value else "EMPTY"
 
 
+def where(name: str, condition: str) -> str:
+    """`condition` has {} for the column."""
+    return " where " + quoted(condition.format(f"`{name.replace('`', '``')}`"))
+
+
 def not_null(name: str) -> str:
-    return " where " + quoted(f"`{name.replace('`', '``')}` is not null")
+    return where(name, "{} is not null")
 
 
 def down(value: float, digits: int = 2) -> str:

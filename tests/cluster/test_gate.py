@@ -61,6 +61,14 @@ def test_many_dates_keep_their_order(tmp_path, cluster):
     assert [n for n, outcome in enumerate(outcomes, 1) if outcome == "blocked"] == [7, 11, 13]
 
 
+def test_anomalies_are_found_as_on_one_machine(tmp_path, cluster):
+    projects = twins(tmp_path, cluster, 'DetectAnomalies "RowCount"')
+    for project in projects:
+        for number, size in enumerate([50, 50, 50, 50, 5, 50], 1):
+            project.deliver(f"2026-01-0{number}", pl.DataFrame({"x": range(size)}))
+    assert [attempt.partition.day for attempt in assert_same(*projects) if attempt.causes] == [5]
+
+
 def test_history_alone_makes_no_date_be_read_twice(tmp_path, cluster, monkeypatch):
     projects = twins(tmp_path, cluster, 'RowCount > last(1), IsComplete "x"')
     for project in projects:

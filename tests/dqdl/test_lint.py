@@ -91,3 +91,13 @@ def test_the_project_says_how_rules_are_used(lint):
     _, output = lint('IsUnique "id",\n(IsComplete "a") or (IsComplete "b")')
     assert "before order_by can pick the newest" in output
     assert output.endswith("1 warning.\n")
+
+
+@pytest.mark.parametrize(
+    "text, said",
+    [('Rules = [Completeness "id" > 95]', "95% is 0.95"), ("-- why\nRules = []", "start with #")],
+)
+def test_habits_from_elsewhere(tmp_path, capsys, text, said):
+    (tmp_path / "r.dqdl").write_text(text)
+    main(["lint", str(tmp_path / "r.dqdl")])
+    assert said in "".join(capsys.readouterr())

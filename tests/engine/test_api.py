@@ -160,3 +160,30 @@ def test_the_manuals_examples_run():
     docs = Path(__file__).parents[2] / "docs"
     exec((docs / "python.md").read_text().split("```")[1].removeprefix("python"))
     assert len(dq.parse((docs / "dqdl.md").read_text().split("```")[1]).rules) == 4
+
+
+def test_history_is_found_by_a_short_name():
+    data, rules = pl.DataFrame({"a": [1]}), "Rules = [RowCount > avg(last(3))]"
+    assert not dq.evaluate(data, rules, history={"RowCount": [100] * 3}).passed
+
+
+@pytest.mark.parametrize(
+    "arguments, message",
+    [
+        ({"history": [1, 2]}, "history is a dict"),
+        ({"history": {"a.Mean": [1]}}, "not the name of a metric"),
+        ({"now": "2026-01-01"}, "now is a datetime"),
+        ({"rules": None}, "rules is DQDL text"),
+    ],
+)
+def test_a_wrong_argument_is_named(arguments, message):
+    with pytest.raises(dq.DqError, match=message):
+        dq.evaluate(pl.DataFrame({"a": [1]}), **{"rules": "Rules = [RowCount > 0]", **arguments})
+
+
+def test_intervals_and_periods_are_judged_by_their_text():
+    periods = pd.PeriodIndex(["2026-01", "2026-01", None], freq="M")
+    data = pd.DataFrame({"a": pd.cut([1, 2, 3], 2), "p": periods})
+    result = dq.evaluate(data, 'Rules = [IsUnique "a", ColumnValues "p" in ["2026-01", NULL]]')
+    assert [rule.status for rule in result.rules] == ["FAIL", "PASS"]
+    assert list(result.failed_rows().index) == [0, 1]

@@ -87,3 +87,9 @@ def test_the_expected_value_is_finite_and_in_its_band(history, mode):
     band = forecast(history, None, mode)
     assert math.isfinite(band.expected)
     assert band.contains(band.expected)
+
+
+@pytest.mark.parametrize("calm", [3, 4, 6])
+def test_two_early_incidents_do_not_widen_the_band(calm):
+    band = forecast([100] * calm + [5, 5])
+    assert [band.contains(value) for value in (5, 100, 400)] == [False, True, False]

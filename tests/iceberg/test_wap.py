@@ -146,6 +146,17 @@ def test_a_rewrite_is_published_unless_main_rewrote_the_same_file(tmp_path, caps
     assert rooms.main() == [0, 4, 6]
 
 
+def test_a_bad_update_leaves_the_good_row_on_main(tmp_path):
+    rooms = Sensors(tmp_path)
+    rooms.write(range(1, 60), branch="main")
+    rooms.fork("x")
+    rooms.table.overwrite(readings([33], hot=[33]), "id = 33", branch="x")
+    assert rooms.wap(branch="x") == 1
+    assert (rooms.main(), rooms.quarantined()) == (list(range(60)), [33])
+    rooms.table.overwrite(readings([33]), "id = 33", branch="x")
+    assert (rooms.wap(branch="x"), rooms.main()) == (0, list(range(60)))
+
+
 def test_a_run_killed_at_any_write_loses_and_doubles_nothing(tmp_path):
     rooms, good, hot = Sensors(tmp_path), [0], []
     for moment in itertools.count(1, 2):  # Just after each write.

@@ -152,3 +152,12 @@ def test_the_command_writes_a_new_file_and_refuses_what_it_cannot_use(raw, tmp_p
         [raw, "--by", "x"],
     ):
         assert main(["recommend", *map(str, wrong)]) == 2
+
+
+def test_data_with_nan_passes_its_own_rules(tmp_path):
+    data, rules = str(tmp_path / "p.parquet"), str(tmp_path / "p.dqdl")
+    pl.DataFrame({"price": [1.5, 2.5, float("nan"), float("inf"), None] * 50}).write_parquet(data)
+    assert main(["recommend", data, "-o", rules]) == 0
+    result = dq.evaluate(data, (tmp_path / "p.dqdl").read_text())
+    assert {rule.status for rule in result.rules} == {"PASS"}
+    assert any(rule.rule.type == "Mean" for rule in result.rules)

@@ -44,6 +44,9 @@ def _from_pandas(column: Any) -> pl.Series:
     try:
         values = pa.array(column, from_pandas=True)
     except (pa.ArrowException, OverflowError, TypeError):
-        # Python objects of mixed types have only their text in common.
-        values = pa.array(column.map(str, na_action="ignore"), pa.string(), from_pandas=True)
+        values = None
+    # Python objects of mixed types, and pandas' intervals and periods, are judged by their text.
+    if values is None or "extension<pandas." in str(values.type):
+        text = column.astype(object).map(str, na_action="ignore")
+        values = pa.array(text, pa.string(), from_pandas=True)
     return pl.Series(values)

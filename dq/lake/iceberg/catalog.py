@@ -60,7 +60,10 @@ class Catalog:
     def connect(self) -> catalogs.Catalog:
         places = [self._project.lake if self._project else "", self._given.get("warehouse", "")]
         properties = file_access(*places) | self._given
-        with explained(self._place, "check its settings, its pyiceberg extra and that it is up"):
+        fix = "check its settings, its pyiceberg extra and that it is up"
+        if not self._project:
+            fix = "check that there is one and that it is up, or give the table's folder instead"
+        with explained(self._place, fix):
             if folder := os.path.dirname(self._sqlite_file() or ""):
                 os.makedirs(folder, exist_ok=True)
             return _connected(self._name, frozenset(properties.items()), self._inode())
