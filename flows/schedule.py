@@ -3,10 +3,9 @@
 from datetime import date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
-from cronsim import CronSim, CronSimError
+from cronsim import CronSim
 
 from dq.config import Dataset
-from dq.errors import ConfigError
 
 
 def expected_date(dataset: Dataset, scheduled: datetime) -> date | None:
@@ -14,9 +13,5 @@ def expected_date(dataset: Dataset, scheduled: datetime) -> date | None:
     if not dataset.schedule:
         return None
     just_after = datetime.fromtimestamp(scheduled.timestamp() + 1, ZoneInfo(dataset.timezone))
-    try:
-        tick = next(CronSim(dataset.schedule.cron, just_after, reverse=True))
-    except (CronSimError, StopIteration):
-        fix = 'expected five cron fields, such as "0 6 * * *"'
-        raise ConfigError(f"{dataset.place_of('schedule')}: {fix}") from None
+    tick = next(CronSim(dataset.schedule.cron, just_after, reverse=True))
     return tick.date() - timedelta(days=dataset.schedule.lag_days)

@@ -32,10 +32,9 @@ def gate(dataset: "Dataset", days: list[date], trigger: Trigger, args: argparse.
     teller = Teller(args.json)
     with progress(dataset.name, len(days)) as advance:
         if args.dry_run:
-            from dq.pipeline import preview
+            from dq.pipeline import previews
 
-            for day in days:
-                attempt, changes = preview(dataset, day, trigger)
+            for attempt, changes in previews(dataset, days, trigger):
                 teller.tell(attempt, {"dry_run": True, "changes": asdict(changes)})
                 advance()
         else:
@@ -49,6 +48,8 @@ def gate(dataset: "Dataset", days: list[date], trigger: Trigger, args: argparse.
     if len(days) > 1:
         outcomes = ", ".join(f"{count:,} {name}" for name, count in teller.outcomes.items())
         print(f"{dataset.name}: {outcomes}", file=sys.stderr if args.json else sys.stdout)
+        if args.dry_run:
+            print("Each date met the keys and history that the lake has now.", file=sys.stderr)
     return max((EXIT[outcome] for outcome in teller.outcomes), default=0)
 
 
@@ -88,6 +89,7 @@ def lines(attempt: Attempt, dry_run: dict[str, Any] | None) -> Iterator[str]:
     if attempt.outcome != "error":
         yield from (cause.message.replace("\n", "\n  ") for cause in attempt.causes)
     yield from attempt.notes
+    yield from (f"waived by {waiver.by}: {waiver.target}" for waiver in attempt.waivers)
     for name, column in attempt.column_scores.items():
         if column.missed and attempt.outcome == "published":
             yield f'column "{name}" scores {column.score:.4g}, under its target {column.target}'

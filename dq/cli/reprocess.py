@@ -1,4 +1,5 @@
 import argparse
+import sys
 
 from dq import config
 from dq.cli import gating
@@ -23,6 +24,10 @@ def run(args: argparse.Namespace) -> int:
     dataset = config.load(args.config).dataset(args.dataset)
     if args.last:
         days = list(files_by_date(dataset, args.date, args.last))
+        published = Ledger(dataset).published()
+        if gone := [d for d in published if args.date <= d <= args.last and d not in days]:
+            kept = f"{len(gone):,} published date(s), from {gone[0]}, have no raw files"
+            print(f"{dataset.name}: {kept}; curated keeps their rows", file=sys.stderr)
     else:
         known = files_of(dataset, args.date) or Ledger(dataset).attempts(args.date)
         days = [args.date] if known or dataset.deadline is not None else []

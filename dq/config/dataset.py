@@ -51,6 +51,17 @@ class Schedule(Settings):
     cron: str
     lag_days: int = Field(1, ge=0)
 
+    @field_validator("cron")
+    @classmethod
+    def _has_ticks(cls, cron: str) -> str:
+        from cronsim import CronSim, CronSimError
+
+        try:
+            next(CronSim(cron, datetime.now(UTC)))
+        except (CronSimError, StopIteration):
+            raise ValueError('expected five cron fields, such as "0 6 * * *"') from None
+        return cron
+
 
 class Retention(Settings):
     quarantine: Duration = timedelta(days=30)
@@ -82,7 +93,9 @@ class Dataset(Settings):
     anomaly_mode: Annotated[Literal["LINEAR", "FIXED"], recased(str.upper)] = "LINEAR"
     gate: Limits = Limits()
     column_scores: dict[str, Annotated[ColumnTarget, short_for("target")]] = {}
-    schema_settings: SchemaSettings = Field(SchemaSettings(), alias="schema")
+    schema_settings: Annotated[SchemaSettings, short_for("compatibility")] = Field(
+        SchemaSettings(), alias="schema"
+    )
     ready: Readiness = Readiness()
     schedule: Annotated[Schedule, short_for("cron")] | None = None
     stuck_after: Duration = timedelta(hours=2)

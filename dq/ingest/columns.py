@@ -64,8 +64,10 @@ def match_names(tables: Sequence[Table], options: ReadOptions) -> list[dict[str,
         spellings |= {folded(spelling): name for spelling in (name, *spec.aliases)}
     # A lone frame or typed file has nothing to be matched with, so `a` and `A` may differ.
     alone = len(tables) == 1 and tables[0].style is Style.TYPED and not options.for_lake
-    matched = []
+    matched, known = [], set(spellings) if options.stored else None
     for table in tables:
+        if known and table.style in (Style.CSV, Style.SEMICOLONS, Style.SHEET):
+            _require_header(table, known)
         names: dict[str, str] = {}
         for index, own in enumerate(table.schema):
             if not alone:
@@ -76,6 +78,15 @@ def match_names(tables: Sequence[Table], options: ReadOptions) -> list[dict[str,
         check_columns(table.url, max(len(names), len(spellings)))
         matched.append(names)
     return matched
+
+
+def _require_header(table: Table, known: set[str]) -> None:
+    """A first row taken for a header would put its values into messages, as column names."""
+    if table.schema and known.isdisjoint(map(folded, table.schema)):
+        raise DataFault(
+            f"{table.url}: its first row names none of the dataset's columns; add the header row"
+            " or, if every column was renamed, declare their aliases under columns:"
+        )
 
 
 def check_distinct(url: str, names: Iterable[str]) -> None:

@@ -20,7 +20,7 @@ class Part:
     names: Mapping[str, str]  # The file's names, with ours.
     null_values: Sequence[str] = ()
     replaced: Sequence[int] = ()  # Positions that corrections drop or stand in for.
-    votes: bool = True  # Whether its text has a say in the columns' types.
+    mute: frozenset[str] = frozenset()  # The columns in whose types its text has no say.
 
     def read(self, wanted: Wanted) -> Iterator[Records]:
         own = {own: wanted[name] for own, name in self.names.items() if name in wanted}
@@ -82,7 +82,7 @@ def runs(parts: Iterable[Part], wanted: Wanted) -> Iterator[Run]:
         for records in part.read(wanted):
             like = (
                 part.style,
-                part.votes,
+                part.mute,
                 records.frame.columns,
                 records.frame.dtypes,
                 set(records.bare),
@@ -112,6 +112,8 @@ def parts_of(
         filled = {name: name for fix in records.values() for name in fix if fix[name] is not None}
         text = [pl.Series(n, [fix.get(n) for fix in records.values()], pl.String) for n in filled]
         held = Held(Records(frame_of(text, len(records)), pl.Series(list(records))), load=0)
-        votes = table.style is not Style.TYPED
-        parts.append(Part(held, table.url, table.style, filled, nulls, votes=votes))
+        # A slip of the hand must not retype a column, or stop the date.
+        typed = {name for name, dtype in options.stored.items() if dtype != pl.Null}
+        mute = frozenset(filled if table.style is Style.TYPED else typed)
+        parts.append(Part(held, table.url, table.style, filled, nulls, mute=mute))
     return parts

@@ -35,7 +35,7 @@ class FileShard:
 
     def _typed(self, run: Run, wanted: dict[str, pl.DataType]) -> Batch:
         height = sum(records.frame.height for _, records in run.members)
-        plan = self.plan if run.lead.votes else _without_guesses(self.plan)
+        plan = _without_guesses(self.plan, run.lead.mute) if run.lead.mute else self.plan
         done = {n: plan.converted(n, raw, bare, run.lead.style) for n, raw, bare in run.columns()}
         columns, text, misfits = [], {}, []
         for name, dtype in wanted.items():
@@ -73,8 +73,9 @@ class TypedShard:
             yield replace(batch, rows=rows, text=text, misfits=misfits)
 
 
-def _without_guesses(plan: Plan) -> Plan:
-    return replace(plan, columns={n: replace(c, seen=None) for n, c in plan.columns.items()})
+def _without_guesses(plan: Plan, names: Collection[str]) -> Plan:
+    settled = {n: replace(c, seen=None) for n, c in plan.columns.items() if n in names}
+    return replace(plan, columns={**plan.columns, **settled})
 
 
 def _if_any(frame: pl.DataFrame) -> pl.DataFrame | None:
@@ -100,7 +101,7 @@ def census(plan: Plan, found: Iterable[Run], most: int | None = None) -> Census:
     tallies: dict[str, dict[Style, Evidence]] = defaultdict(lambda: defaultdict(Evidence))
     for run in found:
         for name, text, bare in run.columns():
-            if text.dtype == pl.String and run.lead.votes:
+            if text.dtype == pl.String and name not in run.lead.mute:
                 step = len(text) // most + 1 if most else 1
                 thinned = None if bare is None else bare.gather_every(step)
                 tally = plan.survey(name, text.gather_every(step), thinned, run.lead.style)

@@ -7,7 +7,7 @@ from dq.pipeline.due import Survey, overdue, survey
 from dq.pipeline.work import Request, Work
 
 if TYPE_CHECKING:
-    from dq.pipeline.rehearsal import preview, rehearse
+    from dq.pipeline.rehearsal import previews, rehearse
     from dq.pipeline.run import Begin, Steps, beginning, gate_date, run_dataset
 
 __all__ = [
@@ -19,7 +19,7 @@ __all__ = [
     "beginning",
     "gate_date",
     "overdue",
-    "preview",
+    "previews",
     "rehearse",
     "run_dataset",
     "survey",
@@ -30,5 +30,5 @@ def __getattr__(name: str) -> Any:
     """A run that finds nothing new should not load the engine."""
     if name not in __all__:
         raise AttributeError(name)
-    module = "rehearsal" if name in ("preview", "rehearse") else "run"
+    module = "rehearsal" if name in ("previews", "rehearse") else "run"
     return getattr(importlib.import_module(f"dq.pipeline.{module}"), name)

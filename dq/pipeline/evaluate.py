@@ -2,22 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import polars as pl
 
 from dq import engine, gate
-from dq.errors import ConfigError, DataFault, did_you_mean
-from dq.lake.quarantine import RULES
+from dq.errors import DataFault
 from dq.lake.shape import Shape
 from dq.lake.table import rows_in
 from dq.parallel import call_on
 from dq.pipeline import checksums, repeats
+from dq.pipeline.admission import admitted, require_free_names
 from dq.pipeline.findings import record
 from dq.pipeline.split import Split, Splitter
 from dq.pipeline.work import Work
-from dq.schema.review import review
 from dq.source import Batch, Shard, Source, settled
 from dq.stacking import stacked
 
@@ -130,62 +129,6 @@ def options_of(work: Work, references: Mapping[str, Source]) -> engine.Options:
         lenient=frozenset(w.target for w in work.attempt.waivers if w.publish_rows),
         executor=work.executor,
     )
-
-
-def admitted(work: Work, source: Source) -> bool:
-    """Compare the columns with the registry, and settle the shape that curated would take."""
-    dataset, published = work.dataset, work.basis.published
-    earlier = work.lake.ledger.get(work.day, published) if published else None
-    verdict = review(
-        work.basis.registry,
-        source.schema,
-        source.partial,
-        dataset.columns,
-        dataset.schema_settings,
-        str(work.day),
-        earlier.schema_version if earlier else None,
-    )
-    work.attempt.schema_version = verdict.version or None
-    if verdict.violation:
-        work.block("schema", verdict.violation)
-        return False
-    work.attempt.notes += verdict.notes
-    work.registry, work.shape = verdict.registry, work.lake.shape(verdict.registry)
-    if not has_key(work, source):
-        return False
-    work.lake.curated.require_same_key(work.shape)
-    work.staging = replace(work.staging, key=work.shape.key)
-    return True
-
-
-def has_key(work: Work, source: Source) -> bool:
-    named = [("key", name) for name in work.shape.key] + [("order_by", work.shape.order_by)]
-    for setting, name in named:
-        if name is None or name in source.schema:
-            continue
-        if name not in work.shape.types:
-            hint = did_you_mean(name, source.schema) or f"they have {', '.join(source.schema)}"
-            raise ConfigError(
-                f'{work.dataset.place_of(setting)}: the files have no "{name}"; {hint}'
-            )
-        work.block("schema", f'the files have no column "{name}", which {setting} needs')
-        return False
-    return True
-
-
-def require_free_names(work: Work, source: Source) -> None:
-    dataset = work.dataset
-    for name in source.schema:
-        if name.lower() == dataset.partition_column.lower():
-            raise ConfigError(
-                f'{dataset.place_of("partition_column")}: the files have a column "{name}", which '
-                "is the name of the lake's partition column; set `partition_column: load_date`"
-            )
-        if name.lower().startswith("_dq_") or name.lower() == RULES.lower():
-            raise ConfigError(
-                f'{dataset.place_of("columns")}: the lake uses the name "{name}" itself; rename '
-                f"the column with `columns: {{new_name: {{aliases: [{name}]}}}}`"
-            )
 
 
 def block_twin_files(work: Work) -> None:

@@ -53,7 +53,8 @@ def basis_of(work: Work) -> Basis:
     """From the snapshot of curated that is in hand."""
     curated, dataset, day = work.lake.curated, work.dataset, work.day
     decisions = waivers.journal(dataset).count(day), repairs.journal(dataset).count(day)
-    return Basis(curated.published_attempt(day), work.lake.registry(), history_of(work), decisions)
+    registry = work.assumed or work.lake.registry()
+    return Basis(curated.published_attempt(day), registry, history_of(work), decisions)
 
 
 def history_of(work: Work) -> History:

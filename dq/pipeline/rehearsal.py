@@ -25,6 +25,7 @@ from dq.pipeline.failure import undecided
 from dq.pipeline.ingest import ingest
 from dq.pipeline.work import History, Work
 from dq.records import Attempt, Trigger
+from dq.schema.model import Registry
 
 
 @dataclass(frozen=True)
@@ -44,9 +45,15 @@ def rehearse(
         return work.attempt
 
 
-def preview(dataset: Dataset, day: date, trigger: Trigger) -> tuple[Attempt, Changes]:
-    with rehearsal(dataset, day, trigger) as (work, planned):
-        return work.attempt, changes(planned, work.shape) if planned else Changes()
+def previews(
+    dataset: Dataset, days: Sequence[date], trigger: Trigger
+) -> Iterator[tuple[Attempt, Changes]]:
+    """Each date is judged under the schema that those before it would leave."""
+    registry = None
+    for day in days:
+        with rehearsal(dataset, day, trigger, registry=registry) as (work, planned):
+            registry = work.registry if planned else registry
+            yield work.attempt, changes(planned, work.shape) if planned else Changes()
 
 
 @contextmanager
@@ -56,13 +63,14 @@ def rehearsal(
     trigger: Trigger,
     ruleset: Ruleset | None = None,
     history: History | None = None,
+    registry: Registry | None = None,
 ) -> Iterator[tuple[Work, Merge | None]]:
     started = datetime.now(UTC)
     attempt = Attempt(
         dataset=dataset.name, partition=day, number=0, trigger=trigger, started=started
     )
     with tempfile.TemporaryDirectory(prefix="dq-") as folder:
-        work = Work(dataset, Lake.of(dataset), attempt, Staging(folder), ruleset, history)
+        work = Work(dataset, Lake.of(dataset), attempt, Staging(folder), ruleset, history, registry)
         planned = None
         try:
             planned = _play(work)

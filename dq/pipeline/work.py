@@ -68,9 +68,10 @@ class Work:
     lake: "Lake"
     attempt: Attempt
     staging: "Staging"
-    # A rehearsal may give these two.
+    # A rehearsal may give these three.
     proposed: "Ruleset | None" = None
     history: History | None = None
+    assumed: "Registry | None" = None
     executor: "Executor" = field(default_factory=_threads)
     # If one worker ingests and evaluates the whole date, this takes over what it found.
     ahead: Callable[["Work"], None] | None = None

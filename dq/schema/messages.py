@@ -62,6 +62,13 @@ def _alias_line(old: str, new: Sequence[str]) -> str:
     return columns_line(closest, f"{{aliases: [{yaml_text(old)}]}}")
 
 
-def notes(made: Iterable[Change], renamed: Mapping[str, str], number: int) -> list[str]:
+def notes(made: Sequence[Change], renamed: Mapping[str, str], number: int) -> list[str]:
     told = [f'renamed "{old}" to "{new}"' for old, new in renamed.items()] + list(map(str, made))
-    return [f"Schema version {number} {change}." for change in told]
+    lines = [f"Schema version {number} {change}." for change in told]
+    if any(change.old and change.old.type != "null" for change in made if _to_text(change)):
+        lines.append("Earlier dates hold their old values as text; reprocess them for raw's own.")
+    return lines
+
+
+def _to_text(change: Change) -> bool:
+    return change.kind == "retyped" and change.field.type == "string"

@@ -1,8 +1,8 @@
 """A dataset's `schema:` block."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, BeforeValidator, ConfigDict
 
 Mode = Literal[
     "BACKWARD", "BACKWARD_ALL", "FORWARD", "FORWARD_ALL", "FULL", "FULL_ALL", "NONE", "DISABLED"
@@ -12,4 +12,4 @@ Mode = Literal[
 class SchemaSettings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
-    compatibility: Mode = "FULL"
+    compatibility: Annotated[Mode, BeforeValidator(lambda mode: str(mode).upper())] = "FULL"

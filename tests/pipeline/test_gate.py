@@ -227,7 +227,7 @@ FAULTS = {
     "unknown alias": (lambda p: p.set_rules('RowCountMatch "gone" = 1'), "gone"),
     "bad parquet": (lambda p: p.deliver(DAY, b"PAR1 junk", "b.parquet"), "b.parquet"),
     "key typo": (lambda p: p.configure(key=["idd"]), 'did you mean "id"?'),
-    "own dt column": (lambda p: p.deliver(DAY, "id,v,dt\n1,1,x\n"), "partition_column"),
+    "own dt column": (lambda p: p.deliver(DAY, "id,v,dt\n1,1,x\n"), "aliases: [dt]"),
 }
 
 

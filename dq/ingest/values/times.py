@@ -125,16 +125,21 @@ def _day(day_first: bool | None) -> pl.Expr:
     dashed = numbered.str.replace_all("[-/., ]+", "-")
     orders = {
         _YEAR_FIRST: "%Y-%m-%d",
-        # Undecided dates get here only if both orders agree, or with dots, which put the day first.
         _YEAR_LAST: "%m-%d-%Y" if day_first is False else "%d-%m-%Y",
         _DAY_NAME: "%d-%m-%Y",
         _NAME_DAY: "%m-%d-%Y",
         "[0-9]{8}": "%Y%m%d",
     }
-    return pl.coalesce(
+    day = pl.coalesce(
         pl.when(_text.str.contains(f"^{shape}$")).then(dashed).str.to_date(order, strict=False)
         for shape, order in orders.items()
     )
+    if day_first is not None:
+        return day
+    # Dots put the day first. Otherwise, with nothing to go by, the two orders must not disagree.
+    either = _text.str.contains(f"^{_YEAR_LAST}$") & ~_text.str.contains(".", literal=True)
+    other = pl.when(either).then(dashed).str.to_date("%m-%d-%Y", strict=False)
+    return pl.when(other.is_null() | (other == day)).then(day)
 
 
 def _micros(day: pl.Expr, *clock: pl.Expr) -> pl.Expr:
