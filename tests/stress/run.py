@@ -5,6 +5,7 @@ Each compares real tables with the in-memory model, and exits non-zero at the fi
 """
 
 import argparse
+import logging
 import os
 import random
 import subprocess
@@ -18,6 +19,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
+from support.faults import at_write  # noqa: E402
 from support.model import LIMIT, Model  # noqa: E402
 from support.project import Project  # noqa: E402
 from support.servers import s3_bucket  # noqa: E402
@@ -81,10 +83,11 @@ def child(path, *work):
     for item in work:
         if item == "maintain":
             maintain(Lake(dataset), timedelta(0))
-        else:
-            attempt = gate(dataset, date.fromisoformat(item), pipeline.Request("reprocess"))
-            assert attempt.outcome in ("published", "blocked"), attempt.causes
-    print("done", flush=True)
+            continue
+        day, _, write = item.partition("@")  # DAY@N says when it reaches its N-th write.
+        with at_write(int(write or -1), lambda: print("writing", flush=True)):
+            attempt = gate(dataset, date.fromisoformat(day), pipeline.Request("reprocess"))
+        assert attempt.outcome in ("published", "blocked"), attempt.causes
 
 
 def start(processes):
@@ -93,22 +96,21 @@ def start(processes):
     for process in processes:
         process.stdin.write(b"\n")
         process.stdin.flush()
-    return time.perf_counter()
 
 
 def kill(trial, count):
-    duration, states = 0, Counter()
-    for day in DAYS * 2:  # Fill the lake, and learn how long an attempt takes.
+    states = Counter()
+    for day in DAYS * 2:
         trial.deliver(day)
-        began = start([process := trial.child(day)])
-        process.stdout.readline()
-        duration = time.perf_counter() - began
-        process.wait()
+        trial.project.run()
     while states.total() < count:
+        if trial.rng.random() < 0.1:  # Keeps the tables small.
+            maintain(Lake(trial.project.dataset), timedelta(0))
         before, day = trial.expected(), trial.rng.choice(DAYS)
         trial.deliver(day)
-        start([process := trial.child(day)])
-        time.sleep(trial.rng.uniform(0.1, 1) * duration)
+        start([process := trial.child(f"{day}@{trial.rng.randrange(2, 60)}")])
+        process.stdout.readline()
+        time.sleep(trial.rng.uniform(0, 0.005))
         process.kill()
         process.wait()
         assert trial.curated() in (before, trial.expected()), "curated is in neither state"
@@ -151,7 +153,7 @@ def disk(trial, count):
             trial.verify()
     finally:
         subprocess.run(["umount", "--lazy", lake], check=True)
-    assert outcomes["error"], "the disk never filled"
+    assert outcomes["error"] and outcomes["published"], f"not every step was reached: {outcomes}"
     print(f"{count} runs on a full disk left a good state and then converged: {dict(outcomes)}")
 
 
@@ -170,13 +172,14 @@ def machine(settings_of_dataset, count):
 
 
 def main():
-    counts = {"machine": 10_000, "kill": 100, "race": 10, "disk": 40}
+    counts = {"machine": 10_000, "kill": 100, "race": 10, "disk": 100}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("check", choices=counts)
     parser.add_argument("--count", type=int)
     parser.add_argument("--s3", action="store_true", help="raw and the lake on moto's server")
     parser.add_argument("--set", action="append", default=[], help="a setting of the dataset")
     args = parser.parse_args()
+    logging.getLogger("werkzeug").setLevel(logging.ERROR)  # moto logs every request.
     count, settings = args.count or counts[args.check], dict(s.split("=") for s in args.set)
     if args.check == "machine":
         return machine(settings, count)
