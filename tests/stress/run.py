@@ -99,17 +99,18 @@ def start(processes):
 
 
 def kill(trial, count):
-    states = Counter()
+    states, writes = Counter(), 100
     for day in DAYS * 2:
         trial.deliver(day)
         trial.project.run()
     while states.total() < count:
-        if trial.rng.random() < 0.1:  # Keeps the tables small.
+        if trial.rng.random() < 0.3:  # Keeps the tables small.
             maintain(Lake(trial.project.dataset), timedelta(0))
         before, day = trial.expected(), trial.rng.choice(DAYS)
         trial.deliver(day)
-        start([process := trial.child(f"{day}@{trial.rng.randrange(2, 60)}")])
-        process.stdout.readline()
+        start([process := trial.child(f"{day}@{trial.rng.randrange(2, writes)}")])
+        # Hovers a little above the number that an attempt makes.
+        writes = writes + 4 if process.stdout.readline() else max(writes * 2 // 3, 10)
         time.sleep(trial.rng.uniform(0, 0.005))
         process.kill()
         process.wait()
