@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from dq.errors import DqError
+from dq.errors import DqError, StorageError
 from dq.ingest.readiness import NotReady
 from dq.pipeline import checksums
 from dq.pipeline.work import Missing, Stale, Work
@@ -37,7 +37,8 @@ def true_cause(work: Work, error: Exception) -> Exception:
     if isinstance(error, Stale | NotReady | Missing):
         return error
     try:
-        if work.lake.ledger.is_fenced(work.attempt):
+        unread = isinstance(error, OSError | StorageError)
+        if work.lake.ledger.is_fenced(work.attempt) or (unread and has_moved(work)):
             return Stale()
         if work.attempt.files or work.checksums:
             checksums.require_untouched(work)
@@ -46,6 +47,14 @@ def true_cause(work: Work, error: Exception) -> Exception:
     except DqError:
         pass
     return error
+
+
+def has_moved(work: Work) -> bool:
+    """Whether curated has, so that the files of the attempt's snapshot may be vacuumed."""
+    table = work.lake.curated.table
+    seen = table.version
+    table.refresh()
+    return table.version != seen
 
 
 def after_doubt(work: Work) -> Attempt:

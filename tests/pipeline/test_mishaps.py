@@ -1,5 +1,7 @@
 """What a slip by a producer or by the person on call must not do."""
 
+from datetime import date, timedelta
+
 import polars as pl
 import pytest
 from support.project import OPEN_GATE, Project
@@ -81,3 +83,22 @@ def test_slips_in_the_settings_are_named(tmp_path):
     project.configure(schedule="0 6 * *")
     with pytest.raises(ConfigError, match="five cron fields"):
         project.run()
+
+
+def test_an_attempt_starts_again_if_a_file_of_its_snapshot_is_vacuumed(tmp_path):
+    project = Project(tmp_path, key=["id"])
+    project.deliver(ONE, "id\n1\n2\n")
+    project.run()
+    project.deliver(ONE, "id\n1\n2\n3\n")
+    project.deliver(TWO, "id\n1\n")
+
+    def choose(work):
+        if work.attempt.number == 2:
+            project.reprocess(TWO)
+            assert Lake(project.dataset).curated.table.vacuum(timedelta(0))
+        return pipeline.Steps().choose(work)
+
+    steps = pipeline.Steps(choose=choose)
+    attempt = pipeline.gate_date(project.dataset, date.fromisoformat(ONE), steps=steps)
+    assert (attempt.outcome, attempt.number) == ("published", 3)
+    assert sorted(project.curated().rows()) == [(1, TWO), (2, ONE), (3, ONE)]
