@@ -1,4 +1,5 @@
 import pickle
+import random
 
 import polars as pl
 import pytest
@@ -102,3 +103,26 @@ def test_a_template_agrees_with_the_regex_on_every_change_of_one_character(
     answers = {v: bool(patterns.compile(regex).fullmatch(v)) for v in {usual, *changed}}
     assert found.to_series().to_list() == [answers.get(value) for value in values]
     assert used
+
+
+@pytest.mark.parametrize(
+    "regex, usual",
+    [
+        (r"[a-z0-9._]+@[a-z0-9.]+[.][a-z]+", ["u.12@a.org", "u.123@a.org", "u.1@mail.a.net"]),
+        ("INV[1-9][0-9]*", ["INV7", "INV70", "INV700", "INV7000"]),
+        ("[0-9a-f]{3}-[0-9a-f]", ["0a9-8", "f0a-b", "a1c-9"]),
+        ("a[0-9]x|[0-9]ay", ["a1x", "a2x", "1ay"]),
+        ("[a-ce-g][a-c]|[x-z]", ["ab", "eb", "x"]),
+    ],
+)
+def test_templates_for_several_shapes_agree_with_the_regex(regex, usual, monkeypatch):
+    characters = [*map(chr, range(130)), "", "aa", "é"]
+    changed = [u[:n] + c + u[n + 1 :] for u in usual for n in range(len(u)) for c in characters]
+    values = random.Random(1).choices(usual, k=40_000)
+    values[20_000:20_000] = [*changed, None]
+    used, misses = [], templates.Template.misses
+    monkeypatch.setattr(templates.Template, "misses", lambda *a: used.append(a) or misses(*a))
+    found = pl.DataFrame({"x": values}).select(patterns.full_match(pl.col("x"), regex))
+    answers = {v: bool(patterns.compile(regex).fullmatch(v)) for v in {*usual, *changed}}
+    assert found.to_series().to_list() == [answers.get(value) for value in values]
+    assert {template.length for template, _ in used} >= {len(value) for value in usual}
