@@ -49,7 +49,7 @@ def _csv(batches: Iterator[pl.DataFrame], path: Path) -> None:
     with path.open("wb") as file:
         for index, batch in enumerate(batches):
             text = pl.DataFrame([rendered(values) for values in batch]).select(
-                (_inert(column(name)) if dtype in TEXT else column(name)).alias(header)
+                (_inert(column(name)) if dtype.base_type() in TEXT else column(name)).alias(header)
                 for (name, dtype), header in zip(batch.schema.items(), _headers(batch), strict=True)
             )
             text.write_csv(file, include_header=index == 0)

@@ -1,5 +1,6 @@
 """Rows on their way from the readers to the engine and the lake."""
 
+import enum
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -51,11 +52,21 @@ class Batch:
         return self.positions
 
 
+class Shortcut(enum.Enum):
+    """What a reader may give in place of a column, where that is cheaper."""
+
+    CODES = enum.auto()  # Its text as a Categorical.
+    PRESENCE = enum.auto()  # Any values that are NULL where it is.
+
+
 class Shard(Protocol):
     """A part of a source that can be read on its own: again, on any thread, or after pickling."""
 
     def read(self, columns: Collection[str] | None = None) -> Iterator[Batch]:
-        """Batches of bounded size. Any choice of columns gives the same rows in the same order."""
+        """Batches of bounded size. Any choice of columns gives the same rows in the same order.
+
+        `columns` may be a mapping that gives some of them a `Shortcut`, which may be ignored.
+        """
 
 
 @dataclass(frozen=True)

@@ -39,7 +39,8 @@ class Stacked:
 def _may_follow(last: Batch, batch: Batch) -> bool:
     """Rejects belong to their batch's `file`, so such a batch stays alone."""
     whole = last.rejects is None and batch.rejects is None
-    return whole and last.file != batch.file and last.text.keys() == batch.text.keys()
+    alike = last.text.keys() == batch.text.keys() and last.rows.dtypes == batch.rows.dtypes
+    return whole and alike and last.file != batch.file
 
 
 def _joined(pile: Sequence[Batch]) -> Batch:

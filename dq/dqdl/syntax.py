@@ -1,6 +1,7 @@
 """Tokens to a tree, carrying on after a mistake so that all are reported at once."""
 
-import functools
+import os
+from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib.util import cache_from_source
 
@@ -68,17 +69,21 @@ class _FedByHand(Lexer):
         pass
 
 
-@functools.cache
 def _grammar() -> Lark:
     # Beside the bytecode, which is trusted already. Lark's own choice is a pickle in /tmp.
     cache = cache_from_source(__file__) + ".lark"
+    with suppress(OSError):  # Without the cache, each process spends 60 ms here.
+        os.makedirs(os.path.dirname(cache), exist_ok=True)
     return Lark.open("grammar.lark", rel_to=__file__, parser="lalr", lexer=_FedByHand, cache=cache)
+
+
+_GRAMMAR = _grammar()
 
 
 def read_tree(document: Document) -> Tree:
     """Items with a mistake are recorded and left out. A mistake elsewhere ends the reading."""
     tokens = _without_trailing_text(document, _checked_tokens(document))
-    parser = _grammar().parse_interactive()
+    parser = _GRAMMAR.parse_interactive()
     index = 0
     while True:
         try:

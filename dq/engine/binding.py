@@ -23,6 +23,7 @@ from dq.sql import SqlError
 # These concern one rule. A file that cannot be read, for one, stops the whole run instead.
 RULE_ERRORS = (RuleError, SqlError, PatternError, pl.exceptions.PolarsError)
 ALL_COLUMNS = "AllColumns"
+RULE_TYPES = rule_types()
 
 
 @dataclass(eq=False)
@@ -87,7 +88,7 @@ def _simple(data: RuleData) -> Bound:
     rule, workspace = data.rule, data.workspace
     if rule.where:
         data.where = data.predicate(rule.where)[0]
-    measure = rule_types()[rule.type].measure(data, *rule.parameters)
+    measure = RULE_TYPES[rule.type].measure(data, *rule.parameters)
     bound = Bound(rule, measure, rows_cell=workspace.cell(Rows(), data.where))
     if not data.analyzing:
         bound.expects_all = measure.expects is ALL

@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from dq import storage
+from dq.codes import decoded
 from dq.dqdl.model import Condition, Rule
 from dq.engine.repeats import RepeatedKeys
 from dq.engine.series import series_key
@@ -105,10 +106,15 @@ class _ByDistinct:
 
     def __call__(self, frame: pl.DataFrame) -> pl.Series:
         text = frame.to_series()
+        if isinstance(text.dtype, pl.Categorical):
+            return self._through(text, decoded(text.unique()))
         if len(text) <= SAMPLE or text.gather_every(len(text) // SAMPLE).n_unique() > FEW_IN_SAMPLE:
             return frame.select(self.test).to_series()
-        tested = text.unique().to_frame().with_columns(passes=self.test)
+        return self._through(text, text.unique())
+
+    def _through(self, text: pl.Series, distinct: pl.Series) -> pl.Series:
+        tested = distinct.to_frame().with_columns(passes=self.test)
         for_null = tested.filter(pl.col("text").is_null())["passes"].first()
         failing = tested.filter(~pl.col("passes"))["text"].drop_nulls()
         passes = ~pl.col("text").is_in(failing.implode())
-        return frame.select(passes.fill_null(pl.lit(for_null, pl.Boolean))).to_series()
+        return text.to_frame().select(passes.fill_null(pl.lit(for_null, pl.Boolean))).to_series()

@@ -1,14 +1,18 @@
 """A batch as expressions see it."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import polars as pl
 
-from dq.rules.fields import TEXT, VALUE
-from dq.source import Batch, Source
+from dq.codes import decoded
+from dq.rules.fields import CODED, PRESENT, TEXT, VALUE
+from dq.source import Batch, Shortcut, Source
 
 ROW = "row"  # Always there, so that a frame has its height even if no rule reads a column.
 FITS = "fits"  # False on rows with a value that does not fit its type.
+_FORMS = (VALUE, TEXT, CODED, PRESENT)
 
 
 def inputs_of(expressions: Iterable[pl.Expr]) -> set[str]:
@@ -23,27 +27,46 @@ class Reading:
     """The columns to read for some expressions' inputs, and the frame to give them."""
 
     def __init__(self, source: Source, inputs: Iterable[str]) -> None:
-        self.inputs = sorted(name for name in inputs if name.startswith((VALUE, TEXT)))
-        wanted = {name.partition(":")[2] for name in self.inputs}
-        self.columns = [name for name in source.schema if name in wanted] or _cheapest(source)
+        self.inputs = sorted(name for name in inputs if name.startswith(_FORMS))
+        forms = defaultdict(set)
+        for form, _, name in (each.partition(":") for each in self.inputs):
+            forms[name].add(f"{form}:")
+        self.columns = [name for name in source.schema if name in forms] or _cheapest(source)
+        as_stored = forms.keys() - source.converted - source.from_text
+        self._coded = {name for name in as_stored if CODED in forms[name]}
+        self._only_present = {name for name in as_stored if forms[name] == {PRESENT}}
+
+    def shortcuts(self, values_wanted: bool) -> dict[str, Shortcut]:
+        """With `values_wanted`, only those that `plain` can undo."""
+        unread = dict.fromkeys(() if values_wanted else self._only_present, Shortcut.PRESENCE)
+        return unread | dict.fromkeys(self._coded, Shortcut.CODES)
 
     def frame(self, batch: Batch) -> pl.DataFrame:
         row = pl.repeat(True, batch.rows.height, eager=True).alias(ROW)
         fits = row.alias(FITS)
         if batch.misfits is not None:
             fits = fits.clone().scatter(batch.misfits["index"].unique().sort(), False)
-        return pl.DataFrame(
-            [row, fits, *(_column(batch, name).alias(name) for name in self.inputs)]
-        )
+        columns = (self._column(batch, name).alias(name) for name in self.inputs)
+        return pl.DataFrame([row, fits, *columns])
 
+    def plain(self, batch: Batch, frame: pl.DataFrame) -> Batch:
+        """The batch with text in place of codes. Its `frame` may have that text already."""
+        if not self._coded:
+            return batch
+        rows = {values.name: values for values in batch.rows}
+        for name in self._coded:
+            rows[name] = frame[VALUE + name] if VALUE + name in frame else decoded(rows[name])
+        return replace(batch, rows=pl.DataFrame(rows))
 
-def _column(batch: Batch, name: str) -> pl.Series:
-    column = name.partition(":")[2]
-    if name.startswith(VALUE):
-        return batch.rows.get_column(column)
-    # In a folder of mixed formats, some files had no text to keep.
-    text = batch.text.get(column)
-    return batch.rows.get_column(column).cast(pl.String) if text is None else text
+    def _column(self, batch: Batch, name: str) -> pl.Series:
+        column = name.partition(":")[2]
+        values = batch.rows.get_column(column).alias(name)
+        if name.startswith(PRESENT):
+            return values.is_not_null()
+        if name.startswith(TEXT):  # In a folder of mixed formats, some files had no text to keep.
+            text = batch.text.get(column)
+            return values.cast(pl.String) if text is None else text
+        return decoded(values) if name.startswith(VALUE) and column in self._coded else values
 
 
 def _cheapest(source: Source) -> list[str]:

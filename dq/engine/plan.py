@@ -12,7 +12,8 @@ from dq.engine.binding import Bound, bind_analyzer, bind_rule
 from dq.engine.frames import FITS, inputs_of, no_rows
 from dq.engine.judged import Judge, Judged, RowRule
 from dq.engine.options import Options
-from dq.engine.repeats import find_repeats
+from dq.engine.remembering import remembering
+from dq.engine.repeats import find_repeats, scan_for
 from dq.engine.scan import Cell, Scan, State
 from dq.engine.tables import Reference, ReferenceOutgrown, held_if_small
 from dq.engine.workspace import Workspace
@@ -61,7 +62,9 @@ class Plan:
             from dq.cluster.lookups import look_up
 
             look_up(repeats, self.workspace.lookups, self.source, self.steps, executor)
-        else:
+        elif repeats:
+            columns = scan_for(repeats, self.source, self.steps).reading.columns
+            self.source = remembering(self.source, columns)
             find_repeats(repeats, self.source, self.steps, executor)
 
     def _count_rows(self) -> None:
@@ -91,7 +94,8 @@ class Plan:
         scan = Scan(self.source, self.steps, self.cells, _columns_for(judge))
         # Converted columns are read even if no rule wants them, so that every misfit is counted.
         needed = {*scan.reading.columns, *self.source.from_text, *self.source.converted}
-        columns = None if sink else [name for name in self.source.schema if name in needed]
+        shortcuts = scan.reading.shortcuts(values_wanted=sink is not None)
+        columns = {n: shortcuts.get(n) for n in self.source.schema if sink or n in needed}
         state = scan.run(self.source, self.options.executor, columns, judge, self.steps.answers)
         results = scan.results(state)
         return state, results | self._too_many_to_merge(results)

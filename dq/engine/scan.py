@@ -2,7 +2,7 @@
 
 import copy
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -66,7 +66,7 @@ class Scan:
         self,
         source: Source,
         executor: Executor,
-        columns: list[str] | None,
+        columns: Collection[str],
         visit: Visitor | None = None,
         answers: Sequence[Any] = (),
     ) -> State:
@@ -104,7 +104,7 @@ class Scan:
 
     def _shard(
         self,
-        columns: list[str] | None,
+        columns: Collection[str],
         visit: Visitor | None,
         numbered: tuple[int, Shard],
         answers: list[Any] | None = None,
@@ -126,7 +126,7 @@ class Scan:
             1,
             {name: self.cells[name].aggregate.state(cell) for name, cell in reduced.items()},
             dict(self.faults),
-            [visit(batch, frame, order)] if visit else [],
+            [visit(self.reading.plain(batch, frame), frame, order)] if visit else [],
         )
 
     def _merged(self, states: Iterable[State]) -> State:

@@ -10,8 +10,8 @@ MANY = 25_000_000  # From here on, sorting in place matters more than sorting on
 
 def narrowed(values: pl.Series) -> pl.Series:
     """In 32 bits if they fit, which halves both the memory and the sort."""
-    narrow = values.cast(pl.UInt32, strict=False)
-    return values if narrow.has_nulls() else narrow
+    fits = values.is_empty() or (values.min() >= 0 and values.max() < 2**32)  # type: ignore[operator]
+    return values.cast(pl.UInt32, wrap_numerical=True) if fits else values
 
 
 def repeated_values(parts: list[pl.Series]) -> pl.Series:

@@ -7,13 +7,16 @@ from typing import Protocol
 
 import polars as pl
 
+from dq.source import Shortcut
+
 REJECTS = pl.Schema({"position": pl.Int64, "text": pl.String, "reason": pl.String})
 
 # Polars takes a series named `*` or `^a.*$` for a selector, so values go by this name meanwhile.
 VALUE = "value"
 
 # The columns to read, each with the type that it is bound for, if that is known.
-Wanted = Mapping[str, pl.DataType | None]
+# Only typed files are offered shortcuts.
+Wanted = Mapping[str, pl.DataType | Shortcut | None]
 
 
 class Style(enum.Enum):

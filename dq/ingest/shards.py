@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
@@ -15,7 +15,7 @@ from dq.ingest.types import type_name
 from dq.ingest.values.convert import Converted, nulls
 from dq.ingest.values.notation import Evidence
 from dq.ingest.values.render import rendered
-from dq.source import Batch, Outgrown, Source
+from dq.source import Batch, Outgrown, Shortcut, Source
 
 
 @dataclass(frozen=True)
@@ -26,17 +26,26 @@ class FileShard:
     def read(self, columns: Collection[str] | None = None) -> Iterator[Batch]:
         chosen = self.plan.columns.keys() if columns is None else set(columns)
         wanted = {name: c.dtype for name, c in self.plan.columns.items() if name in chosen}
-        for run in runs(self.parts, wanted):
+        shortcuts = self._shortcuts(columns)
+        for run in runs(self.parts, wanted | shortcuts):
             try:
-                typed = self._typed(run, wanted)
+                typed = self._typed(run, wanted, shortcuts)
             except WrongGuess:
                 raise Outgrown(recounted) from None
             yield from _by_file(run, typed)
 
-    def _typed(self, run: Run, wanted: dict[str, pl.DataType]) -> Batch:
+    def _shortcuts(self, columns: Collection[str] | None) -> dict[str, Shortcut]:
+        if not isinstance(columns, Mapping) or any(p.style != Style.TYPED for p in self.parts):
+            return {}
+        return {name: shortcut for name, shortcut in columns.items() if shortcut}
+
+    def _typed(self, run: Run, wanted: dict[str, pl.DataType], as_read: Container[str]) -> Batch:
         height = sum(records.frame.height for _, records in run.members)
         plan = _without_guesses(self.plan, run.lead.mute) if run.lead.mute else self.plan
-        done = {n: plan.converted(n, raw, bare, run.lead.style) for n, raw, bare in run.columns()}
+        done = {
+            n: Converted(raw) if n in as_read else plan.converted(n, raw, bare, run.lead.style)
+            for n, raw, bare in run.columns()
+        }
         columns, text, misfits = [], {}, []
         for name, dtype in wanted.items():
             column = done.get(name) or Converted(nulls(VALUE, dtype, height))

@@ -40,7 +40,8 @@ def full_match(expr: pl.Expr, java_regex: str) -> pl.Expr:
     else:
         compile(java_regex)
         matcher = partial(_full_match_slowly, java_regex=java_regex)
-    return expr.map_batches(matcher, pl.Boolean, is_elementwise=True)
+    # Not marked elementwise: Polars would cut it up, and each call has a fixed cost.
+    return expr.map_batches(matcher, pl.Boolean)
 
 
 def search(values: pl.Series, java_regex: str) -> pl.Series:

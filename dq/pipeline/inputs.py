@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from dq import dqdl, ingest, storage
+from dq import ingest, storage
 from dq.errors import ConfigError, DataFault, DqError, NotFound
 from dq.ingest.options import ReadOptions
 from dq.lake import iceberg
@@ -52,6 +52,7 @@ def ruleset_of(dataset: "Dataset") -> "Ruleset":
 
 @functools.lru_cache(maxsize=16)
 def _parsed(texts: tuple[tuple[str, str], ...], aliases: tuple[str, ...]) -> "Ruleset":
+    from dq import dqdl
     from dq.engine.diagnosis import require_runnable
 
     parsed = [dqdl.parse(text, source=path) for path, text in texts]

@@ -7,6 +7,8 @@ from typing import Any
 
 import polars as pl
 
+from dq.codes import decoded
+
 
 class Aggregate:
     def __init__(self, *values: pl.Expr) -> None:
@@ -118,7 +120,7 @@ class _Collected(Aggregate):
         raise NotImplementedError
 
     def state(self, cell: pl.Series) -> list[pl.Series]:
-        return [cell.item()]
+        return [decoded(cell.item())]
 
     def merge(self, left: list[pl.Series], right: list[pl.Series]) -> list[pl.Series]:
         parts = left + right
@@ -193,7 +195,8 @@ class Frequencies(_Collected):
         return counts.to_struct()
 
     def state(self, cell: pl.Series) -> list[pl.Series]:
-        return [detached(cell.item().struct.unnest()).cast({"count": pl.Int64}).to_struct()]
+        counts = pl.DataFrame(map(decoded, cell.item().struct.unnest()))
+        return [detached(counts).cast({"count": pl.Int64}).to_struct()]
 
 
 def detached(frame: pl.DataFrame) -> pl.DataFrame:

@@ -24,7 +24,7 @@ def meets(data: Data, field: Field, condition: Condition) -> pl.Expr:
     if names_null and condition.test != "in":
         raise RuleError("NULL goes with =, !=, in and not in", "", condition.span)
     if not operands:
-        return field.value.is_not_null() if condition.negated else field.value.is_null()
+        return field.present if condition.negated else ~field.present
     subject, test = _test(data, field, condition, operands)
     passes = ~test if condition.negated else test
     null_passes = condition.test == "in" and condition.negated != names_null
@@ -40,12 +40,12 @@ def _test(
     texts = [operand.value for operand in operands if isinstance(operand, Text)]
     if condition.test == "matches":
         matches = partial(patterns.full_match, java_regex=texts[0])
-        return field.text(), data.by_distinct(field.text(), matches)
+        return field.coded_text(), data.by_distinct(field.coded_text(), matches)
     if condition.kind == Kind.NUMBER:
         numbers = [_literal(operand, condition) for operand in operands]
         return field.value, compare(as_numbers(field), condition.test, numbers)
     if condition.kind == Kind.STRING or _lists_times_of_day(field, condition, texts):
-        return field.value, _among(field, texts, operands)
+        return field.coded, _among(field, texts, operands)
     instants = [instant(operand, data.now) for operand in operands]
     return field.value, compare(as_instants(field, data.now), condition.test, instants)
 
@@ -69,7 +69,7 @@ def _among(field: Field, texts: list[str], operands: list[Operand]) -> pl.Expr:
     tests = [_among_typed(field, texts)] if typed else []
     if field.has_text:
         listed = pl.Series([*texts, *([""] if EMPTY in operands else [])], dtype=pl.String)
-        tests.append(field.text().is_in(listed.implode()))
+        tests.append(field.coded_text().is_in(listed.implode()))
         if WHITESPACES_ONLY in operands:
             tests.append(field.text().str.contains(r"\A +\z"))
     return pl.any_horizontal(tests)

@@ -10,6 +10,8 @@ from dq.rules.errors import RuleError
 
 # Expressions see columns under these prefixes, so that no name is a selector or one of ours.
 VALUE, TEXT = "value:", "text:"
+# The same column in forms that can be cheaper to read: see `Field.coded` and `Field.present`.
+CODED, PRESENT = "coded:", "present:"
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +23,21 @@ class Field:
     dtype: pl.DataType
     value: pl.Expr
     original: pl.Expr | None = None  # The file's text, where the reader converted it.
+    column: str | None = None  # Its name in the batch, if `value` is that column unchanged.
+
+    @property
+    def present(self) -> pl.Expr:
+        return self.value.is_not_null() if self.column is None else pl.col(PRESENT + self.column)
+
+    @property
+    def coded(self) -> pl.Expr:
+        """`value`, except that text may come as a Categorical."""
+        if self.column is None or self.dtype != pl.String:
+            return self.value
+        return pl.col(CODED + self.column)
+
+    def coded_text(self) -> pl.Expr:
+        return self.coded if self.dtype == pl.String else self.text()
 
     @property
     def untyped(self) -> bool:
@@ -89,10 +106,11 @@ class Columns:
             members = _members(dtype)
             renamed = value.struct.rename_fields([VALUE + member for member in members])
             dtype, value = members[step], renamed.struct.field(VALUE + step)
-        if dtype in (pl.Categorical, pl.Enum):
-            dtype, value = pl.String(), value.cast(pl.String)
+        unchanged = None if inner else column
+        if isinstance(dtype, pl.Categorical | pl.Enum):
+            dtype, value, unchanged = pl.String(), value.cast(pl.String), None
         original = pl.col(TEXT + column) if column in self.from_text and not inner else None
-        return Field(name, ".".join(steps), dtype, value, original)
+        return Field(name, ".".join(steps), dtype, value, original, unchanged)
 
 
 def _route(name: str, schema: Mapping[str, pl.DataType]) -> list[str]:

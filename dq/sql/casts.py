@@ -37,7 +37,7 @@ def castable(
 ) -> pl.Expr:
     """Whether the cast gives a value; never NULL. A number out of range does not, here."""
     target = type_name.lower().replace(" ", "")
-    if dtype in (pl.String, pl.Categorical, pl.Enum, pl.Null):
+    if dtype.base_type() in (pl.String, pl.Categorical, pl.Enum, pl.Null):
         fits = _text_fits(expr.cast(pl.String), target, format)
     elif dtype in (pl.Date, pl.Datetime) and target in ("date", "timestamp"):
         fits = expr.is_not_null()

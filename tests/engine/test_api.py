@@ -187,3 +187,18 @@ def test_intervals_and_periods_are_judged_by_their_text():
     result = dq.evaluate(data, 'Rules = [IsUnique "a", ColumnValues "p" in ["2026-01", NULL]]')
     assert [rule.status for rule in result.rules] == ["FAIL", "PASS"]
     assert list(result.failed_rows().index) == [0, 1]
+
+
+@pytest.mark.parametrize("dtype", [pl.Categorical, pl.Categorical("own"), pl.Enum(["1", "x"])])
+def test_every_kind_of_categorical_is_text(dtype):
+    rules = [
+        'ColumnValues "a" matches "x"',
+        'ColumnValues "a" in ["x"]',
+        'ColumnDataType "a" != "INTEGER"',
+        'ColumnLength "a" = 2 where "a = \'1\'"',
+        'ColumnLength "a" = 2 where "upper(a) = \'X\'"',
+    ]
+    result = dq.evaluate(
+        pl.DataFrame({"a": ["x", "1"]}, {"a": dtype}), f"Rules=[{','.join(rules)}]"
+    )
+    assert [(rule.status, rule.failed) for rule in result.rules] == [("FAIL", 1)] * 5

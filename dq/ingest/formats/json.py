@@ -137,9 +137,9 @@ class JsonRecords:
         return records, pl.DataFrame(rejects, REJECTS, orient="row")
 
 
-def _keeps_text(shape: pl.DataType, target: pl.DataType | None) -> bool:
+def _keeps_text(shape: pl.DataType, target: object) -> bool:
     """Polars respells floats and nested values, which matters if they end up as text."""
-    if target is None or not (shape.is_float() or shape.is_nested()):
+    if not isinstance(target, pl.DataType) or not (shape.is_float() or shape.is_nested()):
         return True
     if isinstance(target, pl.Decimal):
         return target.scale <= 6

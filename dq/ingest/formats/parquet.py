@@ -1,6 +1,6 @@
 """Parquet files, in slices."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -9,11 +9,14 @@ import polars as pl
 from dq import storage
 from dq.errors import UnreadableFile
 from dq.ingest import limits
+from dq.ingest.formats.parquet_shortcuts import Shortcuts, shortcuts_for
 from dq.ingest.options import ReadOptions
 from dq.ingest.raw import Piece, Records, Table, Wanted, frame_of
+from dq.source import Shortcut
 from dq.storage import FileInfo
 
 SLICE_BYTES = 32 * limits.MIB  # As stored, that is, compressed.
+LEAST_LOAD = 0.25  # Below it, finding the shortcuts takes longer than they save.
 
 
 @contextmanager
@@ -32,17 +35,33 @@ def _scan(file: FileInfo) -> Iterator[pl.LazyFrame]:
 @dataclass(frozen=True)
 class Slice:
     file: FileInfo
+    schema: Mapping[str, pl.DataType]
     start: int
     length: int
     load: float
 
     def read(self, wanted: Wanted) -> Iterator[Records]:
         with _scan(self.file) as scan:
-            names = scan.collect_schema().names()
+            schema = {name: dtype for name, dtype in self.schema.items() if name in wanted}
+            shortcuts = self._shortcuts(schema, wanted)
             frame = frame_of([], self.length)
-            if chosen := [number for number, name in enumerate(names) if name in wanted]:
-                frame = scan.slice(self.start, self.length).select(pl.nth(chosen)).collect()
+            if chosen := [shortcuts.expression(n) for n in schema if n not in shortcuts.complete]:
+                frame = scan.slice(self.start, self.length).select(chosen).collect()
+        shortcuts.learn_from(frame)
+        if shortcuts.complete:
+            present = pl.repeat(True, self.length, eager=True)
+            frame = frame_of([*frame, *map(present.alias, shortcuts.complete)], self.length)
         yield Records(frame, self.start + 1)
+
+    def _shortcuts(self, schema: Mapping[str, pl.DataType], wanted: Wanted) -> Shortcuts:
+        offered = {name: wanted[name] for name in schema} if self.load >= LEAST_LOAD else {}
+        texts = [
+            n for n, way in offered.items() if way is Shortcut.CODES and schema[n] == pl.String
+        ]
+        others = [name for name, way in offered.items() if way is Shortcut.PRESENCE]
+        if not (texts or others):
+            return Shortcuts()
+        return shortcuts_for(self.file, tuple(texts), tuple(others))
 
 
 def open_table(file: FileInfo, options: ReadOptions, room: int) -> Table:
@@ -50,7 +69,7 @@ def open_table(file: FileInfo, options: ReadOptions, room: int) -> Table:
         schema = scan.collect_schema()
         limits.check_columns(file.url, len(schema))
         rows = scan.select(pl.len()).collect().item()
-    table = Table(file.url, schema, _slices(file, rows, len(schema)))
+    table = Table(file.url, schema, _slices(file, schema, rows))
     if pl.Datetime("ns") in schema.dtypes():
         from dq.ingest.formats import int96
 
@@ -58,7 +77,7 @@ def open_table(file: FileInfo, options: ReadOptions, room: int) -> Table:
     return table
 
 
-def _slices(file: FileInfo, rows: int, width: int) -> list[Piece]:
-    step = min(limits.batch_rows(width), max(rows * SLICE_BYTES // file.size, 1))
+def _slices(file: FileInfo, schema: pl.Schema, rows: int) -> list[Piece]:
+    step = min(limits.batch_rows(len(schema)), max(rows * SLICE_BYTES // file.size, 1))
     lengths = {start: min(step, rows - start) for start in range(0, rows, step)}
-    return [Slice(file, start, length, length / step) for start, length in lengths.items()]
+    return [Slice(file, schema, start, size, size / step) for start, size in lengths.items()]

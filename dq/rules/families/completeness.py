@@ -21,7 +21,7 @@ from dq.rules.registry import NUMBER, rule_type
 def completeness(data: Data, column: str) -> Measure:
     """The share of rows that are not NULL. Empty text and NaN are values."""
     field = data.field(column)
-    present = field.value.is_not_null()
+    present = field.present
     rows = RowTest(present, pl.lit(f"{column} is NULL"), [field])
     return Measure([share(column_metric("Completeness", field), present)], rows=rows)
 

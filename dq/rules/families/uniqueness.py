@@ -137,7 +137,7 @@ def distinct_values_count(data: Data, column: str) -> Measure:
     """The exact number of distinct values. NULL counts as one."""
     field = data.field(column)
     name = column_metric("DistinctValuesCount", field)
-    return Measure([Metric(name, len, [Distinct(field.value)])])
+    return Measure([Metric(name, len, [Distinct(field.coded)])])
 
 
 @rule_type('Entropy "status" > 1', NUMBER, metrics=["Entropy"], where=True, analyzer=True)
@@ -149,4 +149,4 @@ def entropy(data: Data, column: str) -> Measure:
         return abs(counts.entropy() or 0.0) if len(counts) else None
 
     field = data.field(column)
-    return Measure([Metric(column_metric("Entropy", field), compute, [Frequencies(field.value)])])
+    return Measure([Metric(column_metric("Entropy", field), compute, [Frequencies(field.coded)])])

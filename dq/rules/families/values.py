@@ -143,7 +143,7 @@ def column_data_type(data: Data, column: str) -> Measure:
         return pl.any_horizontal(casts.castable(value, dtype, name, format) for name in names)
 
     if field.has_text:
-        fits = data.by_distinct(field.text(), partial(casts_to_any, dtype=pl.String()))
+        fits = data.by_distinct(field.coded_text(), partial(casts_to_any, dtype=pl.String()))
     else:
         fits = casts_to_any(field.value, field.dtype)
     complaint = f"expected {'anything but ' if condition.negated else ''}{' or '.join(names)}"
