@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from typing import Any, Protocol, TypeVar
 
 import polars as pl
@@ -48,6 +49,15 @@ def call_on(executor: Executor, work: Callable[[], Result]) -> Result:
 
 def in_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     return list(Threads().map(work, items))
+
+
+def one_ahead(items: Iterator[Item]) -> Iterator[Item]:
+    """Each next item is made on another thread while the caller works on this one."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(list, islice(items, 1))
+        while made := coming.result():
+            coming = pool.submit(list, islice(items, 1))
+            yield made.pop()
 
 
 class Cluster(ABC):

@@ -32,12 +32,6 @@ class Batch:
     # Each row's URL, if they are not all `file`.
     files: pl.Series | None = None
 
-    def origins(self) -> pl.Series:
-        """Each row's URL."""
-        if self.files is None:
-            return pl.repeat(self.file, self.rows.height, eager=True)
-        return self.files
-
     def records_by_file(self) -> dict[str, int]:
         if self.files is None:
             return {

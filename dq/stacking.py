@@ -38,7 +38,7 @@ class Stacked:
 
 def _may_follow(last: Batch, batch: Batch) -> bool:
     """Rejects belong to their batch's `file`, so such a batch stays alone."""
-    whole = last.rejects is None and batch.rejects is None
+    whole = all(each.rejects is None and each.files is None for each in (last, batch))
     alike = last.text.keys() == batch.text.keys() and last.rows.dtypes == batch.rows.dtypes
     return whole and alike and last.file != batch.file
 
@@ -52,11 +52,12 @@ def _joined(pile: Sequence[Batch]) -> Batch:
         for batch, start in zip(pile, accumulate(heights, initial=0), strict=False)
         if batch.misfits is not None
     ]
+    files = pl.Series([batch.file for batch in pile])
     return Batch(
         pl.concat([batch.rows for batch in pile], rechunk=True),
         pile[0].file,
         pl.concat([batch.numbered() for batch in pile], rechunk=True),
         {name: pl.concat([b.text[name] for b in pile], rechunk=True) for name in pile[0].text},
         pl.concat(misfits) if misfits else None,
-        files=pl.concat([batch.origins() for batch in pile], rechunk=True),
+        files=files.repeat_by(pl.Series(heights)).explode(empty_as_null=False),
     )

@@ -1,11 +1,12 @@
 """Pieces of files under the dataset's column names, with corrections applied."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
 
 from dq.errors import DataFault
+from dq.ingest.formats.parquet import read_together
 from dq.ingest.limits import batch_rows
 from dq.ingest.options import ReadOptions
 from dq.ingest.raw import VALUE, Held, Piece, Records, Style, Table, Wanted, frame_of
@@ -22,9 +23,11 @@ class Part:
     replaced: Sequence[int] = ()  # Positions that corrections drop or stand in for.
     mute: frozenset[str] = frozenset()  # The columns in whose types its text has no say.
 
+    def in_own_names(self, wanted: Wanted) -> Wanted:
+        return {own: wanted[name] for own, name in self.names.items() if name in wanted}
+
     def read(self, wanted: Wanted) -> Iterator[Records]:
-        own = {own: wanted[name] for own, name in self.names.items() if name in wanted}
-        for records in self.piece.read(own):
+        for records in self.piece.read(self.in_own_names(wanted)):
             if self.replaced:
                 records = records.without(self.replaced)
             yield self._renamed(records)
@@ -75,7 +78,11 @@ class Run:
             yield name, values, pl.concat(masks) if masks else None
 
 
-def runs(parts: Iterable[Part], wanted: Wanted) -> Iterator[Run]:
+def runs(parts: Sequence[Part], wanted: Wanted) -> Iterator[Run]:
+    """`parts` are about a batch in all."""
+    if len(parts) > 1:
+        pieces = read_together([p.piece for p in parts], [p.in_own_names(wanted) for p in parts])
+        parts = [replace(part, piece=piece) for part, piece in zip(parts, pieces, strict=True)]
     members: list[tuple[Part, Records]] = []
     kind, height = None, 0
     for part in parts:

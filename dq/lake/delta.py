@@ -4,11 +4,11 @@ import functools
 import json
 import time
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import date, datetime, timedelta
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import unquote
 
 import polars as pl
@@ -22,6 +22,7 @@ from dq.lake.table import Change, Conflict, DataFile, Types
 
 # Frequent checkpoints keep a commit's cost flat as dates pile up.
 PROPERTIES = {"delta.checkpointInterval": "20"}
+T = TypeVar("T")
 
 
 class Delta:
@@ -31,6 +32,8 @@ class Delta:
         self._options: dict[str, str] = {}
         self._loaded = False
         self._listed: dict[tuple[str, ...], dict[str, DataFile]] = {}  # By bounded, and by path.
+        self._answers: dict[object, Any] = {}  # Each takes milliseconds.
+        self._answered: int | None = None  # The version that they are about.
 
     @property
     def version(self) -> int | None:
@@ -42,7 +45,7 @@ class Delta:
             if self._table and options == self._options:
                 self._table.update_incremental()
             elif self._store.children(storage.join(self._url, "_delta_log")):
-                self._table, self._options = self._open(options), options
+                self._table, self._options, self._answered = self._open(options), options, None
         self._loaded = True
 
     def types(self) -> Types:
@@ -50,11 +53,11 @@ class Delta:
         return types_of(table.schema().to_json(), self._partition) if table else {}
 
     def files(self, bounded: Sequence[str] = ()) -> list[DataFile]:
-        if not (table := self._snapshot()):
-            return []
-        with self._explained():
-            actions = pl.DataFrame(table.get_add_actions(flatten=False))
-        if actions.is_empty():
+        return list(self._once(("files", *bounded), lambda _: self._files(bounded)) or ())
+
+    def _files(self, bounded: Sequence[str]) -> list[DataFile]:
+        actions = self._once("actions", lambda t: pl.DataFrame(t.get_add_actions(flatten=False)))
+        if actions is None or actions.is_empty():
             return []
         paths, listed = actions["path"].to_list(), self._listed.get(tuple(bounded), {})
         unseen = [index for index, path in enumerate(paths) if path not in listed]
@@ -84,9 +87,18 @@ class Delta:
         ]
 
     def marker(self, name: str) -> int:
-        table = self._snapshot()
-        with self._explained():
-            return (table.transaction_version(name) if table else None) or 0
+        return self._once(("marker", name), lambda table: table.transaction_version(name)) or 0
+
+    def _once(self, question: object, ask: Callable[[DeltaTable], T]) -> T | None:
+        """None while the table does not exist."""
+        if not (table := self._snapshot()):
+            return None
+        if self._answered != table.version():
+            self._answers, self._answered = {}, table.version()
+        if question not in self._answers:
+            with self._explained():
+                self._answers[question] = ask(table)
+        return self._answers[question]
 
     def commit(self, change: Change) -> int:
         schema = schema_of(self.types() if change.types is None else change.types, self._partition)

@@ -19,6 +19,7 @@ from support.reading import as_if_large, options, read, read_files, write
 from dq.cli import main
 from dq.errors import DataFault, UnreadableFile
 from dq.ingest import ColumnSpec, open_files
+from dq.ingest.values import json_text
 from dq.lake.quarantine import RECORD
 from dq.lake.quarantine import ROW as ROW_NUMBER
 
@@ -249,3 +250,37 @@ assert "polars" not in sys.modules
 assert not {{"pyarrow", "pandas", "numpy"}} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("other", ["note", 'say "id', "nested"])
+def test_one_member_is_read_as_it_is_among_all(other, tmp_path, monkeypatch):
+    as_if_large(monkeypatch, 10_000)
+    decoys = (
+        [{"id": 9}] if other == "nested" else ['"id": 9,', '{"id":9}', "id", "\\", 'x\\"', None]
+    )
+    texts = ["a,b", '"}', "\\", " é\n", "", None]
+    records = [
+        {other: decoys[n % len(decoys)], "id": n or None, "text": texts[n % 6], "f": n + 0.5}
+        for n in range(40)
+    ]
+    del records[7]["id"], records[8]["text"]
+    lines = [
+        json.dumps(r, separators=(" , ", " : ") if n % 2 else None) for n, r in enumerate(records)
+    ]
+    source = open_files(write(tmp_path, {"a.jsonl": "\n".join(lines)}), options())
+    for name in ("id", "text", "f"):
+        found = [v for shard in source.shards for b in shard.read([name]) for v in b.rows[name]]
+        assert found == [record.get(name) for record in records]
+
+
+@pytest.mark.parametrize(
+    "number, short",
+    [
+        *(("0." + "0" * 19 + "1" * 17, True), ("0." + "1" * 18, False), ("0." + "0" * 20, False)),
+        *(("-1." + "2" * 16, True), ("1." + "2" * 17, False), ("123456789.12345678", True)),
+        *(("123456789.123456789", False), ("1234567890", False), ("0", True), ("01", False)),
+    ],
+)
+def test_only_doubles_that_keep_their_digits_have_the_shape(number, short):
+    shape = pl.Struct({"a": pl.Float64})
+    assert json_text.has_shape(pl.Series([f'{{"a": {number}}}']), shape).item() is short

@@ -15,7 +15,7 @@ from deltalake import DeltaTable, write_deltalake
 from polars.testing import assert_frame_equal
 from support.reading import options, read, read_files, write
 
-from dq.errors import ConfigError, DataFault, NotFound
+from dq.errors import ConfigError, DataFault, NotFound, UnreadableFile
 from dq.ingest import open_data
 from dq.ingest.types import type_name
 
@@ -222,3 +222,29 @@ def test_partitions(layout, tmp_path):
     assert_frame_equal(rows(dt="2030-01-01"), frame.clear())
     with pytest.raises(ConfigError, match="not partitioned"):
         rows(n="1")
+
+
+def test_many_small_parquet_files_keep_their_rows_and_places(tmp_path):
+    sizes = [3, 0, 1, 2, 4] * 45
+    for number, size in enumerate(sizes):
+        folder = tmp_path / f"shop={number % 2}"
+        folder.mkdir(exist_ok=True)
+        rows = pl.DataFrame(
+            {"n": [number] * size, "*": range(size)}, {"n": pl.Int64, "*": pl.Int64}
+        )
+        (rows[::, ::-1] if number == 50 else rows).write_parquet(folder / f"{number}.parquet")
+    batches = [batch for shard in open_data(tmp_path).shards for batch in shard.read()]
+    assert {b.file: (b.positions, b.rows.rows()) for b in batches} == {
+        f"{tmp_path}/shop={n % 2}/{n}.parquet": (1, [(n, row, n % 2) for row in range(size)])
+        for n, size in enumerate(sizes)
+        if size
+    }
+
+
+@pytest.mark.parametrize("damage", [lambda b: b[:-9], lambda b: b[:4] + b"\xff" * 40 + b[44:]])
+def test_the_damaged_one_of_many_parquet_files_is_named(damage, tmp_path):
+    for name in "abc":
+        pl.DataFrame({"n": range(100)}).write_parquet(tmp_path / f"{name}.parquet")
+    (tmp_path / "b.parquet").write_bytes(damage((tmp_path / "b.parquet").read_bytes()))
+    with pytest.raises(UnreadableFile, match=r"b\.parquet: it cannot be read"):
+        [list(shard.read()) for shard in open_data(tmp_path).shards]

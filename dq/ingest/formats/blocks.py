@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Protocol
 
 from dq.ingest import limits
 from dq.ingest.formats.streams import Text
 from dq.ingest.raw import Held, Piece, Records, Wanted
+from dq.parallel import one_ahead
 
 HELD_FILE_BYTES = 4 * limits.MIB
 
@@ -47,11 +49,13 @@ class Measure(Protocol):
 
 
 def cut(text: Text, first: Block, size: int, measure: Measure) -> Iterator[tuple[Block, bytes]]:
+    """The next bytes are read, and decompressed, while the caller works on these."""
     block, rest = first, b""
-    with text.opened(first.start) as read:
-        ahead = read(size)
-        while ahead:
-            data, ahead = rest + ahead, read(size)
+    with text.opened(first.start) as read, ThreadPoolExecutor(1) as reader:
+        more = read(size)
+        while True:
+            ahead = reader.submit(read, size) if len(more) >= size else None
+            data = rest + more
             end = data.rfind(b"\n") + 1 or data.rfind(b"\r", 0, -1) + 1 if ahead else len(data)
             whole = data[:end]
             block = measure(block, whole, not ahead) if whole else block
@@ -60,6 +64,9 @@ def cut(text: Text, first: Block, size: int, measure: Measure) -> Iterator[tuple
             block, rest = block.following(), data[block.size :]
             if len(rest) > limits.MAX_RECORD_BYTES:
                 raise limits.too_long(f"{text.url}, line {block.line}")
+            if not ahead:
+                return
+            more = ahead.result()
 
 
 def block_size(head: bytes) -> int:
@@ -88,8 +95,8 @@ class Stream:
     load: float = math.inf
 
     def read(self, wanted: Wanted) -> Iterator[Records]:
-        for block, data in self.syntax.blocks():
-            yield from self.syntax.parse(block, data, wanted)
+        blocks, parse = self.syntax.blocks(), self.syntax.parse
+        return one_ahead(found for block, data in blocks for found in parse(block, data, wanted))
 
 
 def _load(block: Block) -> float:
@@ -105,6 +112,8 @@ def pieces(
 ) -> list[Piece]:
     """A stream's `blocks` are not used up."""
     found: list[Piece] = []
+    if not seekable and syntax.text.file.size > HELD_FILE_BYTES:
+        return [Stream(syntax)]
     for block, data in blocks:
         small = block.start + block.size <= min(room, HELD_FILE_BYTES)
         if small and block.records * width() <= limits.BATCH_CELLS:

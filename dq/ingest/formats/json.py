@@ -18,6 +18,7 @@ from dq.ingest.types import field_types
 from dq.ingest.values import json_text
 from dq.ingest.values.convert import nulls
 from dq.ingest.values.render import rendered
+from dq.parallel import one_ahead
 from dq.storage import FileInfo
 
 SHAPE_LINES = 100
@@ -40,7 +41,8 @@ def open_table(file: FileInfo, options: ReadOptions, room: int) -> Table:
 
     def listed() -> Iterator[tuple[Block, bytes]]:
         """Every record has a say in what the columns are, so none can appear unannounced."""
-        for block, data in syntax.blocks():
+        large = file.size > blocks.HELD_FILE_BYTES
+        for block, data in one_ahead(syntax.blocks()) if large else syntax.blocks():
             block, found = syntax.inspect(block, data)
             names.update(found)
             limits.check_columns(file.url, len(names))
@@ -62,7 +64,7 @@ class JsonRecords:
     def blocks(self) -> Iterator[tuple[Block, bytes]]:
         if self.spread:
             return json_arrays.as_lines(self.text, self.start)
-        return blocks.cut(self.text, Block(self.start), limits.BATCH_BYTES // 2, self._measure)
+        return blocks.cut(self.text, Block(self.start), limits.BATCH_BYTES, self._measure)
 
     def inspect(self, block: Block, data: bytes) -> tuple[Block, dict[str, None]]:
         """The block, marked clean if all its lines share a shape, and its records' keys."""
@@ -93,13 +95,17 @@ class JsonRecords:
             yield replace(records, rejects=mine if mine.height else None)
 
     def _measure(self, block: Block, data: bytes, last: bool) -> Block:
-        lines = self._lines(block, data)
-        if (long := lines.filter(lines["line"].str.len_bytes() > limits.MAX_RECORD_BYTES)).height:
-            raise limits.too_long(f"{self.text.url}, line {long['at'][0]}")
-        return replace(block, size=len(data), records=lines.height, lines=data.count(b"\n"))
+        lines = self._split(data)
+        if len(long := (lines.str.len_bytes() > limits.MAX_RECORD_BYTES).arg_true()):
+            raise limits.too_long(f"{self.text.url}, line {block.line + long[0]}")
+        records = int(lines.str.contains(r"\S").sum())
+        return replace(block, size=len(data), records=records, lines=len(lines))
+
+    def _split(self, data: bytes) -> pl.Series:
+        return self.text.lines(data if b"\n" in data else data.replace(b"\r", b"\n"))
 
     def _lines(self, block: Block, data: bytes) -> pl.DataFrame:
-        lines = self.text.lines(data if b"\n" in data else data.replace(b"\r", b"\n"))
+        lines = self._split(data)
         numbered = lines.to_frame("line").with_row_index("at", block.line)
         used = numbered.filter(lines.str.contains(r"\S"))
         return used.with_columns(position=pl.int_range(pl.len()) + block.position)
@@ -150,7 +156,10 @@ def _by_polars(lines: pl.DataFrame, shape: dict[str, pl.DataType], chosen: list[
     schema = {name: shape[name] for name in chosen if shape.get(name, pl.Null) != pl.Null}
     typed = pl.DataFrame()
     if schema and lines.height:
-        typed = pl.read_ndjson(lines["line"].str.join("\n").cast(pl.Binary).item(), schema=schema)
+        text = lines["line"]
+        if len(schema) == 1:  # As in the pass for repeated keys.
+            text = json_text.only_member(text, shape, *schema)
+        typed = pl.read_ndjson(text.str.join("\n").cast(pl.Binary).item(), schema=schema)
     columns, bare = [], {}
     for name in chosen:
         values = typed[name] if name in typed else nulls(name, pl.String(), lines.height)

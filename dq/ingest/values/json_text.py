@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import polars as pl
@@ -95,15 +95,19 @@ def merged(a: pl.DataType, b: pl.DataType, keep_first: bool = False) -> pl.DataT
 _SPACE = "[ \t]*"
 _HEX = "[0-9a-fA-F]"
 _ESCAPE = rf'\\(?:["\\/bfnrt]|u(?:[0-9a-cefA-CEF]{_HEX}|[dD][0-7]){_HEX}{{2}})'
-# More digits than `numbers.read` takes for a double without a closer look.
-_LONG_NUMBER = r"[:,\[]\s*-?(?:[1-9][0-9.]{18}|0\.0*[1-9][0-9]{17}|0\.0{20})"
+# No more digits than `numbers.read` takes for a double without a closer look: 17, and below 1e9.
+_SHORT_NUMBERS = [
+    r"0(?:\.(?:0{1,19}|0{0,19}[1-9][0-9]{0,16}))?",
+    *(rf"[1-9][0-9]{{{more}}}(?:\.[0-9]{{1,{16 - more}}})?" for more in range(9)),
+]
 _LEAVES = {
     pl.String(): rf'"(?:[^"\\\x00-\x1f]|{_ESCAPE})*"',
     pl.Int64(): "0|-?[1-9][0-9]{0,17}",
-    pl.Float64(): r"-?(?:0|[1-9][0-9]{0,8})(?:\.[0-9]+)?",
+    pl.Float64(): f"-?(?:{'|'.join(_SHORT_NUMBERS)})",
     pl.Boolean(): "true|false",
 }
 _MOST_OPTIONAL = 40  # Matching slows with the square of the keys that may be left out.
+_PLAIN_KEY = re.compile("[A-Za-z_][A-Za-z0-9_ -]*")
 _NOTHING = r"[^\s\S]"
 
 
@@ -120,10 +124,20 @@ def has_shape(text: pl.Series, shape: pl.DataType) -> pl.Series:
     """True only for valid JSON that Polars decodes as `shape` without loss."""
     try:
         matches = pl.first().str.contains(f"^{_SPACE}{_pattern(shape)}{_SPACE}$")
-        matches &= ~pl.first().str.contains(_LONG_NUMBER)
         return text.to_frame().lazy().select(matches).collect().to_series()
     except pl.exceptions.ComputeError:  # The pattern is too large to compile.
         return text.is_null() & text.is_not_null()
+
+
+def only_member(text: pl.Series, members: Mapping[str, pl.DataType], name: str) -> pl.Series:
+    """Objects of this shape, cut down to one member far faster than they are parsed.
+
+    They stay whole unless the name, between quotes and before a colon, can only be that member's.
+    """
+    if any(inner.is_nested() or not _PLAIN_KEY.fullmatch(key) for key, inner in members.items()):
+        return text
+    member = text.str.extract(rf'"{name}"{_SPACE}:{_SPACE}(?:"(?:[^"\\]|\\.)*"|[^,}}]+)', 0)
+    return "{" + member.fill_null("") + "}"
 
 
 def _pattern(shape: pl.DataType) -> str:
