@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
-from dq.dqdl.model import Rule
+from dq.dqdl.model import Call, Rule
 from dq.engine.context import RuleData
 from dq.engine.frames import ROW
 from dq.engine.options import Options
@@ -123,7 +123,8 @@ def _expect(bound: Bound, options: Options) -> None:
     assert bound.measure
     condition = bound.measure.expects or bound.rule.condition
     assert condition, "The type's signature requires one."
-    history = [value_of(point) for point in points(bound.key(bound.tested), options)]
+    dynamic = any(isinstance(operand, Call) for operand in condition.walk())
+    history = list(map(value_of, points(bound.key(bound.tested), options))) if dynamic else []
     resolver = Resolver(condition, history)
     try:
         bound.expectation = resolver.expectation()

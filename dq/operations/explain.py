@@ -10,11 +10,13 @@ from dq import ingest, notify
 from dq.columns import column
 from dq.errors import ConfigError, DqError
 from dq.ingest.discovery import files_of
+from dq.ingest.formats.parquet import FILES_AT_ONCE
 from dq.ingest.values.convert import from_text
 from dq.ingest.values.notation import Notation
 from dq.lake import Lake, repairs, versions, waivers
 from dq.lake.ledger import last_done
 from dq.lake.quarantine import ATTEMPT, FILE, REASONS, ROW, STATUS
+from dq.lake.ranks import key_names, ranks
 from dq.lake.shape import Shape
 from dq.lake.table import DataFile, overlapping, rows_in
 from dq.operations.status import summary
@@ -109,7 +111,7 @@ def stored_rows(lake: Lake, shape: Shape, texts: dict[str, str]) -> Iterator[dic
     point = [DataFile("", "", 1, 0, {c.name: (c[0], c[0]) for c in key if c[0] is not None})]
     seen = set()
     for place, table in (("curated", lake.curated.table), ("versions", lake.versions.table)):
-        for file in overlapping(table.files(shape.key), point, shape.key):
+        for file in holding(overlapping(table.files(shape.key), point, shape.key), shape, key):
             rows, attempt = versions.scan(file), lake.curated.published_attempt(file.partition)
             if place == "versions":
                 rows = rows.filter(pl.col(versions.ATTEMPT) == attempt)
@@ -120,6 +122,16 @@ def stored_rows(lake: Lake, shape: Shape, texts: dict[str, str]) -> Iterator[dic
                     state = "published" if place == "curated" else "superseded"
                     where = {"partition": file.partition, "attempt": attempt}
                     yield {"table": place, "status": state, **where, "values": values}
+
+
+def holding(files: Sequence[DataFile], shape: Shape, key: pl.DataFrame) -> Iterator[DataFile]:
+    """Those with this key. Asking many in one query costs a fraction of asking each."""
+    named = key.clone()
+    named.columns = key_names(shape)
+    for start in range(0, len(files), FILES_AT_ONCE):
+        some = files[start : start + FILES_AT_ONCE]
+        hits = ranks(some, shape, versions.scan).filter(matching(named)).select("file").collect()
+        yield from (some[index] for index in hits["file"].unique().sort())
 
 
 def quarantined_rows(lake: Lake, shape: Shape, texts: dict[str, str]) -> Iterator[dict[str, Any]]:

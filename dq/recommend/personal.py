@@ -34,10 +34,8 @@ def personal_name(name: str) -> bool:
     return not WORDS.isdisjoint(words_of(name)) or any(part in name.lower() for part in FRAGMENTS)
 
 
-def personal_values(values: pl.Series) -> bool:
-    """`values` is text without NULLs."""
-    values = values.head(LOOKED_AT)
-    identifiers = values.str.contains(f"^({VALUES})$").sum()
-    return identifiers > 0.05 * len(values) or values.str.contains(FULL_NAME).sum() > 0.8 * len(
-        values
-    )
+def personal_values(text: pl.Expr) -> pl.Expr:
+    """Whether the first values look personal."""
+    values = text.drop_nulls().head(LOOKED_AT)
+    identifiers, names = (values.str.contains(p).sum() for p in (f"^({VALUES})$", FULL_NAME))
+    return (identifiers > 0.05 * values.len()) | (names > 0.8 * values.len())

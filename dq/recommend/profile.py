@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from functools import reduce
@@ -9,12 +10,17 @@ from typing import Any
 
 import polars as pl
 
+from dq.ingest.values.notation import only
+from dq.parallel import in_threads
 from dq.recommend.dated import DatedSource
 from dq.recommend.personal import personal_name, personal_values
 from dq.recommend.sketch import Sketch
-from dq.source import settled
+from dq.source import Batch, settled
 
 MOST_VALUES = 25
+ENOUGH_CELLS = 1_000_000
+VALUE, MEASURE = pl.col("value"), pl.col("measure")
+Dated = tuple[date | None, Batch]
 # Narrowest first.
 SHAPES = (
     "[0-9]+",
@@ -59,20 +65,22 @@ class Stats:
         )
 
 
-def stats_of(series: pl.Series) -> Stats:
-    values = series.drop_nulls()
-    if series.dtype == pl.String:
-        values = values.str.len_chars()
-    elif series.dtype.is_float():
-        values = values.filter(values.is_finite())
-    rows, nulls = len(series), series.null_count()
-    if values.is_empty() or not (values.dtype.is_numeric() or values.dtype.is_temporal()):
-        return Stats(rows, nulls)
-    if values.dtype.is_temporal():
-        return Stats(rows, nulls, len(values), values.min(), values.max())
-    numbers: Any = values.cast(pl.Float64)
-    squares = numbers.var(ddof=0) * len(values)
-    return Stats(rows, nulls, len(values), values.min(), values.max(), numbers.mean(), squares)
+def measure_of(values: pl.Series) -> pl.Series:
+    if values.dtype == pl.String:
+        return values.str.len_chars()
+    return only(values, values.is_finite()) if values.dtype.is_float() else values
+
+
+def stats_of(dtype: pl.DataType) -> dict[str, pl.Expr]:
+    """The fields of `Stats` that a measure of this type has."""
+    found = {"rows": pl.len(), "nulls": VALUE.null_count()}
+    if dtype.is_numeric() or dtype.is_temporal():
+        found |= {"measured": MEASURE.count(), "low": MEASURE.min(), "high": MEASURE.max()}
+    if dtype.is_numeric():
+        numbers = MEASURE.cast(pl.Float64)
+        squares = numbers.var(ddof=0) * MEASURE.count()
+        found |= {"mean": numbers.mean().fill_null(0), "squares": squares.fill_null(0)}
+    return found
 
 
 @dataclass
@@ -80,7 +88,7 @@ class ColumnProfile:
     name: str
     dtype: pl.DataType
     personal: bool
-    by_date: dict[date | None, Stats] = field(default_factory=lambda: defaultdict(Stats))
+    by_date: dict[date | None, Stats] = field(default_factory=dict)
     sketch: Sketch = field(default_factory=Sketch)
     misfits: int = 0  # Values that did not fit the type. They also count as NULL.
     # The rest is for text. Rows and dates by value, until there are too many values:
@@ -101,27 +109,41 @@ class ColumnProfile:
     def is_text(self) -> bool:
         return self.dtype.base_type() in (pl.String, pl.Categorical, pl.Enum)
 
-    def add(self, day: date | None, series: pl.Series) -> None:
+    def add(self, days: Sequence[date | None], parts: pl.Series, series: pl.Series) -> None:
+        """`parts` has each value's index in `days`."""
         series = series.alias("value")  # Series methods read some names as selectors.
         series = series.cast(pl.String) if self.is_text else series
-        self.by_date[day] += stats_of(series)
-        values = series.drop_nulls()
-        if values.is_empty() or self.dtype.is_nested():
+        frame = pl.DataFrame({"part": parts, "value": series, "measure": measure_of(series)})
+        wanted = stats_of(frame["measure"].dtype)
+        if self.is_text and not self.personal:
+            wanted["personal"] = personal_values(VALUE)
+        if len(days) == 1:  # Much faster than a group of one.
+            found = frame.select(part=0, **wanted)
+        else:
+            found = frame.group_by("part", maintain_order=True).agg(**wanted)
+        self.by_date |= {day: Stats() for day in days if day not in self.by_date}
+        for stats in found.iter_rows(named=True):
+            self.personal |= stats.pop("personal", False)
+            self.by_date[days[stats.pop("part")]] += Stats(**stats)
+        frame = frame.drop("measure").drop_nulls("value")
+        if frame.is_empty() or self.dtype.is_nested():
             return
-        self.sketch.add(values.hash())
+        self.sketch.add(frame["value"].hash())
         if self.is_text:
-            self._add_text(day, values)
+            self._add_text(days, frame)
 
-    def _add_text(self, day: date | None, values: pl.Series) -> None:
-        self.personal = self.personal or personal_values(values)
+    def _add_text(self, days: Sequence[date | None], frame: pl.DataFrame) -> None:
+        values = frame["value"]
         self.shapes = tuple(s for s in self.shapes if values.str.contains(f"^(?:{s})$").all())
         if self.counts is None:
             return
-        for value, count in values.value_counts().head(MOST_VALUES + 1).iter_rows():
-            self.counts[value] += count
-            self.seen_on[value].add(day)
-        if len(self.counts) > MOST_VALUES:
+        if len({*self.counts, *values.unique().head(MOST_VALUES + 1)}) > MOST_VALUES:
             self.counts = None
+            return
+        counted = frame.group_by("part", "value").len() if len(days) > 1 else values.value_counts()
+        for *part, value, count in counted.iter_rows():
+            self.counts[value] += count
+            self.seen_on[value].add(days[part[0] if part else 0])
 
 
 @dataclass
@@ -147,11 +169,36 @@ def _profiled(data: DatedSource) -> Profile:
         if name not in data.ignored
     }
     found = Profile(data, list(columns.values()))
-    for day, batch in data.batches():
+    for pile in _piles(data.batches()):
+        _add(pile, found)
+    return found
+
+
+def _add(pile: list[Dated], found: Profile) -> None:
+    misfits: Counter[str] = Counter()
+    for day, batch in pile:
         found.rows[day] += batch.rows.height
         found.unparsed += 0 if batch.rejects is None else batch.rejects.height
-        misfits = Counter([] if batch.misfits is None else batch.misfits["column"])
-        for name, column in columns.items():
-            column.add(day, batch.rows.get_column(name))
-            column.misfits += misfits[name]
-    return found
+        misfits.update([] if batch.misfits is None else batch.misfits["column"])
+    days, frames = [day for day, _ in pile], [batch.rows for _, batch in pile]
+    numbers = [pl.repeat(n, rows.height, eager=True) for n, rows in enumerate(frames)]
+    parts, rows = pl.concat(numbers, rechunk=True), pl.concat(frames, rechunk=len(pile) > 1)
+
+    def add_to(column: ColumnProfile) -> None:
+        column.add(days, parts, rows.get_column(column.name))
+        column.misfits += misfits[column.name]
+
+    in_threads(add_to, found.columns)
+
+
+def _piles(batches: Iterable[Dated]) -> Iterator[list[Dated]]:
+    """Small dates together, since each pile costs a millisecond a column."""
+    pile: list[Dated] = []
+    cells = 0
+    for day, batch in batches:
+        pile.append((day, batch))
+        if (cells := cells + batch.rows.height * batch.rows.width) >= ENOUGH_CELLS:
+            yield pile
+            pile, cells = [], 0
+    if pile:
+        yield pile
