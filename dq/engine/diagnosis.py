@@ -45,6 +45,16 @@ class _AnyTable(SourceTable):
         raise _NeedsData
 
 
+class _NoWork(Workspace):
+    """Nothing will be scanned, so nothing is planned."""
+
+    def derive(self, expression: pl.Expr) -> pl.Expr:
+        return expression
+
+    def cell(self, *_: object) -> str:  # type: ignore[override]
+        return ""
+
+
 class _WithoutData(RuleData):
     known_aliases: Collection[str] | None = None  # None accepts any.
 
@@ -66,7 +76,7 @@ class _WithoutData(RuleData):
 def unrunnable(ruleset: Ruleset, aliases: Collection[str] | None = None) -> list[Diagnostic]:
     """What Glue's parser accepts but no data could make run, such as a malformed regex."""
     nothing = Source(pl.Schema({"any": pl.Null}), [])
-    workspace = Workspace(nothing, Options())
+    workspace = _NoWork(nothing, Options())
     workspace.primary = _AnyTable(nothing, "", workspace.options.executor)
     mistakes = []
     for rules, analyzing in ((ruleset.leaves(), False), (ruleset.analyzers, True)):
