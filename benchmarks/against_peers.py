@@ -3,7 +3,9 @@
 import sys
 from functools import partial
 
+import workloads
 from measure import HERE, fresh, in_turn, median, orders, print_header, print_row, python, short
+from wide import written
 
 SCRIPTS = {
     "dq": HERE / "with_dq.py",
@@ -54,6 +56,9 @@ def run(scratch, rows, repeat, chosen):
     for mode, title in (("check", "check"), ("gate", "gate into an empty lake")):
         for size in (tenth, rows) if mode in chosen else ():
             each(f"{title}, {short(size)} rows", mode=mode, data=orders(scratch, size))
+    if "check" in chosen:
+        free = written(workloads.free_text, scratch, rows)
+        each(f"check, {short(rows)} rows with free-form addresses", mode="check", data=free)
     if "merge" not in chosen:
         return
     stored = {name: fresh(scratch / f"stored-{name}") for name in SCRIPTS}

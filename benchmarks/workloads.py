@@ -65,6 +65,15 @@ def composite_keys(project):
     project.write(project.rows(), rules, key=["country", "sku", "order_id"])
 
 
+def free_text(project):
+    """Addresses of every length and shape, which no template covers."""
+    rows, rng = project.rows(), Random(1)
+    letters = "abcdefghijklmnopqrstuvwxyz" * 2 + "0123456789._"
+    names = pl.Series("".join(rng.choices(letters, k=rng.randint(3, 18))) for _ in range(200_000))
+    chosen = names.gather(rows["customer_id"] % len(names))
+    project.write(rows.with_columns(email=rows["email"].str.replace("^user[.0-9]+", chosen)))
+
+
 def five_hundred_columns(project):
     rows = project.rows()
     rows = rows.head(rows.height // 10)

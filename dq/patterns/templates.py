@@ -48,7 +48,7 @@ class Template:
         rows = values.cast(pl.Binary).bin.reinterpret(dtype=pl.Array(pl.UInt8, self.length))
         flat, step = rows.reshape((-1,)), ROWS_AT_ONCE * self.length
         parts = [self._outside(flat.slice(start, step)) for start in range(0, len(flat), step)]
-        found = rows.is_null().arg_true()
+        found = rows.is_null().arg_true() if rows.has_nulls() else pl.Series(dtype=pl.UInt32)
         if any(part.any() for part in parts):
             found.append(pl.concat(parts).arg_true() // self.length)
         return found
