@@ -9,13 +9,15 @@ from dq.engine.keyset import is_whole
 from dq.source import Batch, Shard, Source
 
 LEAST_BYTES, MOST_BYTES = 4 * 2**20, 512 * 2**20  # Of files.
+MOST_BATCHES = 50  # Of one column; each takes up to 4 MB, however well its file is compressed.
 
 
 def remembering(source: Source, columns: Collection[str]) -> Source:
     """If the first read asks for just these columns, the second is given them from memory."""
     changing = source.converted | source.from_text
     plain = all(is_whole(source.schema[name]) and name not in changing for name in columns)
-    if not (plain and LEAST_BYTES < sum(file.size for file in source.files) <= MOST_BYTES):
+    pays = LEAST_BYTES < sum(file.size for file in source.files) <= MOST_BYTES
+    if not (plain and pays and len(source.shards) * len(columns) <= MOST_BATCHES):
         return source
     order = source.schema.names()
     return replace(source, shards=[Remembering(s, order, set(columns)) for s in source.shards])

@@ -91,7 +91,7 @@ class Held:
         if self.batches is None:
             self.batches = list(self.shard.read()) if self.shard else []
         for batch in self.batches:
-            if columns is not None and len(columns) < batch.rows.width:
+            if columns is not None and not set(batch.rows.columns) <= set(columns):
                 kept = [column for column in batch.rows.iter_columns() if column.name in columns]
                 batch = replace(batch, rows=pl.DataFrame(kept) if kept else batch.rows)
             yield batch

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from dq import storage
 from dq.errors import NotFound
 from dq.ingest.assembly import assemble
-from dq.ingest.formats import frames, open_file, parquet
+from dq.ingest.formats import frames, open_file, parquet_runs
 from dq.ingest.formats.partitions import Partitions, with_folder_columns
 from dq.ingest.limits import MIB
 from dq.ingest.names import format_of, is_hidden
@@ -71,7 +71,7 @@ def open_data(
 
 def _tables(files: Sequence[FileInfo], options: ReadOptions) -> list[Table]:
     if len(files) > 1 and {options.format or format_of(f.url) for f in files} == {"parquet"}:
-        return parquet.open_tables(files)
+        return parquet_runs.open_tables(files)
     total = sum(file.size for file in files) or 1
     return in_threads(lambda f: open_file(f, options, HELD_BYTES * f.size // total), files)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from dq.errors import DataFault
-from dq.ingest.formats.parquet import read_together
+from dq.ingest.formats.parquet_runs import read_together
 from dq.ingest.limits import batch_rows
 from dq.ingest.options import ReadOptions
 from dq.ingest.raw import VALUE, Held, Piece, Records, Style, Table, Wanted, frame_of

@@ -10,7 +10,7 @@ from dq import ingest, notify
 from dq.columns import column
 from dq.errors import ConfigError, DqError
 from dq.ingest.discovery import files_of
-from dq.ingest.formats.parquet import FILES_AT_ONCE
+from dq.ingest.formats.parquet_runs import FILES_AT_ONCE
 from dq.ingest.values.convert import from_text
 from dq.ingest.values.notation import Notation
 from dq.lake import Lake, repairs, versions, waivers
