@@ -51,7 +51,7 @@ class _NoWork(Workspace):
     def derive(self, expression: pl.Expr) -> pl.Expr:
         return expression
 
-    def cell(self, *_: object) -> str:  # type: ignore[override]
+    def cell(self, *_: object) -> str:
         return ""
 
 
