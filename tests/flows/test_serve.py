@@ -59,7 +59,7 @@ def is_gone(process):
 
 
 def submit_date(page, form_url, day):
-    """On a busy machine the form can swallow input. Like a person, try again if no run starts."""
+    """On a busy machine the form can swallow input. Like a person, try again if nothing is sent."""
     from playwright.sync_api import TimeoutError as NothingSent
 
     for _ in range(5):
@@ -72,9 +72,9 @@ def submit_date(page, form_url, day):
         with suppress(NothingSent):
             with page.expect_request("**/create_flow_run", timeout=20_000) as sent:
                 submit.click()
-            if sent.value.response().ok:
-                return
-    pytest.fail("the form started no run")
+            assert sent.value.response().ok
+            return
+    pytest.fail("the form sent nothing")
 
 
 def test_reprocess_from_the_ui_and_read_the_artifact(site, server):
