@@ -77,6 +77,11 @@ class Source:
     # Columns that may have misfits or be outgrown, which only reading them brings to light.
     converted: frozenset[str] = frozenset()
 
+    @property
+    def retyped(self) -> frozenset[str]:
+        """Columns whose values are not simply those that the files store."""
+        return self.from_text | self.converted
+
 
 class Outgrown(Exception):
     """A shard met values or fields that the inferred schema cannot hold without loss."""

@@ -97,6 +97,10 @@ class Condition:
         """The operator without its negation. Equality is membership in a list of one."""
         return "in" if self.operator in ("=", "!=") else self.operator.removeprefix("not ")
 
+    @property
+    def uses_history(self) -> bool:
+        return any(isinstance(operand, Call) for operand in self.walk())
+
     def walk(self) -> Iterator[Operand]:
         """Every operand, nested ones included."""
         pending = list(self.operands)
@@ -174,8 +178,7 @@ class Ruleset:
 
 
 def _uses_history(rule: Rule) -> bool:
-    operands = (operand for condition in rule.conditions for operand in condition.walk())
-    return rule.type == "DetectAnomalies" or any(isinstance(each, Call) for each in operands)
+    return rule.type == "DetectAnomalies" or any(each.uses_history for each in rule.conditions)
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Tokens to a tree, carrying on after a mistake so that all are reported at once."""
 
+import functools
 import os
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -69,6 +70,7 @@ class _FedByHand(Lexer):
         pass
 
 
+@functools.cache
 def _grammar() -> Lark:
     # Beside the bytecode, which is trusted already. Lark's own choice is a pickle in /tmp.
     cache = cache_from_source(__file__) + ".lark"
@@ -77,13 +79,10 @@ def _grammar() -> Lark:
     return Lark.open("grammar.lark", rel_to=__file__, parser="lalr", lexer=_FedByHand, cache=cache)
 
 
-_GRAMMAR = _grammar()
-
-
 def read_tree(document: Document) -> Tree:
     """Items with a mistake are recorded and left out. A mistake elsewhere ends the reading."""
     tokens = _without_trailing_text(document, _checked_tokens(document))
-    parser = _GRAMMAR.parse_interactive()
+    parser = _grammar().parse_interactive()
     index = 0
     while True:
         try:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
-from dq.dqdl.model import Call, Rule
+from dq.dqdl.model import Rule
 from dq.engine.context import RuleData
 from dq.engine.frames import ROW
 from dq.engine.options import Options
@@ -23,7 +23,6 @@ from dq.sql import SqlError
 # These concern one rule. A file that cannot be read, for one, stops the whole run instead.
 RULE_ERRORS = (RuleError, SqlError, PatternError, pl.exceptions.PolarsError)
 ALL_COLUMNS = "AllColumns"
-RULE_TYPES = rule_types()
 
 
 @dataclass(eq=False)
@@ -88,7 +87,7 @@ def _simple(data: RuleData) -> Bound:
     rule, workspace = data.rule, data.workspace
     if rule.where:
         data.where = data.predicate(rule.where)[0]
-    measure = RULE_TYPES[rule.type].measure(data, *rule.parameters)
+    measure = rule_types()[rule.type].measure(data, *rule.parameters)
     bound = Bound(rule, measure, rows_cell=workspace.cell(Rows(), data.where))
     if not data.analyzing:
         bound.expects_all = measure.expects is ALL
@@ -123,8 +122,8 @@ def _expect(bound: Bound, options: Options) -> None:
     assert bound.measure
     condition = bound.measure.expects or bound.rule.condition
     assert condition, "The type's signature requires one."
-    dynamic = any(isinstance(operand, Call) for operand in condition.walk())
-    history = list(map(value_of, points(bound.key(bound.tested), options))) if dynamic else []
+    earlier = points(bound.key(bound.tested), options) if condition.uses_history else []
+    history = [value_of(point) for point in earlier]
     resolver = Resolver(condition, history)
     try:
         bound.expectation = resolver.expectation()

@@ -100,21 +100,20 @@ def require_alias(alias: str, aliases: Collection[str]) -> None:
         raise RuleError(f'there is no reference "{alias}"', hint, alias)
 
 
+def _has_few_values(text: pl.Series) -> bool:
+    return len(text) > SAMPLE and text.gather_every(len(text) // SAMPLE).n_unique() <= FEW_IN_SAMPLE
+
+
 class _ByDistinct:
     def __init__(self, test: pl.Expr) -> None:
         self.test = test
 
     def __call__(self, frame: pl.DataFrame) -> pl.Series:
         text = frame.to_series()
-        if isinstance(text.dtype, pl.Categorical):
-            return self._through(text, decoded(text.unique()))
-        if len(text) <= SAMPLE or text.gather_every(len(text) // SAMPLE).n_unique() > FEW_IN_SAMPLE:
+        if not (isinstance(text.dtype, pl.Categorical) or _has_few_values(text)):
             return frame.select(self.test).to_series()
-        return self._through(text, text.unique())
-
-    def _through(self, text: pl.Series, distinct: pl.Series) -> pl.Series:
-        tested = distinct.to_frame().with_columns(passes=self.test)
+        tested = decoded(text.unique()).to_frame().with_columns(passes=self.test)
         for_null = tested.filter(pl.col("text").is_null())["passes"].first()
         failing = tested.filter(~pl.col("passes"))["text"].drop_nulls()
         passes = ~pl.col("text").is_in(failing.implode())
-        return text.to_frame().select(passes.fill_null(pl.lit(for_null, pl.Boolean))).to_series()
+        return frame.select(passes.fill_null(pl.lit(for_null, pl.Boolean))).to_series()

@@ -32,7 +32,7 @@ class Reading:
         for form, _, name in (each.partition(":") for each in self.inputs):
             forms[name].add(f"{form}:")
         self.columns = [name for name in source.schema if name in forms] or _cheapest(source)
-        as_stored = forms.keys() - source.converted - source.from_text
+        as_stored = forms.keys() - source.retyped
         self._coded = {name for name in as_stored if CODED in forms[name]}
         self._only_present = {name for name in as_stored if forms[name] == {PRESENT}}
 

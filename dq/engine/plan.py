@@ -93,7 +93,7 @@ class Plan:
         judge = self._judge(sink) if sink else None
         scan = Scan(self.source, self.steps, self.cells, _columns_for(judge))
         # Converted columns are read even if no rule wants them, so that every misfit is counted.
-        needed = {*scan.reading.columns, *self.source.from_text, *self.source.converted}
+        needed = {*scan.reading.columns, *self.source.retyped}
         shortcuts = scan.reading.shortcuts(values_wanted=sink is not None)
         columns = {n: shortcuts.get(n) for n in self.source.schema if sink or n in needed}
         state = scan.run(self.source, self.options.executor, columns, judge, self.steps.answers)

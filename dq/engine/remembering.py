@@ -14,8 +14,7 @@ MOST_BATCHES = 50  # Of one column; each takes up to 4 MB, however well its file
 
 def remembering(source: Source, columns: Collection[str]) -> Source:
     """If the first read asks for just these columns, the second is given them from memory."""
-    changing = source.converted | source.from_text
-    plain = all(is_whole(source.schema[name]) and name not in changing for name in columns)
+    plain = source.retyped.isdisjoint(columns) and all(is_whole(source.schema[n]) for n in columns)
     pays = LEAST_BYTES < sum(file.size for file in source.files) <= MOST_BYTES
     if not (plain and pays and len(source.shards) * len(columns) <= MOST_BATCHES):
         return source

@@ -53,9 +53,6 @@ class Delta:
         return types_of(table.schema().to_json(), self._partition) if table else {}
 
     def files(self, bounded: Sequence[str] = ()) -> list[DataFile]:
-        return list(self._once(("files", *bounded), lambda _: self._files(bounded)) or ())
-
-    def _files(self, bounded: Sequence[str]) -> list[DataFile]:
         actions = self._once("actions", lambda t: pl.DataFrame(t.get_add_actions(flatten=False)))
         if actions is None or actions.is_empty():
             return []

@@ -140,10 +140,9 @@ class ColumnProfile:
         if len({*self.counts, *values.unique().head(MOST_VALUES + 1)}) > MOST_VALUES:
             self.counts = None
             return
-        counted = frame.group_by("part", "value").len() if len(days) > 1 else values.value_counts()
-        for *part, value, count in counted.iter_rows():
+        for part, value, count in frame.group_by("part", "value").len().iter_rows():
             self.counts[value] += count
-            self.seen_on[value].add(days[part[0] if part else 0])
+            self.seen_on[value].add(days[part])
 
 
 @dataclass

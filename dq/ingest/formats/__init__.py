@@ -1,4 +1,4 @@
-"""A reader for each format. Each is imported only when a file needs it."""
+"""A reader for each format. All but Parquet's are imported only when a file needs it."""
 
 import importlib
 

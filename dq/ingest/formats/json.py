@@ -19,6 +19,7 @@ from dq.ingest.values import json_text
 from dq.ingest.values.convert import nulls
 from dq.ingest.values.render import rendered
 from dq.parallel import one_ahead
+from dq.source import Shortcut
 from dq.storage import FileInfo
 
 SHAPE_LINES = 100
@@ -143,9 +144,10 @@ class JsonRecords:
         return records, pl.DataFrame(rejects, REJECTS, orient="row")
 
 
-def _keeps_text(shape: pl.DataType, target: object) -> bool:
+def _keeps_text(shape: pl.DataType, target: pl.DataType | Shortcut | None) -> bool:
     """Polars respells floats and nested values, which matters if they end up as text."""
-    if not isinstance(target, pl.DataType) or not (shape.is_float() or shape.is_nested()):
+    assert not isinstance(target, Shortcut), "Only typed files are offered shortcuts."
+    if target is None or not (shape.is_float() or shape.is_nested()):
         return True
     if isinstance(target, pl.Decimal):
         return target.scale <= 6

@@ -40,7 +40,10 @@ class Slice:
     start: int
     length: int
     load: float
-    whole: bool  # Whether it is all of its file.
+
+    @property
+    def is_small_file(self) -> bool:
+        return self.start == 0 and self.load < LARGE_LOAD
 
     def read(self, wanted: Wanted) -> Iterator[Records]:
         with _scan(self.file) as scan:
@@ -80,7 +83,7 @@ def schema_of(file: FileInfo) -> pl.Schema:
 def table_of(file: FileInfo, schema: pl.Schema, rows: int) -> Table:
     step = min(limits.batch_rows(len(schema)), max(rows * SLICE_BYTES // file.size, 1))
     lengths = {start: min(step, rows - start) for start in range(0, rows, step)}
-    slices = [Slice(file, schema, at, n, n / step, n == rows) for at, n in lengths.items()]
+    slices = [Slice(file, schema, at, n, n / step) for at, n in lengths.items()]
     table = Table(file.url, schema, slices)
     if pl.Datetime("ns") in schema.dtypes():
         from dq.ingest.formats import int96

@@ -9,7 +9,7 @@ import polars as pl
 
 from dq import storage
 from dq.columns import column
-from dq.ingest.formats.parquet import FAULTS, LARGE_LOAD, Slice, open_table, schema_of, table_of
+from dq.ingest.formats.parquet import FAULTS, Slice, open_table, schema_of, table_of
 from dq.ingest.options import ReadOptions
 from dq.ingest.raw import Held, Piece, Records, Table, Wanted
 from dq.parallel import in_threads
@@ -38,7 +38,7 @@ def read_together(pieces: Sequence[Piece], wanted: Sequence[Wanted]) -> list[Pie
     """
     found = list(pieces)
     slices = {n: s for n, p in enumerate(pieces) if isinstance(s := _innermost(p), Slice)}
-    small = {n: s for n, s in slices.items() if s.whole and s.load < LARGE_LOAD}
+    small = {n: s for n, s in slices.items() if s.is_small_file}
     kinds = [(n, (s.schema, [c for c in s.schema if c in wanted[n]])) for n, s in small.items()]
     for run, (_, names) in _alike(kinds):
         if len(run) < 2 or not names:
