@@ -140,7 +140,11 @@ class ColumnProfile:
         if len({*self.counts, *values.unique().head(MOST_VALUES + 1)}) > MOST_VALUES:
             self.counts = None
             return
-        for part, value, count in frame.group_by("part", "value").len().iter_rows():
+        if len(days) == 1:  # Again faster than a group of one.
+            counted = values.value_counts().select(pl.lit(0), pl.all())
+        else:
+            counted = frame.group_by("part", "value").len()
+        for part, value, count in counted.iter_rows():
             self.counts[value] += count
             self.seen_on[value].add(days[part])
 
