@@ -72,9 +72,12 @@ def submit_date(page, form_url, day):
         with suppress(NothingSent):
             with page.expect_request("**/create_flow_run", timeout=20_000) as sent:
                 submit.click()
-            assert sent.value.response().ok
+            reply = sent.value.response()
+            if reply.status == 503:  # SQLite was busy.
+                continue
+            assert reply.ok, (reply.status, reply.text(), sent.value.post_data)
             return
-    pytest.fail("the form sent nothing")
+    pytest.fail("the form sent nothing, or the server stayed busy")
 
 
 def test_reprocess_from_the_ui_and_read_the_artifact(site, server):
