@@ -20,6 +20,10 @@ class ConfigError(DqError):
     """A mistake in dq.yaml, a command's arguments or a reference."""
 
 
+class BadRequest(ConfigError):
+    """A mistake in a run's parameters. Whoever started it sees it, so nobody is paged."""
+
+
 class StorageError(DqError):
     """A disk or an object store refused or failed."""
 
@@ -34,6 +38,18 @@ class UnreadableFile(DqError):
 
 class DataFault(DqError):
     """The data is at fault as a whole, as with an unclosed quote. The gate blocks the date."""
+
+
+def is_failure(error: BaseException) -> bool:
+    """As opposed to an interruption. Polars is not imported just to name its panic."""
+    return isinstance(error, Exception) or type(error).__name__ == "PanicException"
+
+
+def unexpected(error: BaseException) -> str:
+    """A library's own words can quote cell values, so they are left out."""
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename or 'storage'}: {error.strerror}"
+    return f"an unexpected {type(error).__name__}; run again with DQ_DEBUG=1 to see where"
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:

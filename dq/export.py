@@ -3,6 +3,7 @@
 import os
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 import polars as pl
@@ -12,6 +13,7 @@ from dq.columns import column
 from dq.errors import ConfigError
 from dq.ingest.values.render import rendered
 
+REPORTS = (".html", ".xml")
 TEXT = (pl.String, pl.Categorical, pl.Enum)
 RUNS_AS_FORMULA = r"^\s*[=+\-@＝＋－＠]"
 
@@ -23,7 +25,8 @@ def check_destination(path: str, inputs: Iterable[str], holds_rows: bool) -> Non
     target = Path(os.path.realpath(path))
     for read in inputs:
         source = Path(os.path.realpath(read))
-        if target == source or (holds_rows and target.is_relative_to(source)):
+        among = target.is_relative_to(source) and (holds_rows or target.suffix not in REPORTS)
+        if target == source or among or fnmatchcase(str(target), str(source)):
             raise ConfigError(f"{path} would change the input {read}; write it somewhere else")
 
 

@@ -64,7 +64,8 @@ class Cause(Record):
     """One reason why a date was not published."""
 
     # Stable, for grouping and waivers: critical_rule, rule_error, min_score, max_quarantined,
-    # max_withdrawn, column_score, no_rows, schema, duplicate_files, bad_file, rewrite,
+    # max_withdrawn, column_score, no_rows, schema, duplicate_files, missing_files, bad_file,
+    # rewrite,
     # not_ready, missing or error.
     kind: str
     message: str
@@ -76,6 +77,9 @@ class Waiver(Record):
     reason: str
     at: datetime
     publish_rows: bool = False
+    # The checksums of the delivery that it is for; empty for the next one. Not in format 1.
+    files: list[str] | None = None
+    revokes: bool = False  # It ends the earlier waivers of its target.
 
 
 class Attempt(Record):
@@ -95,7 +99,8 @@ class Attempt(Record):
     files: list[FileRecord] = []
     references: dict[str, list[FileRecord]] = {}
     ruleset: str = ""
-    waivers: list[Waiver] = []
+    waivers: list[Waiver] = []  # Those in force.
+    waivers_seen: int | None = None  # The length of the date's journal, if that is not all of it.
     repairs: int = 0  # How many of the date's repair submissions it saw.
 
     causes: list[Cause] = []
@@ -109,6 +114,9 @@ class Attempt(Record):
     distributions: dict[str, Any] = {}
     observations: list[dict[str, Any]] = []
 
+    # Rows of curated. Without a key, the date's rows replace its earlier ones, one for one.
+    added: int = 0
+    replaced: int = 0
     withdrawn: int = 0
     curated_changed: bool = False
     curated_version: int | None = None

@@ -50,7 +50,6 @@ class Shortcut(enum.Enum):
     """What a reader may give in place of a column, where that is cheaper."""
 
     CODES = enum.auto()  # Its text as a Categorical.
-    PRESENCE = enum.auto()  # Any values that are NULL where it is.
 
 
 class Shard(Protocol):

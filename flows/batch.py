@@ -20,9 +20,10 @@ from prefect.utilities.urls import url_for
 
 from dq import config, notify, pipeline
 from dq.config import Dataset
+from dq.errors import BadRequest
 from dq.flows import artifacts
 from dq.flows.connection import is_temporary
-from dq.flows.states import BadRequest, error_state, safe_text, state_of, verdict
+from dq.flows.states import error_state, safe_text, state_of, verdict
 from dq.flows.tasks import Chain
 from dq.notify.events import detail
 from dq.records import Attempt, Trigger
@@ -59,12 +60,19 @@ def run_url(run_id: UUID | str | None = None) -> str | None:
 
 
 def gate(
-    config_path: str, name: str, trigger: Trigger, choose: Callable[[Dataset], Sequence[date]]
+    config_path: str,
+    name: str,
+    trigger: Trigger,
+    choose: Callable[[Dataset], Sequence[date]],
+    drop_missing: bool = False,
 ) -> State:
     observer = _observer.get(Observer())
     try:
         dataset = config.load(config_path).dataset(name)
-        _gate_and_notify(dataset, choose(dataset), pipeline.Request(trigger, run_url()), observer)
+        dataset.project.require_routes(name)
+        _gate_and_notify(
+            dataset, choose(dataset), pipeline.Request(trigger, run_url(), drop_missing), observer
+        )
     except Exception as error:
         observer.failure = error
         get_run_logger().error("%s", safe_text(error))

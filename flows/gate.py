@@ -15,10 +15,9 @@ from dq import pipeline
 from dq.config import Dataset
 from dq.flows import batch
 from dq.flows.schedule import expected_date
-from dq.flows.states import BadRequest
 from dq.flows.watchdog import report_crash
-from dq.ingest.discovery import files_by_date
-from dq.lake.ledger import Ledger
+from dq.lake import Lake
+from dq.operations.dates import to_reprocess
 from dq.records import Trigger
 
 GATE: dict[str, Any] = {"persist_result": False, "on_crashed": [report_crash]}
@@ -48,18 +47,26 @@ def _name_from_dates() -> str:
 
 @flow(name="dq-gate-date", flow_run_name="{dataset} {date}", **GATE)
 def gate_date(
-    dataset: str, date: dt.date, config: str = "dq.yaml", trigger: Trigger = "run"
+    dataset: str,
+    date: dt.date,
+    config: str = "dq.yaml",
+    trigger: Trigger = "run",
+    drop_missing: bool = False,
 ) -> Any:
     """Publish one date if it meets its rules; hold its rows in quarantine if it does not."""
-    return batch.gate(config, dataset, trigger, lambda _: [date])
+    return batch.gate(config, dataset, trigger, lambda _: [date], drop_missing)
 
 
 @flow(name="dq-gate-dates", flow_run_name=_name_from_dates, **GATE)
 def gate_dates(
-    dataset: str, dates: list[dt.date], config: str = "dq.yaml", trigger: Trigger = "run"
+    dataset: str,
+    dates: list[dt.date],
+    config: str = "dq.yaml",
+    trigger: Trigger = "run",
+    drop_missing: bool = False,
 ) -> Any:
     """Gate these dates in order, carrying on past a blocked one."""
-    return batch.gate(config, dataset, trigger, lambda _: dates)
+    return batch.gate(config, dataset, trigger, lambda _: dates, drop_missing)
 
 
 @flow(name="dq-run", flow_run_name="{dataset} new dates", **GATE)
@@ -79,6 +86,7 @@ def run(
         context = FlowRunContext.get()
         deployed = context and context.flow_run and context.flow_run.deployment_id
         expected = expected_date(found, flow_run.scheduled_start_time) if deployed else None
+        Lake(found).require_in_step()
         return _name_run(dataset, pipeline.survey(found, first, last, expected).due)
 
     return batch.gate(config, dataset, "run", due)
@@ -86,7 +94,11 @@ def run(
 
 @flow(name="dq-reprocess", flow_run_name="{dataset} {date}", **GATE)
 def reprocess(
-    dataset: str, date: dt.date, to: dt.date | None = None, config: str = "dq.yaml"
+    dataset: str,
+    date: dt.date,
+    to: dt.date | None = None,
+    config: str = "dq.yaml",
+    drop_missing: bool = False,
 ) -> Any:
     """Gate a date again, from raw.
 
@@ -95,14 +107,10 @@ def reprocess(
         date: The date to gate again.
         to: The last date, to reprocess a range.
         config: The path of dq.yaml.
+        drop_missing: Withdraw the rows of published files that have expired from raw.
     """
 
     def chosen(found: Dataset) -> list[dt.date]:
-        days = list(files_by_date(found, date, to or date))
-        if not days and not to and Ledger(found).attempts(date):
-            days = [date]
-        if not days:
-            raise BadRequest(f"no file matches {found.raw} from {date} to {to or date}")
-        return _name_run(dataset, days)
+        return _name_run(dataset, to_reprocess(found, date, to, drop_missing))
 
-    return batch.gate(config, dataset, "reprocess", chosen)
+    return batch.gate(config, dataset, "reprocess", chosen, drop_missing)

@@ -17,6 +17,7 @@ def launch(
     days: list[date],
     trigger: Trigger = "run",
     on_attempt: Callable[[Attempt], None] = lambda attempt: None,
+    drop_missing: bool = False,
 ) -> list[Attempt]:
     """Gate these dates in one flow run. A date that is not published raises nothing."""
     config = os.path.abspath(config_path)
@@ -24,7 +25,7 @@ def launch(
         return []
     try:
         with connected(["dq.flows.gate", "dq.pipeline.run"]):
-            return _run(config, dataset_name, days, trigger, on_attempt)
+            return _run(config, dataset_name, days, trigger, on_attempt, drop_missing)
     except DqError as error:
         notify.report_failure(config, dataset_name, error)
         raise
@@ -36,6 +37,7 @@ def _run(
     days: list[date],
     trigger: Trigger,
     on_attempt: Callable[[Attempt], None],
+    drop_missing: bool,
 ) -> list[Attempt]:
     import httpx
     from prefect import tags
@@ -47,9 +49,13 @@ def _run(
     try:
         with observing(observer), tags(*gate.tags_for(dataset, trigger)):
             if len(days) == 1:
-                state = gate.gate_date(dataset, days[0], config, trigger, return_state=True)
+                state = gate.gate_date(
+                    dataset, days[0], config, trigger, drop_missing, return_state=True
+                )
             else:
-                state = gate.gate_dates(dataset, days, config, trigger, return_state=True)
+                state = gate.gate_dates(
+                    dataset, days, config, trigger, drop_missing, return_state=True
+                )
     except httpx.HTTPError as error:
         if len(observer.attempts) < len(days):
             lost = f"lost the Prefect server ({type(error).__name__})"

@@ -31,10 +31,6 @@ class NotPublished(DqError):
         self.attempts = list(attempts)
 
 
-class BadRequest(DqError):
-    """A mistake in a run's parameters. Whoever started it sees it, so nobody is paged."""
-
-
 def state_of(attempts: Sequence[Attempt]) -> State:
     if not attempts:
         return Completed(name="UpToDate", message="No date is new or changed.", data=[])
@@ -51,7 +47,7 @@ def verdict(attempt: Attempt) -> str:
     return wording.one_line(f"{wording.headline(attempt)}: {why}")
 
 
-def error_state(error: Exception) -> State:
+def error_state(error: BaseException) -> State:
     """Prefect stores a raised exception's text and causes, and a library's may quote a cell."""
     if isinstance(error, Stale):
         return Completed(name="Overtaken", message="Another attempt changed the lake; restarting.")
@@ -61,7 +57,7 @@ def error_state(error: Exception) -> State:
     return Failed(name=name, message=safe_text(error), data=DqError(safe_text(error)))
 
 
-def safe_text(error: Exception) -> str:
+def safe_text(error: BaseException) -> str:
     if isinstance(error, DqError | Missing):
         return str(error)
     frames = traceback.extract_tb(error.__traceback__)

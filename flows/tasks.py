@@ -14,6 +14,7 @@ from prefect.states import Completed
 from dq import pipeline, storage
 from dq.config import Dataset
 from dq.flows.states import error_state
+from dq.pipeline.failure import FAILURES
 
 T = TypeVar("T")
 
@@ -27,13 +28,13 @@ class Job:
     def __init__(self, call: Callable[[], Any], state_of: Callable[[Any], State]) -> None:
         self.call, self.state_of = call, state_of
         self.result: Any = None
-        self.error: Exception | None = None
+        self.error: BaseException | None = None
 
 
 def perform(job: Job) -> State:
     try:
         job.result = job.call()
-    except Exception as error:
+    except FAILURES as error:
         job.error = error
         return error_state(error)
     return job.state_of(job.result)

@@ -48,6 +48,7 @@ def watch(config: str = "dq.yaml") -> Any:
 
 def _inspect(dataset: Dataset) -> list[Attempt]:
     now = datetime.now(UTC)
+    dataset.project.require_routes(dataset.name)
     overdue = pipeline.overdue(dataset, now)
     for attempt in overdue:
         attempt.run_url = attempt.run_url or run_url()

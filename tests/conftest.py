@@ -5,7 +5,6 @@ from hypothesis import HealthCheck, settings
 for name in [name for name in os.environ if name.startswith(("AWS_", "PREFECT_"))]:
     del os.environ[name]
 os.environ.update(
-    DQ_DEBUG="1",
     AWS_EC2_METADATA_DISABLED="true",
     DO_NOT_TRACK="1",
     PREFECT_SERVER_ANALYTICS_ENABLED="false",

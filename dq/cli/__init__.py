@@ -6,7 +6,8 @@ import os
 import sys
 from collections.abc import Sequence
 
-from dq.errors import DqError
+from dq.cli.output import plain
+from dq.errors import DqError, is_failure, unexpected
 
 # Only the chosen command's module is imported, which keeps start-up short.
 COMMANDS = {
@@ -75,7 +76,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         return args.run(args)
     except DqError as error:
-        print(error, file=sys.stderr)
+        print(plain(error), file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
@@ -83,3 +84,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # As under `| head`.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
+    except BaseException as error:  # A Polars panic is no Exception.
+        if os.environ.get("DQ_DEBUG") or not is_failure(error):
+            raise
+        print(unexpected(error), file=sys.stderr)
+        return 2

@@ -75,7 +75,8 @@ def rule_line(rule: dict[str, Any]) -> list[object]:
 
 
 def waiver_line(waiver: dict[str, Any]) -> str:
-    return "waiver: {target}, by {by} at {at:.19}: {reason}".format(**waiver)
+    kind = "waiver revoked" if waiver["revokes"] else "waiver"
+    return kind + ": {target}, by {by} at {at:.19}: {reason}".format(**waiver)
 
 
 def tell_date(story: dict[str, Any]) -> None:
@@ -86,6 +87,8 @@ def tell_date(story: dict[str, Any]) -> None:
     for repair in story["repairs"]:
         rows = f"{repair['rows']:,} row(s), {repair['discarded']:,} discarded"
         say(f"repair: {rows}, by {repair['by']} at {repair['at'][:19]}")
+    for name in story["unread"]:
+        say(f"not read: {name}")
     for delivery in story["deliveries"]:
         say(f"alert: {delivery}")
     now = story["now"]

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from dq.cli.options import add_config, add_json
 from dq.cli.output import plain, print_json
+from dq.notify.wording import changes
 from dq.operations.status import summary
 from dq.records import Attempt, Trigger
 
@@ -34,8 +35,8 @@ def gate(dataset: "Dataset", days: list[date], trigger: Trigger, args: argparse.
         if args.dry_run:
             from dq.pipeline import previews
 
-            for attempt, changes in previews(dataset, days, trigger):
-                teller.tell(attempt, {"dry_run": True, "changes": asdict(changes)})
+            for attempt, found in previews(dataset, days, trigger):
+                teller.tell(attempt, {"dry_run": True, "changes": asdict(found)})
                 advance()
         else:
             from dq.flows import launch
@@ -44,7 +45,14 @@ def gate(dataset: "Dataset", days: list[date], trigger: Trigger, args: argparse.
                 teller.tell(attempt)
                 advance()
 
-            launch(dataset.project.path, dataset.name, days, trigger, on_attempt)
+            launch(
+                dataset.project.path,
+                dataset.name,
+                days,
+                trigger,
+                on_attempt,
+                getattr(args, "drop_missing", False),
+            )
     if len(days) > 1:
         outcomes = ", ".join(f"{count:,} {name}" for name, count in teller.outcomes.items())
         print(f"{dataset.name}: {outcomes}", file=sys.stderr if args.json else sys.stdout)
@@ -97,8 +105,8 @@ def lines(attempt: Attempt, dry_run: dict[str, Any] | None) -> Iterator[str]:
         yield f"{warming} rule(s) warming up: not enough history yet"
     if dry_run and attempt.outcome == "published":
         yield "curated: " + ", ".join(f"{n:,} {name}" for name, n in dry_run["changes"].items())
-    elif attempt.withdrawn:
-        yield f"{attempt.withdrawn:,} row(s) withdrawn from curated"
+    elif attempt.outcome == "published":
+        yield f"curated: {changes(attempt)}"
     if attempt.outcome != "published" and attempt.still_published:
         yield f"curated still holds the rows of attempt {attempt.still_published}"
 

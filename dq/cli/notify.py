@@ -23,8 +23,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     project = config.load(args.config)
     datasets = project.chosen(args.dataset)
+    project.require_routes(args.dataset)
     if args.action == "test":
-        made = notify.send_test(project.notify, args.dataset)
+        made = notify.send_test(project, args.dataset)
         if not made:
             raise ConfigError(f"{project.place_of('notify')}: no route to test; add one to notify:")
     else:

@@ -11,7 +11,7 @@ COLOURS = {
     **dict.fromkeys(["blocked", "error", "FAIL", "ERROR"], "red"),
     **dict.fromkeys(["not_ready", "missing", "unfinished", "WARN"], "yellow"),
 }
-CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def plain(value: object) -> str:
@@ -22,7 +22,8 @@ def plain(value: object) -> str:
 
 
 def print_json(value: Any) -> None:
-    print(json.dumps(value, default=str, ensure_ascii=False), flush=True)
+    text = json.dumps(value, default=str, ensure_ascii=False)
+    print(text.encode(errors="backslashreplace").decode(), flush=True)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], title: str = "") -> None:

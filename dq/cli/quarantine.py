@@ -11,6 +11,7 @@ from dq.errors import ConfigError
 from dq.lake import Lake
 from dq.lake.quarantine import FILE, RECORD, ROW
 from dq.operations import backlog
+from dq.operations.outputs import require_outside
 
 EXAMPLES = """examples:
   dq quarantine orders
@@ -84,6 +85,7 @@ def show(lake: Lake, rows: pl.LazyFrame, args: argparse.Namespace) -> None:
 
 
 def export(lake: Lake, rows: pl.LazyFrame, args: argparse.Namespace) -> None:
+    require_outside(lake.dataset.project, str(args.export))
     count = backlog.export(lake, rows, args.export)
     if args.json:
         print_json({"dataset": lake.dataset.name, "file": args.export, "rows": count})

@@ -1,12 +1,14 @@
 """`dq recommend`: a commented ruleset and column types, learnt from data."""
 
 import argparse
+import os
 import sys
 
-from dq import storage
+from dq import config, storage
 from dq.cli.output import print_json
 from dq.cli.profile import add_data, profile_of
 from dq.errors import ConfigError
+from dq.operations.outputs import require_outside
 from dq.recommend.project import as_yaml
 from dq.recommend.ruleset import recommend
 from dq.recommend.spelling import comment
@@ -23,6 +25,8 @@ Give it several dates if you can: bounds are learnt from how the dates differ.""
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.out and os.path.exists(args.config):
+        require_outside(config.load(args.config), args.out)
     advice = recommend(profile_of(args))
     types = ["Column types, for the dataset's entry in dq.yaml:"]
     types += as_yaml({"columns": advice.types}).splitlines()

@@ -10,6 +10,7 @@ from dq.errors import ConfigError
 from dq.lake import Lake
 from dq.operations import repair
 from dq.operations.backlog import DISCARD, ID
+from dq.operations.dates import require_whole
 
 EXAMPLES = """examples:
   dq repair orders fix.csv
@@ -34,6 +35,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     lake = Lake(config.load(args.config).dataset(args.dataset))
     submission = repair.compare(lake, edits_of(lake, args))
+    require_whole(lake.dataset, sorted(submission.corrections))
     repair.store(lake, submission, who(args))
     stored = [c for corrections in submission.corrections.values() for c in corrections]
     discarded = sum(bool(correction.discard) for correction in stored)

@@ -19,10 +19,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from dq import config, report, storage
+    from dq.operations.outputs import require_outside
 
     if Path(args.out).is_dir():
         raise ConfigError(f"{args.out} is a folder; give --out a file's name, such as report.html")
-    page = report.project_html(config.load(args.config), args.dataset, args.values)
+    require_outside(project := config.load(args.config), args.out)
+    page = report.project_html(project, args.dataset, args.values)
     url = args.out if storage.is_remote(args.out) else str(Path(args.out).absolute())
     storage.at(url).write(url, page.encode())
     print(f"Wrote {args.out}")

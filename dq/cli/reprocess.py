@@ -3,10 +3,9 @@ import sys
 
 from dq import config
 from dq.cli import gating
-from dq.cli.options import day, require_order
-from dq.errors import ConfigError
-from dq.ingest.discovery import files_by_date, files_of
+from dq.cli.options import day
 from dq.lake.ledger import Ledger
+from dq.operations.dates import to_reprocess
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -16,22 +15,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--to", dest="last", type=day, metavar="DATE", help="and each date up to this"
     )
+    parser.add_argument(
+        "--drop-missing", action="store_true", help="withdraw the rows of expired files"
+    )
     gating.add_gating(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    require_order(args.date, args.last)
     dataset = config.load(args.config).dataset(args.dataset)
-    if args.last:
-        days = list(files_by_date(dataset, args.date, args.last))
-        published = Ledger(dataset).published()
-        if gone := [d for d in published if args.date <= d <= args.last and d not in days]:
-            kept = f"{len(gone):,} published date(s), from {gone[0]}, have no raw files"
-            print(f"{dataset.name}: {kept}; curated keeps their rows", file=sys.stderr)
-    else:
-        known = files_of(dataset, args.date) or Ledger(dataset).attempts(args.date)
-        days = [args.date] if known or dataset.deadline is not None else []
-    if not days:
-        dates = f"{args.date} to {args.last}" if args.last else args.date
-        raise ConfigError(f"{dataset.place_of('raw')}: no file matches {dataset.raw} for {dates}")
+    days = to_reprocess(dataset, args.date, args.last, args.drop_missing)
+    published = Ledger(dataset).published() if args.last else {}
+    if gone := [d for d in published if args.date <= d <= args.last and d not in days]:
+        kept = f"{len(gone):,} published date(s), from {gone[0]}, have no raw files"
+        print(f"{dataset.name}: {kept}; curated keeps their rows", file=sys.stderr)
     return gating.gate(dataset, days, "reprocess", args)

@@ -6,7 +6,7 @@ from dq.cli import gating
 from dq.cli.options import add_range, require_order
 from dq.config import Dataset
 from dq.errors import DqError
-from dq.lake.formats import require_same_format
+from dq.lake import Lake
 from dq.pipeline import inputs
 
 
@@ -21,7 +21,10 @@ def run(args: argparse.Namespace) -> int:
     require_order(args.first, args.last)
     try:
         dataset = config.load(args.config).dataset(args.dataset)
+        if not args.dry_run:
+            dataset.project.require_routes(dataset.name)
         survey = pipeline.survey(dataset, args.first, args.last)
+        Lake(dataset).require_in_step()
         if not survey.due:
             idle(dataset, survey, args)
     except DqError as error:
@@ -35,7 +38,6 @@ def run(args: argparse.Namespace) -> int:
 
 def idle(dataset: Dataset, survey: pipeline.Survey, args: argparse.Namespace) -> None:
     """With nothing to gate, Prefect stays unloaded. Mistakes still show before the next date."""
-    require_same_format(dataset)
     inputs.ruleset_of(dataset)
     inputs.references_of(dataset)
     if not args.dry_run and notify.pending(dataset.project, dataset):

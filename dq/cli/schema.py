@@ -180,6 +180,7 @@ def _candidate(args: argparse.Namespace, since: date | None) -> tuple["Dataset",
 def _judge_of_date(dataset: "Dataset", when: date, judged_under: int | None) -> Judge:
     from dq.ingest import open_files
     from dq.ingest.discovery import files_of
+    from dq.lake import Lake
     from dq.schema.review import review
     from dq.schema.settings import SchemaSettings
     from dq.source import Source, settled
@@ -190,7 +191,7 @@ def _judge_of_date(dataset: "Dataset", when: date, judged_under: int | None) -> 
         return source
 
     def judge(registry: "Registry", mode: Mode) -> "Review":
-        options = dataset.read_options(registry.stored_types())
+        options = Lake(dataset).read_options(when, registry)
         found = settled(open_files(files, options), read_through)
         settings, declared = SchemaSettings(compatibility=mode), dataset.columns
         return review(

@@ -37,6 +37,7 @@ def run(args: argparse.Namespace) -> int:
     if min(args.limit, args.port) < 1 or args.watch_every < timedelta(seconds=1):
         raise ConfigError("--limit, --port and --watch-every must be at least 1")
     project = config.load(args.config)
+    project.require_routes()
 
     from dq.flows import connection, serve, server
 

@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime, time, timedelta
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import Field, PrivateAttr, field_validator, model_validator
+from pydantic import AfterValidator, Field, PrivateAttr, field_validator, model_validator
 
 from dq import storage
 from dq.config.fields import Duration, OneOrMore, Settings, Share, Zone, recased, short_for
@@ -14,9 +14,23 @@ from dq.ingest.raw_pattern import RawPattern
 from dq.schema.settings import SchemaSettings
 
 if TYPE_CHECKING:
-    import polars as pl
-
     from dq.config.project import Project
+    from dq.schema.model import Registry
+
+
+def known_format(name: str) -> str:
+    ReadOptions(format=name)
+    return name
+
+
+def distinct_names(columns: dict[str, ColumnSpec]) -> dict[str, ColumnSpec]:
+    ReadOptions(columns=columns)
+    return columns
+
+
+Columns = Annotated[
+    dict[str, Annotated[ColumnSpec, short_for("type")]], AfterValidator(distinct_names)
+]
 
 
 class Limits(Settings):
@@ -72,7 +86,7 @@ class Retention(Settings):
 class Reference(Settings):
     path: str
     csv: CsvOptions = CsvOptions()
-    columns: dict[str, Annotated[ColumnSpec, short_for("type")]] = {}
+    columns: Columns = {}
     sheet: str | None = None
 
 
@@ -81,10 +95,11 @@ class Dataset(Settings):
     rules: OneOrMore = Field(min_length=1)
     csv: CsvOptions = CsvOptions()
     sheet: str | None = None
-    raw_format: str | None = None
+    raw_format: Annotated[str, recased(str.lower), AfterValidator(known_format)] | None = None
+    files: Annotated[Literal["distinct", "newest", "all"], recased(str.lower)] = "distinct"
     format: Annotated[Literal["delta", "iceberg"], recased(str.lower)] = "delta"  # Of curated.
     timezone: Zone = "UTC"
-    columns: dict[str, Annotated[ColumnSpec, short_for("type")]] = {}
+    columns: Columns = {}
     key: OneOrMore = []
     order_by: str | None = None
     partition_column: str = Field("dt", pattern=r"^[A-Za-z][A-Za-z0-9_]*$")
@@ -161,17 +176,27 @@ class Dataset(Settings):
         midnight = datetime.combine(day + timedelta(days=1), time(), ZoneInfo(self.timezone))
         return midnight.astimezone(UTC)
 
-    def read_options(self, stored: "Mapping[str, pl.DataType] | None" = None) -> ReadOptions:
+    def clock_for(self, day: date) -> datetime:
+        """What rules take for now: a past date is judged at its own last instant."""
+        return min(datetime.now(UTC), self.end_of(day) - timedelta.resolution)
+
+    def read_options(
+        self, registry: "Registry | None" = None, former: Mapping[str, str] | None = None
+    ) -> ReadOptions:
         from dq.schema.columns import former_names
 
-        stored = stored or {}
+        stored = registry.stored_types() if registry else {}
         renamed = former_names(stored, self.columns, self.columns)
+        present = registry.renames() if registry else {}
         return ReadOptions(
             csv=self.csv,
             columns=self.columns,
             timezone=self.timezone,
             sheet=self.sheet,
             format=self.raw_format,
-            stored={new: stored[old] for old, new in renamed.items()} | dict(stored),
+            stored={new: stored[old] for old, new in renamed.items()} | stored,
+            former=former or {},
+            key=tuple(present.get(name, name) for name in self.key),
+            order_by=(present.get(self.order_by, self.order_by),) if self.order_by else (),
             for_lake=True,
         )

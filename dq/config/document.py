@@ -11,7 +11,8 @@ import yaml
 from dq.errors import ConfigError
 
 Place = tuple[str | int, ...]
-VARIABLE = re.compile(r"\$\{(\w+)\}")
+VARIABLE = re.compile(r"\$\{(?:(\w+)(?::-([^{}]*))?\})?")
+ONLY_FOR_SENDING = ("notify", "sinks")
 MAX_ENTRIES = 200_000
 MAX_DEPTH = 20
 
@@ -23,6 +24,8 @@ class Document:
     path: str
     data: Any = None
     marks: dict[Place, yaml.Mark] = field(default_factory=dict)
+    # Routes and sinks that name a variable which is not set, each with the message for it.
+    unset: dict[Place, str] = field(default_factory=dict)
 
     def locate(self, place: Place) -> str:
         """`file:line:column` of an entry, or of the nearest one around it."""
@@ -38,7 +41,7 @@ class Document:
             return [self.build(item, (*place, index)) for index, item in enumerate(node.value)]
         if isinstance(node, yaml.MappingNode):
             return self.build_mapping(node, place)
-        return VARIABLE.sub(lambda found: self.variable(node, found[1]), node.value)
+        return VARIABLE.sub(lambda found: self.variable(node, place, *found.groups()), node.value)
 
     def build_mapping(self, node: yaml.MappingNode, place: Place) -> dict[str, Any]:
         seen = set()
@@ -56,10 +59,18 @@ class Document:
                 entries[key.value] = self.build(value, (*place, key.value))
         return entries
 
-    def variable(self, node: yaml.Node, name: str) -> str:
-        if name not in os.environ:
-            raise self.mistake(node, f"the environment variable {name} is not set; export it")
-        return os.environ[name]
+    def variable(self, node: yaml.Node, place: Place, name: str | None, default: str | None) -> str:
+        if name is None:
+            raise self.mistake(node, "write a variable as ${NAME} or ${NAME:-default}")
+        if default is not None:
+            return os.environ.get(name) or default
+        if name in os.environ:
+            return os.environ[name]
+        mistake = self.mistake(node, f"the environment variable {name} is not set; export it")
+        if len(place) < 3 or place[0] not in ONLY_FOR_SENDING:
+            raise mistake
+        self.unset.setdefault(place[:2], str(mistake))
+        return "https://unset" if place[-1] in ("url", "webhook") else "unset"  # Never used.
 
     def mistake(self, node: yaml.Node, cause: str) -> ConfigError:
         return ConfigError(f"{at(self.path, node.start_mark)}: {cause}")

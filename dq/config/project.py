@@ -67,6 +67,17 @@ class Project(Settings):
             raise ConfigError(f'{self.place_of("datasets")}: no dataset "{name}"; {hint}')
         return self.datasets[name]
 
+    def can_send(self, *setting: str | int) -> bool:
+        """Whether a route or sink has all its variables."""
+        return setting not in self._document.unset
+
+    def require_routes(self, dataset: str | None = None) -> None:
+        """Work that would alert must not begin if it could tell nobody."""
+        for (block, entry), message in self._document.unset.items():
+            only = self.notify[int(entry)].datasets if block == "notify" else []
+            if dataset is None or not only or dataset in only:
+                raise ConfigError(message)
+
     def scheduler_of(self, dataset: Dataset) -> str | None:
         """A Dask scheduler's address or `local`; None to stay in this process."""
         address = dataset.dask or self.dask

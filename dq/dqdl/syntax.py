@@ -1,10 +1,7 @@
 """Tokens to a tree, carrying on after a mistake so that all are reported at once."""
 
 import functools
-import os
-from contextlib import suppress
 from dataclasses import dataclass, field
-from importlib.util import cache_from_source
 
 from lark import Lark, Token, Tree, UnexpectedToken
 from lark.lexer import Lexer
@@ -72,11 +69,7 @@ class _FedByHand(Lexer):
 
 @functools.cache
 def _grammar() -> Lark:
-    # Beside the bytecode, which is trusted already. Lark's own choice is a pickle in /tmp.
-    cache = cache_from_source(__file__) + ".lark"
-    with suppress(OSError):  # Without the cache, each process spends 60 ms here.
-        os.makedirs(os.path.dirname(cache), exist_ok=True)
-    return Lark.open("grammar.lark", rel_to=__file__, parser="lalr", lexer=_FedByHand, cache=cache)
+    return Lark.open("grammar.lark", rel_to=__file__, parser="lalr", lexer=_FedByHand)
 
 
 def read_tree(document: Document) -> Tree:

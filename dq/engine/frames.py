@@ -7,12 +7,12 @@ from dataclasses import replace
 import polars as pl
 
 from dq.codes import decoded
-from dq.rules.fields import CODED, PRESENT, TEXT, VALUE
+from dq.rules.fields import CODED, TEXT, VALUE
 from dq.source import Batch, Shortcut, Source
 
 ROW = "row"  # Always there, so that a frame has its height even if no rule reads a column.
 FITS = "fits"  # False on rows with a value that does not fit its type.
-_FORMS = (VALUE, TEXT, CODED, PRESENT)
+_FORMS = (VALUE, TEXT, CODED)
 
 
 def inputs_of(expressions: Iterable[pl.Expr]) -> set[str]:
@@ -34,12 +34,9 @@ class Reading:
         self.columns = [name for name in source.schema if name in forms] or _cheapest(source)
         as_stored = forms.keys() - source.retyped
         self._coded = {name for name in as_stored if CODED in forms[name]}
-        self._only_present = {name for name in as_stored if forms[name] == {PRESENT}}
 
-    def shortcuts(self, values_wanted: bool) -> dict[str, Shortcut]:
-        """With `values_wanted`, only those that `plain` can undo."""
-        unread = dict.fromkeys(() if values_wanted else self._only_present, Shortcut.PRESENCE)
-        return unread | dict.fromkeys(self._coded, Shortcut.CODES)
+    def shortcuts(self) -> dict[str, Shortcut]:
+        return dict.fromkeys(self._coded, Shortcut.CODES)
 
     def frame(self, batch: Batch) -> pl.DataFrame:
         row = pl.repeat(True, batch.rows.height, eager=True).alias(ROW)
@@ -61,8 +58,6 @@ class Reading:
     def _column(self, batch: Batch, name: str) -> pl.Series:
         column = name.partition(":")[2]
         values = batch.rows.get_column(column).alias(name)
-        if name.startswith(PRESENT):
-            return values.is_not_null()
         if name.startswith(TEXT):  # In a folder of mixed formats, some files had no text to keep.
             text = batch.text.get(column)
             return values.cast(pl.String) if text is None else text

@@ -94,7 +94,7 @@ class Plan:
         scan = Scan(self.source, self.steps, self.cells, _columns_for(judge))
         # Converted columns are read even if no rule wants them, so that every misfit is counted.
         needed = {*scan.reading.columns, *self.source.retyped}
-        shortcuts = scan.reading.shortcuts(values_wanted=sink is not None)
+        shortcuts = scan.reading.shortcuts()
         columns = {n: shortcuts.get(n) for n in self.source.schema if sink or n in needed}
         state = scan.run(self.source, self.options.executor, columns, judge, self.steps.answers)
         results = scan.results(state)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
 
 import polars as pl
 
@@ -24,7 +25,8 @@ class Workspace:
     def __init__(self, source: Source, options: Options) -> None:
         self.options = options
         now = options.now or datetime.now(UTC)
-        self.now = now.astimezone(UTC) if now.tzinfo else now.replace(tzinfo=UTC)
+        zone = UTC if options.timezone == "UTC" else ZoneInfo(options.timezone)
+        self.now = (now if now.tzinfo else now.replace(tzinfo=UTC)).astimezone(zone)
         self.primary = SourceTable(source, PRIMARY, options.executor)
         self.steps = Steps()
         self.cells: dict[str, Cell] = {}

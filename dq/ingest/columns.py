@@ -9,9 +9,9 @@ from dq.errors import DataFault
 from dq.ingest import inference
 from dq.ingest.lake_types import for_lake
 from dq.ingest.limits import check_columns
-from dq.ingest.options import ColumnSpec, ReadOptions, folded
+from dq.ingest.options import ColumnSpec, ReadOptions, Role, folded
 from dq.ingest.raw import Style, Table
-from dq.ingest.types import instance, parse_type, type_name, widened
+from dq.ingest.types import instance, parse_type, type_label, widened
 from dq.ingest.values.convert import EACH_TYPE
 from dq.ingest.values.notation import Evidence, Notation
 
@@ -22,6 +22,7 @@ class Column:
     start: pl.DataType  # Declared, stored, or given by typed files. Null if nothing is known.
     declared: bool
     textual: bool  # Whether some file has text for it that may need converting.
+    role: Role = "value"
     dtype: pl.DataType = field(default_factory=pl.Null)
     notations: Mapping[Style, Notation] = field(default_factory=dict)
     # The sorts of value seen so far; None once all have been, or if they cannot matter.
@@ -49,9 +50,9 @@ class Column:
         }
         dtype, total = self.start, inference.pooled(evidence, notations)
         if dtype == pl.Null and not self.declared:
-            dtype = inference.inferred(total)
+            dtype = inference.exact(inference.inferred(total), total, self.role)
         elif not self.declared:
-            dtype = inference.grown(self.name, dtype, total)
+            dtype = inference.grown(self.name, dtype, total, self.role)
         for style, tally in evidence.items():
             inference.check_decided(self.name, dtype, tally, notations[style])
         return replace(self, dtype=dtype, notations=notations)
@@ -59,12 +60,10 @@ class Column:
 
 def match_names(tables: Sequence[Table], options: ReadOptions) -> list[dict[str, str]]:
     """For each table, its own names with the names of the columns that they mean."""
-    spellings = {folded(name): name for name in options.stored}
-    for name, spec in options.columns.items():
-        spellings |= {folded(spelling): name for spelling in (name, *spec.aliases)}
+    spellings = options.spellings()
     # A lone frame or typed file has nothing to be matched with, so `a` and `A` may differ.
     alone = len(tables) == 1 and tables[0].style is Style.TYPED and not options.for_lake
-    matched, known = [], set(spellings) if options.stored else None
+    matched, known = [], {*spellings, *map(folded, options.former)} if options.stored else None
     for table in tables:
         if known and table.style in (Style.CSV, Style.SEMICOLONS, Style.SHEET):
             _require_header(table, known)
@@ -73,11 +72,23 @@ def match_names(tables: Sequence[Table], options: ReadOptions) -> list[dict[str,
             if not alone:
                 spellings.setdefault(folded(own), own.strip() or f"_c{index}")
             names[own] = spellings.get(folded(own), own)
+        if options.for_lake and any("\0" in name for name in names):
+            raise DataFault(f"{table.url}: a column's name holds a NUL character; rename it")
+        names = as_on_their_date(names, options)
         if table.style is not Style.JSON:  # Its records may each have their own spelling.
             check_distinct(table.url, names.values())
         check_columns(table.url, max(len(names), len(spellings)))
         matched.append(names)
     return matched
+
+
+def as_on_their_date(names: Mapping[str, str], options: ReadOptions) -> dict[str, str]:
+    """In an old date's file, a former name is still its column's, even if another has it now."""
+    found, spellings = dict(names), options.spellings() if options.former else {}
+    for old, new in options.former.items():  # The latest name first.
+        if (present := spellings.get(folded(new), new)) not in found.values():
+            found |= {own: present for own in names if folded(own) == folded(old)}
+    return found
 
 
 def _require_header(table: Table, known: set[str]) -> None:
@@ -121,7 +132,10 @@ def known_column(name: str, given: Sequence[pl.DataType | None], options: ReadOp
     start = widened(stored, start) or start
     if start == pl.Null and pl.String() in typed:
         start = pl.String()
-    return Column(name, start, False, textual)
+    role = options.role_of(name)
+    if role != "value" and start.is_float() and stored.is_integer():
+        start = stored  # As when pandas writes whole numbers as doubles, for the sake of a NULL.
+    return Column(name, start, False, textual, role)
 
 
 def _common(name: str, dtypes: Sequence[pl.DataType]) -> pl.DataType:
@@ -129,7 +143,7 @@ def _common(name: str, dtypes: Sequence[pl.DataType]) -> pl.DataType:
     for dtype in dtypes:
         if (wider := widened(common, dtype)) is None:
             raise DataFault(
-                f'column "{name}" is {type_name(common)} in one file and {type_name(dtype)} in'
+                f'column "{name}" is {type_label(common)} in one file and {type_label(dtype)} in'
                 " another; under columns: declare its type, or set mixed to text or struct"
             )
         common = wider

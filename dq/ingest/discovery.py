@@ -26,13 +26,30 @@ def files_by_date(
 
 def files_of(dataset: "Dataset", day: date) -> list[FileInfo]:
     """One date's files, found without listing the other dates' folders."""
+    return by_date(dataset, _around(dataset, day)).get(day, [])
+
+
+def left_out(dataset: "Dataset", day: date) -> list[FileInfo]:
+    """The visible files in a date's folder that are not read."""
+    found, signals = _around(dataset, day), _signals(dataset, day)
+    dated = by_date(dataset, found)
+    read = {file for files in dated.values() for file in files}
+    names = {file: file.url.rpartition("/")[2] for file in found if file not in read}
+    return [file for file, name in names.items() if not is_hidden(name) and name not in signals]
+
+
+def _around(dataset: "Dataset", day: date) -> list[FileInfo]:
     store = storage.at(base_of(dataset))
-    found = [
+    return [
         file
         for place in places_of(dataset, day)
         for file in store.walk(place) or filter(None, [store.stat(place)])
     ]
-    return by_date(dataset, found).get(day, [])
+
+
+def _signals(dataset: "Dataset", day: date) -> list[str]:
+    patterns = filter(None, (dataset.ready.marker, dataset.ready.manifest))
+    return [os.path.basename(pattern).format(date=day) for pattern in patterns]
 
 
 def places_of(dataset: "Dataset", day: date) -> list[str]:
@@ -53,13 +70,14 @@ def base_of(dataset: "Dataset") -> str:
 
 def by_date(dataset: "Dataset", files: Iterable[FileInfo]) -> dict[date, list[FileInfo]]:
     pattern, prefix = RawPattern(dataset.raw), base_of(dataset).rstrip("/") + "/"
-    signals = [os.path.basename(s) for s in (dataset.ready.marker, dataset.ready.manifest) if s]
     dated = defaultdict(list)
     for file in sorted(files, key=lambda file: file.url):
         relative = file.url.removeprefix(prefix)
         names = relative.split("/")
         hidden = any(is_hidden(name) and name not in pattern.segments for name in names)
         day = None if hidden else pattern.date_of(relative)
-        if day and names[-1] not in [signal.format(date=day) for signal in signals]:
+        if day and names[-1] not in _signals(dataset, day):
             dated[day].append(file)
+    if dataset.files == "newest":
+        return {d: [max(found, key=lambda f: (f.modified, f.url))] for d, found in dated.items()}
     return dated

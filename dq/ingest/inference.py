@@ -8,14 +8,16 @@ from dataclasses import replace
 import polars as pl
 
 from dq.errors import DataFault
+from dq.ingest.advice import type_line
 from dq.ingest.limits import check_columns
-from dq.ingest.options import ReadOptions
+from dq.ingest.options import ReadOptions, Role
 from dq.ingest.raw import Style
 from dq.ingest.type_syntax import MAX_PRECISION
-from dq.ingest.types import TIMESTAMP, field_types, item_type, type_name, widened
+from dq.ingest.types import TIMESTAMP, field_types, item_type, type_label, widened
 from dq.ingest.values import json_text
 from dq.ingest.values.notation import Evidence, Notation
 
+EXACT_ORDER = pl.Decimal(MAX_PRECISION, 18)  # It holds every long too.
 STRAY_SHARE = 0.2
 STRAY_COUNT = 2  # However short the column.
 
@@ -121,15 +123,27 @@ def inferred(found: Evidence) -> pl.DataType:
     return _storable(_shape(found, kind)) if prevails(found[kind]) else pl.String()
 
 
-def grown(name: str, start: pl.DataType, found: Evidence) -> pl.DataType:
+def exact(dtype: pl.DataType, found: Evidence, role: Role) -> pl.DataType:
+    """A key keeps its spelling, so that 250.1 and 250.10 stay apart, and an order its digits."""
+    if role == "value" or not (dtype.is_float() or dtype.is_decimal()):
+        return dtype
+    if not found["fraction"]:
+        return pl.Int64()
+    return pl.String() if role == "key" else EXACT_ORDER
+
+
+def grown(name: str, start: pl.DataType, found: Evidence, role: Role) -> pl.DataType:
     """`start`, widened for the well-formed values that it cannot hold."""
     needed = _needed(start, found)
+    if start.is_integer():
+        needed = exact(needed, found, role)
     if start.is_nested() or needed == start:
         return needed
     if (wider := widened(start, needed)) is None:
+        fix = type_line(name, needed if role == "value" else start)
         raise DataFault(
-            f'column "{name}" is stored as {type_name(start)}, which cannot hold its new values'
-            f" without loss; under columns: add the line  {name}: {type_name(needed)}"
+            f'column "{name}" is stored as {type_label(start)}, which cannot hold its new values'
+            f" without loss; add {fix}{'' if role == 'value' else ' to quarantine them'}"
         )
     return wider
 

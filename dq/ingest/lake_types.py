@@ -3,10 +3,11 @@
 import polars as pl
 
 from dq.errors import DataFault
+from dq.ingest.advice import type_line
 from dq.ingest.limits import too_deep
 from dq.ingest.options import folded
 from dq.ingest.type_syntax import MAX_NESTING
-from dq.ingest.types import TIMESTAMP, field_types, instance, item_type, type_name
+from dq.ingest.types import TIMESTAMP, field_types, instance, item_type, type_label
 
 _STAND_INS: dict[type[pl.DataType], pl.DataType] = {
     pl.UInt8: pl.Int16(), pl.UInt16: pl.Int32(), pl.UInt32: pl.Int64(),
@@ -33,6 +34,6 @@ def for_lake(name: str, dtype: pl.DataType, depth: int = 0) -> pl.DataType:
     elif dtype not in (pl.Duration, pl.Object):
         return _STAND_INS.get(type(dtype), dtype)
     raise DataFault(
-        f'column "{name}": Delta cannot store {type_name(dtype)};'
-        f" to keep it as text, under columns: add the line  {name}: string"
+        f'column "{name}": Delta cannot store {type_label(dtype)};'
+        f" to keep it as text, add {type_line(name, pl.String())}"
     )

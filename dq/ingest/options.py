@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, get_args
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from dq.ingest.type_syntax import read_type_name
@@ -17,6 +17,7 @@ _STRFTIME = re.compile(r"(?:[^%]*%[-_0:#.369]*[aAbBcCdDefFgGhHIjklmMpPrRsSTuUvVw
 
 # File URL -> record position -> the record's new text by column, or None to drop the record.
 Corrections = Mapping[str, Mapping[int, Mapping[str, str | None] | None]]
+Role = Literal["key", "order_by", "value"]
 
 
 def folded(name: str) -> str:
@@ -92,6 +93,30 @@ class ReadOptions:
     stored: Mapping[str, "pl.DataType"] = field(default_factory=dict)
     # Conform to types that Delta stores without loss, or refuse the column by name.
     for_lake: bool = False
+    # The names that columns had on the files' date and have lost since, with their present ones.
+    # The latest comes first.
+    former: Mapping[str, str] = field(default_factory=dict)
+    # These are compared with other dates' values, so their types are never inexact.
+    key: tuple[str, ...] = ()
+    order_by: tuple[str, ...] = ()
+
+    def spellings(self) -> dict[str, str]:
+        """The column that each name means, by its folded form."""
+        found = {folded(name): name for name in self.stored}
+        for name, spec in self.columns.items():
+            found |= {folded(spelling): name for spelling in (name, *spec.aliases)}
+        return found
+
+    def role_of(self, name: str) -> Role:
+        """A setting may name a column by one of its aliases."""
+        if self.key or self.order_by:
+            spellings = self.spellings()
+            for role in get_args(Role)[:2]:
+                if folded(name) in (
+                    folded(spellings.get(folded(n), n)) for n in getattr(self, role)
+                ):
+                    return role
+        return "value"
 
     def __post_init__(self) -> None:
         if self.format not in (None, *FORMATS):
@@ -105,4 +130,6 @@ class ReadOptions:
         for name, spec in self.columns.items():
             for spelling in (name, *spec.aliases):
                 if (owner := owners.setdefault(folded(spelling), name)) != name:
-                    raise ValueError(f'columns "{owner}" and "{name}" both answer to "{spelling}"')
+                    raise ValueError(
+                        f'columns "{owner}" and "{name}" both answer to "{spelling}"; keep one'
+                    )

@@ -6,11 +6,14 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from dq.errors import DataFault
+from dq.ingest.columns import as_on_their_date
 from dq.ingest.formats.parquet_runs import read_together
 from dq.ingest.limits import batch_rows
-from dq.ingest.options import ReadOptions
+from dq.ingest.options import ReadOptions, folded
 from dq.ingest.raw import VALUE, Held, Piece, Records, Style, Table, Wanted, frame_of
 from dq.ingest.values.notation import only
+
+JSON_VALUE = r"^(?:-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?$|true$|false$|[\[{])"
 
 
 @dataclass(frozen=True)
@@ -115,12 +118,46 @@ def parts_of(
     """A file's pieces, and after them the records that corrections put in place of some."""
     nulls = options.csv.null_values
     parts = [Part(p, table.url, table.style, names, nulls, list(fixes)) for p in table.pieces]
-    if records := {at: fix for at, fix in sorted(fixes.items()) if fix is not None}:
-        filled = {name: name for fix in records.values() for name in fix if fix[name] is not None}
+    records = {
+        at: _renamed(fix, names, options) for at, fix in sorted(fixes.items()) if fix is not None
+    }
+    if records:
+        filled = {name: name for fix in records.values() for name in fix}
         text = [pl.Series(n, [fix.get(n) for fix in records.values()], pl.String) for n in filled]
-        held = Held(Records(frame_of(text, len(records)), pl.Series(list(records))), load=0)
         # A slip of the hand must not retype a column, or stop the date.
         typed = {name for name, dtype in options.stored.items() if dtype != pl.Null}
         mute = frozenset(filled if table.style is Style.TYPED else typed)
+        positions = pl.Series(list(records))
+        untyped = [values for values in text if values.name not in mute]
+        bare = _bare(untyped, positions, parts) if table.style is Style.JSON and untyped else {}
+        held = Held(Records(frame_of(text, len(records)), positions, bare=bare), load=0)
         parts.append(Part(held, table.url, table.style, filled, nulls, mute=mute))
     return parts
+
+
+def _renamed(
+    fix: Mapping[str, str | None], names: Mapping[str, str], options: ReadOptions
+) -> dict[str, str]:
+    """A correction's names mean what they do in its file. Under two names, the present one wins."""
+    spellings = options.spellings() | {folded(own): name for own, name in names.items()}
+    given = {own: value for own, value in fix.items() if value is not None}
+    ours = as_on_their_date({own: spellings.get(folded(own), own) for own in given}, options)
+    return {ours[own]: given[own] for own in sorted(given, key=lambda own: ours[own] == own)}
+
+
+def _bare(
+    columns: Sequence[pl.Series], positions: pl.Series, parts: Sequence[Part]
+) -> dict[str, pl.Series]:
+    """A corrected value is a JSON string if the one that it replaces was, or if it is no JSON."""
+    quoted: dict[str, set[int]] = {values.name: set() for values in columns}
+    for part in parts:
+        for records in replace(part, replaced=()).read(dict.fromkeys(quoted)):
+            mine = records.numbered().is_in(positions.implode())
+            for name, bare in records.bare.items():
+                strings = mine & ~bare & records.frame[name].alias(VALUE).is_not_null()
+                quoted[name].update(records.numbered().filter(strings))
+    return {
+        values.name: values.alias(VALUE).str.contains(JSON_VALUE).fill_null(False)
+        & ~positions.is_in(list(quoted[values.name]))
+        for values in columns
+    }

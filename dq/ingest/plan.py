@@ -7,9 +7,10 @@ from dataclasses import dataclass, field, replace
 import polars as pl
 
 from dq.errors import DataFault
+from dq.ingest.advice import type_line
 from dq.ingest.columns import Column
 from dq.ingest.raw import Style
-from dq.ingest.types import type_name
+from dq.ingest.types import type_label
 from dq.ingest.values import convert
 from dq.ingest.values.convert import Converted
 from dq.ingest.values.notation import Evidence, Notation
@@ -85,9 +86,10 @@ class Plan:
         done = convert.from_typed(raw, column.dtype, column.notations[style])
         if not column.declared and done.misfits() is not None:
             raise DataFault(
-                f'column "{column.name}": some {type_name(raw.dtype)} values cannot be stored as'
-                f" {type_name(column.dtype)} without loss; under columns: add the line"
-                f"  {column.name}: string  to keep them, or another type to quarantine them"
+                f'column "{column.name}": some {type_label(raw.dtype)} values cannot be'
+                f" stored as {type_label(column.dtype)} without loss; add"
+                f" {type_line(column.name, pl.String())} to keep them, or"
+                " another type to quarantine them"
             )
         return done
 
@@ -141,4 +143,4 @@ def _sorts(found: Evidence) -> Evidence:
 def _plain_sorts(dtype: pl.DataType) -> list[object]:
     if dtype.is_numeric():
         return [(".", "whole"), (",", "whole")]
-    return [type_name(dtype).partition("<")[0]]
+    return [type_label(dtype).partition("<")[0]]

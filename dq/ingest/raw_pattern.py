@@ -6,6 +6,7 @@ from datetime import date
 DATE = re.compile(r"\{date(?::([^}]*))?\}")
 TOKEN = re.compile(r"(%-?.|\*|\?)")
 DIGITS = {"Y": 4, "y": 2, "m": 2, "d": 2, "j": 3, "H": 2, "M": 2, "S": 2}
+COMPRESSED = r"(?i:\.(?:gz|gzip|zst|zstd|bz2|zip|xz|lz4|lzo|snappy|deflate|br|7z|z))"
 HOUR_FOLDERS = r"(?:(?:\w+=)?\d{1,2}/)*"
 
 
@@ -19,7 +20,8 @@ class RawPattern:
             raise ValueError(f"%{min(unknown)} is not supported; use %Y %y %m %d %j %H %M %S")
         if not (used & {"Y", "y"} and ({"m", "d"} <= used or "j" in used)):
             raise ValueError("it must hold {date}, as in raw/dt={date}/*.csv or {date:%Y/%m/%d}")
-        segments = expanded.rstrip("/").split("/")
+        # A file is the same one to the pattern whether or not it is compressed.
+        segments = re.sub(rf"(\.\w+){COMPRESSED}$", r"\1", expanded.rstrip("/")).split("/")
         fixed = next(index for index, segment in enumerate(segments) if TOKEN.search(segment))
         self.base = "/".join(segments[:fixed]) or ("/" if fixed else ".")
         self.segments = segments[fixed:]
@@ -55,7 +57,8 @@ def on(segment: str, day: date) -> re.Pattern[str]:
             return f"0*{int(day.strftime('%' + token[-1]))}"
         return r"\d+" if token[0] == "%" else translated(token)
 
-    return re.compile("".join(spelled(t) for t in TOKEN.split(segment) if t), re.IGNORECASE)
+    name = "".join(spelled(token) for token in TOKEN.split(segment) if token)
+    return re.compile(f"{name}{COMPRESSED}?", re.IGNORECASE)
 
 
 def translated(token: str) -> str:
@@ -85,4 +88,4 @@ def compiled(segments: list[str]) -> re.Pattern[str]:
     hours = HOUR_FOLDERS if seen else ""
     # A last segment such as dt={date} names a folder, and so everything in it.
     below = "" if "*" in last else "(?:/.+)?"
-    return re.compile(f"{head}{hours}(?i:{one(last)}){below}")
+    return re.compile(f"{head}{hours}(?i:{one(last)}){COMPRESSED}?{below}")

@@ -11,7 +11,7 @@ import polars as pl
 from dq.ingest.parts import Part, Run, runs
 from dq.ingest.plan import Census, Plan, WrongGuess
 from dq.ingest.raw import VALUE, Style, frame_of, narrowed
-from dq.ingest.types import type_name
+from dq.ingest.types import type_label
 from dq.ingest.values.convert import Converted, nulls
 from dq.ingest.values.notation import Evidence
 from dq.ingest.values.render import rendered
@@ -55,7 +55,7 @@ class FileShard:
             elif plan.columns[name].textual and dtype != pl.String:
                 text[name] = rendered(column.values)
             if (indices := column.misfits()) is not None:
-                reason = pl.lit(f"does not fit the type {type_name(dtype)}")
+                reason = pl.lit(f"does not fit the type {type_label(dtype)}")
                 found = indices.to_frame("index")
                 misfits.append(found.with_columns(column=pl.lit(name), reason=reason))
         rows = frame_of(columns, height)

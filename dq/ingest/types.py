@@ -1,9 +1,14 @@
 """Type names as users write them, and which types hold which others without loss."""
 
+from collections.abc import Iterable, Mapping
+from typing import TypeVar
+
 import polars as pl
 
+from dq.ingest.options import folded
 from dq.ingest.type_syntax import MAX_PRECISION, TypeName, read_type_name, spell_field
 
+T = TypeVar("T")
 TIMESTAMP = pl.Datetime("us", "UTC")
 
 _BY_NAME: dict[str, pl.DataType] = {
@@ -53,6 +58,13 @@ def type_name(dtype: pl.DataType) -> str:
     return _NAMES.get(dtype.base_type()) or str(dtype).lower()
 
 
+def type_label(dtype: pl.DataType | str) -> str:
+    """For messages. A struct's fields are left out: the keys of a JSON map are values."""
+    name = dtype if isinstance(dtype, str) else type_name(dtype)
+    lists, struct, _ = name.partition("struct<")
+    return f"{lists}struct{'>' * lists.count('<')}" if struct else name
+
+
 def instance(dtype: pl.DataType | type[pl.DataType] | pl.datatypes.DataTypeClass) -> pl.DataType:
     return dtype if isinstance(dtype, pl.DataType) else dtype()
 
@@ -95,8 +107,14 @@ def _is_whole_decimal(dtype: pl.DataType) -> bool:
     return isinstance(dtype, pl.Decimal) and dtype.scale == 0
 
 
+def spelled_like(known: Iterable[str], fields: Mapping[str, T]) -> dict[str, T]:
+    """Delta tells no two fields by their letter case, so the first spelling stands."""
+    spellings = {folded(name): name for name in known}
+    return {spellings.get(folded(name), name): value for name, value in fields.items()}
+
+
 def _widened_struct(a: dict[str, pl.DataType], b: dict[str, pl.DataType]) -> pl.DataType | None:
-    fields = {}
+    fields, b = {}, spelled_like(a, b)
     for name in a | b:
         if (dtype := widened(a.get(name, pl.Null()), b.get(name, pl.Null()))) is None:
             return None

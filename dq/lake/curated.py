@@ -1,18 +1,24 @@
 """The published rows. Its commit is the moment at which a date is published."""
 
 import secrets
+from collections.abc import Sequence
 from datetime import date
 from typing import TYPE_CHECKING
 
+import polars as pl
+from pydantic import ValidationError
+
 from dq import storage
-from dq.errors import ConfigError
+from dq.errors import ConfigError, NotFound, StorageError
 from dq.lake import merge
 from dq.lake.key_index import KeyIndex
+from dq.lake.key_types import require_same_keys
+from dq.lake.ledger import Ledger
 from dq.lake.shape import Shape
 from dq.lake.staging import Staging, flat
 from dq.lake.table import Change, DataFile, Table, branch_name
 from dq.lake.twins import without_twins
-from dq.lake.versions import Versions
+from dq.lake.versions import ATTEMPT, VersionReader, Versions
 from dq.parallel import Executor, in_threads
 from dq.records import Record
 from dq.schema.model import Registry
@@ -20,7 +26,8 @@ from dq.schema.model import Registry
 if TYPE_CHECKING:
     from dq.config import Dataset
 
-CONTRACT = "dq:contract"
+CONTRACT, TOTAL = "dq:contract", "dq:total"
+VERSIONS = "dq:versions"  # The version of that table which curated relies on.
 
 
 class Contract(Record):
@@ -32,7 +39,10 @@ class Contract(Record):
 
 
 class Curated:
-    def __init__(self, dataset: "Dataset", table: Table, versions: Versions) -> None:
+    def __init__(
+        self, dataset: "Dataset", table: Table, versions: Versions, ledger: Ledger
+    ) -> None:
+        self._ledger = ledger
         self._dataset, self.table, self._versions = dataset, table, versions
         self._contracts = {0: Contract()}
         self._index = KeyIndex()
@@ -40,11 +50,32 @@ class Curated:
     def published_attempt(self, day: date | str) -> int:
         return self.table.marker(f"dq:published:{day}")
 
+    def total(self) -> int:
+        """The sum of every date's published attempt: one question in place of one for each date."""
+        if total := self.table.marker(TOTAL):
+            return total
+        return sum(map(self.published_attempt, self._ledger.dates()))
+
+    def altered(self) -> set[str]:
+        """The dates that a restore or another writer has changed since dq's last commit."""
+        needed, versions = self.table.marker(VERSIONS), self._versions.table
+        if needed > (versions.version or 0):
+            versions.refresh()
+        if needed > (versions.version or 0):  # Any date may have lost the rows that it had there.
+            return {str(day) for day in self._ledger.dates()}
+        return self.table.altered_by_others()
+
     def contract(self) -> Contract:
         number = self.table.marker(CONTRACT)
         if number not in self._contracts:
             url = self._contract_url(number)
-            self._contracts[number] = Contract.model_validate_json(storage.at(url).read(url))
+            try:
+                self._contracts[number] = Contract.model_validate_json(storage.at(url).read(url))
+            except (NotFound, ValidationError):
+                raise StorageError(
+                    f"{url}: curated's schema is missing or damaged; restore the ledger from a "
+                    "backup as new as curated, or give the dataset a new name to build it from raw"
+                ) from None
         return self._contracts[number]
 
     def require_same_key(self, shape: Shape) -> None:
@@ -69,12 +100,13 @@ class Curated:
     ) -> merge.Merge:
         """Writes to staging only."""
         stored = self.table.files(shape.key)
-        kept = []
+        kept, reader = [], VersionReader(shape)
         if shape.key and any(file.partition == str(day) for file in stored):
             self._versions.table.refresh()
-            kept = self._versions.table.files(shape.key)
+            kept, reader = self._versions.files(shape), self._versions.reader(shape)
+        self._require_convertible(shape, new)
         planner = merge.Planner(
-            shape, staging, str(day), attempt, self.published_attempt, self._index
+            shape, staging, str(day), attempt, self.published_attempt, self._index, reader
         )
         planned = planner.plan(new, stored, kept)
         removed = set(planned.remove)
@@ -90,8 +122,14 @@ class Curated:
         self, day: date, attempt: int, planned: merge.Merge, shape: Shape, registry: Registry
     ) -> int:
         contract = Contract(key=list(shape.key), order_by=shape.order_by, registry=registry)
-        markers = {f"dq:published:{day}": attempt, **self._stored(contract)}
+        # Dates that others have altered count as unpublished until they are gated again.
+        attempts = dict.fromkeys(self.altered(), 0) | {str(day): attempt}
+        rise = sum(number - self.published_attempt(each) for each, number in attempts.items())
+        markers = {f"dq:published:{each}": number for each, number in attempts.items()}
+        markers |= {TOTAL: self.total() + rise, VERSIONS: self._versions.table.version or 0}
+        markers |= self._stored(contract)
         change = Change(planned.add, planned.remove, shape.table_types(), markers)
+        change.renames = shape.renames
         change.branch = branch_name("audit", day, attempt)
         return self.table.commit(change)
 
@@ -99,7 +137,27 @@ class Curated:
         """Commit a new schema alone."""
         contract = self.contract().model_copy(update={"registry": registry})
         rewritten, outdated = self._reshaped(self.table.files(), shape, staging)
-        self.table.commit(Change(rewritten, outdated, shape.table_types(), self._stored(contract)))
+        self._require_convertible(shape, [])
+        types, markers = shape.table_types(), self._stored(contract)
+        self.table.commit(Change(rewritten, outdated, types, markers, renames=shape.renames))
+
+    def _require_convertible(self, shape: Shape, new: Sequence[DataFile]) -> None:
+        """A new type must hold the rows that may yet fall back, and must not split a key in two."""
+        before = {
+            shape.renames.get(n, n): t for n, t in self.contract().registry.stored_types().items()
+        }
+        changed = [
+            name for name, dtype in before.items() if dtype not in (pl.Null, shape.types[name])
+        ]
+        if not (changed and shape.key):
+            return
+        for name in set(changed) & set(shape.key):
+            require_same_keys(name, before[name], shape, self.table.files(), new)
+        self._versions.table.refresh()
+        reader = self._versions.reader(shape)
+        for file in self._versions.table.files():
+            rows = file.scan().filter(pl.col(ATTEMPT) == self.published_attempt(file.partition))
+            reader.conform(rows.collect(), file.partition)
 
     def _reshaped(
         self, files: list[DataFile], shape: Shape, staging: Staging

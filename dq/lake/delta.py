@@ -1,13 +1,12 @@
 """Delta tables. dq writes the Parquet files itself and commits them to the log."""
 
-import functools
 import json
 import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from typing import Any, TypeVar
 from urllib.parse import unquote
 
@@ -18,16 +17,22 @@ from deltalake.transaction import AddAction, RemoveAction
 
 from dq import storage
 from dq.errors import ConfigError, DqError, StorageError
+from dq.lake import delta_log
+from dq.lake.delta_schema import annotated, require_constraints, schema_of, types_of
 from dq.lake.table import Change, Conflict, DataFile, Types
+from dq.storage.delta_uri import delta_uri
 
 # Frequent checkpoints keep a commit's cost flat as dates pile up.
 PROPERTIES = {"delta.checkpointInterval": "20"}
+LONGEST_CAUSE = 1000
+VERSION = "dq:version"  # Of dq's last commit.
+LOG_RETENTION, USUAL_LOG_RETENTION = "delta.logRetentionDuration", timedelta(days=30)
 T = TypeVar("T")
 
 
 class Delta:
     def __init__(self, url: str, partition_column: str) -> None:
-        self._url, self._partition, self._store = url, partition_column, storage.at(url)
+        self.url, self._partition, self._store = url, partition_column, storage.at(url)
         self._table: DeltaTable | None = None
         self._options: dict[str, str] = {}
         self._loaded = False
@@ -44,7 +49,7 @@ class Delta:
         with self._explained():
             if self._table and options == self._options:
                 self._table.update_incremental()
-            elif self._store.children(storage.join(self._url, "_delta_log")):
+            elif self._store.children(storage.join(self.url, "_delta_log")):
                 self._table, self._options, self._answered = self._open(options), options, None
         self._loaded = True
 
@@ -74,7 +79,7 @@ class Delta:
         listed = actions.select("path", pl.col("partition").struct[0], "num_records", "size_bytes")
         return [
             DataFile(
-                storage.join(self._url, unquote(path)),
+                storage.join(self.url, unquote(path)),
                 *facts,
                 bounds={
                     n: rounded_out(*s[index]) for n, s in spans.items() if None not in s[index]
@@ -97,19 +102,26 @@ class Delta:
                 self._answers[question] = ask(table)
         return self._answers[question]
 
+    def altered_by_others(self) -> set[str]:
+        ours, version = self.marker(VERSION), self.version or 0
+        later = range(ours + 1, version + 1) if ours else range(0)
+        return delta_log.changed_partitions(self.url, later, self._partition)
+
     def commit(self, change: Change) -> int:
         schema = schema_of(self.types() if change.types is None else change.types, self._partition)
         table = self._snapshot() or self._create(schema)
-        version = table.version()
+        version, schema = table.version(), annotated(schema, table.schema(), change.renames)
+        if change.changes_rows:
+            require_constraints(self.url, table, schema, change.add)
         write: dict[str, Any] = {"mode": "append"}
         if types_of(schema.to_json(), self._partition) != self.types():
             change, write = self._as_overwrite(change)
         added = [self._moved_in(file, change.changes_rows) for file in change.add]
         removed = [self._removal(file, change.changes_rows) for file in change.remove]
-        markers = [Transaction(name, number) for name, number in change.markers.items()]
+        markers = [Transaction(*each) for each in {**change.markers, VERSION: version + 1}.items()]
         self._loaded = False
         # After a failure the files stay for vacuum: a reply can be lost once its commit has landed.
-        with self._explained():
+        with self._explained(), self._swap(version):
             table.create_write_transaction(
                 [*added, *removed],
                 schema=schema,
@@ -123,17 +135,42 @@ class Delta:
     def vacuum(self, older_than: timedelta) -> int:
         if not (table := self._snapshot()):
             return 0
-        with self._explained():
-            hours = int(older_than / timedelta(hours=1))
-            unused = table.vacuum(hours, dry_run=True, enforce_retention_duration=False, full=True)
+        cutoff = datetime.now(UTC) - older_than
+        needed = delta_log.removed_since(self.url, table.version(), cutoff)
+        needed |= {file.url for file in self.files()}
+        folders = [n for n in self._store.children(self.url) if n.startswith(f"{self._partition}=")]
+        found = (
+            file for name in folders for file in self._store.walk(storage.join(self.url, name))
+        )
+        unused = [file.url for file in found if file.url not in needed and file.modified <= cutoff]
         if unused:
             # A writer may have moved these in just now. Once this commit lands, its own cannot.
             self.commit(Change())
-        for path in unused:
-            self._store.delete(storage.join(self._url, path))
-        with self._explained():
-            table.cleanup_metadata()
+        for url in unused:
+            self._store.delete(url)
+        self._clean_log(older_than)
         return len(unused)
+
+    def _clean_log(self, older_than: timedelta) -> None:
+        """It must outlast the files, since only it says when they were replaced."""
+        table, kept = self._snapshot(), f"interval {older_than.days + 1} days"
+        assert table
+        with self._explained():
+            settings = table.metadata().configuration
+            if older_than > USUAL_LOG_RETENTION and settings.get(LOG_RETENTION) != kept:
+                with self._swap(table.version()):
+                    table.alter.set_table_properties({LOG_RETENTION: kept})
+            table.cleanup_metadata()
+
+    @contextmanager
+    def _swap(self, version: int) -> Iterator[None]:
+        """deltalake raises one error for a lost race and for a commit that it will never make."""
+        try:
+            yield
+        except CommitFailedError as error:
+            if next(delta_log.commits(self.url, [version + 1]), None) is None:
+                raise
+            raise Conflict from error
 
     def _snapshot(self) -> DeltaTable | None:
         if not self._loaded:
@@ -142,17 +179,17 @@ class Delta:
 
     def _open(self, options: dict[str, str]) -> DeltaTable | None:
         try:
-            table = DeltaTable(self._url, storage_options=options)
+            table = DeltaTable(delta_uri(self.url), storage_options=options)
         except TableNotFoundError:
             return None
         if (columns := table.metadata().partition_columns) != [self._partition]:
             raise ConfigError(
-                f"{self._url} is partitioned by {columns}, not by {self._partition}; set "
+                f"{self.url} is partitioned by {columns}, not by {self._partition}; set "
                 "partition_column to match, or give the dataset a new name"
             )
         if table.protocol().min_reader_version > 1:
             raise StorageError(
-                f"{self._url}: another writer turned on a table feature, such as deletion vectors "
+                f"{self.url}: another writer turned on a table feature, such as deletion vectors "
                 "or column mapping, that dq cannot write beside; drop the feature"
             )
         return table
@@ -161,7 +198,7 @@ class Delta:
         """Racing creations are safe, where racing first appends are not."""
         with self._explained():
             DeltaTable.create(
-                self._url,
+                delta_uri(self.url),
                 schema,
                 mode="ignore",
                 partition_by=[self._partition],
@@ -184,12 +221,12 @@ class Delta:
 
     def _moved_in(self, file: DataFile, changes_rows: bool) -> AddAction:
         path = f"{self._partition}={file.partition}/part-{uuid.uuid4().hex}.parquet"
-        self._store.copy(file.url, storage.join(self._url, path))
+        self._store.copy(file.url, storage.join(self.url, path))
         partition = {self._partition: file.partition}
         return AddAction(path, file.size, partition, now_ms(), changes_rows, statistics(file))
 
     def _removal(self, file: DataFile, changes_rows: bool) -> RemoveAction:
-        path = file.url.removeprefix(storage.join(self._url, ""))
+        path = file.url.removeprefix(storage.join(self.url, ""))
         partition: dict[str, str | None] = {self._partition: file.partition}
         return RemoveAction(path, changes_rows, now_ms(), file.size, partition)
 
@@ -197,26 +234,16 @@ class Delta:
     def _explained(self) -> Iterator[None]:
         try:
             yield
-        except CommitFailedError as error:
-            raise Conflict from error
-        except DqError:
+        except (DqError, Conflict):
             raise
         except Exception as error:  # deltalake raises bare Exceptions too.
-            raise StorageError(f"{self._url}: {str(error).strip().splitlines()[0]}") from error
+            raise StorageError(
+                f"{self.url}: {' '.join(str(error).split())[:LONGEST_CAUSE]}"
+            ) from error
 
 
 def now_ms() -> int:
     return time.time_ns() // 1_000_000
-
-
-def schema_of(types: Types, partition: str) -> Schema:
-    return Schema.from_arrow(pl.Schema({**types, partition: pl.String()}))
-
-
-@functools.lru_cache(maxsize=32)
-def types_of(schema_json: str, partition: str) -> Types:
-    schema = pl.Schema(Schema.from_json(schema_json).to_arrow())
-    return {name: dtype for name, dtype in schema.items() if name != partition}
 
 
 def rounded_out(low: Any, high: Any) -> tuple[Any, Any]:

@@ -1,13 +1,24 @@
 """What people decide about a date, kept as numbered entries that are only ever added."""
 
+from collections.abc import Callable
 from datetime import date
 from typing import Generic, TypeVar
 
 from pydantic import BaseModel
 
 from dq import storage
+from dq.errors import StorageError
 
 Entry = TypeVar("Entry", bound=BaseModel)
+MOST_RIVALS = 1000
+
+
+def create_next(first: int, url: Callable[[int], str], entry: Callable[[int], BaseModel]) -> int:
+    """Take the first free number by compare-and-swap."""
+    for number in range(first, first + MOST_RIVALS):
+        if storage.at(url(number)).create(url(number), entry(number).model_dump_json().encode()):
+            return number
+    raise StorageError(f"{url(first)}: it cannot be created; check the store's conditional writes")
 
 
 class Journal(Generic[Entry]):
@@ -25,11 +36,11 @@ class Journal(Generic[Entry]):
         return [self._model.model_validate_json(self._store.read(url)) for url in urls]
 
     def add(self, day: date, entry: Entry) -> None:
-        number, content = self.count(day) + 1, entry.model_dump_json().encode()
-        while not self._store.create(
-            storage.join(self._folder, f"{day}.{number:06d}.json"), content
-        ):
-            number += 1
+        create_next(
+            self.count(day) + 1,
+            lambda number: storage.join(self._folder, f"{day}.{number:06d}.json"),
+            lambda _: entry,
+        )
 
     def _names(self, day: date | None = None) -> list[str]:
         names = self._store.children(self._folder)

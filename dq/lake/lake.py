@@ -3,24 +3,27 @@
 import threading
 import uuid
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from datetime import UTC, date, datetime
 from typing import TYPE_CHECKING
 
+import polars as pl
 from pydantic import TypeAdapter
 
 from dq import storage
-from dq.errors import NotFound
-from dq.lake.curated import Curated
+from dq.errors import NotFound, StorageError
+from dq.ingest.options import ReadOptions
+from dq.lake.curated import TOTAL, Curated
 from dq.lake.delta import Delta
 from dq.lake.formats import curated_table
-from dq.lake.ledger import Ledger
+from dq.lake.ledger import Ledger, last_done
 from dq.lake.quarantine import Quarantine
+from dq.lake.retries import tries, until_committed
 from dq.lake.shape import Shape
 from dq.lake.staging import Staging
 from dq.lake.table import Conflict, DataFile
-from dq.lake.versions import Versions
-from dq.records import Attempt
+from dq.lake.versions import ATTEMPT, Versions
+from dq.records import Attempt, Trigger
+from dq.schema.identity import Identities, names_on
 from dq.schema.model import Registry
 
 if TYPE_CHECKING:
@@ -33,10 +36,10 @@ _recent = threading.local()
 class Lake:
     def __init__(self, dataset: "Dataset") -> None:
         self.dataset = dataset
-        self.ledger = Ledger(dataset)
+        self.ledger, self._in_step = Ledger(dataset), False
         partition = dataset.partition_column
-        self.versions = Versions(Delta(dataset.url_in("versions"), partition))
-        self.curated = Curated(dataset, curated_table(dataset), self.versions)
+        self.versions = Versions(Delta(dataset.url_in("versions"), partition), self.ledger)
+        self.curated = Curated(dataset, curated_table(dataset), self.versions, self.ledger)
         self.quarantine = Quarantine(Delta(dataset.quarantine_url, partition))
 
     @classmethod
@@ -46,21 +49,78 @@ class Lake:
             _recent.lake, _recent.dataset = cls(dataset), dataset
         return _recent.lake
 
+    def out_of_step(self) -> list[date]:
+        """The dates on which curated and the ledger disagree, as after a restore of either."""
+        # A commit's record is written before it, so the ledger is read on both sides of curated.
+        before = self.ledger.published()
+        self.curated.table.refresh()
+        curated, altered = self.curated, self.curated.altered()
+        if (
+            not altered
+            and curated.table.marker(TOTAL) == sum(a.number for a in before.values()) > 0
+        ):
+            return []
+        tables = curated.table, self.versions.table, self.quarantine.table
+        stored = {date.fromisoformat(file.partition) for table in tables for file in table.files()}
+
+        def agrees(day: date) -> bool:
+            number = curated.published_attempt(day)
+            if str(day) in altered or (day in before and number < before[day].number):
+                return False
+            record = self.ledger.get(day, number) if number else None
+            return not number or bool(record and record.outcome == "published")
+
+        return [day for day in sorted({*before, *stored}) if not agrees(day)]
+
+    def require_in_step(self) -> None:
+        if days := self.out_of_step():
+            name, span = self.dataset.name, f"{days[0]} --to {days[-1]}" if days[1:] else days[0]
+            listed = ", ".join(map(str, days[:10])) + (" and more" if days[10:] else "")
+            raise StorageError(
+                f"{self.dataset.curated_url}: it disagrees with the ledger on {listed}; a part of "
+                "the lake was restored from a backup, or changed by another writer. Restore the "
+                f"whole lake from one backup, or run `dq reprocess {name} {span}`"
+            )
+
+    def claim(self, day: date, trigger: Trigger, run_url: str | None) -> Attempt:
+        """A number that no table has rows under, even if the ledger has forgotten some."""
+        if trigger == "reprocess":
+            self.catch_up(day)
+            self.versions.table.refresh()
+            own = (f for f in self.versions.table.files() if f.partition == str(day))
+            used = [f.scan().select(pl.col(ATTEMPT).max()).collect().item() for f in own]
+            used += [self.curated.published_attempt(day), self.quarantine.decided(day, "blocked")]
+            self.ledger.skip_to(day, max(used))
+        elif not self._in_step:
+            self.require_in_step()
+            self._in_step = True
+        return self.ledger.claim(day, trigger, run_url)
+
     def registry(self) -> Registry:
         return self.curated.contract().registry
 
     def register(self, change: Callable[[Registry], Registry]) -> Registry:
         staging = Staging(storage.join(self.dataset.url_in("staging"), f"schema-{uuid.uuid4()}"))
+
+        def commit() -> Registry:
+            if (registry := change(self.registry())) != self.registry():
+                self.curated.register(registry, self.shape(registry), staging)
+            return registry
+
+        self.require_in_step()
         try:
-            while True:
-                self.curated.table.refresh()
-                if (registry := change(self.registry())) == self.registry():
-                    return registry
-                with suppress(Conflict):
-                    self.curated.register(registry, self.shape(registry), staging)
-                    return registry
+            return until_committed(self.curated.table, commit)
         finally:
             staging.clear()
+
+    def former_names(self, day: date, registry: Registry) -> dict[str, str]:
+        if not any(version.renamed for version in registry.versions):
+            return {}
+        published = last_done(self.ledger.attempts(day), "published")
+        return names_on(registry, day, published.schema_version if published else None)
+
+    def read_options(self, day: date, registry: Registry) -> ReadOptions:
+        return self.dataset.read_options(registry, self.former_names(day, registry))
 
     def shape(self, registry: Registry) -> Shape:
         """The key is spelled as the registry spells it."""
@@ -69,7 +129,7 @@ class Lake:
         key = tuple(spelling.get(name.casefold(), name) for name in self.dataset.key)
         order_by = self.dataset.order_by
         order_by = order_by and spelling.get(order_by.casefold(), order_by)
-        return Shape(types, key, order_by, renames, self.dataset.timezone)
+        return Shape(types, key, order_by, renames, self.dataset.timezone, Identities.of(registry))
 
     def staging(self, attempt: Attempt) -> Staging:
         name = f"{attempt.partition}.{attempt.number:06d}"
@@ -98,7 +158,7 @@ class Lake:
 
     def _finish_number(self, day: date, number: int) -> None:
         attempt = self.ledger.get(day, number) if number else None
-        if attempt and attempt.state != "done":
+        if attempt and attempt.state == "prepared":
             self.finish(attempt)
 
     def finish(self, attempt: Attempt) -> None:
@@ -111,7 +171,7 @@ class Lake:
 
     def _open_quarantine(self, attempt: Attempt) -> None:
         quarantine, day = self.quarantine, attempt.partition
-        while True:
+        for _ in tries(quarantine.table.url):
             quarantine.table.refresh()
             if quarantine.decided(day, "published") >= attempt.number:
                 return None
@@ -124,6 +184,7 @@ class Lake:
                 quarantine.table.refresh()
                 if quarantine.table.version == seen:  # Nobody else finished it and tidied up.
                     raise
+        return None
 
     def _pending(self, attempt: Attempt) -> list[DataFile]:
         url, folder = self._pending_url(attempt), self.staging(attempt).folder

@@ -11,12 +11,13 @@ from pydantic import ValidationError
 
 from dq import storage
 from dq.errors import NotFound, StorageError
+from dq.lake.journal import create_next
 from dq.records import Attempt, Trigger
 
 if TYPE_CHECKING:
     from dq.config import Dataset
 
-FORMAT = 1
+FORMAT = 2  # Format 1 is read as it is, and the first attempt raises it.
 RECORD = re.compile(r"(\d{4}-\d\d-\d\d)\.(\d+)\.json")
 
 
@@ -27,7 +28,7 @@ class Ledger:
         self._format_url = storage.join(dataset.lake, "audit", "format.json")
         self._store = storage.at(self._folder)
         self._done: dict[str, Attempt] = {}  # A finished record never changes.
-        self._has_format = self._check_format()
+        self._format = self._read_format()
 
     def attempts(self, day: date) -> list[Attempt]:
         """A date's attempts, oldest first."""
@@ -41,6 +42,10 @@ class Ledger:
             return self._read(name_of(day, number))
         except NotFound:
             return None
+
+    def dates(self) -> set[date]:
+        found = map(RECORD.fullmatch, self._store.children(self._folder))
+        return {date.fromisoformat(name[1]) for name in found if name}
 
     def by_date(self) -> dict[date, list[Attempt]]:
         names = [name for name in self._store.children(self._folder) if RECORD.fullmatch(name)]
@@ -63,9 +68,7 @@ class Ledger:
         }
 
     def claim(self, day: date, trigger: Trigger, run_url: str | None = None) -> Attempt:
-        if not self._has_format:
-            self._store.create(self._format_url, json.dumps({"format": FORMAT}).encode())
-            self._has_format = self._check_format()
+        self.take_format()
         attempt = Attempt(
             dataset=self._dataset,
             partition=day,
@@ -74,9 +77,31 @@ class Ledger:
             started=datetime.now(UTC),
             run_url=run_url,
         )
-        while not self._store.create(self._url(attempt), attempt.model_dump_json().encode()):
-            attempt.number += 1
+        attempt.number = create_next(
+            attempt.number,
+            lambda number: storage.join(self._folder, name_of(day, number)),
+            lambda number: attempt.model_copy(update={"number": number}),
+        )
         return attempt
+
+    def take_format(self) -> None:
+        """Before the first write, so that an older dq refuses what it would misread."""
+        if self._format != FORMAT and self._read_format() != FORMAT:
+            self._store.write(self._format_url, json.dumps({"format": FORMAT}).encode())
+        self._format = FORMAT
+
+    def skip_to(self, day: date, number: int) -> None:
+        """Stand in for records that were lost, so that no number is used twice."""
+        for lost in range(len(self.attempts(day)) + 1, number + 1):
+            record = Attempt(
+                dataset=self._dataset,
+                partition=day,
+                number=lost,
+                state="abandoned",
+                started=datetime.now(UTC),
+                notes=["the record of this attempt was lost"],
+            )
+            self._store.create(self._url(record), record.model_dump_json().encode())
 
     def save(self, attempt: Attempt) -> None:
         self._store.write(self._url(attempt), attempt.model_dump_json().encode())
@@ -105,19 +130,19 @@ class Ledger:
             self._done[name] = attempt
         return attempt
 
-    def _check_format(self) -> bool:
+    def _read_format(self) -> int | None:
         try:
             found = json.loads(self._store.read(self._format_url))["format"]
         except NotFound:
-            return False
+            return None
         except (ValueError, KeyError, TypeError):
             raise StorageError(f"{self._format_url}: damaged; restore it from a backup") from None
-        if found != FORMAT:
+        if found not in range(1, FORMAT + 1):
             raise StorageError(
                 f"{self._format_url}: the lake has format {found} and this dq reads format "
                 f"{FORMAT}; upgrade dq-gate"
             )
-        return True
+        return found
 
 
 def name_of(day: date, number: int) -> str:

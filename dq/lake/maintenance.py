@@ -3,10 +3,9 @@
 import re
 import uuid
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, timedelta
-from typing import TypeVar
+from functools import partial
 
 import polars as pl
 
@@ -17,10 +16,10 @@ from dq.config.dataset import Retention
 from dq.lake import quarantine, versions
 from dq.lake.delta import Delta
 from dq.lake.lake import Lake
-from dq.lake.staging import Staging, groups
-from dq.lake.table import Branching, Change, Conflict, DataFile, Table, rows_in
+from dq.lake.retries import until_committed
+from dq.lake.staging import Staging, flat, groups
+from dq.lake.table import Branching, Change, DataFile, Table, rows_in
 
-T = TypeVar("T")
 ATTEMPT_FOLDER = re.compile(r"(\d{4}-\d\d-\d\d)\.(\d+)")
 SMALL_FILE = 4 * 1024 * 1024
 COMPACTED_FILE = 16 * 1024 * 1024
@@ -42,6 +41,8 @@ def maintain(lake: Lake, older_than: timedelta | None = None) -> Tidied:
     periods = dataset.stuck_after, dataset.retention.quarantine, dataset.retention.files
     stuck, closed, unused = periods if older_than is None else [older_than] * 3
     now = datetime.now(UTC)
+    lake.require_in_step()
+    lake.ledger.take_format()
     tidied.staging_cleared = clear_staging(lake, now - stuck)
 
     staging = Staging(storage.join(dataset.url_in("staging"), f"maintain-{uuid.uuid4()}"))
@@ -50,11 +51,13 @@ def maintain(lake: Lake, older_than: timedelta | None = None) -> Tidied:
         lake.curated.table.refresh()
         staging = replace(staging, key=lake.shape(lake.registry()).key)
         tidied.versions_expired = delete(lake.versions.table, lambda f: dead(lake, f), staging)
+        tidied.files_compacted = compact_versions(lake, staging)
         kept = dataset.retention.branches if older_than is None else older_than
         tidied.branches_expired = expire_branches(lake.curated.table, kept)
         for table in (lake.curated.table, lake.quarantine.table, lake.versions.table):
-            tidied.files_compacted += compact(table, staging)
-            tidied.files_vacuumed += until_committed(table, lambda t: t.vacuum(unused))
+            if table is not lake.versions.table:
+                tidied.files_compacted += compact(table, staging)
+            tidied.files_vacuumed += until_committed(table, partial(table.vacuum, unused))
     finally:
         staging.clear()
     return tidied
@@ -71,7 +74,7 @@ def maintain_branches(project: Project, older_than: timedelta | None) -> dict[st
             expired = expire_closed(table, datetime.now(UTC) - closed, staging)
         finally:
             staging.clear()
-        vacuumed = until_committed(table, lambda t: t.vacuum(unused))
+        vacuumed = until_committed(table, partial(table.vacuum, unused))
         done[name] = Tidied(quarantine_rows_expired=expired, files_vacuumed=vacuumed)
     return done
 
@@ -84,7 +87,7 @@ def expire_closed(table: Table, cutoff: datetime, staging: Staging) -> int:
 def expire_branches(table: Table, older_than: timedelta) -> int:
     if not isinstance(table, Branching):
         return 0
-    return until_committed(table, lambda _: table.expire_branches(older_than))
+    return until_committed(table, partial(table.expire_branches, older_than))
 
 
 def dead(lake: Lake, file: DataFile) -> pl.Expr:
@@ -92,15 +95,8 @@ def dead(lake: Lake, file: DataFile) -> pl.Expr:
     return pl.col(versions.ATTEMPT) < lake.curated.published_attempt(file.partition)
 
 
-def until_committed(table: Table, work: Callable[[Table], T]) -> T:
-    while True:
-        table.refresh()
-        with suppress(Conflict):
-            return work(table)
-
-
 def delete(table: Table, condition: Callable[[DataFile], pl.Expr], staging: Staging) -> int:
-    def work(table: Table) -> int:
+    def work() -> int:
         old = [f for f in table.files() if f.scan().select(condition(f).any()).collect().item()]
         new = [
             part
@@ -115,7 +111,7 @@ def delete(table: Table, condition: Callable[[DataFile], pl.Expr], staging: Stag
 
 
 def compact(table: Table, staging: Staging) -> int:
-    def work(table: Table) -> int:
+    def work() -> int:
         small = [g for g in groups(table.files(), SMALL_FILE, COMPACTED_FILE) if len(g) > 1]
         old = [file for group in small for file in group]
         if old:
@@ -124,6 +120,33 @@ def compact(table: Table, staging: Staging) -> int:
         return len(old)
 
     return until_committed(table, work)
+
+
+def compact_versions(lake: Lake, staging: Staging) -> int:
+    """Files of different times have different columns, so each first takes today's."""
+    table = lake.versions.table
+
+    def work() -> int:
+        lake.curated.table.refresh()
+        shape = lake.shape(lake.registry())
+        reader, new = lake.versions.reader(shape), []
+        # An attempt that has not landed may have written columns that the schema lacks as yet.
+        landed = [f for f in table.files() if not may_be_pending(lake, f)]
+        small = [g for g in groups(landed, SMALL_FILE, COMPACTED_FILE) if len(g) > 1]
+        for group in small:
+            day = group[0].partition
+            rows = pl.concat([reader.conform(f.read(), day) for f in group], how="diagonal")
+            new += versions.write(rows, day, shape, staging)
+        if old := flat(small):
+            table.commit(replace(lake.versions.change(new, old, shape), changes_rows=False))
+        return len(old)
+
+    return until_committed(table, work)
+
+
+def may_be_pending(lake: Lake, file: DataFile) -> bool:
+    newest = file.scan().select(pl.col(versions.ATTEMPT).max()).collect().item()
+    return newest > lake.curated.published_attempt(file.partition)
 
 
 def clear_staging(lake: Lake, cutoff: datetime) -> int:
@@ -156,6 +179,6 @@ def put_down(lake: Lake, day: date, number: int, cutoff: datetime) -> bool:
     if lake.curated.table.version is None:  # There is no commit to outrun its own with.
         return not lake.has_set_aside(attempt)
     # It may have looked for the fence just before. Its swap is lost once this one lands.
-    until_committed(lake.curated.table, lambda table: table.commit(Change()))
+    until_committed(lake.curated.table, lambda: lake.curated.table.commit(Change()))
     lake.catch_up(day)
     return True

@@ -4,20 +4,23 @@ Curated holds each key's best row, by (order_by, date). Every other passing row 
 date is in versions. Only files that hold a contested key are rewritten.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Literal
 
 import polars as pl
 
 from dq.lake import versions
 from dq.lake.key_index import KeyIndex
-from dq.lake.ranks import compared, key_names
+from dq.lake.ranks import compared, key_names, ranks
 from dq.lake.shape import Shape
 from dq.lake.staging import Staging, flat
 from dq.lake.table import DataFile, overlapping, rows_in
-from dq.parallel import Cluster, Executor
+from dq.lake.twins import without_twins
+from dq.lake.versions import VersionReader
+from dq.parallel import MOST_THREADS, Executor
+
+VERSIONS_AT_ONCE = 500_000  # Rows. Memory must not grow with the dates that had a key.
 
 
 @dataclass
@@ -26,6 +29,8 @@ class Merge:
     remove: list[DataFile]
     displaced: list[DataFile] = field(default_factory=list)  # For versions.
     superseded: int = 0  # The date's own rows among them.
+    unseated: int = 0  # Other dates' rows among them.
+    overtaken: int = 0  # The date's keys that were in curated, and now lose to a version.
 
 
 @dataclass
@@ -36,6 +41,7 @@ class Planner:
     attempt: int
     published_attempt: Callable[[str], int]
     index: KeyIndex
+    reader: VersionReader
 
     def plan(
         self, new: list[DataFile], stored: Sequence[DataFile], kept: Sequence[DataFile]
@@ -50,70 +56,96 @@ class Planner:
         if not rivals and not kept:
             return Merge(new, own)
 
-        contests = pl.concat([self._with_curated(new, rivals), self._with_versions(new, own, kept)])
-        wins = pl.col("new_file").is_not_null() & beats_rival(self.day)
-        losers = contests.filter(pl.col("new_file").is_not_null() & ~wins)
-        unseated = contests.filter(wins & pl.col("in_curated"))
-        restored = contests.filter(~wins & ~pl.col("in_curated"))
+        met, fallbacks = self._with_curated(new, rivals), self._with_versions(new, own, kept)
+        is_new = pl.col("new_file").is_not_null()
+        wins = is_new & beats_rival(self.day)
+        unseated, restored = met.filter(wins), fallbacks.filter(~wins)
+        overtaken = restored.filter(is_new)
+        losers = pl.concat([met.filter(~wins), overtaken])
 
         lost = rows_by_file(new, losers, "new_")
         gone = rows_by_file(rivals, unseated)
         attempts = {day: self.published_attempt(day) for day in {f.partition for f in gone}}
         attempts[self.day] = self.attempt
+
         each, shape, staging = self.staging.executor.map, self.shape, self.staging
         parts = [(file, rows, attempts[file.partition]) for file, rows in (lost | gone).items()]
         splits = list(each(lambda part: split(*part, shape, staging), parts))
-        returning = list(rows_by_file(kept, restored).items())
-        back = list(each(lambda part: restore(*part, shape, staging), returning))
+        returning, reader = list(rows_by_file(kept, restored).items()), self.reader
+        back = list(each(lambda part: restore(*part, reader, staging), returning))
         return Merge(
             add=[f for f in new if f not in lost] + flat([rest for rest, _ in splits]) + flat(back),
             remove=own + list(gone),
-            displaced=self.staging.combine(flat([taken for _, taken in splits])),
+            displaced=versions.bounding_keys(staging, shape).combine(flat([d for _, d in splits])),
             superseded=losers.height,
+            unseated=unseated.height,
+            overtaken=overtaken.height,
         )
 
     def _with_curated(self, new: list[DataFile], rivals: list[DataFile]) -> pl.DataFrame:
         """Other dates' curated rows, each beside the new row that has its key."""
-        meet = partial(against, self.shape, "inner")
-        sides = [(rivals, DataFile.scan), (new, DataFile.scan)]
-        return compared(meet, sides, self.shape, self.staging.executor)
+        meet = partial(against, self.shape)
+        return compared(meet, [rivals, new], self.shape, self.staging.executor)
 
     def _with_versions(
         self, new: list[DataFile], own: list[DataFile], kept: list[DataFile]
     ) -> pl.DataFrame:
-        """For each key that the date holds now, the best version from elsewhere, if any."""
-        published, executor = self.published_attempt, self.staging.executor
-        if isinstance(executor, Cluster):  # Its workers have no handle on the table.
-            published = {day: published(day) for day in {f.partition for f in kept}}.__getitem__
-        own, new = (own, new) if kept else ([], [])
-        sides = [(kept, versions.scan), (own, DataFile.scan), (new, DataFile.scan)]
-        return compared(partial(best_versions, self.shape, published), sides, self.shape, executor)
+        """The best version from elsewhere, for each key that the date may no longer win."""
+        shape, executor, keys = self.shape, self.staging.executor, key_names(self.shape)
+        new, own = without_twins(new, own) if kept else ([], [])
+        open_keys = compared(partial(weakened, shape), [own, new], shape, executor)
+        best = ranks([], shape).collect()
+        if open_keys.height:
+            attempts = {day: self.published_attempt(day) for day in {f.partition for f in kept}}
+            search = partial(versions_of, open_keys.select(keys), attempts, self.reader)
+            # A few groups at a time, since an executor keeps the results that are not yet taken.
+            groups = list(numbered_groups(kept))
+            for start in range(0, len(groups), MOST_THREADS):
+                for found in executor.map(search, groups[start : start + MOST_THREADS]):
+                    best = best_of(pl.concat([best, found]), shape)
+        return best.join(open_keys, on=keys).drop(keys)
 
 
-def best_versions(
-    shape: Shape,
-    published_attempt: Callable[[str], int],
-    elsewhere: pl.LazyFrame,
-    held: pl.LazyFrame,
-    new: pl.LazyFrame,
-) -> pl.DataFrame:
+def mine(new: pl.LazyFrame, shape: Shape) -> pl.LazyFrame:
+    return new.select(*key_names(shape), pl.col("file", "row", "order").name.prefix("new_"))
+
+
+def against(shape: Shape, rivals: pl.LazyFrame, new: pl.LazyFrame) -> pl.DataFrame:
     keys = key_names(shape)
-    found = elsewhere.join(held, on=keys, how="semi").collect(engine="streaming")
-    attempts = [(day, published_attempt(day)) for day in found["day"].unique()]
-    live = pl.DataFrame(attempts, {"day": pl.String, "attempt": pl.Int64}, orient="row")
-    counting = found.join(live, on=["day", "attempt"], how="semi")
-    best = counting.sort("order", "day").unique(keys, keep="last")
-    return against(shape, "left", best.lazy(), new if best.height else new.clear())
+    return rivals.join(mine(new, shape), on=keys).drop(keys).collect(engine="streaming")
 
 
-def against(
-    shape: Shape, how: Literal["inner", "left"], rivals: pl.LazyFrame, new: pl.LazyFrame
-) -> pl.DataFrame:
-    """Curated's rivals matter only if they meet a new row (inner); versions always do (left)."""
+def weakened(shape: Shape, own: pl.LazyFrame, new: pl.LazyFrame) -> pl.DataFrame:
+    """The keys that the date wins now, and has again with a lower order or not at all."""
     keys = key_names(shape)
-    mine = new.select(*keys, pl.col("file", "row", "order").name.prefix("new_"))
-    pairs = rivals.join(mine, on=keys, how=how)
-    return pairs.drop(keys).with_columns(in_curated=how == "inner").collect(engine="streaming")
+    both = own.select(*keys, "order").join(mine(new, shape), on=keys, how="left")
+    lower = (pl.col("new_order") < pl.col("order")).fill_null(True)
+    return both.filter(lower).drop("order").collect(engine="streaming")
+
+
+def numbered_groups(files: Sequence[DataFile]) -> Iterator[tuple[int, Sequence[DataFile]]]:
+    """Runs of files, each with the number of its first."""
+    start, rows = 0, 0
+    for end, file in enumerate(files, 1):
+        if (rows := rows + file.rows) >= VERSIONS_AT_ONCE or end == len(files):
+            yield start, files[start:end]
+            start, rows = end, 0
+
+
+def versions_of(
+    keys: pl.DataFrame,
+    attempts: Mapping[str, int],
+    reader: VersionReader,
+    group: tuple[int, Sequence[DataFile]],
+) -> pl.DataFrame:
+    first, files = group
+    found = ranks(files, reader.shape, reader.scan, first).join(keys.lazy(), keys.columns, "semi")
+    counts = pl.col("attempt") == pl.col("day").replace_strict(attempts, return_dtype=pl.Int64)
+    return best_of(found.collect(engine="streaming").filter(counts), reader.shape)
+
+
+def best_of(rows: pl.DataFrame, shape: Shape) -> pl.DataFrame:
+    return rows.sort("order", "day").unique(key_names(shape), keep="last")
 
 
 def split(
@@ -125,13 +157,15 @@ def split(
     displaced = rows.filter(leaving).with_columns(pl.lit(attempt, pl.Int64).alias(versions.ATTEMPT))
     return (
         staging.write(rows.filter(~leaving), file.partition),
-        staging.write(displaced, file.partition),
+        versions.write(displaced, file.partition, shape, staging),
     )
 
 
-def restore(file: DataFile, positions: pl.Series, shape: Shape, staging: Staging) -> list[DataFile]:
-    rows = versions.scan(file).drop(versions.ATTEMPT).collect()[positions]
-    return staging.write(shape.conform(rows), file.partition)
+def restore(
+    file: DataFile, positions: pl.Series, reader: VersionReader, staging: Staging
+) -> list[DataFile]:
+    rows = reader.conform(file.read()[positions], file.partition)
+    return staging.write(rows.drop(versions.ATTEMPT), file.partition)
 
 
 def beats_rival(day: str) -> pl.Expr:
@@ -158,5 +192,5 @@ def withdrawn(
         rows = before.join(after, on=key_names(shape), how="anti")
         return rows.select(pl.len()).collect(engine="streaming")
 
-    counts = compared(gone, [(own, DataFile.scan), (new, DataFile.scan)], shape, executor)
+    counts = compared(gone, [own, new], shape, executor)
     return sum(counts["len"])

@@ -16,7 +16,9 @@ def key_names(shape: Shape) -> list[str]:
     return [f"key{index}" for index in range(len(shape.key))]
 
 
-def ranks(files: Sequence[DataFile], shape: Shape, scan: Scan = DataFile.scan) -> pl.LazyFrame:
+def ranks(
+    files: Sequence[DataFile], shape: Shape, scan: Scan = DataFile.scan, first: int = 0
+) -> pl.LazyFrame:
     """Each row's key, order and place, under names of our own."""
 
     def of(index: int, rows: pl.LazyFrame, day: str) -> pl.LazyFrame:
@@ -36,23 +38,25 @@ def ranks(files: Sequence[DataFile], shape: Shape, scan: Scan = DataFile.scan) -
 
     if not files:
         return of(0, pl.LazyFrame(schema=dict(shape.table_types())), "")
-    return pl.concat(of(index, scan(file), file.partition) for index, file in enumerate(files))
+    return pl.concat(
+        of(index, scan(file), file.partition) for index, file in enumerate(files, first)
+    )
 
 
 def compared(
     compare: Callable[..., pl.DataFrame],
-    sides: Sequence[tuple[Sequence[DataFile], Scan]],
+    sides: Sequence[Sequence[DataFile]],
     shape: Shape,
     executor: Executor | None,
 ) -> pl.DataFrame:
     """What `compare` makes of each side's ranks. A cluster gives it some of the keys at a time."""
-    if not (isinstance(executor, Cluster) and sides[0][0]):
-        return compare(*(ranks(files, shape, scan) for files, scan in sides))
+    if not (isinstance(executor, Cluster) and sides[0]):
+        return compare(*(ranks(files, shape) for files in sides))
     from dq.cluster.exchange import by_key, piles_for
 
-    def read(part: tuple[int, int, DataFile, Scan]) -> list[tuple[int, pl.DataFrame, pl.Series]]:
-        side, index, file, scan = part
-        rows = ranks([file], shape, scan).with_columns(file=pl.lit(index, pl.UInt32)).collect()
+    def read(part: tuple[int, int, DataFile]) -> list[tuple[int, pl.DataFrame, pl.Series]]:
+        side, index, file = part
+        rows = ranks([file], shape, first=index).collect()
         return [(side, rows, rows.select(key_names(shape)).hash_rows())]
 
     def reduce(pile: dict[int, pl.DataFrame]) -> pl.DataFrame:
@@ -60,5 +64,5 @@ def compared(
         return compare(*(pile.get(side, none).lazy() for side in numbers))
 
     numbers = range(len(sides))
-    parts = [(n, i, file, sides[n][1]) for n in numbers for i, file in enumerate(sides[n][0])]
+    parts = [(n, i, file) for n in numbers for i, file in enumerate(sides[n])]
     return pl.concat(by_key(executor, read, parts, piles_for(len(parts)), reduce))

@@ -35,8 +35,15 @@ def in_force(
 ) -> tuple[list[Correction], list[Correction]]:
     """The latest correction of each record: those that apply, and those whose file has changed."""
     latest = {(c.file, c.sha256, c.row): c for repair in repairs for c in repair.corrections}
-    present = {(file.name, file.sha256) for file in files}
-    return (
-        [c for c in latest.values() if (c.file, c.sha256) in present],
-        [c for c in latest.values() if (c.file, c.sha256) not in present],
-    )
+    present, names = {(f.name, f.sha256) for f in files}, {f.sha256: f.name for f in files}
+    applying, outdated = {}, []
+    for correction in latest.values():
+        if (correction.file, correction.sha256) not in present and correction.sha256 in names:
+            correction = correction.model_copy(
+                update={"file": names[correction.sha256]}
+            )  # Renamed.
+        if correction.sha256 in names:
+            applying[correction.file, correction.row] = correction
+        else:
+            outdated.append(correction)
+    return list(applying.values()), outdated

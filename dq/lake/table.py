@@ -44,11 +44,15 @@ class Change:
     types: Types | None = None  # All columns but the partition's; None keeps them.
     markers: Mapping[str, int] = field(default_factory=dict)
     changes_rows: bool = True
+    renames: Mapping[str, str] = field(default_factory=dict)  # Columns' comments follow these.
     branch: str | None = None  # A table that has branches also keeps the result under this name.
 
 
 class Table(Protocol):
     """One snapshot of a table, which stays put until `refresh` or `commit`."""
+
+    @property
+    def url(self) -> str: ...
 
     @property
     def version(self) -> int | None:
@@ -63,6 +67,9 @@ class Table(Protocol):
 
     def marker(self, name: str) -> int:
         """The number last committed under this name, or 0."""
+
+    def altered_by_others(self) -> set[str]:
+        """The dates whose rows another writer has changed since dq's last commit."""
 
     def commit(self, change: Change) -> int:
         """Compare-and-swap on this snapshot: the new version, or Conflict."""

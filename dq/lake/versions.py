@@ -2,59 +2,129 @@
 
 A row counts only while its attempt is its date's published one. So rows can be added before the
 curated commit: each is either true already, or becomes true only when that commit lands.
+
+Columns are stored by identity and type, not by name, so a rename or a widening rewrites nothing.
 """
 
 import re
 import zlib
-from collections.abc import Sequence
-from contextlib import suppress
-from functools import partial
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import accumulate
 
 import polars as pl
 
 from dq.columns import column
-from dq.lake.staging import Staging, flat
-from dq.lake.table import Change, Conflict, DataFile, Table, Types
-from dq.parallel import in_threads
+from dq.ingest.types import type_name
+from dq.lake.ledger import Ledger
+from dq.lake.retries import until_committed
+from dq.lake.shape import Shape
+from dq.lake.staging import Staging
+from dq.lake.table import Change, DataFile, Table, Types
 
 ATTEMPT = "_dq_attempt"
-VARIANT = re.compile(r"^_dq_as_[0-9a-f]{8}_")
+BY_IDENTITY = re.compile(r"_dq_(\d+)_[0-9a-f]{8}")
+FORMAT_1_VARIANT = re.compile(r"^_dq_as_[0-9a-f]{8}_")  # Format 1 stored columns by name.
+
+
+def stored_names(shape: Shape) -> dict[str, str]:
+    return {
+        name: f"_dq_{shape.identities.numbers[name]}_{zlib.crc32(type_name(dtype).encode()):08x}"
+        for name, dtype in shape.table_types().items()
+    }
+
+
+def write(rows: pl.DataFrame, day: str, shape: Shape, staging: Staging) -> list[DataFile]:
+    """`rows` have the shape, and ATTEMPT."""
+    names = stored_names(shape)
+    return bounding_keys(staging, shape).write(rows.rename(names, strict=False), day)
+
+
+def bounding_keys(staging: Staging, shape: Shape) -> Staging:
+    names = stored_names(shape)
+    return replace(staging, key=[names[name] for name in shape.key if name in names])
+
+
+@dataclass(frozen=True)
+class VersionReader:
+    """Gives files of versions the columns that curated has now."""
+
+    shape: Shape
+    # By date and attempt: the newest schema version of its time. Only format 1's files need it.
+    schemas: Mapping[str, Mapping[int, int]] = field(default_factory=dict)
+
+    def scan(self, file: DataFile) -> pl.LazyFrame:
+        """For comparing keys: conversions are not proved."""
+        rows = file.scan()
+        found, values = rows.collect_schema(), dict[str, pl.Expr]()
+        for name, stored, value in self._sources(found, file.partition):
+            value = self.shape.converted(value, found[stored], name)
+            values[name] = value.fill_null(values[name]) if name in values else value
+        return rows.select(*(value.alias(name) for name, value in values.items()), ATTEMPT)
+
+    def conform(self, rows: pl.DataFrame, day: str) -> pl.DataFrame:
+        """Raises DataFault if a value would change."""
+        values: dict[str, pl.Series] = {}
+        for name, _, value in self._sources(rows.schema, day):
+            found = self.shape.conformed(rows.select(value.alias("value")).to_series(), name)
+            values[name] = found.fill_null(values[name]) if name in values else found
+        return pl.DataFrame({**values, ATTEMPT: rows[ATTEMPT]})
+
+    def _sources(self, found: Types, day: str) -> Iterator[tuple[str, str, pl.Expr]]:
+        """A column's present name, a stored column that has values of it, and those values."""
+        identities = self.shape.identities
+        for stored in found:
+            if numbered := BY_IDENTITY.fullmatch(stored):
+                owned = {int(numbered[1]): column(stored)}
+            else:
+                owned = self._by_name(stored, day)
+            for number, value in owned.items():
+                if (name := identities.name_of(number)) and self.shape.types[name] != pl.Null:
+                    yield name, stored, value
+
+    def _by_name(self, stored: str, day: str) -> dict[int, pl.Expr]:
+        """A name that two columns have had meant whichever had it when the row was published."""
+        name, identities = FORMAT_1_VARIANT.sub("", stored), self.shape.identities
+        numbers = [number for _, number in identities.owners.get(name, ())]
+        if len(numbers) < 2:
+            return dict.fromkeys(numbers, column(stored))
+        owners = {a: identities.owner(name, v) for a, v in self.schemas.get(day, {}).items()}
+        owner = pl.col(ATTEMPT).replace_strict(owners, default=numbers[0], return_dtype=pl.Int64)
+        return {number: pl.when(owner == number).then(column(stored)) for number in numbers}
 
 
 class Versions:
-    def __init__(self, table: Table) -> None:
-        self.table = table
+    def __init__(self, table: Table, ledger: Ledger) -> None:
+        self.table, self._ledger = table, ledger
 
-    def add(self, files: Sequence[DataFile], columns: Types, staging: Staging) -> None:
-        """The files hold ATTEMPT and some of these columns."""
-        wanted = {**columns, ATTEMPT: pl.Int64()}
-        while files:
-            self.table.refresh()
-            types = dict(self.table.types())
-            names = {n: stored_name(n, t, types) for n, t in wanted.items()}
-            renamed = flat(in_threads(partial(fitted, names, staging), files))
-            types |= {names[name]: dtype for name, dtype in wanted.items()}
-            with suppress(Conflict):
-                self.table.commit(Change(add=renamed, types=types))
-                return
+    def add(self, files: Sequence[DataFile], shape: Shape) -> None:
+        """The files come from `write`."""
+        if files:
+            until_committed(self.table, lambda: self.table.commit(self.change(files, (), shape)))
 
+    def change(self, add: Sequence[DataFile], remove: Sequence[DataFile], shape: Shape) -> Change:
+        names = stored_names(shape)
+        wanted = {names[name]: dtype for name, dtype in shape.table_types().items()}
+        return Change(add, remove, {**self.table.types(), **wanted, ATTEMPT: pl.Int64()})
 
-def fitted(names: dict[str, str], staging: Staging, file: DataFile) -> list[DataFile]:
-    if all(old == new for old, new in names.items()):
-        return [file]
-    return staging.write(file.read().rename(names, strict=False), file.partition)
+    def files(self, shape: Shape) -> list[DataFile]:
+        """With the key's bounds under its present names."""
+        names = stored_names(shape)
+        key = {names[name]: name for name in shape.key if name in names}
+        return [
+            replace(file, bounds={key[stored]: span for stored, span in file.bounds.items()})
+            for file in self.table.files(list(key))
+        ]
 
-
-def stored_name(name: str, dtype: pl.DataType, stored: Types) -> str:
-    """A column of a new type gets a new name, so that no stored row is ever converted."""
-    taken = any(name.casefold() == other.casefold() for other in stored)
-    if not taken or stored.get(name) == dtype:
-        return name
-    return f"_dq_as_{zlib.crc32(f'{name} {dtype}'.encode()):08x}_{name}"
-
-
-def scan(file: DataFile) -> pl.LazyFrame:
-    """A file of versions, with its columns under their own names."""
-    rows = file.scan()
-    names = rows.collect_schema().names()
-    return rows.select(column(name).alias(VARIANT.sub("", name)) for name in names)
+    def reader(self, shape: Shape) -> VersionReader:
+        reused = {name for name, owners in shape.identities.owners.items() if len(owners) > 1}
+        if not reused or reused.isdisjoint(FORMAT_1_VARIANT.sub("", n) for n in self.table.types()):
+            return VersionReader(shape)
+        every = (attempt for found in self._ledger.by_date().values() for attempt in found)
+        published = [attempt for attempt in every if attempt.outcome == "published"]
+        published.sort(key=lambda attempt: attempt.curated_version or 0)
+        newest = accumulate((attempt.schema_version or 0 for attempt in published), max)
+        schemas: dict[str, dict[int, int]] = {}
+        for attempt, version in zip(published, newest, strict=True):
+            schemas.setdefault(str(attempt.partition), {})[attempt.number] = version
+        return VersionReader(shape, schemas)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from datetime import date
 
 from dq.notify.settings import Route
 from dq.records import Attempt, RuleRecord
@@ -30,6 +31,9 @@ def signs_of(attempt: Attempt) -> set[str]:
     broken = broken_rules(attempt)
     if attempt.outcome == "published":
         missed = {f"below_target:{column}" for column in missed_targets(attempt)}
+        # Each withdrawal is news. Whoever reprocesses or repairs has asked for theirs.
+        if attempt.withdrawn and attempt.trigger == "run":
+            missed.add(f"withdrawn:{attempt.number}")
         return missed | {f"warning:{rule.rule}" for rule in broken}
     if attempt.outcome == "blocked":
         critical = [rule.rule for rule in broken if rule.on_fail == "block"]
@@ -44,7 +48,7 @@ def problem_of(sign: str) -> str:
 
 def signs_for(route: Route, attempt: Attempt) -> set[str]:
     """The signs that pass the route's filters."""
-    wanted = route.outcomes or ["blocked", "error", "missing", "below_target"]
+    wanted = route.outcomes or ["blocked", "error", "missing", "below_target", "withdrawn"]
     labelled = (route.labels.items() <= rule.labels.items() for rule in broken_rules(attempt))
     if route.labels and not any(labelled):
         return set()
@@ -57,7 +61,8 @@ def change_in(route: Route, attempt: Attempt, told: set[str]) -> Change | None:
     if signs - told:
         # Causes add up while the problem lasts, so that one which comes and goes pages once.
         return Change(attempt, sorted(signs | {s for s in told if problem_of(s) in problems}))
-    if told and not signs and attempt.outcome == "published":
+    lasting = any(problem_of(sign) != "withdrawn" for sign in told)
+    if lasting and not signs and attempt.outcome == "published":
         return Change(attempt, [])
     return None
 
@@ -66,6 +71,11 @@ def changes(
     route: Route, attempts: Iterable[Attempt], told: Mapping[str, list[str]]
 ) -> list[Change]:
     """Only a date's latest state counts: trouble that came and went untold is not news."""
-    latest = {a.partition: a for a in attempts if a.outcome != "not_ready"}
+    latest: dict[date, Attempt] = {}
+    for attempt in (attempt for attempt in attempts if attempt.outcome != "not_ready"):
+        before = latest.get(attempt.partition)
+        # Withdrawn rows do not come back with the next attempt.
+        if not (before and before.withdrawn and signs_for(route, before) and not signs_of(attempt)):
+            latest[attempt.partition] = attempt
     found = (change_in(route, latest[day], set(told.get(str(day), []))) for day in sorted(latest))
     return [change for change in found if change]

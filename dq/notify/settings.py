@@ -12,7 +12,7 @@ from pydantic import (
     model_validator,
 )
 
-Problem = Literal["blocked", "error", "missing", "below_target", "warning"]
+Problem = Literal["blocked", "error", "missing", "below_target", "withdrawn", "warning"]
 
 
 def _http_only(url: SecretStr) -> SecretStr:

@@ -29,7 +29,7 @@ def announce(
 
     `message` is also given whether the subject has recovered. `detail` amends the event's.
     """
-    channels = route_channels(about.project.notify, about.name)
+    channels = route_channels(about.project, about.name)
     made: list[Delivery] = []
 
     def parcel(alert: Message | None) -> Parcel:

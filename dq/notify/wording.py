@@ -72,12 +72,17 @@ def waivers(attempt: Attempt) -> list[str]:
     return [f"{waiver.target}, by {waiver.by}" for waiver in attempt.waivers]
 
 
+def changes(attempt: Attempt) -> str:
+    return (
+        f"{attempt.added:,} added, {attempt.replaced:,} replaced, {attempt.withdrawn:,} withdrawn"
+    )
+
+
 def curated(attempt: Attempt) -> str:
     if attempt.state == "prepared":
         return "Curated holds all of this attempt or none of it; the next run settles which."
     if attempt.curated_changed:
-        withdrawn = f", {attempt.withdrawn:,} rows withdrawn" if attempt.withdrawn else ""
-        return f"Curated changed: now at version {attempt.curated_version}{withdrawn}."
+        return f"Curated changed: now at version {attempt.curated_version}; {changes(attempt)}."
     if attempt.still_published is not None and attempt.outcome != "published":
         older = f"the older rows of attempt {attempt.still_published}"
         return f"Curated is unchanged: it still holds {older}."
@@ -119,6 +124,8 @@ def about_one(change: Change, batch: Sequence[Attempt]) -> Message:
     title = headline(attempt)
     if change.recovered:
         title = f"{attempt.dataset} {attempt.partition} recovered and is published"
+    elif attempt.outcome == "published" and attempt.withdrawn:
+        title += f" and withdrew {attempt.withdrawn:,} row(s)"
     elif attempt.outcome == "published":
         title += " below target" if missed_targets(attempt) else " with failed rules"
     lines = [
@@ -140,12 +147,12 @@ def _summary_line(change: Change) -> str:
     attempt = change.attempt
     if change.recovered:
         return f"{attempt.partition} recovered and is published."
-    why = next(iter(causes(attempt) + failed_rules(attempt)), "").rstrip(".")
+    why = next(iter(causes(attempt) + failed_rules(attempt)), "rows withdrawn").rstrip(".")
     return f"{attempt.partition} {attempt.outcome}: {why}. {curated(attempt)}"
 
 
-def about_many(changes: Sequence[Change], batch: Sequence[Attempt]) -> Message:
-    worst_first = sorted(changes, key=lambda c: (c.recovered, c.attempt.outcome == "published"))
+def about_many(news: Sequence[Change], batch: Sequence[Attempt]) -> Message:
+    worst_first = sorted(news, key=lambda c: (c.recovered, c.attempt.outcome == "published"))
     worst = worst_first[0]
     dataset = worst.attempt.dataset
     changed = len({attempt.partition for attempt in batch if attempt.curated_changed})

@@ -1,6 +1,7 @@
 """The open quarantined rows, each under an id that stays the same from attempt to attempt."""
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Iterator
 from datetime import date
 from pathlib import Path
@@ -9,6 +10,7 @@ import polars as pl
 
 from dq.columns import column
 from dq.errors import ConfigError, StorageError
+from dq.ingest.options import folded
 from dq.lake import Lake
 from dq.lake.quarantine import ATTEMPT, FILE, OPEN, OWN_COLUMNS, REASONS, RECORD, ROW, RULES, STATUS
 from dq.operations import spreadsheet
@@ -52,7 +54,35 @@ def open_rows(
     if reason:
         checks = pl.col(RULES).list.join("\n").str.to_lowercase()
         rows = rows.filter(checks.str.contains(reason.lower(), literal=True))
-    return rows.sort(DATE, FILE, ROW)
+    days = attempts[DATE].unique().to_list()
+    return under_present_names(rows, lake, days).sort(DATE, FILE, ROW)
+
+
+def under_present_names(rows: pl.LazyFrame, lake: Lake, days: list[str]) -> pl.LazyFrame:
+    """Quarantine keeps the name that a column had when each row came."""
+    registry, names = lake.registry(), data_columns(rows)
+    options = lake.dataset.read_options(registry)
+    spellings, known = options.spellings(), {folded(name): name for name in names}
+    moves: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for day in days:
+        former = lake.former_names(date.fromisoformat(day), registry)
+        for old, new in [*((name, name) for name in names), *former.items()]:
+            now = spellings.get(folded(new), new)
+            if folded(old) in known and folded(now) != folded(old):
+                moves[known[folded(old)], known.get(folded(now), now)].append(day)
+    for (old, new), dates in moves.items():
+        has = column(new) if new in rows.collect_schema() else pl.lit(None, pl.String)
+        moving = pl.col(DATE).is_in(dates) & has.is_null()
+        rows = rows.with_columns(
+            pl.when(moving).then(column(old)).otherwise(has).alias(new),
+            pl.when(~moving).then(column(old)).alias(old),
+        )
+    emptied = [
+        old
+        for (old, _), dates in moves.items()
+        if set(dates) == set(days) and spellings.get(folded(old)) != old
+    ]
+    return rows.select(column(name) for name in rows.collect_schema() if name not in emptied)
 
 
 def _sources(lake: Lake, attempts: pl.DataFrame) -> Iterator[tuple[str, int, str, str, str]]:
@@ -72,8 +102,10 @@ def data_columns(rows: pl.LazyFrame) -> list[str]:
 def for_editing(lake: Lake, rows: pl.LazyFrame) -> pl.LazyFrame:
     """All text. The dataset's columns are there even for records that could not be parsed."""
     present = data_columns(rows)
-    folded = {name.lower() for name in present}
-    absent = [name for name in lake.registry().stored_types() if name.lower() not in folded]
+    taken = set(map(folded, present))
+    spellings = lake.dataset.read_options(lake.registry()).spellings()
+    stored = dict.fromkeys(spellings[folded(name)] for name in lake.registry().stored_types())
+    absent = [name for name in stored if folded(name) not in taken]
     blank = pl.lit(None, pl.String)
     return rows.with_columns(pl.col(REASONS).list.join("; ")).select(
         ID,

@@ -9,18 +9,18 @@ import polars as pl
 from dq import ingest, notify
 from dq.columns import column
 from dq.errors import ConfigError, DqError
-from dq.ingest.discovery import files_of
+from dq.ingest.discovery import files_of, left_out
 from dq.ingest.formats.parquet_runs import FILES_AT_ONCE
 from dq.ingest.values.convert import from_text
 from dq.ingest.values.notation import Notation
 from dq.lake import Lake, repairs, versions, waivers
 from dq.lake.ledger import last_done
 from dq.lake.quarantine import ATTEMPT, FILE, REASONS, ROW, STATUS
-from dq.lake.ranks import key_names, ranks
+from dq.lake.ranks import Scan, key_names, ranks
 from dq.lake.shape import Shape
 from dq.lake.table import DataFile, overlapping, rows_in
 from dq.operations.status import summary
-from dq.pipeline import inputs
+from dq.pipeline.delivery import same_files
 from dq.records import Attempt
 from dq.source import Source, settled
 
@@ -52,6 +52,7 @@ def explain_date(lake: Lake, day: date) -> dict[str, Any]:
             | {"discarded": sum(bool(c.discard) for c in r.corrections)}
             for r in repairs.journal(dataset).entries(day)
         ],
+        "unread": [dataset.project.relative(file.url) for file in left_out(dataset, day)],
         "deliveries": [str(delivery) for delivery in notify.deliveries(dataset, day)],
         "now": {
             "published_attempt": published or None,
@@ -110,9 +111,12 @@ def stored_rows(lake: Lake, shape: Shape, texts: dict[str, str]) -> Iterator[dic
     key = typed(shape, texts)
     point = [DataFile("", "", 1, 0, {c.name: (c[0], c[0]) for c in key if c[0] is not None})]
     seen = set()
-    for place, table in (("curated", lake.curated.table), ("versions", lake.versions.table)):
-        for file in holding(overlapping(table.files(shape.key), point, shape.key), shape, key):
-            rows, attempt = versions.scan(file), lake.curated.published_attempt(file.partition)
+    for place, files, scan in (
+        ("curated", lake.curated.table.files(shape.key), DataFile.scan),
+        ("versions", lake.versions.files(shape), lake.versions.reader(shape).scan),
+    ):
+        for file in holding(overlapping(files, point, shape.key), shape, key, scan):
+            rows, attempt = scan(file), lake.curated.published_attempt(file.partition)
             if place == "versions":
                 rows = rows.filter(pl.col(versions.ATTEMPT) == attempt)
             rows = rows.select(shape.expressions(rows.collect_schema()).values())
@@ -124,13 +128,15 @@ def stored_rows(lake: Lake, shape: Shape, texts: dict[str, str]) -> Iterator[dic
                     yield {"table": place, "status": state, **where, "values": values}
 
 
-def holding(files: Sequence[DataFile], shape: Shape, key: pl.DataFrame) -> Iterator[DataFile]:
+def holding(
+    files: Sequence[DataFile], shape: Shape, key: pl.DataFrame, scan: Scan
+) -> Iterator[DataFile]:
     """Those with this key. Asking many in one query costs a fraction of asking each."""
     named = key.clone()
     named.columns = key_names(shape)
     for start in range(0, len(files), FILES_AT_ONCE):
         some = files[start : start + FILES_AT_ONCE]
-        hits = ranks(some, shape, versions.scan).filter(matching(named)).select("file").collect()
+        hits = ranks(some, shape, scan).filter(matching(named)).select("file").collect()
         yield from (some[index] for index in hits["file"].unique().sort())
 
 
@@ -156,7 +162,7 @@ def raw_places(lake: Lake, shape: Shape, texts: dict[str, str], day: date) -> li
     """Where the key stands in the date's raw files, if they are still those that were judged."""
     dataset, files = lake.dataset, files_of(lake.dataset, day)
     judged = last_done(lake.ledger.attempts(day), "published", "blocked")
-    if not judged or not files or not inputs.same_files(dataset, files, judged.files):
+    if not judged or not files or not same_files(dataset, files, judged.files):
         return []
     condition = matching(typed(shape, texts))
 
@@ -171,6 +177,6 @@ def raw_places(lake: Lake, shape: Shape, texts: dict[str, str], day: date) -> li
         ]
 
     try:
-        return settled(ingest.open_files(files, dataset.read_options(shape.types)), search)
+        return settled(ingest.open_files(files, lake.read_options(day, lake.registry())), search)
     except DqError:
         return []

@@ -34,7 +34,8 @@ class Submission:
 
 def read_edits(lake: Lake, path: str, encoding: str = "utf-8") -> pl.DataFrame:
     """The edited file, all text, through the same readers as raw files."""
-    known = [*lake.quarantine.table.types(), *lake.registry().stored_types(), ID, DISCARD]
+    known = [*lake.quarantine.table.types(), *lake.registry().stored_types(), *lake.dataset.columns]
+    known += [ID, DISCARD]
     spelled = {name.strip().casefold(): name for name in reversed(known)}.values()
     columns = {n: ColumnSpec("string", aliases=(spreadsheet.guarded_name(n),)) for n in spelled}
     options = ReadOptions(CsvOptions(encoding=encoding), columns)
@@ -73,7 +74,10 @@ def compare(lake: Lake, edits: pl.DataFrame) -> Submission:
     gone = [row_id for row_id in edits[ID] if row_id not in originals]
     _require_known(lake, gone)
     submission.closed = len(gone)
-    for edit in edits.drop(CONTEXT, strict=False).iter_rows(named=True):
+    # An export may be older than a rename, so its names are read as quarantine's are.
+    dated = edits.drop(CONTEXT, strict=False).with_columns(pl.col(ID).str.slice(1, 10).alias(DATE))
+    renamed = backlog.under_present_names(dated.lazy(), lake, [str(day) for day in days])
+    for edit in renamed.drop(DATE).collect().iter_rows(named=True):
         if original := originals.get(edit.pop(ID)):
             if correction := _correction(original, names, edit):
                 submission.corrections[date.fromisoformat(original[DATE])].append(correction)

@@ -5,9 +5,12 @@ from typing import Any
 
 from dq.config import Dataset
 from dq.errors import DqError
+from dq.ingest.discovery import files_by_date
 from dq.lake.ledger import Ledger, last_done
 from dq.pipeline import inputs
+from dq.pipeline.delivery import lost_files
 from dq.records import Attempt
+from dq.storage import FileInfo
 
 
 def outcome_of(attempt: Attempt) -> str:
@@ -21,7 +24,15 @@ def summary(attempt: Attempt) -> dict[str, Any]:
     shown = attempt.model_dump(
         mode="json",
         include={"dataset", "partition", "score", "rows", "withdrawn", "causes", "notes"}
-        | {"curated_changed", "curated_version", "still_published", "finished", "run_url"},
+        | {
+            "added",
+            "replaced",
+            "curated_changed",
+            "curated_version",
+            "still_published",
+            "finished",
+            "run_url",
+        },
     )
     missed = {name: c.model_dump() for name, c in attempt.column_scores.items() if c.missed}
     return {
@@ -37,15 +48,36 @@ def summary(attempt: Attempt) -> dict[str, Any]:
 def status(dataset: Dataset, first: date | None, last: date | None) -> list[dict[str, Any]]:
     """Each date's latest attempt, with its published one inside."""
     rules = _current_rules(dataset)
-    dates = []
+    dates, raw = [], _raw(dataset, first, last)
     for day, attempts in Ledger(dataset).by_date().items():
         if (first or day) <= day <= (last or day):
             published = last_done(attempts, "published")
             judged = published or last_done(attempts, "blocked")
             older = bool(judged and rules is not None and judged.rules and _rules(judged) != rules)
-            extra = {"published": published and summary(published), "older_rules": older}
+            extra: dict[str, Any] = {
+                "published": published and summary(published),
+                "older_rules": older,
+            }
+            extra["expired_files"] = (
+                _expired(dataset, raw.get(day, []), published) if raw is not None else 0
+            )
             dates.append(summary(attempts[-1]) | extra)
     return dates
+
+
+def _raw(
+    dataset: Dataset, first: date | None, last: date | None
+) -> dict[date, list[FileInfo]] | None:
+    try:
+        return files_by_date(dataset, first, last)
+    except DqError:  # Status still works for one who may not read raw.
+        return None
+
+
+def _expired(dataset: Dataset, files: list[FileInfo], published: Attempt | None) -> int:
+    if published and not files:
+        return len(published.files)
+    return len(lost_files(dataset, files, published))
 
 
 def _rules(attempt: Attempt) -> set[tuple[str, str]]:

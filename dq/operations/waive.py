@@ -1,10 +1,50 @@
-"""Works out which rule or limit a waiver means."""
+"""Grants and revokes waivers."""
 
-from dq import dqdl
+from datetime import UTC, date, datetime
+
+from dq import dqdl, storage
 from dq.config import Dataset
 from dq.errors import ConfigError, DqError, did_you_mean
+from dq.ingest.discovery import files_of
+from dq.lake import waivers
+from dq.lake.ledger import Ledger
 from dq.lake.waivers import LIMITS
 from dq.pipeline import inputs
+from dq.records import Waiver
+
+
+def grant(
+    dataset: Dataset, day: date, target: str, by: str, reason: str, publish_rows: bool = False
+) -> Waiver:
+    """For the files that the date has now. `target` is a rule's text or one of LIMITS."""
+    files = sorted(map(storage.checksum, files_of(dataset, day)))
+    now = datetime.now(UTC)
+    waiver = Waiver(
+        target=target, by=by, reason=reason, at=now, publish_rows=publish_rows, files=files
+    )
+    Ledger(dataset).take_format()
+    waivers.journal(dataset).add(day, waiver)
+    return waiver
+
+
+def revoke(dataset: Dataset, day: date, given: str | None, by: str, reason: str) -> list[str]:
+    """The waivers of one rule or limit, or all of the date's. Returns their targets."""
+    journal = waivers.journal(dataset)
+    targets = list(
+        dict.fromkeys(waiver.target for waiver in waivers.standing(journal.entries(day)))
+    )
+    if given:
+        wanted = given if given in targets else target_of(dataset, given)
+        targets = [target for target in targets if target == wanted]
+    if not targets:
+        hint = f"see `dq explain {dataset.name} --date {day}`"
+        raise ConfigError(f"{dataset.name} {day} has no such waiver; {hint}")
+    Ledger(dataset).take_format()
+    for target in targets:
+        journal.add(
+            day, Waiver(target=target, by=by, reason=reason, at=datetime.now(UTC), revokes=True)
+        )
+    return targets
 
 
 def target_of(dataset: Dataset, given: str) -> str:

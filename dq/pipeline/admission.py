@@ -6,11 +6,11 @@ from dataclasses import replace
 import polars as pl
 
 from dq.errors import ConfigError, did_you_mean
+from dq.ingest.advice import type_line
 from dq.ingest.options import ColumnSpec
 from dq.ingest.types import type_name
 from dq.lake.quarantine import RULES
 from dq.pipeline.work import Work
-from dq.schema.columns import type_line
 from dq.schema.review import review
 from dq.source import Source
 

@@ -130,7 +130,9 @@ class Ahead:
                     self._begun[-1] = work, self._start(work, work.attempt)
 
     def _start(self, work: Work, attempt: Attempt) -> "Future":
-        return self._workers.start(partial(_judged, self._portable, work.ruleset, attempt))
+        return self._workers.start(
+            partial(_judged, self._portable, work.ruleset, attempt, work.drop_missing)
+        )
 
     def _is_small(self, day: date) -> bool:
         try:
@@ -148,11 +150,12 @@ def _follows_finished(work: Work) -> bool:
 
 
 def _judged(
-    portable: bytes, ruleset: Ruleset, attempt: Attempt
+    portable: bytes, ruleset: Ruleset, attempt: Attempt, drop_missing: bool
 ) -> tuple[dict[str, Any], Failure | None]:
     """On a worker, which writes to staging only: the fields of the Work, as far as it got."""
     lake = Lake.of(dataset := _dataset_in(portable))
     work, failure = Work(dataset, lake, attempt, lake.staging(attempt), ruleset), None
+    work.drop_missing = drop_missing
     try:
         lake.curated.table.refresh()
         ingest(work)

@@ -14,7 +14,7 @@ from dq.ingest import open_data
 from dq.ingest.options import ReadOptions
 from dq.lake.ledger import Ledger
 from dq.pipeline import inputs
-from dq.pipeline.failure import undecided
+from dq.pipeline.failure import FAILURES, undecided
 from dq.pipeline.findings import note_findings
 from dq.records import Attempt, Cause, Waiver
 from dq.source import Source, settled
@@ -35,11 +35,12 @@ def audit_table(
     attempt = unrecorded(audit.name, day)
     ledger = None
     try:
+        audit.project.require_routes(audit.name)
         ledger = Ledger(audit)
         attempt = ledger.claim(day, "run", run_url)
         _judge(audit, ledger, attempt, accepted)
         ledger.save(attempt)
-    except Exception as error:
+    except FAILURES as error:
         undecided(attempt, error)
         if ledger and attempt.number:
             with suppress(DqError):
@@ -69,7 +70,8 @@ def _judge(audit: Audited, ledger: Ledger, attempt: Attempt, accepted: Acceptanc
     earlier = ledger.published(before=day)
     options = engine.Options(
         references=inputs.references_of(audit),
-        now=min(clock, audit.end_of(day)) if audit.follows_the_date else clock,
+        now=audit.clock_for(day) if audit.follows_the_date else clock,
+        timezone=audit.timezone,
         history=history.before(audit, ledger, day),
         day=day,
         distributions=earlier[max(earlier)].distributions if earlier else {},

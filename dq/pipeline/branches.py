@@ -5,9 +5,10 @@ from dataclasses import replace
 from functools import partial
 
 from dq.errors import DataFault
+from dq.lake.retries import until_committed
 from dq.lake.shape import Shape
 from dq.lake.staging import Staging, flat
-from dq.lake.table import Branching, Conflict, DataFile, branch_name
+from dq.lake.table import Branching, DataFile, branch_name
 from dq.pipeline.work import Work
 from dq.source import Shard
 
@@ -25,10 +26,8 @@ def stage(work: Work) -> None:
     if attempt.causes and work.split.passed and shape is work.shape:
         branches[branch_name("audit", work.day, attempt.number)] = work.split.passed
     outcome = "blocked" if attempt.causes else "published"
-    while True:
-        table.refresh()
-        with suppress(Conflict):
-            return table.put_on_branches(branches, shape.table_types(), outcome)
+    put = partial(table.put_on_branches, branches, shape.table_types(), outcome)
+    return until_committed(work.lake.curated.table, put)
 
 
 def incoming_rows(work: Work) -> tuple[Shape, list[DataFile]]:

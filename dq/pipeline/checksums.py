@@ -13,8 +13,10 @@ LARGE_BYTES = 16 * 2**20
 
 
 def start(work: Work) -> None:
-    _, repairs = work.basis.decisions  # They name their files by checksum.
-    if repairs or sum(file.size for file in work.files) < LARGE_BYTES:
+    for file in work.files:
+        inputs.record_of(work.dataset, file, sha256="")  # Refuses a name that cannot be stored.
+    # Waivers and repairs name their files by checksum.
+    if any(work.basis.decisions) or sum(file.size for file in work.files) < LARGE_BYTES:
         work.attempt.files = _records(work)
         return
     background = ThreadPoolExecutor(1)

@@ -9,8 +9,10 @@ from dq.errors import DataFault, StorageError
 from dq.ingest.discovery import files_of
 from dq.ingest.readiness import NotReady
 from dq.lake.merge import Merge
+from dq.lake.retries import tries
 from dq.lake.table import Conflict, rows_in
-from dq.pipeline import branches, inputs
+from dq.pipeline import branches
+from dq.pipeline.delivery import same_files
 from dq.pipeline.ingest import basis_of
 from dq.pipeline.quarantine import failed_files, held_files
 from dq.pipeline.work import Stale, Work
@@ -24,7 +26,7 @@ def publish(work: Work) -> None:
     def commit() -> None:
         planned = plan(work)
         attempt.curated_version = (lake.curated.table.version or 0) + 1
-        lake.versions.add(planned.displaced, work.shape.table_types(), work.staging)
+        lake.versions.add(planned.displaced, work.shape)
         prepare(work)
         lake.curated.publish(work.day, attempt.number, planned, work.shape, work.registry)
 
@@ -45,6 +47,10 @@ def plan(work: Work) -> Merge:
     attempt.rows.superseded = split.superseded + planned.superseded
     attempt.curated_changed = bool(planned.add or planned.remove)
     attempt.still_published = None
+    had = rows_in(work.lake.curated.files_of(work.day))
+    kept = had - attempt.withdrawn - planned.overtaken + planned.unseated
+    attempt.added = attempt.rows.published - kept
+    attempt.replaced = kept if attempt.curated_changed else 0
     return planned
 
 
@@ -68,7 +74,8 @@ def as_blocked(work: Work, held: int) -> None:
     attempt = work.attempt
     attempt.outcome, attempt.still_published = "blocked", work.basis.published or None
     attempt.rows.held, attempt.rows.published, attempt.rows.superseded = held, 0, 0
-    attempt.withdrawn, attempt.curated_changed = 0, False
+    attempt.added = attempt.replaced = attempt.withdrawn = 0
+    attempt.curated_changed = False
 
 
 @retry(
@@ -79,7 +86,7 @@ def as_blocked(work: Work, held: int) -> None:
 )
 def decide(work: Work, commit: Callable[[], None]) -> None:
     """Commit on the very snapshots that were checked, and do it all again after a lost swap."""
-    while True:
+    for _ in tries(work.lake.curated.table.url):
         work.lake.catch_up(work.day)
         if decided := finished_record(work):  # The commit landed, though its reply was lost.
             work.attempt = decided
@@ -88,6 +95,7 @@ def decide(work: Work, commit: Callable[[], None]) -> None:
         with suppress(Conflict):
             commit()
             return work.lake.finish(work.attempt)
+    return None
 
 
 def finished_record(work: Work) -> Attempt | None:
@@ -108,7 +116,7 @@ def require_current(work: Work) -> None:
 
 
 def require_same_files(work: Work) -> None:
-    if not inputs.same_files(work.dataset, files_of(work.dataset, work.day), work.attempt.files):
+    if not same_files(work.dataset, files_of(work.dataset, work.day), work.attempt.files):
         raise NotReady("its files changed during the run")
 
 

@@ -7,7 +7,7 @@ from dq.config import Dataset
 from dq.ingest.discovery import files_by_date
 from dq.lake import repairs, waivers
 from dq.lake.ledger import Ledger, last_done
-from dq.pipeline import inputs
+from dq.pipeline.delivery import difference, lost_files
 from dq.records import Attempt, Cause, Outcome
 from dq.storage import FileInfo
 
@@ -39,8 +39,9 @@ def survey(
         if not (first or day) <= day <= (last or day):
             continue
         attempts = ledger.get(day, [])
-        if is_due(dataset, raw.get(day, []), attempts) or (
-            day in decided and day in raw and has_new_decisions(dataset, attempts[-1])
+        files = raw.get(day, [])
+        if is_due(dataset, files, attempts) or (
+            day in decided and has_new_decisions(dataset, files, attempts)
         ):
             found.due.append(day)
         elif attempts[-1].outcome in ("blocked", "missing"):
@@ -53,14 +54,20 @@ def is_due(dataset: Dataset, files: list[FileInfo], attempts: list[Attempt]) -> 
         return True
     if attempts[-1].outcome in ("error", "not_ready"):
         return True
-    # Raw files that have all expired are no news.
-    return bool(files) and not inputs.same_files(dataset, files, attempts[-1].files)
+    found = difference(dataset, files, attempts[-1].files)
+    if not files or found.is_none:  # Raw files that have all expired are no news.
+        return False
+    # Nor are some. But a file that is taken from a date which it blocked is.
+    return not (found.is_expiry and lost_files(dataset, files, last_done(attempts, "published")))
 
 
-def has_new_decisions(dataset: Dataset, latest: Attempt) -> bool:
-    day = latest.partition
+def has_new_decisions(dataset: Dataset, files: list[FileInfo], attempts: list[Attempt]) -> bool:
+    latest = attempts[-1]
+    day, seen = latest.partition, latest.waivers_seen or len(latest.waivers)
     counts = waivers.journal(dataset).count(day), repairs.journal(dataset).count(day)
-    return counts != (len(latest.waivers), latest.repairs)
+    if not files or counts == (seen, latest.repairs):
+        return False
+    return not lost_files(dataset, files, last_done(attempts, "published"))
 
 
 def past_deadline(

@@ -1,6 +1,5 @@
 """The evaluate step: check the schema, then one pass that judges and stages every record."""
 
-from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -12,7 +11,7 @@ from dq.errors import DataFault
 from dq.lake.shape import Shape
 from dq.lake.table import rows_in
 from dq.parallel import call_on
-from dq.pipeline import checksums, repeats
+from dq.pipeline import checksums, copies, repeats
 from dq.pipeline.admission import admitted, require_free_names
 from dq.pipeline.findings import record
 from dq.pipeline.split import Split, Splitter
@@ -29,7 +28,7 @@ def evaluate(work: Work) -> None:
     if split := work.split:
         split.passed, split.failed = map(work.staging.combine, (split.passed, split.failed))
         count_rows(work, split)
-        block_twin_files(work)
+        block_copies(work, split)
 
 
 def judge_files(work: Work) -> None:
@@ -63,7 +62,10 @@ def judged(work: Work, source: Source) -> Split:
     require_free_names(work, source)
     if not source.schema or not admitted(work, source):
         split_shard = partial(unjudged, splitter_of(work, None))
-        return Split.total(list(work.executor.map(split_shard, stacked(source).shards)))
+        split = Split.total(list(work.executor.map(split_shard, stacked(source).shards)))
+        if not source.schema and split.read.total():
+            work.block("bad_file", "none of its records can be parsed into columns")
+        return split
     splitter = splitter_of(work, work.shape)
     tally = engine.measure(source, work.ruleset, options_of(work, work.references), splitter)
     work.tally = tally if work.ruleset.dynamic else None
@@ -110,7 +112,9 @@ class Unjudged:
 
 def splitter_of(work: Work, shape: Shape | None) -> Splitter:
     names = {file.url: work.dataset.project.relative(file.url) for file in work.files}
-    return Splitter(work.staging, str(work.day), work.attempt.number, names, shape)
+    return Splitter(
+        work.staging, str(work.day), work.attempt.number, names, shape, sample_step(work)
+    )
 
 
 def options_of(work: Work, references: Mapping[str, Source]) -> engine.Options:
@@ -118,6 +122,7 @@ def options_of(work: Work, references: Mapping[str, Source]) -> engine.Options:
     return engine.Options(
         references=references,
         now=work.now,
+        timezone=work.dataset.timezone,
         composite=work.dataset.composite,
         history=work.basis.history,
         day=work.day,
@@ -131,12 +136,14 @@ def options_of(work: Work, references: Mapping[str, Source]) -> engine.Options:
     )
 
 
-def block_twin_files(work: Work) -> None:
-    """A file delivered twice would double its rows. Files without rows are harmless."""
-    by_content = defaultdict(list)
-    for file, seen in zip(work.files, work.attempt.files, strict=True):
-        if work.split and work.split.read[file.url]:
-            by_content[seen.sha256].append(seen.name)
-    for names in by_content.values():
-        if len(names) > 1:
-            work.block("duplicate_files", f"{' and '.join(names)} are identical; remove the copy")
+def sample_step(work: Work) -> int:
+    compared = work.dataset.files == "distinct" and len(work.files) > 1
+    return copies.one_in(work.files) if compared else 0
+
+
+def block_copies(work: Work, split: Split) -> None:
+    if step := sample_step(work):
+        files = {f.url: seen for f, seen in zip(work.files, work.attempt.files, strict=True)}
+        for message in copies.copies(files, split.read, split.samples, step):
+            work.block("duplicate_files", message)
+    split.samples = []

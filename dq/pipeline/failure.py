@@ -4,14 +4,18 @@ import os
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from dq.errors import DqError, StorageError
+from polars.exceptions import PanicException
+
+from dq.errors import DqError, StorageError, unexpected
 from dq.ingest.readiness import NotReady
 from dq.pipeline import checksums
 from dq.pipeline.work import Missing, Stale, Work
 from dq.records import Attempt, Cause, Outcome, Rows
 
+FAILURES = (Exception, PanicException)  # A Polars panic is no Exception.
 
-def given_up(work: Work, error: Exception) -> Attempt | None:
+
+def given_up(work: Work, error: BaseException) -> Attempt | None:
     """Record why an attempt ended undecided. None means that it is to start again."""
     attempt, ledger = work.attempt, work.lake.ledger
     in_doubt = attempt.state != "claimed" and not isinstance(error, Stale | NotReady)
@@ -32,7 +36,7 @@ def given_up(work: Work, error: Exception) -> Attempt | None:
     return None if isinstance(error, Stale) else attempt
 
 
-def true_cause(work: Work, error: Exception) -> Exception:
+def true_cause(work: Work, error: BaseException) -> BaseException:
     """A read may have failed only because its file was being replaced, or tidied away."""
     if isinstance(error, Stale | NotReady | Missing):
         return error
@@ -75,22 +79,20 @@ def after_doubt(work: Work) -> Attempt:
     return attempt
 
 
-def undecided(attempt: Attempt, error: Exception) -> Attempt:
+def undecided(attempt: Attempt, error: BaseException) -> Attempt:
     outcome: Outcome = "error"
     if isinstance(error, NotReady | Missing):
         outcome = "not_ready" if isinstance(error, NotReady) else "missing"
     attempt.state, attempt.outcome, attempt.finished = "done", outcome, datetime.now(UTC)
     attempt.causes = [Cause(kind=outcome, message=safe_message(error))]
-    attempt.rows, attempt.withdrawn, attempt.curated_version = Rows(), 0, None
+    attempt.rows, attempt.curated_version = Rows(), None
+    attempt.added = attempt.replaced = attempt.withdrawn = 0
     return attempt
 
 
-def safe_message(error: Exception) -> str:
-    """A library's own words can quote cell values, so they are left out."""
+def safe_message(error: BaseException) -> str:
     if isinstance(error, DqError | Missing):
         return str(error)
     if os.environ.get("DQ_DEBUG"):
         raise error
-    if isinstance(error, OSError) and error.strerror:
-        return f"{error.filename or 'storage'}: {error.strerror}"
-    return f"an unexpected {type(error).__name__}; run again with DQ_DEBUG=1 to see where"
+    return unexpected(error)

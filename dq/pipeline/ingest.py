@@ -12,6 +12,7 @@ from dq.ingest.readiness import NotReady, require_ready
 from dq.lake import repairs, waivers
 from dq.lake.ledger import last_done
 from dq.pipeline import checksums, inputs
+from dq.pipeline.delivery import about_lost, lost_files
 from dq.pipeline.opening import Opening
 from dq.pipeline.work import Basis, History, Missing, Work
 from dq.records import Attempt, FileRecord
@@ -30,18 +31,25 @@ def ingest(work: Work) -> None:
         alias: [inputs.record_of(dataset, file) for file in source.files]
         for alias, source in work.references.items()
     }
-    work.now = min(clock, dataset.end_of(work.day))
+    work.now = dataset.clock_for(work.day)
     work.basis = basis_of(work)
     attempt.still_published = work.basis.published or None
-    attempt.waivers = waivers.journal(dataset).entries(work.day)
 
     work.files = files_of(dataset, work.day)
     if not work.files:
         raise no_files(work, clock)
     work.manifest = require_ready(dataset, work.day, work.files, clock)
     checksums.start(work)
-    attempt.notes += changed_references(attempt, work.lake.ledger.attempts(work.day))
-    options = dataset.read_options(work.basis.registry.stored_types())
+    earlier = work.lake.ledger.attempts(work.day)
+    attempt.notes += changed_references(attempt, earlier)
+    given = waivers.journal(dataset).entries(work.day)
+    attempt.waivers, lapsed = waivers.in_force(given, attempt.files, earlier)
+    attempt.waivers_seen = len(given)
+    attempt.notes += [f"waiver set aside, since the files have changed: {w.target}" for w in lapsed]
+    published = last_done(earlier, "published")
+    if published and not work.drop_missing and (lost := lost_files(dataset, work.files, published)):
+        work.block("missing_files", about_lost(published, lost))
+    options = work.lake.read_options(work.day, work.basis.registry)
     work.opening = Opening(work.files, options, corrections_of(work))
     try:
         work.source = work.opening.on(work.executor)

@@ -1,12 +1,12 @@
 """What a date is judged with: its rules and references, read again only when they change."""
 
 import functools
-from collections.abc import Sequence
+import os
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from dq import ingest, storage
-from dq.errors import ConfigError, DataFault, DqError, NotFound
+from dq.errors import ConfigError, DataFault, DqError, NotFound, UnreadableFile
 from dq.ingest.options import ReadOptions
 from dq.lake import iceberg
 from dq.records import FileRecord
@@ -20,20 +20,10 @@ if TYPE_CHECKING:
 
 def record_of(dataset: "Dataset", file: FileInfo, sha256: str | None = None) -> FileRecord:
     name = dataset.project.relative(file.url)
+    if (printable := os.fsencode(name).decode(errors="backslashreplace")) != name:
+        raise UnreadableFile(f"{printable}: its name is not UTF-8; rename the file")
     checksum = storage.checksum(file) if sha256 is None else sha256
     return FileRecord(name=name, size=file.size, stamp=file.stamp, sha256=checksum)
-
-
-def same_files(dataset: "Dataset", files: Sequence[FileInfo], seen: Sequence[FileRecord]) -> bool:
-    """Whether the names and bytes are the same. Only a touched file is read to find out."""
-    by_name = {record.name: record for record in seen}
-    pairs = [(file, by_name.get(dataset.project.relative(file.url))) for file in files]
-    return len(files) == len(seen) and all(
-        record
-        and record.size == file.size
-        and (record.stamp == file.stamp or record.sha256 == storage.checksum(file))
-        for file, record in pairs
-    )
 
 
 def ruleset_of(dataset: "Dataset") -> "Ruleset":

@@ -21,7 +21,7 @@ from dq.parallel import in_threads
 from dq.pipeline import commit
 from dq.pipeline.choose import choose
 from dq.pipeline.evaluate import evaluate
-from dq.pipeline.failure import undecided
+from dq.pipeline.failure import FAILURES, undecided
 from dq.pipeline.ingest import ingest
 from dq.pipeline.work import History, Work
 from dq.records import Attempt, Trigger
@@ -71,10 +71,10 @@ def rehearsal(
     )
     with tempfile.TemporaryDirectory(prefix="dq-") as folder:
         work = Work(dataset, Lake.of(dataset), attempt, Staging(folder), ruleset, history, registry)
-        planned = None
+        planned, work.drop_missing = None, trigger == "reprocess"
         try:
             planned = _play(work)
-        except Exception as error:
+        except FAILURES as error:
             undecided(attempt, error)
         finally:
             work.release_files()

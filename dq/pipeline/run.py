@@ -9,11 +9,12 @@ from functools import partial
 from dq.config import Dataset
 from dq.errors import DqError
 from dq.lake import Lake
+from dq.lake.retries import MOST_TRIES
 from dq.pipeline import commit
 from dq.pipeline.choose import choose
 from dq.pipeline.due import survey
 from dq.pipeline.evaluate import evaluate
-from dq.pipeline.failure import given_up, undecided
+from dq.pipeline.failure import FAILURES, given_up, undecided
 from dq.pipeline.ingest import ingest
 from dq.pipeline.quarantine import quarantine
 from dq.pipeline.work import Request, Work
@@ -96,7 +97,7 @@ def _unclaimed(dataset: Dataset, day: date, error: DqError) -> Attempt:
 
 
 def _decided(dataset: Dataset, day: date, start: Begin, steps: Steps) -> Attempt:
-    while True:
+    for _ in range(MOST_TRIES):
         try:
             work = start(day)
         except DqError as error:
@@ -105,14 +106,16 @@ def _decided(dataset: Dataset, day: date, start: Begin, steps: Steps) -> Attempt
             work.lake.catch_up(day)
             steps.take(work)
             return work.attempt
-        except Exception as error:
+        except FAILURES as error:
             if attempt := given_up(work, error):
                 return attempt
         finally:
             work.release_files()
+    overtaken = f"{dataset.name} {day}: other runs overtook it {MOST_TRIES} times"
+    return _unclaimed(dataset, day, DqError(f"{overtaken}; run it again when they have ended"))
 
 
 def begin(dataset: Dataset, day: date, request: Request) -> Work:
     lake = Lake.of(dataset)
-    attempt = lake.ledger.claim(day, request.trigger, request.run_url)
-    return Work(dataset, lake, attempt, lake.staging(attempt))
+    attempt = lake.claim(day, request.trigger, request.run_url)
+    return Work(dataset, lake, attempt, lake.staging(attempt), drop_missing=request.drop_missing)

@@ -13,6 +13,7 @@ from dq.lake.quarantine import FILE, REASONS, RECORD, ROW, RULES
 from dq.lake.shape import Shape
 from dq.lake.staging import Staging
 from dq.lake.table import DataFile
+from dq.pipeline import copies
 from dq.source import Batch
 
 ORIGINAL = "_dq_text_"  # Prefixes the original text of rows that repeat a key.
@@ -41,6 +42,7 @@ class Split:
     repeats: list[DataFile] = field(default_factory=list)  # Passed, but their key repeats.
     reasons: Counter[str] = field(default_factory=Counter)
     superseded: int = 0
+    samples: list[pl.DataFrame] = field(default_factory=list)  # To compare the files by.
 
     @classmethod
     def total(cls, parts: Sequence["Split"]) -> "Split":
@@ -55,6 +57,7 @@ class Split:
         self.passed += part.passed
         self.failed += part.failed
         self.repeats += part.repeats
+        self.samples += part.samples
         self.superseded += part.superseded
 
 
@@ -65,6 +68,7 @@ class Splitter:
     attempt: int
     names: dict[str, str]  # The ledger's name for each file URL.
     shape: Shape | None  # None if the date cannot be published: then only failures are staged.
+    sample_step: int = 0  # One record in so many is sampled; 0 for none.
 
     def __call__(self, verdicts: Verdicts) -> Split:
         batch, split = verdicts.batch, Split()
@@ -80,6 +84,9 @@ class Splitter:
             self.fail(self._unparsed(batch.rejects, batch.file), split)
         if self.shape:
             self._keep(batch, ~failing, verdicts.repeated_key, self.shape.conform, split)
+            among = verdicts.repeated_key  # Equal records have equal keys.
+            if self.sample_step and (among is not None or not self.shape.key):
+                split.samples.append(copies.sample(batch, among, self.sample_step))
         return split
 
     def fail(self, rows: pl.DataFrame, split: Split) -> None:
@@ -121,7 +128,7 @@ class Splitter:
         roles = dict.fromkeys(self.shape.key, "key") | {self.shape.order_by: "order_by"}
         for name, role in roles.items():
             if name and batch.rows[name].has_nulls():
-                nulls = batch.rows[name].is_null().arg_true()
+                nulls = batch.rows[name].alias("key").is_null().arg_true()
                 if batch.misfits is not None:  # NULL only because it did not fit.
                     unfit = batch.misfits.filter(pl.col("column") == name)["index"]
                     nulls = nulls.filter(~nulls.is_in(unfit.implode()))

@@ -20,10 +20,11 @@ from dq.lake.iceberg.home import TYPES
 from dq.lake.iceberg.manifests import data_files
 from dq.lake.maintenance import ATTEMPT_FOLDER
 from dq.lake.quarantine import FILE, ROW, RULES
+from dq.lake.retries import tries
 from dq.lake.table import Conflict, rows_in
 from dq.pipeline import commit, inputs
 from dq.pipeline.evaluate import splitter_of
-from dq.pipeline.failure import given_up
+from dq.pipeline.failure import FAILURES, given_up
 from dq.pipeline.findings import note_findings
 from dq.pipeline.ingest import history_of
 from dq.pipeline.quarantine import held_files, places_in, quarantine
@@ -37,13 +38,14 @@ from dq.storage import FileInfo
 
 def gate_branch(branch: Branch, run_url: str | None = None) -> Attempt | None:
     """None if the branch has nothing new. Once an attempt has begun, a failure is its outcome."""
+    branch.project.require_routes(branch.name)
     lake, ruleset = BranchLake(branch), inputs.ruleset_of(branch)
     if TYPES in lake.target.table.properties:
         raise ConfigError(f"{branch.table} is a dataset's curated table; use `dq run` to fill it")
     if not re.search(rf"\b{MAIN}\b", ruleset.text, re.IGNORECASE):
         branch.references.pop(MAIN, None)  # Opening it would list every file of the table.
     finish_earlier(lake)
-    while True:
+    for _ in tries(branch.name):
         lake.target.refresh()
         delivery = Delivery.on(lake.target.table, branch.branch, branch.name)
         if not delivery.added and not delivery.removed:
@@ -56,9 +58,10 @@ def gate_branch(branch: Branch, run_url: str | None = None) -> Attempt | None:
             choose(work, delivery)
             (hold if attempt.causes else publish)(work, lake, delivery)
             return work.attempt
-        except Exception as error:
+        except FAILURES as error:
             if ended := given_up(work, error):
                 return ended
+    return None
 
 
 def finish_earlier(lake: BranchLake) -> None:
@@ -129,6 +132,8 @@ def publish(work: Work, lake: BranchLake, delivery: Delivery) -> None:
     passing = delivery.passing(failed_positions(work))
     attempt.outcome, attempt.curated_changed = "published", bool(passing or delivery.removed)
     attempt.rows.published = sum(file.record_count for file in passing)
+    attempt.replaced = sum(f.record_count for f in delivery.removed.values()) - attempt.withdrawn
+    attempt.added = attempt.rows.published - attempt.replaced
     markers = lake.target.published(work.day, attempt.number)
     decide(work, lake, delivery, lambda: delivery.publish(lake.target.table, passing, markers))
 
@@ -144,7 +149,7 @@ def hold(work: Work, lake: BranchLake, delivery: Delivery) -> None:
 def decide(work: Work, lake: BranchLake, delivery: Delivery, land: Callable[[], None]) -> None:
     """If main or the branch has moved, the attempt is abandoned and the audit starts again."""
     number = work.attempt.number
-    while True:
+    for _ in tries(work.dataset.name):
         lake.catch_up(work.day)
         if decided := commit.finished_record(work):
             work.attempt = decided
@@ -157,6 +162,7 @@ def decide(work: Work, lake: BranchLake, delivery: Delivery, land: Callable[[], 
         with suppress(Conflict):
             land()
             return lake.finish(work.attempt)
+    return None
 
 
 def failed_positions(work: Work) -> dict[str, pl.Series]:

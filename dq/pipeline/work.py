@@ -36,6 +36,7 @@ History = Mapping[str, Sequence["Point"]]
 class Request:
     trigger: Trigger = "run"
     run_url: str | None = None
+    drop_missing: bool = False  # Whether the rows of expired files may leave curated.
 
 
 class Stale(Exception):
@@ -76,6 +77,7 @@ class Work:
     # If one worker ingests and evaluates the whole date, this takes over what it found.
     ahead: Callable[["Work"], None] | None = None
 
+    drop_missing: bool = False
     files: Sequence["FileInfo"] = ()
     checksums: "Future[list[FileRecord]] | None" = None
     ruleset: "Ruleset" = field(init=False)

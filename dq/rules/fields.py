@@ -10,8 +10,7 @@ from dq.rules.errors import RuleError
 
 # Expressions see columns under these prefixes, so that no name is a selector or one of ours.
 VALUE, TEXT = "value:", "text:"
-# The same column in forms that can be cheaper to read: see `Field.coded` and `Field.present`.
-CODED, PRESENT = "coded:", "present:"
+CODED = "coded:"  # The same column in a form that can be cheaper to read: see `Field.coded`.
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +26,7 @@ class Field:
 
     @property
     def present(self) -> pl.Expr:
-        return self.value.is_not_null() if self.column is None else pl.col(PRESENT + self.column)
+        return self.value.is_not_null()
 
     @property
     def coded(self) -> pl.Expr:
@@ -92,7 +91,8 @@ class Columns:
 
     def field(self, name: str) -> Field:
         if not (found := self._find(name)):
-            raise MissingColumn(name, self.table, _paths(self.schema))
+            # Nested names are not suggested: the keys of a JSON map are values.
+            raise MissingColumn(name, self.table, self.schema)
         if found.dtype == pl.Object:
             raise RuleError(f'column "{name}" holds Python objects', "convert them to text", name)
         return found
@@ -131,9 +131,3 @@ def _route(name: str, schema: Mapping[str, pl.DataType]) -> list[str]:
 
 def _members(dtype: pl.DataType) -> dict[str, pl.DataType]:
     return dict(pl.Schema(dtype.to_schema())) if isinstance(dtype, pl.Struct) else {}
-
-
-def _paths(schema: Mapping[str, pl.DataType]) -> Iterable[str]:
-    for name, dtype in schema.items():
-        yield name
-        yield from (f"{name}.{inner}" for inner in _paths(_members(dtype)))

@@ -17,7 +17,9 @@ def seconds(moment: datetime) -> Fraction:
 def instant(operand: Operand, now: datetime, zone: tzinfo = UTC) -> Fraction:
     """`now()` is cut to the minute, a date is midnight UTC, and a time is today's in `zone`."""
     if isinstance(operand, Now):
-        return seconds(now.replace(second=0, microsecond=0)) + operand.offset
+        # A backfill's clock is its date's last instant, which no row of the date may be after.
+        cut = now if now.time() == time.max else now.replace(second=0, microsecond=0)
+        return seconds(cut) + operand.offset
     literal = date_or_time(operand.value) if isinstance(operand, Text) else None
     if literal is None:
         raise RuleError(f"{operand.text} is not a date or a time")

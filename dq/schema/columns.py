@@ -1,14 +1,11 @@
 """A date's columns beside the stored ones: which were renamed, and what type each needs now."""
 
-import json
 from collections.abc import Collection, Mapping
 
 import polars as pl
 
 from dq.ingest.options import ColumnSpec, folded
-from dq.ingest.types import type_name, widened
-
-YAML_WORDS = {"true", "false", "yes", "no", "on", "off", "null", "y", "n"}
+from dq.ingest.types import widened
 
 
 def former_names(
@@ -37,23 +34,8 @@ def type_to_store(
     """The type that holds both, else the declared one. The lake proves each value's conversion."""
     if (wide := widened(stored, found)) is not None:
         return wide
-    return found if is_declared(spec) and is_convertible(stored) and is_convertible(found) else None
-
-
-def is_convertible(dtype: pl.DataType) -> bool:
-    """Numbers and text convert both ways, which is how a conversion is proved lossless."""
-    return dtype.is_numeric() or dtype == pl.String
-
-
-def columns_line(name: str, setting: str) -> str:
-    """An entry for dq.yaml, ready to paste."""
-    return f"`columns: {{{yaml_text(name)}: {setting}}}`"
-
-
-def type_line(name: str, dtype: pl.DataType) -> str:
-    return columns_line(name, yaml_text(type_name(dtype)))
-
-
-def yaml_text(text: str) -> str:
-    bare = text.isidentifier() and text.lower() not in YAML_WORDS
-    return text if bare else json.dumps(text, ensure_ascii=False)
+    # Numbers and text convert both ways, which is how a conversion is proved lossless.
+    convertible = found == pl.String or (
+        found.is_numeric() and (stored.is_numeric() or stored == pl.String)
+    )
+    return found if is_declared(spec) and convertible else None

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from dq.ingest.types import parse_type, widened
+from dq.ingest.types import parse_type, type_label, widened
 from dq.schema.model import Field, Registry, SchemaVersion
 from dq.schema.settings import Mode
 
@@ -56,7 +56,10 @@ class Change:
         if self.old is None or self.new is None:
             return f"{self.kind} {self.field}"
         if self.kind == "retyped":
-            return f'changed "{self.new.name}" from {self.old.type} to {self.new.type}'
+            old, new = type_label(self.old.type), type_label(self.new.type)
+            if old == new:
+                return f'changed the nested fields of "{self.new.name}"'
+            return f'changed "{self.new.name}" from {old} to {new}'
         return f'made "{self.new.name}" {self.kind}'
 
 

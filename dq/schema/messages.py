@@ -5,8 +5,8 @@ from difflib import SequenceMatcher
 
 import polars as pl
 
-from dq.ingest.types import parse_type, type_name
-from dq.schema.columns import columns_line, type_line, yaml_text
+from dq.ingest.advice import columns_line, type_line, yaml_text
+from dq.ingest.types import parse_type, type_label
 from dq.schema.compatibility import Breach, Change
 from dq.schema.settings import Mode
 
@@ -18,12 +18,15 @@ def violation(mode: Mode, problems: Iterable[str]) -> str:
 
 
 def clash(name: str, stored: pl.DataType, found: pl.DataType) -> str:
-    text = ""
-    if stored.is_numeric() and not found.is_nested():
-        text = f", or {type_line(name, pl.String())} to keep every value as text"
+    fixes = {
+        stored: f"{type_line(name, stored)} to quarantine what does not fit",
+        pl.String(): f"{type_line(name, pl.String())} to keep every value as text",
+    }
+    if "struct" in type_label(stored):  # Its fields may be the keys of a map.
+        del fixes[stored]
     return (
-        f'"{name}" is stored as {type_name(stored)} but arrives as {type_name(found)}, and no type '
-        f"holds both. Add {type_line(name, stored)} to quarantine what does not fit{text}."
+        f'"{name}" is stored as {type_label(stored)} but arrives as {type_label(found)}, and no '
+        f"type holds both. Add {', or '.join(fixes.values())}."
     )
 
 
@@ -49,7 +52,7 @@ def _problem(breach: Breach, partial: Collection[str], new: Sequence[str]) -> st
         if new and change.kind == "deleted":
             fix += f" If it was renamed, add {_alias_line(name, new)}."
         return f"{change.old} of version {number} is missing from {where}. {fix}"
-    if change.kind == "retyped" and change.old:
+    if change.kind == "retyped" and change.old and "struct" not in change.old.type:
         keep = type_line(name, parse_type(change.old.type))
         return f"{breach}. Add {keep} to quarantine what does not fit, or {REGISTER}."
     if change.field.required:

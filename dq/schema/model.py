@@ -26,7 +26,10 @@ class Field(Value):
     fields: list["Field"] = []
 
     def __str__(self) -> str:
-        return f'"{self.name}" ({self.type}, {"required" if self.required else "optional"})'
+        from dq.ingest.types import type_label
+
+        presence = "required" if self.required else "optional"
+        return f'"{self.name}" ({type_label(self.type)}, {presence})'
 
 
 class SchemaVersion(Value):

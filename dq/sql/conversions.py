@@ -29,13 +29,12 @@ from dq.sql.types import (
     element,
     widest,
 )
-from dq.sql.values import CLOCK, Value, build, literal, once
+from dq.sql.values import CLOCK, TODAY, Value, build, literal, once
 
 _BLANKS = r"[\x00-\x20\x7f]*"
-_TODAY = f"CAST({CLOCK} AS DATE)"
 # These words count only as literals, never in data.
-_SPECIAL_TIMES = {"now": CLOCK, "today": _TODAY, "epoch": "DATE '1970-01-01'"}
-_SPECIAL_TIMES |= {"yesterday": f"{_TODAY} - 1", "tomorrow": f"{_TODAY} + 1"}
+_SPECIAL_TIMES = {"now": CLOCK, "today": TODAY, "epoch": "DATE '1970-01-01'"}
+_SPECIAL_TIMES |= {"yesterday": f"{TODAY} - 1", "tomorrow": f"{TODAY} + 1"}
 _ISO_DATE = r"[1-9]\d\d\d-\d\d-\d\d"
 _ISO_TIMESTAMP = rf"{_ISO_DATE}([ T]([01]\d|2[0-3]):[0-5]\d:[0-5]\d)?"
 
@@ -230,7 +229,7 @@ def _to_time(text: Value, target: pl.DataType) -> Value:
     if target == DATE:
         shape, rest = _ISO_DATE, f"{kernels.PREFIX}date({{0}}, [])"
     else:
-        today = f"CAST({_TODAY} AS STRING)"
+        today = f"CAST({TODAY} AS STRING)"
         shape, rest = _ISO_TIMESTAMP, f"{kernels.PREFIX}timestamp({{0}}, [{today}])"
     usual = f"regexp_full_match({{0}}, '{shape}') THEN TRY_CAST({{0}} AS {duck_name(target)})"
     return build(f"CASE WHEN {usual} ELSE {rest} END", target, text)

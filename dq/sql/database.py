@@ -21,7 +21,7 @@ from dq.sql import streams
 from dq.sql.errors import SqlError
 from dq.sql.kernels import KERNELS, PREFIX, Kernel
 from dq.sql.types import TIMESTAMP, duck_name
-from dq.sql.values import CLOCK, literal
+from dq.sql.values import CLOCK, TODAY, literal
 
 MEMORY_LIMIT = "2GB"
 _LOCKS = ("python_enable_replacements", "enable_external_access")
@@ -127,4 +127,6 @@ def query(plan: Plan, tables: Mapping[str, Source], now: datetime) -> pl.DataFra
 
 def _at(sql: str, now: datetime) -> str:
     instant = now.astimezone(UTC).replace(tzinfo=None) if now.tzinfo else now
-    return sql.replace(CLOCK, literal(instant, TIMESTAMP).sql)
+    return sql.replace(TODAY, f"DATE '{now.date()}'").replace(
+        CLOCK, literal(instant, TIMESTAMP).sql
+    )

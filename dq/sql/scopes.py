@@ -76,7 +76,7 @@ def struct_field(value: Value, name: str) -> Value:
         for position, (member, dtype) in enumerate(fields(value.type).items(), 1)
     ]
     if not (found := find(members, name)):
-        raise unknown("field", name, fields(value.type))
+        raise unknown("field", name, [])  # No suggestion: the keys of a JSON map are values.
     return found.get()
 
 

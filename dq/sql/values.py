@@ -18,6 +18,7 @@ T = TypeVar("T")
 MAX_TRANSLATION = 1_000_000
 # Stands for the clock until the statement runs. No literal can hold this character.
 CLOCK = "\0"
+TODAY = CLOCK * 2  # The date on that clock, in its own time zone.
 _LONG_TEXT = 4_000
 # DuckDB's planning time doubles with each binding inside another.
 _MAX_BINDINGS = 6

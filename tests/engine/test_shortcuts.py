@@ -99,9 +99,7 @@ def test_large_and_small_files_with_other_columns_mix(frame, tmp_path, rules):
 def test_a_shortcut_is_taken_only_where_it_holds_and_pays(frame, tmp_path):
     frame.write_parquet(tmp_path / "a.parquet")
     offered = dict.fromkeys(["status", "fanning"], Shortcut.CODES)
-    offered |= dict.fromkeys(["whole", "late_null", "holes"], Shortcut.PRESENCE)
     shards = open_data(tmp_path / "a.parquet").shards
     first, *_, last = (batch.rows for shard in shards for batch in shard.read(offered))
     assert type(first["fanning"].dtype) is type(last["status"].dtype) is pl.Categorical
-    assert (last["fanning"].dtype, last["whole"].dtype) == (pl.String, pl.Boolean)
-    assert last["late_null"].to_list() == frame["late_null"].tail(last.height).to_list()
+    assert last["fanning"].dtype == pl.String

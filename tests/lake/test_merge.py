@@ -159,6 +159,6 @@ def test_a_newer_lake_format_is_refused(tmp_path, capsys):
     project = Project(tmp_path)
     project.deliver(ONE, "id\n1\n")
     project.run()
-    (tmp_path / "lake/audit/format.json").write_text('{"format": 2}')
+    (tmp_path / "lake/audit/format.json").write_text('{"format": 99}')
     assert project.dq("status") == 2
     assert "upgrade dq-gate" in capsys.readouterr().err

@@ -5,12 +5,14 @@ with a waiver and one repaired row on the second date.
 """
 
 import shutil
-from datetime import date
+from datetime import date, timedelta
 from pathlib import Path
 
 from support.project import read_delta
 
 from dq import config, pipeline
+from dq.lake import Lake
+from dq.lake.maintenance import maintain
 
 
 def test_format_1(tmp_path):
@@ -33,3 +35,20 @@ def test_format_1(tmp_path):
     assert rows_by_day() == {"24": 80, "25": 198, "27": 120}
     opened = read_delta(dataset.quarantine_url).filter(_dq_status="held")
     assert opened.height == 100
+
+
+def test_format_1_with_mixed_files_of_versions(tmp_path):
+    """Each of days 2 to 5 took one of the first day's keys, and maintenance joined the displaced
+    rows: before and after `a` became `b`, `v` widened, and `a` came back as another column."""
+    shutil.unpack_archive(Path(__file__).with_name("format-1-mixed.tar.xz"), tmp_path)
+    dataset = config.load(tmp_path).dataset("d")
+    for day in (6, 5, 4, 3, 2):
+        raw = tmp_path / f"raw/dt=2026-06-0{day}/part.csv"
+        raw.write_text(f"id,b,v,a\n{day}0,new,1,new\n")
+        pipeline.run_dataset(dataset)
+        rows = read_delta(dataset.curated_url).select("id", "b", "v", "a").sort("id").rows()
+        if day == 6:
+            assert (4, "b5", 5, "a5") in rows
+            maintain(Lake(dataset), timedelta(0))
+    assert rows[:4] == [(n, f"first{n}", n, None) for n in (1, 2, 3, 4)]
+    assert (tmp_path / "lake/audit/format.json").read_text() == '{"format": 2}'

@@ -245,7 +245,7 @@ def test_a_fault_that_is_not_the_datas_is_an_error_and_is_tried_again(tmp_path, 
 
 
 def test_a_librarys_error_text_stays_out_of_the_ledger(tmp_path, monkeypatch):
-    monkeypatch.delenv("DQ_DEBUG")
+    monkeypatch.delenv("DQ_DEBUG", raising=False)
     project = Project(tmp_path)
     project.deliver(DAY, TEN)
     steps = replace(pipeline.Steps(), evaluate=lambda work: int("someone@example.com"))

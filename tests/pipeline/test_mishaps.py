@@ -102,3 +102,15 @@ def test_an_attempt_starts_again_if_a_file_of_its_snapshot_is_vacuumed(tmp_path)
     attempt = pipeline.gate_date(project.dataset, date.fromisoformat(ONE), steps=steps)
     assert (attempt.outcome, attempt.number) == ("published", 3)
     assert sorted(project.curated().rows()) == [(1, TWO), (2, ONE), (3, ONE)]
+
+
+def test_a_polars_panic_ends_the_attempt_as_an_error(tmp_path, monkeypatch):
+    def panic(*_, **__):
+        raise pl.exceptions.PanicException("a cell's value")
+
+    project = Project(tmp_path)
+    project.deliver("2026-06-01", "id\n1\n")
+    monkeypatch.setattr(pl.DataFrame, "write_parquet", panic)
+    [attempt] = project.run()
+    assert (attempt.state, attempt.outcome) == ("done", "error")
+    assert "cell" not in attempt.causes[0].message

@@ -20,7 +20,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from support.faults import at_write  # noqa: E402
-from support.model import LIMIT, Model  # noqa: E402
+from support.model import LIMIT, File, Model  # noqa: E402
 from support.project import Project  # noqa: E402
 from support.servers import s3_bucket  # noqa: E402
 
@@ -52,7 +52,7 @@ class Trial:
         rng = self.rng
         size = rng.choice([10, 300, 300, 300, 400])  # The smallest is blocked.
         rows = [(rng.randrange(500), rng.randrange(4), rng.randrange(-1, 9)) for _ in range(size)]
-        self.model.raw[day] = tuple(rows)
+        self.model.raw[day] = {"part.csv": File(tuple(rows))}
         self.project.deliver(day, "id,ts,v\n" + "".join(f"{k},{t},{v}\n" for k, t, v in rows))
         self.model.decide(day, self.model.judge(day, may_withdraw=True))
 
@@ -61,12 +61,12 @@ class Trial:
         return Counter(rows.select("dt", "id", "ts", "v").rows() if rows.height else [])
 
     def expected(self):
-        return Counter((str(day), *row) for day, row in self.model.curated())
+        return Counter((str(day), *row[:3]) for day, row in self.model.curated())
 
     def verify(self):
         assert self.curated() == self.expected(), "curated differs from the model"
         opened = self.project.open_rows().select("dt", "_dq_status", "_dq_source_row").rows()
-        wanted = [(str(day), *row) for day in DAYS for row in self.model.open_rows(day)]
+        wanted = [(str(d), status, at) for d in DAYS for status, _, at in self.model.open_rows(d)]
         assert Counter(opened) == Counter(wanted), "quarantine differs from the model"
 
     def child(self, *work):
@@ -158,17 +158,23 @@ def disk(trial, count):
     print(f"{count} runs on a full disk left a good state and then converged: {dict(outcomes)}")
 
 
-def machine(settings_of_dataset, count):
-    from hypothesis import HealthCheck, seed, settings
+def machine(settings_of_dataset, count, first_seed):
+    from hypothesis import HealthCheck, Phase, seed, settings
     from hypothesis.stateful import run_state_machine_as_test
     from support.machine import Convergence
 
+    print(f"seed {first_seed}", flush=True)
     Convergence.settings_of_dataset = settings_of_dataset
     limits = settings(
-        max_examples=20, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+        max_examples=20,
+        stateful_step_count=80,
+        phases=[Phase.generate],
+        deadline=None,
+        database=None,
+        suppress_health_check=list(HealthCheck),
     )
     while (done := Convergence.steps["steps"]) < count:
-        run_state_machine_as_test(seed(done)(lambda: Convergence()), settings=limits)
+        run_state_machine_as_test(seed(first_seed + done)(lambda: Convergence()), settings=limits)
     print(f"the lake equalled the model throughout: {dict(Convergence.steps)}")
 
 
@@ -177,13 +183,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("check", choices=counts)
     parser.add_argument("--count", type=int)
+    parser.add_argument("--seed", type=int, default=random.randrange(10**9), help="of `machine`")
     parser.add_argument("--s3", action="store_true", help="raw and the lake on moto's server")
     parser.add_argument("--set", action="append", default=[], help="a setting of the dataset")
     args = parser.parse_args()
     logging.getLogger("werkzeug").setLevel(logging.ERROR)  # moto logs every request.
     count, settings = args.count or counts[args.check], dict(s.split("=") for s in args.set)
     if args.check == "machine":
-        return machine(settings, count)
+        return machine(settings, count, args.seed)
     with ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="dq-stress-"))
         lake = stack.enter_context(s3_bucket()) + "/lake" if args.s3 else "lake"

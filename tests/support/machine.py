@@ -1,5 +1,7 @@
 """Drives a real lake and the model with the same steps, and compares them after each."""
 
+import itertools
+import os
 import shutil
 import tempfile
 from collections import Counter
@@ -8,139 +10,257 @@ from datetime import date, timedelta
 
 import polars as pl
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 from support.faults import Killed, at_write, raising
-from support.model import JUNK, LIMIT, Model
+from support.model import JUNK, LIMIT, File, Model
 from support.project import Project
 
 from dq import pipeline
 from dq.errors import StorageError
 from dq.lake import Lake
 from dq.lake.maintenance import maintain
-from dq.operations import backlog, repair
+from dq.operations import backlog, repair, waive
 
-DAYS = st.sampled_from([date(2026, 6, day) for day in (1, 2, 3)])
-KEYS = st.sampled_from([1, 2, 3, 4, 1, 2, 3, 4, None])
-ORDERS = st.sampled_from([1, 2, 3, 1, 2, 3, 1, 2, None])
-VALUES = st.sampled_from([3, 4, 5, 6, 2, 1, 0, -1, None, JUNK])
-ROW = st.tuples(KEYS, ORDERS, VALUES)
+DAYS = st.sampled_from([date(2026, 6, day) for day in (1, 2, 3, 4)])
+KEYS = st.sampled_from([1, 2, 3, 4, 1, 2, 3, 4, 1, 2, 3, 4, None])
+ORDERS = st.sampled_from([1, 2, 3, 1, 2, 3, 1, 2, 3, 1, 2, None])
+VALUES = st.sampled_from([3, 4, 5, 6, 3, 4, 5, 6, 2, 1, 0, -1, None, JUNK])
+GOOD_ROW = st.tuples(st.integers(1, 4), st.integers(1, 3), st.integers(4, 6))
+ROW = st.one_of(GOOD_ROW, st.tuples(KEYS, ORDERS, VALUES))
+ROWS = st.lists(ROW, min_size=1, max_size=4)
 PICK = st.integers(0, 20)
-has_raw = precondition(lambda self: self.model.raw)
+# Each kind of key: its columns' types, and its cells for the model's number.
+KINDS = {
+    "number": ({"id": "long"}, lambda n: [n]),
+    "text": ({"id": "string"}, lambda n: [["1", "01", "1.0", "é 1"][n - 1]]),
+    "composite": ({"id": "long", "site": "string"}, lambda n: [n // 2, "ab"[n % 2]]),
+}
 
 
-def cells(row):
-    return [None if value is None else str(value) for value in row]
+def require_equal(found, wanted):
+    found, wanted = Counter(found), Counter(wanted)
+    assert found == wanted, f"extra: {found - wanted}, missing: {wanted - found}"
 
 
 class Convergence(RuleBasedStateMachine):
     settings_of_dataset = {}
     steps = Counter()
 
-    @initialize(mode=st.sampled_from([(True, True), (True, True), (True, False), (False, False)]))
-    def start(self, mode):
+    @initialize(
+        mode=st.sampled_from([(True, True), (True, True), (True, False), (False, False)]),
+        kind=st.sampled_from(list(KINDS)),
+        first=st.lists(st.lists(GOOD_ROW, min_size=1, max_size=4), min_size=2, max_size=2),
+    )
+    def start(self, mode, kind, first):
         self.model = Model(*mode)
+        self.key_types, self.spell_key = KINDS[kind]
+        self.names = {0: ["a"]}  # Each note column's present name, and then its aliases.
+        self.fractional, self.numbers = set(), itertools.count(1)
         self.project = Project(
             tempfile.mkdtemp(prefix="dq-test-"),
             self.model.rules,
-            columns={"id": "long", "ts": "long", "v": "long"},
-            key=["id"] if self.model.keyed else [],
+            key=list(self.key_types) if self.model.keyed else [],
             order_by="ts" if self.model.ordered else None,
             gate={"max_quarantined": LIMIT, "max_withdrawn": LIMIT},
             **self.settings_of_dataset,
         )
-        self.dataset = self.project.dataset
-        self.judged = {}  # The content that each date's last finished attempt saw.
-        self.unfinished = set()
+        self.declare_columns()
+        self.judged = {}  # The files that each date's last finished attempt saw.
+        self.unfinished, self.waivers_changed = set(), set()
+        for day, rows in enumerate(first, 1):
+            self.deliver(date(2026, 6, day), [rows], at_once=True)
 
     def teardown(self):
         if hasattr(self, "project"):
             shutil.rmtree(self.project.folder)
 
-    def pick(self, number):
-        return sorted(self.model.raw)[number % len(self.model.raw)]
+    def declare_columns(self):
+        notes = {name: {"aliases": old, "required": False} for name, *old in self.names.values()}
+        self.project.configure(columns={**self.key_types, "ts": "long", "v": "long", **notes})
+        self.dataset = self.project.dataset
 
-    def write(self, day, rows):
-        self.model.raw[day] = tuple(rows)
-        lines = ["id,ts,v,pad", *(",".join(c or "" for c in cells(row)) + ",p" for row in rows)]
-        self.project.deliver(day, "\n".join(lines) + "\n")
+    def pick(self, number, among=None):
+        choices = sorted(self.model.raw if among is None else among)
+        return choices[number % len(choices)]
 
-    def gate(self, day, trigger):
-        return pipeline.gate_date(self.dataset, day, pipeline.Request(trigger))
+    def cells(self, row):
+        key = self.spell_key(row[0]) if row[0] else [None] * len(self.key_types)
+        return [*key, *row[1:3]]
 
-    def agree(self, attempt):
+    def write(self, day, name, rows):
+        number = next(self.numbers)
+        notes = {c: 1000 * c + number + 0.5 * (c in self.fractional) for c in self.names}
+        self.model.raw.setdefault(day, {})[name] = File(tuple(rows), tuple(notes.items()))
+        header = [*self.key_types, "ts", "v", *(self.names[c][0] for c in notes)]
+        records = [[*self.cells(row), *(f"{note:.10g}" for note in notes.values())] for row in rows]
+        text = "".join(
+            ",".join("" if c is None else str(c) for c in r) + "\n" for r in [header, *records]
+        )
+        self.project.deliver(day, text if rows else text + "\n" * number, name)
+
+    def remove(self, day, name):
+        os.remove(self.project.raw_url(day, name))
+        del self.model.raw[day][name]
+
+    def gate(self, day, trigger, drop_missing=False):
+        return pipeline.gate_date(self.dataset, day, pipeline.Request(trigger, None, drop_missing))
+
+    def agree(self, attempt, drop_missing=False):
         day, rows = attempt.partition, attempt.rows
-        verdict = self.model.judge(day, may_withdraw=attempt.trigger == "reprocess")
+        verdict = self.model.judge(day, attempt.trigger == "reprocess", drop_missing)
         assert attempt.outcome == verdict.outcome, attempt.causes
+        before = {row[0] for _, row in self.model.curated()}
         self.model.decide(day, verdict)
-        published = sum(dated == day for dated, _ in self.model.curated())
+        published = [row for dated, row in self.model.curated() if dated == day]
         assert rows.accounted_for
         assert (rows.read, rows.held) == (verdict.read, len(verdict.held))
         assert rows.quarantined == len(verdict.failed) + verdict.discarded
-        assert rows.published == (published if verdict.outcome == "published" else 0)
-        self.judged[day] = self.model.raw[day]
+        assert rows.published == (len(published) if verdict.outcome == "published" else 0)
+        if self.model.keyed and verdict.outcome == "published":
+            assert attempt.added == len({row[0] for row in published} - before)
+        self.note_judged(day)
         self.unfinished.discard(day)
         self.steps[f"attempts {verdict.outcome}"] += 1
 
-    @rule(day=DAYS, rows=st.lists(ROW, min_size=1, max_size=6), at_once=st.booleans())
-    def deliver(self, day, rows, at_once):
-        self.write(day, rows)
+    def note_judged(self, day):
+        self.judged[day] = dict(self.model.raw[day])
+        self.waivers_changed.discard(day)
+
+    @rule(day=DAYS, files=st.lists(ROWS, min_size=1, max_size=3), at_once=st.integers(0, 3))
+    def deliver(self, day, files, at_once):
+        for name in list(self.model.raw.get(day, ())):
+            self.remove(day, name)
+        for number, rows in enumerate(files):
+            self.write(day, f"{number}.csv", rows)
         if at_once:
             self.agree(self.gate(day, "run"))
 
-    @has_raw
-    @rule(which=PICK, at=PICK, row=ROW)
-    def change(self, which, at, row):
-        rows = list(self.model.raw[day := self.pick(which)]) or [row]
+    @rule(which=PICK, file=PICK, at=PICK, row=ROW)
+    def change(self, which, file, at, row):
+        name = self.pick(file, self.model.raw[day := self.pick(which)])
+        rows = list(self.model.raw[day][name].rows) or [row]
         rows[at % len(rows)] = row
-        self.write(day, rows)
+        self.write(day, name, rows)
 
-    @has_raw
-    @rule(which=PICK, keep=st.integers(0, 3))
-    def shrink_or_empty(self, which, keep):
-        self.write(day := self.pick(which), self.model.raw[day][:keep])
+    @rule(which=PICK, file=PICK, keep=st.integers(0, 2))
+    def shrink_or_empty(self, which, file, keep):
+        name = self.pick(file, self.model.raw[day := self.pick(which)])
+        self.write(day, name, self.model.raw[day][name].rows[:keep])
+
+    @rule(which=PICK, file=PICK)
+    def expire_a_file(self, which, file):
+        if len(self.model.raw[day := self.pick(which)]) > 1:
+            self.remove(day, self.pick(file, self.model.raw[day]))
+            self.steps["expiries"] += 1
+            self.run()
+
+    @rule(which=PICK, file=PICK, keep_both=st.booleans())
+    def resend_under_a_new_name(self, which, file, keep_both):
+        files = self.model.raw[day := self.pick(which)]
+        name, new = self.pick(file, files), f"again-{next(self.numbers)}.csv"
+        if keep_both and (self.model.repairs[day, files[name]] or not files[name].rows):
+            return
+        shutil.copy(self.project.raw_url(day, name), self.project.raw_url(day, new))
+        files[new] = files[name]
+        if not keep_both:
+            self.remove(day, name)
+        self.run()
+        if keep_both:
+            self.remove(day, new)
+        self.steps["resends"] += 1
+
+    @rule(column=PICK, day=DAYS, rows=ROWS)
+    def rename_a_column(self, column, day, rows):
+        self.names[self.pick(column, self.names)].insert(0, f"n{next(self.numbers)}")
+        self.declare_columns()
+        self.deliver(day, [rows], at_once=True)
+        self.steps["renames"] += 1
+
+    @rule(column=PICK, day=DAYS, rows=ROWS)
+    def widen_a_column(self, column, day, rows):
+        self.fractional.add(self.pick(column, self.names))
+        self.deliver(day, [rows], at_once=True)
+
+    @rule(column=PICK, day=DAYS, rows=ROWS)
+    def reuse_a_name(self, column, day, rows):
+        names = self.names[self.pick(column, self.names)]
+        if len(names) < 2 or len(self.names) > 2 or self.unfinished:
+            return
+        if names[0] not in Lake(self.dataset).registry().stored_types():
+            return
+        self.names[len(self.names)] = [names.pop()]
+        self.declare_columns()
+        # In a file that was never published, nothing could tell which column the name means.
+        for other, files in self.model.raw.items():
+            if other not in self.model.published or self.model.published[other].files != files:
+                for name, file in list(files.items()):
+                    self.write(other, name, file.rows)
+        self.deliver(day, [rows], at_once=True)
+        self.steps["reuses"] += 1
 
     @rule(least_value=st.integers(0, 4), least_rows=st.integers(0, 1))
     def change_rules(self, least_value, least_rows):
         self.model.least_value, self.model.least_rows = least_value, least_rows
         self.project.set_rules(self.model.rules)
 
-    @has_raw
+    @rule(which=PICK, revoke=st.booleans())
+    def waive_or_revoke(self, which, revoke):
+        day = self.pick(which)
+        if revoke and self.model.waived[day]:
+            waive.revoke(self.dataset, day, None, "tester", "a test")
+            self.model.waived[day].clear()
+        else:
+            waive.grant(self.dataset, day, "max_quarantined", "tester", "a test")
+            self.model.waived[day].append(self.model.delivery(day))
+        self.waivers_changed.add(day)
+        self.steps["waivers"] += 1
+
+    def is_due(self, day):
+        now, seen = self.model.raw[day], self.judged.get(day, {})
+        nothing_new = all(file in seen.values() for file in now.values())
+        if self.model.has_lost_files(day) and nothing_new and len(now) < len(seen):
+            return False
+        return now != seen or (day in self.waivers_changed and not self.model.has_lost_files(day))
+
     @rule()
     def run(self):
-        changed = {day for day, rows in self.model.raw.items() if self.judged.get(day) != rows}
+        due = set(filter(self.is_due, self.model.raw))
         attempts = pipeline.run_dataset(self.dataset)
         handled = {attempt.partition for attempt in attempts}
-        assert changed - self.unfinished <= handled <= changed | self.unfinished
+        assert due - self.unfinished <= handled <= due | self.unfinished
         for attempt in attempts:
             self.agree(attempt)
         self.unfinished.clear()
 
-    @has_raw
-    @rule(which=PICK)
-    def reprocess(self, which):
-        self.agree(self.gate(self.pick(which), "reprocess"))
+    @rule(which=PICK, drop_missing=st.booleans())
+    def reprocess(self, which, drop_missing):
+        self.agree(self.gate(self.pick(which), "reprocess", drop_missing), drop_missing)
 
-    @has_raw
     @rule(which=PICK, at=PICK, row=st.one_of(ROW, st.none()))
     def repair_or_discard(self, which, at, row):
         day, lake = self.pick(which), Lake(self.dataset)
-        if day in self.unfinished or self.judged.get(day) != self.model.raw[day]:
+        files = self.model.raw[day]
+        if day in self.unfinished or self.judged.get(day) != files:
             return
         rows = backlog.open_rows(lake, day, day).collect()
-        current = lake.ledger.attempts(day)[-1].files[0].sha256
-        if (rows := rows.filter(pl.col(backlog.CHECKSUM) == current)).is_empty():
+        current = [f"{file.name} {file.sha256}" for file in lake.ledger.attempts(day)[-1].files]
+        rows = rows.filter(pl.format("{} {}", "_dq_source_file", backlog.CHECKSUM).is_in(current))
+        if rows.is_empty():
             return
         chosen = rows.row(at % rows.height, named=True)
-        edit = dict(zip(["id", "ts", "v"], cells(row), strict=True)) if row else {}
+        file = files[os.path.basename(chosen["_dq_source_file"])]
+        if day not in self.model.published and any(note % 1 for _, note in file.notes):
+            return  # A corrected row cannot widen a column.
+        cells = [None if cell is None else str(cell) for cell in self.cells(row)] if row else []
+        edit = dict(zip([*self.key_types, "ts", "v"], cells, strict=False))
         edit |= {backlog.ID: chosen[backlog.ID], backlog.DISCARD: None if row else "a test row"}
         submission = repair.compare(lake, pl.DataFrame([edit], dict.fromkeys(edit, pl.String)))
         if submission.corrections:
             repair.store(lake, submission, "tester")
-            self.model.repairs[day, self.model.raw[day]][chosen["_dq_source_row"]] = row
+            self.model.repairs[day, file][chosen["_dq_source_row"]] = row
             self.agree(self.gate(day, "repair"))
             self.steps["repairs"] += 1
 
-    @has_raw
     @rule(which=PICK, write=st.integers(0, 45), error=st.sampled_from([Killed, StorageError]))
     def fail_at_a_write(self, which, write, error):
         day, attempt = self.pick(which), None
@@ -152,7 +272,7 @@ class Convergence(RuleBasedStateMachine):
             return self.agree(attempt)
         if self.markers(day) != before:
             self.model.decide(day, verdict)
-            self.judged[day] = self.model.raw[day]
+            self.note_judged(day)
         self.unfinished.add(day)
         self.dataset = self.project.dataset  # A new process has no handles.
         return None
@@ -161,8 +281,7 @@ class Convergence(RuleBasedStateMachine):
         lake = Lake(self.dataset)
         return lake.curated.published_attempt(day), lake.quarantine.decided(day, "blocked")
 
-    @has_raw
-    @rule(write=st.integers(0, 30))
+    @rule(write=st.integers(0, 60))
     def maintain(self, write):
         with suppress(Killed), at_write(write, raising(Killed())):
             maintain(Lake(self.dataset), timedelta(0))
@@ -170,14 +289,29 @@ class Convergence(RuleBasedStateMachine):
     def curated(self):
         return self.project.curated()
 
+    def as_in_the_model(self, stored):
+        """A column may not have been renamed in curated yet, but it is under one of its names."""
+        notes = {
+            column: stored[name]
+            for column, names in self.names.items()
+            for name in names
+            if stored.get(name) is not None
+        }
+        cells = [stored[name] for name in (*self.key_types, "ts", "v")]
+        return stored["dt"], *cells, *sorted(notes.items())
+
     @invariant()
     def the_lake_equals_the_model(self):
         self.steps["steps"] += 1
-        curated = self.curated()
-        stored = curated.select("dt", "id", "ts", "v").rows() if curated.height else []
-        assert Counter(stored) == Counter((str(day), *row) for day, row in self.model.curated())
-        opened = self.project.open_rows()
+        stored = map(self.as_in_the_model, self.curated().iter_rows(named=True))
+        wanted = ((str(day), *self.cells(row), *row[3]) for day, row in self.model.curated())
+        require_equal(stored, wanted)
+
+        opened = self.project.open_rows().to_dicts()
         for day in set(self.model.raw) - self.unfinished:
-            rows = opened.filter(dt=str(day)) if opened.height else opened
-            found = rows.select("_dq_status", "_dq_source_row").rows() if rows.height else []
-            assert Counter(found) == Counter(self.model.open_rows(day))
+            found = [
+                (row["_dq_status"], os.path.basename(row["_dq_source_file"]), row["_dq_source_row"])
+                for row in opened
+                if row["dt"] == str(day)
+            ]
+            require_equal(found, self.model.open_rows(day))

@@ -20,12 +20,13 @@ from dq.ingest.options import ReadOptions
 from dq.ingest.raw import Piece, Records, Table, Wanted, narrowed
 from dq.ingest.values.render import rendered
 from dq.storage import FileInfo
+from dq.storage.delta_uri import delta_uri
 
 
 @contextmanager
 def _opened(url: str, version: int | None = None) -> Iterator[DeltaTable]:
     try:
-        yield DeltaTable(url, version, storage.at(url).client_options() or None)
+        yield DeltaTable(delta_uri(url), version, storage.at(url).client_options() or None)
     except DqError:
         raise
     except Exception as error:  # deltalake raises bare exceptions too.

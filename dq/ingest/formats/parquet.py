@@ -50,20 +50,16 @@ class Slice:
             schema = {name: dtype for name, dtype in self.schema.items() if name in wanted}
             shortcuts = self._shortcuts(schema, wanted)
             frame = frame_of([], self.length)
-            if chosen := [shortcuts.expression(n) for n in schema if n not in shortcuts.complete]:
+            if chosen := [shortcuts.expression(n) for n in schema]:
                 frame = scan.slice(self.start, self.length).select(chosen).collect()
         shortcuts.learn_from(frame)
-        if shortcuts.complete:
-            present = pl.repeat(True, self.length, eager=True)
-            frame = frame_of([*frame, *map(present.alias, shortcuts.complete)], self.length)
         yield Records(frame, self.start + 1)
 
     def _shortcuts(self, schema: Mapping[str, pl.DataType], wanted: Wanted) -> Shortcuts:
         offered = {name: wanted[name] for name in schema} if self.load >= LARGE_LOAD else {}
         coded = (name for name, way in offered.items() if way is Shortcut.CODES)
         texts = tuple(name for name in coded if schema[name] == pl.String)
-        others = tuple(name for name, way in offered.items() if way is Shortcut.PRESENCE)
-        return shortcuts_for(self.file, texts, others) if texts or others else Shortcuts()
+        return shortcuts_for(self.file, texts) if texts else Shortcuts()
 
 
 def open_table(file: FileInfo, options: ReadOptions, room: int) -> Table:

@@ -1,4 +1,4 @@
-"""Which columns of a Parquet file can be read as codes, and which need not be read at all."""
+"""Which columns of a Parquet file are worth reading as codes."""
 
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -11,13 +11,11 @@ from dq.storage import FileInfo
 
 SAMPLE, FEW_IN_SAMPLE = 2000, 500
 MOST_CODES = 20_000
-TRIES = 3
 
 
 @dataclass
 class Shortcuts:
     coded: set[str] = field(default_factory=set)
-    complete: set[str] = field(default_factory=set)
 
     def expression(self, name: str) -> pl.Expr:
         if name not in self.coded:
@@ -34,25 +32,7 @@ class Shortcuts:
 
 
 @lru_cache(maxsize=64)
-def shortcuts_for(file: FileInfo, texts: tuple[str, ...], others: tuple[str, ...]) -> Shortcuts:
-    """Codes are wanted for the `texts`, and of the `others` only where they are NULL."""
+def shortcuts_for(file: FileInfo, texts: tuple[str, ...]) -> Shortcuts:
     scan = storage.scan_parquet(storage.at(file.url).local_copy(file))
-    sample = scan.select(map(column, [*texts, *others])).head(SAMPLE).collect()
-    found = {values.name: values.alias("value") for values in sample}
-    return Shortcuts(
-        {name for name in texts if found[name].n_unique() <= FEW_IN_SAMPLE},
-        _complete(scan, [name for name in others if not found[name].has_nulls()]),
-    )
-
-
-def _complete(scan: pl.LazyFrame, names: list[str]) -> set[str]:
-    """Those without a NULL. Polars skips the row groups whose statistics count none."""
-    for _ in range(TRIES):
-        if not names:
-            break
-        nulls = [column(name).is_null() for name in names]
-        found = scan.filter(pl.any_horizontal(nulls)).select(nulls).head(SAMPLE).collect()
-        if found.is_empty():
-            return set(names)
-        names = [values.name for values in found if not values.any()]
-    return set()
+    sample = scan.select(map(column, texts)).head(SAMPLE).collect()
+    return Shortcuts({v.name for v in sample if v.alias("value").n_unique() <= FEW_IN_SAMPLE})

@@ -7,8 +7,9 @@ from typing import Any
 
 import polars as pl
 
+from dq.ingest.options import folded
 from dq.ingest.type_syntax import MAX_NESTING
-from dq.ingest.types import field_types, item_type
+from dq.ingest.types import field_types, item_type, spelled_like
 
 
 class Number(str):
@@ -61,11 +62,14 @@ def shape_of(values: Iterable[Any]) -> pl.DataType:
     present = [value for value in values if value is not None]
     kinds = set(map(type, present))
     if kinds == {dict}:
-        members: dict[str, list[Any]] = {}
+        members: dict[str, tuple[str, list[Any]]] = {}
         for value in present:
+            # No struct holds both `a` and `A`, or a name with a NUL.
+            if len(set(map(folded, value))) < len(value) or "\0" in "".join(value):
+                return pl.String()
             for name, member in value.items():
-                members.setdefault(name, []).append(member)
-        return pl.Struct({name: shape_of(found) for name, found in members.items()})
+                members.setdefault(folded(name), (name, []))[1].append(member)
+        return pl.Struct({name: shape_of(found) for name, found in members.values()})
     if kinds == {list}:
         return pl.List(shape_of(item for value in present for item in value))
     if kinds == {Number}:
@@ -85,7 +89,8 @@ def merged(a: pl.DataType, b: pl.DataType, keep_first: bool = False) -> pl.DataT
     if isinstance(a, pl.List) and isinstance(b, pl.List):
         return pl.List(merged(item_type(a), item_type(b), keep_first))
     if isinstance(a, pl.Struct) and isinstance(b, pl.Struct):
-        x, y, null = field_types(a), field_types(b), pl.Null()
+        x, null = field_types(a), pl.Null()
+        y = spelled_like(x, field_types(b))
         return pl.Struct({n: merged(x.get(n, null), y.get(n, null), keep_first) for n in x | y})
     if {a, b} == {pl.Int64(), pl.Float64()}:
         return pl.Float64()

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from dq.ingest.raw import frame_of
-from dq.ingest.types import field_types, item_type
+from dq.ingest.types import field_types, item_type, spelled_like
 from dq.ingest.values import json_text
 from dq.ingest.values.notation import Evidence, only
 
@@ -68,6 +68,7 @@ def _built(
 def _structs(
     values: list[Any], fields: dict[str, pl.DataType], leaves: ReadLeaves
 ) -> tuple[pl.Series, pl.Series]:
+    values = [_respelled(value, fields) for value in values]
     fits = [isinstance(value, dict) and value.keys() <= fields.keys() for value in values]
     lost, columns = ~pl.Series(fits, dtype=pl.Boolean), []
     for name, dtype in fields.items():
@@ -76,6 +77,13 @@ def _structs(
         columns.append(column.alias(name))
         lost |= lost_here
     return frame_of(columns, len(values)).to_struct(), lost
+
+
+def _respelled(value: Any, fields: dict[str, pl.DataType]) -> Any:
+    if not isinstance(value, dict) or value.keys() <= fields.keys():
+        return value
+    respelled = spelled_like(fields, value)
+    return respelled if len(respelled) == len(value) else value
 
 
 def _lists(

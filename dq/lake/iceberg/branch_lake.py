@@ -26,8 +26,10 @@ class BranchLake(Lake):
 
     def __init__(self, branch: "Branch") -> None:
         self.dataset, self.ledger, self.target = branch, Ledger(branch), Target(branch)
-        self.versions = Versions(Delta(branch.url_in("versions"), branch.partition_column))
-        self.curated = Curated(branch, cast(Table, self.target), self.versions)
+        self.versions = Versions(
+            Delta(branch.url_in("versions"), branch.partition_column), self.ledger
+        )
+        self.curated = Curated(branch, cast(Table, self.target), self.versions, self.ledger)
         self.quarantine = BranchQuarantine(branch, self.ledger)
 
 

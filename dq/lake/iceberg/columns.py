@@ -7,7 +7,7 @@ renamed column, so to Iceberg that is one column dropped and another added, whic
 import base64
 import functools
 import itertools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 
 import polars as pl
 import pyarrow as pa
@@ -29,11 +29,15 @@ def new_schema(types: Types, next_id: Callable[[], int] | None = None) -> Schema
     return assign_fresh_schema_ids(Catalog._convert_schema_if_needed(arrow_schema(types)), next_id)
 
 
-def schema_for(types: Types, metadata: TableMetadata) -> Schema:
+def schema_for(types: Types, metadata: TableMetadata, renames: Mapping[str, str]) -> Schema:
     """One of the table's schemas if any has these columns, or else the next one."""
     known = {kind_of(field): field for schema in metadata.schemas for field in schema.fields}
     fresh = new_schema(types, itertools.count(metadata.last_column_id + 1).__next__)
-    fields = tuple(known.get(kind_of(field), field) for field in fresh.fields)
+    comments = {renames.get(f.name, f.name): f.doc for f in metadata.schema().fields}
+    fields = tuple(
+        known.get(kind_of(field), field).model_copy(update={"doc": comments.get(field.name)})
+        for field in fresh.fields
+    )
     same = (schema for schema in metadata.schemas if schema.fields == fields)
     number = max(schema.schema_id for schema in metadata.schemas) + 1
     return next(same, None) or Schema(*fields, schema_id=number)

@@ -15,6 +15,7 @@ from pyiceberg.schema import Schema
 from pyiceberg.table import Table, TableProperties
 from pyiceberg.table.name_mapping import NameMapping
 from pyiceberg.table.refs import MAIN_BRANCH
+from pyiceberg.table.snapshots import Operation, ancestors_of
 
 from dq import storage
 from dq.errors import StorageError
@@ -34,7 +35,7 @@ KINDS = (".parquet", ".avro", METADATA_FILE)  # Vacuum leaves any other file alo
 
 class Iceberg:
     def __init__(self, dataset: "Dataset") -> None:
-        self._url, self._partition = dataset.curated_url, dataset.partition_column
+        self.url, self._partition = dataset.curated_url, dataset.partition_column
         self._home = Home(dataset)
         self._table: Table | None = None
         self._contents: Contents = {}
@@ -49,7 +50,7 @@ class Iceberg:
         table = self._home.find()
         while table:
             try:
-                with explained(self._url):
+                with explained(self.url):
                     self._contents = contents_of(table.current_snapshot(), table.io, self._contents)
                 break
             except StorageError:  # Maintenance may just have deleted that snapshot.
@@ -58,7 +59,7 @@ class Iceberg:
                     raise
         if table and delete_files(self._contents):
             raise StorageError(
-                f"{self._url}: another writer added delete files, which dq cannot write beside;"
+                f"{self.url}: another writer added delete files, which dq cannot write beside;"
                 " roll main back to dq's last snapshot"
             )
         self._table, self._contents, self._loaded = table, self._contents if table else {}, True
@@ -82,6 +83,21 @@ class Iceberg:
         table = self._snapshot()
         return int(table.properties.get(name, 0)) if table else 0
 
+    def altered_by_others(self) -> set[str]:
+        table = self._snapshot()
+        if not (table and (number := table.properties.get(VERSION))):
+            return set()
+        for snapshot in ancestors_of(table.current_snapshot(), table.metadata):
+            if snapshot.summary and snapshot.summary[VERSION] == number:
+                return set()
+            if not snapshot.summary or snapshot.summary.operation != Operation.REPLACE:
+                break
+        ours = (s for s in table.snapshots() if s.summary and s.summary[VERSION] == number)
+        with explained(self.url):
+            then = data_files(contents_of(next(ours, None), table.io, self._contents))
+        now = data_files(self._contents)
+        return {(then | now)[url].partition[0] for url in then.keys() ^ now.keys()}
+
     def commit(self, change: Change) -> int:
         return self._commit(change, expired=None)
 
@@ -90,8 +106,8 @@ class Iceberg:
     ) -> None:
         """Each branch holds these files alone, in a schema of its own. Main stays as it is."""
         table = self._writable()
-        with explained(self._url):
-            draft, schema = Draft(table), self._schema_for(table, types)
+        with explained(self.url):
+            draft, schema = Draft(table), self._schema_for(table, types, {})
             draft.add_schema(schema, current=False)
             for name, staged in branches.items():
                 added = self._moved_in(table, draft, staged, schema, outcome == "published")
@@ -105,18 +121,18 @@ class Iceberg:
         if names := expiry.branches_before(table.metadata, datetime.now(UTC) - older_than):
             draft = Draft(table)
             draft.updates += expiry.unnaming(names)
-            with explained(self._url):
+            with explained(self.url):
                 self._land(draft)
         return len(names)
 
     def vacuum(self, older_than: timedelta) -> int:
         if not (table := self._snapshot()):
             return 0
-        store, cutoff = storage.at(self._url), datetime.now(UTC) - older_than
+        store, cutoff = storage.at(self.url), datetime.now(UTC) - older_than
         expired = expiry.snapshots_before(table.metadata, cutoff)
-        with explained(self._url):
+        with explained(self.url):
             needed = expiry.files_needed(table, expired)
-        found = [f for f in store.walk(self._url) if expiry.name_of(f.url) not in needed]
+        found = [f for f in store.walk(self.url) if expiry.name_of(f.url) not in needed]
         unused = [
             file.url for file in found if file.modified <= cutoff and file.url.endswith(KINDS)
         ]
@@ -130,8 +146,8 @@ class Iceberg:
     def _commit(self, change: Change, expired: set[int] | None) -> int:
         table = self._writable()
         version, types = self.marker(VERSION) + 1, change.types or self.types()
-        with explained(self._url):
-            draft, schema = Draft(table), self._schema_for(table, types)
+        with explained(self.url):
+            draft, schema = Draft(table), self._schema_for(table, types, change.renames)
             draft.add_schema(schema, current=True)
             added = self._moved_in(table, draft, change.add, schema, may_map=True)
             removed = [file.url for file in change.remove]
@@ -165,7 +181,7 @@ class Iceberg:
             return table
         table = table or self._home.create()
         if not table.current_snapshot():
-            with explained(self._url), suppress(Conflict):
+            with explained(self.url), suppress(Conflict):
                 draft = Draft(table)
                 draft.point(MAIN_BRANCH, draft.snapshot({}))
                 draft.commit()
@@ -174,8 +190,8 @@ class Iceberg:
             raise Conflict
         return self._table
 
-    def _schema_for(self, table: Table, types: Types) -> Schema:
-        return columns.schema_for({**types, self._partition: pl.String()}, table.metadata)
+    def _schema_for(self, table: Table, types: Types, renames: Mapping[str, str]) -> Schema:
+        return columns.schema_for({**types, self._partition: pl.String()}, table.metadata, renames)
 
     def _moved_in(
         self, table: Table, draft: Draft, staged: Sequence[DataFile], schema: Schema, may_map: bool
@@ -191,7 +207,7 @@ class Iceberg:
 
         def move(pair: tuple[DataFile, list[str]]) -> manifest.DataFile:
             file, found = pair
-            folder = storage.join(self._url, "data", f"{self._partition}={file.partition}")
+            folder = storage.join(self.url, "data", f"{self._partition}={file.partition}")
             if all(mapping.get(name) == needed[name] for name in found):
                 return files.linked(file, folder, schema)
             return files.rewritten(file, folder, schema, table.io)

@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,7 +10,6 @@ from dq.notify.channels.base import Channel, Undelivered
 from dq.notify.channels.lineage import OpenLineageChannel
 from dq.notify.channels.prometheus import PrometheusChannel
 from dq.notify.channels.routes import AppriseChannel, WebhookChannel
-from dq.notify.settings import Route
 
 if TYPE_CHECKING:
     from dq.config import Dataset, Project
@@ -19,21 +17,22 @@ if TYPE_CHECKING:
 __all__ = ["Channel", "Undelivered", "channels_of", "route_channels"]
 
 
-def route_channels(routes: Sequence[Route], dataset: str | None = None) -> list[Channel]:
+def route_channels(project: "Project", dataset: str | None = None) -> list[Channel]:
     """A route is known by its name or its place, so a corrected URL gets what was missed."""
     channels: list[Channel] = []
     taken = Counter(["eventbridge", "cloudwatch", "prometheus", "openlineage"])
-    for route in routes:
+    for index, route in enumerate(project.notify):
         stem = re.sub(r"[^\w-]+", "-", route.name or route.kind).lower()
         taken[stem] += 1
         name = stem if taken[stem] == 1 else f"{stem}.{taken[stem]}"
-        if dataset is None or not route.datasets or dataset in route.datasets:
+        wanted = dataset is None or not route.datasets or dataset in route.datasets
+        if wanted and project.can_send("notify", index):
             channels.append((WebhookChannel if route.webhook else AppriseChannel)(name, route))
     return channels
 
 
 def channels_of(project: "Project", dataset: "Dataset") -> list[Channel]:
-    channels, sinks = route_channels(project.notify, dataset.name), project.sinks
+    channels, sinks = route_channels(project, dataset.name), project.sinks
     if sinks.eventbridge:
         channels.append(EventBridgeChannel(sinks.eventbridge))
     if sinks.cloudwatch:
@@ -42,4 +41,4 @@ def channels_of(project: "Project", dataset: "Dataset") -> list[Channel]:
         channels.append(PrometheusChannel(Path(project.locate(sinks.prometheus.folder))))
     if sinks.openlineage:
         channels.append(OpenLineageChannel(sinks.openlineage, dataset))
-    return channels
+    return [channel for channel in channels if project.can_send("sinks", channel.name)]

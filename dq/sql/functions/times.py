@@ -10,7 +10,7 @@ from dq.sql.errors import unknown
 from dq.sql.functions.registry import function, template
 from dq.sql.literals import UNITS
 from dq.sql.types import DATE, DOUBLE, INT, LONG, MONTHS, STRING, TIMESTAMP
-from dq.sql.values import CLOCK, NOTHING, NOW, Value, build, literal
+from dq.sql.values import CLOCK, NOTHING, NOW, TODAY, Value, build, literal
 
 _DEFAULT_PATTERN = literal("yyyy-MM-dd HH:mm:ss")
 _PARTS = {
@@ -38,7 +38,7 @@ for _name in ("hour", "minute", "second"):
 template("dayofmonth", "d", INT, "day({0})")
 template("weekday", "d", INT, "isodow({0}) - 1")
 template("now current_timestamp localtimestamp", "", TIMESTAMP, CLOCK)
-template("current_date curdate", "", DATE, f"CAST({CLOCK} AS DATE)")
+template("current_date curdate", "", DATE, TODAY)
 template("current_timezone", "", STRING, "'UTC'")
 template("date_add dateadd", "di", DATE, "{0} + {1}")
 template("date_sub", "di", DATE, "{0} - {1}")

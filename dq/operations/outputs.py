@@ -1,0 +1,47 @@
+"""Where a command may write a file that the user asked for."""
+
+import os
+
+from dq import storage
+from dq.config import Project
+from dq.errors import ConfigError
+from dq.ingest.discovery import base_of
+from dq.ingest.raw_pattern import RawPattern
+
+
+def require_outside(project: Project, path: str) -> None:
+    """Not on a project's inputs, nor where it would become one, nor in the lake."""
+    given = path if storage.is_remote(path) else os.path.abspath(path)
+    for target in (given, _real(given)):
+        if role := _role_of(project, target):
+            raise ConfigError(f"{path} would be written {role}; write it somewhere else")
+
+
+def _role_of(project: Project, target: str) -> str | None:
+    for dataset in project.datasets.values():
+        for base in (base_of(dataset), _real(base_of(dataset))):
+            below = _below(base, target)
+            if below and RawPattern(dataset.raw).date_of(below):
+                return f"among the raw files of {dataset.name}"
+    inputs = [project.path]
+    for dataset in project.datasets.values():
+        inputs += [*dataset.rules, *(reference.path for reference in dataset.references.values())]
+    for audit in project.audits.values():
+        rules = [audit.rules] if isinstance(audit.rules, str) else audit.rules
+        inputs += [audit.table, *rules, *audit.references.values()]
+    for read in (_real(project.locate(path)) for path in inputs):
+        if target == read or _below(read, target):
+            return f"over or into {project.relative(read)}"
+    areas = ("curated", "quarantine", "versions", "audit", "repairs", "staging")
+    if any(_below(_real(storage.join(project.lake, area)), target) for area in areas):
+        return "into the lake"
+    return None
+
+
+def _real(url: str) -> str:
+    return url if storage.is_remote(url) else os.path.realpath(url)
+
+
+def _below(folder: str, url: str) -> str | None:
+    prefix = folder.rstrip("/") + "/"
+    return url.removeprefix(prefix) if url.startswith(prefix) else None

@@ -1,0 +1,31 @@
+"""The address under which deltalake finds a table, whatever characters its place has."""
+
+import functools
+import os
+import re
+import tempfile
+from contextlib import suppress
+from urllib.parse import quote
+
+from dq.storage.local import explained
+
+
+def delta_uri(url: str) -> str:
+    if "://" in url:
+        scheme, _, place = url.partition("://")
+        return f"{scheme}://{quote(place)}"
+    if not re.search("%[0-9a-fA-F]{2}", os.path.realpath(url)):
+        return url
+    # deltalake decodes a local path twice. It resolves a link to the table, but not links in it.
+    alias = _alias(url).name
+    with explained(url):
+        os.makedirs(os.path.join(url, "_delta_log"), exist_ok=True)
+        for name in os.listdir(url):
+            with suppress(FileExistsError):
+                os.symlink(os.path.join(url, name), os.path.join(alias, name))
+    return alias
+
+
+@functools.cache
+def _alias(url: str) -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix="dq-")
