@@ -7,14 +7,21 @@ import tempfile
 from contextlib import suppress
 from urllib.parse import quote
 
+from dq.errors import ConfigError
 from dq.storage.local import explained
+
+ESCAPE = re.compile("%[0-9a-fA-F]{2}")
 
 
 def delta_uri(url: str) -> str:
     if "://" in url:
+        if ESCAPE.search(url):
+            raise ConfigError(
+                f"{url}: deltalake cannot open a prefix with % before two hex digits; rename it"
+            )
         scheme, _, place = url.partition("://")
         return f"{scheme}://{quote(place)}"
-    if not re.search("%[0-9a-fA-F]{2}", os.path.realpath(url)):
+    if not ESCAPE.search(os.path.realpath(url)):
         return url
     # deltalake decodes a local path twice. It resolves a link to the table, but not links in it.
     alias = _alias(url).name

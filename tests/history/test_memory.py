@@ -7,8 +7,8 @@ import pytest
 from support.project import Project
 
 from dq.history import store
-from dq.lake import waivers
 from dq.lake.ledger import Ledger
+from dq.operations import waive
 
 FLOOR = "RowCount >= min(last(3))"
 BLOCK = ' labels=["on_fail"="block"]'
@@ -49,7 +49,7 @@ def test_a_blocked_day_is_no_baseline_but_a_waived_one_is(tmp_path):
     assert outcomes(attempts) == "pppbb"
     assert [a.rules[0].warming_up for a in attempts] == [True, True, True, False, False]
 
-    waivers.grant(project.dataset, day(3), FLOOR, "ana", "a shop closed")
+    waive.grant(project.dataset, day(3), FLOOR, "ana", "a shop closed")
     assert outcomes([project.reprocess(day(3)), project.reprocess(day(4))]) == "pp"
 
 

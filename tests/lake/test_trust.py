@@ -91,7 +91,9 @@ def test_an_iceberg_rollback_is_noticed(tmp_path):
 
 
 def test_compaction_by_another_writer_is_no_change(project):
-    project.deliver(ONE, "id,v\n1,a\n2,a\n2,a\n")
+    project.deliver(TWO, "id,v\n1,b\n")
+    project.run()
+    project.deliver(TWO, "id,v\n3,b\n")
     project.run()
     assert curated(project).optimize.compact()["numFilesRemoved"] == 2
     assert not Lake(project.dataset).out_of_step()
@@ -139,7 +141,7 @@ def test_retention_outlasts_the_checkpoints_memory(project):
 
 def test_odd_characters_in_an_s3_prefix(tmp_path):
     with s3_bucket("odd") as bucket:
-        project = Project(tmp_path, top={"lake": f"{bucket}/a#b c%20"}, key=["id"])
+        project = Project(tmp_path, top={"lake": f"{bucket}/a#b c?"}, key=["id"])
         for day, text in ((ONE, "id\n1\n"), (TWO, "id\n1\n2\n")):
             project.deliver(day, text)
         assert [attempt.outcome for attempt in project.run()] == ["published"] * 2

@@ -20,12 +20,14 @@ RULE = 'ColumnValues "amount" > 0 with threshold >= 0'
 def without_prefect(monkeypatch):
     """The flows have their own tests. These commands get the same steps, unwrapped."""
 
-    def launch(config_path, name, days, trigger, on_attempt):
+    def launch(config_path, name, days, trigger, on_attempt, drop_missing):
         from dq import config
 
         dataset = config.load(config_path).dataset(name)
         for day in days:
-            on_attempt(pipeline.gate_date(dataset, day, pipeline.Request(trigger)))
+            on_attempt(
+                pipeline.gate_date(dataset, day, pipeline.Request(trigger, None, drop_missing))
+            )
 
     monkeypatch.setattr("dq.flows.launch", launch)
 

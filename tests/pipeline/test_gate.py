@@ -7,7 +7,7 @@ import pytest
 from support.project import OPEN_GATE, Project
 
 from dq import pipeline
-from dq.lake import waivers
+from dq.operations import waive
 
 DAY, NEXT = "2026-06-01", "2026-06-02"
 TEN = "id,v\n" + "".join(f"{n},{n}\n" for n in range(10))
@@ -214,7 +214,7 @@ def test_a_waiver_covers_one_rule_on_one_date(tmp_path, publish_rows, published)
     project.deliver(NEXT, TEN)
     project.run()
     rule = project.attempts(DAY)[0].rules[0].rule
-    waivers.grant(project.dataset, date.fromisoformat(DAY), rule, "me", "known", publish_rows)
+    waive.grant(project.dataset, date.fromisoformat(DAY), rule, "me", "known", publish_rows)
     [attempt] = project.run()
     assert (attempt.outcome, attempt.rows.published) == ("published", published)
     assert project.reprocess(NEXT).outcome == "blocked"

@@ -44,6 +44,8 @@ def test_the_wheel_runs_the_demo_with_no_server(wheel, tmp_path):
         text=True,
     )
     assert demo.returncode == 0, demo.stderr
+    files = (file for file in (tmp_path / "site").rglob("*") if file.is_file())
+    assert sum(file.suffix != ".pyc" for file in files) == len(wheel.namelist())
     assert "orders 2026-06-26  blocked" in demo.stdout
     curated = pl.read_delta(str(tmp_path / "shop/lake/curated/orders"))
     assert curated["dt"].value_counts().sort("dt")["count"].to_list() == [200, 197, 200]

@@ -150,11 +150,12 @@ def test_column_types(values, text):
 
 
 def test_clock_is_pinned_for_each_call():
-    text = "d = current_date and d = date(now()) and d = 'today' and d = date(timestamp('10:00'))"
-    seoul = timezone(timedelta(hours=9))
-    for now, row in (
-        (datetime(2024, 3, 1, 8, tzinfo=seoul), 0),
-        (datetime(2024, 3, 1, tzinfo=UTC), 1),
+    today = "d = current_date and d = 'today' and d = date(timestamp('10:00'))"
+    seoul = datetime(2024, 3, 1, 8, tzinfo=timezone(timedelta(hours=9)))
+    for text, now, row in (
+        (today, seoul, 1),
+        ("d = date(now())", seoul, 0),
+        (today + " and d = date(now())", seoul.astimezone(UTC), 0),
     ):
         assert sql.predicate(text, ROWS.schema, now).mask(ROWS).arg_true().to_list() == [row]
 

@@ -65,6 +65,7 @@ def orders_project(folder, data, rules=None, **settings):
     settings = {
         "raw": f"{data}/raw/orders/dt={{date}}/*",
         "key": ["order_id"],
+        "files": "all",
         "references": {"customers": f"{data}/customers.parquet"},
         "gate": {"min_score": 0.8},
         **settings,
