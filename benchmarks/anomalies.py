@@ -18,8 +18,8 @@ from statistics import fmean, median, pstdev
 
 import polars as pl
 
-from dq.history.anomalies import Band, forecast
-from dq.history.series import Point
+from dq.core.series import Point
+from dq.engine.forecasts import Band, forecast
 
 HERE = Path(__file__).parent
 FLIGHTS = HERE.parent / "examples" / "flights" / "data" / "flights.csv.xz"

@@ -19,9 +19,10 @@ from pathlib import Path
 import polars as pl
 
 from dq import config, pipeline
-from dq.ingest.discovery import files_of
-from dq.recommend import project_from
-from dq.records import Attempt
+from dq.core.records import Attempt
+from dq.operations.gating import dry_run
+from dq.operations.recommend import project_from
+from dq.pipeline.raw.discovery import files_of
 
 MAKE_PROJECT = Path(__file__).parent.parent / "examples" / "flights" / "make_project.py"
 JUNK = ["???", "ZZZ", "unknown", "test", "-1"]
@@ -75,7 +76,7 @@ def damaged(dataset: config.Dataset, day: date) -> dict[str, Attempt]:
     attempts = {}
     for name, damage in FAULTS.items():
         damage(rows).write_csv(path, null_value="NA")
-        attempts[name] = pipeline.rehearse(dataset, day)
+        [(attempts[name], _)] = dry_run(dataset, [day], pipeline.Request("reprocess"))
     return attempts
 
 

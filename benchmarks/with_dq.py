@@ -10,8 +10,8 @@ import time
 from pathlib import Path
 
 from dq import config, evaluate, pipeline
-from dq.ingest.discovery import files_by_date
 from dq.pipeline import gate_date
+from dq.pipeline.raw.discovery import files_by_date
 
 
 def check(data):

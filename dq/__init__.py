@@ -4,10 +4,8 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from dq.api import evaluate
-    from dq.dqdl import Ruleset, RulesetError, parse
-    from dq.errors import DqError
-    from dq.expectations import (
+    from dq.api.evaluation import evaluate
+    from dq.api.expectations import (
         expect,
         expect_all,
         expect_all_or_drop,
@@ -15,7 +13,10 @@ if TYPE_CHECKING:
         expect_or_drop,
         expect_or_fail,
     )
-    from dq.result import Result
+    from dq.api.result import Result
+    from dq.core.errors import DqError
+    from dq.dqdl import Ruleset, RulesetError
+    from dq.rules.rulesets import parse
 
 __all__ = [
     "DqError",
@@ -35,8 +36,9 @@ __all__ = [
 # Imported on first use, so that `dq --help` does not wait for Polars.
 _HOMES = {
     **dict.fromkeys(__all__, "expectations"),
-    **dict.fromkeys(["Ruleset", "RulesetError", "parse"], "dqdl"),
-    **{"DqError": "errors", "Result": "result", "evaluate": "api"},
+    **dict.fromkeys(["Ruleset", "RulesetError"], "dqdl"),
+    **{"DqError": "core.errors", "Result": "api.result", "evaluate": "api.evaluation"},
+    "parse": "rules.rulesets",
 }
 
 

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from prefect.artifacts import create_markdown_artifact, create_table_artifact
 from slugify import slugify
 
+from dq.core.records import Attempt, RuleRecord
 from dq.notify import wording
-from dq.records import Attempt, RuleRecord
 
 MOST_ROWS = 1000
 MARKUP = re.compile(r"<[a-zA-Z/!]|\]\(|\*.*\*|__|`|://")
@@ -74,7 +74,7 @@ def run_summary(attempts: Sequence[Attempt]) -> str:
 def show_rules(key: str | None, rules: Sequence[RuleRecord]) -> None:
     rows = [
         {
-            "Result": rule.result + (" (waived)" if rule.waived else ""),
+            "Result": rule.verdict,
             "Failing rows": rule.failed,
             "On fail": rule.on_fail,
             "Rule": cell(rule.rule),

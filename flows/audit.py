@@ -11,15 +11,14 @@ from prefect.runtime import flow_run
 from prefect.states import Completed, Failed
 
 from dq.config import load
-from dq.errors import DqError
+from dq.core.errors import DqError
+from dq.core.records import Attempt
 from dq.flows import artifacts
 from dq.flows.batch import log_deliveries, run_url
 from dq.flows.states import NotPublished, error_state
-from dq.history import alerts
-from dq.history.audited import Audited
+from dq.notify import audits as alerts
 from dq.notify import events, wording
-from dq.pipeline.audit import audit_table
-from dq.records import Attempt
+from dq.operations.audits import audit_table
 
 
 @flow(name="dq-audit", flow_run_name="audit {name}", persist_result=False)
@@ -32,10 +31,10 @@ def audit(name: str, date: dt.date | None = None, config: str = "dq.yaml") -> An
         config: The path of dq.yaml.
     """
     try:
-        audited = Audited.of(load(config), name)
+        audited = load(config).audit(name)
         day = date or audited.date_at(flow_run.scheduled_start_time)
-        attempt = audit_table(audited, day, run_url=run_url())
-        log_deliveries(alerts.announce(audited, attempt))
+        attempt, deliveries = audit_table(audited, day, run_url=run_url())
+        log_deliveries(deliveries)
     except DqError as error:
         return error_state(error)
     _show(attempt)

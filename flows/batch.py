@@ -1,10 +1,9 @@
 """The body that every gate flow shares: each date through the pipeline, then notify."""
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from contextvars import ContextVar
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from datetime import date
 from functools import partial
 from uuid import UUID
@@ -20,39 +19,21 @@ from prefect.utilities.urls import url_for
 
 from dq import config, notify, pipeline
 from dq.config import Dataset
-from dq.errors import BadRequest
+from dq.core.errors import BadRequest
+from dq.core.records import Attempt
 from dq.flows import artifacts
 from dq.flows.connection import is_temporary
 from dq.flows.states import error_state, safe_text, state_of, verdict
 from dq.flows.tasks import Chain
+from dq.notify import Delivery
 from dq.notify.events import detail
-from dq.records import Attempt, Trigger
+from dq.operations import gating
+from dq.pipeline import Request
+from dq.pipeline.targets.dataset import DatasetTarget
 
 # Past this many dates a run has one task a date: a task costs as much as gating a small
 # date, and a graph of thousands cannot be read.
 MOST_DATES_IN_DETAIL = 7
-
-
-@dataclass
-class Observer:
-    """Follows a run from the same process. A flow's parameters cannot carry a callback."""
-
-    on_attempt: Callable[[Attempt], None] = lambda attempt: None
-    attempts: list[Attempt] = field(default_factory=list)
-    deliveries: list[notify.Delivery] = field(default_factory=list)
-    failure: Exception | None = None
-
-
-_observer: ContextVar[Observer] = ContextVar("observer")
-
-
-@contextmanager
-def observing(observer: Observer) -> Iterator[None]:
-    token = _observer.set(observer)
-    try:
-        yield
-    finally:
-        _observer.reset(token)
 
 
 def run_url(run_id: UUID | str | None = None) -> str | None:
@@ -62,45 +43,56 @@ def run_url(run_id: UUID | str | None = None) -> str | None:
 def gate(
     config_path: str,
     name: str,
-    trigger: Trigger,
+    request: Request,
     choose: Callable[[Dataset], Sequence[date]],
-    drop_missing: bool = False,
+    on_attempt: Callable[[Attempt], None] = lambda attempt: None,
+    on_deliveries: Callable[[Sequence[Delivery]], None] = lambda deliveries: None,
 ) -> State:
-    observer = _observer.get(Observer())
     try:
         dataset = config.load(config_path).dataset(name)
-        dataset.project.require_routes(name)
-        _gate_and_notify(
-            dataset, choose(dataset), pipeline.Request(trigger, run_url(), drop_missing), observer
+        days = choose(dataset)
+        runner = TaskRunner(dataset, len(days), on_deliveries)
+        attempts = gating.gate(
+            dataset, days, replace(request, run_url=run_url()), runner, on_attempt
         )
     except Exception as error:
-        observer.failure = error
         get_run_logger().error("%s", safe_text(error))
         if not isinstance(error, BadRequest | BrokenPipeError):  # The latter, as under `| head`.
             log_deliveries(notify.report_failure(config_path, name, safe_text(error), run_url()))
         return error_state(error)
-    return state_of(observer.attempts)
-
-
-def _gate_and_notify(
-    dataset: Dataset, days: Sequence[date], request: pipeline.Request, observer: Observer
-) -> None:
-    chain, attempts = Chain(dataset), observer.attempts
-    notify.enrol(dataset.project, dataset)
-    try:
-        with pipeline.beginning(dataset, days, request, _task_runners_scheduler()) as start:
-            for day in days:
-                attempts.append(_gate_one(chain, dataset, day, start, len(days)))
-                _announce(attempts[-1])
-                observer.on_attempt(attempts[-1])
-        if len(days) > MOST_DATES_IN_DETAIL:
-            _record_assets(chain, attempts)
-    finally:
-        send = partial(notify.deliver, dataset.project, dataset, attempts)
-        observer.deliveries = chain.run("notify", send, state_of=_delivery_state)
-        log_deliveries(observer.deliveries)
     with suppress(httpx.HTTPError):  # A busy server must not fail dates that are decided.
         _show(attempts)
+    return state_of(attempts)
+
+
+class TaskRunner(gating.Runner):
+    """Each step of an attempt is a task, so the graph shows the branch that was taken."""
+
+    def __init__(
+        self, dataset: Dataset, dates: int, on_deliveries: Callable[[Sequence[Delivery]], None]
+    ) -> None:
+        self._chain, self._dates, self._on_deliveries = Chain(dataset), dates, on_deliveries
+        self.scheduler = _task_runners_scheduler()
+
+    def decide(self, target: DatasetTarget, day: date) -> Attempt:
+        about = f"{target.name} {day}" if self._dates > 1 else ""
+        if self._dates <= MOST_DATES_IN_DETAIL:
+            attempt = pipeline.decide(target, day, self._chain.step(about))
+        else:
+            whole = partial(pipeline.decide, target, day)
+            attempt = self._chain.run("gate", whole, about, lambda one: state_of([one]))
+        _announce(attempt)
+        return attempt
+
+    def notify(self, attempts: Sequence[Attempt], send: Callable[[], list[Delivery]]) -> None:
+        if self._dates > MOST_DATES_IN_DETAIL:  # Assets are recorded once, not once a date.
+            if any(attempt.rows.quarantined + attempt.rows.held for attempt in attempts):
+                self._chain.run("quarantine", lambda: None, "(asset record)")
+            if any(attempt.outcome == "published" for attempt in attempts):
+                self._chain.run("publish", lambda: None, "(asset record)")
+        deliveries = self._chain.run("notify", send, state_of=_delivery_state)
+        log_deliveries(deliveries)
+        self._on_deliveries(deliveries)
 
 
 def _task_runners_scheduler() -> str | None:
@@ -109,23 +101,6 @@ def _task_runners_scheduler() -> str | None:
     if context and prefect_dask and isinstance(context.task_runner, prefect_dask.DaskTaskRunner):
         return context.task_runner.client.scheduler.address
     return None
-
-
-def _gate_one(
-    chain: Chain, dataset: Dataset, day: date, start: "pipeline.Begin", among: int
-) -> Attempt:
-    whole = partial(pipeline.gate_date, dataset, day, start=start)
-    if among <= MOST_DATES_IN_DETAIL:
-        return whole(steps=chain.steps(day if among > 1 else None))
-    return chain.run("gate", whole, f"{dataset.name} {day}", lambda one: state_of([one]))
-
-
-def _record_assets(chain: Chain, attempts: Sequence[Attempt]) -> None:
-    """Once for a long run, in place of once a date."""
-    if any(attempt.rows.quarantined + attempt.rows.held for attempt in attempts):
-        chain.run("quarantine", lambda: None, "(asset record)")
-    if any(attempt.outcome == "published" for attempt in attempts):
-        chain.run("publish", lambda: None, "(asset record)")
 
 
 def _announce(attempt: Attempt) -> None:
@@ -148,12 +123,12 @@ def _show(attempts: Sequence[Attempt]) -> None:
         artifacts.show_date(attempt)
 
 
-def _delivery_state(deliveries: Sequence[notify.Delivery]) -> State:
+def _delivery_state(deliveries: Sequence[Delivery]) -> State:
     failures = "; ".join(str(delivery) for delivery in deliveries if not delivery.delivered)
     return Completed(name="Undelivered", message=failures) if failures else Completed()
 
 
-def log_deliveries(deliveries: Sequence[notify.Delivery]) -> None:
+def log_deliveries(deliveries: Sequence[Delivery]) -> None:
     for delivery in deliveries:
         if not delivery.delivered:
             get_run_logger().warning("%s; the next run tries again", delivery)

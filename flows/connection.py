@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from urllib.parse import urlsplit
 
-from dq.errors import DqError
+from dq.core.errors import DqError
 from dq.flows.server import Server
 from dq.flows.startup import importing
 

@@ -11,14 +11,13 @@ from prefect.client.orchestration import get_client
 from prefect.context import FlowRunContext
 from prefect.runtime import flow_run
 
-from dq import pipeline
 from dq.config import Dataset
+from dq.core.records import Trigger
 from dq.flows import batch
 from dq.flows.schedule import expected_date
 from dq.flows.watchdog import report_crash
-from dq.lake import Lake
-from dq.operations.dates import to_reprocess
-from dq.records import Trigger
+from dq.operations.dates import to_reprocess, to_run
+from dq.pipeline import Request
 
 GATE: dict[str, Any] = {"persist_result": False, "on_crashed": [report_crash]}
 
@@ -31,18 +30,18 @@ def _name_run(dataset: str, days: list[dt.date]) -> list[dt.date]:
     """For a flow that learns its dates only once it runs."""
     if days:
         with get_client(sync_client=True) as client:
-            client.set_flow_run_name(flow_run.id, _name(dataset, days))
+            client.set_flow_run_name(flow_run.id, run_name(dataset, days))
     return days
 
 
-def _name(dataset: str, days: list[dt.date]) -> str:
+def run_name(dataset: str, days: list[dt.date]) -> str:
     if len(days) < 2:
         return " ".join([dataset, *map(str, days)])
     return f"{dataset} {min(days)} to {max(days)} ({len(days):,} dates)"
 
 
 def _name_from_dates() -> str:
-    return _name(flow_run.parameters["dataset"], flow_run.parameters["dates"])
+    return run_name(flow_run.parameters["dataset"], flow_run.parameters["dates"])
 
 
 @flow(name="dq-gate-date", flow_run_name="{dataset} {date}", **GATE)
@@ -54,7 +53,7 @@ def gate_date(
     drop_missing: bool = False,
 ) -> Any:
     """Publish one date if it meets its rules; hold its rows in quarantine if it does not."""
-    return batch.gate(config, dataset, trigger, lambda _: [date], drop_missing)
+    return batch.gate(config, dataset, Request(trigger, None, drop_missing), lambda _: [date])
 
 
 @flow(name="dq-gate-dates", flow_run_name=_name_from_dates, **GATE)
@@ -66,7 +65,7 @@ def gate_dates(
     drop_missing: bool = False,
 ) -> Any:
     """Gate these dates in order, carrying on past a blocked one."""
-    return batch.gate(config, dataset, trigger, lambda _: dates, drop_missing)
+    return batch.gate(config, dataset, Request(trigger, None, drop_missing), lambda _: dates)
 
 
 @flow(name="dq-run", flow_run_name="{dataset} new dates", **GATE)
@@ -86,10 +85,9 @@ def run(
         context = FlowRunContext.get()
         deployed = context and context.flow_run and context.flow_run.deployment_id
         expected = expected_date(found, flow_run.scheduled_start_time) if deployed else None
-        Lake(found).require_in_step()
-        return _name_run(dataset, pipeline.survey(found, first, last, expected).due)
+        return _name_run(dataset, to_run(found, first, last, expected).due)
 
-    return batch.gate(config, dataset, "run", due)
+    return batch.gate(config, dataset, Request(), due)
 
 
 @flow(name="dq-reprocess", flow_run_name="{dataset} {date}", **GATE)
@@ -113,4 +111,4 @@ def reprocess(
     def chosen(found: Dataset) -> list[dt.date]:
         return _name_run(dataset, to_reprocess(found, date, to, drop_missing))
 
-    return batch.gate(config, dataset, "reprocess", chosen, drop_missing)
+    return batch.gate(config, dataset, Request("reprocess", None, drop_missing), chosen)

@@ -1,71 +1,71 @@
 """The flows, as the command line runs them."""
 
-import os
-import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import date
+from typing import Any
 
 from dq import notify
-from dq.errors import DqError
+from dq.config import Dataset
+from dq.core.errors import DqError
+from dq.core.records import Attempt
 from dq.flows.connection import connected
-from dq.records import Attempt, Trigger
+from dq.pipeline import Request
 
 
 def launch(
-    config_path: str,
-    dataset_name: str,
+    dataset: Dataset,
     days: list[date],
-    trigger: Trigger = "run",
-    on_attempt: Callable[[Attempt], None] = lambda attempt: None,
-    drop_missing: bool = False,
-) -> list[Attempt]:
+    request: Request,
+    on_attempt: Callable[[Attempt], None],
+    on_deliveries: Callable[[Sequence[notify.Delivery]], None],
+) -> None:
     """Gate these dates in one flow run. A date that is not published raises nothing."""
-    config = os.path.abspath(config_path)
-    if not days:
-        return []
     try:
-        with connected(["dq.flows.gate", "dq.pipeline.run"]):
-            return _run(config, dataset_name, days, trigger, on_attempt, drop_missing)
+        with connected(["dq.flows.gate"]):
+            _run(dataset, days, request, on_attempt, on_deliveries)
     except DqError as error:
-        notify.report_failure(config, dataset_name, error)
+        notify.report_failure(dataset.project.path, dataset.name, error)
         raise
 
 
 def _run(
-    config: str,
-    dataset: str,
+    subject: Dataset,
     days: list[date],
-    trigger: Trigger,
+    request: Request,
     on_attempt: Callable[[Attempt], None],
-    drop_missing: bool,
-) -> list[Attempt]:
+    on_deliveries: Callable[[Sequence[notify.Delivery]], None],
+) -> None:
     import httpx
-    from prefect import tags
+    from prefect import flow, tags
 
-    from dq.flows import gate
-    from dq.flows.batch import Observer, observing
+    from dq.flows import batch, gate
+    from dq.flows.states import NotPublished
 
-    observer = Observer(on_attempt)
+    undone = set(days)
+
+    def done(attempt: Attempt) -> None:
+        undone.discard(attempt.partition)
+        on_attempt(attempt)
+
+    # A closure, since a flow's parameters cannot carry the functions that print.
+    name = gate.gate_date.name if len(days) == 1 else gate.gate_dates.name
+
+    @flow(name=name, flow_run_name=gate.run_name(subject.name, days), **gate.GATE)
+    def gate_dates(dataset: str, dates: list[date], config: str, trigger: str) -> Any:
+        return batch.gate(config, dataset, request, lambda _: dates, done, on_deliveries)
+
     try:
-        with observing(observer), tags(*gate.tags_for(dataset, trigger)):
-            if len(days) == 1:
-                state = gate.gate_date(
-                    dataset, days[0], config, trigger, drop_missing, return_state=True
-                )
-            else:
-                state = gate.gate_dates(
-                    dataset, days, config, trigger, drop_missing, return_state=True
-                )
+        with tags(*gate.tags_for(subject.name, request.trigger)):
+            state = gate_dates(
+                subject.name, days, subject.project.path, request.trigger, return_state=True
+            )
     except httpx.HTTPError as error:
-        if len(observer.attempts) < len(days):
+        if undone:  # Otherwise the ledger, which is the record, is complete.
             lost = f"lost the Prefect server ({type(error).__name__})"
             raise DqError(f"{lost}; run again to finish the remaining dates") from None
-        state = None  # The ledger is the record, and it is complete.
-    for delivery in observer.deliveries:
-        if not delivery.delivered:
-            print(f"{dataset}: {delivery}; the next run tries again", file=sys.stderr)
-    if observer.failure:
-        raise observer.failure
-    if state and len(observer.attempts) < len(days):
+        return
+    failure = state.result(raise_on_failure=False) if state.is_failed() else None
+    if isinstance(failure, Exception) and not isinstance(failure, NotPublished):
+        raise failure
+    if undone:
         raise DqError(f"the flow run ended {state.name}: {state.message}")
-    return observer.attempts

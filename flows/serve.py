@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from typing import Any
 
 from prefect import Flow
@@ -16,8 +16,6 @@ from prefect.types.entrypoint import EntrypointType
 from dq.config import Project
 from dq.flows import audit, gate, watchdog
 from dq.flows.connection import beat_often
-from dq.flows.schedule import expected_date
-from dq.history.audited import Audited
 
 WATCHDOG_TAG = "dq-watchdog"
 
@@ -36,7 +34,6 @@ def deployment(
 
 def gate_deployments(project: Project) -> Iterator[RunnerDeployment]:
     for name, dataset in project.datasets.items():
-        expected_date(dataset, datetime.now(UTC))  # Refuses a bad cron now, not at each run.
         cron = dataset.schedule and Cron(dataset.schedule.cron, timezone=dataset.timezone)
         yield deployment(
             gate.run,
@@ -52,10 +49,8 @@ def gate_deployments(project: Project) -> Iterator[RunnerDeployment]:
 
 
 def audit_deployments(project: Project) -> Iterator[RunnerDeployment]:
-    for name in project.audits:
-        table = Audited.of(project, name)
-        expected_date(table, datetime.now(UTC))  # Refuses a bad cron.
-        cron = table.schedule and Cron(table.schedule.cron, timezone=table.timezone)
+    for name, table in project.audits.items():
+        cron = table.schedule and Cron(table.schedule, timezone=table.timezone)
         tags = gate.tags_for(name, "audit")
         yield deployment(
             audit.audit, f"{name}-audit", project, {"name": name}, tags=tags, schedule=cron

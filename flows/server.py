@@ -13,7 +13,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from dq.errors import DqError
+from dq.core.errors import DqError
 from dq.flows.startup import importing
 
 LOOPBACK = "127.0.0.1"

@@ -8,11 +8,9 @@ from pathlib import Path
 from prefect.client.schemas.objects import State
 from prefect.states import Completed, Failed
 
-from dq.errors import DqError
-from dq.ingest.readiness import NotReady
+from dq.core.errors import DqError, Missing, NotReady, Stale
+from dq.core.records import Attempt
 from dq.notify import wording
-from dq.pipeline.work import Missing, Stale
-from dq.records import Attempt
 
 NAMES = {  # Worst first: a run of many dates takes the name of its worst.
     "error": "Error",
@@ -54,11 +52,12 @@ def error_state(error: BaseException) -> State:
     if isinstance(error, NotReady):
         return Completed(name=NAMES["not_ready"], message=str(error))
     name = NAMES["missing" if isinstance(error, Missing) else "error"]
-    return Failed(name=name, message=safe_text(error), data=DqError(safe_text(error)))
+    raised = BrokenPipeError() if isinstance(error, BrokenPipeError) else DqError(safe_text(error))
+    return Failed(name=name, message=safe_text(error), data=raised)
 
 
 def safe_text(error: BaseException) -> str:
-    if isinstance(error, DqError | Missing):
+    if isinstance(error, DqError):
         return str(error)
     frames = traceback.extract_tb(error.__traceback__)
     place = f" at {Path(frames[-1].filename).name}:{frames[-1].lineno}" if frames else ""

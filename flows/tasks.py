@@ -1,7 +1,7 @@
 """The pipeline's steps as Prefect tasks, chained so that the graph shows the branch taken."""
 
 from collections.abc import Callable
-from datetime import date
+from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import quote
 
@@ -11,9 +11,10 @@ from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import State
 from prefect.states import Completed
 
-from dq import pipeline, storage
+from dq import storage
 from dq.config import Dataset
 from dq.flows.states import error_state
+from dq.pipeline.attempt import Step
 from dq.pipeline.failure import FAILURES
 
 T = TypeVar("T")
@@ -75,15 +76,9 @@ class Chain:
             raise job.error
         return job.result
 
-    def steps(self, day: date | None) -> "pipeline.Steps":
-        """The pipeline's steps as tasks. With a date, each task run has it in its name."""
-
-        def as_task(name: str, step: Callable[[Any], Any]) -> Callable[[Any], Any]:
-            about = f"{self._dataset.name} {day}" if day else ""
-            return lambda work: self.run(name, lambda: step(work), about)
-
-        plain = vars(pipeline.Steps())
-        return pipeline.Steps(**{name: as_task(name, step) for name, step in plain.items()})
+    def step(self, about: str) -> Step:
+        """Makes each of an attempt's steps a task of the step's name."""
+        return lambda work, /, *values: self.run(work.__name__, partial(work, *values), about)
 
     def _task(self, name: str) -> Task:
         if name not in self._tasks:

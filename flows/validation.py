@@ -5,11 +5,11 @@ from typing import Any
 from prefect import task
 
 import dq
-from dq.errors import DqError
+from dq.core.errors import DqError
 from dq.flows import artifacts
 from dq.flows.tasks import PLAIN
 from dq.notify import wording
-from dq.pipeline.findings import rule_record
+from dq.pipeline.criteria import rule_record
 
 
 class RulesFailed(DqError):
@@ -30,7 +30,7 @@ def validate(data: Any, rules: "str | dq.Ruleset", strict: bool = True, **option
         result = dq.evaluate(data, rules, **options)
     except DqError as error:
         raise error from None  # Prefect would log its cause, and a library may quote a cell.
-    records = [rule_record(rule, waived=()) for rule in result.rules]
+    records = [rule_record(rule) for rule in result.rules]
     artifacts.show_rules(None, records)
     if result.passed or not strict:
         return result

@@ -9,12 +9,11 @@ from prefect.states import Completed
 
 from dq.config import load
 from dq.config.branch import Branch
-from dq.errors import DqError
+from dq.core.errors import DqError
 from dq.flows import artifacts
 from dq.flows.batch import log_deliveries, run_url
 from dq.flows.states import error_state, state_of
-from dq.lake.iceberg import require_extra
-from dq.notify.branches import announce
+from dq.operations.audits import audit_branch
 
 
 @flow(name="dq-wap", flow_run_name="wap {table}@{branch}", persist_result=False)
@@ -25,6 +24,7 @@ def write_audit_publish(
     config: str = "dq.yaml",
     references: dict[str, str] | None = None,
     gate: dict[str, float] | None = None,
+    composite: str = "column",
 ) -> Any:
     """Audit a branch that another writer filled: quarantine what fails, and publish the rest.
 
@@ -35,18 +35,17 @@ def write_audit_publish(
         config: The path of dq.yaml.
         references: Paths by alias, relative to dq.yaml.
         gate: Any of min_score, max_quarantined and max_withdrawn.
+        composite: How `and` and `or` are judged: column or row.
     """
     try:
-        require_extra("dq-wap")
-        from dq.pipeline.wap import gate_branch
-
-        audited = Branch.of(load(config), table, branch, [rules], references, gate)
-        attempt = gate_branch(audited, run_url())
+        settings = {"references": references or {}, "gate": gate or {}, "composite": composite}
+        audited = Branch.of(load(config), table, branch, rules=rules, **settings)
+        attempt, deliveries = audit_branch(audited, run_url())
     except DqError as error:
         return error_state(error)
     if attempt is None:
         return Completed(name="UpToDate", message="The branch has nothing new.", data=[])
-    log_deliveries(announce(audited, attempt))
+    log_deliveries(deliveries)
     with suppress(httpx.HTTPError):  # A busy server must not fail an audit that is decided.
         artifacts.show_rules(artifacts.key_for("wap", audited.name, "rules"), attempt.rules)
     return state_of([attempt])

@@ -12,11 +12,11 @@ from prefect.states import Completed
 
 from dq import notify, pipeline
 from dq.config import Dataset, load
-from dq.errors import DqError
+from dq.core.errors import DqError
+from dq.core.records import Attempt, Cause
 from dq.flows.batch import log_deliveries, run_url
 from dq.flows.states import error_state, verdict
 from dq.lake.ledger import Ledger, last_done
-from dq.records import Attempt, Cause
 
 
 @flow(name="dq-watchdog", flow_run_name="watchdog", persist_result=False)
@@ -49,9 +49,8 @@ def watch(config: str = "dq.yaml") -> Any:
 def _inspect(dataset: Dataset) -> list[Attempt]:
     now = datetime.now(UTC)
     dataset.project.require_routes(dataset.name)
-    overdue = pipeline.overdue(dataset, now)
+    overdue = [a.but(run_url=a.run_url or run_url()) for a in pipeline.overdue(dataset, now)]
     for attempt in overdue:
-        attempt.run_url = attempt.run_url or run_url()
         get_run_logger().warning("%s", verdict(attempt))
     log_deliveries(notify.watch(dataset.project, dataset, overdue, now))
     return overdue
@@ -87,7 +86,8 @@ def _cut_short(dataset: Dataset, url: str | None, cause: str) -> Iterator[Attemp
     """What the run had claimed, as an error. The watchdog later sees nothing new in it."""
     for attempts in Ledger(dataset).by_date().values():
         if attempts[-1].state in ("claimed", "prepared") and attempts[-1].run_url == url:
-            attempt, published = attempts[-1], last_done(attempts, "published")
-            attempt.outcome, attempt.causes = "error", [Cause(kind="error", message=cause)]
-            attempt.still_published = published.number if published else None
-            yield attempt
+            published = last_done(attempts, "published")
+            causes = [Cause(kind="error", message=cause)]
+            yield attempts[-1].but(
+                outcome="error", causes=causes, still_published=published and published.number
+            )

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 
 from dq.cli.output import plain
-from dq.errors import DqError, is_failure, unexpected
+from dq.core.errors import DqError, is_failure, unexpected
 
 # Only the chosen command's module is imported, which keeps start-up short.
 COMMANDS = {

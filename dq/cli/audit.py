@@ -7,12 +7,14 @@ from datetime import UTC, datetime
 
 from dq import config
 from dq.cli import options
+from dq.cli.gating import print_undelivered
 from dq.cli.output import plain, print_json, print_table
-from dq.errors import ConfigError
-from dq.history import alerts
-from dq.history.audited import Audited
-from dq.pipeline.audit import Acceptance, audit_once, audit_table
-from dq.records import Attempt, RuleRecord
+from dq.config.audit import Audit
+from dq.core.errors import ConfigError
+from dq.core.records import Attempt
+from dq.notify import audits as alerts
+from dq.operations.audits import audit_once, audit_table
+from dq.pipeline.targets.table import Acceptance
 
 STATUS = {"passed": 0, "failed": 1, "error": 2}
 
@@ -34,6 +36,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--date", type=options.day, help="the audit's date (default: today)")
     parser.add_argument("--accept", metavar="REASON", help="waive the rules that fail this time")
+    options.add_evaluation_options(parser)
     options.add_by(parser)
     options.add_json(parser)
     options.add_config(parser)
@@ -44,14 +47,18 @@ def run(args: argparse.Namespace) -> int:
     if args.accept is not None and (args.rules or not args.accept.strip()):
         raise ConfigError("--accept needs a reason, and an audit of the project to record it in")
     if args.rules:
-        attempt = audit_once(args.name, args.rules, partitions, args.date or now.date())
+        settings = {"rules": args.rules, "references": dict(args.ref), "composite": args.composite}
+        audit = Audit(table=args.name, partitions=partitions, **settings)
+        attempt = audit_once(
+            audit.within(config.Project.none(), args.name), args.date or now.date()
+        )
+    elif args.ref or args.composite != "column":
+        raise ConfigError("--ref and --composite go with --rules; an audit has them in dq.yaml")
     else:
-        audit = Audited.of(config.load(args.config), args.name, partitions)
+        audit = config.load(args.config).audit(args.name).narrowed(partitions)
         accepted = Acceptance(options.who(args), args.accept) if args.accept else None
-        attempt = audit_table(audit, args.date or audit.date_at(now), accepted)
-        for delivery in alerts.announce(audit, attempt):
-            if not delivery.delivered:
-                print(f"{audit.name}: {delivery}", file=sys.stderr)
+        attempt, deliveries = audit_table(audit, args.date or audit.date_at(now), accepted)
+        print_undelivered(audit.name, deliveries)
     (print_as_json if args.json else print_as_text)(attempt)
     return STATUS[alerts.result_of(attempt)]
 
@@ -72,15 +79,9 @@ def print_as_json(attempt: Attempt) -> None:
     print_json({"audit": attempt.dataset, "date": attempt.partition, **outcome, **shown})
 
 
-def verdict(rule: RuleRecord) -> str:
-    if rule.warming_up or rule.waived:
-        return "warming up" if rule.warming_up else "waived"
-    return "WARN" if rule.result != "PASS" and rule.on_fail == "warn" else rule.result
-
-
 def print_as_text(attempt: Attempt) -> None:
     if attempt.rules:
-        rows = [[verdict(r), r.rule, r.failed or None, r.message] for r in attempt.rules]
+        rows = [[r.verdict, r.rule, r.failed or None, r.message] for r in attempt.rules]
         print_table(["Result", "Rule", "Failing rows", "Message"], rows)
     for observation in attempt.observations:
         print(plain(f"Observation: {observation['Description']}"))

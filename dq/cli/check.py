@@ -6,15 +6,15 @@ import sys
 from datetime import datetime
 from typing import Any
 
-from dq import dqdl, storage
-from dq.api import evaluate
-from dq.cli.options import add_json
+from dq import storage
+from dq.api.evaluation import evaluate
+from dq.api.result import Result
+from dq.cli.options import add_evaluation_options, add_json
 from dq.cli.output import plain, print_json, print_table
 from dq.cli.reading import add_read_options, read_options
-from dq.cli.rules_files import add_evaluation_options, read_text
 from dq.engine import Evaluation, RuleResult
-from dq.export import check_destination, write_rows
-from dq.result import Result
+from dq.operations.export import check_destination, write_rows
+from dq.rules import rulesets
 
 EXAMPLE = """Example:
   dq check orders.parquet --rules orders.dqdl --ref customers=customers.parquet
@@ -40,7 +40,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    ruleset = dqdl.combine(dqdl.parse(read_text(path), path) for path in args.rules)
+    ruleset = rulesets.load(args.rules)
     for warning in ruleset.warnings:
         print(warning, file=sys.stderr)
     inputs = [args.data, *args.rules, *(path for _, path in args.ref)]
@@ -90,14 +90,13 @@ def _print_results(found: Evaluation) -> None:
 
 
 def _line(result: RuleResult) -> tuple[object, ...]:
-    warned = result.status == "FAIL" and result.rule.on_fail == "warn"
     observed = ", ".join(
         f"{name.rpartition('.')[2]} {_number(value)}" for name, value in result.metrics.items()
     )
     if result.message and not (observed and result.message.startswith("Value: ")):
         observed = result.message
     failing = result.failed if result.has_rows else None
-    return "WARN" if warned else result.status, result.rule.text, observed, failing
+    return result.verdict, result.rule.text, observed, failing
 
 
 def _number(value: float) -> str:

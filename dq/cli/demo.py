@@ -2,9 +2,9 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from dq import sample
 from dq.cli import main
-from dq.errors import DqError
+from dq.core.errors import DqError
+from dq.operations import sample
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -6,6 +6,7 @@ from dq import config
 from dq.cli.gating import counts
 from dq.cli.options import add_config, add_json, day
 from dq.cli.output import plain, print_json, print_table
+from dq.core.records import RuleRecord
 from dq.lake import Lake
 from dq.operations.explain import explain_date, explain_key
 
@@ -65,13 +66,10 @@ def tell_attempt(attempt: dict[str, Any]) -> None:
     if attempt["run_url"]:
         say(f"  run: {attempt['run_url']}")
     if attempt["rules"]:
-        print_table(["result", "on_fail", "failing rows", "rule"], map(rule_line, attempt["rules"]))
+        rules = map(RuleRecord.model_validate, attempt["rules"])
+        lines = ([rule.verdict, rule.on_fail, rule.failed, rule.rule] for rule in rules)
+        print_table(["result", "on_fail", "failing rows", "rule"], lines)
     print()
-
-
-def rule_line(rule: dict[str, Any]) -> list[object]:
-    result = "warming up" if rule["warming_up"] else rule["result"]
-    return [result + " (waived)" * rule["waived"], rule["on_fail"], rule["failed"], rule["rule"]]
 
 
 def waiver_line(waiver: dict[str, Any]) -> str:

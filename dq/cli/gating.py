@@ -7,16 +7,18 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from datetime import date
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import Any
 
 from dq.cli.options import add_config, add_json
 from dq.cli.output import plain, print_json
+from dq.config import Dataset
+from dq.core.records import Attempt
+from dq.notify import Delivery
 from dq.notify.wording import changes
+from dq.operations.gating import dry_run
 from dq.operations.status import summary
-from dq.records import Attempt, Trigger
-
-if TYPE_CHECKING:
-    from dq.config import Dataset
+from dq.pipeline import Request
 
 EXIT = {"published": 0, "not_ready": 0, "blocked": 1, "missing": 1, "error": 2}
 
@@ -29,39 +31,30 @@ def add_gating(parser: argparse.ArgumentParser) -> None:
     add_config(parser)
 
 
-def gate(dataset: "Dataset", days: list[date], trigger: Trigger, args: argparse.Namespace) -> int:
-    teller = Teller(args.json)
+def gate(dataset: Dataset, days: list[date], request: Request, args: argparse.Namespace) -> int:
+    printer = AttemptPrinter(args.json)
     with progress(dataset.name, len(days)) as advance:
         if args.dry_run:
-            from dq.pipeline import previews
-
-            for attempt, found in previews(dataset, days, trigger):
-                teller.tell(attempt, {"dry_run": True, "changes": asdict(found)})
+            for attempt, found in dry_run(dataset, days, request):
+                printer.tell(attempt, {"dry_run": True, "changes": asdict(found)})
                 advance()
         else:
             from dq.flows import launch
 
             def on_attempt(attempt: Attempt) -> None:
-                teller.tell(attempt)
+                printer.tell(attempt)
                 advance()
 
-            launch(
-                dataset.project.path,
-                dataset.name,
-                days,
-                trigger,
-                on_attempt,
-                getattr(args, "drop_missing", False),
-            )
+            launch(dataset, days, request, on_attempt, partial(print_undelivered, dataset.name))
     if len(days) > 1:
-        outcomes = ", ".join(f"{count:,} {name}" for name, count in teller.outcomes.items())
+        outcomes = ", ".join(f"{count:,} {name}" for name, count in printer.outcomes.items())
         print(f"{dataset.name}: {outcomes}", file=sys.stderr if args.json else sys.stdout)
         if args.dry_run:
-            print("Each date met the keys and history that the lake has now.", file=sys.stderr)
-    return max((EXIT[outcome] for outcome in teller.outcomes), default=0)
+            print("Each date met the keys that the lake has now.", file=sys.stderr)
+    return max((EXIT[outcome] for outcome in printer.outcomes), default=0)
 
 
-class Teller:
+class AttemptPrinter:
     def __init__(self, as_json: bool) -> None:
         self.outcomes: Counter[str] = Counter()
         self._as_json = as_json
@@ -79,6 +72,12 @@ class Teller:
         ):
             self._errors.add(message)
             print(plain(message), file=sys.stderr)
+
+
+def print_undelivered(subject: str, deliveries: Sequence[Delivery]) -> None:
+    for delivery in deliveries:
+        if not delivery.delivered:
+            print(f"{subject}: {delivery}; the next run tries again", file=sys.stderr)
 
 
 def counts(rows: dict[str, int]) -> str:

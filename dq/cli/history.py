@@ -9,11 +9,12 @@ from typing import Any
 from dq import config
 from dq.cli import options
 from dq.cli.output import print_json, print_table
-from dq.errors import ConfigError, did_you_mean
-from dq.history import exclusions, store
-from dq.history.anomalies import forecast
-from dq.history.audited import Audited
-from dq.history.series import Point
+from dq.config.subject import Subject
+from dq.core.errors import ConfigError, did_you_mean
+from dq.core.series import Point
+from dq.engine.forecasts import forecast
+from dq.lake import exclusions
+from dq.lake.history import History
 from dq.lake.ledger import Ledger
 
 Series = dict[str, list[Point]]
@@ -42,8 +43,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     project, name = config.load(args.config), args.dataset
     is_audit = args.audit or (name in project.audits and name not in project.datasets)
-    dataset = Audited.of(project, name) if is_audit else project.dataset(name)
-    series = store.series(dataset, Ledger(dataset))
+    dataset = project.audit(name) if is_audit else project.dataset(name)
+    series = History(dataset, Ledger(dataset).published).series()
     if args.metric:
         metric = named(args.metric, series)
         series = {metric: series[metric]}
@@ -68,7 +69,7 @@ def named(given: str, series: Series) -> str:
     raise ConfigError(f'no published date has a metric "{given}"; {hint}')
 
 
-def decide(dataset: config.Dataset, series: Series, day: date, args: argparse.Namespace) -> None:
+def decide(dataset: Subject, series: Series, day: date, args: argparse.Namespace) -> None:
     points = {name: p for name, points in series.items() for p in points if p.day == day}
     if not points:
         raise ConfigError(f"{day} has no such point: only published dates are in the history")

@@ -2,7 +2,8 @@ import argparse
 import shlex
 from pathlib import Path
 
-from dq import config, sample
+from dq import config
+from dq.operations import sample
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -15,7 +16,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     if args.raw:
-        from dq.recommend import project_from
+        from dq.operations.recommend import project_from
 
         written = project_from(args.raw, args.folder)
     else:

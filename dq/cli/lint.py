@@ -5,17 +5,16 @@ import os
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING
 
-from dq import dqdl
-from dq.cli.options import add_config, add_json
+from dq.cli.options import add_config, add_evaluation_options, add_json
 from dq.cli.output import print_json
 from dq.cli.reading import add_read_options, read_options
-from dq.cli.rules_files import add_evaluation_options, read_text
+from dq.core.source import settled
 from dq.dqdl.diagnostics import Diagnostic, in_text_order
 from dq.dqdl.traps import traps
-from dq.engine import Options
+from dq.engine import Options, Reference
 from dq.engine.diagnosis import against_data, unrunnable
 from dq.ingest import open_data
-from dq.source import settled
+from dq.rules import rulesets
 
 if TYPE_CHECKING:
     from dq.config import Dataset
@@ -49,7 +48,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _lint(path: str, args: argparse.Namespace) -> list[Diagnostic]:
-    ruleset, mistakes = dqdl.salvage(read_text(path), path)
+    ruleset, mistakes = rulesets.salvage(rulesets.read_text(path), path)
     dataset = _dataset_using(path, args.config)
     key = dataset.key if dataset and dataset.order_by else ()
     composite = dataset.composite if dataset and args.composite == "column" else args.composite
@@ -57,11 +56,11 @@ def _lint(path: str, args: argparse.Namespace) -> list[Diagnostic]:
     mistakes += unrunnable(ruleset)
     if not args.data:
         return mistakes + warnings
-    references = {alias: open_data(other) for alias, other in args.ref}
+    references = {alias: Reference(open_data(other), alias) for alias, other in args.ref}
     if dataset:
-        from dq.pipeline.inputs import references_of
+        from dq.pipeline import RunContext
 
-        references = references_of(dataset) | references
+        references = RunContext().references(dataset) | references
     unfit, on_an_end = settled(
         open_data(args.data, read_options(args)),
         lambda source: against_data(ruleset, source, Options(references), args.data),

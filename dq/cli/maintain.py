@@ -6,7 +6,7 @@ from dq.cli.options import add_config, add_json
 from dq.cli.output import print_json
 from dq.config.fields import duration
 from dq.lake import Lake
-from dq.lake.maintenance import Tidied, maintain, maintain_branches
+from dq.lake.maintenance import Maintained, maintain, maintain_branches
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -27,14 +27,14 @@ def run(args: argparse.Namespace) -> int:
     for dataset in project.chosen(args.dataset):
         tell(dataset.name, maintain(Lake(dataset), args.older_than), args.json)
     if not args.dataset:
-        for table, tidied in maintain_branches(project, args.older_than).items():
-            tell(table, tidied, args.json)
+        for table, done in maintain_branches(project, args.older_than).items():
+            tell(table, done, args.json)
     return 0
 
 
-def tell(subject: str, tidied: Tidied, as_json: bool) -> None:
+def tell(subject: str, done: Maintained, as_json: bool) -> None:
     if as_json:
-        print_json({"dataset": subject, **asdict(tidied)})
+        print_json({"dataset": subject, **asdict(done)})
     else:
-        done = (f"{name.replace('_', ' ')} {count:,}" for name, count in asdict(tidied).items())
-        print(f"{subject}: {', '.join(done)}")
+        counts = (f"{name.replace('_', ' ')} {count:,}" for name, count in asdict(done).items())
+        print(f"{subject}: {', '.join(counts)}")

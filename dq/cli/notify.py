@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from dq import config, notify
 from dq.cli import options
 from dq.cli.output import plain, print_json
-from dq.errors import ConfigError
+from dq.core.errors import ConfigError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -3,8 +3,6 @@
 import argparse
 from datetime import date
 
-from dq.errors import ConfigError
-
 
 def day(text: str) -> date:
     try:
@@ -26,11 +24,6 @@ def add_range(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--to", dest="last", type=day, metavar="DATE", help="the last date")
 
 
-def require_order(first: date | None, last: date | None) -> None:
-    if first and last and first > last:
-        raise ConfigError(f"--to {last} is before {first}; swap them")
-
-
 def add_by(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--by", metavar="WHO", help="who decides this (default: your user name)")
 
@@ -39,3 +32,17 @@ def who(args: argparse.Namespace) -> str:
     import getpass
 
     return args.by or getpass.getuser()
+
+
+def add_evaluation_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--ref", action="append", default=[], type=_reference, metavar="ALIAS=PATH",
+                        help="a reference dataset; repeatable")  # fmt: skip
+    parser.add_argument("--composite", type=str.lower, choices=["column", "row"], default="column",
+                        help="how (A) or (B) is judged (default: column)")  # fmt: skip
+
+
+def _reference(argument: str) -> tuple[str, str]:
+    alias, _, path = argument.partition("=")
+    if not (alias and path):
+        raise argparse.ArgumentTypeError(f"{argument!r} is not like customers=customers.parquet")
+    return alias, path

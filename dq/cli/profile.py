@@ -8,11 +8,11 @@ from typing import Any
 from dq import storage
 from dq.cli import options, reading
 from dq.cli.output import print_json, print_table
-from dq.errors import ConfigError
+from dq.core.errors import ConfigError
 from dq.ingest.options import ReadOptions
 from dq.ingest.types import type_name
-from dq.recommend import dated
-from dq.recommend.profile import ColumnProfile, Profile, profile
+from dq.operations.recommend import dated
+from dq.operations.recommend.profile import ColumnProfile, Profile, profile
 
 COMMONEST = 5
 
@@ -34,7 +34,7 @@ def add_data(parser: argparse.ArgumentParser) -> None:
 
 
 def profile_of(args: argparse.Namespace) -> Profile:
-    span, read = dated.Span(args.first, args.last), reading.read_options(args)
+    span, read = dated.DateRange(args.first, args.last), reading.read_options(args)
     is_file = storage.at(args.data).stat(args.data)
     if "/" not in args.data and not is_file and os.path.exists(args.config):
         from dq import config

@@ -7,7 +7,7 @@ import polars as pl
 from dq import config
 from dq.cli.options import add_config, add_json, add_range, day
 from dq.cli.output import print_json, print_table
-from dq.errors import ConfigError
+from dq.core.errors import ConfigError
 from dq.lake import Lake
 from dq.lake.quarantine import FILE, RECORD, ROW
 from dq.operations import backlog

@@ -2,7 +2,7 @@
 
 import argparse
 
-from dq.errors import ConfigError
+from dq.core.errors import ConfigError
 from dq.ingest.options import FORMATS, ColumnSpec, CsvOptions, ReadOptions
 
 

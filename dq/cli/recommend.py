@@ -7,11 +7,11 @@ import sys
 from dq import config, storage
 from dq.cli.output import print_json
 from dq.cli.profile import add_data, profile_of
-from dq.errors import ConfigError
+from dq.core.errors import ConfigError
 from dq.operations.outputs import require_outside
-from dq.recommend.project import as_yaml
-from dq.recommend.ruleset import recommend
-from dq.recommend.spelling import comment
+from dq.operations.recommend.project import as_yaml
+from dq.operations.recommend.ruleset import recommend
+from dq.operations.recommend.spelling import comment
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

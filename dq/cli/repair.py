@@ -6,11 +6,12 @@ import polars as pl
 from dq import config
 from dq.cli import gating
 from dq.cli.options import add_by, add_config, add_json, who
-from dq.errors import ConfigError
+from dq.core.errors import ConfigError
 from dq.lake import Lake
 from dq.operations import repair
 from dq.operations.backlog import DISCARD, ID
 from dq.operations.dates import require_whole
+from dq.pipeline import Request
 
 EXAMPLES = """examples:
   dq repair orders fix.csv
@@ -45,7 +46,7 @@ def run(args: argparse.Namespace) -> int:
         file=sys.stderr,
     )
     days = sorted(submission.corrections)
-    return gating.gate(lake.dataset, days, "repair", args) if days else 0
+    return gating.gate(lake.dataset, days, Request("repair"), args) if days else 0
 
 
 def edits_of(lake: Lake, args: argparse.Namespace) -> pl.DataFrame:

@@ -8,10 +8,9 @@ from typing import Any
 from dq import config
 from dq.cli import options
 from dq.cli.output import plain, print_json, print_table
-from dq.errors import ConfigError
-from dq.pipeline.inputs import ruleset_of
-from dq.pipeline.replay import Replayed, RuleChange, by_rule, replay
-from dq.records import Attempt
+from dq.core.errors import ConfigError
+from dq.core.records import Attempt
+from dq.operations.replay import Replayed, RuleChange, by_rule, replay
 
 COUNTS = ("published", "superseded", "quarantined", "held")
 # Which passing rows are superseded depends on the other dates, and not on the proposal.
@@ -38,8 +37,7 @@ def run(args: argparse.Namespace) -> int:
     paths = [path if "://" in path else os.path.abspath(path) for path in args.rules]
     if missing := [path for path in paths if "://" not in path and not os.path.isfile(path)]:
         raise ConfigError(f"--rules: no file {missing[0]}")
-    proposed = ruleset_of(dataset.model_copy(update={"rules": paths}))
-    dates = list(replay(dataset, proposed, args.first, args.last))
+    dates = list(replay(dataset, paths, args.first, args.last))
     if not dates:
         raise ConfigError(f"{dataset.name} has no dates in this range; see `dq status`")
     (print_as_json if args.json else print_as_text)(dates, by_rule(dates))

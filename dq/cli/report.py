@@ -2,7 +2,7 @@ import argparse
 from pathlib import Path
 
 from dq.cli.options import add_config
-from dq.errors import ConfigError
+from dq.core.errors import ConfigError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

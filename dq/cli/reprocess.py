@@ -6,6 +6,7 @@ from dq.cli import gating
 from dq.cli.options import day
 from dq.lake.ledger import Ledger
 from dq.operations.dates import to_reprocess
+from dq.pipeline import Request
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -28,4 +29,4 @@ def run(args: argparse.Namespace) -> int:
     if gone := [d for d in published if args.date <= d <= args.last and d not in days]:
         kept = f"{len(gone):,} published date(s), from {gone[0]}, have no raw files"
         print(f"{dataset.name}: {kept}; curated keeps their rows", file=sys.stderr)
-    return gating.gate(dataset, days, "reprocess", args)
+    return gating.gate(dataset, days, Request("reprocess", drop_missing=args.drop_missing), args)

@@ -1,13 +1,13 @@
 import argparse
 import sys
 
-from dq import config, notify, pipeline
+from dq import config, notify
 from dq.cli import gating
-from dq.cli.options import add_range, require_order
+from dq.cli.options import add_range
 from dq.config import Dataset
-from dq.errors import DqError
-from dq.lake import Lake
-from dq.pipeline import inputs
+from dq.core.errors import BadRequest, DqError
+from dq.operations.dates import to_run
+from dq.pipeline import Request, Survey
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -18,28 +18,24 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    require_order(args.first, args.last)
     try:
         dataset = config.load(args.config).dataset(args.dataset)
         if not args.dry_run:
             dataset.project.require_routes(dataset.name)
-        survey = pipeline.survey(dataset, args.first, args.last)
-        Lake(dataset).require_in_step()
-        if not survey.due:
-            idle(dataset, survey, args)
+        survey = to_run(dataset, args.first, args.last)
     except DqError as error:
-        if not args.dry_run:
+        if not (args.dry_run or isinstance(error, BadRequest)):
             notify.report_failure(args.config, args.dataset, error)
         raise
-    status = gating.gate(dataset, survey.due, "run", args) if survey.due else 0
+    if not survey.due:
+        idle(dataset, survey, args)
+    status = gating.gate(dataset, survey.due, Request(), args) if survey.due else 0
     gating.mention(survey.still_blocked)
     return status
 
 
-def idle(dataset: Dataset, survey: pipeline.Survey, args: argparse.Namespace) -> None:
-    """With nothing to gate, Prefect stays unloaded. Mistakes still show before the next date."""
-    inputs.ruleset_of(dataset)
-    inputs.references_of(dataset)
+def idle(dataset: Dataset, survey: Survey, args: argparse.Namespace) -> None:
+    """With nothing to gate, Prefect stays unloaded."""
     if not args.dry_run and notify.pending(dataset.project, dataset):
         notify.retry(dataset.project, dataset)
     if survey.known:

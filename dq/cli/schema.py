@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, get_args
 
 from dq.cli.options import add_config, add_json, day
 from dq.cli.output import plain, print_json, print_table
-from dq.errors import ConfigError
-from dq.schema.settings import Mode
+from dq.core.errors import ConfigError
+from dq.schema.model import Mode
 
 if TYPE_CHECKING:
     from dq.config import Dataset
@@ -178,12 +178,11 @@ def _candidate(args: argparse.Namespace, since: date | None) -> tuple["Dataset",
 
 
 def _judge_of_date(dataset: "Dataset", when: date, judged_under: int | None) -> Judge:
+    from dq.core.source import Source, settled
     from dq.ingest import open_files
-    from dq.ingest.discovery import files_of
     from dq.lake import Lake
+    from dq.pipeline.raw.discovery import files_of
     from dq.schema.review import review
-    from dq.schema.settings import SchemaSettings
-    from dq.source import Source, settled
 
     def read_through(source: Source) -> Source:
         for shard in source.shards:  # The last record can still add a column or widen one.
@@ -193,9 +192,8 @@ def _judge_of_date(dataset: "Dataset", when: date, judged_under: int | None) -> 
     def judge(registry: "Registry", mode: Mode) -> "Review":
         options = Lake(dataset).read_options(when, registry)
         found = settled(open_files(files, options), read_through)
-        settings, declared = SchemaSettings(compatibility=mode), dataset.columns
         return review(
-            registry, found.schema, found.partial, declared, settings, str(when), judged_under
+            registry, found.schema, found.partial, dataset.columns, mode, str(when), judged_under
         )
 
     if not (files := files_of(dataset, when)):

@@ -10,7 +10,7 @@ from datetime import timedelta
 from dq import config
 from dq.cli import options
 from dq.config.fields import duration
-from dq.errors import ConfigError
+from dq.core.errors import ConfigError
 from dq.notify.channels import channels_of
 
 LOOPBACK = ("127.0.0.1", "localhost")

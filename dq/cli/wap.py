@@ -1,17 +1,14 @@
 """`dq wap`: audit a branch of an Iceberg table, and publish the rows that pass."""
 
 import argparse
-import sys
 
 from dq import config
-from dq.cli.gating import EXIT, Teller
-from dq.cli.options import add_config, add_json
+from dq.cli.gating import EXIT, AttemptPrinter, print_undelivered
+from dq.cli.options import add_config, add_evaluation_options, add_json
 from dq.cli.output import print_json
-from dq.cli.rules_files import add_evaluation_options
 from dq.config.branch import Branch, from_here
 from dq.config.dataset import Limits
-from dq.lake.iceberg import require_extra
-from dq.notify.branches import announce
+from dq.operations.audits import audit_branch
 
 EXAMPLE = """example:
   dq wap iot.readings --branch incoming --rules readings.dqdl
@@ -35,23 +32,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    require_extra("dq wap")
-    from dq.pipeline.wap import gate_branch
-
     branch = Branch.of(
         config.load(args.config),
         args.table,
         args.branch,
-        [from_here(path) for path in args.rules],
-        {alias: from_here(path) for alias, path in args.ref},
-        {name: getattr(args, name) for name in Limits.model_fields},
+        rules=[from_here(path) for path in args.rules],
+        references={alias: from_here(path) for alias, path in args.ref},
+        gate={name: getattr(args, name) for name in Limits.model_fields},
+        composite=args.composite,
     )
-    branch.composite = args.composite
-    if attempt := gate_branch(branch):
-        Teller(args.json).tell(attempt)
-        for delivery in announce(branch, attempt):
-            if not delivery.delivered:
-                print(f"{branch.name}: {delivery}", file=sys.stderr)
+    attempt, deliveries = audit_branch(branch)
+    if attempt:
+        AttemptPrinter(args.json).tell(attempt)
+        print_undelivered(branch.name, deliveries)
         return EXIT[str(attempt.outcome)]
     if args.json:
         print_json({"dataset": branch.name, "outcome": "up_to_date"})

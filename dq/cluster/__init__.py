@@ -1,1 +1,1 @@
-"""Scale-out on Dask. Only `connection`, `workers` and `shuffle` import it."""
+"""The Dask executor. The pipeline finds it by the entry point `dq.executors`."""

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
-from dq.errors import ConfigError
+from dq.core.errors import ConfigError
 
 if TYPE_CHECKING:
-    from dq.cluster.workers import Workers
+    from dq.cluster.workers import DaskExecutor
 
 LOCAL = "local"
 MOST_LOCAL_WORKERS = 8
@@ -17,7 +17,7 @@ CONNECT_SECONDS = 10
 
 
 @contextmanager
-def connected(address: str, place: str) -> Iterator["Workers"]:
+def connected(address: str, place: str) -> Iterator["DaskExecutor"]:
     """`place` is where the address is given, for messages."""
     try:
         from distributed import Client
@@ -25,7 +25,7 @@ def connected(address: str, place: str) -> Iterator["Workers"]:
         raise ConfigError(
             f"{place}: `dask:` needs Dask; install it with `pip install 'dq-gate[dask]'`"
         ) from None
-    from dq.cluster.workers import Workers
+    from dq.cluster.workers import DaskExecutor
 
     with ExitStack() as stack:
         try:
@@ -34,7 +34,7 @@ def connected(address: str, place: str) -> Iterator["Workers"]:
         except (OSError, ValueError, TypeError, RuntimeError) as error:
             raise ConfigError(f"{place}: {_trouble(address)}", str(error)) from None
         stack.callback(client.close)
-        yield Workers(client)
+        yield DaskExecutor(client)
 
 
 def local_cluster(workers: int | None = None, **options: Any) -> Any:

@@ -3,26 +3,27 @@
 from collections.abc import Mapping
 from functools import partial
 
-from dq.cluster.exchange import Keyed, Stacks, by_key, piles_for
+from dq.cluster.exchange import Labelled, Shuffler, Stacks, buckets_for, exchanged
+from dq.core.source import Shard, Source
 from dq.engine.scan import Cell, Scan
 from dq.engine.steps import Steps
-from dq.parallel import Cluster
 from dq.rules.aggregates import DistinctCount
-from dq.source import Shard, Source
 
 
 def count_distinct(
-    cells: Mapping[str, Cell], source: Source, steps: Steps, cluster: Cluster
+    cells: Mapping[str, Cell], source: Source, steps: Steps, cluster: Shuffler
 ) -> dict[str, DistinctCount]:
     read = partial(_values, Scan(source, steps, cells))
-    piles = by_key(cluster, read, source.shards, piles_for(len(source.shards) * len(cells)), _count)
+    buckets = exchanged(
+        cluster, read, source.shards, buckets_for(len(source.shards) * len(cells)), _count
+    )
     return {
-        name: sum((pile[name] for pile in piles if name in pile), DistinctCount(0, 0))
+        name: sum((bucket[name] for bucket in buckets if name in bucket), DistinctCount(0, 0))
         for name in cells
     }
 
 
-def _values(scan: Scan, shard: Shard) -> Keyed:
+def _values(scan: Scan, shard: Shard) -> Labelled:
     for batch in shard.read(scan.reading.columns):
         frame = scan.derived(batch)
         for name, cell in scan.cells.items():

@@ -4,38 +4,121 @@ The first brings equal keys together. The second takes the repeated and the miss
 the shards that have them, so that no node ever holds all the keys, or even all the answers.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+import copy
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import polars as pl
 
-from dq.cluster.exchange import Keyed, dealt, parted, piles_for, stacked
-from dq.engine.frames import Reading, inputs_of
-from dq.engine.keyset import key_set
+from dq.cluster.distinct import count_distinct
+from dq.cluster.exchange import Labelled, Routed, Shuffler, buckets_for, dealt, parted, stacked
+from dq.core.source import Shard, Source
+from dq.engine.frames import Reading, inputs_of, numbered
+from dq.engine.keyset import KeySet, key_set
+from dq.engine.lookups import Lookups
 from dq.engine.repeats import RepeatedKeys, keys_of, scan_for
-from dq.engine.scan import Scan
-from dq.engine.steps import FAULTS, Fault, Steps
-from dq.engine.tables import Lookup, selected
-from dq.parallel import Cluster, Parcels
-from dq.source import Shard, Source
+from dq.engine.scan import Cell, Scan, State
+from dq.engine.steps import FAULTS, Fault, Step, Steps
+from dq.engine.tables import SourceTable, selected
+from dq.rules.aggregates import Aggregate, FewDistinct
 
 SHARD, COPIES = "shard", "len"
 OURS, THEIRS = "ours", "theirs"
 
 
-def look_up(
+@dataclass(frozen=True)
+class LargeKeys:
+    """The keys of a table that is too large to copy to every worker."""
+
+    table: SourceTable
+    values: list[pl.Expr]
+
+
+class Unanswered:
+    """Stands for LargeKeys in a step, until a shard is given its answers."""
+
+    def __call__(self, keys: pl.DataFrame) -> pl.Series:
+        assert keys.is_empty(), "The cluster answers this step for every shard."
+        return pl.Series(dtype=pl.Boolean)
+
+
+class ShuffledLookups(Lookups):
+    def __init__(self, cluster: Any) -> None:
+        super().__init__(cluster)
+        self._cluster: Shuffler = cluster
+        self._large: dict[KeySet, LargeKeys] = {}
+        self._answers: Sequence[Any] = ()  # A bucket for each shard.
+        self._when_listed: dict[str, bool] = {}  # A step's value on the keys in the answers.
+
+    def keys_of(self, table: SourceTable, values: Sequence[pl.Expr]) -> KeySet:
+        if table.executor is not self.executor:
+            return table.keys(values)
+        self._large[function := Unanswered()] = LargeKeys(table, numbered(values))
+        return function
+
+    def distinct(self, aggregate: Aggregate) -> Aggregate:
+        return FewDistinct(*aggregate.values)
+
+    def settle(self, repeats: Sequence[RepeatedKeys], source: Source, steps: Steps) -> None:
+        asking = {name: step.function for name, step in steps.steps.items() if step.function}
+        large = {n: self._large[each] for n, each in asking.items() if isinstance(each, Unanswered)}
+        self._answers = _answers(repeats, large, source, steps, self._cluster)
+        self._when_listed = {each.name: True for each in repeats} | dict.fromkeys(large, False)
+
+    def map(
+        self, scan: Callable[..., State], shards: Sequence[tuple[int, Shard]]
+    ) -> Iterator[State]:
+        when_listed = self._when_listed
+
+        def answered(shard: tuple[int, Shard], answers: Sequence[Any] = ()) -> State:
+            return scan(shard, partial(_given, when_listed, answers))
+
+        return self._cluster.map(answered, shards, self._answers)
+
+    def for_shard(self, scan: Scan, number: int) -> Scan:
+        answers = self._cluster.fetch(self._answers[number]) if self._answers else ()
+        return _given(self._when_listed, answers, scan)
+
+    def completed(
+        self, results: dict[str, Any], cells: Mapping[str, Cell], source: Source, steps: Steps
+    ) -> dict[str, Any]:
+        unknown = (name for name, result in results.items() if result is None)
+        many = {n: cells[n] for n in unknown if isinstance(cells[n].aggregate, FewDistinct)}
+        return results | count_distinct(many, source, steps, self._cluster) if many else results
+
+
+def _given(
+    when_listed: Mapping[str, bool], answers: Sequence[tuple[str, pl.DataFrame]], scan: Scan
+) -> Scan:
+    """The scan of the shard that these answers are for."""
+
+    def settled(name: str, step: Step) -> Step:
+        if name not in when_listed:
+            return step
+        keys = [frame for asked, frame in answers if asked == name] or [pl.DataFrame({"k": []})]
+        listed = key_set(pl.concat(keys))
+        return replace(step, function=listed if when_listed[name] else lambda probe: ~listed(probe))
+
+    own = copy.copy(scan)
+    own.layers = [
+        {name: settled(name, step) for name, step in each.items()} for each in scan.layers
+    ]
+    return own
+
+
+def _answers(
     repeats: Sequence[RepeatedKeys],
-    lookups: Mapping[str, Lookup],
+    lookups: Mapping[str, LargeKeys],
     source: Source,
     steps: Steps,
-    cluster: Cluster,
-) -> None:
-    """Leaves each shard's answers in `steps`, and the counts in `repeats`."""
+    cluster: Shuffler,
+) -> Sequence[Any]:
+    """Leaves the counts in `repeats`."""
     shards = len(source.shards)
     if not shards or not (repeats or lookups):
-        return
+        return ()
     ours = {name: steps.steps[name].expressions for name in lookups}
     also = inputs_of(value for values in ours.values() for value in values)
     asking = _Asking(scan_for(repeats, source, steps, also), repeats, ours)
@@ -44,10 +127,10 @@ def look_up(
         reading = Reading(lookup.table.source, inputs_of(lookup.values))
         stored = partial(_stored, name, reading, lookup.values)
         senders += [partial(stored, shard) for shard in lookup.table.source.shards]
-    piles = piles_for(len(senders) + shards * (len(repeats) + len(lookups) - 1))
+    buckets = buckets_for(len(senders) + shards * (len(repeats) + len(lookups) - 1))
     answer = partial(_answered, {each.name for each in repeats}, shards)
     *answers, summary = cluster.shuffle(
-        partial(_deal, piles), senders, (piles, answer), (shards + 1, _kept)
+        partial(_deal, buckets), senders, (buckets, answer), (shards + 1, _kept)
     )
     by_name = {each.name: each for each in repeats}
     for name, found in cluster.fetch(summary):
@@ -55,8 +138,7 @@ def look_up(
             steps.faults.setdefault(name, found)
         else:
             by_name[name].count += found
-    steps.answers = answers
-    steps.answered = dict.fromkeys(by_name, True) | dict.fromkeys(lookups, False)
+    return answers
 
 
 @dataclass(frozen=True)
@@ -65,7 +147,7 @@ class _Asking:
     repeats: Sequence[RepeatedKeys]
     lookups: Mapping[str, Sequence[pl.Expr]]
 
-    def keys(self, number: int, shard: Shard, faults: dict[str, Fault]) -> Keyed:
+    def keys(self, number: int, shard: Shard, faults: dict[str, Fault]) -> Labelled:
         """Each of a batch's keys once, with how often it is there."""
         asked = [(each.name, partial(keys_of, each)) for each in self.repeats]
         asked += [(name, partial(_values, values)) for name, values in self.lookups.items()]
@@ -88,7 +170,7 @@ def _values(values: Sequence[pl.Expr], frame: pl.DataFrame) -> pl.DataFrame:
 
 def _stored(
     name: str, reading: Reading, values: list[pl.Expr], shard: Shard, faults: dict[str, Fault]
-) -> Keyed:
+) -> Labelled:
     try:
         for keys in map(pl.DataFrame.unique, selected(reading, values, shard)):
             yield (name, THEIRS), keys, keys.hash_rows()
@@ -96,18 +178,18 @@ def _stored(
         faults[name] = Fault.of(error)
 
 
-def _deal(piles: int, sender: Any) -> Parcels:
+def _deal(buckets: int, sender: Any) -> Routed:
     faults: dict[str, Fault] = {}
-    yield from dealt(sender(faults), piles)
+    yield from dealt(sender(faults), buckets)
     if faults:
         yield 0, faults
 
 
-def _answered(repeats: set[str], summary: int, pile: list[Any]) -> Parcels:
+def _answered(repeats: set[str], summary: int, bucket: list[Any]) -> Routed:
     """For each shard, its keys that repeat or are missing. Counts and faults go to `summary`."""
-    for faults in (parcel for parcel in pile if isinstance(parcel, dict)):
+    for faults in (part for part in bucket if isinstance(part, dict)):
         yield from ((summary, fault) for fault in faults.items())
-    stacks = stacked([parcel for parcel in pile if not isinstance(parcel, dict)])
+    stacks = stacked([part for part in bucket if not isinstance(part, dict)])
     for (name, side), asked in stacks.items():
         if side == THEIRS:
             continue
@@ -123,5 +205,5 @@ def _answered(repeats: set[str], summary: int, pile: list[Any]) -> Parcels:
             yield shard, (name, part)
 
 
-def _kept(pile: list[Any]) -> Iterator[tuple[int, Any]]:
-    return ((0, value) for value in pile)
+def _kept(bucket: list[Any]) -> Iterator[tuple[int, Any]]:
+    return ((0, value) for value in bucket)

@@ -12,7 +12,7 @@ from typing import Any
 import cloudpickle
 import polars as pl
 
-from dq.errors import ConfigError, DqError
+from dq.core.errors import ConfigError, DqError
 
 
 class Sealed:

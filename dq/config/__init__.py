@@ -7,7 +7,7 @@ from pydantic import ValidationError
 from dq.config import document, mistakes
 from dq.config.dataset import Dataset
 from dq.config.project import Project
-from dq.errors import ConfigError
+from dq.core.errors import ConfigError
 
 __all__ = ["Dataset", "Project", "load"]
 

@@ -1,64 +1,54 @@
-"""A branch of an Iceberg table, in the form that the ledger and the gate expect of a dataset."""
+"""A branch of an Iceberg table, and the rules that `dq wap` holds it to."""
 
 import os
-from collections.abc import Mapping, Sequence
+from datetime import UTC, date, datetime
+from typing import Any
 from urllib.parse import quote, unquote
 
-from pydantic import PrivateAttr, ValidationError
+from pydantic import ValidationError
 
 from dq import storage
-from dq.config.dataset import Dataset
+from dq.config.dataset import Limits
 from dq.config.project import Project
-from dq.errors import ConfigError
-from dq.lake.iceberg import SCHEME
+from dq.config.subject import Checked
+from dq.core.errors import ConfigError
+from dq.storage.iceberg import SCHEME
 
 MAIN = "main"  # The alias under which rules can refer to the table's main.
 PARTITION = "_dq_dt"  # Of quarantine. The table may well have a `dt` of its own.
 FOLDER = "@branches"
 
 
-class Branch(Dataset):
-    _table: str = PrivateAttr()
-    _branch: str = PrivateAttr()
+class Branch(Checked):
+    table: str
+    branch: str
+    gate: Limits = Limits()
 
     @classmethod
-    def of(
-        cls,
-        project: Project,
-        table: str,
-        branch: str,
-        rules: Sequence[str],
-        references: Mapping[str, str] | None = None,
-        limits: Mapping[str, float] | None = None,
-    ) -> "Branch":
+    def of(cls, project: Project, table: str, branch: str, **settings: Any) -> "Branch":
         table = table.removeprefix(SCHEME)
         if table in project.datasets:
             raise ConfigError(f'"{table}" is a dataset, built from raw files; use `dq run {table}`')
-        if MAIN in (references or {}):
+        if MAIN in (references := settings.pop("references", {})):
             raise ConfigError(f'the alias "{MAIN}" stands for the table\'s main; choose another')
-        settings = {"rules": list(rules), "gate": limits or {}}
-        settings["references"] = {**(references or {}), MAIN: SCHEME + table}
+        settings |= {
+            "table": table,
+            "branch": branch,
+            "references": {**references, MAIN: SCHEME + table},
+        }
         try:
-            found = cls.model_validate({"raw": "{date}", **settings})
+            found = cls.model_validate(settings)
         except ValidationError as invalid:
             error = invalid.errors()[0]
             raise ConfigError(f"{error['loc'][-1]}: {error['msg']}") from None
-        found.partition_column = PARTITION
-        found._name, found._project = f"{table}@{branch}", project
-        found._table, found._branch = table, branch
-        return found
+        return found.within(project, f"{table}@{branch}")
 
-    @property
-    def table(self) -> str:
-        return self._table
-
-    @property
-    def branch(self) -> str:
-        return self._branch
+    def clock_for(self, day: date) -> datetime:
+        return datetime.now(UTC)
 
     @property
     def quarantine_url(self) -> str:
-        return storage.join(self.lake, "quarantine", quote(self._table, safe=""))
+        return storage.join(self.lake, "quarantine", quote(self.table, safe=""))
 
     def url_in(self, area: str) -> str:
         return storage.join(self.lake, area, FOLDER, quote(self.name, safe="@"))
@@ -68,7 +58,7 @@ class Branch(Dataset):
 
     def own(self, name: str) -> str:
         """The name of a marker or a file, told apart from other branches'."""
-        return f"{quote(self._branch, safe='/')}:{name}"
+        return f"{quote(self.branch, safe='/')}:{name}"
 
 
 def quarantines_of(project: Project) -> dict[str, str]:

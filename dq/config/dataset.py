@@ -1,36 +1,30 @@
 """One entry of `datasets:`."""
 
-from collections.abc import Mapping
-from datetime import UTC, date, datetime, time, timedelta
-from typing import TYPE_CHECKING, Annotated, Literal, Self
-from zoneinfo import ZoneInfo
+from collections.abc import Sequence
+from datetime import date, timedelta
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, PrivateAttr, field_validator, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
-from dq import storage
-from dq.config.fields import Duration, OneOrMore, Settings, Share, Zone, recased, short_for
-from dq.ingest.options import ColumnSpec, CsvOptions, ReadOptions
-from dq.ingest.raw_pattern import RawPattern
-from dq.schema.settings import SchemaSettings
-
-if TYPE_CHECKING:
-    from dq.config.project import Project
-    from dq.schema.model import Registry
+from dq.config.fields import (
+    Columns,
+    Cron,
+    Duration,
+    OneOrMore,
+    Settings,
+    Share,
+    recased,
+    short_for,
+)
+from dq.config.raw_pattern import RawPattern
+from dq.config.subject import Checked
+from dq.ingest.options import CsvOptions, ReadOptions
+from dq.schema.model import Mode, Registry
 
 
 def known_format(name: str) -> str:
     ReadOptions(format=name)
     return name
-
-
-def distinct_names(columns: dict[str, ColumnSpec]) -> dict[str, ColumnSpec]:
-    ReadOptions(columns=columns)
-    return columns
-
-
-Columns = Annotated[
-    dict[str, Annotated[ColumnSpec, short_for("type")]], AfterValidator(distinct_names)
-]
 
 
 class Limits(Settings):
@@ -62,19 +56,12 @@ class Readiness(Settings):
 
 
 class Schedule(Settings):
-    cron: str
+    cron: Cron
     lag_days: int = Field(1, ge=0)
 
-    @field_validator("cron")
-    @classmethod
-    def _has_ticks(cls, cron: str) -> str:
-        from cronsim import CronSim, CronSimError
 
-        try:
-            next(CronSim(cron, datetime.now(UTC)))
-        except (CronSimError, StopIteration):
-            raise ValueError('expected five cron fields, such as "0 6 * * *"') from None
-        return cron
+class SchemaSettings(Settings):
+    compatibility: Annotated[Mode, recased(str.upper)] = "FULL"
 
 
 class Retention(Settings):
@@ -83,29 +70,17 @@ class Retention(Settings):
     branches: Duration = timedelta(days=7)
 
 
-class Reference(Settings):
-    path: str
-    csv: CsvOptions = CsvOptions()
-    columns: Columns = {}
-    sheet: str | None = None
-
-
-class Dataset(Settings):
+class Dataset(Checked):
     raw: str
-    rules: OneOrMore = Field(min_length=1)
     csv: CsvOptions = CsvOptions()
     sheet: str | None = None
     raw_format: Annotated[str, recased(str.lower), AfterValidator(known_format)] | None = None
     files: Annotated[Literal["distinct", "newest", "all"], recased(str.lower)] = "distinct"
     format: Annotated[Literal["delta", "iceberg"], recased(str.lower)] = "delta"  # Of curated.
-    timezone: Zone = "UTC"
     columns: Columns = {}
     key: OneOrMore = []
     order_by: str | None = None
     partition_column: str = Field("dt", pattern=r"^[A-Za-z][A-Za-z0-9_]*$")
-    references: dict[str, Annotated[Reference, short_for("path")]] = {}
-    composite: Annotated[Literal["column", "row"], recased(str.lower)] = "column"
-    anomaly_mode: Annotated[Literal["LINEAR", "FIXED"], recased(str.upper)] = "LINEAR"
     gate: Limits = Limits()
     column_scores: dict[str, Annotated[ColumnTarget, short_for("target")]] = {}
     schema_settings: Annotated[SchemaSettings, short_for("compatibility")] = Field(
@@ -116,9 +91,6 @@ class Dataset(Settings):
     stuck_after: Duration = timedelta(hours=2)
     retention: Retention = Retention()
     dask: str | None = None
-
-    _name: str = PrivateAttr()
-    _project: "Project" = PrivateAttr()
 
     @field_validator("raw")
     @classmethod
@@ -134,21 +106,6 @@ class Dataset(Settings):
             raise ValueError("key names a column twice")
         return self
 
-    def __eq__(self, other: object) -> bool:
-        return self is other  # The default would follow the link to the project and back.
-
-    @property
-    def name(self) -> str:
-        return self._name
-
-    @property
-    def project(self) -> "Project":
-        return self._project
-
-    @property
-    def lake(self) -> str:
-        return self._project.lake
-
     @property
     def deadline(self) -> timedelta | None:
         return self.ready.deadline
@@ -158,30 +115,11 @@ class Dataset(Settings):
         return self.url_in("curated")
 
     @property
-    def quarantine_url(self) -> str:
-        return self.url_in("quarantine")
-
-    @property
-    def audit_url(self) -> str:
-        return self.url_in("audit")
-
-    def url_in(self, area: str) -> str:
-        return storage.join(self.lake, area, self.name)
-
-    def place_of(self, *setting: str | int) -> str:
-        """`file:line:column` of one of this dataset's settings."""
-        return self._project.place_of("datasets", self.name, *setting)
-
-    def end_of(self, day: date) -> datetime:
-        midnight = datetime.combine(day + timedelta(days=1), time(), ZoneInfo(self.timezone))
-        return midnight.astimezone(UTC)
-
-    def clock_for(self, day: date) -> datetime:
-        """What rules take for now: a past date is judged at its own last instant."""
-        return min(datetime.now(UTC), self.end_of(day) - timedelta.resolution)
+    def iceberg_name(self) -> str:
+        return f"{self.project.iceberg.namespace}.{self.name.replace('.', '_')}"
 
     def read_options(
-        self, registry: "Registry | None" = None, former: Mapping[str, str] | None = None
+        self, registry: Registry | None = None, former: Sequence[tuple[str, str]] = ()
     ) -> ReadOptions:
         from dq.schema.columns import former_names
 
@@ -195,7 +133,7 @@ class Dataset(Settings):
             sheet=self.sheet,
             format=self.raw_format,
             stored={new: stored[old] for old, new in renamed.items()} | stored,
-            former=former or {},
+            former=former,
             key=tuple(present.get(name, name) for name in self.key),
             order_by=(present.get(self.order_by, self.order_by),) if self.order_by else (),
             for_lake=True,

@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from dq.errors import ConfigError
+from dq.core.errors import ConfigError
 
 Place = tuple[str | int, ...]
 VARIABLE = re.compile(r"\$\{(?:(\w+)(?::-([^{}]*))?\})?")

@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Callable
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any
 from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
+from dq.ingest.options import ColumnSpec, ReadOptions
+
+NAME = re.compile(r"\w[\w.-]*")
 UNITS = ("seconds", "minutes", "hours", "days", "weeks")
 
 
@@ -34,9 +37,24 @@ def known_zone(name: str) -> str:
 
 
 def plain_name(name: str) -> str:
-    if not re.fullmatch(r"\w[\w.-]*", name):
+    if not NAME.fullmatch(name):
         raise ValueError("a name becomes a folder: use letters, digits, _, . and -")
     return name
+
+
+def has_ticks(cron: str) -> str:
+    from cronsim import CronSim, CronSimError
+
+    try:
+        next(CronSim(cron, datetime.now(UTC)))
+    except (CronSimError, StopIteration):
+        raise ValueError('expected five cron fields, such as "0 6 * * *"') from None
+    return cron
+
+
+def distinct_names(columns: dict[str, ColumnSpec]) -> dict[str, ColumnSpec]:
+    ReadOptions(columns=columns)
+    return columns
 
 
 def short_for(field: str) -> BeforeValidator:
@@ -53,3 +71,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Zone = Annotated[str, AfterValidator(known_zone)]
 Name = Annotated[str, AfterValidator(plain_name)]
 OneOrMore = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+Cron = Annotated[str, AfterValidator(has_ticks)]
+Columns = Annotated[
+    dict[str, Annotated[ColumnSpec, short_for("type")]], AfterValidator(distinct_names)
+]

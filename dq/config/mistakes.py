@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from pydantic_core import ErrorDetails
 
 from dq.config.document import Document, Place
-from dq.errors import did_you_mean
+from dq.core.errors import did_you_mean
 
 UNKNOWN = ("extra_forbidden", "unexpected_keyword_argument")
 EXPECTED = {

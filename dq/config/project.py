@@ -1,19 +1,22 @@
 """The whole of dq.yaml."""
 
 import os
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import PrivateAttr
-from yaml import Mark
 
 from dq import storage
+from dq.config.audit import Audit
 from dq.config.dataset import Dataset
 from dq.config.document import Document
 from dq.config.fields import Name, Settings
 from dq.config.iceberg import IcebergSettings
-from dq.errors import ConfigError, did_you_mean
-from dq.history.settings import AuditSettings
-from dq.notify.settings import Route, Sinks
+from dq.config.notify import Route, Sinks
+from dq.core.errors import ConfigError, did_you_mean
+from dq.storage.iceberg import SCHEME
+
+if TYPE_CHECKING:
+    from dq.storage.iceberg.catalog import Catalog
 
 
 class Project(Settings):
@@ -23,17 +26,24 @@ class Project(Settings):
     iceberg: IcebergSettings = IcebergSettings()
     dask: str | None = None  # For the datasets that name none.
     datasets: dict[Name, Dataset] = {}
-    audits: dict[Name, AuditSettings] = {}
+    audits: dict[Name, Audit] = {}
 
     _document: Document = PrivateAttr()
     _path: str = PrivateAttr()
 
+    @classmethod
+    def none(cls) -> "Project":
+        """For a command that is given all it needs. Paths start from the working folder."""
+        project = cls()
+        project.attach(Document(""))
+        return project
+
     def attach(self, document: Document) -> None:
         self._document = document
-        self._path = os.path.abspath(document.path)
+        self._path = os.path.abspath(document.path or "dq.yaml")
         self.lake = self.locate(self.lake)
-        for name, dataset in self.datasets.items():
-            dataset._name, dataset._project = name, self
+        for name, subject in (*self.datasets.items(), *self.audits.items()):
+            subject.within(self, name)
 
     @property
     def path(self) -> str:
@@ -67,6 +77,30 @@ class Project(Settings):
             raise ConfigError(f'{self.place_of("datasets")}: no dataset "{name}"; {hint}')
         return self.datasets[name]
 
+    def audit(self, name: str) -> Audit:
+        if name not in self.audits:
+            hint = did_you_mean(name, self.audits) or "add it under `audits:`"
+            raise ConfigError(f'{self.place_of("audits")}: no audit "{name}"; {hint}')
+        return self.audits[name]
+
+    def locate_table(self, table: str) -> str:
+        """As `locate`, but an Iceberg table goes by its name if the project knows that."""
+        if table.startswith(SCHEME):
+            return table
+        url = self.locate(table).rstrip("/")
+        ours = (d for d in self.datasets.values() if d.format == "iceberg" and d.curated_url == url)
+        return next((SCHEME + dataset.iceberg_name for dataset in ours), url)
+
+    def catalog(self) -> "Catalog":
+        from dq.storage.iceberg.catalog import NAME, Catalog, with_defaults
+
+        if not self._document.path:
+            return Catalog()
+        place, settings = self.place_of("iceberg"), self.iceberg
+        given = {name: value.get_secret_value() for name, value in settings.catalog.items()}
+        properties = with_defaults(given, bool(settings.name), self.lake, self.locate, place)
+        return Catalog(settings.name or NAME, properties, self.lake, f"{place}: the catalog")
+
     def can_send(self, *setting: str | int) -> bool:
         """Whether a route or sink has all its variables."""
         return setting not in self._document.unset
@@ -82,18 +116,6 @@ class Project(Settings):
         """A Dask scheduler's address or `local`; None to stay in this process."""
         address = dataset.dask or self.dask
         return None if address == "off" else address
-
-    def reduced_to(self, dataset: Dataset) -> "Project":
-        """A copy for another machine, without the alerts' secrets or the file's text."""
-        only = {dataset.name: dataset.model_copy()}
-        copy = Project(lake=self.lake, iceberg=self.iceberg, datasets=only)
-        marks = {
-            place: Mark(mark.name, mark.index, mark.line, mark.column, None, 0)
-            for place, mark in self._document.marks.items()
-        }
-        copy.attach(Document(self._document.path, marks=marks))
-        copy._path = self._path
-        return copy
 
     def chosen(self, name: str | None) -> list[Dataset]:
         """The named dataset, or all of them."""

@@ -1,13 +1,12 @@
 """DQDL text to a typed ruleset. Knows no data."""
 
-import functools
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from dq.dqdl.diagnostics import Diagnostic, RulesetError
 from dq.dqdl.items import constraint
-from dq.dqdl.model import Rule, Ruleset
+from dq.dqdl.model import Rule, Ruleset, Signature
 from dq.dqdl.sections import SectionReader, checked
-from dq.dqdl.syntax import Document
+from dq.dqdl.syntax import RulesFile
 
 __all__ = [
     "Diagnostic",
@@ -16,26 +15,16 @@ __all__ = [
     "RulesetError",
     "combine",
     "constraint",
-    "parse",
-    "salvage",
+    "read",
 ]
 
 
-@functools.lru_cache(maxsize=32)
-def parse(text: str, source: str = "<rules>") -> Ruleset:
-    """Read a ruleset, or raise a RulesetError with every mistake. `source` names it in messages."""
-    ruleset, mistakes = salvage(text, source)
-    if mistakes:
-        raise RulesetError(mistakes)
-    return ruleset
-
-
-def salvage(text: str, source: str) -> tuple[Ruleset, list[Diagnostic]]:
+def read(
+    text: str, source: str, types: Mapping[str, Signature]
+) -> tuple[Ruleset, list[Diagnostic]]:
     """The rules that are sound, and the mistakes in the others."""
-    from dq.rules.registry import signatures  # Rule types are written in terms of this package.
-
-    document = Document(text, source)
-    return SectionReader(document, signatures()).ruleset(), document.mistakes
+    file = RulesFile(text, source)
+    return SectionReader(file, types).ruleset(), file.mistakes
 
 
 def combine(rulesets: Iterable[Ruleset]) -> Ruleset:

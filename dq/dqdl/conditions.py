@@ -6,6 +6,7 @@ from fractions import Fraction
 
 from lark import Token, Tree
 
+from dq.core.errors import did_you_mean
 from dq.dqdl.literals import NUMERAL, date_or_time, unquote, unquote_listed
 from dq.dqdl.model import (
     EMPTY,
@@ -21,9 +22,8 @@ from dq.dqdl.model import (
     Operand,
     Text,
 )
-from dq.dqdl.syntax import Document, Node, leaves
+from dq.dqdl.syntax import Node, RulesFile, leaves
 from dq.dqdl.tokens import BYTES, SECONDS
-from dq.errors import did_you_mean
 
 KEYWORDS = {
     spelling: keyword
@@ -50,7 +50,7 @@ def contents(tree: Tree) -> list[Node]:
 
 @dataclass
 class ConditionReader:
-    document: Document
+    document: RulesFile
     constants: Constants
 
     def condition(self, tree: Tree, kinds: Collection[Kind], subject: str) -> Condition:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from dq.errors import DqError
+from dq.core.errors import DqError
 
 Severity = Literal["error", "warning"]
 EXCERPT_WIDTH = 120

@@ -5,8 +5,8 @@ from collections.abc import Collection
 
 from lark import Token
 
+from dq.core.errors import did_you_mean
 from dq.dqdl.tokens import BYTES, KEYWORDS, SECONDS, SECTIONS
-from dq.errors import did_you_mean
 
 QUOTES = "\"'“”‘’"
 FIXES = {

@@ -6,13 +6,13 @@ from typing import cast
 
 from lark import Token, Tree
 
+from dq.core.errors import did_you_mean
 from dq.dqdl.conditions import EXAMPLES, ConditionReader, contents
 from dq.dqdl.diagnostics import Span
 from dq.dqdl.labels import MAX_LABELS, read_labels
 from dq.dqdl.literals import unquote
 from dq.dqdl.model import EXPECT, Condition, Kind, OnFail, Rule, Signature, TagValue
-from dq.dqdl.syntax import Document, Node, branches, leaves
-from dq.errors import did_you_mean
+from dq.dqdl.syntax import Node, RulesFile, branches, leaves
 
 ON_VIOLATION: dict[str, OnFail] = {"WARN": "warn", "DROP ROW": "quarantine", "FAIL UPDATE": "block"}
 ALIASES = {"CustomSQL": "CustomSql"}
@@ -28,7 +28,7 @@ def constraint(name: str, sql: str, on_fail: OnFail = "warn") -> Rule:
 
 @dataclass
 class ItemReader:
-    document: Document
+    document: RulesFile
     signatures: Mapping[str, Signature]
     conditions: ConditionReader
     default_labels: Mapping[str, str]

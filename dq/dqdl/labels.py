@@ -4,17 +4,17 @@ from typing import get_args
 
 from lark import Tree
 
+from dq.core.errors import did_you_mean
 from dq.dqdl.literals import unquote
 from dq.dqdl.model import OnFail
-from dq.dqdl.syntax import Document, branches, leaves
-from dq.errors import did_you_mean
+from dq.dqdl.syntax import RulesFile, branches, leaves
 
 MAX_LABELS = 10
 MAX_KEY = 128
 MAX_VALUE = 256
 
 
-def read_labels(document: Document, tree: Tree) -> dict[str, str]:
+def read_labels(document: RulesFile, tree: Tree) -> dict[str, str]:
     """The pairs of `labels=[..]` or `DefaultLabels=[..]`."""
     labels: dict[str, str] = {}
     for pair in branches(branches(tree, "pairs")[0], "pair"):
@@ -28,7 +28,7 @@ def read_labels(document: Document, tree: Tree) -> dict[str, str]:
     return labels
 
 
-def _check(document: Document, pair: Tree, key: str, value: str) -> None:
+def _check(document: RulesFile, pair: Tree, key: str, value: str) -> None:
     if not 0 < len(key) <= MAX_KEY:
         raise document.mistake(pair, f"a label's key has 1 to {MAX_KEY} characters")
     if len(value) > MAX_VALUE:

@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterable, Mapping
 
 from lark import Token, Tree
 
+from dq.core.errors import did_you_mean
 from dq.dqdl.conditions import ConditionReader, contents
 from dq.dqdl.diagnostics import RulesetError, mistake
 from dq.dqdl.items import ItemReader
 from dq.dqdl.labels import read_labels
 from dq.dqdl.literals import unquote
 from dq.dqdl.model import Rule, Ruleset, Signature
-from dq.dqdl.syntax import Document, branches, leaves, read_tree
-from dq.errors import did_you_mean
+from dq.dqdl.syntax import RulesFile, branches, leaves, read_tree
 
 MAX_RULES = 2000
 MAX_OPERANDS = 10_000
@@ -26,7 +26,7 @@ ITEMS = ("simple", "group", "any_of", "all_of", "constraint")
 
 
 class SectionReader:
-    def __init__(self, document: Document, signatures: Mapping[str, Signature]) -> None:
+    def __init__(self, document: RulesFile, signatures: Mapping[str, Signature]) -> None:
         self.document = document
         self.constants: dict[str, str | tuple[str, ...]] = {}
         self.items = ItemReader(document, signatures, ConditionReader(document, self.constants), {})

@@ -19,7 +19,7 @@ Node = Tree | Token
 
 
 @dataclass
-class Document:
+class RulesFile:
     """A rules file, and what has been found wrong with it so far."""
 
     text: str
@@ -72,7 +72,7 @@ def _grammar() -> Lark:
     return Lark.open("grammar.lark", rel_to=__file__, parser="lalr", lexer=_FedByHand)
 
 
-def read_tree(document: Document) -> Tree:
+def read_tree(document: RulesFile) -> Tree:
     """Items with a mistake are recorded and left out. A mistake elsewhere ends the reading."""
     tokens = _without_trailing_text(document, _checked_tokens(document))
     parser = _grammar().parse_interactive()
@@ -92,7 +92,7 @@ def read_tree(document: Document) -> Tree:
             index += 1
 
 
-def _checked_tokens(document: Document) -> list[Token]:
+def _checked_tokens(document: RulesFile) -> list[Token]:
     if len(document.text) > MAX_CHARACTERS:
         raise mistake(document.at(0), f"a ruleset holds at most {MAX_CHARACTERS:,} characters")
     try:
@@ -107,7 +107,7 @@ def _checked_tokens(document: Document) -> list[Token]:
     return tokens
 
 
-def _without_trailing_text(document: Document, tokens: list[Token]) -> list[Token]:
+def _without_trailing_text(document: RulesFile, tokens: list[Token]) -> list[Token]:
     """Glue ignores whatever follows the last section. So do we, but not silently."""
     seen, depth = set(), 0
     for index, token in enumerate(tokens[:-1]):

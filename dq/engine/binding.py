@@ -12,13 +12,13 @@ from dq.engine.options import Options
 from dq.engine.series import points, series_key, value_of
 from dq.engine.steps import Fault
 from dq.engine.workspace import Workspace
-from dq.patterns import PatternError
-from dq.rules.aggregates import Aggregate, Rows
+from dq.rules.aggregates import Aggregate, RowCount
 from dq.rules.errors import RuleError
 from dq.rules.measure import ALL, Measure, Metric, shortened
 from dq.rules.numbers import Expectation, Resolver, ShortHistory
 from dq.rules.registry import rule_types
 from dq.sql import SqlError
+from dq.sql.patterns import PatternError
 
 # These concern one rule. A file that cannot be read, for one, stops the whole run instead.
 RULE_ERRORS = (RuleError, SqlError, PatternError, pl.exceptions.PolarsError)
@@ -88,7 +88,7 @@ def _simple(data: RuleData) -> Bound:
     if rule.where:
         data.where = data.predicate(rule.where)[0]
     measure = rule_types()[rule.type].measure(data, *rule.parameters)
-    bound = Bound(rule, measure, rows_cell=workspace.cell(Rows(), data.where))
+    bound = Bound(rule, measure, rows_cell=workspace.cell(RowCount(), data.where))
     if not data.analyzing:
         bound.expects_all = measure.expects is ALL
         _expect(bound, workspace.options)
@@ -102,20 +102,6 @@ def _simple(data: RuleData) -> Bound:
         bound.reason = measure.rows.reason
         bound.columns = tuple(field.path for field in measure.rows.fields)
     return bound
-
-
-def expect_again(bound: Bound, options: Options) -> bool:
-    """Under another history. False if that might change which rows are quarantined."""
-    if bound.error:
-        return False
-    if bound.measure and bound.measure.forecast:  # Its verdict reads the history itself.
-        return True
-    bound.expectation, bound.warming_up = None, False
-    try:
-        _expect(bound, options)
-    except RULE_ERRORS:
-        return False
-    return bound.verdict is None or _describes_date(bound) == (bound.own_verdict is None)
 
 
 def _expect(bound: Bound, options: Options) -> None:

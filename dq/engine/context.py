@@ -8,14 +8,14 @@ from typing import Any
 import polars as pl
 
 from dq import storage
-from dq.codes import decoded
+from dq.core.codes import decoded
+from dq.core.errors import did_you_mean
 from dq.dqdl.model import Condition, Rule
 from dq.engine.repeats import RepeatedKeys
 from dq.engine.series import series_key
 from dq.engine.tables import SourceTable
 from dq.engine.workspace import Workspace
-from dq.errors import did_you_mean
-from dq.rules.context import Table
+from dq.rules.context import RuleTable
 from dq.rules.errors import RuleError
 from dq.rules.fields import Field
 from dq.storage import FileInfo
@@ -27,7 +27,7 @@ class RuleData:
     def __init__(self, workspace: Workspace, rule: Rule, analyzing: bool) -> None:
         self.workspace, self.rule, self.analyzing = workspace, rule, analyzing
         self.now = workspace.now
-        self.primary: Table = workspace.primary
+        self.primary: RuleTable = workspace.primary
         self.where: pl.Expr | None = None
 
     @property
@@ -41,7 +41,7 @@ class RuleData:
     def aliases(self) -> list[str]:
         return list(self.workspace.options.references)
 
-    def reference(self, alias: str) -> Table:
+    def reference(self, alias: str) -> RuleTable:
         if alias in self.aliases():
             return self.workspace.reference(alias)
         require_alias(alias, self.aliases())
@@ -50,7 +50,9 @@ class RuleData:
     def repeats(self, fields: Sequence[Field]) -> RepeatedKeys:
         return self.workspace.repeated(fields, self.where)
 
-    def found_in(self, table: Table, theirs: Sequence[pl.Expr], ours: Sequence[pl.Expr]) -> pl.Expr:
+    def found_in(
+        self, table: RuleTable, theirs: Sequence[pl.Expr], ours: Sequence[pl.Expr]
+    ) -> pl.Expr:
         assert isinstance(table, SourceTable)
         return self.workspace.found_in(table, theirs, ours)
 
@@ -64,7 +66,7 @@ class RuleData:
         mask, columns = self.workspace.predicate(sql)
         return mask, [self.field(name) for name in columns]
 
-    def query(self, sql: str) -> Table:
+    def query(self, sql: str) -> RuleTable:
         return self.workspace.query(sql)
 
     def files(self, path: str | None) -> list[FileInfo]:
@@ -83,10 +85,10 @@ class RuleData:
             return hashlib.file_digest(content, algorithm).hexdigest()
 
     def earlier_distribution(self, name: str, variant: str) -> dict[str, Any]:
-        return carried_over(self.workspace.options.distributions, series_key(name, variant))
+        return _carried_over(self.workspace.options.distributions, series_key(name, variant))
 
 
-def carried_over(distributions: Mapping[str, Any], key: str) -> dict[str, Any]:
+def _carried_over(distributions: Mapping[str, Any], key: str) -> dict[str, Any]:
     """All that the next run may take from a distribution: how its numbers were binned."""
     record = distributions.get(key, {})
     if record.get("DataType") != "NUMERIC":

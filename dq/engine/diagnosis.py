@@ -8,20 +8,20 @@ from typing import NoReturn
 import polars as pl
 
 from dq import sql
+from dq.core.source import Source
 from dq.dqdl.diagnostics import Diagnostic, RulesetError, Span
 from dq.dqdl.model import Rule, Ruleset
-from dq.engine import run
 from dq.engine.binding import Bound, bind, bind_analyzer, bind_rule
 from dq.engine.context import RuleData, require_alias
+from dq.engine.evaluation import run
 from dq.engine.options import Options
 from dq.engine.plan import prepare
 from dq.engine.tables import SourceTable
 from dq.engine.workspace import PRIMARY, Workspace
-from dq.rules.context import Table
+from dq.rules.context import RuleTable
 from dq.rules.errors import RuleError
 from dq.rules.fields import VALUE, Field, MissingColumn
 from dq.rules.numbers import ShortHistory
-from dq.source import Source
 from dq.storage import FileInfo
 
 
@@ -58,7 +58,7 @@ class _NoWork(Workspace):
 class _WithoutData(RuleData):
     known_aliases: Collection[str] | None = None  # None accepts any.
 
-    def reference(self, alias: str) -> Table:
+    def reference(self, alias: str) -> RuleTable:
         if self.known_aliases is not None:
             require_alias(alias, self.known_aliases)
         return self.primary

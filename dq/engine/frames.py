@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import polars as pl
 
-from dq.codes import decoded
+from dq.core.codes import decoded
+from dq.core.source import Batch, Shortcut, Source
 from dq.rules.fields import CODED, TEXT, VALUE
-from dq.source import Batch, Shortcut, Source
 
 ROW = "row"  # Always there, so that a frame has its height even if no rule reads a column.
 FITS = "fits"  # False on rows with a value that does not fit its type.

@@ -7,8 +7,8 @@ from typing import Any
 
 import polars as pl
 
+from dq.core.source import Batch
 from dq.engine.frames import FITS, ROW
-from dq.source import Batch
 
 TEXTS = pl.List(pl.String)
 

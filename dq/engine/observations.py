@@ -9,7 +9,7 @@ from dq.rules.families.distribution import HEAVY_OVERFLOW, OVERFLOW
 from dq.rules.registry import rule_types
 
 if TYPE_CHECKING:
-    from dq.history.anomalies import Band
+    from dq.engine.forecasts import Band
 
 MOST_OBSERVATIONS = 50
 
@@ -17,7 +17,7 @@ MOST_OBSERVATIONS = 50
 def band(key: str, options: Options) -> "Band | None":
     if not (earlier := points(key, options)):
         return None
-    from dq.history.anomalies import forecast
+    from dq.engine.forecasts import forecast
 
     return forecast(earlier, options.day, options.anomaly_mode)
 

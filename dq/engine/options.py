@@ -5,17 +5,17 @@ from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import Any
 
-from dq.errors import ConfigError
-from dq.history.series import Point
-from dq.parallel import Executor, Threads
-from dq.source import Source
+from dq.core.errors import ConfigError
+from dq.core.series import Point
+from dq.engine.lookups import ScanExecutor
+from dq.engine.tables import Reference
 
 CHOICES = {"composite": ("column", "row"), "filtered": ("passed", "skipped")}
 
 
 @dataclass(frozen=True)
 class Options:
-    references: Mapping[str, Source] = field(default_factory=dict)
+    references: Mapping[str, Reference] = field(default_factory=dict)
     now: datetime | None = None
     timezone: str = "UTC"  # Whose date `current_date()` is.
     composite: str = "column"
@@ -30,7 +30,7 @@ class Options:
     key: tuple[str, ...] = ()
     lenient: frozenset[str] = frozenset()  # Texts of rules whose failing rows are not quarantined.
     folder: str = ""  # What file rules' relative paths start from; by default the working one.
-    executor: Executor = field(default_factory=Threads)
+    executor: ScanExecutor = field(default_factory=ScanExecutor)
 
     def __post_init__(self) -> None:
         for name, choices in CHOICES.items():

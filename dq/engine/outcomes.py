@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from dq.core.source import Batch
 from dq.engine.judged import TEXTS, Judged
 from dq.engine.results import RuleResult
-from dq.source import Batch
 
 PASS, FAIL, SKIP = "DataQualityRulesPass", "DataQualityRulesFail", "DataQualityRulesSkip"
 RESULT, REASONS = "DataQualityEvaluationResult", "DataQualityReasons"

@@ -1,27 +1,22 @@
 """Everything that is decided before the rows are judged."""
 
-import copy
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
+from dq.core.batching import stacked
+from dq.core.errors import DqError
+from dq.core.source import Source
 from dq.dqdl.model import Ruleset
 from dq.engine.binding import Bound, bind_analyzer, bind_rule
 from dq.engine.frames import FITS, inputs_of, no_rows
 from dq.engine.judged import Judge, Judged, RowRule
 from dq.engine.options import Options
-from dq.engine.remembering import remembering
-from dq.engine.repeats import find_repeats, scan_for
 from dq.engine.scan import Cell, Scan, State
-from dq.engine.tables import Reference, ReferenceOutgrown, held_if_small
+from dq.engine.tables import ReferenceOutgrown, held_if_small
 from dq.engine.workspace import Workspace
-from dq.errors import DqError
-from dq.parallel import Cluster
-from dq.rules.aggregates import Count, FewDistinct
-from dq.source import Source
-from dq.stacking import stacked
+from dq.rules.aggregates import Count
 
 
 def prepare(source: Source, ruleset: Ruleset, options: Options) -> "Plan":
@@ -31,7 +26,7 @@ def prepare(source: Source, ruleset: Ruleset, options: Options) -> "Plan":
         try:
             return Plan(source, ruleset, options)
         except ReferenceOutgrown as outgrown:
-            Reference.widen(options.references[outgrown.alias], outgrown)
+            options.references[outgrown.alias].widen(outgrown)
 
 
 def name_of(column: pl.Expr) -> str:
@@ -48,24 +43,13 @@ class Plan:
         keyed = options.key and all(name in source.schema for name in options.key)
         key_fields = [workspace.primary.field(name) for name in options.key] if keyed else []
         self.key = workspace.repeated(key_fields, None) if keyed else None
-        self._look_ahead()
+        self.lookups = workspace.lookups
+        self.lookups.settle(list(workspace.repeats.values()), source, self.steps)
         if self.key and (fault := self.steps.fault([self.key.name])):
             raise DqError(
                 f"The key's type cannot be compared: {', '.join(options.key)}", fault.detail
             )
         self._count_rows()
-
-    def _look_ahead(self) -> None:
-        """Settle what a batch cannot know by itself."""
-        repeats, executor = list(self.workspace.repeats.values()), self.options.executor
-        if isinstance(executor, Cluster):
-            from dq.cluster.lookups import look_up
-
-            look_up(repeats, self.workspace.lookups, self.source, self.steps, executor)
-        elif repeats:
-            columns = scan_for(repeats, self.source, self.steps).reading.columns
-            self.source = remembering(self.source, columns)
-            find_repeats(repeats, self.source, self.steps, executor)
 
     def _count_rows(self) -> None:
         """Counts that tolerate a broken verdict, which is NULL."""
@@ -96,29 +80,10 @@ class Plan:
         needed = {*scan.reading.columns, *self.source.retyped}
         shortcuts = scan.reading.shortcuts()
         columns = {n: shortcuts.get(n) for n in self.source.schema if sink or n in needed}
-        state = scan.run(self.source, self.options.executor, columns, judge, self.steps.answers)
-        results = scan.results(state)
-        return state, results | self._too_many_to_merge(results)
-
-    def _too_many_to_merge(self, results: dict[str, Any]) -> dict[str, Any]:
-        unknown = (name for name, result in results.items() if result is None)
-        cells = {
-            n: self.cells[n] for n in unknown if isinstance(self.cells[n].aggregate, FewDistinct)
-        }
-        if not cells:
-            return {}
-        from dq.cluster.distinct import count_distinct
-
-        assert isinstance(self.options.executor, Cluster)
-        return count_distinct(cells, self.source, self.steps, self.options.executor)
-
-    def without_data(self) -> "Plan":
-        """A copy that can give verdicts, but cannot scan."""
-        plan, steps = copy.copy(self), copy.copy(self.steps)
-        del plan.source, plan.workspace, plan.key
-        steps.steps = {n: replace(s, expressions=(), function=None) for n, s in steps.steps.items()}
-        plan.steps, plan.options = steps, replace(self.options, references={}, history={})
-        return plan
+        state = scan.run(self.source, self.lookups.map, columns, judge)
+        return state, self.lookups.completed(
+            scan.results(state), self.cells, self.source, self.steps
+        )
 
     def judged(self) -> Iterator[Judged]:
         """Every batch again, one at a time; an empty one if there is none."""
@@ -126,9 +91,7 @@ class Plan:
         scan = Scan(self.source, self.steps, {}, _columns_for(judge))
         empty = True
         for number, shard in enumerate(self.source.shards):
-            own = scan
-            if self.steps.answers and isinstance(self.options.executor, Cluster):
-                own = scan.given(self.options.executor.fetch(self.steps.answers[number]))
+            own = self.lookups.for_shard(scan, number)
             for index, batch in enumerate(shard.read()):
                 empty = False
                 yield judge(batch, own.derived(batch), (number, index))

@@ -10,14 +10,14 @@ from functools import partial
 
 import polars as pl
 
+from dq.core.executor import Executor
+from dq.core.source import Shard, Source
 from dq.engine.frames import inputs_of
 from dq.engine.keyset import KeySet, is_whole, key_set
 from dq.engine.scan import Scan
 from dq.engine.sorting import narrowed, repeated_values
 from dq.engine.steps import FAULTS, Fault, Steps
-from dq.parallel import Executor
 from dq.rules.aggregates import detached
-from dq.source import Shard, Source
 
 
 @dataclass(eq=False)

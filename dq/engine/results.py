@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
 
+from dq.core.verdicts import verdict
 from dq.dqdl.model import Rule
 from dq.engine.judged import Judged
 from dq.rules.measure import shortened
@@ -29,6 +30,10 @@ class RuleResult:
     warming_up: bool = False
     has_rows: bool = False
     quarantines: bool = False  # Whether its failing rows are quarantined.
+
+    @property
+    def verdict(self) -> str:
+        return verdict(self.status, self.rule.on_fail, self.warming_up)
 
     def to_dict(self, name: str) -> dict[str, Any]:
         counts = {"Passed": self.passed, "Failed": self.failed, "Skipped": self.skipped}

@@ -1,20 +1,17 @@
 """One pass over the rows, shared by every rule: shard to state, and states merged."""
 
-import copy
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 import polars as pl
 
+from dq.core.source import Batch, Shard, Source
 from dq.engine.frames import Reading, inputs_of, no_rows
-from dq.engine.keyset import key_set
-from dq.engine.steps import Fault, Step, Steps, derive, select_each
-from dq.parallel import Cluster, Executor
+from dq.engine.steps import Fault, Steps, derive, select_each
 from dq.rules.aggregates import Aggregate
-from dq.source import Batch, Shard, Source
 
 # Is given a batch, its derived frame, and its (shard number, batch number).
 Visitor = Callable[[Batch, pl.DataFrame, tuple[int, int]], Any]
@@ -60,21 +57,17 @@ class Scan:
         wanted = inputs_of(cell.reduced for cell in cells.values()) | set(also)
         self.layers, self.faults = steps.layers(wanted), steps.faults
         self.reading, self.cells = Reading(source, steps.upstream(wanted)), cells
-        self.answered = steps.answered
 
     def run(
         self,
         source: Source,
-        executor: Executor,
+        each: Callable[..., Iterable[State]],
         columns: Collection[str],
         visit: Visitor | None = None,
-        answers: Sequence[Any] = (),
     ) -> State:
+        """`each` maps a function over the numbered shards."""
         work, shards = partial(self._shard, columns, visit), list(enumerate(source.shards))
-        if isinstance(executor, Cluster):
-            state = self._merged(executor.map(work, shards, answers))
-        else:
-            state = self._merged(executor.map(work, shards))
+        state = self._merged(each(work, shards))
         if not state.batches:
             state = self._batch(no_rows(source), (0, 0), None)
         self.faults.update(state.faults)
@@ -87,30 +80,15 @@ class Scan:
     def derived(self, batch: Batch) -> pl.DataFrame:
         return derive(self.reading.frame(batch), self.layers, self.faults)
 
-    def given(self, answers: Sequence[tuple[str, pl.DataFrame]]) -> "Scan":
-        """The scan of the shard that these answers are for."""
-
-        def settled(name: str, step: Step) -> Step:
-            if name not in self.answered:
-                return step
-            keys = [frame for asked, frame in answers if asked == name] or [pl.DataFrame({"k": []})]
-            listed = key_set(pl.concat(keys))
-            function = listed if self.answered[name] else lambda probe: ~listed(probe)
-            return replace(step, function=function)
-
-        scan = copy.copy(self)
-        scan.layers = [{n: settled(n, step) for n, step in each.items()} for each in self.layers]
-        return scan
-
     def _shard(
         self,
         columns: Collection[str],
         visit: Visitor | None,
         numbered: tuple[int, Shard],
-        answers: list[Any] | None = None,
+        adapt: Callable[["Scan"], "Scan"] | None = None,
     ) -> State:
         number, shard = numbered
-        scan = self if answers is None else self.given(answers)
+        scan = adapt(self) if adapt else self
         batches: Iterator[tuple[int, Batch]] = enumerate(shard.read(columns))
         return self._merged(scan._batch(batch, (number, index), visit) for index, batch in batches)
 

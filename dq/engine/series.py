@@ -3,8 +3,8 @@
 import functools
 import math
 
+from dq.core.series import Point
 from dq.engine.options import Options
-from dq.history.series import Point
 from dq.rules.registry import rule_types
 
 SEPARATOR = " | "

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from dq.parallel import in_threads
+from dq.core.executor import in_threads
 
 FEW, MOST_SHARES = 200_000, 4
 MANY = 25_000_000  # From here on, sorting in place matters more than sorting on every core.

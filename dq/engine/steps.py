@@ -3,12 +3,11 @@
 import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import polars as pl
 
+from dq.core.errors import DqError
 from dq.engine.frames import ROW, inputs_of
-from dq.errors import DqError
 
 FAULTS = (DqError, pl.exceptions.PolarsError, pl.exceptions.PanicException)
 
@@ -59,10 +58,6 @@ class Steps:
         self.steps: dict[str, Step] = {}
         # A step that breaks is NULL from then on, as are those that depend on it.
         self.faults: dict[str, Fault] = {}
-        # On a cluster, some steps are answered beforehand, by a pile of keys for each shard.
-        # Such a step has the value given here on the keys that are listed, and on no others.
-        self.answered: dict[str, bool] = {}
-        self.answers: Sequence[Any] = ()
 
     def add(
         self,

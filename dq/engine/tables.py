@@ -1,6 +1,6 @@
 """Sources as rules see them, with what has been worked out about them."""
 
-import weakref
+import copy
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -8,16 +8,16 @@ from typing import Any
 
 import polars as pl
 
+from dq.core.errors import ConfigError
+from dq.core.executor import Executor
+from dq.core.source import Batch, Outgrown, Shard, Source
 from dq.engine.frames import Reading, inputs_of, no_rows, numbered
 from dq.engine.keyset import KeySet, key_set
 from dq.engine.scan import Cell, Scan, first_reject
 from dq.engine.steps import Interned, Steps
-from dq.errors import ConfigError
-from dq.parallel import Cluster, Executor, Threads
 from dq.rules.aggregates import Aggregate
 from dq.rules.errors import RuleError
 from dq.rules.fields import Columns
-from dq.source import Batch, Outgrown, Shard, Source
 
 # Files this small are read once and kept, however many passes the rules need.
 SMALL_BYTES = 4 * 2**20
@@ -32,6 +32,12 @@ class SourceTable(Columns):
         self._names = Interned("result")
         self._results: dict[str, Any] = {}
 
+    def read_by(self, executor: Executor) -> "SourceTable":
+        """The same table, sharing what has been worked out."""
+        table = copy.copy(self)
+        table.executor = executor
+        return table
+
     def aggregate(self, *aggregates: Aggregate) -> list[Any]:
         names = [self._names.name(type(each), each.values) for each in aggregates]
         pairs = zip(names, aggregates, strict=True)
@@ -40,7 +46,7 @@ class SourceTable(Columns):
         }
         if cells:
             scan = Scan(self.source, Steps(), cells)
-            state = scan.run(self.source, self.executor, scan.reading.columns)
+            state = scan.run(self.source, self.executor.map, scan.reading.columns)
             for fault in scan.faults.values():
                 raise RuleError(fault.message)
             self._results |= scan.results(state)
@@ -67,21 +73,8 @@ def _all_selected(reading: Reading, values: list[pl.Expr], shard: Shard) -> list
     return list(selected(reading, values, shard))
 
 
-@dataclass(frozen=True)
-class Lookup:
-    """The keys of a table that is too large to copy to every worker."""
-
-    table: SourceTable
-    values: list[pl.Expr]
-
-
-def is_large(source: Source, cluster: Cluster) -> bool:
-    size = sum(file.size for file in source.files)
-    return len(source.shards) > cluster.small_reference_shards or size > cluster.small_bytes
-
-
 @dataclass
-class Held:
+class CachedShard:
     """A shard that is read once, whole, and from then on served from memory."""
 
     shard: Shard | None
@@ -100,11 +93,13 @@ class Held:
 def held_if_small(source: Source) -> Source:
     if not source.files or sum(file.size for file in source.files) > SMALL_BYTES:
         return source
-    return replace(source, shards=[Held(shard) for shard in source.shards])
+    return replace(source, shards=[CachedShard(shard) for shard in source.shards])
 
 
 def frame_table(frame: pl.DataFrame, label: str) -> SourceTable:
-    return SourceTable(Source(frame.schema, [Held(None, [Batch(frame, "")])]), label, Threads())
+    return SourceTable(
+        Source(frame.schema, [CachedShard(None, [Batch(frame, "")])]), label, Executor()
+    )
 
 
 class ReferenceOutgrown(Outgrown):
@@ -130,26 +125,17 @@ class _ReferenceShard:
             raise ReferenceOutgrown(self.alias, outgrown) from None
 
 
-class Reference(SourceTable):
-    """Lives as long as its Source does, so that many dates share its keys."""
-
-    _prepared: dict[tuple[int, str], "Reference"] = {}
+class Reference:
+    """Other data for rules. While it is kept, so is what has been worked out about it."""
 
     def __init__(self, source: Source, alias: str) -> None:
-        self.plain = replace(source)  # A copy: holding the original would keep it alive.
-        shards = [_ReferenceShard(alias, shard) for shard in source.shards]
-        super().__init__(
-            held_if_small(replace(source, shards=shards)), f"Reference {alias}", Threads()
-        )
+        self.alias = alias
+        self._take(source)
 
-    @classmethod
-    def of(cls, source: Source, alias: str) -> "Reference":
-        if (key := (id(source), alias)) not in cls._prepared:
-            cls._prepared[key] = cls(source, alias)
-            weakref.finalize(source, cls._prepared.pop, key, None)
-        return cls._prepared[key]
+    def widen(self, outgrown: ReferenceOutgrown) -> None:
+        self._take(outgrown.widen(self.source))
 
-    @classmethod
-    def widen(cls, source: Source, outgrown: ReferenceOutgrown) -> None:
-        wider = outgrown.widen(cls.of(source, outgrown.alias).plain)
-        cls._prepared[id(source), outgrown.alias] = cls(wider, outgrown.alias)
+    def _take(self, source: Source) -> None:
+        self.source, shards = source, [_ReferenceShard(self.alias, s) for s in source.shards]
+        guarded = held_if_small(replace(source, shards=shards))
+        self.table = SourceTable(guarded, f"Reference {self.alias}", Executor())

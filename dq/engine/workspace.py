@@ -7,16 +7,15 @@ from zoneinfo import ZoneInfo
 import polars as pl
 
 from dq import sql
+from dq.core.source import Source
 from dq.engine.frames import ROW, numbered
 from dq.engine.options import Options
 from dq.engine.repeats import RepeatedKeys
 from dq.engine.scan import Cell
 from dq.engine.steps import Interned, Steps
-from dq.engine.tables import Lookup, Reference, SourceTable, frame_table, is_large
-from dq.parallel import Cluster
-from dq.rules.aggregates import Aggregate, Count, Distinct, FewDistinct, Rows
+from dq.engine.tables import SourceTable, frame_table
+from dq.rules.aggregates import Aggregate, Count, Distinct, RowCount
 from dq.rules.fields import VALUE, Field
-from dq.source import Source
 
 PRIMARY = "Input data"
 
@@ -31,7 +30,7 @@ class Workspace:
         self.steps = Steps()
         self.cells: dict[str, Cell] = {}
         self.repeats: dict[str, RepeatedKeys] = {}
-        self.lookups: dict[str, Lookup] = {}
+        self.lookups = options.executor.lookups()
         self._references: dict[str, SourceTable] = {}
         self._names = Interned("step")
         self._predicates: dict[str, tuple[pl.Expr, tuple[str, ...]]] = {}
@@ -53,9 +52,9 @@ class Workspace:
     def cell(self, aggregate: Aggregate, where: pl.Expr | None = None) -> str:
         """Have the scan work an aggregate out over the rows under `where`."""
         values = aggregate.values
-        if isinstance(aggregate, Distinct) and isinstance(self.options.executor, Cluster):
-            aggregate = FewDistinct(*values)
-        if isinstance(aggregate, Rows) and where is not None:
+        if isinstance(aggregate, Distinct):
+            aggregate = self.lookups.distinct(aggregate)
+        if isinstance(aggregate, RowCount) and where is not None:
             aggregate, values = Count(), (where,)
         elif isinstance(aggregate, Count):
             flag = self.flag(values[0])
@@ -88,20 +87,16 @@ class Workspace:
     def found_in(
         self, table: SourceTable, theirs: Sequence[pl.Expr], ours: Sequence[pl.Expr]
     ) -> pl.Expr:
-        if not isinstance(table.executor, Cluster):
-            return self.call(table.keys(theirs), numbered(ours))
-        name = self._names.name(("lookup", id(table)), [*theirs, *ours])
-        self.lookups[name] = Lookup(table, numbered(theirs))
-        return self.steps.add(name, numbered(ours), _unanswered)
+        return self.call(self.lookups.keys_of(table, theirs), numbered(ours))
 
     def reference(self, alias: str) -> SourceTable:
-        """A large one is read by the cluster, if there is one."""
+        """A large one is read where the rows are judged. A small one is kept here."""
         if alias not in self._references:
-            table: SourceTable = Reference.of(self.options.references[alias], alias)
-            executor = self.options.executor
-            if isinstance(executor, Cluster) and is_large(table.source, executor):
-                table = SourceTable(table.source, f"Reference {alias}", executor)
-            self._references[alias] = table
+            table, executor = self.options.references[alias].table, self.options.executor
+            size = sum(file.size for file in table.source.files)
+            self._references[alias] = table.read_by(
+                executor.suited_to(size, len(table.source.shards))
+            )
         return self._references[alias]
 
     def query(self, text: str) -> SourceTable:
@@ -110,11 +105,6 @@ class Workspace:
             result = sql.query(text, {**tables, "primary": self.primary.source}, self.now)
             self._queries[text] = frame_table(result, "The query's result")
         return self._queries[text]
-
-
-def _unanswered(keys: pl.DataFrame) -> pl.Series:
-    assert keys.is_empty(), "The cluster answers this step for every shard."
-    return pl.Series(dtype=pl.Boolean)
 
 
 class _Truth:

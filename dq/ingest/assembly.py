@@ -7,16 +7,17 @@ from itertools import islice
 
 import polars as pl
 
-from dq.errors import DataFault
+from dq.core.batching import gathered
+from dq.core.errors import DataFault
+from dq.core.source import Outgrown, Source
 from dq.ingest import inference
 from dq.ingest.columns import known_column, match_names
 from dq.ingest.limits import batch_rows
 from dq.ingest.options import Corrections, ReadOptions
 from dq.ingest.parts import Part, parts_of, runs
-from dq.ingest.plan import Plan
-from dq.ingest.raw import Held, Style, Table
+from dq.ingest.plan import Typing
+from dq.ingest.raw import ParsedPiece, RawTable, Style
 from dq.ingest.shards import TypedShard, census, full_census, planned, settled_plan
-from dq.source import Outgrown, Source
 from dq.storage import FileInfo
 
 SAMPLE_VALUES = 2000
@@ -24,7 +25,7 @@ Groups = Sequence[Sequence[Part]]
 
 
 def assemble(
-    tables: Sequence[Table],
+    tables: Sequence[RawTable],
     options: ReadOptions,
     files: Sequence[FileInfo] = (),
     corrections: Corrections | None = None,
@@ -40,14 +41,14 @@ def assemble(
         given.setdefault(name, [None])  # A correction may bring a column that no file has.
     columns = {name: known_column(name, dtypes, options) for name, dtypes in given.items()}
     styles = {table.style for table in tables}
-    plan = Plan(columns, {style: inference.configured(style, options) for style in styles})
+    plan = Typing(columns, {style: inference.configured(style, options) for style in styles})
     cast = frozenset(
         name
         for name, column in columns.items()
         if corrections or any(dtype != column.start for dtype in given[name])
     )
     source = Source(pl.Schema(), [], tuple(files), partial=_partial(matched), converted=cast)
-    groups = _grouped(parts)
+    groups = list(gathered(parts, lambda part: part.piece.load, 1, overshoot=False))
     if styles != {Style.TYPED} and len(groups) == 1 and _is_small(parts, len(columns)):
         return _typed_at_once(source, plan, groups)
     return planned(source, _guessed(plan, groups), groups)
@@ -59,28 +60,17 @@ def _partial(matched: Sequence[Mapping[str, str]]) -> frozenset[str]:
     return frozenset(name for name, count in holders.items() if count < len(with_columns))
 
 
-def _grouped(parts: Sequence[Part]) -> Groups:
-    """Consecutive parts, about a batch to a group."""
-    groups: list[list[Part]] = []
-    load = 0.0
-    for part in parts:
-        load += part.piece.load
-        if not groups or load > 1:
-            groups.append([])
-            load = part.piece.load
-        groups[-1].append(part)
-    return groups
-
-
 def _is_small(parts: Sequence[Part], width: int) -> bool:
-    held = [part.piece.records.frame.height for part in parts if isinstance(part.piece, Held)]
+    held = [
+        part.piece.records.frame.height for part in parts if isinstance(part.piece, ParsedPiece)
+    ]
     return len(held) == len(parts) and sum(held) <= batch_rows(width)
 
 
-def _typed_at_once(source: Source, plan: Plan, groups: Groups) -> Source:
+def _typed_at_once(source: Source, plan: Typing, groups: Groups) -> Source:
     """Columns whose type is known are surveyed only if some value does not plainly fit."""
 
-    def typed(final: Plan) -> Source:
+    def typed(final: Typing) -> Source:
         lazy = planned(source, final, groups)
         return replace(lazy, shards=[TypedShard(list(shard.read())) for shard in lazy.shards])
 
@@ -91,7 +81,7 @@ def _typed_at_once(source: Source, plan: Plan, groups: Groups) -> Source:
         return typed(settled_plan(plan, groups))
 
 
-def _guessed(plan: Plan, groups: Groups) -> Plan:
+def _guessed(plan: Typing, groups: Groups) -> Typing:
     """A plan from the first records of each style of file."""
     wanted = dict.fromkeys(name for name, column in plan.columns.items() if column.surveyed)
     firsts = {parts[0].style: parts for parts in reversed(groups)} if wanted else {}

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
-from dq.errors import DataFault
+from dq.core.errors import DataFault
 from dq.ingest import inference
 from dq.ingest.lake_types import for_lake
 from dq.ingest.limits import check_columns
 from dq.ingest.options import ColumnSpec, ReadOptions, Role, folded
-from dq.ingest.raw import Style, Table
+from dq.ingest.raw import RawTable, Style
 from dq.ingest.types import instance, parse_type, type_label, widened
 from dq.ingest.values.convert import EACH_TYPE
 from dq.ingest.values.notation import Evidence, Notation
@@ -58,12 +58,15 @@ class Column:
         return replace(self, dtype=dtype, notations=notations)
 
 
-def match_names(tables: Sequence[Table], options: ReadOptions) -> list[dict[str, str]]:
+def match_names(tables: Sequence[RawTable], options: ReadOptions) -> list[dict[str, str]]:
     """For each table, its own names with the names of the columns that they mean."""
     spellings = options.spellings()
     # A lone frame or typed file has nothing to be matched with, so `a` and `A` may differ.
     alone = len(tables) == 1 and tables[0].style is Style.TYPED and not options.for_lake
-    matched, known = [], {*spellings, *map(folded, options.former)} if options.stored else None
+    matched, known = (
+        [],
+        {*spellings, *(folded(old) for old, _ in options.former)} if options.stored else None,
+    )
     for table in tables:
         if known and table.style in (Style.CSV, Style.SEMICOLONS, Style.SHEET):
             _require_header(table, known)
@@ -85,13 +88,17 @@ def match_names(tables: Sequence[Table], options: ReadOptions) -> list[dict[str,
 def as_on_their_date(names: Mapping[str, str], options: ReadOptions) -> dict[str, str]:
     """In an old date's file, a former name is still its column's, even if another has it now."""
     found, spellings = dict(names), options.spellings() if options.former else {}
-    for old, new in options.former.items():  # The latest name first.
+    for old, new in options.former:
         if (present := spellings.get(folded(new), new)) not in found.values():
-            found |= {own: present for own in names if folded(own) == folded(old)}
+            found |= {
+                own: present
+                for own in names
+                if folded(own) == folded(old) and found[own] == names[own]
+            }
     return found
 
 
-def _require_header(table: Table, known: set[str]) -> None:
+def _require_header(table: RawTable, known: set[str]) -> None:
     """A first row taken for a header would put its values into messages, as column names."""
     if table.schema and known.isdisjoint(map(folded, table.schema)):
         raise DataFault(

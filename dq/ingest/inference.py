@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from dq.errors import DataFault
+from dq.core.errors import DataFault
 from dq.ingest.advice import type_line
 from dq.ingest.limits import check_columns
 from dq.ingest.options import ReadOptions, Role

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from dq.errors import DataFault
+from dq.core.errors import DataFault
 from dq.ingest.advice import type_line
 from dq.ingest.limits import too_deep
 from dq.ingest.options import folded

@@ -1,6 +1,6 @@
 """The sizes past which a file is refused, and the sizes in which files are read."""
 
-from dq.errors import DataFault
+from dq.core.errors import DataFault
 from dq.ingest.type_syntax import MAX_NESTING
 
 MIB = 1 << 20

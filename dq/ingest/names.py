@@ -1,6 +1,6 @@
 """What a file's name says about it."""
 
-from dq.errors import UnreadableFile
+from dq.core.errors import UnreadableFile
 from dq.ingest.options import FORMATS
 
 _TEMPORARY = (".tmp", ".temp", ".part", ".partial", ".crdownload", ".filepart", ".crc", ".swp",

@@ -2,47 +2,49 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from dq import storage
-from dq.errors import NotFound
+from dq.core.errors import NotFound
+from dq.core.executor import Executor
+from dq.core.source import Source
 from dq.ingest.assembly import assemble
 from dq.ingest.formats import frames, open_file, parquet_runs
 from dq.ingest.formats.partitions import Partitions, with_folder_columns
-from dq.ingest.limits import MIB
 from dq.ingest.names import format_of, is_hidden
 from dq.ingest.options import Corrections, ReadOptions
-from dq.ingest.raw import Table
-from dq.lake import iceberg
-from dq.parallel import in_threads
-from dq.source import Source
-from dq.storage import FileInfo
+from dq.ingest.raw import RawTable
+from dq.storage import FileInfo, iceberg
 
 if TYPE_CHECKING:
-    from dq.config import Project
-
-HELD_BYTES = 32 * MIB  # Small files are parsed once and kept, up to this much in all.
+    from dq.storage.iceberg.catalog import Catalog
 
 
 def open_files(
-    files: Sequence[FileInfo], options: ReadOptions, corrections: Corrections | None = None
+    files: Sequence[FileInfo],
+    options: ReadOptions,
+    corrections: Corrections | None = None,
+    executor: Executor | None = None,
 ) -> Source:
     """The files as one table, their columns matched by name."""
-    return assemble(_tables(files, options), options, files, corrections)
+    executor = executor or Executor()
+    tables = _tables(files, options, executor)
+    return executor.call(partial(assemble, tables, options, files, corrections))
 
 
 def open_data(
     data: Any,
     options: ReadOptions | None = None,
     partitions: Partitions | None = None,
-    project: "Project | None" = None,
+    catalog: "Callable[[], Catalog] | None" = None,
 ) -> Source:
     """A path, URL, glob, folder, Delta or Iceberg table, or frame.
 
     `partitions` keeps only the files of a table or a folder whose partition values pass.
-    `project` has the catalog in which to look for an Iceberg table.
+    `catalog` gives the catalog in which to look for an Iceberg table.
     """
     if isinstance(data, Source):
         return data
@@ -61,19 +63,20 @@ def open_data(
         iceberg.require_extra(url)
         from dq.ingest.formats.iceberg import open_iceberg
 
-        return assemble(open_iceberg(url, partitions or {}, project), options)
+        return assemble(open_iceberg(url, partitions or {}, catalog), options)
     root, files = _found(url)
     files, tables = with_folder_columns(
-        root, files, partitions or {}, lambda f: _tables(f, options)
+        root, files, partitions or {}, lambda f: _tables(f, options, Executor())
     )
     return assemble(tables, options, files)
 
 
-def _tables(files: Sequence[FileInfo], options: ReadOptions) -> list[Table]:
-    if len(files) > 1 and {options.format or format_of(f.url) for f in files} == {"parquet"}:
+def _tables(files: Sequence[FileInfo], options: ReadOptions, executor: Executor) -> list[RawTable]:
+    formats = {options.format or format_of(file.url) for file in files}
+    if executor.room and len(files) > 1 and formats == {"parquet"}:
         return parquet_runs.open_tables(files)
-    total = sum(file.size for file in files) or 1
-    return in_threads(lambda f: open_file(f, options, HELD_BYTES * f.size // total), files)
+    room, total = executor.room, sum(file.size for file in files) or 1
+    return list(executor.map(lambda f: open_file(f, options, room * f.size // total), files))
 
 
 def _found(url: str) -> tuple[str, list[FileInfo]]:

@@ -1,7 +1,7 @@
 """What a user can say about how files are read. Field names are the keys of dq.yaml."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, get_args
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -94,8 +94,7 @@ class ReadOptions:
     # Conform to types that Delta stores without loss, or refuse the column by name.
     for_lake: bool = False
     # The names that columns had on the files' date and have lost since, with their present ones.
-    # The latest comes first.
-    former: Mapping[str, str] = field(default_factory=dict)
+    former: Sequence[tuple[str, str]] = ()
     # These are compared with other dates' values, so their types are never inexact.
     key: tuple[str, ...] = ()
     order_by: tuple[str, ...] = ()

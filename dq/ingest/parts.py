@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from dq.errors import DataFault
+from dq.core.batching import gathered
+from dq.core.errors import DataFault
 from dq.ingest.columns import as_on_their_date
 from dq.ingest.formats.parquet_runs import read_together
 from dq.ingest.limits import batch_rows
 from dq.ingest.options import ReadOptions, folded
-from dq.ingest.raw import VALUE, Held, Piece, Records, Style, Table, Wanted, frame_of
+from dq.ingest.raw import VALUE, ParsedPiece, Piece, RawTable, Records, Style, Wanted, frame_of
 from dq.ingest.values.notation import only
 
 JSON_VALUE = r"^(?:-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?$|true$|false$|[\[{])"
@@ -86,31 +87,21 @@ def runs(parts: Sequence[Part], wanted: Wanted) -> Iterator[Run]:
     if len(parts) > 1:
         pieces = read_together([p.piece for p in parts], [p.in_own_names(wanted) for p in parts])
         parts = [replace(part, piece=piece) for part, piece in zip(parts, pieces, strict=True)]
-    members: list[tuple[Part, Records]] = []
-    kind, height = None, 0
-    for part in parts:
-        for records in part.read(wanted):
-            like = (
-                part.style,
-                part.mute,
-                records.frame.columns,
-                records.frame.dtypes,
-                set(records.bare),
-            )
-            if members and like != kind:
-                yield Run(members)
-                members, height = [], 0
-            members.append((part, records))
-            kind, height = like, height + records.frame.height
-            if part.piece.load > 1 or height >= batch_rows(len(wanted)):
-                yield Run(members)
-                members, height = [], 0
-    if members:
-        yield Run(members)
+    enough = batch_rows(len(wanted))
+
+    def size(member: tuple[Part, Records]) -> int:
+        return enough if member[0].piece.load > 1 else member[1].frame.height
+
+    members = ((part, records) for part in parts for records in part.read(wanted))
+    return map(Run, gathered(members, size, enough, lambda a, b: _kind(*a) == _kind(*b)))
+
+
+def _kind(part: Part, records: Records) -> tuple[object, ...]:
+    return part.style, part.mute, records.frame.columns, records.frame.dtypes, set(records.bare)
 
 
 def parts_of(
-    table: Table,
+    table: RawTable,
     names: Mapping[str, str],
     options: ReadOptions,
     fixes: Mapping[int, Mapping[str, str | None] | None],
@@ -130,7 +121,7 @@ def parts_of(
         positions = pl.Series(list(records))
         untyped = [values for values in text if values.name not in mute]
         bare = _bare(untyped, positions, parts) if table.style is Style.JSON and untyped else {}
-        held = Held(Records(frame_of(text, len(records)), positions, bare=bare), load=0)
+        held = ParsedPiece(Records(frame_of(text, len(records)), positions, bare=bare), load=0)
         parts.append(Part(held, table.url, table.style, filled, nulls, mute=mute))
     return parts
 

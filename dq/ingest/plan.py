@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
-from dq.errors import DataFault
+from dq.core.errors import DataFault
 from dq.ingest.advice import type_line
 from dq.ingest.columns import Column
 from dq.ingest.raw import Style
@@ -28,13 +28,13 @@ class WrongGuess(Exception):
 
 
 @dataclass(frozen=True)
-class Plan:
+class Typing:
     columns: Mapping[str, Column]
     given: Mapping[Style, Notation]
     # The votes of all columns, for those whose own values do not settle their notation.
     votes: Mapping[Style, Evidence] = field(default_factory=dict)
 
-    def decided(self, census: Census, complete: bool) -> "Plan":
+    def decided(self, census: Census, complete: bool) -> "Typing":
         """Columns that the census does not cover, or covers in part, stay open to correction."""
         votes = self._votes(census)
         columns = {}
@@ -43,7 +43,7 @@ class Plan:
             final = not column.surveyed or (complete and name in census)
             seen = None if final else {style: _sorts(found) for style, found in evidence.items()}
             columns[name] = replace(column.decided(evidence, votes, self.given), seen=seen)
-        return Plan(columns, self.given, votes)
+        return Typing(columns, self.given, votes)
 
     def _votes(self, census: Census) -> dict[Style, Evidence]:
         votes: dict[Style, Evidence] = defaultdict(Evidence)

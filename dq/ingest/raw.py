@@ -7,7 +7,7 @@ from typing import Protocol
 
 import polars as pl
 
-from dq.source import Shortcut
+from dq.core.source import Shortcut
 
 REJECTS = pl.Schema({"position": pl.Int64, "text": pl.String, "reason": pl.String})
 
@@ -73,7 +73,7 @@ class Piece(Protocol):
 
 
 @dataclass(frozen=True)
-class Held:
+class ParsedPiece:
     """Records that are already in memory."""
 
     records: Records
@@ -84,7 +84,7 @@ class Held:
 
 
 @dataclass(frozen=True)
-class Table:
+class RawTable:
     """One opened file or frame."""
 
     url: str

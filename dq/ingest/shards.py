@@ -8,20 +8,20 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
+from dq.core.source import Batch, Outgrown, Shortcut, Source
 from dq.ingest.parts import Part, Run, runs
-from dq.ingest.plan import Census, Plan, WrongGuess
+from dq.ingest.plan import Census, Typing, WrongGuess
 from dq.ingest.raw import VALUE, Style, frame_of, narrowed
 from dq.ingest.types import type_label
 from dq.ingest.values.convert import Converted, nulls
 from dq.ingest.values.notation import Evidence
 from dq.ingest.values.render import rendered
-from dq.source import Batch, Outgrown, Shortcut, Source
 
 
 @dataclass(frozen=True)
 class FileShard:
     parts: Sequence[Part]
-    plan: Plan
+    plan: Typing
 
     def read(self, columns: Collection[str] | None = None) -> Iterator[Batch]:
         chosen = self.plan.columns.keys() if columns is None else set(columns)
@@ -82,7 +82,7 @@ class TypedShard:
             yield replace(batch, rows=rows, text=text, misfits=misfits)
 
 
-def _without_guesses(plan: Plan, names: Collection[str]) -> Plan:
+def _without_guesses(plan: Typing, names: Collection[str]) -> Typing:
     settled = {n: replace(c, seen=None) for n, c in plan.columns.items() if n in names}
     return replace(plan, columns={**plan.columns, **settled})
 
@@ -105,7 +105,7 @@ def _by_file(run: Run, typed: Batch) -> Iterator[Batch]:
         start += height
 
 
-def census(plan: Plan, found: Iterable[Run], most: int | None = None) -> Census:
+def census(plan: Typing, found: Iterable[Run], most: int | None = None) -> Census:
     """A tally of the text in these runs, or of about `most` values spread over each."""
     tallies: dict[str, dict[Style, Evidence]] = defaultdict(lambda: defaultdict(Evidence))
     for run in found:
@@ -118,7 +118,7 @@ def census(plan: Plan, found: Iterable[Run], most: int | None = None) -> Census:
     return tallies
 
 
-def full_census(plan: Plan, groups: Sequence[Sequence[Part]], names: Collection[str]) -> Census:
+def full_census(plan: Typing, groups: Sequence[Sequence[Part]], names: Collection[str]) -> Census:
     def count(parts: Sequence[Part]) -> Census:
         return census(plan, runs(parts, dict.fromkeys(names)))
 
@@ -133,12 +133,12 @@ def full_census(plan: Plan, groups: Sequence[Sequence[Part]], names: Collection[
     return total
 
 
-def settled_plan(plan: Plan, groups: Sequence[Sequence[Part]]) -> Plan:
+def settled_plan(plan: Typing, groups: Sequence[Sequence[Part]]) -> Typing:
     names = [name for name, column in plan.columns.items() if column.surveyed]
     return plan.decided(full_census(plan, groups, names), complete=True)
 
 
-def planned(source: Source, plan: Plan, groups: Sequence[Sequence[Part]]) -> Source:
+def planned(source: Source, plan: Typing, groups: Sequence[Sequence[Part]]) -> Source:
     columns = plan.columns.values()
     return replace(
         source,

@@ -4,7 +4,7 @@ import json
 import re
 from dataclasses import dataclass
 
-from dq.errors import did_you_mean
+from dq.core.errors import did_you_mean
 
 MAX_PRECISION = 38
 MAX_NESTING = 32

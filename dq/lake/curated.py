@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import date
 from typing import TYPE_CHECKING
 
@@ -9,18 +10,18 @@ import polars as pl
 from pydantic import ValidationError
 
 from dq import storage
-from dq.errors import ConfigError, NotFound, StorageError
+from dq.core.errors import ConfigError, NotFound, StorageError
+from dq.core.executor import Executor, in_threads
+from dq.core.records import Record
 from dq.lake import merge
+from dq.lake.identical import without_identical
 from dq.lake.key_index import KeyIndex
 from dq.lake.key_types import require_same_keys
 from dq.lake.ledger import Ledger
 from dq.lake.shape import Shape
 from dq.lake.staging import Staging, flat
-from dq.lake.table import Change, DataFile, Table, branch_name
-from dq.lake.twins import without_twins
+from dq.lake.table import Change, DataFile, Table, branch_name, rows_in
 from dq.lake.versions import ATTEMPT, VersionReader, Versions
-from dq.parallel import Executor, in_threads
-from dq.records import Record
 from dq.schema.model import Registry
 
 if TYPE_CHECKING:
@@ -46,6 +47,13 @@ class Curated:
         self._dataset, self.table, self._versions = dataset, table, versions
         self._contracts = {0: Contract()}
         self._index = KeyIndex()
+
+    @property
+    def version(self) -> int | None:
+        return self.table.version
+
+    def refresh(self) -> None:
+        self.table.refresh()
 
     def published_attempt(self, day: date | str) -> int:
         return self.table.marker(f"dq:published:{day}")
@@ -92,30 +100,34 @@ class Curated:
     def files_of(self, day: date) -> list[DataFile]:
         return [file for file in self.table.files() if file.partition == str(day)]
 
-    def withdrawn(self, day: date, new: list[DataFile], shape: Shape, executor: Executor) -> int:
-        return merge.withdrawn(*without_twins(new, self.files_of(day)), shape, executor)
+    def update(
+        self, day: date, passed: Sequence[DataFile], shape: Shape, executor: Executor
+    ) -> merge.Update:
+        stored = [file for file in self.table.files(shape.key) if file.partition == str(day)]
+        new, own = without_identical(passed, stored)
+        return merge.Update(new, own, rows_in(stored), merge.withdrawn(new, own, shape, executor))
 
     def plan(
-        self, day: date, attempt: int, new: list[DataFile], shape: Shape, staging: Staging
+        self, day: date, attempt: int, update: merge.Update, shape: Shape, staging: Staging
     ) -> merge.Merge:
-        """Writes to staging only."""
+        """Writes to staging only. Raises DataFault if the table cannot take the rows."""
         stored = self.table.files(shape.key)
         kept, reader = [], VersionReader(shape)
-        if shape.key and any(file.partition == str(day) for file in stored):
+        if shape.key and update.own:
             self._versions.table.refresh()
             kept, reader = self._versions.files(shape), self._versions.reader(shape)
-        self._require_convertible(shape, new)
+        self._require_convertible(shape, update.new)
         planner = merge.Planner(
             shape, staging, str(day), attempt, self.published_attempt, self._index, reader
         )
-        planned = planner.plan(new, stored, kept)
+        planned = planner.plan(update, stored, kept)
         removed = set(planned.remove)
         rewritten, outdated = self._reshaped(
             [f for f in stored if f not in removed], shape, staging
         )
-        planned.add, planned.remove = without_twins(
-            planned.add + rewritten, planned.remove + outdated
-        )
+        add, remove = without_identical(planned.add + rewritten, planned.remove + outdated)
+        planned = replace(planned, add=add, remove=remove)
+        self.table.require_constraints(planned.add, shape.table_types(), shape.renames)
         return planned
 
     def publish(

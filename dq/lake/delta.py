@@ -3,7 +3,7 @@
 import json
 import time
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
@@ -16,10 +16,10 @@ from deltalake.exceptions import CommitFailedError, TableNotFoundError
 from deltalake.transaction import AddAction, RemoveAction
 
 from dq import storage
-from dq.errors import ConfigError, DqError, StorageError
+from dq.core.errors import ConfigError, Conflict, DqError, StorageError
 from dq.lake import delta_log
 from dq.lake.delta_schema import annotated, require_constraints, schema_of, types_of
-from dq.lake.table import Change, Conflict, DataFile, Types
+from dq.lake.table import Change, DataFile, Types
 from dq.storage.delta_uri import delta_uri
 
 # Frequent checkpoints keep a commit's cost flat as dates pile up.
@@ -107,12 +107,17 @@ class Delta:
         later = range(ours + 1, version + 1) if ours else range(0)
         return delta_log.changed_partitions(self.url, later, self._partition)
 
+    def require_constraints(
+        self, files: Sequence[DataFile], types: Types, renames: Mapping[str, str]
+    ) -> None:
+        if table := self._snapshot():
+            schema = annotated(schema_of(types, self._partition), table.schema(), renames)
+            require_constraints(self.url, table, schema, files)
+
     def commit(self, change: Change) -> int:
         schema = schema_of(self.types() if change.types is None else change.types, self._partition)
         table = self._snapshot() or self._create(schema)
         version, schema = table.version(), annotated(schema, table.schema(), change.renames)
-        if change.changes_rows:
-            require_constraints(self.url, table, schema, change.add)
         write: dict[str, Any] = {"mode": "append"}
         if types_of(schema.to_json(), self._partition) != self.types():
             change, write = self._as_overwrite(change)

@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from dq import storage
-from dq.errors import NotFound
+from dq.core.errors import NotFound
 
 Action = dict[str, Any]
 

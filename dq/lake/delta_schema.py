@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 from deltalake import DeltaTable, Schema, write_deltalake
 
-from dq.errors import DataFault, StorageError
+from dq.core.errors import DataFault, StorageError
 from dq.lake.table import DataFile, Types
 
 CONSTRAINT = "delta.constraints."

@@ -3,8 +3,8 @@
 from typing import TYPE_CHECKING
 
 from dq import storage
-from dq.errors import ConfigError
-from dq.lake.iceberg import require_extra
+from dq.core.errors import ConfigError
+from dq.storage.iceberg import require_extra
 
 if TYPE_CHECKING:
     from dq.config import Dataset

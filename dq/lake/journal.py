@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 from pydantic import BaseModel
 
 from dq import storage
-from dq.errors import StorageError
+from dq.core.errors import StorageError
 
 Entry = TypeVar("Entry", bound=BaseModel)
 MOST_RIVALS = 1000

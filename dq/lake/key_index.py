@@ -9,10 +9,10 @@ from itertools import accumulate
 
 import polars as pl
 
+from dq.core.executor import in_threads
 from dq.lake.ranks import key_names, ranks
 from dq.lake.shape import Shape
 from dq.lake.table import DataFile, rows_in
-from dq.parallel import in_threads
 
 FEW_FILES = 3
 SMALL_FILE_ROWS = 50_000

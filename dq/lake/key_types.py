@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from dq.errors import DataFault
+from dq.core.errors import DataFault
 from dq.ingest.advice import type_line
 from dq.ingest.types import type_label
 from dq.ingest.values.convert import from_text

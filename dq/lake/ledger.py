@@ -4,25 +4,25 @@ import json
 import re
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, date, datetime
+from datetime import date
 from typing import TYPE_CHECKING
 
 from pydantic import ValidationError
 
 from dq import storage
-from dq.errors import NotFound, StorageError
+from dq.core.errors import NotFound, StorageError
+from dq.core.records import Attempt, Trigger
 from dq.lake.journal import create_next
-from dq.records import Attempt, Trigger
 
 if TYPE_CHECKING:
-    from dq.config import Dataset
+    from dq.config.subject import Subject
 
 FORMAT = 2  # Format 1 is read as it is, and the first attempt raises it.
 RECORD = re.compile(r"(\d{4}-\d\d-\d\d)\.(\d+)\.json")
 
 
 class Ledger:
-    def __init__(self, dataset: "Dataset") -> None:
+    def __init__(self, dataset: "Subject") -> None:
         self._dataset = dataset.name
         self._folder = storage.join(dataset.audit_url, "attempts")
         self._format_url = storage.join(dataset.lake, "audit", "format.json")
@@ -69,20 +69,13 @@ class Ledger:
 
     def claim(self, day: date, trigger: Trigger, run_url: str | None = None) -> Attempt:
         self.take_format()
-        attempt = Attempt(
-            dataset=self._dataset,
-            partition=day,
-            number=len(self.attempts(day)) + 1,
-            trigger=trigger,
-            started=datetime.now(UTC),
-            run_url=run_url,
-        )
-        attempt.number = create_next(
-            attempt.number,
+        attempt = Attempt.starting(self._dataset, day, trigger=trigger, run_url=run_url)
+        number = create_next(
+            len(self.attempts(day)) + 1,
             lambda number: storage.join(self._folder, name_of(day, number)),
-            lambda number: attempt.model_copy(update={"number": number}),
+            lambda number: attempt.but(number=number),
         )
-        return attempt
+        return attempt.but(number=number)
 
     def take_format(self) -> None:
         """Before the first write, so that an older dq refuses what it would misread."""
@@ -93,14 +86,8 @@ class Ledger:
     def skip_to(self, day: date, number: int) -> None:
         """Stand in for records that were lost, so that no number is used twice."""
         for lost in range(len(self.attempts(day)) + 1, number + 1):
-            record = Attempt(
-                dataset=self._dataset,
-                partition=day,
-                number=lost,
-                state="abandoned",
-                started=datetime.now(UTC),
-                notes=["the record of this attempt was lost"],
-            )
+            record = Attempt.starting(self._dataset, day, lost, state="abandoned")
+            record = record.noting("the record of this attempt was lost")
             self._store.create(self._url(record), record.model_dump_json().encode())
 
     def save(self, attempt: Attempt) -> None:

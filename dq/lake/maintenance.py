@@ -26,7 +26,7 @@ COMPACTED_FILE = 16 * 1024 * 1024
 
 
 @dataclass
-class Tidied:
+class Maintained:
     staging_cleared: int = 0
     quarantine_rows_expired: int = 0
     versions_expired: int = 0
@@ -35,35 +35,35 @@ class Tidied:
     files_vacuumed: int = 0
 
 
-def maintain(lake: Lake, older_than: timedelta | None = None) -> Tidied:
+def maintain(lake: Lake, older_than: timedelta | None = None) -> Maintained:
     """`older_than` stands in for the dataset's retention periods and its `stuck_after`."""
-    dataset, tidied = lake.dataset, Tidied()
+    dataset, done = lake.dataset, Maintained()
     periods = dataset.stuck_after, dataset.retention.quarantine, dataset.retention.files
     stuck, closed, unused = periods if older_than is None else [older_than] * 3
     now = datetime.now(UTC)
     lake.require_in_step()
     lake.ledger.take_format()
-    tidied.staging_cleared = clear_staging(lake, now - stuck)
+    done.staging_cleared = clear_staging(lake, now - stuck)
 
     staging = Staging(storage.join(dataset.url_in("staging"), f"maintain-{uuid.uuid4()}"))
     try:
-        tidied.quarantine_rows_expired = expire_closed(lake.quarantine.table, now - closed, staging)
+        done.quarantine_rows_expired = expire_closed(lake.quarantine.table, now - closed, staging)
         lake.curated.table.refresh()
         staging = replace(staging, key=lake.shape(lake.registry()).key)
-        tidied.versions_expired = delete(lake.versions.table, lambda f: dead(lake, f), staging)
-        tidied.files_compacted = compact_versions(lake, staging)
+        done.versions_expired = delete(lake.versions.table, lambda f: dead(lake, f), staging)
+        done.files_compacted = compact_versions(lake, staging)
         kept = dataset.retention.branches if older_than is None else older_than
-        tidied.branches_expired = expire_branches(lake.curated.table, kept)
+        done.branches_expired = expire_branches(lake.curated.table, kept)
         for table in (lake.curated.table, lake.quarantine.table, lake.versions.table):
             if table is not lake.versions.table:
-                tidied.files_compacted += compact(table, staging)
-            tidied.files_vacuumed += until_committed(table, partial(table.vacuum, unused))
+                done.files_compacted += compact(table, staging)
+            done.files_vacuumed += until_committed(table, partial(table.vacuum, unused))
     finally:
         staging.clear()
-    return tidied
+    return done
 
 
-def maintain_branches(project: Project, older_than: timedelta | None) -> dict[str, Tidied]:
+def maintain_branches(project: Project, older_than: timedelta | None) -> dict[str, Maintained]:
     """The quarantines that `dq wap` fills, by table. The tables are their writers' to tidy."""
     periods, done = Retention(), {}
     closed, unused = (periods.quarantine, periods.files) if older_than is None else [older_than] * 2
@@ -75,7 +75,7 @@ def maintain_branches(project: Project, older_than: timedelta | None) -> dict[st
         finally:
             staging.clear()
         vacuumed = until_committed(table, partial(table.vacuum, unused))
-        done[name] = Tidied(quarantine_rows_expired=expired, files_vacuumed=vacuumed)
+        done[name] = Maintained(quarantine_rows_expired=expired, files_vacuumed=vacuumed)
     return done
 
 

@@ -4,26 +4,36 @@ Curated holds each key's best row, by (order_by, date). Every other passing row 
 date is in versions. Only files that hold a contested key are rewritten.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
 import polars as pl
 
+from dq.core.batching import gathered
+from dq.core.executor import MOST_THREADS, Executor
 from dq.lake import versions
 from dq.lake.key_index import KeyIndex
 from dq.lake.ranks import compared, key_names, ranks
 from dq.lake.shape import Shape
 from dq.lake.staging import Staging, flat
 from dq.lake.table import DataFile, overlapping, rows_in
-from dq.lake.twins import without_twins
 from dq.lake.versions import VersionReader
-from dq.parallel import MOST_THREADS, Executor
 
 VERSIONS_AT_ONCE = 500_000  # Rows. Memory must not grow with the dates that had a key.
 
 
-@dataclass
+@dataclass(frozen=True)
+class Update:
+    """A date's passed rows beside those that it has in curated, less the files that are in both."""
+
+    new: list[DataFile]
+    own: list[DataFile]
+    rows_before: int  # All that the date has in curated.
+    withdrawn: int
+
+
+@dataclass(frozen=True)
 class Merge:
     add: list[DataFile]
     remove: list[DataFile]
@@ -43,11 +53,9 @@ class Planner:
     index: KeyIndex
     reader: VersionReader
 
-    def plan(
-        self, new: list[DataFile], stored: Sequence[DataFile], kept: Sequence[DataFile]
-    ) -> Merge:
+    def plan(self, update: Update, stored: Sequence[DataFile], kept: Sequence[DataFile]) -> Merge:
         """`stored` are curated's files and `kept` are the versions table's."""
-        own = [file for file in stored if file.partition == self.day]
+        new, own = update.new, update.own
         if not self.shape.key:
             return Merge(new, own)
         rivals = overlapping([f for f in stored if f.partition != self.day], new, self.shape.key)
@@ -92,14 +100,14 @@ class Planner:
     ) -> pl.DataFrame:
         """The best version from elsewhere, for each key that the date may no longer win."""
         shape, executor, keys = self.shape, self.staging.executor, key_names(self.shape)
-        new, own = without_twins(new, own) if kept else ([], [])
+        new, own = (new, own) if kept else ([], [])
         open_keys = compared(partial(weakened, shape), [own, new], shape, executor)
         best = ranks([], shape).collect()
         if open_keys.height:
             attempts = {day: self.published_attempt(day) for day in {f.partition for f in kept}}
             search = partial(versions_of, open_keys.select(keys), attempts, self.reader)
             # A few groups at a time, since an executor keeps the results that are not yet taken.
-            groups = list(numbered_groups(kept))
+            groups = list(gathered(enumerate(kept), lambda each: each[1].rows, VERSIONS_AT_ONCE))
             for start in range(0, len(groups), MOST_THREADS):
                 for found in executor.map(search, groups[start : start + MOST_THREADS]):
                     best = best_of(pl.concat([best, found]), shape)
@@ -123,22 +131,13 @@ def weakened(shape: Shape, own: pl.LazyFrame, new: pl.LazyFrame) -> pl.DataFrame
     return both.filter(lower).drop("order").collect(engine="streaming")
 
 
-def numbered_groups(files: Sequence[DataFile]) -> Iterator[tuple[int, Sequence[DataFile]]]:
-    """Runs of files, each with the number of its first."""
-    start, rows = 0, 0
-    for end, file in enumerate(files, 1):
-        if (rows := rows + file.rows) >= VERSIONS_AT_ONCE or end == len(files):
-            yield start, files[start:end]
-            start, rows = end, 0
-
-
 def versions_of(
     keys: pl.DataFrame,
     attempts: Mapping[str, int],
     reader: VersionReader,
-    group: tuple[int, Sequence[DataFile]],
+    group: Sequence[tuple[int, DataFile]],
 ) -> pl.DataFrame:
-    first, files = group
+    first, files = group[0][0], [file for _, file in group]
     found = ranks(files, reader.shape, reader.scan, first).join(keys.lazy(), keys.columns, "semi")
     counts = pl.col("attempt") == pl.col("day").replace_strict(attempts, return_dtype=pl.Int64)
     return best_of(found.collect(engine="streaming").filter(counts), reader.shape)
@@ -182,7 +181,7 @@ def rows_by_file(
 
 
 def withdrawn(
-    new: Sequence[DataFile], own: Sequence[DataFile], shape: Shape, executor: Executor | None = None
+    new: Sequence[DataFile], own: Sequence[DataFile], shape: Shape, executor: Executor
 ) -> int:
     """How many of a date's curated rows have no successor: by key, or else by number."""
     if not shape.key or not own or not new:

@@ -6,10 +6,10 @@ from datetime import UTC, date, datetime
 import polars as pl
 
 from dq import storage
+from dq.core.executor import in_threads
+from dq.core.records import Attempt
 from dq.lake.staging import Staging, flat
 from dq.lake.table import Change, DataFile, Table, Types
-from dq.parallel import in_threads
-from dq.records import Attempt
 
 RULES = "DataQualityRulesFail"
 REASONS = "_dq_reasons"

@@ -1,13 +1,14 @@
 """The little that a MERGE reads of each row: its key, its order and its place."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import polars as pl
 
+from dq.core.executor import Executor
 from dq.lake import versions
 from dq.lake.shape import Shape
 from dq.lake.table import DataFile
-from dq.parallel import Cluster, Executor
 
 Scan = Callable[[DataFile], pl.LazyFrame]
 
@@ -47,22 +48,14 @@ def compared(
     compare: Callable[..., pl.DataFrame],
     sides: Sequence[Sequence[DataFile]],
     shape: Shape,
-    executor: Executor | None,
+    executor: Executor,
 ) -> pl.DataFrame:
-    """What `compare` makes of each side's ranks. A cluster gives it some of the keys at a time."""
-    if not (isinstance(executor, Cluster) and sides[0]):
-        return compare(*(ranks(files, shape) for files in sides))
-    from dq.cluster.exchange import by_key, piles_for
-
-    def read(part: tuple[int, int, DataFile]) -> list[tuple[int, pl.DataFrame, pl.Series]]:
-        side, index, file = part
-        rows = ranks([file], shape, first=index).collect()
-        return [(side, rows, rows.select(key_names(shape)).hash_rows())]
-
-    def reduce(pile: dict[int, pl.DataFrame]) -> pl.DataFrame:
-        none = next(iter(pile.values())).clear()
-        return compare(*(pile.get(side, none).lazy() for side in numbers))
-
-    numbers = range(len(sides))
-    parts = [(n, i, file) for n in numbers for i, file in enumerate(sides[n])]
-    return pl.concat(by_key(executor, read, parts, piles_for(len(parts)), reduce))
+    """What `compare` makes of each side's ranks. It may be given some of the keys at a time."""
+    if not sides[0]:
+        return compare(*(ranks([], shape) for _ in sides))
+    parts = [
+        [partial(ranks, [file], shape, first=number) for number, file in enumerate(files)]
+        or [partial(ranks, [], shape)]
+        for files in sides
+    ]
+    return pl.concat(executor.by_key(compare, parts, pl.struct(key_names(shape))))

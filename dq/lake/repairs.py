@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING
 
+from dq.core.records import FileRecord, Record
 from dq.lake.journal import Journal
-from dq.records import FileRecord, Record
 
 if TYPE_CHECKING:
     from dq.config import Dataset

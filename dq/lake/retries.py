@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import TypeVar
 
-from dq.errors import StorageError
-from dq.lake.table import Conflict, Table
+from dq.core.errors import Conflict, StorageError
+from dq.lake.table import Table
 
 T = TypeVar("T")
 MOST_TRIES = 40

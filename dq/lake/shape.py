@@ -6,8 +6,8 @@ from functools import partial
 
 import polars as pl
 
-from dq.columns import column
-from dq.errors import DataFault
+from dq.core.columns import column
+from dq.core.errors import DataFault
 from dq.ingest.advice import type_line
 from dq.ingest.options import folded
 from dq.ingest.types import field_types, item_type, type_label

@@ -3,7 +3,6 @@
 import os
 import tempfile
 import uuid
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date
@@ -12,9 +11,10 @@ from typing import Any
 import polars as pl
 
 from dq import storage
-from dq.errors import StorageError
+from dq.core.batching import gathered
+from dq.core.errors import StorageError
+from dq.core.executor import Executor
 from dq.lake.table import DataFile
-from dq.parallel import Executor, Threads
 
 SMALL_FILE = 256 * 1024
 COMBINED_FILE = 8 * 1024 * 1024
@@ -27,7 +27,7 @@ LONGEST_BOUND = 200
 class Staging:
     folder: str
     key: Sequence[str] = ()  # Text columns have bounds only if they are in the key.
-    executor: Executor = field(default_factory=Threads, compare=False)  # For work on its files.
+    executor: Executor = field(default_factory=Executor, compare=False)  # For work on its files.
 
     def write(self, rows: pl.DataFrame, partition: str) -> list[DataFile]:
         """One file, or none for no rows."""
@@ -71,15 +71,11 @@ def flat(lists: Sequence[Sequence[DataFile]]) -> list[DataFile]:
 
 def groups(files: Sequence[DataFile], small: int, full: int) -> Iterator[list[DataFile]]:
     """Each large file alone, and each date's small files together, up to `full` bytes."""
-    filling: dict[str, list[DataFile]] = defaultdict(list)
-    for file in files:
-        if file.size >= small:
-            yield [file]
-            continue
-        filling[file.partition].append(file)
-        if sum(member.size for member in filling[file.partition]) >= full:
-            yield filling.pop(file.partition)
-    yield from filling.values()
+    yield from ([file] for file in files if file.size >= small)
+    by_date = sorted((file for file in files if file.size < small), key=lambda file: file.partition)
+    yield from gathered(
+        by_date, lambda file: file.size, full, lambda a, b: a.partition == b.partition
+    )
 
 
 def bounds_of(values: pl.Series, in_key: bool) -> tuple[Any, Any] | None:

@@ -12,10 +12,6 @@ from dq import storage
 Types = Mapping[str, pl.DataType]
 
 
-class Conflict(Exception):
-    """The table moved since it was last refreshed. Nothing was committed."""
-
-
 @dataclass(frozen=True)
 class DataFile:
     url: str
@@ -70,6 +66,11 @@ class Table(Protocol):
 
     def altered_by_others(self) -> set[str]:
         """The dates whose rows another writer has changed since dq's last commit."""
+
+    def require_constraints(
+        self, files: Sequence[DataFile], types: Types, renames: Mapping[str, str]
+    ) -> None:
+        """Raises DataFault if the rows break one that the table's owner has added."""
 
     def commit(self, change: Change) -> int:
         """Compare-and-swap on this snapshot: the new version, or Conflict."""

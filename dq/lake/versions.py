@@ -14,7 +14,7 @@ from itertools import accumulate
 
 import polars as pl
 
-from dq.columns import column
+from dq.core.columns import column
 from dq.ingest.types import type_name
 from dq.lake.ledger import Ledger
 from dq.lake.retries import until_committed

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from dq import storage
+from dq.core.records import Attempt, FileRecord, Waiver
 from dq.lake.journal import Journal
-from dq.records import Attempt, FileRecord, Waiver
 
 if TYPE_CHECKING:
     from dq.config import Dataset

@@ -1,9 +1,9 @@
 """Tells the project's routes when an Iceberg branch is blocked, and when it is published again."""
 
 from dq.config.branch import Branch
+from dq.core.records import Attempt
 from dq.notify import single, wording
-from dq.notify.book import Delivery
-from dq.records import Attempt
+from dq.notify.log import Delivery
 
 
 def announce(branch: Branch, attempt: Attempt) -> list[Delivery]:

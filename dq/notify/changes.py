@@ -4,12 +4,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import date
 
-from dq.notify.settings import Route
-from dq.records import Attempt, RuleRecord
+from dq.config.notify import Route
+from dq.core.records import Attempt, RuleRecord
 
 
 @dataclass(frozen=True)
-class Change:
+class News:
     attempt: Attempt
     signs: list[str]  # All that is wrong with the date; nothing, for a recovery.
 
@@ -55,21 +55,19 @@ def signs_for(route: Route, attempt: Attempt) -> set[str]:
     return {sign for sign in signs_of(attempt) if problem_of(sign) in wanted}
 
 
-def change_in(route: Route, attempt: Attempt, told: set[str]) -> Change | None:
+def change_in(route: Route, attempt: Attempt, told: set[str]) -> News | None:
     signs = signs_for(route, attempt)
     problems = {problem_of(sign) for sign in signs}
     if signs - told:
         # Causes add up while the problem lasts, so that one which comes and goes pages once.
-        return Change(attempt, sorted(signs | {s for s in told if problem_of(s) in problems}))
+        return News(attempt, sorted(signs | {s for s in told if problem_of(s) in problems}))
     lasting = any(problem_of(sign) != "withdrawn" for sign in told)
     if lasting and not signs and attempt.outcome == "published":
-        return Change(attempt, [])
+        return News(attempt, [])
     return None
 
 
-def changes(
-    route: Route, attempts: Iterable[Attempt], told: Mapping[str, list[str]]
-) -> list[Change]:
+def changes(route: Route, attempts: Iterable[Attempt], told: Mapping[str, list[str]]) -> list[News]:
     """Only a date's latest state counts: trouble that came and went untold is not news."""
     latest: dict[date, Attempt] = {}
     for attempt in (attempt for attempt in attempts if attempt.outcome != "not_ready"):

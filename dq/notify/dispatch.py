@@ -1,50 +1,52 @@
-"""Compares the ledger with each destination's book, and sends what is owed."""
+"""Compares the ledger with each destination's log, and sends what is owed."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import date, datetime, timedelta
 from typing import TYPE_CHECKING
 
-from dq.errors import DqError
-from dq.notify.book import Book, Delivery, Shelf, after, end_of
+from dq.core.errors import DqError
+from dq.core.records import Attempt
+from dq.lake.ledger import Ledger
 from dq.notify.channels import Channel, channels_of
-from dq.notify.courier import Courier
-from dq.records import Attempt
+from dq.notify.log import Delivery, DeliveryLog, DeliveryLogs, after, end_of
+from dq.notify.sender import Sender
 
 if TYPE_CHECKING:
-    from dq.config import Dataset, Project
+    from dq.config import Project
+    from dq.config.subject import Subject
 
 # The watchdog leaves newer attempts to their own run, which sends one summary at its end.
 RUN_MAY_BE_LIVE = timedelta(minutes=10)
 
 
-def enrol(project: "Project", dataset: "Dataset") -> None:
-    """Open a book for each new destination: it is owed what follows, and none of the past."""
-    shelf = Shelf(dataset.audit_url)
+def enrol(project: "Project", dataset: "Subject") -> None:
+    """Open a log for each new destination: it is owed what follows, and none of the past."""
+    logs = DeliveryLogs(dataset.audit_url)
     with suppress(DqError):  # The gate meets the same fault, and reports it.
         names = {channel.name for channel in channels_of(project, dataset)}
-        if names and names - set(shelf.names()):
-            with shelf.locked():
+        if names and names - set(logs.names()):
+            with logs.locked():
                 end = end_of(history_of(dataset))
-                for name in names - set(shelf.names()):
-                    shelf.write(name, Book(judged=end, posted=end))
+                for name in names - set(logs.names()):
+                    logs.write(name, DeliveryLog(judged=end, posted=end))
 
 
-def pending(project: "Project", dataset: "Dataset") -> bool:
+def pending(project: "Project", dataset: "Subject") -> bool:
     """Whether `retry` has anything to do."""
-    shelf = Shelf(dataset.audit_url)
-    books = [book for c in channels_of(project, dataset) if (book := shelf.read(c.name))]
-    history = history_of(dataset) if books else []
-    return any(after(book.judged, history) for book in books)
+    logs = DeliveryLogs(dataset.audit_url)
+    kept = [log for c in channels_of(project, dataset) if (log := logs.read(c.name))]
+    history = history_of(dataset) if kept else []
+    return any(after(log.judged, history) for log in kept)
 
 
-def retry(project: "Project", dataset: "Dataset") -> list[Delivery]:
+def retry(project: "Project", dataset: "Subject") -> list[Delivery]:
     """Send what failed before, or what a killed run never got to."""
     return deliver(project, dataset)
 
 
 def deliver(
-    project: "Project", dataset: "Dataset", attempts: Sequence[Attempt] = ()
+    project: "Project", dataset: "Subject", attempts: Sequence[Attempt] = ()
 ) -> list[Delivery]:
     """Send all that is owed, as one message a route. Failures are returned, not raised.
 
@@ -55,7 +57,7 @@ def deliver(
         return []
     made: list[Delivery] = []
     try:
-        with Shelf(dataset.audit_url).locked():
+        with DeliveryLogs(dataset.audit_url).locked():
             history = history_of(dataset)
             saved = {(a.partition, a.number, a.outcome) for a in history}
             unsaved = [a for a in attempts if (a.partition, a.number, a.outcome) not in saved]
@@ -64,20 +66,20 @@ def deliver(
     except DqError:
         # The lake is out of reach, which is when people most need to hear.
         reached = {delivery.route for delivery in made}
-        for courier in (Courier(c, Book(), made) for c in channels if c.name not in reached):
-            courier.catch_up(attempts, [])
+        for sender in (Sender(c, DeliveryLog(), made) for c in channels if c.name not in reached):
+            sender.catch_up(attempts, [])
     return made
 
 
 def watch(
-    project: "Project", dataset: "Dataset", overdue: Sequence[Attempt], now: datetime
+    project: "Project", dataset: "Subject", overdue: Sequence[Attempt], now: datetime
 ) -> list[Delivery]:
     """Report dates that no run will (missing, stuck or crashed), and retry failed deliveries."""
     channels = channels_of(project, dataset)
     made: list[Delivery] = []
     if not channels:
         return made
-    with Shelf(dataset.audit_url).locked():
+    with DeliveryLogs(dataset.audit_url).locked():
         history = history_of(dataset)
         ended = {a.partition: a.finished or a.started for a in history}
         still = [
@@ -91,41 +93,37 @@ def watch(
     return made
 
 
-def _in_its_state(dataset: "Dataset", overdue: Attempt) -> Attempt:
+def _in_its_state(dataset: "Subject", overdue: Attempt) -> Attempt:
     """An attempt that stuck while committing may have changed curated, and the alert says so."""
-    from dq.lake.ledger import Ledger
-
     record = Ledger(dataset).get(overdue.partition, overdue.number)
-    return overdue.model_copy(update={"state": record.state}) if record else overdue
+    return overdue.but(state=record.state) if record else overdue
 
 
-def deliveries(dataset: "Dataset", day: date) -> list[Delivery]:
+def deliveries(dataset: "Subject", day: date) -> list[Delivery]:
     """What people were sent about a date, and what failed, oldest first."""
-    shelf = Shelf(dataset.audit_url)
-    books = filter(None, map(shelf.read, shelf.names()))
-    found = [entry for book in books for entry in book.log if entry.partition == day]
+    logs = DeliveryLogs(dataset.audit_url)
+    kept = filter(None, map(logs.read, logs.names()))
+    found = [entry for log in kept for entry in log.log if entry.partition == day]
     return sorted(found, key=lambda entry: entry.at)
 
 
 def visit(
-    dataset: "Dataset",
+    dataset: "Subject",
     channels: Sequence[Channel],
     start: dict[date, int],
     made: list[Delivery],
-    errand: Callable[[Courier], None],
+    work: Callable[[Sender], None],
 ) -> None:
-    shelf = Shelf(dataset.audit_url)
+    logs = DeliveryLogs(dataset.audit_url)
     for channel in channels:
-        stored = shelf.read(channel.name)
-        book = stored.model_copy(deep=True) if stored else Book(judged=start, posted=start)
-        errand(Courier(channel, book, made))
-        if book != stored:
-            shelf.write(channel.name, book)
+        stored = logs.read(channel.name)
+        log = stored.model_copy(deep=True) if stored else DeliveryLog(judged=start, posted=start)
+        work(Sender(channel, log, made))
+        if log != stored:
+            logs.write(channel.name, log)
 
 
-def history_of(dataset: "Dataset") -> list[Attempt]:
+def history_of(dataset: "Subject") -> list[Attempt]:
     """Every decided attempt, by date and then number."""
-    from dq.lake.ledger import Ledger
-
     by_date = Ledger(dataset).by_date()
     return [a for day in sorted(by_date) for a in by_date[day] if a.state == "done" and a.outcome]

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from dq.notify.changes import Change, broken_rules
+from dq.core.records import Attempt
+from dq.notify.changes import News, broken_rules
 from dq.notify.wording import Message
-from dq.records import Attempt
 
 Event = dict[str, Any]
 
@@ -93,7 +93,7 @@ def evaluation(attempt: Attempt, alert: Message | None = None) -> Event:
     return _envelope(EVALUATION, identity(attempt), at, detail(attempt), alert)
 
 
-def summary(changes: Sequence[Change], batch: Sequence[Attempt], alert: Message) -> Event:
+def summary(changes: Sequence[News], batch: Sequence[Attempt], alert: Message) -> Event:
     key = uuid.uuid5(identity(batch[-1]), "summary")
     fields = {
         **_glue_fields(batch[-1].dataset, key, batch),

@@ -2,19 +2,21 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+import yaml
 from pydantic import ValidationError
 
-from dq.errors import DqError
-from dq.notify.book import Book, Delivery, Shelf, end_of
+from dq import config
+from dq.config import Project
+from dq.config.document import Document
+from dq.config.fields import NAME
+from dq.config.notify import Route
+from dq.config.subject import Subject
+from dq.core.errors import DqError
 from dq.notify.channels import channels_of
-from dq.notify.courier import Courier
 from dq.notify.dispatch import history_of, visit
-from dq.notify.settings import Route
-
-if TYPE_CHECKING:
-    from dq.config import Project
+from dq.notify.log import Delivery, DeliveryLog, DeliveryLogs, end_of
+from dq.notify.sender import Sender
 
 
 def report_failure(
@@ -29,43 +31,35 @@ def report_failure(
     With the lake out of reach nothing remembers an alert, so each call repeats it. A caller
     that comes back every few minutes passes `only_once`, and then stays silent instead.
     """
-    project = _project(config_path)
     made: list[Delivery] = []
-    for name, dataset in project.datasets.items() if project else ():
-        if dataset_name not in (None, name):
+    for dataset in _datasets(config_path):
+        if dataset_name not in (None, name := dataset.name):
             continue
 
-        def announce(courier: Courier, name: str = name) -> None:
-            courier.announce_failure(name, str(cause), run_url)
+        def announce(sender: Sender, name: str = name) -> None:
+            sender.announce_failure(name, str(cause), run_url)
 
         channels = channels_of(dataset.project, dataset)
         try:
             if channels:
-                with Shelf(dataset.audit_url).locked():
+                with DeliveryLogs(dataset.audit_url).locked():
                     visit(dataset, channels, end_of(history_of(dataset)), made, announce)
         except DqError:
             for channel in [] if only_once else channels:
-                announce(Courier(channel, Book(), made))
+                announce(Sender(channel, DeliveryLog(), made))
     return made
 
 
-def _project(path: str) -> "Project | None":
-    from dq import config
-
+def _datasets(path: str) -> list[Subject]:
     with suppress(DqError):
-        return config.load(path)
+        return list(config.load(path).datasets.values())
     with suppress(DqError):
         return _salvage(path)
-    return None
+    return []
 
 
-def _salvage(path: str) -> "Project | None":
+def _salvage(path: str) -> list[Subject]:
     """The lake, the datasets' names and the sound routes of a configuration that is not."""
-    import yaml
-
-    from dq.config import Project
-    from dq.config.document import Document
-
     try:
         root = yaml.compose(Path(path).read_bytes(), yaml.SafeLoader)
         parts = {key.value: value for key, value in root.value} if root else {}
@@ -79,7 +73,6 @@ def _salvage(path: str) -> "Project | None":
             {
                 "lake": document.build(parts["lake"], ()) if "lake" in parts else "lake",
                 "notify": routes,
-                "datasets": {name: {"raw": "{date}", "rules": "unread"} for name in names},
             }
         )
     except (
@@ -91,6 +84,6 @@ def _salvage(path: str) -> "Project | None":
         TypeError,
         ValueError,
     ):
-        return None  # Too broken to say whom to tell.
+        return []  # Too broken to say whom to tell.
     project.attach(document)
-    return project
+    return [Subject().within(project, name) for name in names if NAME.fullmatch(name)]

@@ -3,23 +3,23 @@
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from dq.errors import DqError
+from dq.core.errors import DqError
+from dq.core.records import Attempt
 from dq.notify import events
-from dq.notify.book import Book, Delivery, Shelf
 from dq.notify.changes import change_in
 from dq.notify.channels import route_channels
-from dq.notify.channels.base import Parcel
-from dq.notify.courier import Courier
+from dq.notify.channels.base import Notification
 from dq.notify.dispatch import visit
+from dq.notify.log import Delivery, DeliveryLog, DeliveryLogs
+from dq.notify.sender import Sender
 from dq.notify.wording import Message
-from dq.records import Attempt
 
 if TYPE_CHECKING:
-    from dq.config import Dataset
+    from dq.config.subject import Subject
 
 
 def announce(
-    about: "Dataset",
+    about: "Subject",
     subject: str,
     attempt: Attempt,
     message: Callable[[Attempt, bool], Message],
@@ -32,24 +32,24 @@ def announce(
     channels = route_channels(about.project, about.name)
     made: list[Delivery] = []
 
-    def parcel(alert: Message | None) -> Parcel:
+    def notification(alert: Message | None) -> Notification:
         event = events.evaluation(attempt, alert)
         event["detail"] |= detail
-        return Parcel(event, alert, attempt)
+        return Notification(event, alert, attempt)
 
-    def tell(courier: Courier) -> None:
-        route, told = courier.channel.route, courier.book.told
+    def tell(sender: Sender) -> None:
+        route, told = sender.channel.route, sender.log.told
         change = change_in(route, attempt, set(told.get(subject, []))) if route else None
-        if change and courier.offer(parcel(message(attempt, change.recovered))):
+        if change and sender.offer(notification(message(attempt, change.recovered))):
             told[subject] = change.signs
-        elif not change and courier.channel.wants_event(attempt):
-            courier.offer(parcel(None))
+        elif not change and sender.channel.wants_event(attempt):
+            sender.offer(notification(None))
 
     try:
         if channels:
-            with Shelf(about.audit_url).locked():
+            with DeliveryLogs(about.audit_url).locked():
                 visit(about, channels, {}, made, tell)
     except DqError:  # The lake is out of reach, which is when people most need to hear.
         for channel in channels[len(made) :]:
-            tell(Courier(channel, Book(), made))
+            tell(Sender(channel, DeliveryLog(), made))
     return made

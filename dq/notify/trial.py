@@ -3,10 +3,10 @@
 from typing import TYPE_CHECKING
 
 from dq.notify import events, wording
-from dq.notify.book import Book, Delivery
 from dq.notify.channels import route_channels
-from dq.notify.channels.base import Parcel
-from dq.notify.courier import Courier
+from dq.notify.channels.base import Notification
+from dq.notify.log import Delivery, DeliveryLog
+from dq.notify.sender import Sender
 
 if TYPE_CHECKING:
     from dq.config import Project
@@ -17,5 +17,7 @@ def send_test(project: "Project", dataset: str | None = None) -> list[Delivery]:
     for channel in route_channels(project, dataset):
         lines = [f"This is a test of the route {channel.name}. Nothing is wrong."]
         message = wording.message("test", "dq test alert", lines, good_news=True)
-        Courier(channel, Book(), made).offer(Parcel(events.notice(dataset or "", message), message))
+        Sender(channel, DeliveryLog(), made).offer(
+            Notification(events.notice(dataset or "", message), message)
+        )
     return made

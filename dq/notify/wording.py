@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from dq.notify.book import Kind
-from dq.notify.changes import Change, broken_rules, missed_targets
-from dq.records import Attempt
+from dq.core.records import Attempt
+from dq.notify.changes import News, broken_rules, missed_targets
+from dq.notify.log import Kind
 
 MOST_LINES = 10  # Of any one list: chat and paging services cut long messages.
 LONGEST_LINE = 500
@@ -119,7 +119,7 @@ def link(run_url: str | None) -> str:
     return f"Run: {run_url}" if run_url else ""
 
 
-def about_one(change: Change, batch: Sequence[Attempt]) -> Message:
+def about_one(change: News, batch: Sequence[Attempt]) -> Message:
     attempt = change.attempt
     title = headline(attempt)
     if change.recovered:
@@ -143,7 +143,7 @@ def about_one(change: Change, batch: Sequence[Attempt]) -> Message:
     return message("recovery" if change.recovered else "alert", title, lines, change.recovered)
 
 
-def _summary_line(change: Change) -> str:
+def _summary_line(change: News) -> str:
     attempt = change.attempt
     if change.recovered:
         return f"{attempt.partition} recovered and is published."
@@ -151,7 +151,7 @@ def _summary_line(change: Change) -> str:
     return f"{attempt.partition} {attempt.outcome}: {why}. {curated(attempt)}"
 
 
-def about_many(news: Sequence[Change], batch: Sequence[Attempt]) -> Message:
+def about_many(news: Sequence[News], batch: Sequence[Attempt]) -> Message:
     worst_first = sorted(news, key=lambda c: (c.recovered, c.attempt.outcome == "published"))
     worst = worst_first[0]
     dataset = worst.attempt.dataset

@@ -8,13 +8,13 @@ from pathlib import Path
 
 import polars as pl
 
-from dq.columns import column
-from dq.errors import ConfigError, StorageError
+from dq.core.columns import column
+from dq.core.errors import ConfigError, StorageError
+from dq.core.records import FileRecord
 from dq.ingest.options import folded
 from dq.lake import Lake
 from dq.lake.quarantine import ATTEMPT, FILE, OPEN, OWN_COLUMNS, REASONS, RECORD, ROW, RULES, STATUS
 from dq.operations import spreadsheet
-from dq.records import FileRecord
 
 ID = "_dq_id"
 DATE = "_dq_date"
@@ -64,9 +64,9 @@ def under_present_names(rows: pl.LazyFrame, lake: Lake, days: list[str]) -> pl.L
     options = lake.dataset.read_options(registry)
     spellings, known = options.spellings(), {folded(name): name for name in names}
     moves: dict[tuple[str, str], list[str]] = defaultdict(list)
-    for day in days:
+    for day in sorted(days):
         former = lake.former_names(date.fromisoformat(day), registry)
-        for old, new in [*((name, name) for name in names), *former.items()]:
+        for old, new in [*((name, name) for name in names), *former]:
             now = spellings.get(folded(new), new)
             if folded(old) in known and folded(now) != folded(old):
                 moves[known[folded(old)], known.get(folded(now), now)].append(day)

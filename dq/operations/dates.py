@@ -1,19 +1,37 @@
-"""Which dates a request to reprocess means."""
+"""Which dates a request to run or to reprocess means."""
 
 from datetime import date
 
 from dq.config import Dataset
-from dq.errors import BadRequest
-from dq.ingest.discovery import files_by_date, files_of
+from dq.core.errors import BadRequest
+from dq.lake import Lake
 from dq.lake.ledger import Ledger, last_done
-from dq.pipeline.delivery import about_lost, lost_files
+from dq.pipeline import RunContext, Survey, survey
+from dq.pipeline.raw.delivery import about_lost, lost_files
+from dq.pipeline.raw.discovery import files_by_date, files_of
+
+
+def to_run(
+    dataset: Dataset, first: date | None, last: date | None, expected: date | None = None
+) -> Survey:
+    """With nothing due, mistakes still show before the next date does."""
+    require_order(first, last)
+    Lake(dataset).require_in_step()
+    if not (found := survey(dataset, first, last, expected)).due:
+        RunContext().ruleset(dataset)
+        RunContext().references(dataset)
+    return found
+
+
+def require_order(first: date | None, last: date | None) -> None:
+    if first and last and first > last:
+        raise BadRequest(f"--to {last} is before {first}; swap them")
 
 
 def to_reprocess(
     dataset: Dataset, first: date, last: date | None, drop_missing: bool
 ) -> list[date]:
-    if last and last < first:
-        raise BadRequest(f"--to {last} is before {first}; swap them")
+    require_order(first, last)
     if last:
         days = list(files_by_date(dataset, first, last))
     else:

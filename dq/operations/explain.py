@@ -7,9 +7,10 @@ from typing import Any
 import polars as pl
 
 from dq import ingest, notify
-from dq.columns import column
-from dq.errors import ConfigError, DqError
-from dq.ingest.discovery import files_of, left_out
+from dq.core.columns import column
+from dq.core.errors import ConfigError, DqError
+from dq.core.records import Attempt
+from dq.core.source import Source, settled
 from dq.ingest.formats.parquet_runs import FILES_AT_ONCE
 from dq.ingest.values.convert import from_text
 from dq.ingest.values.notation import Notation
@@ -20,9 +21,8 @@ from dq.lake.ranks import Scan, key_names, ranks
 from dq.lake.shape import Shape
 from dq.lake.table import DataFile, overlapping, rows_in
 from dq.operations.status import summary
-from dq.pipeline.delivery import same_files
-from dq.records import Attempt
-from dq.source import Source, settled
+from dq.pipeline.raw.delivery import same_files
+from dq.pipeline.raw.discovery import files_of, left_out
 
 DETAILS = {"trigger", "started", "files", "references", "ruleset", "rules", "waivers", "reasons"}
 

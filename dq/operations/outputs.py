@@ -4,9 +4,9 @@ import os
 
 from dq import storage
 from dq.config import Project
-from dq.errors import ConfigError
-from dq.ingest.discovery import base_of
-from dq.ingest.raw_pattern import RawPattern
+from dq.config.raw_pattern import RawPattern
+from dq.core.errors import ConfigError
+from dq.pipeline.raw.discovery import base_of
 
 
 def require_outside(project: Project, path: str) -> None:
@@ -24,11 +24,10 @@ def _role_of(project: Project, target: str) -> str | None:
             if below and RawPattern(dataset.raw).date_of(below):
                 return f"among the raw files of {dataset.name}"
     inputs = [project.path]
-    for dataset in project.datasets.values():
-        inputs += [*dataset.rules, *(reference.path for reference in dataset.references.values())]
+    for each in (*project.datasets.values(), *project.audits.values()):
+        inputs += [*each.rules, *(reference.path for reference in each.references.values())]
     for audit in project.audits.values():
-        rules = [audit.rules] if isinstance(audit.rules, str) else audit.rules
-        inputs += [audit.table, *rules, *audit.references.values()]
+        inputs.append(audit.table)
     for read in (_real(project.locate(path)) for path in inputs):
         if target == read or _below(read, target):
             return f"over or into {project.relative(read)}"

@@ -10,8 +10,9 @@ from typing import Any
 import polars as pl
 
 from dq import ingest
-from dq.columns import column
-from dq.errors import ConfigError, did_you_mean
+from dq.core.columns import column
+from dq.core.errors import ConfigError, did_you_mean
+from dq.core.source import Source, settled
 from dq.ingest.options import ColumnSpec, CsvOptions, ReadOptions
 from dq.lake import Lake, repairs
 from dq.lake.ledger import last_done
@@ -19,7 +20,6 @@ from dq.lake.quarantine import FILE, RECORD, ROW
 from dq.lake.repairs import Correction, Repair
 from dq.operations import backlog, spreadsheet
 from dq.operations.backlog import CHECKSUM, CONTEXT, DATE, DISCARD, ID
-from dq.source import Source, settled
 
 ID_FORM = re.compile(r"q(\d{4}-\d\d-\d\d)_[0-9a-f]{10}_\d+")
 MOST_EDITS = 1_000_000

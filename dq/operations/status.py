@@ -4,12 +4,12 @@ from datetime import date
 from typing import Any
 
 from dq.config import Dataset
-from dq.errors import DqError
-from dq.ingest.discovery import files_by_date
+from dq.core.errors import DqError
+from dq.core.records import Attempt
 from dq.lake.ledger import Ledger, last_done
-from dq.pipeline import inputs
-from dq.pipeline.delivery import lost_files
-from dq.records import Attempt
+from dq.pipeline import RunContext
+from dq.pipeline.raw.delivery import lost_files
+from dq.pipeline.raw.discovery import files_by_date
 from dq.storage import FileInfo
 
 
@@ -87,6 +87,6 @@ def _rules(attempt: Attempt) -> set[tuple[str, str]]:
 def _current_rules(dataset: Dataset) -> set[tuple[str, str]] | None:
     """Comments and order do not count. Status still works while the rules are broken."""
     try:
-        return {(rule.text, rule.on_fail) for rule in inputs.ruleset_of(dataset).rules}
+        return {(rule.text, rule.on_fail) for rule in RunContext().ruleset(dataset).rules}
     except DqError:
         return None

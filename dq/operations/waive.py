@@ -2,15 +2,16 @@
 
 from datetime import UTC, date, datetime
 
-from dq import dqdl, storage
+from dq import storage
 from dq.config import Dataset
-from dq.errors import ConfigError, DqError, did_you_mean
-from dq.ingest.discovery import files_of
+from dq.core.errors import ConfigError, DqError, did_you_mean
+from dq.core.records import Waiver
 from dq.lake import waivers
 from dq.lake.ledger import Ledger
 from dq.lake.waivers import LIMITS
-from dq.pipeline import inputs
-from dq.records import Waiver
+from dq.pipeline import RunContext
+from dq.pipeline.raw.discovery import files_of
+from dq.rules import rulesets
 
 
 def grant(
@@ -51,7 +52,7 @@ def target_of(dataset: Dataset, given: str) -> str:
     """A limit's name, or a rule by its text, number, name or a part that only it has."""
     if given in LIMITS:
         return given
-    rules = inputs.ruleset_of(dataset).rules
+    rules = RunContext().ruleset(dataset).rules
     wanted = _normalised(given)
     exact = [
         rule.text
@@ -70,6 +71,6 @@ def target_of(dataset: Dataset, given: str) -> str:
 
 def _normalised(text: str) -> str:
     try:
-        return dqdl.parse(f"Rules = [ {text} ]").rules[0].text
+        return rulesets.parse(f"Rules = [ {text} ]").rules[0].text
     except DqError:
         return text

@@ -2,97 +2,77 @@
 
 import os
 from contextlib import suppress
-from datetime import UTC, datetime
 
 from polars.exceptions import PanicException
 
-from dq.errors import DqError, StorageError, unexpected
-from dq.ingest.readiness import NotReady
-from dq.pipeline import checksums
-from dq.pipeline.work import Missing, Stale, Work
-from dq.records import Attempt, Cause, Outcome, Rows
+from dq.core.errors import DqError, Missing, NotReady, Stale, StorageError, unexpected
+from dq.core.records import Attempt
+from dq.lake.commits import Commits
 
 FAILURES = (Exception, PanicException)  # A Polars panic is no Exception.
 
 
-def given_up(work: Work, error: BaseException) -> Attempt | None:
-    """Record why an attempt ended undecided. None means that it is to start again."""
-    attempt, ledger = work.attempt, work.lake.ledger
-    in_doubt = attempt.state != "claimed" and not isinstance(error, Stale | NotReady)
-    if in_doubt:
-        # Its commit may have landed, or may yet: its record and rows wait for the next run.
-        attempt = after_doubt(work)
-    else:
-        error, attempt.curated_changed = true_cause(work, error), False
-        with suppress(DqError):
-            work.staging.clear()
-    if isinstance(error, Stale):
-        attempt.state, attempt.outcome = "abandoned", None
-    else:
-        undecided(attempt, error)
-    if attempt.number:
-        with suppress(DqError):
-            ledger.save(attempt)
-    return None if isinstance(error, Stale) else attempt
-
-
-def true_cause(work: Work, error: BaseException) -> BaseException:
-    """A read may have failed only because its file was being replaced, or tidied away."""
-    if isinstance(error, Stale | NotReady | Missing):
-        return error
-    try:
-        unread = isinstance(error, OSError | StorageError)
-        if work.lake.ledger.is_fenced(work.attempt) or (unread and has_moved(work)):
-            return Stale()
-        if work.attempt.files or work.checksums:
-            checksums.require_untouched(work)
-    except NotReady as changed:
-        return changed
-    except DqError:
-        pass
-    return error
-
-
-def has_moved(work: Work) -> bool:
-    """Whether curated has, so that the files of the attempt's snapshot may be vacuumed."""
-    table = work.lake.curated.table
-    seen = table.version
-    table.refresh()
-    return table.version != seen
-
-
-def after_doubt(work: Work) -> Attempt:
-    """A new record for the error, saying whether the rows reached curated."""
-    doubtful = work.attempt
-    attempt = doubtful.model_copy(update={"number": 0, "notes": [], "curated_changed": False})
-    with suppress(DqError):
-        work.lake.curated.table.refresh()
-        if work.lake.curated.published_attempt(work.day) == doubtful.number:
-            attempt.curated_changed, attempt.still_published = (
-                doubtful.curated_changed,
-                doubtful.number,
-            )
-            attempt.notes.append(f"attempt {doubtful.number} was published; run again to finish it")
-        else:
-            attempt.still_published = work.basis.published or None
-        attempt.number = work.lake.ledger.claim(work.day, doubtful.trigger).number
-    return attempt
-
-
-def undecided(attempt: Attempt, error: BaseException) -> Attempt:
-    outcome: Outcome = "error"
-    if isinstance(error, NotReady | Missing):
-        outcome = "not_ready" if isinstance(error, NotReady) else "missing"
-    attempt.state, attempt.outcome, attempt.finished = "done", outcome, datetime.now(UTC)
-    attempt.causes = [Cause(kind=outcome, message=safe_message(error))]
-    attempt.rows, attempt.curated_version = Rows(), None
-    attempt.added = attempt.replaced = attempt.withdrawn = 0
-    return attempt
-
-
-def safe_message(error: BaseException) -> str:
-    if isinstance(error, DqError | Missing):
-        return str(error)
-    if os.environ.get("DQ_DEBUG"):
+def undecided(claim: Attempt, error: BaseException) -> Attempt:
+    if not isinstance(error, DqError) and os.environ.get("DQ_DEBUG"):
         raise error
-    return unexpected(error)
+    outcome = {NotReady: "not_ready", Missing: "missing"}.get(type(error), "error")  # type: ignore[arg-type]
+    message = str(error) if isinstance(error, DqError) else unexpected(error)
+    return claim.blocked_by(outcome, message).but(outcome=outcome).done()
+
+
+def give_up(lake: Commits, claim: Attempt, error: BaseException) -> Attempt:
+    if not isinstance(error, Stale | NotReady) and (prepared := _in_doubt(lake, claim)):
+        # Its commit may have landed, or may yet: its record and rows wait for the next run.
+        ended = undecided(_after_doubt(lake, prepared), error)
+    else:
+        overtaken = _was_overtaken(lake, claim, error)
+        with suppress(DqError):
+            lake.staging(claim).clear()
+        ended = claim.but(state="abandoned") if overtaken else undecided(claim, error)
+    with suppress(DqError):
+        ended = ended.but(
+            still_published=lake.destination.published_attempt(claim.partition) or None
+        )
+    if ended.number:
+        with suppress(DqError):
+            lake.ledger.save(ended)
+    return ended
+
+
+def _in_doubt(lake: Commits, claim: Attempt) -> Attempt | None:
+    try:
+        stored = lake.ledger.get(claim.partition, claim.number)
+    except DqError:
+        return claim
+    return stored if stored and stored.state != "claimed" else None
+
+
+def _was_overtaken(lake: Commits, claim: Attempt, error: BaseException) -> bool:
+    """A read may have failed only because maintenance took its file away."""
+    if isinstance(error, Stale | NotReady | Missing):
+        return isinstance(error, Stale)
+    with suppress(DqError):
+        if lake.ledger.is_fenced(claim):
+            return True
+        if isinstance(error, OSError | StorageError):
+            seen = lake.destination.version
+            lake.destination.refresh()
+            return lake.destination.version != seen
+    return False
+
+
+def _after_doubt(lake: Commits, prepared: Attempt) -> Attempt:
+    """A new record for the error, saying whether the rows reached curated."""
+    day = prepared.partition
+    record = Attempt.starting(
+        prepared.dataset, day, trigger=prepared.trigger, run_url=prepared.run_url
+    )
+    with suppress(DqError):
+        lake.destination.refresh()
+        if lake.destination.published_attempt(day) == prepared.number:
+            record = record.but(curated_changed=prepared.curated_changed)
+            record = record.noting(
+                f"attempt {prepared.number} was published; run again to finish it"
+            )
+        record = record.but(number=lake.ledger.claim(day, prepared.trigger).number)
+    return record

@@ -1,113 +1,156 @@
-"""The ingest step: settle what the attempt will read, and what it is judged against."""
+"""A date's ingest step: settle what the attempt will read, and what it is judged against."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from datetime import UTC, datetime
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
 
-from dq.errors import DataFault
-from dq.history import store as history
-from dq.ingest.discovery import files_of
+from dq.config import Dataset
+from dq.core.errors import DataFault, Missing, NotReady
+from dq.core.records import Attempt, FileRecord
+from dq.core.series import Point
+from dq.core.source import Source
+from dq.engine import ScanExecutor
+from dq.ingest import open_files
 from dq.ingest.options import Corrections
-from dq.ingest.readiness import NotReady, require_ready
-from dq.lake import repairs, waivers
+from dq.lake import Lake, repairs, waivers
 from dq.lake.ledger import last_done
-from dq.pipeline import checksums, inputs
-from dq.pipeline.delivery import about_lost, lost_files
-from dq.pipeline.opening import Opening
-from dq.pipeline.work import Basis, History, Missing, Work
-from dq.records import Attempt, FileRecord
+from dq.lake.repairs import Correction
+from dq.lake.staging import Staging
+from dq.pipeline.context import RunContext
+from dq.pipeline.criteria import Criteria
+from dq.pipeline.raw import checksums
+from dq.pipeline.raw.delivery import about_lost, lost_files
+from dq.pipeline.raw.discovery import files_of
+from dq.pipeline.raw.readiness import Manifest, require_ready
+from dq.schema.model import Registry
+from dq.storage import FileInfo
 
 
-def ingest(work: Work) -> None:
-    if work.ahead:
-        work.ahead(work)
-        return
-    dataset, attempt, clock = work.dataset, work.attempt, datetime.now(UTC)
-    work.ruleset = work.proposed or inputs.ruleset_of(dataset)
-    attempt.ruleset = work.ruleset.text
-    attempt.notes += [f"{w.source}:{w.line}: {w.message}" for w in work.ruleset.warnings]
-    work.references = inputs.references_of(dataset)
-    attempt.references = {
-        alias: [inputs.record_of(dataset, file) for file in source.files]
-        for alias, source in work.references.items()
-    }
-    work.now = dataset.clock_for(work.day)
-    work.basis = basis_of(work)
-    attempt.still_published = work.basis.published or None
+@dataclass(frozen=True)
+class Basis:
+    """The state of the lake that a verdict rests on. If it changes, the attempt starts again."""
 
-    work.files = files_of(dataset, work.day)
-    if not work.files:
-        raise no_files(work, clock)
-    work.manifest = require_ready(dataset, work.day, work.files, clock)
-    checksums.start(work)
-    earlier = work.lake.ledger.attempts(work.day)
-    attempt.notes += changed_references(attempt, earlier)
-    given = waivers.journal(dataset).entries(work.day)
-    attempt.waivers, lapsed = waivers.in_force(given, attempt.files, earlier)
-    attempt.waivers_seen = len(given)
-    attempt.notes += [f"waiver set aside, since the files have changed: {w.target}" for w in lapsed]
-    published = last_done(earlier, "published")
-    if published and not work.drop_missing and (lost := lost_files(dataset, work.files, published)):
-        work.block("missing_files", about_lost(published, lost))
-    options = work.lake.read_options(work.day, work.basis.registry)
-    work.opening = Opening(work.files, options, corrections_of(work))
+    published: int
+    registry: Registry
+    history: Mapping[str, Sequence[float | Point]]
+    decisions: tuple[int, int]  # How many waivers and repairs the date has.
+
+    @classmethod
+    def of(
+        cls,
+        lake: Lake,
+        day: date,
+        registry: Registry,
+        history: Mapping[str, Sequence[float | Point]],
+    ) -> "Basis":
+        journals = waivers.journal(lake.dataset), repairs.journal(lake.dataset)
+        decisions = journals[0].count(day), journals[1].count(day)
+        return cls(lake.curated.published_attempt(day), registry, history, decisions)
+
+
+@dataclass(frozen=True)
+class DateInputs:
+    record: Attempt
+    criteria: Criteria
+    basis: Basis
+    files: Sequence[FileInfo]
+    checksums: Future[list[FileRecord]]
+    manifest: Manifest
+    source: Source | None  # None if the files are unreadable as a whole.
+    discards: Sequence[Correction]
+    staging: Staging
+    executor: ScanExecutor
+
+
+def ingest(
+    lake: Lake, context: RunContext, claim: Attempt, criteria: Criteria, basis: Basis, folder: str
+) -> DateInputs:
+    """`folder` is where the attempt may stage rows."""
+    dataset, day, clock = lake.dataset, claim.partition, datetime.now(UTC)
+    record = criteria.noted_in(claim).but(still_published=basis.published or None)
+    if not (files := files_of(dataset, day)):
+        raise no_files(dataset, record, clock)
+    manifest = require_ready(dataset, day, files, clock)
+    executor = context.executor.suited_to(sum(file.size for file in files))
+    sums = checksums.start(dataset, day, files, executor)
+
+    earlier = lake.ledger.attempts(day)
+    record = with_references(dataset, record, criteria, earlier)
+    corrections: list[Correction] = []
+    if any(basis.decisions):  # They name their files by checksum.
+        record = with_waivers(dataset, record, sums.result(), earlier)
+        record, corrections = with_repairs(dataset, record, sums.result())
+    published = None if context.request.drop_missing else last_done(earlier, "published")
+    if published and (lost := lost_files(dataset, files, published)):
+        record = record.blocked_by("missing_files", about_lost(published, lost))
+
+    source: Source | None = None
     try:
-        work.source = work.opening.on(work.executor)
+        with checksums.blaming_changes(dataset, day, files):
+            options = lake.read_options(day, basis.registry)
+            source = open_files(files, options, by_file(dataset, corrections), executor)
     except DataFault as fault:
-        work.block("bad_file", str(fault))
+        record = record.blocked_by("bad_file", str(fault))
+    discards = [correction for correction in corrections if correction.discard]
+    staging = Staging(folder, executor=executor)
+    return DateInputs(
+        record, criteria, basis, files, sums, manifest, source, discards, staging, executor
+    )
 
 
-def basis_of(work: Work) -> Basis:
-    """From the snapshot of curated that is in hand."""
-    curated, dataset, day = work.lake.curated, work.dataset, work.day
-    decisions = waivers.journal(dataset).count(day), repairs.journal(dataset).count(day)
-    registry = work.assumed or work.lake.registry()
-    return Basis(curated.published_attempt(day), registry, history_of(work), decisions)
-
-
-def history_of(work: Work) -> History:
-    if work.history is not None:
-        return work.history
-    if not (work.ruleset.dynamic or work.ruleset.analyzers):
-        return {}
-    return history.before(work.dataset, work.lake.ledger, work.day)
-
-
-def no_files(work: Work, clock: datetime) -> Exception:
-    dataset = work.dataset
-    message = f"no file matches {dataset.raw} for {work.day}"
-    if (
-        dataset.deadline is not None
-        and (due := dataset.end_of(work.day) + dataset.deadline) < clock
-    ):
+def no_files(dataset: Dataset, record: Attempt, clock: datetime) -> Exception:
+    day = record.partition
+    message = f"no file matches {dataset.raw} for {day}"
+    if dataset.deadline is not None and (due := dataset.end_of(day) + dataset.deadline) < clock:
         return Missing(f"{message}; it was due at {due:%Y-%m-%d %H:%M} UTC")
-    asked_for = work.attempt.trigger != "run" or work.basis.published
+    asked_for = record.trigger != "run" or record.still_published
     return Missing(message) if asked_for else NotReady(f"{message} yet")
 
 
-def corrections_of(work: Work) -> Corrections:
-    submitted = repairs.journal(work.dataset).entries(work.day)
-    applying, outdated = repairs.in_force(submitted, work.attempt.files)
-    work.attempt.repairs = len(submitted)
-    work.discards = [correction for correction in applying if correction.discard]
-    if outdated:
-        names = ", ".join(sorted({correction.file for correction in outdated}))
-        work.attempt.notes.append(f"{len(outdated):,} repair(s) set aside: {names} changed since")
-    urls = {work.dataset.project.relative(file.url): file.url for file in work.files}
-    by_file: dict[str, dict] = defaultdict(dict)
-    for correction in applying:
-        values = None if correction.discard else correction.values
-        by_file[urls[correction.file]][correction.row] = values
-    return dict(by_file)
-
-
-def changed_references(attempt: Attempt, earlier: list[Attempt]) -> list[str]:
+def with_references(
+    dataset: Dataset, record: Attempt, criteria: Criteria, earlier: list[Attempt]
+) -> Attempt:
     def content(files: Sequence[FileRecord]) -> list[str]:
         return sorted(file.sha256 for file in files)
 
+    references = {
+        alias: checksums.records(dataset, reference.source.files, criteria.options.executor)
+        for alias, reference in criteria.options.references.items()
+    }
     before = last_done(earlier, "published", "blocked")
-    return [
+    notes = [
         f'reference "{alias}" has changed since attempt {before.number}'
-        for alias, files in attempt.references.items()
+        for alias, files in references.items()
         if before and content(before.references.get(alias, files)) != content(files)
     ]
+    return record.but(references=references).noting(*notes)
+
+
+def with_waivers(
+    dataset: Dataset, record: Attempt, files: Sequence[FileRecord], earlier: list[Attempt]
+) -> Attempt:
+    given = waivers.journal(dataset).entries(record.partition)
+    covering, lapsed = waivers.in_force(given, files, earlier)
+    notes = [f"waiver set aside, since the files have changed: {w.target}" for w in lapsed]
+    return record.but(waivers=covering, waivers_seen=len(given)).noting(*notes)
+
+
+def with_repairs(
+    dataset: Dataset, record: Attempt, files: Sequence[FileRecord]
+) -> tuple[Attempt, list[Correction]]:
+    submitted = repairs.journal(dataset).entries(record.partition)
+    applying, outdated = repairs.in_force(submitted, files)
+    if outdated:
+        names = ", ".join(sorted({correction.file for correction in outdated}))
+        record = record.noting(f"{len(outdated):,} repair(s) set aside: {names} changed since")
+    return record.but(repairs=len(submitted)), applying
+
+
+def by_file(dataset: Dataset, corrections: Sequence[Correction]) -> Corrections:
+    found: dict[str, dict] = defaultdict(dict)
+    for correction in corrections:
+        values = None if correction.discard else correction.values
+        found[dataset.project.locate(correction.file)][correction.row] = values
+    return dict(found)

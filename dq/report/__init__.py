@@ -3,8 +3,8 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from dq.api.result import Result
     from dq.config import Project
-    from dq.result import Result
 
 
 def project_html(project: "Project", dataset_name: str | None = None, values: bool = False) -> str:

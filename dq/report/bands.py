@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 
-from dq.history.anomalies import Band, forecast
-from dq.history.series import Point
+from dq.core.series import Point
+from dq.engine.forecasts import Band, forecast
 from dq.report.days import Day
 
 ROW_COUNT = "Dataset.*.RowCount"
@@ -16,7 +16,7 @@ MOST_METRICS, MOST_BANDS = 40, 2400
 
 
 @dataclass(frozen=True)
-class Reading:
+class BandedPoint:
     day: date
     value: float
     observed: bool = False  # The gate flagged it, which counts where no band is drawn.
@@ -27,20 +27,20 @@ class Reading:
         return not self.band.contains(self.value) if self.band else self.observed
 
 
-def values_of(days: Sequence[Day]) -> dict[str, list[Reading]]:
+def values_of(days: Sequence[Day]) -> dict[str, list[BandedPoint]]:
     """Blocked dates count here, though they are in no baseline: they are the ones to look at."""
-    found: dict[str, list[Reading]] = defaultdict(list)
+    found: dict[str, list[BandedPoint]] = defaultdict(list)
     for day in days:
         observed = day.observed
         for name, value in day.latest.metrics.items():
             if math.isfinite(value):
-                found[name].append(Reading(day.date, value, name in observed))
+                found[name].append(BandedPoint(day.date, value, name in observed))
     return found
 
 
 def readings_of(
-    values: Mapping[str, list[Reading]], history: Mapping[str, list[Point]], mode: str
-) -> dict[str, list[Reading]]:
+    values: Mapping[str, list[BandedPoint]], history: Mapping[str, list[Point]], mode: str
+) -> dict[str, list[BandedPoint]]:
     """The row count's bands for every date, and other metrics' for their recent ones."""
 
     def rank(name: str) -> tuple[bool, bool, bool, str]:
@@ -61,8 +61,8 @@ def readings_of(
 
 
 def _banded(
-    values: Sequence[Reading], baseline: Sequence[Point], mode: str, recent: int
-) -> list[Reading]:
+    values: Sequence[BandedPoint], baseline: Sequence[Point], mode: str, recent: int
+) -> list[BandedPoint]:
     earlier: list[Point] = []
     readings = []
     for index, reading in enumerate(values):

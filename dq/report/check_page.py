@@ -7,7 +7,7 @@ from dq.report.lines import Line, lines_of
 from dq.report.wording import VERDICTS, counted, percent
 
 if TYPE_CHECKING:
-    from dq.result import Result
+    from dq.api.result import Result
 
 MOST_BARS = 8
 COLOURS = {"failed": figures.RED, "warned": figures.AMBER}

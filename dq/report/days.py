@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
+from dq.core.records import Attempt
 from dq.lake.ledger import last_done
 from dq.notify import wording as alerts
-from dq.records import Attempt
-from dq.report.wording import VERDICTS, gate_verdict, percent
+from dq.report.wording import VERDICTS, percent, verdict
 
 PUBLISHED, WARNED = "published", "published with warnings"
 
@@ -28,9 +28,7 @@ class Day:
     @property
     def state(self) -> str:
         """The outcome, with published dates told apart by whether every rule passed."""
-        broken = any(
-            gate_verdict(rule) in ("error", "failed", "warned") for rule in self.latest.rules
-        )
+        broken = any(verdict(rule) in ("error", "failed", "warned") for rule in self.latest.rules)
         return WARNED if self.outcome == PUBLISHED and broken else self.outcome.replace("_", " ")
 
     @property
@@ -71,15 +69,14 @@ def details_of(days: Sequence[Day]) -> dict[str, Any]:
 
     def detail(day: Day) -> dict[str, Any]:
         attempt = day.latest
-        rules = sorted(attempt.rules, key=lambda rule: VERDICTS.index(gate_verdict(rule)))
+        rules = sorted(attempt.rules, key=lambda rule: VERDICTS.index(verdict(rule)))
         return {
             "outcome": day.outcome.replace("_", " "),
             "facts": _facts(day),
             "causes": day.causes,
             "notes": _notes(day),
             "rules": [
-                [*map(text, (gate_verdict(r), r.rule, r.message, r.on_fail)), r.failed]
-                for r in rules
+                [*map(text, (verdict(r), r.rule, r.message, r.on_fail)), r.failed] for r in rules
             ],
         }
 

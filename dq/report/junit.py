@@ -9,7 +9,7 @@ from dq.report.lines import lines_of
 from dq.report.wording import counted
 
 if TYPE_CHECKING:
-    from dq.result import Result
+    from dq.api.result import Result
 
 # JUnit has no warnings. As `skipped`, CI shows them and stays green.
 TAGS = {"failed": "failure", "error": "error", "warned": "skipped"}

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from dq.report.wording import counted, verdict
 
 if TYPE_CHECKING:
-    from dq.result import Result
+    from dq.api.result import Result
 
 
 @dataclass(frozen=True)
@@ -21,9 +21,7 @@ class Line:
 def lines_of(result: "Result") -> list[Line]:
     """The rules, then what could not be read: that fails a check whatever the rules say."""
     rules = [
-        Line(
-            verdict(r.status, r.rule.on_fail), r.rule.text, r.safe_message, r.failed, r.rule.on_fail
-        )
+        Line(verdict(r), r.rule.text, r.safe_message, r.failed, r.rule.on_fail)
         for r in result.rules
     ]
     misfits, rejects = result.evaluation.misfit_rows, result.evaluation.rejects

@@ -9,8 +9,8 @@ import polars as pl
 
 from dq.config import Dataset, Project
 from dq.engine import reveals_values
-from dq.history import store
 from dq.lake import Lake
+from dq.lake.history import History
 from dq.lake.quarantine import OPEN
 from dq.notify.wording import next_steps
 from dq.report import bands, calendar, figures, page, trends
@@ -41,7 +41,9 @@ def _section(dataset: Dataset, values: bool) -> dict[str, Any]:
 
     measured = bands.values_of(days)
     shown = {name: v for name, v in measured.items() if values or not reveals_values(name)}
-    readings = bands.readings_of(shown, store.series(dataset, lake.ledger), dataset.anomaly_mode)
+    readings = bands.readings_of(
+        shown, History(dataset, lake.ledger.published).series(), dataset.anomaly_mode
+    )
     states = Counter(day.state for day in days)
     unpublished = [day for day in reversed(days) if day.outcome != PUBLISHED]
     drawn = {

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from datetime import date, timedelta
 from typing import Any
 
-from dq.records import ColumnScore
-from dq.report.bands import Reading
+from dq.core.records import ColumnScore
+from dq.report.bands import BandedPoint
 from dq.report.days import Day
 from dq.report.figures import AMBER, BLUE, GREEN, GREY, INK, RED, Figure, figure, literal
 from dq.report.wording import counted, percent
@@ -68,7 +68,7 @@ def rows(days: Sequence[Day]) -> Figure:
     )
 
 
-def metric(readings: Sequence[Reading]) -> Figure:
+def metric(readings: Sequence[BandedPoint]) -> Figure:
     banded = [(reading.day, reading.band) for reading in readings if reading.band]
     edge = {"mode": "lines", "line": {"width": 0}, "legendgroup": "band"}
     traces = [

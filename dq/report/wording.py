@@ -3,7 +3,8 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from dq.records import RuleRecord
+    from dq.core.records import RuleRecord
+    from dq.engine import RuleResult
 
 
 def percent(share: float | None) -> str:
@@ -23,15 +24,6 @@ def counted(number: int, noun: str) -> str:
 VERDICTS = ["error", "failed", "warned", "waived", "warming up", "passed"]  # Gravest first.
 
 
-def verdict(result: str, on_fail: str) -> str:
-    if result == "PASS":
-        return "passed"
-    if on_fail == "warn":
-        return "warned"
-    return "error" if result == "ERROR" else "failed"
-
-
-def gate_verdict(rule: "RuleRecord") -> str:
-    if rule.warming_up:
-        return "warming up"
-    return "waived" if rule.waived and rule.result != "PASS" else verdict(rule.result, rule.on_fail)
+def verdict(rule: "RuleRecord | RuleResult") -> str:
+    words = {"PASS": "passed", "FAIL": "failed", "ERROR": "error", "WARN": "warned"}
+    return words.get(rule.verdict, rule.verdict)

@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from dq.codes import decoded
+from dq.core.codes import decoded
 
 
 class Aggregate:
@@ -28,7 +28,7 @@ class Aggregate:
         return state
 
 
-class Rows(Aggregate):
+class RowCount(Aggregate):
     """How many rows the rule measures."""
 
     def reduce(self, *values: pl.Expr) -> pl.Expr:

@@ -6,7 +6,6 @@ from functools import partial
 
 import polars as pl
 
-from dq import patterns
 from dq.dqdl.literals import NUMERAL, date_or_time
 from dq.dqdl.model import EMPTY, NULL, WHITESPACES_ONLY, Condition, Kind, Number, Operand, Text
 from dq.rules.comparisons import TICKS_PER_SECOND, as_instants, as_numbers, compare
@@ -14,7 +13,7 @@ from dq.rules.context import Data
 from dq.rules.errors import RuleError
 from dq.rules.fields import Field
 from dq.rules.instants import instant
-from dq.sql import casts
+from dq.sql import casts, patterns
 
 
 def meets(data: Data, field: Field, condition: Condition) -> pl.Expr:

@@ -12,7 +12,7 @@ from dq.rules.fields import Field
 from dq.storage import FileInfo
 
 
-class Table(Protocol):
+class RuleTable(Protocol):
     """The primary dataset or a reference."""
 
     @property
@@ -45,7 +45,7 @@ class Data(Protocol):
     rule: Rule
     analyzing: bool  # Only metrics are wanted.
     now: datetime
-    primary: Table
+    primary: RuleTable
 
     @property
     def condition(self) -> Condition:
@@ -55,11 +55,13 @@ class Data(Protocol):
 
     def aliases(self) -> list[str]: ...
 
-    def reference(self, alias: str) -> Table: ...
+    def reference(self, alias: str) -> RuleTable: ...
 
     def repeats(self, fields: Sequence[Field]) -> Repeats: ...
 
-    def found_in(self, table: Table, theirs: Sequence[pl.Expr], ours: Sequence[pl.Expr]) -> pl.Expr:
+    def found_in(
+        self, table: RuleTable, theirs: Sequence[pl.Expr], ours: Sequence[pl.Expr]
+    ) -> pl.Expr:
         """Whether a row of `table` has the same values, NULL matching NULL."""
 
     def shared(self, value: pl.Expr) -> pl.Expr:
@@ -71,7 +73,7 @@ class Data(Protocol):
     def predicate(self, sql: str) -> tuple[pl.Expr, list[Field]]:
         """A SQL condition and the columns that it reads."""
 
-    def query(self, sql: str) -> Table: ...
+    def query(self, sql: str) -> RuleTable: ...
 
     def files(self, path: str | None) -> list[FileInfo]:
         """The files at a path, or those that the data was read from."""

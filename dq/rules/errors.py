@@ -1,7 +1,7 @@
 """What can go wrong with one rule. Messages hold no cell values."""
 
+from dq.core.errors import DqError
 from dq.dqdl.diagnostics import Span
-from dq.errors import DqError
 
 
 class RuleError(DqError):

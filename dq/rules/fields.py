@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from dq.errors import did_you_mean
+from dq.core.errors import did_you_mean
 from dq.rules.errors import RuleError
 
 # Expressions see columns under these prefixes, so that no name is a selector or one of ours.

@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from dq.dqdl.model import Condition, Number
-from dq.rules.aggregates import Aggregate, Count, Rows, ratio
+from dq.rules.aggregates import Aggregate, Count, RowCount, ratio
 from dq.rules.fields import Field
 
 ALL = Condition("=", (Number("1", Fraction(1)),))
@@ -65,7 +65,7 @@ def known(name: str, value: float | None, variant: str = "") -> Metric:
 
 def share(name: str, condition: pl.Expr, variant: str = "") -> Metric:
     """The share of rows that meet a condition. Undefined without rows."""
-    return Metric(name, ratio, (Count(condition), Rows()), variant)
+    return Metric(name, ratio, (Count(condition), RowCount()), variant)
 
 
 def reason(fields: Sequence[Field], complaint: str) -> pl.Expr:

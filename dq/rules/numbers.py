@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from dq.core.errors import did_you_mean
 from dq.dqdl.model import Arithmetic, Call, Condition, Number, Operand
-from dq.errors import did_you_mean
 from dq.rules.errors import RuleError
 
 COMPARISONS = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}

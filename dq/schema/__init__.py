@@ -1,0 +1,1 @@
+"""A dataset's schema versions, and which changes between them are compatible."""

@@ -8,20 +8,19 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from dq.ingest.types import parse_type, type_label, widened
-from dq.schema.model import Field, Registry, SchemaVersion
-from dq.schema.settings import Mode
+from dq.schema.model import Mode, Registry, SchemaField, SchemaVersion
 
 Kind = Literal["added", "deleted", "retyped", "required", "optional"]
 
 
 @dataclass(frozen=True)
-class Change:
+class FieldChange:
     kind: Kind
-    old: Field | None
-    new: Field | None
+    old: SchemaField | None
+    new: SchemaField | None
 
     @property
-    def field(self) -> Field:
+    def field(self) -> SchemaField:
         field = self.new or self.old
         assert field
         return field
@@ -34,7 +33,7 @@ class Change:
     def forward(self) -> bool:
         return self._readable(writer=self.new, reader=self.old)
 
-    def _readable(self, writer: Field | None, reader: Field | None) -> bool:
+    def _readable(self, writer: SchemaField | None, reader: SchemaField | None) -> bool:
         if reader is None:
             return True
         if writer is None:
@@ -65,14 +64,14 @@ class Change:
 
 @dataclass(frozen=True)
 class Breach:
-    change: Change
+    change: FieldChange
     version: SchemaVersion
 
     def __str__(self) -> str:
         return f"{self.change}, against version {self.version.number}"
 
 
-def changes(old: Sequence[Field], new: Sequence[Field]) -> list[Change]:
+def changes(old: Sequence[SchemaField], new: Sequence[SchemaField]) -> list[FieldChange]:
     """Fields are matched by name, so their order is no change."""
     before, after = ({field.name: field for field in fields} for fields in (old, new))
     return [
@@ -82,24 +81,24 @@ def changes(old: Sequence[Field], new: Sequence[Field]) -> list[Change]:
     ]
 
 
-def _changes_of(old: Field | None, new: Field | None) -> Iterator[Change]:
+def _changes_of(old: SchemaField | None, new: SchemaField | None) -> Iterator[FieldChange]:
     if old is None or new is None:
-        yield Change("added" if old is None else "deleted", old, new)
+        yield FieldChange("added" if old is None else "deleted", old, new)
         return
     if old.fields and new.fields and _nesting(old) == _nesting(new):
         yield from changes(_nested(old), _nested(new))
     elif old.type != new.type:
-        yield Change("retyped", old, new)
+        yield FieldChange("retyped", old, new)
     if old.required != new.required:
-        yield Change("required" if new.required else "optional", old, new)
+        yield FieldChange("required" if new.required else "optional", old, new)
 
 
-def _nesting(field: Field) -> str:
+def _nesting(field: SchemaField) -> str:
     """The lists that wrap a field's struct."""
     return field.type.partition("struct<")[0]
 
 
-def _nested(parent: Field) -> list[Field]:
+def _nested(parent: SchemaField) -> list[SchemaField]:
     return [f.model_copy(update={"name": f"{parent.name}.{f.name}"}) for f in parent.fields]
 
 
@@ -114,7 +113,9 @@ def _promotes(written: str, read: str) -> bool:
     return same_family and widened(narrow, wide) == wide
 
 
-def breaches(history: Sequence[SchemaVersion], fields: Sequence[Field], mode: Mode) -> list[Breach]:
+def breaches(
+    history: Sequence[SchemaVersion], fields: Sequence[SchemaField], mode: Mode
+) -> list[Breach]:
     """What `mode` forbids in going from `history` to `fields`, each against its newest version."""
     found: dict[tuple[str, Kind], Breach] = {}
     for version in reversed(history if mode.endswith("_ALL") else history[-1:]):

@@ -9,16 +9,15 @@ from dq.ingest import lake_types
 from dq.ingest.options import ColumnSpec
 from dq.ingest.types import parse_type, type_name, widened
 from dq.schema import columns, messages
-from dq.schema.compatibility import Change, breaches, changes
-from dq.schema.model import Field, Registry
+from dq.schema.compatibility import FieldChange, breaches, changes
+from dq.schema.model import Mode, Registry, SchemaField
 from dq.schema.review import Review
-from dq.schema.settings import Mode
 
 
-def for_lake(fields: Sequence[Field]) -> list[Field]:
+def for_lake(fields: Sequence[SchemaField]) -> list[SchemaField]:
     """The fields at the types that curated stores them as, which is how dates will arrive."""
 
-    def stored(field: Field) -> Field:
+    def stored(field: SchemaField) -> SchemaField:
         dtype = lake_types.for_lake(field.name, parse_type(field.type))
         return field.model_copy(update={"type": type_name(dtype), "fields": for_lake(field.fields)})
 
@@ -27,7 +26,7 @@ def for_lake(fields: Sequence[Field]) -> list[Field]:
 
 def propose(
     registry: Registry,
-    fields: Sequence[Field],
+    fields: Sequence[SchemaField],
     declared: Mapping[str, ColumnSpec],
     mode: Mode,
     origin: str,
@@ -62,12 +61,12 @@ def propose(
     return Review(None, registry.adding(list(fields), origin, since, renamed), number, notes)
 
 
-def _can_become(stored: pl.DataType, field: Field) -> bool:
+def _can_become(stored: pl.DataType, field: SchemaField) -> bool:
     spec = ColumnSpec(field.type)
     return columns.type_to_store(stored, parse_type(field.type), spec) is not None
 
 
-def _settles_a_guess(change: Change) -> bool:
+def _settles_a_guess(change: FieldChange) -> bool:
     """An inferred type binds nobody, so long as one column can hold it and the promised one."""
     if change.kind != "retyped" or change.old is None or change.old.promised:
         return False

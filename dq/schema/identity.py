@@ -42,12 +42,15 @@ class Identities:
         return next((name for name, own in self.numbers.items() if own == number), None)
 
 
-def names_on(registry: Registry, day: date, judged_under: int | None = None) -> dict[str, str]:
+def names_on(
+    registry: Registry, day: date, judged_under: int | None = None
+) -> list[tuple[str, str]]:
     """The names that columns had in a date's time and have lost since, with their present ones.
 
+    Older columns come first, and of one column the later name.
     `judged_under` is the version that the date was published under, if it was.
     """
-    identities, names = Identities.of(registry), {}
+    identities, names = Identities.of(registry), []
 
     def precedes(number: int) -> bool:
         since = registry.versions[number - 1].since
@@ -57,5 +60,6 @@ def names_on(registry: Registry, day: date, judged_under: int | None = None) -> 
         for old in version.renamed:
             reused = [taken for taken, _ in identities.owners[old] if taken > version.number]
             if precedes(reused[0]) if reused else judged_under or precedes(version.number):
-                names[old] = identities.name_of(identities.owner(old, version.number - 1)) or old
-    return {old: new for old, new in names.items() if old != new}
+                names.append((identities.owner(old, version.number - 1) or 0, old))
+    names.sort(key=lambda named: named[0])
+    return [(old, new) for n, old in names if (new := identities.name_of(n) or old) != old]

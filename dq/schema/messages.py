@@ -7,8 +7,8 @@ import polars as pl
 
 from dq.ingest.advice import columns_line, type_line, yaml_text
 from dq.ingest.types import parse_type, type_label
-from dq.schema.compatibility import Breach, Change
-from dq.schema.settings import Mode
+from dq.schema.compatibility import Breach, FieldChange
+from dq.schema.model import Mode
 
 REGISTER = "accept it with `dq schema register DATASET --date DATE --force`"
 
@@ -65,7 +65,7 @@ def _alias_line(old: str, new: Sequence[str]) -> str:
     return columns_line(closest, f"{{aliases: [{yaml_text(old)}]}}")
 
 
-def notes(made: Sequence[Change], renamed: Mapping[str, str], number: int) -> list[str]:
+def notes(made: Sequence[FieldChange], renamed: Mapping[str, str], number: int) -> list[str]:
     told = [f'renamed "{old}" to "{new}"' for old, new in renamed.items()] + list(map(str, made))
     lines = [f"Schema version {number} {change}." for change in told]
     if any(change.old and change.old.type != "null" for change in made if _to_text(change)):
@@ -73,5 +73,5 @@ def notes(made: Sequence[Change], renamed: Mapping[str, str], number: int) -> li
     return lines
 
 
-def _to_text(change: Change) -> bool:
+def _to_text(change: FieldChange) -> bool:
     return change.kind == "retyped" and change.field.type == "string"

@@ -2,19 +2,19 @@
 
 from collections.abc import Mapping
 from datetime import date
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
-from pydantic import BaseModel, ConfigDict
+from dq.core.records import FrozenRecord
 
 if TYPE_CHECKING:
     import polars as pl
 
+Mode = Literal[
+    "BACKWARD", "BACKWARD_ALL", "FORWARD", "FORWARD_ALL", "FULL", "FULL_ALL", "NONE", "DISABLED"
+]
 
-class Value(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
 
-
-class Field(Value):
+class SchemaField(FrozenRecord):
     name: str
     type: str  # "null" until the column has held a value.
     required: bool
@@ -23,7 +23,7 @@ class Field(Value):
     # The type comes from a definition file, so it is a promise and not a guess.
     promised: bool = False
     # A definition's nested fields, which can be required or optional in their turn.
-    fields: list["Field"] = []
+    fields: list["SchemaField"] = []
 
     def __str__(self) -> str:
         from dq.ingest.types import type_label
@@ -32,25 +32,25 @@ class Field(Value):
         return f'"{self.name}" ({type_label(self.type)}, {presence})'
 
 
-class SchemaVersion(Value):
+class SchemaVersion(FrozenRecord):
     number: int
-    fields: list[Field]
+    fields: list[SchemaField]
     origin: str  # The date or the file that brought it.
     since: date | None = None  # Earlier dates answer to earlier versions.
     renamed: dict[str, str] = {}  # Old name to new, against the version before.
 
-    def by_name(self) -> dict[str, Field]:
+    def by_name(self) -> dict[str, SchemaField]:
         return {field.name: field for field in self.fields}
 
     def with_names(self, names: Mapping[str, str]) -> "SchemaVersion":
-        fields: dict[str, Field] = {}
+        fields: dict[str, SchemaField] = {}
         for field in self.fields:
             name = names.get(field.name, field.name)
             fields.setdefault(name, field.model_copy(update={"name": name}))
         return self.model_copy(update={"fields": list(fields.values())})
 
 
-class Registry(Value):
+class Registry(FrozenRecord):
     versions: list[SchemaVersion] = []
 
     def history(self) -> list[SchemaVersion]:
@@ -85,7 +85,7 @@ class Registry(Value):
 
     def adding(
         self,
-        fields: list[Field],
+        fields: list[SchemaField],
         origin: str,
         since: date | None = None,
         renamed: Mapping[str, str] | None = None,

@@ -9,9 +9,8 @@ import polars as pl
 from dq.ingest.options import ColumnSpec
 from dq.ingest.types import type_name
 from dq.schema import columns, messages
-from dq.schema.compatibility import Breach, Change, breaches, changes
-from dq.schema.model import Field, Registry, SchemaVersion
-from dq.schema.settings import Mode, SchemaSettings
+from dq.schema.compatibility import Breach, FieldChange, breaches, changes
+from dq.schema.model import Mode, Registry, SchemaField, SchemaVersion
 
 
 @dataclass(frozen=True)
@@ -47,16 +46,16 @@ class _Arrival:
     def fits(self, version: SchemaVersion) -> bool:
         return all(self.always_has(f.name) for f in version.fields if f.required)
 
-    def new_field(self, name: str, required: bool) -> Field:
+    def new_field(self, name: str, required: bool) -> SchemaField:
         required = required and self.always_has(name)
-        return Field(name=name, type=self.types[name], required=required)
+        return SchemaField(name=name, type=self.types[name], required=required)
 
-    def typed(self, known: Field) -> Field:
+    def typed(self, known: SchemaField) -> SchemaField:
         if known.name not in self.retyped:
             return known
         return known.model_copy(update={"type": self.types[known.name], "fields": []})
 
-    def successor(self, version: SchemaVersion) -> list[Field]:
+    def successor(self, version: SchemaVersion) -> list[SchemaField]:
         """The schema that this date asks for. An absent optional column stays in it."""
         fields = []
         for known in version.fields:
@@ -69,7 +68,7 @@ class _Arrival:
             self.new_field(n, bool(self.wish(n))) for n in self.types if n not in names
         ]
 
-    def may_make(self, change: Change, mode: Mode) -> bool:
+    def may_make(self, change: FieldChange, mode: Mode) -> bool:
         """A guessed type may widen in any mode but DISABLED; so may a promised one, if declared."""
         if change.kind != "retyped" or change.old is None:
             return False
@@ -84,12 +83,12 @@ def review(
     found: pl.Schema,
     partial: frozenset[str],
     declared: Mapping[str, ColumnSpec],
-    settings: SchemaSettings,
+    mode: Mode,
     origin: str,
     judged_under: int | None = None,
 ) -> Review:
     """`partial` columns are in only some of the files. `origin` is the date, in ISO form."""
-    mode, day = settings.compatibility, _as_date(origin)
+    day = _as_date(origin)
     stored = registry.stored_types()
     former = columns.former_names(stored, found, declared)
     renamed = columns.in_place(former, stored)
@@ -179,7 +178,7 @@ def _first_fit(history: Sequence[SchemaVersion], in_force: int, arrival: _Arriva
 
 
 def _breaches(
-    history: Sequence[SchemaVersion], fields: Sequence[Field], arrival: _Arrival, mode: Mode
+    history: Sequence[SchemaVersion], fields: Sequence[SchemaField], arrival: _Arrival, mode: Mode
 ) -> list[Breach]:
     # A version that was forced in, or came under a laxer mode, is not this date's doing.
     touched = {change.field.name for change in changes(history[-1].fields, fields)}
@@ -192,7 +191,7 @@ def _breaches(
 
 def _making_room(
     latest: SchemaVersion, arrival: _Arrival, stored: Mapping[str, pl.DataType]
-) -> list[Field]:
+) -> list[SchemaField]:
     """An old date can bring curated a column or a wider type, but takes nothing from today."""
     known = latest.by_name()
     needed = [n for n in arrival.types if n not in stored or n in arrival.retyped]
@@ -203,7 +202,7 @@ def _making_room(
 def _late_breaches(
     history: Sequence[SchemaVersion],
     in_force: int,
-    fields: Sequence[Field],
+    fields: Sequence[SchemaField],
     arrival: _Arrival,
     mode: Mode,
 ) -> list[Breach]:

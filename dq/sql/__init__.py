@@ -11,7 +11,7 @@ from typing import Literal
 
 import polars as pl
 
-from dq.source import Source
+from dq.core.source import Source
 from dq.sql import simple
 from dq.sql.errors import SqlError
 

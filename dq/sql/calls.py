@@ -8,8 +8,8 @@ from dq.sql import arithmetic, functions
 from dq.sql.conversions import implicit
 from dq.sql.errors import SqlError, unsupported
 from dq.sql.functions import arrays
-from dq.sql.functions.registry import AGGREGATES, Call
-from dq.sql.scopes import Column, Scope, only
+from dq.sql.functions.registry import AGGREGATES, Invocation
+from dq.sql.scopes import Scope, ScopedColumn, only
 from dq.sql.types import BOOLEAN, INT, element
 from dq.sql.values import Value, listed
 
@@ -47,7 +47,9 @@ def _with_lambda(
 ) -> Value:
     item, index = f"item{scope.lambdas}", f"index{scope.lambdas}"
     values = Value(item, element(array.type)), Value(f"CAST({index} - 1 AS INT)", INT)
-    parameters = [Column.of(p.name, v) for p, v in zip(function.expressions, values, strict=False)]
+    parameters = [
+        ScopedColumn.of(p.name, v) for p, v in zip(function.expressions, values, strict=False)
+    ]
     body = translate(function.this, Scope(parameters, scope, lambdas=scope.lambdas + 1))
     return arrays.higher_order(name, array, f"lambda {item}, {index}", body)
 
@@ -84,7 +86,7 @@ def _aggregate(
         else ""
     )
     suffix += f" OVER ({_window(window, scope, translate)})" if window else ""
-    call = Call(suffix, distinct, exp.IgnoreNulls in clauses, bool(window), descending)
+    call = Invocation(suffix, distinct, exp.IgnoreNulls in clauses, bool(window), descending)
     return functions.aggregate(name, call, *(translate(argument, inner) for argument in arguments))
 
 

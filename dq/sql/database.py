@@ -15,8 +15,8 @@ from typing import Any
 import duckdb
 import polars as pl
 
-from dq.errors import DqError
-from dq.source import Source
+from dq.core.errors import DqError
+from dq.core.source import Source
 from dq.sql import streams
 from dq.sql.errors import SqlError
 from dq.sql.kernels import KERNELS, PREFIX, Kernel
@@ -43,7 +43,7 @@ _raised: dict[str, DqError] = {}
 
 
 @dataclass(frozen=True)
-class Plan:
+class Statement:
     sql: str
     # The columns read from each table. DuckDB knows both by position: t0, t1 and c0, c1.
     reads: Mapping[str, Sequence[str]]
@@ -113,11 +113,13 @@ def session(sql: str) -> Iterator[duckdb.DuckDBPyConnection]:
 
 def mask(sql: str, frame: pl.DataFrame, columns: Sequence[str], now: datetime) -> pl.Series:
     with session(sql) as cursor, streams.Watch(cursor.interrupt, frame.height):
-        cursor.register("t0", streams.Table(streams.stored(frame, columns).__arrow_c_stream__))
+        cursor.register(
+            "t0", streams.SourceStream(streams.stored(frame, columns).__arrow_c_stream__)
+        )
         return pl.DataFrame(cursor.sql(_at(sql, now))).to_series().alias("mask")
 
 
-def query(plan: Plan, tables: Mapping[str, Source], now: datetime) -> pl.DataFrame:
+def query(plan: Statement, tables: Mapping[str, Source], now: datetime) -> pl.DataFrame:
     with session(plan.sql) as cursor, streams.Watch(cursor.interrupt) as watch:
         for position, (name, columns) in enumerate(plan.reads.items()):
             cursor.register(f"t{position}", watch.table(tables[name], columns))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from dq.errors import DqError, did_you_mean
+from dq.core.errors import DqError, did_you_mean
 
 
 class SqlError(DqError):

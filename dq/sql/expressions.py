@@ -10,7 +10,7 @@ from dq.sql import arithmetic, calls, functions, literals
 from dq.sql.conversions import cast, implicit, is_time, unified
 from dq.sql.errors import SqlError, unsupported
 from dq.sql.functions import logic, numbers, patterns
-from dq.sql.scopes import Column, Scope, only, struct_field
+from dq.sql.scopes import Scope, ScopedColumn, only, struct_field
 from dq.sql.types import BITS, BOOLEAN, DATE, TIMESTAMP, describe
 from dq.sql.values import NOTHING, Value, build, condition, listed, literal
 
@@ -170,7 +170,7 @@ def _scalar_query(node: exp.Expr, scope: Scope) -> Value:
     return Value(f"({text})", columns[0].get().type)
 
 
-def _subquery(node: exp.Expr, scope: Scope) -> tuple[str, list[Column]]:
+def _subquery(node: exp.Expr, scope: Scope) -> tuple[str, list[ScopedColumn]]:
     if not scope.subquery:
         raise SqlError("a condition on rows cannot hold a subquery: use CustomSql")
     return scope.subquery(node, scope)

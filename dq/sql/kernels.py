@@ -7,9 +7,9 @@ from decimal import Decimal
 
 import polars as pl
 
-from dq.patterns import PatternError, matching
 from dq.sql import date_patterns, instants
 from dq.sql.errors import SqlError, unknown
+from dq.sql.patterns import PatternError, matching
 from dq.sql.types import BOOLEAN, DATE, STRING, TIMESTAMP
 from dq.sql.values import Value, listed, literal
 

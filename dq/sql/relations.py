@@ -13,16 +13,16 @@ from dq.sql.conversions import unified
 from dq.sql.errors import SqlError, unknown, unsupported
 from dq.sql.expressions import boolean, translate
 from dq.sql.functions.logic import compare
-from dq.sql.scopes import Column, Scope, find, only
+from dq.sql.scopes import Scope, ScopedColumn, find, only
 from dq.sql.types import element, spark_type
 from dq.sql.values import Value, listed
 
 # DuckDB's text for some rows, and their columns.
-Relation = tuple[str, list[Column]]
+Relation = tuple[str, list[ScopedColumn]]
 
 
 @dataclass(frozen=True)
-class Catalog:
+class Relations:
     """The tables that a statement may read, and a record of what it does read."""
 
     schemas: Mapping[str, Mapping[str, pl.DataType]]
@@ -43,7 +43,7 @@ class Catalog:
             raise unknown("table", written, [*self.schemas, *self.views])
         self.reads.setdefault(name, [])
         columns = [
-            Column(c, partial(self._read, name, c, alias), label) for c in self.schemas[name]
+            ScopedColumn(c, partial(self._read, name, c, alias), label) for c in self.schemas[name]
         ]
         return f"t{list(self.reads).index(name)} AS {alias}", columns
 
@@ -59,13 +59,13 @@ def projection(items: Sequence[Value]) -> str:
 
 
 def numbered(
-    columns: Sequence[Column], alias: str, label: str = "", names: Sequence[str] = ()
-) -> list[Column]:
+    columns: Sequence[ScopedColumn], alias: str, label: str = "", names: Sequence[str] = ()
+) -> list[ScopedColumn]:
     """A query's columns as they are seen from outside it."""
     if names and len(names) != len(columns):
         raise SqlError(f"{len(names)} column names are given for {len(columns)} columns")
     return [
-        Column.of(
+        ScopedColumn.of(
             names[i] if names else column.name, Value(f"{alias}.c{i}", column.get().type), label
         )
         for i, column in enumerate(columns)
@@ -79,11 +79,11 @@ def values(node: exp.Values) -> Relation:
     columns = [unified(cells) for cells in zip(*rows, strict=True)]
     text = ", ".join(f"({listed(row)})" for row in zip(*columns, strict=True))
     names = ", ".join(f"c{i}" for i in range(len(columns)))
-    described = [Column.of(f"col{i}", cells[0]) for i, cells in enumerate(columns, 1)]
+    described = [ScopedColumn.of(f"col{i}", cells[0]) for i, cells in enumerate(columns, 1)]
     return f"SELECT * FROM (VALUES {text}) AS v({names})", described
 
 
-def from_clause(catalog: Catalog, select: exp.Select, scope: Scope) -> Relation:
+def from_clause(catalog: Relations, select: exp.Select, scope: Scope) -> Relation:
     if not (clause := select.args.get("from_")):
         only(select, *(key for key in select.args if key not in ("joins", "laterals")))
         return "", []
@@ -95,7 +95,7 @@ def from_clause(catalog: Catalog, select: exp.Select, scope: Scope) -> Relation:
     return f" FROM {relation[0]}", relation[1]
 
 
-def _source(catalog: Catalog, node: exp.Expr, scope: Scope) -> Relation:
+def _source(catalog: Relations, node: exp.Expr, scope: Scope) -> Relation:
     if isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier):
         only(node, "this", "alias", "db")
         if node.alias_column_names:
@@ -127,12 +127,12 @@ def _join(left: Relation, right: Relation, node: exp.Join, scope: Scope) -> Rela
     text = f"{left[0]} {kind} JOIN {right[0]} ON {' AND '.join(map(str, tests)) or 'true'}"
     if filters:
         return text, left[1]
-    keys = [Column.of(a.name, _merged(a.get(), b.get(), node.side)) for a, b in pairs]
+    keys = [ScopedColumn.of(a.name, _merged(a.get(), b.get(), node.side)) for a, b in pairs]
     merged = [column for pair in pairs for column in pair]
     return text, keys + [replace(c, hidden=True) if c in merged else c for c in both]
 
 
-def _key(columns: Sequence[Column], name: str) -> Column:
+def _key(columns: Sequence[ScopedColumn], name: str) -> ScopedColumn:
     if not (found := find(columns, name)):
         raise unknown("column on both sides called", name, [column.name for column in columns])
     return found
@@ -154,7 +154,7 @@ def is_explode(node: exp.Expr) -> bool:
 
 def explode(
     left: Relation, call: exp.Expr, alias: str, scope: Scope, outer: bool = False
-) -> tuple[str, Column]:
+) -> tuple[str, ScopedColumn]:
     """Join each row to the elements of its array."""
     if not is_explode(call) or len(call.expressions) != 1:
         raise unsupported("a generator other than explode(array)")
@@ -162,7 +162,7 @@ def explode(
     kind = "LEFT" if outer or call.name.lower() == "explode_outer" else ""
     rows = left[0] or " FROM (SELECT 1)"
     text = f"{rows} {kind} JOIN LATERAL (SELECT unnest({array}) AS c0) AS {alias} ON true"
-    return text, Column.of("col", Value(f"{alias}.c0", element(array.type)))
+    return text, ScopedColumn.of("col", Value(f"{alias}.c0", element(array.type)))
 
 
 def _lateral_view(left: Relation, node: exp.Lateral, alias: str, scope: Scope) -> Relation:

@@ -14,7 +14,7 @@ from dq.sql.values import Value, build
 
 
 @dataclass(frozen=True)
-class Column:
+class ScopedColumn:
     name: str
     # Called only when the column is used, so that no other column is read.
     get: Callable[[], Value]
@@ -23,16 +23,16 @@ class Column:
     hidden: bool = False
 
     @classmethod
-    def of(cls, name: str, value: Value, table: str = "") -> Column:
+    def of(cls, name: str, value: Value, table: str = "") -> ScopedColumn:
         return cls(name, lambda: value, table)
 
 
 @dataclass(frozen=True)
 class Scope:
-    columns: Sequence[Column] = ()
+    columns: Sequence[ScopedColumn] = ()
     outer: Scope | None = None
     # Translates a subquery into its text and columns. A predicate, which sees one row, has none.
-    subquery: Callable[[exp.Expr, Scope], tuple[str, list[Column]]] | None = None
+    subquery: Callable[[exp.Expr, Scope], tuple[str, list[ScopedColumn]]] | None = None
     windows: dict[str, exp.Window] = field(default_factory=dict)
     # Where an aggregate's arguments are looked up, if the SELECT's aliases come first here.
     rows: Scope | None = None
@@ -51,7 +51,9 @@ class Scope:
         raise unknown("column", ".".join(path), known)
 
 
-def find(columns: Sequence[Column], name: str, table: str | None = None) -> Column | None:
+def find(
+    columns: Sequence[ScopedColumn], name: str, table: str | None = None
+) -> ScopedColumn | None:
     """Case is ignored, unless that alone tells two columns apart."""
     found = [
         column
@@ -72,7 +74,7 @@ def struct_field(value: Value, name: str) -> Value:
     if not isinstance(value.type, pl.Struct):
         raise SqlError(f'{describe(value.type)} has no field "{name}"')
     members = [
-        Column.of(member, build(f"struct_extract_at({{0}}, {position})", dtype, value))
+        ScopedColumn.of(member, build(f"struct_extract_at({{0}}, {position})", dtype, value))
         for position, (member, dtype) in enumerate(fields(value.type).items(), 1)
     ]
     if not (found := find(members, name)):

@@ -11,8 +11,8 @@ from dq.sql.conversions import unified
 from dq.sql.errors import SqlError, unsupported
 from dq.sql.expressions import boolean, translate
 from dq.sql.relations import (
-    Catalog,
     Relation,
+    Relations,
     explode,
     from_clause,
     is_explode,
@@ -20,7 +20,7 @@ from dq.sql.relations import (
     projection,
     values,
 )
-from dq.sql.scopes import Column, Scope, only
+from dq.sql.scopes import Scope, ScopedColumn, only
 from dq.sql.values import Value
 
 _ENDINGS = ("with_", "order", "limit", "offset")
@@ -32,7 +32,7 @@ _GROUPINGS: dict[type, str] = {
 }
 
 
-def query(catalog: Catalog, node: exp.Expr, outer: Scope | None = None) -> Relation:
+def query(catalog: Relations, node: exp.Expr, outer: Scope | None = None) -> Relation:
     prefix = ""
     if clause := node.args.get("with_"):
         prefix, catalog = _with(catalog, clause, outer)
@@ -53,7 +53,7 @@ def query(catalog: Catalog, node: exp.Expr, outer: Scope | None = None) -> Relat
     return prefix + text, columns
 
 
-def _with(catalog: Catalog, clause: exp.With, outer: Scope | None) -> tuple[str, Catalog]:
+def _with(catalog: Relations, clause: exp.With, outer: Scope | None) -> tuple[str, Relations]:
     only(clause, "expressions")
     parts = []
     for table in clause.expressions:
@@ -65,7 +65,7 @@ def _with(catalog: Catalog, clause: exp.With, outer: Scope | None) -> tuple[str,
     return f"WITH {', '.join(parts)} ", catalog
 
 
-def _compound(catalog: Catalog, node: exp.Expr, outer: Scope | None) -> Relation:
+def _compound(catalog: Relations, node: exp.Expr, outer: Scope | None) -> Relation:
     if isinstance(node, exp.Subquery):
         only(node, "this", "alias", *_ENDINGS)
         return query(catalog, node.this, outer)
@@ -85,26 +85,28 @@ def _compound(catalog: Catalog, node: exp.Expr, outer: Scope | None) -> Relation
     ]
     a, b = (projection(side) for side in zip(*pairs, strict=True))
     operator = node.key if node.args.get("distinct") else f"{node.key} ALL"
-    columns = [Column.of(column.name, pair[0]) for column, pair in zip(first, pairs, strict=True)]
+    columns = [
+        ScopedColumn.of(column.name, pair[0]) for column, pair in zip(first, pairs, strict=True)
+    ]
     return f"SELECT {a} FROM ({left}) {operator} SELECT {b} FROM ({right})", columns
 
 
 def _select(
-    catalog: Catalog, node: exp.Select, outer: Scope | None
-) -> tuple[str, list[Column], Scope]:
+    catalog: Relations, node: exp.Select, outer: Scope | None
+) -> tuple[str, list[ScopedColumn], Scope]:
     clauses = "expressions distinct from_ joins laterals where group having windows hint"
     only(node, *clauses.split(), *_ENDINGS)
     windows = {window.name.lower(): window for window in node.args.get("windows") or []}
     base = Scope((), outer, partial(query, catalog), windows)
     source, visible = from_clause(catalog, node, base)
     rows = replace(base, columns=visible)
-    columns: list[Column] = []
+    columns: list[ScopedColumn] = []
     # Aliases are a last resort in the SELECT list and GROUP BY, but come first after grouping.
     with_aliases = replace(rows, outer=Scope(columns, outer))
     for item in node.expressions:
         if is_explode(item.unalias()):
             source, exploded = explode((source, visible), item.unalias(), catalog.new_name(), base)
-            columns.append(Column(item.alias or "col", exploded.get))
+            columns.append(ScopedColumn(item.alias or "col", exploded.get))
         else:
             columns += _items(item, with_aliases)
     if not columns:
@@ -124,22 +126,24 @@ def _select(
     return text, columns, grouped
 
 
-def _items(item: exp.Expr, scope: Scope) -> list[Column]:
+def _items(item: exp.Expr, scope: Scope) -> list[ScopedColumn]:
     if isinstance(item, exp.Star):
         only(item)
-        return [Column(column.name, column.get) for column in scope.columns if not column.hidden]
+        return [
+            ScopedColumn(column.name, column.get) for column in scope.columns if not column.hidden
+        ]
     if isinstance(item, exp.Column) and isinstance(item.this, exp.Star):
         only(item.this)
         if found := [c for c in scope.columns if c.table.lower() == item.table.lower()]:
-            return [Column(column.name, column.get) for column in found]
+            return [ScopedColumn(column.name, column.get) for column in found]
         raise SqlError(f'{item.table}.* needs a table called "{item.table}"')
     bare = item.unnest()
     named = isinstance(bare, exp.Alias | exp.Column)
     name = bare.output_name if named else item.sql("spark", normalize_functions="lower")
-    return [Column.of(name, translate(item.unalias(), scope))]
+    return [ScopedColumn.of(name, translate(item.unalias(), scope))]
 
 
-def _group(node: exp.Group, columns: Sequence[Column], scope: Scope) -> str:
+def _group(node: exp.Group, columns: Sequence[ScopedColumn], scope: Scope) -> str:
     only(node, "expressions", "all", "rollup", "cube", "grouping_sets")
     if node.args.get("all"):
         return "ALL"
@@ -157,11 +161,11 @@ def _group(node: exp.Group, columns: Sequence[Column], scope: Scope) -> str:
     return keys
 
 
-def _sort_key(node: exp.Expr, columns: Sequence[Column], scope: Scope) -> int | Value:
+def _sort_key(node: exp.Expr, columns: Sequence[ScopedColumn], scope: Scope) -> int | Value:
     return _position(node, columns) or translate(node, scope)
 
 
-def _position(node: exp.Expr, columns: Sequence[Column]) -> int | None:
+def _position(node: exp.Expr, columns: Sequence[ScopedColumn]) -> int | None:
     if not (isinstance(node, exp.Literal) and node.is_int):
         return None
     if not 1 <= int(node.name) <= len(columns):

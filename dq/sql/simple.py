@@ -11,7 +11,7 @@ from decimal import Decimal
 
 import polars as pl
 
-from dq.columns import column
+from dq.core.columns import column
 
 _MAX_TOKENS = 2_000
 _MAX_CONDITIONS = 50
@@ -52,7 +52,7 @@ def is_well_formed(text: str) -> bool:
 
 
 def _read(tokens: list[str], schema: Mapping[str, pl.DataType]) -> tuple[pl.Expr, list[str]] | None:
-    reader = _Reader(tokens, schema)
+    reader = _PredicateReader(tokens, schema)
     if len(reader.tokens) > _MAX_TOKENS:
         return None
     try:
@@ -62,7 +62,7 @@ def _read(tokens: list[str], schema: Mapping[str, pl.DataType]) -> tuple[pl.Expr
     return None if reader.tokens else (expr, list(reader.read))
 
 
-class _Reader:
+class _PredicateReader:
     def __init__(self, tokens: list[str], schema: Mapping[str, pl.DataType]) -> None:
         self.tokens, self.schema = tokens[::-1], schema
         self.read: dict[str, None] = {}

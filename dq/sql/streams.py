@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import polars as pl
 
-from dq.source import Source
+from dq.core.source import Source
 from dq.sql.errors import SqlError
 from dq.sql.types import DAYS, MICROS, TIMESTAMP, spark_type, stored_type
 
@@ -20,7 +20,7 @@ _BATCH_ROWS = 131_072
 
 
 @dataclass(frozen=True)
-class Table:
+class SourceStream:
     """Shows DuckDB only the Arrow stream protocol, so that it imports no library to read it."""
 
     open: Callable[[], object]
@@ -77,7 +77,7 @@ class Watch:
         if self.failure:
             raise self.failure from None
 
-    def table(self, source: Source, names: Sequence[str]) -> Table:
+    def table(self, source: Source, names: Sequence[str]) -> SourceStream:
         """A table that starts a new scan each time that DuckDB opens it."""
         import pyarrow as pa
 
@@ -87,13 +87,13 @@ class Watch:
             batches = self._batches(source, names)
             return pa.RecordBatchReader.from_batches(schema, batches).__arrow_c_stream__()
 
-        return Table(scan)
+        return SourceStream(scan)
 
     def collect(self, relation: Any) -> pl.DataFrame:
         reader = relation.to_arrow_reader(_BATCH_ROWS)
         # PyArrow's own empty table would import pandas.
         nothing = type(reader).from_batches(reader.schema, [])
-        parts, rows = [pl.DataFrame(Table(nothing.__arrow_c_stream__))], 0
+        parts, rows = [pl.DataFrame(SourceStream(nothing.__arrow_c_stream__))], 0
         for batch in reader:
             parts.append(pl.DataFrame(batch))
             rows += batch.num_rows

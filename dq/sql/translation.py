@@ -8,33 +8,33 @@ import polars as pl
 from sqlglot import exp
 
 from dq.sql import functions, selects
-from dq.sql.database import Plan
+from dq.sql.database import Statement
 from dq.sql.errors import SqlError
 from dq.sql.expressions import translate
 from dq.sql.parsing import TOO_DEEP, parse
-from dq.sql.relations import Catalog, is_explode
+from dq.sql.relations import Relations, is_explode
 from dq.sql.scopes import Scope
 from dq.sql.types import BOOLEAN, NULL, describe
 
 Columns = tuple[tuple[str, pl.DataType], ...]
 
 
-def predicate(text: str, schema: Columns) -> Plan:
-    catalog = Catalog({"primary": dict(schema)})
+def predicate(text: str, schema: Columns) -> Statement:
+    catalog = Relations({"primary": dict(schema)})
     table, columns = catalog.table("primary", "primary")
     with _shallow():
         value = translate(check(text, "predicate"), Scope(columns))
     if value.type not in (BOOLEAN, NULL):
         raise SqlError(f"a condition must be true or false, but this one is {describe(value.type)}")
-    return Plan(f"SELECT {value} FROM {table}", catalog.reads, [("mask", BOOLEAN)])
+    return Statement(f"SELECT {value} FROM {table}", catalog.reads, [("mask", BOOLEAN)])
 
 
 @lru_cache(maxsize=2048)
-def query(text: str, schemas: tuple[tuple[str, Columns], ...]) -> Plan:
-    catalog = Catalog({name: dict(schema) for name, schema in schemas})
+def query(text: str, schemas: tuple[tuple[str, Columns], ...]) -> Statement:
+    catalog = Relations({name: dict(schema) for name, schema in schemas})
     with _shallow():
         sql, columns = selects.query(catalog, check(text, "query"))
-    return Plan(sql, catalog.reads, [(column.name, column.get().type) for column in columns])
+    return Statement(sql, catalog.reads, [(column.name, column.get().type) for column in columns])
 
 
 def check(text: str, kind: str) -> exp.Expr:

@@ -10,7 +10,16 @@ from dq.storage.local import LocalStore
 if TYPE_CHECKING:
     import polars as pl
 
-__all__ = ["FileInfo", "Store", "at", "checksum", "is_remote", "join", "scan_parquet"]
+__all__ = [
+    "FileInfo",
+    "Store",
+    "at",
+    "checksum",
+    "is_remote",
+    "join",
+    "release_copies",
+    "scan_parquet",
+]
 
 
 def is_remote(url: str) -> bool:
@@ -35,6 +44,10 @@ def checksum(file: FileInfo) -> str:
     """SHA-256 of the content, remembered for as long as the file's stamp stays the same."""
     with open(at(file.url).local_copy(file), "rb") as content:
         return hashlib.file_digest(content, "sha256").hexdigest()
+
+
+def release_copies(files: list[FileInfo]) -> None:
+    at(files[0].url).release_copies(files)
 
 
 def scan_parquet(url: str, *more: str, **options: Any) -> "pl.LazyFrame":

@@ -1,16 +1,8 @@
 """What dq needs of a place that keeps files."""
 
-from dataclasses import dataclass
-from datetime import datetime
 from typing import Protocol
 
-
-@dataclass(frozen=True)
-class FileInfo:
-    url: str
-    size: int
-    modified: datetime
-    stamp: str  # Changes whenever the content may have.
+from dq.core.files import FileInfo
 
 
 class Store(Protocol):

@@ -7,7 +7,7 @@ import tempfile
 from contextlib import suppress
 from urllib.parse import quote
 
-from dq.errors import ConfigError
+from dq.core.errors import ConfigError
 from dq.storage.local import explained
 
 ESCAPE = re.compile("%[0-9a-fA-F]{2}")

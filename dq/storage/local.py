@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from dq.errors import NotFound, StorageError
+from dq.core.errors import NotFound, StorageError
 from dq.storage.base import FileInfo
 
 

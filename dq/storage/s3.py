@@ -17,7 +17,7 @@ from boto3.exceptions import Boto3Error
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
-from dq.errors import NotFound, StorageError
+from dq.core.errors import NotFound, StorageError
 from dq.storage.base import FileInfo
 
 LOST_SWAP = {"PreconditionFailed", "ConditionalRequestConflict"}

@@ -13,6 +13,6 @@ def cluster():
 @pytest.fixture
 def in_pieces(monkeypatch):
     """Every date and reference counts as large, and so does a second distinct value."""
-    monkeypatch.setattr("dq.parallel.Cluster.small_bytes", 0)
-    monkeypatch.setattr("dq.parallel.Cluster.small_reference_shards", 0)
+    monkeypatch.setattr("dq.cluster.workers.DaskExecutor.small_bytes", 0)
+    monkeypatch.setattr("dq.cluster.workers.DaskExecutor.small_shards", 0)
     monkeypatch.setattr("dq.rules.aggregates.FewDistinct.most", 1)

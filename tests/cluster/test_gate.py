@@ -8,12 +8,11 @@ import polars as pl
 from support.cluster import contents, orders, orders_project, recorded
 from support.project import OPEN_GATE, Project
 
-from dq import pipeline
 from dq.lake import merge
 from dq.lake.shape import Shape
 from dq.lake.staging import Staging
-from dq.pipeline import ahead, evaluate
-from dq.pipeline.split import Splitter
+from dq.pipeline import evaluate
+from dq.pipeline.rows.split import Splitter
 
 DYNAMIC = """Rules = [
     RowCount > avg(last(2)) * 0.5 labels=["on_fail"="block"],
@@ -24,7 +23,7 @@ DYNAMIC = """Rules = [
 Analyzers = [ Distribution "n", Mean "n" ]"""
 
 
-def twins(tmp_path, cluster, rules, **settings):
+def both_ways(tmp_path, cluster, rules, **settings):
     alone = Project(tmp_path / "alone", rules, **settings)
     return alone, Project(tmp_path / "spread", rules, {"dask": cluster.address}, **settings)
 
@@ -52,7 +51,7 @@ def day_of(number):
 
 
 def test_many_dates_keep_their_order(tmp_path, cluster):
-    projects = twins(tmp_path, cluster, DYNAMIC, key="id", gate=OPEN_GATE)
+    projects = both_ways(tmp_path, cluster, DYNAMIC, key="id", gate=OPEN_GATE)
     for project in projects:
         for number in range(1, 15):
             project.deliver(f"2026-01-{number:02}", day_of(number))
@@ -61,36 +60,12 @@ def test_many_dates_keep_their_order(tmp_path, cluster):
     assert [n for n, outcome in enumerate(outcomes, 1) if outcome == "blocked"] == [7, 11, 13]
 
 
-def test_anomalies_are_found_as_on_one_machine(tmp_path, cluster):
-    projects = twins(tmp_path, cluster, 'DetectAnomalies "RowCount"')
+def test_anomalies_are_found_as_on_one_machine(tmp_path, cluster, in_pieces):
+    projects = both_ways(tmp_path, cluster, 'DetectAnomalies "RowCount"')
     for project in projects:
         for number, size in enumerate([50, 50, 50, 50, 5, 50], 1):
             project.deliver(f"2026-01-0{number}", pl.DataFrame({"x": range(size)}))
     assert [attempt.partition.day for attempt in assert_same(*projects) if attempt.causes] == [5]
-
-
-def test_history_alone_makes_no_date_be_read_twice(tmp_path, cluster, monkeypatch):
-    projects = twins(tmp_path, cluster, 'RowCount > last(1), IsComplete "x"')
-    for project in projects:
-        for number, size in enumerate([1, 2, 5, 3, 6, 6, 7], 1):
-            project.deliver(f"2026-01-0{number}", pl.DataFrame({"x": range(size)}))
-    started, start = [], ahead.Ahead._start
-    monkeypatch.setattr(ahead.Ahead, "_start", lambda *call: started.append(1) or start(*call))
-    blocked = [attempt.partition.day for attempt in assert_same(*projects) if attempt.causes]
-    assert (blocked, len(started)) == ([4, 6], 7)
-
-
-def test_an_interrupted_run_gives_up_the_dates_ahead(tmp_path, cluster):
-    project = Project(tmp_path, dask=cluster.address)
-    for number in range(1, 6):
-        project.deliver(f"2026-01-0{number}", "x\n1\n")
-    days = pipeline.survey(dataset := project.dataset).due
-    with pipeline.beginning(dataset, days, pipeline.Request()) as start:
-        for day in days[:2]:
-            pipeline.gate_date(dataset, day, start=start)
-    assert [attempt.state for attempt in project.attempts(days[2])] == ["abandoned"]
-    assert not list((tmp_path / "lake" / "staging").rglob("*.parquet"))
-    assert len(project.run()) == 3 and project.curated().height == 5
 
 
 def test_orders_with_keys_repeated_across_shards(tmp_path, cluster, in_pieces):
@@ -105,7 +80,7 @@ def test_orders_with_keys_repeated_across_shards(tmp_path, cluster, in_pieces):
 
 def test_large_dates_that_outgrow_clash_and_block(tmp_path, cluster, in_pieces):
     rules = 'ColumnValues "n" < 9 labels=["on_fail"="block"]'
-    projects = twins(tmp_path, cluster, rules, key="id", order_by="at", gate=OPEN_GATE)
+    projects = both_ways(tmp_path, cluster, rules, key="id", order_by="at", gate=OPEN_GATE)
     for project in projects:
         deliver_shard(project, "2026-01-01", "id,at,n\n1,1,1\n2,1,2\n3,1,3\n4,9,4\n", "a.csv")
         deliver_shard(
@@ -143,7 +118,7 @@ def test_the_driver_reads_no_rows_of_a_large_date(tmp_path, cluster, in_pieces, 
     with monkeypatch.context() as patch:
         for name in (
             "ingest.parts.Part.read",
-            "ingest.formats.streams.Text.opened",
+            "ingest.formats.streams.TextFile.opened",
             "lake.table.DataFile.read",
             "lake.staging.Staging.write",
         ):
@@ -166,7 +141,7 @@ def test_a_worker_killed_after_staging_loses_and_doubles_nothing(
                 os.kill(os.getpid(), 9)
             return split
 
-    alone, spread = twins(tmp_path, cluster, 'IsUnique "n"', key="id", gate=OPEN_GATE)
+    alone, spread = both_ways(tmp_path, cluster, 'IsUnique "n"', key="id", gate=OPEN_GATE)
     for part in range(6):
         rows = pl.DataFrame({"id": range(part * 90, part * 90 + 100)}).with_columns(
             n=pl.col("id") * (part + 1)

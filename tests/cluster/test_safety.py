@@ -1,7 +1,6 @@
 """What goes wrong on a cluster is explained, and what is private stays so."""
 
 import ipaddress
-import pickle
 import socket
 import subprocess
 import sys
@@ -13,7 +12,7 @@ from support.prefect_server import eventually
 from support.project import Project
 
 from dq.cluster import connection, sealing, workers
-from dq.errors import ConfigError, DqError
+from dq.core.errors import ConfigError, DqError
 
 SECRET = "4111-1111"
 
@@ -31,11 +30,13 @@ def test_values_stay_out_of_dasks_logs(cluster):
     assert "Compute Failed" in logs and SECRET not in logs
 
 
-def test_workers_are_not_sent_the_alerts_secrets(tmp_path):
-    dataset = Project(tmp_path, top={"notify": [{"webhook": f"http://127.0.0.1/{SECRET}"}]}).dataset
-    sent = pickle.dumps(dataset.project.reduced_to(dataset))
-    assert SECRET.encode() not in sent
-    assert pickle.loads(sent).dataset("d").place_of("raw") == dataset.place_of("raw")
+def test_workers_are_not_sent_the_alerts_secrets(tmp_path, cluster, in_pieces, monkeypatch):
+    top = {"notify": [{"webhook": f"http://127.0.0.1/{SECRET}"}], "dask": cluster.address}
+    project, sent, pickled = Project(tmp_path, top=top, key="x"), [], sealing.pickled
+    monkeypatch.setattr(sealing, "pickled", lambda value: sent.append(pickled(value)) or sent[-1])
+    project.deliver("2026-01-01", "x\n1\n")
+    assert project.run()[0].outcome == "published"
+    assert sent and not any(SECRET.encode() in content for content in sent)
 
 
 def test_a_local_cluster_listens_on_loopback_only(cluster):
@@ -54,7 +55,7 @@ def test_workers_of_another_version_are_refused(cluster, monkeypatch):
 
 
 @pytest.mark.parametrize("count", [0, 1], ids=["none", "paused"])
-def test_a_cluster_without_workers_is_an_error(tmp_path, monkeypatch, count):
+def test_a_cluster_without_workers_is_an_error(tmp_path, in_pieces, monkeypatch, count):
     monkeypatch.setattr(workers, "POLL_SECONDS", 0.05)
     monkeypatch.setattr(workers, "POLLS_WITHOUT_WORKERS", 2)
     limits = {"distributed.worker.memory.terminate": False}  # So that it only pauses.

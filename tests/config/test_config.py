@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 
 from dq import config
-from dq.errors import ConfigError
+from dq.core.errors import ConfigError
 
 BASE = "datasets:\n  d:\n    raw: r/{date}/*\n    rules: r.dqdl\n"
 MISTAKES = {

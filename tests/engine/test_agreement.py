@@ -15,9 +15,9 @@ from support.judging import evaluate, letters, sharded
 
 import dq
 from dq import engine
+from dq.core.executor import Executor
 from dq.engine import sorting
 from dq.engine.keyset import key_set
-from dq.parallel import Threads
 
 SCHEMA = {"n": pl.Int64, "f": pl.Float64, "s": pl.String}
 ROWS = st.lists(
@@ -164,7 +164,7 @@ def test_few_distinct_values_give_the_same_verdicts():
     assert [each.passed for each in result.rules] == [2000, 4000]
 
 
-class ThroughPickle(Threads):
+class ThroughPickle(engine.ScanExecutor):
     """As a cluster would: workers get copies, and share nothing."""
 
     def map(self, work, items):
@@ -194,4 +194,4 @@ def test_work_survives_pickling():
         found = engine.run(sharded(frame, 1), ruleset, options, count_failures)
         return found.rules, found.sunk
 
-    assert run(ThroughPickle()) == run(Threads())
+    assert run(ThroughPickle()) == run(Executor())

@@ -1,4 +1,3 @@
-import gc
 from dataclasses import replace
 
 import polars as pl
@@ -7,10 +6,10 @@ from support.judging import evaluate, sharded
 
 import dq
 from dq import engine
+from dq.core.source import Outgrown
 from dq.engine import steps
 from dq.engine.tables import Reference
-from dq.patterns import matching
-from dq.source import Outgrown
+from dq.sql.patterns import matching
 
 FRAME = pl.DataFrame({"id": [1, 2, 2, 4], "v": [10, None, -77, 40], "other": list("abcd")})
 
@@ -141,13 +140,10 @@ def test_work_grows_in_step_with_the_rules(monkeypatch):
 
 
 def test_a_reference_is_read_once_for_as_long_as_it_lives():
-    references = {"r": sharded(FRAME, 4)}
+    reference = Reference(sharded(FRAME, 4), "r")
     for _ in range(2):
-        run('ReferentialIntegrity "id" "r.id" = 1', references=references)
-    assert references["r"].shards[0].reads == [["id"]]
-    key = (id(references.pop("r")), "r")
-    gc.collect()
-    assert key not in Reference._prepared
+        run('ReferentialIntegrity "id" "r.id" = 1', references={"r": reference})
+    assert reference.source.shards[0].reads == [["id"]]
 
 
 class Outgrowing:
@@ -160,6 +156,6 @@ class Outgrowing:
 )
 def test_a_reference_is_widened_here_and_the_primary_by_the_caller(rule):
     narrow = replace(sharded(FRAME, 4), shards=[Outgrowing()])
-    assert run(rule, references={"r": narrow}).score == 1
+    assert run(rule, references={"r": Reference(narrow, "r")}).score == 1
     with pytest.raises(Outgrown):
-        run(rule, source=narrow, references={"r": sharded(FRAME, 4)})
+        run(rule, source=narrow, references={"r": Reference(sharded(FRAME, 4), "r")})

@@ -7,10 +7,9 @@ import pyarrow.parquet as pq
 import pytest
 from support.judging import evaluate
 
-from dq.engine import remembering
+from dq.core.source import Shortcut
 from dq.ingest import limits, open_data
 from dq.ingest.formats import parquet_shortcuts
-from dq.source import Shortcut
 
 ROWS = 12_000
 RULES = [
@@ -41,7 +40,6 @@ RULES = [
 @pytest.fixture(autouse=True)
 def small_limits(monkeypatch):
     monkeypatch.setattr(limits, "BATCH_ROWS", 2500)
-    monkeypatch.setattr(remembering, "LEAST_BYTES", 0)
     monkeypatch.setattr("dq.engine.tables.SMALL_BYTES", 0)
     monkeypatch.setattr(parquet_shortcuts, "MOST_CODES", 1000)
 

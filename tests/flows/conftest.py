@@ -3,12 +3,17 @@ import sys
 import uuid
 from dataclasses import dataclass
 from datetime import date
+from functools import partial
 from pathlib import Path
 
 import pytest
 import yaml
 from support.prefect_server import prefect_server
 from support.servers import http_server
+
+from dq import config, flows
+from dq.cli.gating import print_undelivered
+from dq.pipeline import Request
 
 RULES = 'Rules = [IsUnique "id" labels=["on_fail"="block"], IsComplete "amount"]'
 GOOD = "id,amount\n{day}01,5\n{day}02,6\n"
@@ -41,6 +46,15 @@ class Site:
 
     def arrive_broken(self, day):
         return self.arrive(day, REPEATED)
+
+    def launch(self, days, trigger="run", seen=None):
+        """As the command does."""
+        seen = [] if seen is None else seen
+        dataset = config.load(self.config).dataset(self.name)
+        flows.launch(
+            dataset, days, Request(trigger), seen.append, partial(print_undelivered, self.name)
+        )
+        return seen
 
     def alerts(self):
         return [event["detail"] for event in self.inbox.json() if event["detail"]["alert"]]

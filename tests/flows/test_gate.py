@@ -7,12 +7,13 @@ from pathlib import Path
 
 import pytest
 from markdown_it import MarkdownIt
+from prefect import tags
 from support.prefect_server import eventually
 from support.servers import free_port, smtp_server
 
 from dq import config, flows
 from dq.cli import main
-from dq.errors import ConfigError, DqError
+from dq.core.errors import DqError
 from dq.flows.connection import using
 from dq.lake.ledger import Ledger
 
@@ -37,7 +38,7 @@ BRANCHES = {
 @pytest.mark.parametrize("state", BRANCHES)
 def test_a_run_shows_its_date_branch_and_verdict(site, server, state):
     arrive, kind, branch = BRANCHES[state]
-    [attempt] = flows.launch(site.config, site.name, [getattr(site, arrive)(1)])
+    [attempt] = site.launch([getattr(site, arrive)(1)])
 
     [run] = server.runs(site.name)
     assert (run["name"], run["state_name"]) == (f"{site.name} 2026-06-01", state)
@@ -67,7 +68,7 @@ def test_a_run_shows_its_date_branch_and_verdict(site, server, state):
 def test_many_dates_are_one_run_and_one_summary(site, server, dates):
     days = [site.arrive_broken(1), site.arrive_broken(2), *map(site.arrive, range(3, dates + 1))]
     seen = []
-    attempts = flows.launch(site.config, site.name, days, "run", seen.append)
+    attempts = site.launch(days, seen=seen)
 
     assert seen == attempts
     assert [a.outcome for a in attempts] == ["blocked"] * 2 + ["published"] * (dates - 2)
@@ -82,7 +83,7 @@ def test_five_failures_and_a_fix_send_one_alert_and_one_recovery(site, server):
     with smtp_server() as mailbox:
         site.configure(top={"notify": [{"webhook": site.inbox.url}, {"url": mailbox.url}]})
         for arrive in [site.arrive_broken] * 5 + [site.arrive]:
-            flows.launch(site.config, site.name, [arrive(1)], "reprocess")
+            site.launch([arrive(1)], "reprocess")
     titles = [
         f"{site.name} 2026-06-01 {end}" for end in ("is blocked", "recovered and is published")
     ]
@@ -93,7 +94,7 @@ def test_five_failures_and_a_fix_send_one_alert_and_one_recovery(site, server):
 
 def test_a_failed_delivery_does_not_undo_a_publish(site, server, capsys):
     site.inbox.status = 500
-    [attempt] = flows.launch(site.config, site.name, [site.arrive(1)])
+    [attempt] = site.launch([site.arrive(1)])
     assert attempt.outcome == "published"
     assert server.runs(site.name)[0]["state_name"] == "Published"
     assert "not delivered (HTTP 500)" in capsys.readouterr().err
@@ -125,7 +126,7 @@ def test_a_users_flow_can_call_the_flows_and_the_task(site, server):
 
 def test_broken_rules_end_in_error_and_alert(site, server):
     site.configure(rules='Rules = [IsComplet "id"]')
-    [attempt] = flows.launch(site.config, site.name, [site.arrive(1)])
+    [attempt] = site.launch([site.arrive(1)])
     assert attempt.outcome == "error"
     assert server.runs(site.name)[0]["state_name"] == "Error"
     [alert] = site.alerts()
@@ -134,8 +135,8 @@ def test_broken_rules_end_in_error_and_alert(site, server):
 
 def test_a_broken_configuration_ends_in_error_and_alerts(site, server):
     site.configure(kee="id")
-    with pytest.raises(ConfigError, match='did you mean "key"'):
-        flows.launch(site.config, site.name, [site.arrive(1)])
+    with pytest.raises(DqError, match='did you mean "key"'), tags(site.name):
+        flows.gate_date(site.name, site.arrive(1), site.config)
     assert server.runs(site.name)[0]["state_name"] == "Error"
     assert [alert["title"] for alert in site.alerts()] == [f"{site.name} could not run"]
 
@@ -164,7 +165,7 @@ def test_an_unreachable_server_is_explained(site):
         using(f"http://me:s3cret@127.0.0.1:{free_port()}/api"),
         pytest.raises(DqError, match="cannot reach the Prefect server at http://127.0.0.1"),
     ):
-        flows.launch(site.config, site.name, [site.arrive(1)])
+        site.launch([site.arrive(1)])
     assert not (site.folder / "lake/curated").exists()
 
 

@@ -13,7 +13,7 @@ from support.prefect_server import eventually
 
 from dq import config
 from dq.cli.serve import silences
-from dq.errors import DqError
+from dq.core.errors import DqError
 from dq.flows.server import local_server
 
 HOSTILE = "<script>x</script> **bold** ![a](b)"

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dq.history.anomalies import forecast
-from dq.history.series import Point
+from dq.core.series import Point
+from dq.engine.forecasts import forecast
 
 MONDAY = date(2026, 1, 5)
 

@@ -6,7 +6,6 @@ from datetime import date, timedelta
 import pytest
 from support.project import Project
 
-from dq.history import store
 from dq.lake.ledger import Ledger
 from dq.operations import waive
 
@@ -63,10 +62,10 @@ def test_a_middle_date_is_judged_by_the_dates_before_it(tmp_path):
 def test_each_date_is_one_point_from_its_last_published_attempt(tmp_path):
     project, _ = gated(tmp_path, [10, 20, 30], "RowCount > 5")
     dataset = project.dataset
-    ledger = Ledger(dataset)
+    history = History(dataset, Ledger(dataset).published)
 
     def before(number):
-        return [point.value for point in store.before(dataset, ledger, day(number)).get(ROWS, [])]
+        return [point.value for point in history.before(day(number)).get(ROWS, [])]
 
     assert [before(0), before(3), before(2)] == [[], [10, 20, 30], [10, 20]]
     for count in (25, 1):

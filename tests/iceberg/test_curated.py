@@ -17,10 +17,11 @@ from support.project import OPEN_GATE, Project
 from support.servers import s3_bucket
 
 from dq import storage
+from dq.core.errors import Conflict
 from dq.lake import Lake
-from dq.lake.iceberg.catalog import file_access
 from dq.lake.maintenance import maintain
-from dq.lake.table import Change, Conflict
+from dq.lake.table import Change
+from dq.storage.iceberg.catalog import file_access
 
 pytestmark = pytest.mark.filterwarnings("ignore:Iceberg scan planning")
 

@@ -17,7 +17,7 @@ from support.project import OPEN_GATE, Project
 
 import dq
 from dq.cli import main
-from dq.errors import DqError
+from dq.core.errors import DqError
 from dq.ingest import open_data
 from dq.lake.iceberg.draft import Draft
 from dq.lake.iceberg.manifests import contents_of
@@ -131,7 +131,7 @@ def test_a_blocked_branch_can_be_read_by_name(tmp_path):
     project.deliver(DAY, "id\n7\n")
     project.run()
     name = "iceberg:curated.d@staging_2026_06_01_1"
-    assert ids(open_data(name, project=project.dataset.project)) == [7]
+    assert ids(open_data(name, catalog=project.dataset.project.catalog)) == [7]
 
 
 WITHOUT_THE_EXTRA = """

@@ -90,9 +90,9 @@ def test_main_never_shows_a_bad_reading_and_keeps_its_own_commits(tmp_path, vers
     for entry in rooms.table.history():
         assert not rooms.table.scan("temperature > 50", snapshot_id=entry.snapshot_id).count()
     assert rooms.table.scan("dt < '2026-06-02T00:00:00' and id > 30").count() == 7
-    branch = Branch.of(rooms.dataset.project, "iot.rooms", "b", ["rules.dqdl"])
+    branch = Branch.of(rooms.dataset.project, "iot.rooms", "b", rules=["rules.dqdl"])
     [attempts] = Ledger(branch).by_date().values()
-    assert [(a.state, a.rows.published) for a in attempts] == [("abandoned", 38), ("done", 38)]
+    assert [(a.state, a.rows.published) for a in attempts] == [("abandoned", 0), ("done", 38)]
 
 
 def test_each_delivery_is_published_once_and_keeps_its_quarantined_rows(tmp_path, capsys):

@@ -17,7 +17,7 @@ from support.project import OPEN_GATE, Project
 from support.reading import as_if_large, options, read, read_files, write
 
 from dq.cli import main
-from dq.errors import DataFault, UnreadableFile
+from dq.core.errors import DataFault, UnreadableFile
 from dq.ingest import ColumnSpec, open_files
 from dq.ingest.values import json_text
 from dq.lake.quarantine import RECORD
@@ -210,7 +210,7 @@ UNDER_A_CAP = """
 import resource, sys
 resource.setrlimit(resource.RLIMIT_DATA, (1 << 30, 1 << 30))
 from dq.cli import main
-from dq.errors import DataFault
+from dq.core.errors import DataFault
 from dq.ingest import open_data
 for path in sys.argv[1:]:
     try:

@@ -15,7 +15,7 @@ from deltalake import DeltaTable, write_deltalake
 from polars.testing import assert_frame_equal
 from support.reading import options, read, read_files, write
 
-from dq.errors import ConfigError, DataFault, NotFound, UnreadableFile
+from dq.core.errors import ConfigError, DataFault, NotFound, UnreadableFile
 from dq.ingest import open_data
 from dq.ingest.types import type_name
 

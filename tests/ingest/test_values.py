@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 from support.reading import as_if_large, read_files
 
-from dq.errors import DataFault
+from dq.core.errors import DataFault
 from dq.ingest import ColumnSpec
 from dq.ingest.types import parse_type, type_name, widened
 

@@ -9,7 +9,7 @@ import pytest
 from support.faults import Killed, at_write, raising
 from support.project import OPEN_GATE, Project
 
-from dq.errors import StorageError
+from dq.core.errors import StorageError
 from dq.lake import Lake
 from dq.lake.maintenance import maintain
 

@@ -13,10 +13,10 @@ from support.iceberg import table_of
 from support.project import OPEN_GATE, Project
 from support.servers import s3_bucket
 
+from dq.core.errors import Conflict
 from dq.lake import Lake
 from dq.lake.delta import Delta
 from dq.lake.maintenance import maintain
-from dq.lake.table import Conflict
 
 ONE, TWO, THREE = "2026-06-01", "2026-06-02", "2026-06-03"
 

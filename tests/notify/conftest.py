@@ -6,8 +6,8 @@ import yaml
 from support.servers import http_server
 
 from dq import config, notify
+from dq.core.records import Cause, Rows, RuleRecord
 from dq.lake.ledger import Ledger
-from dq.records import Cause, Rows, RuleRecord
 
 
 @dataclass

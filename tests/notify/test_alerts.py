@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 from dq import notify
 from dq.cli import main, parse
+from dq.config.notify import Route
+from dq.core.records import Attempt, Cause, ColumnScore, RuleRecord, Waiver
 from dq.notify.changes import changes
-from dq.notify.settings import Route
 from dq.notify.wording import next_steps
-from dq.records import Attempt, Cause, ColumnScore, RuleRecord, Waiver
 
 # Attempts at one date, and what people hear of each: A an alert, R a recovery, - nothing.
 STORIES = {

@@ -9,8 +9,8 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from support.servers import aws_server, free_port, smtp_server
 
-from dq.errors import ConfigError
-from dq.records import RuleRecord
+from dq.core.errors import ConfigError
+from dq.core.records import RuleRecord
 
 HOSTILE = 'IsComplete "<script>alert(1)</script> **bold** [a](http://x)\nRun: forged"'
 

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.project import OPEN_GATE, Project
 
-from dq import pipeline
+from dq.operations import gating
 from dq.operations.spreadsheet import guarded, unguarded
 
 DAY = "2026-06-01"
@@ -20,14 +20,8 @@ RULE = 'ColumnValues "amount" > 0 with threshold >= 0'
 def without_prefect(monkeypatch):
     """The flows have their own tests. These commands get the same steps, unwrapped."""
 
-    def launch(config_path, name, days, trigger, on_attempt, drop_missing):
-        from dq import config
-
-        dataset = config.load(config_path).dataset(name)
-        for day in days:
-            on_attempt(
-                pipeline.gate_date(dataset, day, pipeline.Request(trigger, None, drop_missing))
-            )
+    def launch(dataset, days, request, on_attempt, _):
+        gating.gate(dataset, days, request, gating.Runner(), on_attempt)
 
     monkeypatch.setattr("dq.flows.launch", launch)
 
@@ -208,6 +202,6 @@ def test_maintenance_expires_closed_rows_and_keeps_open_ones(project, capsys):
     project.dq("maintain", "--json")
     assert printed(capsys)[0]["quarantine_rows_expired"] == 0
     project.dq("maintain", "--older-than", "0s", "--json")
-    [tidied] = printed(capsys)
-    assert (tidied["quarantine_rows_expired"], tidied["files_vacuumed"] > 0) == (3, True)
+    [done] = printed(capsys)
+    assert (done["quarantine_rows_expired"], done["files_vacuumed"] > 0) == (3, True)
     assert project.quarantine()["_dq_status"].to_list() == ["failed"] * 3

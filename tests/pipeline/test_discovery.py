@@ -3,7 +3,7 @@ from datetime import date
 import pytest
 from support.project import Project
 
-from dq.ingest.discovery import files_by_date, files_of
+from dq.pipeline.raw.discovery import files_by_date, files_of
 
 DAY = date(2026, 6, 1)
 CASES = {

@@ -1,10 +1,9 @@
 import os
-from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 
 import polars as pl
 import pytest
-from support.project import OPEN_GATE, Project
+from support.project import OPEN_GATE, Project, around
 
 from dq import pipeline
 from dq.operations import waive
@@ -165,12 +164,13 @@ def test_files_that_change_during_the_run_are_not_published(tmp_path, name):
     project = Project(tmp_path)
     project.deliver(DAY, TEN)
 
-    def then_change(work):
-        pipeline.Steps().evaluate(work)
+    def then_change(evaluate):
+        evaluated = evaluate()
         project.deliver(DAY, "id,v\n77,1\n", name)
+        return evaluated
 
-    steps = replace(pipeline.Steps(), evaluate=then_change)
-    attempt = pipeline.gate_date(project.dataset, date.fromisoformat(DAY), steps=steps)
+    step = around("evaluate", then_change)
+    attempt = pipeline.gate_date(project.dataset, date.fromisoformat(DAY), step=step)
     assert attempt.outcome == "not_ready"
     assert project.curated().is_empty()
 
@@ -248,8 +248,8 @@ def test_a_librarys_error_text_stays_out_of_the_ledger(tmp_path, monkeypatch):
     monkeypatch.delenv("DQ_DEBUG", raising=False)
     project = Project(tmp_path)
     project.deliver(DAY, TEN)
-    steps = replace(pipeline.Steps(), evaluate=lambda work: int("someone@example.com"))
-    pipeline.gate_date(project.dataset, date.fromisoformat(DAY), steps=steps)
+    step = around("evaluate", lambda _: int("someone@example.com"))
+    pipeline.gate_date(project.dataset, date.fromisoformat(DAY), step=step)
     [attempt] = project.attempts(DAY)
     assert attempt.outcome == "error"
     assert "example.com" not in attempt.model_dump_json()

@@ -4,12 +4,13 @@ from datetime import date, timedelta
 
 import polars as pl
 import pytest
-from support.project import OPEN_GATE, Project
+from support.project import OPEN_GATE, Project, around
 
 from dq import pipeline
-from dq.errors import ConfigError
+from dq.core.errors import ConfigError
 from dq.lake import Lake
 from dq.operations import backlog, repair
+from dq.operations.gating import dry_run
 
 ONE, TWO = "2026-06-01", "2026-06-02"
 
@@ -62,7 +63,7 @@ def test_a_dry_run_judges_a_date_under_the_schema_of_those_before_it(tmp_path):
     project = Project(tmp_path)
     project.deliver(ONE, "id,v\n1,a\n")
     project.deliver(TWO, "id\n1\n")
-    previews = pipeline.previews(project.dataset, pipeline.survey(project.dataset).due, "run")
+    previews = dry_run(project.dataset, pipeline.survey(project.dataset).due, pipeline.Request())
     foretold = [attempt.outcome for attempt, _ in previews]
     assert foretold == [attempt.outcome for attempt in project.run()] == ["published", "blocked"]
 
@@ -92,14 +93,14 @@ def test_an_attempt_starts_again_if_a_file_of_its_snapshot_is_vacuumed(tmp_path)
     project.deliver(ONE, "id\n1\n2\n3\n")
     project.deliver(TWO, "id\n1\n")
 
-    def choose(work):
-        if work.attempt.number == 2:
+    def overtaken(choose):
+        if len(project.attempts(ONE)) == 2:
             project.reprocess(TWO)
             assert Lake(project.dataset).curated.table.vacuum(timedelta(0))
-        return pipeline.Steps().choose(work)
+        return choose()
 
-    steps = pipeline.Steps(choose=choose)
-    attempt = pipeline.gate_date(project.dataset, date.fromisoformat(ONE), steps=steps)
+    step = around("choose", overtaken)
+    attempt = pipeline.gate_date(project.dataset, date.fromisoformat(ONE), step=step)
     assert (attempt.outcome, attempt.number) == ("published", 3)
     assert sorted(project.curated().rows()) == [(1, TWO), (2, ONE), (3, ONE)]
 

@@ -7,12 +7,12 @@ from datetime import date, timedelta
 
 import polars as pl
 import pytest
-from support.project import OPEN_GATE, Project
+from support.project import OPEN_GATE, Project, around
 
 import dq
 from dq import pipeline, storage
 from dq.lake import key_index
-from dq.pipeline import checksums
+from dq.pipeline.raw import checksums
 
 DAY = date(2026, 6, 1)
 
@@ -60,10 +60,10 @@ def test_a_checksum_taken_in_the_background_is_of_the_bytes_that_were_judged(tmp
         project.deliver(DAY, "id\n2\n")
         return checksum(file)
 
-    steps = pipeline.Steps(ingest=lambda work: pipeline.Steps().ingest(work) or opened.set())
+    step = around("evaluate", lambda evaluate: opened.set() or evaluate())
     with monkeypatch.context() as patch:
         patch.setattr(storage, "checksum", late)
-        assert pipeline.gate_date(project.dataset, DAY, steps=steps).outcome == "not_ready"
+        assert pipeline.gate_date(project.dataset, DAY, step=step).outcome == "not_ready"
     [attempt] = project.run()
     assert attempt.files[0].sha256 == hashlib.sha256(b"id\n2\n").hexdigest()
     assert project.curated()["id"].to_list() == [2]

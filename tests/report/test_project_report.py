@@ -10,7 +10,7 @@ from support.project import OPEN_GATE, Project
 from support.servers import s3_bucket
 
 from dq import config, report
-from dq.history.series import Point
+from dq.core.series import Point
 from dq.lake.ledger import Ledger
 from dq.report import bands
 from dq.report.wording import percent
@@ -123,7 +123,7 @@ def test_the_number_of_forecasts_is_bounded_and_each_sees_only_the_past(monkeypa
     days = [date(2024, 1, 1) + timedelta(offset) for offset in range(1000)]
     names = [*map(str, range(50)), bands.ROW_COUNT]
     points = [Point(day, 1.0) for day in days]
-    values = dict.fromkeys(names, [bands.Reading(day, 1.0) for day in days])
+    values = dict.fromkeys(names, [bands.BandedPoint(day, 1.0) for day in days])
     bands.readings_of(values, dict.fromkeys(names, points), "LINEAR")
     assert calls[:1000] == list(range(1000))
     assert len(calls) <= 1000 + bands.MOST_BANDS

@@ -8,7 +8,7 @@ import pytest
 from support.judging import letters
 
 import dq
-from dq.dqdl import salvage
+from dq.rules.rulesets import salvage
 
 FILES = sorted(Path(__file__).with_name("cases").glob("*.jsonl"))
 CASES = [json.loads(line) for file in FILES for line in file.read_bytes().splitlines()]

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from dq.cli import main
-from dq.errors import ConfigError
+from dq.core.errors import ConfigError
 from dq.schema.definitions import read_definition
 
 

@@ -12,7 +12,6 @@ from dq.ingest.options import ColumnSpec
 from dq.ingest.types import parse_type, type_name
 from dq.schema.model import Registry
 from dq.schema.review import review
-from dq.schema.settings import SchemaSettings
 
 REQUIRED, OPTIONAL = ColumnSpec(required=True), ColumnSpec(required=False)
 
@@ -25,7 +24,7 @@ class Feed:
         columns = dict([*word.rstrip("?").split(":", 1), "long"][:2] for word in text.split())
         found = pl.Schema({name: parse_type(spelling) for name, spelling in columns.items()})
         partial = frozenset(word[:-1] for word in text.split() if word.endswith("?"))
-        settings = SchemaSettings(compatibility=self.mode)
+        settings = self.mode
         origin, under = f"2026-01-{day:02}", self.judged.get(day)
         result = review(self.registry, found, partial, declared, settings, origin, under)
         if result.violation:

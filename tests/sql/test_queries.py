@@ -13,10 +13,10 @@ from hypothesis import strategies as st
 from support.sql_tables import NOW, mask, query, recorded, source
 
 from dq import sql
-from dq.errors import UnreadableFile
-from dq.patterns import PatternError, matching
-from dq.source import Batch, Outgrown, Source
+from dq.core.errors import UnreadableFile
+from dq.core.source import Batch, Outgrown, Source
 from dq.sql import SqlError, database, functions, streams
+from dq.sql.patterns import PatternError, matching
 
 ROWS = pl.DataFrame({"n": range(3000), "s": "secret", "unused": 0})
 ESCAPES = [

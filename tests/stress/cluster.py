@@ -16,14 +16,14 @@ import psutil
 from deltalake import DeltaTable
 from support.cluster import differs, dqdl_cases, orders, orders_project, two_workers
 
-from dq.parallel import Cluster
+from dq.cluster.workers import DaskExecutor
 from dq.rules.aggregates import FewDistinct
 
 
 def cases(folder, args):
     """Every DQDL case in three shards, with references and distinct values shuffled too."""
     with two_workers() as workers:
-        workers.small_reference_shards, most, FewDistinct.most = 0, FewDistinct.most, 1
+        workers.small_shards, most, FewDistinct.most = 0, FewDistinct.most, 1
         found = {name: differs(workers=workers, **case) for name, case in dqdl_cases()}
     FewDistinct.most = most
     assert not any(found.values()), {name: text for name, text in found.items() if text}
@@ -58,7 +58,7 @@ def killed(folder, args):
     """Orders, undisturbed and then with a worker killed at several moments of the run."""
     alone = orders(folder, args.rows)
     [expected] = alone.run()
-    Cluster.small_reference_shards, few = 0, Cluster.small_reference_shards
+    DaskExecutor.small_shards, few = 0, DaskExecutor.small_shards
     with two_workers() as workers:
         began = time.monotonic()
         same_as(alone, expected, orders_project(folder / "calm", folder, dask=workers.address))
@@ -71,7 +71,7 @@ def killed(folder, args):
             spread = orders_project(folder / f"{share}", folder, dask=workers.address)
             same_as(alone, expected, spread)
             assert not timer.is_alive() and not psutil.pid_exists(victim), "it ended too soon"
-    Cluster.small_reference_shards = few
+    DaskExecutor.small_shards = few
     return f"{expected.rows} undisturbed and after each of 4 kills"
 
 

@@ -27,6 +27,7 @@ from support.servers import s3_bucket  # noqa: E402
 from dq import config, pipeline  # noqa: E402
 from dq.lake import Lake  # noqa: E402
 from dq.lake.maintenance import maintain  # noqa: E402
+from dq.operations.gating import dry_run  # noqa: E402
 
 DAYS = [date(2026, 6, day) for day in range(1, 5)]
 
@@ -77,7 +78,7 @@ class Trial:
 
 def child(path, *work):
     dataset, gate = config.load(path).dataset("d"), pipeline.gate_date
-    pipeline.rehearse(dataset, DAYS[0])
+    list(dry_run(dataset, DAYS[:1], pipeline.Request()))
     print("ready", flush=True)
     input()
     for item in work:

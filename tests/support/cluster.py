@@ -16,9 +16,8 @@ from support.project import Project
 import dq
 from dq import engine
 from dq.cluster.connection import connected, local_cluster
-from dq.engine.tables import Held
-from dq.parallel import Threads
-from dq.source import Batch, Source
+from dq.core.source import Batch, Source
+from dq.engine.tables import CachedShard
 
 ROOT = Path(__file__).parents[2]
 NOW = datetime(2027, 3, 10, tzinfo=UTC)
@@ -33,12 +32,14 @@ def two_workers(**options):
 
 def in_shards(frame, count=3):
     slices = frame.iter_slices(max(math.ceil(frame.height / count), 1))
-    return Source(frame.schema, [Held(None, [Batch(rows, "")]) for rows in slices])
+    return Source(frame.schema, [CachedShard(None, [Batch(rows, "")]) for rows in slices])
 
 
 def findings(frame, rules, executor, references=None, **options):
     """All that an evaluation says, of the whole and of each row."""
-    references = {alias: in_shards(rows, 2) for alias, rows in (references or {}).items()}
+    references = {
+        a: engine.Reference(in_shards(rows, 2), a) for a, rows in (references or {}).items()
+    }
     options = engine.Options(references, executor=executor, **{"now": NOW, **options})
     found = engine.run(
         in_shards(frame), dq.parse(rules), options, lambda judged: judged.verdicts().rows()
@@ -47,7 +48,9 @@ def findings(frame, rules, executor, references=None, **options):
 
 
 def differs(frame, rules, workers, references=None, **options):
-    theirs, ours = (findings(frame, rules, e, references, **options) for e in (workers, Threads()))
+    theirs, ours = (
+        findings(frame, rules, e, references, **options) for e in (workers, engine.ScanExecutor())
+    )
     return None if theirs == ours else f"cluster: {theirs}\nalone:   {ours}"
 
 

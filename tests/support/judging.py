@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import polars as pl
 
 import dq
-from dq.source import Batch, Source
+from dq.core.source import Batch, Source
 
 NOW = datetime(2027, 3, 10, 12, 0, 30, tzinfo=UTC)
 LETTERS = {"DataQualityRulesPass": "P", "DataQualityRulesFail": "F", "DataQualityRulesSkip": "S"}

@@ -16,7 +16,7 @@ from support.model import JUNK, LIMIT, File, Model
 from support.project import Project
 
 from dq import pipeline
-from dq.errors import StorageError
+from dq.core.errors import StorageError
 from dq.lake import Lake
 from dq.lake.maintenance import maintain
 from dq.operations import backlog, repair, waive

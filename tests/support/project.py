@@ -93,3 +93,10 @@ class Project:
     def dq(self, *arguments):
         """Run the command in this process; read what it printed with capsys."""
         return main([*map(str, arguments), "--config", str(self.path)])
+
+
+def around(name, action):
+    """A step that hands the named one, as a function of nothing, to `action`."""
+    return lambda work, *values: (
+        action(lambda: work(*values)) if work.__name__ == name else work(*values)
+    )

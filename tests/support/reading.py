@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import polars as pl
 
 from dq import storage
+from dq.core.source import Source, settled
 from dq.ingest import ColumnSpec, CsvOptions, ReadOptions, as_text, limits, open_files
 from dq.ingest.formats import blocks
-from dq.source import Source, settled
 
 
 @dataclass

@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from dq import sql
-from dq.source import Batch, Source
+from dq.core.source import Batch, Source
 
 NOW = datetime(2024, 3, 10, 12, 30, tzinfo=UTC)
 

@@ -11,11 +11,11 @@ from typing import Any
 import fastavro
 import polars as pl
 
-from dq.errors import DataFault, DqError, UnreadableFile
+from dq.core.errors import DataFault, DqError, UnreadableFile
 from dq.ingest import limits
 from dq.ingest.formats.streams import unpacked
 from dq.ingest.options import ReadOptions
-from dq.ingest.raw import VALUE, Records, Table, Wanted, frame_of
+from dq.ingest.raw import VALUE, RawTable, Records, Wanted, frame_of
 from dq.ingest.type_syntax import MAX_NESTING, MAX_PRECISION
 from dq.ingest.types import TIMESTAMP, field_types, item_type
 from dq.storage import FileInfo
@@ -74,7 +74,7 @@ class Container:
                 position += len(records)
 
 
-def open_table(file: FileInfo, options: ReadOptions, room: int) -> Table:
+def open_table(file: FileInfo, options: ReadOptions, room: int) -> RawTable:
     with _reader(file) as reader:
         written = reader.writer_schema
     if not isinstance(written, dict) or written["type"] != "record":
@@ -82,7 +82,7 @@ def open_table(file: FileInfo, options: ReadOptions, room: int) -> Table:
     limits.check_columns(file.url, len(written["fields"]))
     named: dict[str, pl.DataType | None] = {}
     schema = {f["name"]: _dtype(f["type"], named, file.url, 0) for f in written["fields"]}
-    return Table(file.url, schema, [Container(file, schema)])
+    return RawTable(file.url, schema, [Container(file, schema)])
 
 
 def _dtype(

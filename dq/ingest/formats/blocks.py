@@ -6,10 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Protocol
 
+from dq.core.executor import one_ahead
 from dq.ingest import limits
-from dq.ingest.formats.streams import Text
-from dq.ingest.raw import Held, Piece, Records, Wanted
-from dq.parallel import one_ahead
+from dq.ingest.formats.streams import TextFile
+from dq.ingest.raw import ParsedPiece, Piece, Records, Wanted
 
 HELD_FILE_BYTES = 4 * limits.MIB
 
@@ -36,19 +36,21 @@ class Syntax(Protocol):
     """How one file's text falls into records and fields."""
 
     @property
-    def text(self) -> Text: ...
+    def text(self) -> TextFile: ...
 
     def blocks(self) -> Iterator[tuple[Block, bytes]]: ...
 
     def parse(self, block: Block, data: bytes, wanted: Wanted | None) -> Iterator[Records]: ...
 
 
-class Measure(Protocol):
+class BlockExtent(Protocol):
     def __call__(self, block: Block, data: bytes, last: bool) -> Block:
         """`block`, extended over as many whole records as `data` starts with."""
 
 
-def cut(text: Text, first: Block, size: int, measure: Measure) -> Iterator[tuple[Block, bytes]]:
+def cut(
+    text: TextFile, first: Block, size: int, measure: BlockExtent
+) -> Iterator[tuple[Block, bytes]]:
     """The next bytes are read, and decompressed, while the caller works on these."""
     block, rest = first, b""
     with text.opened(first.start) as read, ThreadPoolExecutor(1) as reader:
@@ -118,7 +120,7 @@ def pieces(
         small = block.start + block.size <= min(room, HELD_FILE_BYTES)
         if small and block.records * width() <= limits.BATCH_CELLS:
             parsed = list(syntax.parse(block, data, None))
-            found += [Held(records, _load(block) / len(parsed)) for records in parsed]
+            found += [ParsedPiece(records, _load(block) / len(parsed)) for records in parsed]
         elif seekable:
             found.append(Range(syntax, block))
         else:

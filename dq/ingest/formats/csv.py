@@ -7,16 +7,16 @@ from functools import cached_property
 
 import polars as pl
 
-from dq.errors import DataFault
+from dq.core.errors import DataFault
 from dq.ingest import limits
 from dq.ingest.formats import blocks
 from dq.ingest.formats.blocks import Block
 from dq.ingest.formats.csv_dialect import Dialect, sniff
 from dq.ingest.formats.csv_patterns import BREAK, QUOTED, Patterns
-from dq.ingest.formats.streams import Text
+from dq.ingest.formats.streams import TextFile
 from dq.ingest.names import format_of
 from dq.ingest.options import ReadOptions
-from dq.ingest.raw import Records, Style, Table, Wanted, frame_of
+from dq.ingest.raw import RawTable, Records, Style, Wanted, frame_of
 from dq.storage import FileInfo
 
 _WIDEST_PATTERN = 1000  # Columns. A pattern for more is too large to compile.
@@ -24,21 +24,21 @@ _LONE_CR = re.compile(rb"\r(?!\n)")
 _line = pl.col("line")
 
 
-def open_table(file: FileInfo, options: ReadOptions, room: int) -> Table:
-    text = Text(file, options.csv.encoding)
+def open_table(file: FileInfo, options: ReadOptions, room: int) -> RawTable:
+    text = TextFile(file, options.csv.encoding)
     tabs = (options.format or format_of(file.url)) == "tsv"
     dialect = sniff(text, options.csv, "\t,;|" if tabs else ",;\t|")
     style = Style.SEMICOLONS if dialect and dialect.delimiter == ";" else Style.CSV
     if dialect is None:
-        return Table(file.url, {}, [], style)
+        return RawTable(file.url, {}, [], style)
     syntax = Delimited(text, dialect)
     pieces = blocks.pieces(syntax, syntax.blocks(), lambda: dialect.width, room, text.is_plain())
-    return Table(file.url, dict.fromkeys(dialect.names), pieces, style)
+    return RawTable(file.url, dict.fromkeys(dialect.names), pieces, style)
 
 
 @dataclass(frozen=True)
 class Delimited:
-    text: Text
+    text: TextFile
     dialect: Dialect
 
     @cached_property

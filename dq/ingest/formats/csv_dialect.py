@@ -7,12 +7,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
-from dq.errors import DataFault
+from dq.core.errors import DataFault
 from dq.ingest import limits
 from dq.ingest.formats import header
 from dq.ingest.formats.blocks import Block, block_size
 from dq.ingest.formats.header import Row
-from dq.ingest.formats.streams import Text
+from dq.ingest.formats.streams import TextFile
 from dq.ingest.options import CsvOptions
 
 HEAD_BYTES = 1 << 16
@@ -47,7 +47,7 @@ class _Reading:
         return (True, share, width) if len(self.header) > 1 else (False, 0, 0)
 
 
-def sniff(text: Text, options: CsvOptions, delimiters: str) -> Dialect | None:
+def sniff(text: TextFile, options: CsvOptions, delimiters: str) -> Dialect | None:
     """None for a file with no header and no rows."""
     head, lines = _head(text, (options.skip_rows or 0) + header.SAMPLE_ROWS)
     bom = len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0
@@ -86,7 +86,7 @@ def _is_padded(reading: _Reading, lines: list[str]) -> bool:
     return reading.delimiter + " " in lines[0] and not tight
 
 
-def _head(text: Text, count: int) -> tuple[bytes, list[str]]:
+def _head(text: TextFile, count: int) -> tuple[bytes, list[str]]:
     """The first bytes, and up to `count` whole lines from them."""
     for size in (HEAD_BYTES, 16 * HEAD_BYTES, limits.MAX_RECORD_BYTES + 1):
         head = text.slice(0, size)

@@ -12,12 +12,12 @@ import polars as pl
 from deltalake import DeltaTable
 
 from dq import storage
-from dq.errors import DqError, UnreadableFile
+from dq.core.errors import DqError, UnreadableFile
 from dq.ingest import limits
 from dq.ingest.formats import parquet
 from dq.ingest.formats.partitions import Partitions, WithConstants, check_partitions, passes
 from dq.ingest.options import ReadOptions
-from dq.ingest.raw import Piece, Records, Table, Wanted, narrowed
+from dq.ingest.raw import Piece, RawTable, Records, Wanted, narrowed
 from dq.ingest.values.render import rendered
 from dq.storage import FileInfo
 from dq.storage.delta_uri import delta_uri
@@ -34,7 +34,7 @@ def _opened(url: str, version: int | None = None) -> Iterator[DeltaTable]:
 
 
 @dataclass(frozen=True)
-class Scan:
+class DeltaScan:
     """Read by deltalake, for tables whose files do not by themselves hold their rows."""
 
     url: str
@@ -53,7 +53,7 @@ class Scan:
             yield Records(chosen.slice(start, step), start + 1)
 
 
-def open_delta(url: str, partitions: Partitions) -> Table:
+def open_delta(url: str, partitions: Partitions) -> RawTable:
     url = url if storage.is_remote(url) else os.path.abspath(url)
     with _opened(url) as table:
         schema = pl.Schema(table.schema().to_arrow())
@@ -76,13 +76,13 @@ def open_delta(url: str, partitions: Partitions) -> Table:
     ]
     if kept and (mapped or features):
         predicate = _predicate({name: {spelled[name][n] for n in kept} for name in partitions})
-        return Table(url, schema, [Scan(url, version, predicate)])
+        return RawTable(url, schema, [DeltaScan(url, version, predicate)])
     pieces: list[Piece] = []
     for number in kept:
         action = actions.row(number, named=True)
         constants = [column.slice(number, 1) for column in values]
         pieces += [WithConstants(piece, constants) for piece in _slices(url, action)]
-    return Table(url, schema, pieces)
+    return RawTable(url, schema, pieces)
 
 
 def _slices(url: str, action: dict) -> Sequence[Piece]:

@@ -4,18 +4,20 @@ from typing import Any
 
 import polars as pl
 
-from dq.errors import ConfigError
+from dq.core.errors import ConfigError
 from dq.ingest import limits
 from dq.ingest.columns import check_distinct
-from dq.ingest.raw import Held, Records, Table, frame_of
+from dq.ingest.raw import ParsedPiece, RawTable, Records, frame_of
 
 
-def open_frame(data: Any) -> Table:
+def open_frame(data: Any) -> RawTable:
     frame = _as_polars(data)
     step = limits.batch_rows(frame.width)
     slices = {start: frame.slice(start, step) for start in range(0, frame.height, step)}
-    pieces = [Held(Records(rows, start + 1), rows.height / step) for start, rows in slices.items()]
-    return Table("", frame.schema, pieces)
+    pieces = [
+        ParsedPiece(Records(rows, start + 1), rows.height / step) for start, rows in slices.items()
+    ]
+    return RawTable("", frame.schema, pieces)
 
 
 def _as_polars(data: Any) -> pl.DataFrame:

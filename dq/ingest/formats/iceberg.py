@@ -1,27 +1,24 @@
 """An Iceberg table, at the snapshot that it has when it is opened."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import polars as pl
 from pyiceberg import table as iceberg
 from pyiceberg.io.pyarrow import schema_to_pyarrow
 from pyiceberg.schema import Schema
 
-from dq.errors import ConfigError
+from dq.core.errors import ConfigError
 from dq.ingest import limits
 from dq.ingest.formats.partitions import Partitions, check_partitions, passes
-from dq.ingest.raw import Records, Table, Wanted, narrowed
-from dq.lake.iceberg.finding import find, head_of
-from dq.lake.iceberg.reading import Reader, tasks_of
-
-if TYPE_CHECKING:
-    from dq.config import Project
+from dq.ingest.raw import RawTable, Records, Wanted, narrowed
+from dq.storage.iceberg.catalog import Catalog
+from dq.storage.iceberg.finding import find, head_of
+from dq.storage.iceberg.reading import Reader, tasks_of
 
 
 @dataclass(frozen=True)
-class DataFile:
+class IcebergFile:
     reader: Reader
     task: iceberg.FileScanTask
     schema: Schema
@@ -40,8 +37,10 @@ class DataFile:
                 position += frame.height
 
 
-def open_iceberg(given: str, partitions: Partitions, project: "Project | None") -> list[Table]:
-    table, branch = find(given, project)
+def open_iceberg(
+    given: str, partitions: Partitions, catalog: Callable[[], Catalog] | None
+) -> list[RawTable]:
+    table, branch = find(given, catalog)
     snapshot = head_of(table, branch, given) if branch else table.current_snapshot()
     schema = table.schema()
     if branch and snapshot and snapshot != table.current_snapshot():
@@ -55,11 +54,13 @@ def open_iceberg(given: str, partitions: Partitions, project: "Project | None") 
 
 def as_tables(
     table: iceberg.Table, tasks: Mapping[str, iceberg.FileScanTask], schema: Schema
-) -> list[Table]:
+) -> list[RawTable]:
     """One for each data file, under the name that it is given."""
     reader, types = Reader.of(table), pl.DataFrame(schema_to_pyarrow(schema).empty_table()).schema
-    files = [Table(name, types, [DataFile(reader, task, schema)]) for name, task in tasks.items()]
-    return files or [Table(table.location(), types, [])]
+    files = [
+        RawTable(name, types, [IcebergFile(reader, task, schema)]) for name, task in tasks.items()
+    ]
+    return files or [RawTable(table.location(), types, [])]
 
 
 def partition_of(

@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from dq import storage
-from dq.errors import DataFault, UnreadableFile
-from dq.ingest.raw import VALUE, Piece, Records, Table, Wanted, frame_of
+from dq.core.errors import DataFault, UnreadableFile
+from dq.ingest.raw import VALUE, Piece, RawTable, Records, Wanted, frame_of
 from dq.ingest.types import TIMESTAMP
 from dq.storage import FileInfo
 
@@ -42,7 +42,7 @@ class Repaired:
         return micros.cast(TIMESTAMP).alias(column.name)
 
 
-def repaired(table: Table, file: FileInfo) -> Table:
+def repaired(table: RawTable, file: FileInfo) -> RawTable:
     """Such columns in microseconds, or in nanoseconds if they need them."""
     metadata = pq.read_metadata(storage.at(file.url).local_copy(file))
     names = [c.path for c in metadata.schema if c.physical_type == "INT96"]
@@ -51,7 +51,7 @@ def repaired(table: Table, file: FileInfo) -> Table:
     return replace(table, schema={**table.schema, **dtypes}, pieces=pieces)
 
 
-def _dtype(table: Table, file: FileInfo, name: str) -> pl.DataType:
+def _dtype(table: RawTable, file: FileInfo, name: str) -> pl.DataType:
     needs_nanos = overflows = False
     for records in (found for piece in table.pieces for found in piece.read({name: None})):
         nanos = records.frame.to_series().alias(VALUE).to_physical()

@@ -7,19 +7,19 @@ from typing import Any
 
 import polars as pl
 
+from dq.core.executor import one_ahead
+from dq.core.source import Shortcut
 from dq.ingest import limits
 from dq.ingest.formats import blocks, json_arrays
 from dq.ingest.formats.blocks import Block
-from dq.ingest.formats.streams import Text
+from dq.ingest.formats.streams import TextFile
 from dq.ingest.names import format_of
 from dq.ingest.options import ReadOptions
-from dq.ingest.raw import REJECTS, VALUE, Records, Style, Table, Wanted, frame_of
+from dq.ingest.raw import REJECTS, VALUE, RawTable, Records, Style, Wanted, frame_of
 from dq.ingest.types import field_types
 from dq.ingest.values import json_text
 from dq.ingest.values.convert import nulls
 from dq.ingest.values.render import rendered
-from dq.parallel import one_ahead
-from dq.source import Shortcut
 from dq.storage import FileInfo
 
 SHAPE_LINES = 100
@@ -30,8 +30,8 @@ _INDENTED = re.compile(rb"\s*(\[|\{[ \t\r]*\n)")
 Record = dict[str, Any]
 
 
-def open_table(file: FileInfo, options: ReadOptions, room: int) -> Table:
-    text = Text(file, options.csv.encoding)
+def open_table(file: FileInfo, options: ReadOptions, room: int) -> RawTable:
+    text = TextFile(file, options.csv.encoding)
     head = text.slice(0, 1 << 16)
     if b"\0" in head[:4]:
         raise text.undecodable()
@@ -53,12 +53,12 @@ def open_table(file: FileInfo, options: ReadOptions, room: int) -> Table:
     pieces = blocks.pieces(syntax, every, names.__len__, room, text.is_plain() and not spread)
     for _ in every:
         pass
-    return Table(file.url, names, pieces, Style.JSON)
+    return RawTable(file.url, names, pieces, Style.JSON)
 
 
 @dataclass(frozen=True)
 class JsonRecords:
-    text: Text
+    text: TextFile
     start: int
     spread: bool  # Whether records span lines or share them, as in an array.
 

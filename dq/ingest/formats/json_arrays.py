@@ -5,17 +5,17 @@ import json
 import re
 from collections.abc import Iterator
 
-from dq.errors import DataFault
+from dq.core.errors import DataFault
 from dq.ingest import limits
 from dq.ingest.formats.blocks import Block
-from dq.ingest.formats.streams import Read, Text
+from dq.ingest.formats.streams import Read, TextFile
 
 CHUNK_BYTES = 4 * limits.MIB
 _SPACE = re.compile(r"[ \t\r\n]*")
 _SKIMMER = json.JSONDecoder(parse_int=len, parse_float=len)  # Only where values end matters.
 
 
-def as_lines(text: Text, start: int) -> Iterator[tuple[Block, bytes]]:
+def as_lines(text: TextFile, start: int) -> Iterator[tuple[Block, bytes]]:
     def finished() -> tuple[Block, bytes]:
         data = "\n".join([*lines, ""]).encode()
         return Block(block.start, len(data), block.position, records=len(lines)), data

@@ -7,12 +7,13 @@ from dataclasses import dataclass
 import polars as pl
 
 from dq import storage
-from dq.errors import UnreadableFile
+from dq.core.columns import column
+from dq.core.errors import UnreadableFile
+from dq.core.source import Shortcut
 from dq.ingest import limits
-from dq.ingest.formats.parquet_shortcuts import Shortcuts, shortcuts_for
+from dq.ingest.formats.parquet_shortcuts import Shortcuts
 from dq.ingest.options import ReadOptions
-from dq.ingest.raw import Records, Table, Wanted, frame_of
-from dq.source import Shortcut
+from dq.ingest.raw import RawTable, Records, Wanted, frame_of
 from dq.storage import FileInfo
 
 SLICE_BYTES = 32 * limits.MIB  # As stored, that is, compressed.
@@ -40,6 +41,7 @@ class Slice:
     start: int
     length: int
     load: float
+    shortcuts: Shortcuts
 
     @property
     def is_small_file(self) -> bool:
@@ -48,21 +50,19 @@ class Slice:
     def read(self, wanted: Wanted) -> Iterator[Records]:
         with _scan(self.file) as scan:
             schema = {name: dtype for name, dtype in self.schema.items() if name in wanted}
-            shortcuts = self._shortcuts(schema, wanted)
+            offered = (n for n in schema if wanted[n] is Shortcut.CODES and schema[n] == pl.String)
+            texts = set(offered) if self.load >= LARGE_LOAD else set()
+            self.shortcuts.consider(scan, texts)
             frame = frame_of([], self.length)
-            if chosen := [shortcuts.expression(n) for n in schema]:
+            if chosen := [
+                self.shortcuts.expression(n) if n in texts else column(n) for n in schema
+            ]:
                 frame = scan.slice(self.start, self.length).select(chosen).collect()
-        shortcuts.learn_from(frame)
+        self.shortcuts.learn_from(frame)
         yield Records(frame, self.start + 1)
 
-    def _shortcuts(self, schema: Mapping[str, pl.DataType], wanted: Wanted) -> Shortcuts:
-        offered = {name: wanted[name] for name in schema} if self.load >= LARGE_LOAD else {}
-        coded = (name for name, way in offered.items() if way is Shortcut.CODES)
-        texts = tuple(name for name in coded if schema[name] == pl.String)
-        return shortcuts_for(self.file, texts) if texts else Shortcuts()
 
-
-def open_table(file: FileInfo, options: ReadOptions, room: int) -> Table:
+def open_table(file: FileInfo, options: ReadOptions, room: int) -> RawTable:
     schema = schema_of(file)
     with _scan(file) as scan:
         rows = scan.select(pl.len()).collect().item()
@@ -76,11 +76,12 @@ def schema_of(file: FileInfo) -> pl.Schema:
     return schema
 
 
-def table_of(file: FileInfo, schema: pl.Schema, rows: int) -> Table:
+def table_of(file: FileInfo, schema: pl.Schema, rows: int) -> RawTable:
     step = min(limits.batch_rows(len(schema)), max(rows * SLICE_BYTES // file.size, 1))
     lengths = {start: min(step, rows - start) for start in range(0, rows, step)}
-    slices = [Slice(file, schema, at, n, n / step) for at, n in lengths.items()]
-    table = Table(file.url, schema, slices)
+    shortcuts = Shortcuts()
+    slices = [Slice(file, schema, at, n, n / step, shortcuts) for at, n in lengths.items()]
+    table = RawTable(file.url, schema, slices)
     if pl.Datetime("ns") in schema.dtypes():
         from dq.ingest.formats import int96
 

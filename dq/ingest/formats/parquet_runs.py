@@ -8,17 +8,18 @@ from typing import Any
 import polars as pl
 
 from dq import storage
-from dq.columns import column
+from dq.core.batching import gathered
+from dq.core.columns import column
+from dq.core.executor import in_threads
 from dq.ingest.formats.parquet import FAULTS, Slice, open_table, schema_of, table_of
 from dq.ingest.options import ReadOptions
-from dq.ingest.raw import Held, Piece, Records, Table, Wanted
-from dq.parallel import in_threads
+from dq.ingest.raw import ParsedPiece, Piece, RawTable, Records, Wanted
 from dq.storage import FileInfo
 
 FILES_AT_ONCE = 100  # Each is open meanwhile.
 
 
-def open_tables(files: Sequence[FileInfo]) -> list[Table]:
+def open_tables(files: Sequence[FileInfo]) -> list[RawTable]:
     in_threads(lambda file: storage.at(file.url).local_copy(file), files)
     tables = []
     for run, schema in _alike([(file, schema_of(file)) for file in files]):
@@ -48,18 +49,14 @@ def read_together(pieces: Sequence[Piece], wanted: Sequence[Wanted]) -> list[Pie
             if rows.height == sum(small[n].length for n in run):
                 for n in run:
                     own, rows = rows.slice(0, small[n].length), rows.slice(small[n].length)
-                    found[n] = _around(Held(Records(own), small[n].load), pieces[n])
+                    found[n] = _around(ParsedPiece(Records(own), small[n].load), pieces[n])
     return found
 
 
 def _alike(items: Sequence[tuple[Any, Any]]) -> list[tuple[list[Any], Any]]:
     """Runs of items of the same kind, each with that kind."""
-    runs: list[tuple[list[Any], Any]] = []
-    for item, kind in items:
-        if not runs or runs[-1][1] != kind or len(runs[-1][0]) == FILES_AT_ONCE:
-            runs.append(([], kind))
-        runs[-1][0].append(item)
-    return runs
+    runs = gathered(items, lambda _: 1, FILES_AT_ONCE, lambda a, b: a[1] == b[1])
+    return [([item for item, _ in run], run[0][1]) for run in runs]
 
 
 def _innermost(piece: Any) -> Piece:

@@ -1,13 +1,10 @@
 """Which columns of a Parquet file are worth reading as codes."""
 
 from dataclasses import dataclass, field
-from functools import lru_cache
 
 import polars as pl
 
-from dq import storage
-from dq.columns import column
-from dq.storage import FileInfo
+from dq.core.columns import column
 
 SAMPLE, FEW_IN_SAMPLE = 2000, 500
 MOST_CODES = 20_000
@@ -15,7 +12,16 @@ MOST_CODES = 20_000
 
 @dataclass
 class Shortcuts:
+    """One file's, shared by its slices."""
+
+    sampled: set[str] = field(default_factory=set)
     coded: set[str] = field(default_factory=set)
+
+    def consider(self, scan: pl.LazyFrame, texts: set[str]) -> None:
+        if unseen := texts - self.sampled:
+            sample = scan.select(map(column, unseen)).head(SAMPLE).collect()
+            self.coded |= {v.name for v in sample if v.alias("value").n_unique() <= FEW_IN_SAMPLE}
+            self.sampled |= unseen
 
     def expression(self, name: str) -> pl.Expr:
         if name not in self.coded:
@@ -29,10 +35,3 @@ class Shortcuts:
             coded = name in self.coded and isinstance(dtype, pl.Categorical)
             if coded and len(dtype.categories.to_series()) > MOST_CODES:  # type: ignore[attr-defined]
                 self.coded.discard(name)
-
-
-@lru_cache(maxsize=64)
-def shortcuts_for(file: FileInfo, texts: tuple[str, ...]) -> Shortcuts:
-    scan = storage.scan_parquet(storage.at(file.url).local_copy(file))
-    sample = scan.select(map(column, texts)).head(SAMPLE).collect()
-    return Shortcuts({v.name for v in sample if v.alias("value").n_unique() <= FEW_IN_SAMPLE})

@@ -6,10 +6,10 @@ from urllib.parse import unquote
 
 import polars as pl
 
-from dq.errors import ConfigError
+from dq.core.errors import ConfigError
 from dq.ingest import inference
 from dq.ingest.options import folded
-from dq.ingest.raw import Piece, Records, Style, Table, Wanted, frame_of
+from dq.ingest.raw import Piece, RawTable, Records, Style, Wanted, frame_of
 from dq.ingest.values.convert import from_text
 from dq.ingest.values.notation import Notation
 from dq.ingest.values.survey import survey
@@ -58,8 +58,8 @@ def with_folder_columns(
     root: str,
     files: Sequence[FileInfo],
     partitions: Partitions,
-    open_tables: Callable[[Sequence[FileInfo]], list[Table]],
-) -> tuple[list[FileInfo], list[Table]]:
+    open_tables: Callable[[Sequence[FileInfo]], list[RawTable]],
+) -> tuple[list[FileInfo], list[RawTable]]:
     """The files that pass, opened. Typed files gain the partition columns that they lack."""
     values = [_folder_values(file.url[len(root) :]) for file in files]
     names = dict.fromkeys(name for found in values for name in found)

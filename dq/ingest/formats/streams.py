@@ -13,7 +13,7 @@ from typing import IO, Any
 import polars as pl
 
 from dq import storage
-from dq.errors import DataFault, UnreadableFile
+from dq.core.errors import DataFault, UnreadableFile
 from dq.storage import FileInfo
 from dq.storage.local import explained
 
@@ -55,7 +55,7 @@ def _cut_off(file: FileInfo) -> DataFault:
 
 
 @dataclass(frozen=True)
-class Text:
+class TextFile:
     file: FileInfo
     encoding: str
 

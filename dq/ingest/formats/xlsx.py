@@ -11,12 +11,12 @@ from typing import IO, Any
 import openpyxl
 import polars as pl
 
-from dq.errors import ConfigError, DataFault, DqError, UnreadableFile, did_you_mean
+from dq.core.errors import ConfigError, DataFault, DqError, UnreadableFile, did_you_mean
 from dq.ingest import limits
 from dq.ingest.formats import header
 from dq.ingest.formats.streams import stored_bytes
 from dq.ingest.options import ReadOptions
-from dq.ingest.raw import REJECTS, Held, Piece, Records, Style, Table, frame_of
+from dq.ingest.raw import REJECTS, ParsedPiece, Piece, RawTable, Records, Style, frame_of
 from dq.storage import FileInfo
 
 _CELLS = 500_000  # Python objects in memory at once.
@@ -25,7 +25,7 @@ _CELLS = 500_000  # Python objects in memory at once.
 warnings.filterwarnings("ignore", category=UserWarning, module=r"openpyxl\.")
 
 
-def open_table(file: FileInfo, options: ReadOptions, room: int) -> Table:
+def open_table(file: FileInfo, options: ReadOptions, room: int) -> RawTable:
     with stored_bytes(file) as stream:
         try:
             _check_size(file.url, stream)
@@ -86,11 +86,11 @@ def _text(value: Any, point: str) -> str:
     return "" if value is None else str(value)
 
 
-def _table(url: str, rows: Iterator[header.Row], skip: int | None) -> Table:
+def _table(url: str, rows: Iterator[header.Row], skip: int | None) -> RawTable:
     numbered = ((n, row) for n, row in enumerate(rows, 1) if n > (skip or 0))
     first = next(((n, row) for n, row in numbered if header.filled(row)), None)
     if first is None:
-        return Table(url, {}, [], Style.SHEET)
+        return RawTable(url, {}, [], Style.SHEET)
     head = [first, *islice(numbered, header.SAMPLE_ROWS)]
     widest = max(len(row) for _, row in head)
     padded = [[*row, *[""] * (widest - len(row))] for _, row in head]
@@ -103,9 +103,9 @@ def _table(url: str, rows: Iterator[header.Row], skip: int | None) -> Table:
     position = 1
     while some := list(islice(used, _CELLS // max(widest, 10))):
         load = len(some) / limits.batch_rows(len(names))
-        pieces.append(Held(_records(some, names, margin, position), load))
+        pieces.append(ParsedPiece(_records(some, names, margin, position), load))
         position += len(some)
-    return Table(url, dict.fromkeys(names), pieces, Style.SHEET)
+    return RawTable(url, dict.fromkeys(names), pieces, Style.SHEET)
 
 
 def _records(

@@ -12,7 +12,7 @@ from dq.ingest.type_syntax import MAX_NESTING
 from dq.ingest.types import field_types, item_type, spelled_like
 
 
-class Number(str):
+class JsonNumber(str):
     """A JSON number, as it was written."""
 
 
@@ -28,7 +28,10 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 _DECODER = json.JSONDecoder(
-    parse_int=Number, parse_float=Number, parse_constant=Number, object_pairs_hook=_object
+    parse_int=JsonNumber,
+    parse_float=JsonNumber,
+    parse_constant=JsonNumber,
+    object_pairs_hook=_object,
 )
 
 
@@ -41,7 +44,7 @@ def load(text: str) -> Any:
 
 
 def dump(value: Any, depth: int = 0) -> str:
-    if isinstance(value, Number):
+    if isinstance(value, JsonNumber):
         return str(value)
     if not isinstance(value, dict | list):
         return json.dumps(value, ensure_ascii=False)
@@ -72,7 +75,7 @@ def shape_of(values: Iterable[Any]) -> pl.DataType:
         return pl.Struct({name: shape_of(found) for name, found in members.values()})
     if kinds == {list}:
         return pl.List(shape_of(item for value in present for item in value))
-    if kinds == {Number}:
+    if kinds == {JsonNumber}:
         wholes = [number for number in present if number.lstrip("-").isdigit()]
         limit = 2**63 if len(wholes) == len(present) else 2**53
         if all(len(number) < 21 and -limit <= int(number) < limit for number in wholes):

@@ -2,10 +2,10 @@
 
 import polars as pl
 
+from dq.core.source import Batch
 from dq.ingest.raw import VALUE, frame_of
 from dq.ingest.values.nested import regrouped
 from dq.ingest.values.notation import only
-from dq.source import Batch
 
 
 def as_text(batch: Batch, mask: pl.Series | None = None) -> pl.DataFrame:

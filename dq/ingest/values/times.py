@@ -4,7 +4,7 @@ import re
 
 import polars as pl
 
-from dq.errors import ConfigError
+from dq.core.errors import ConfigError
 from dq.ingest.values.notation import Evidence, Notation, count, only
 
 _DAY = "(?:0?[1-9]|[12][0-9]|3[01])"

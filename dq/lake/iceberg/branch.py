@@ -15,19 +15,19 @@ from pyiceberg.table import FileScanTask, Table
 from pyiceberg.table.refs import MAIN_BRANCH, SnapshotRefType
 from pyiceberg.table.snapshots import Snapshot, ancestors_of
 
-from dq.errors import ConfigError
+from dq.core.errors import ConfigError
 from dq.lake.iceberg import files
-from dq.lake.iceberg.catalog import explained
 from dq.lake.iceberg.draft import Draft
-from dq.lake.iceberg.finding import head_of
 from dq.lake.iceberg.manifests import Contents, contents_of, data_files, delete_files, entries_in
-from dq.lake.iceberg.reading import Reader
+from dq.storage.iceberg.catalog import explained
+from dq.storage.iceberg.finding import head_of
+from dq.storage.iceberg.reading import Reader
 
 AUDITED = "dq.audited-snapshot-ids"  # In the summary of a snapshot that published a branch.
 
 
 @dataclass
-class Delivery:
+class BranchChanges:
     """What a branch changed since it left main, beside main as it is now."""
 
     table: Table
@@ -38,7 +38,7 @@ class Delivery:
     removed: dict[str, DataFile]
 
     @classmethod
-    def on(cls, table: Table, branch: str, label: str) -> "Delivery":
+    def on(cls, table: Table, branch: str, label: str) -> "BranchChanges":
         head = head_of(table, branch, label)
         if branch == MAIN_BRANCH or table.refs()[branch].snapshot_ref_type == SnapshotRefType.TAG:
             raise ConfigError(f'{label}: "{branch}" is main or a tag; name the branch to audit')

@@ -3,58 +3,48 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
-from typing import TYPE_CHECKING, cast
 
 import polars as pl
 from pyiceberg import table as iceberg
 
-from dq.lake.curated import Curated
+from dq.config.branch import PARTITION, Branch
+from dq.lake.commits import Commits
 from dq.lake.delta import Delta
-from dq.lake.iceberg.catalog import Catalog
-from dq.lake.lake import Lake
 from dq.lake.ledger import Ledger
 from dq.lake.quarantine import ATTEMPT, FILE, Quarantine
-from dq.lake.table import Change, DataFile, Table
-from dq.lake.versions import Versions
-
-if TYPE_CHECKING:
-    from dq.config.branch import Branch
+from dq.lake.table import Change, DataFile
 
 
-class BranchLake(Lake):
-    """The other writer's table stands where a dataset has curated."""
-
-    def __init__(self, branch: "Branch") -> None:
-        self.dataset, self.ledger, self.target = branch, Ledger(branch), Target(branch)
-        self.versions = Versions(
-            Delta(branch.url_in("versions"), branch.partition_column), self.ledger
-        )
-        self.curated = Curated(branch, cast(Table, self.target), self.versions, self.ledger)
-        self.quarantine = BranchQuarantine(branch, self.ledger)
+class BranchLake(Commits):
+    def __init__(self, branch: Branch) -> None:
+        ledger, self.main = Ledger(branch), Main(branch)
+        super().__init__(branch, ledger, self.main, BranchQuarantine(branch, ledger))
 
 
-class Target:
-    """The part of a `Table` that tells which attempts have landed."""
+class Main:
+    """The other writer's table, whose properties tell which attempts have landed."""
 
-    def __init__(self, branch: "Branch") -> None:
-        self._branch, self._catalog = branch, Catalog(branch.project)
+    version = None  # dq does not number its commits.
+
+    def __init__(self, branch: Branch) -> None:
+        self._branch, self._catalog = branch, branch.project.catalog()
         self.refresh()
 
     def refresh(self) -> None:
         self.table: iceberg.Table = self._catalog.load(self._branch.table)
 
-    def marker(self, name: str) -> int:
-        return int(self.table.properties.get(self._branch.own(name), 0))
+    def published_attempt(self, day: date) -> int:
+        return int(self.table.properties.get(self.marker(day), 0))
 
-    def published(self, day: date, attempt: int) -> dict[str, int]:
-        return {self._branch.own(f"dq:published:{day}"): attempt}
+    def marker(self, day: date) -> str:
+        return self._branch.own(f"dq:published:{day}")
 
 
 class SharedDelta(Delta):
     """A table's branches share one quarantine, and each numbers its own attempts."""
 
-    def __init__(self, branch: "Branch") -> None:
-        super().__init__(branch.quarantine_url, branch.partition_column)
+    def __init__(self, branch: Branch) -> None:
+        super().__init__(branch.quarantine_url, PARTITION)
         self._own = branch.own
 
     def marker(self, name: str) -> int:
@@ -66,7 +56,7 @@ class SharedDelta(Delta):
 
 
 class BranchQuarantine(Quarantine):
-    def __init__(self, branch: "Branch", ledger: Ledger) -> None:
+    def __init__(self, branch: Branch, ledger: Ledger) -> None:
         super().__init__(SharedDelta(branch))
         self._mine, self._ledger = pl.col(FILE).str.starts_with(branch.own("")), ledger
 

@@ -31,9 +31,9 @@ from pyiceberg.table.snapshots import (
     update_snapshot_summaries,
 )
 
+from dq.core.errors import Conflict
 from dq.lake.iceberg.files import flush
 from dq.lake.iceberg.manifests import Contents, data_files
-from dq.lake.table import Conflict
 
 # Small manifests are joined, so that the list that every commit writes stays short.
 SMALL_MANIFEST, MOST_SMALL_MANIFESTS = 200, 16

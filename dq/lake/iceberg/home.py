@@ -11,9 +11,9 @@ from pyiceberg.transforms import IdentityTransform
 from sqlalchemy.exc import IntegrityError
 
 from dq import storage
-from dq.errors import ConfigError
+from dq.core.errors import ConfigError
 from dq.lake.iceberg import columns
-from dq.lake.iceberg.catalog import Catalog, explained
+from dq.storage.iceberg.catalog import explained
 
 if TYPE_CHECKING:
     from dq.config import Dataset
@@ -30,10 +30,8 @@ PROPERTIES = {
 class Home:
     def __init__(self, dataset: "Dataset") -> None:
         self._dataset, self._url = dataset, dataset.curated_url
-        self._catalog = Catalog(dataset.project)
-        namespace = dataset.project.iceberg.namespace.split(".")
-        self._identifier = (*namespace, dataset.name.replace(".", "_"))
-        self._name = ".".join(self._identifier)
+        self._catalog = dataset.project.catalog()
+        self._name, self._identifier = dataset.iceberg_name, tuple(dataset.iceberg_name.split("."))
 
     def find(self) -> Table | None:
         table = self._catalog.find(self._identifier)

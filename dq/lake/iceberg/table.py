@@ -18,14 +18,15 @@ from pyiceberg.table.refs import MAIN_BRANCH
 from pyiceberg.table.snapshots import Operation, ancestors_of
 
 from dq import storage
-from dq.errors import StorageError
-from dq.lake.iceberg import METADATA_FILE, columns, expiry, files
-from dq.lake.iceberg.catalog import explained
+from dq.core.errors import Conflict, StorageError
+from dq.core.executor import in_threads
+from dq.lake.iceberg import columns, expiry, files
 from dq.lake.iceberg.draft import Draft
 from dq.lake.iceberg.home import TYPES, VERSION, Home
 from dq.lake.iceberg.manifests import Contents, contents_of, data_files, delete_files
-from dq.lake.table import Change, Conflict, DataFile, Types
-from dq.parallel import in_threads
+from dq.lake.table import Change, DataFile, Types
+from dq.storage.iceberg import METADATA_FILE
+from dq.storage.iceberg.catalog import explained
 
 if TYPE_CHECKING:
     from dq.config import Dataset
@@ -97,6 +98,11 @@ class Iceberg:
             then = data_files(contents_of(next(ours, None), table.io, self._contents))
         now = data_files(self._contents)
         return {(then | now)[url].partition[0] for url in then.keys() ^ now.keys()}
+
+    def require_constraints(
+        self, files: Sequence[DataFile], types: Types, renames: Mapping[str, str]
+    ) -> None:
+        """Iceberg has none."""
 
     def commit(self, change: Change) -> int:
         return self._commit(change, expired=None)

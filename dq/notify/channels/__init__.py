@@ -5,6 +5,7 @@ from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from dq.config import Dataset
 from dq.notify.channels.aws import CloudWatchChannel, EventBridgeChannel
 from dq.notify.channels.base import Channel, Undelivered
 from dq.notify.channels.lineage import OpenLineageChannel
@@ -12,7 +13,8 @@ from dq.notify.channels.prometheus import PrometheusChannel
 from dq.notify.channels.routes import AppriseChannel, WebhookChannel
 
 if TYPE_CHECKING:
-    from dq.config import Dataset, Project
+    from dq.config import Project
+    from dq.config.subject import Subject
 
 __all__ = ["Channel", "Undelivered", "channels_of", "route_channels"]
 
@@ -31,7 +33,7 @@ def route_channels(project: "Project", dataset: str | None = None) -> list[Chann
     return channels
 
 
-def channels_of(project: "Project", dataset: "Dataset") -> list[Channel]:
+def channels_of(project: "Project", dataset: "Subject") -> list[Channel]:
     channels, sinks = route_channels(project, dataset.name), project.sinks
     if sinks.eventbridge:
         channels.append(EventBridgeChannel(sinks.eventbridge))
@@ -39,6 +41,6 @@ def channels_of(project: "Project", dataset: "Dataset") -> list[Channel]:
         channels.append(CloudWatchChannel(sinks.cloudwatch))
     if sinks.prometheus:
         channels.append(PrometheusChannel(Path(project.locate(sinks.prometheus.folder))))
-    if sinks.openlineage:
+    if sinks.openlineage and isinstance(dataset, Dataset):
         channels.append(OpenLineageChannel(sinks.openlineage, dataset))
     return [channel for channel in channels if project.can_send("sinks", channel.name)]

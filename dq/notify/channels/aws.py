@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from dq.notify.channels.base import TIMEOUT_SECONDS, Channel, Parcel, Undelivered
-from dq.notify.settings import Aws, CloudWatch, EventBridge, Route
-from dq.records import Attempt
+from dq.config.notify import Aws, CloudWatch, EventBridge, Route
+from dq.core.records import Attempt
+from dq.notify.channels.base import TIMEOUT_SECONDS, Channel, Notification, Undelivered
 
 
 def _client(service: str, settings: Aws) -> Any:
@@ -31,12 +31,12 @@ class EventBridgeChannel(Channel):
     def client(self) -> Any:
         return _client("events", self.settings)
 
-    def transmit(self, parcel: Parcel) -> None:
+    def transmit(self, notification: Notification) -> None:
         entry = {
             "EventBusName": self.settings.bus,
             "Source": self.settings.source,
-            "DetailType": parcel.event["detail-type"],
-            "Detail": json.dumps(parcel.event["detail"]),
+            "DetailType": notification.event["detail-type"],
+            "Detail": json.dumps(notification.event["detail"]),
         }
         [result] = self.client.put_events(Entries=[entry])["Entries"]
         if "ErrorCode" in result:
@@ -55,8 +55,8 @@ class CloudWatchChannel(Channel):
     def wants_event(self, attempt: Attempt) -> bool:
         return attempt.outcome in ("published", "blocked")
 
-    def transmit(self, parcel: Parcel) -> None:
-        detail = parcel.event["detail"]
+    def transmit(self, notification: Notification) -> None:
+        detail = notification.event["detail"]
         values = {
             "glue.data.quality.rules.passed": detail["numRulesSucceeded"],
             "glue.data.quality.rules.failed": detail["numRulesFailed"],

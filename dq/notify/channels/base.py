@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from dq.errors import DqError
+from dq.config.notify import Route
+from dq.core.errors import DqError
+from dq.core.records import Attempt
 from dq.notify.events import Event
-from dq.notify.settings import Route
 from dq.notify.wording import Message
-from dq.records import Attempt
 
 TIMEOUT_SECONDS = 10
 LOGGERS_OF_URLS = ["apprise", "httpx", "httpcore", "urllib3", "openlineage"]
@@ -20,7 +20,7 @@ class Undelivered(DqError):
 
 
 @dataclass(frozen=True)
-class Parcel:
+class Notification:
     event: Event
     message: Message | None = None  # Set when people should be told.
     attempt: Attempt | None = None  # Set when it is about one date.
@@ -34,13 +34,13 @@ class Channel:
         """Whether it takes this attempt even when nobody need be told."""
         return True
 
-    def transmit(self, parcel: Parcel) -> None:
+    def transmit(self, notification: Notification) -> None:
         raise NotImplementedError
 
-    def send(self, parcel: Parcel) -> None:
+    def send(self, notification: Notification) -> None:
         try:
             with _muted_clients():
-                self.transmit(parcel)
+                self.transmit(notification)
         except Undelivered:
             raise
         except Exception as error:  # A client's own words can quote the URL.

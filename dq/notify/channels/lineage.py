@@ -5,10 +5,10 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from dq import storage
-from dq.notify.channels.base import TIMEOUT_SECONDS, Channel, Parcel
+from dq.config.notify import OpenLineage
+from dq.core.records import Attempt
+from dq.notify.channels.base import TIMEOUT_SECONDS, Channel, Notification
 from dq.notify.events import identity
-from dq.notify.settings import OpenLineage
-from dq.records import Attempt
 
 if TYPE_CHECKING:
     from dq.config import Dataset
@@ -77,10 +77,10 @@ class OpenLineageChannel(Channel):
     def wants_event(self, attempt: Attempt) -> bool:
         return attempt.outcome in ("published", "blocked", "error")
 
-    def transmit(self, parcel: Parcel) -> None:
+    def transmit(self, notification: Notification) -> None:
         from openlineage.client.event_v2 import InputDataset, Job, Run, RunEvent, RunState
 
-        attempt, dataset = parcel.attempt, self.dataset
+        attempt, dataset = notification.attempt, self.dataset
         assert attempt
         published, rows = attempt.outcome == "published", attempt.rows
         outputs = [_written(dataset.curated_url, rows.published)] if published else []

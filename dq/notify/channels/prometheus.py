@@ -5,8 +5,8 @@ from datetime import UTC, datetime, time
 from pathlib import Path
 from typing import get_args
 
-from dq.notify.channels.base import Channel, Parcel
-from dq.records import Outcome
+from dq.core.records import Outcome
+from dq.notify.channels.base import Channel, Notification
 
 
 @dataclass
@@ -14,10 +14,14 @@ class PrometheusChannel(Channel):
     folder: Path
     name = "prometheus"
 
-    def transmit(self, parcel: Parcel) -> None:
+    def transmit(self, notification: Notification) -> None:
         from prometheus_client import CollectorRegistry, Gauge, write_to_textfile
 
-        attempt, detail, registry = parcel.attempt, parcel.event["detail"], CollectorRegistry()
+        attempt, detail, registry = (
+            notification.attempt,
+            notification.event["detail"],
+            CollectorRegistry(),
+        )
         assert attempt
 
         def gauge(name: str, meaning: str, *labels: str) -> Gauge:

@@ -6,10 +6,10 @@ from functools import cache
 from ssl import SSLContext
 from typing import Any
 
+from dq.config.notify import Route
+from dq.core.records import Attempt
 from dq.notify.changes import signs_for
-from dq.notify.channels.base import TIMEOUT_SECONDS, Channel, Parcel, Undelivered
-from dq.notify.settings import Route
-from dq.records import Attempt
+from dq.notify.channels.base import TIMEOUT_SECONDS, Channel, Notification, Undelivered
 
 
 @dataclass
@@ -20,10 +20,10 @@ class AppriseChannel(Channel):
     def wants_event(self, attempt: Attempt) -> bool:
         return False
 
-    def transmit(self, parcel: Parcel) -> None:
+    def transmit(self, notification: Notification) -> None:
         from apprise import Apprise, NotifyFormat, NotifyType
 
-        assert parcel.message
+        assert notification.message
         service: Any = Apprise.instantiate(self.route.address)
         if not service:
             raise Undelivered("Apprise does not understand the URL")
@@ -31,9 +31,11 @@ class AppriseChannel(Channel):
         if self.route.kind == "sns" and endpoint:
             service.notify_url = endpoint  # As every other AWS client would.
         result = Apprise(service).notify(
-            title=parcel.message.title,
-            body=parcel.message.body,
-            notify_type=NotifyType.SUCCESS if parcel.message.good_news else NotifyType.FAILURE,
+            title=notification.message.title,
+            body=notification.message.body,
+            notify_type=NotifyType.SUCCESS
+            if notification.message.good_news
+            else NotifyType.FAILURE,
             body_format=NotifyFormat.TEXT,  # Apprise then escapes it for HTML and Markdown.
             timeout=3 * TIMEOUT_SECONDS,
         )
@@ -50,12 +52,12 @@ class WebhookChannel(Channel):
         filtered = self.route.outcomes or self.route.labels
         return not filtered or bool(signs_for(self.route, attempt))
 
-    def transmit(self, parcel: Parcel) -> None:
+    def transmit(self, notification: Notification) -> None:
         import httpx
 
         response = httpx.post(
             self.route.address,
-            json=parcel.event,
+            json=notification.event,
             headers={name: value.get_secret_value() for name, value in self.route.headers.items()},
             timeout=TIMEOUT_SECONDS,
             verify=_certificates(),

@@ -11,7 +11,6 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 import polars as pl
 
 from dq.dqdl.model import Kind, Number, Text
-from dq.patterns.matching import search
 from dq.rules import tags
 from dq.rules.aggregates import ratio
 from dq.rules.context import Data
@@ -20,6 +19,7 @@ from dq.rules.instants import instant, seconds
 from dq.rules.measure import ALL, Measure, Metric, dataset_metric, known
 from dq.rules.numbers import holds
 from dq.rules.registry import NUMBER, rule_type
+from dq.sql.patterns.matching import search
 from dq.storage import FileInfo
 
 FILTERS = ("recentFiles", "uriRegex")

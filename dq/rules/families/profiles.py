@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import polars as pl
 
+from dq.core.errors import did_you_mean
 from dq.dqdl.items import ALIASES
-from dq.errors import did_you_mean
 from dq.rules.context import Data
 from dq.rules.errors import RuleError
 from dq.rules.families import completeness, shape, statistics, uniqueness, values

@@ -6,9 +6,9 @@ from typing import Any
 
 import polars as pl
 
-from dq.rules.aggregates import Aggregate, Count, Rows, ratio
+from dq.rules.aggregates import Aggregate, Count, RowCount, ratio
 from dq.rules.coercion import comparable
-from dq.rules.context import Data, Table
+from dq.rules.context import Data, RuleTable
 from dq.rules.errors import RuleError, Unmet
 from dq.rules.families.statistics import total, total_and_count
 from dq.rules.fields import Field
@@ -18,7 +18,7 @@ from dq.rules.registry import NUMBER, rule_type
 AGGREGATES: dict[str, Callable[..., Any]] = {"sum": total, "avg": ratio}
 
 
-def _names(text: str, table: Table) -> list[str]:
+def _names(text: str, table: RuleTable) -> list[str]:
     """A list such as `a, b`, unless a column has that very name."""
     return [text] if table.has(text) else [name.strip() for name in text.split(",")]
 
@@ -96,14 +96,14 @@ def dataset_match(data: Data, alias: str, keys: str, columns: str | None = None)
             raise Unmet(f"The keys of {'the data' if sound < rows else alias} repeat or are NULL.")
         return ratio(passed, rows)
 
-    state = [Count(passes), Count(sound_key), Rows()]
+    state = [Count(passes), Count(sound_key), RowCount()]
     variant = " ".join(data.rule.parameters[1:])
     metric = Metric(dataset_metric("DatasetMatch", alias), compute, state, variant)
     why = reason(our_keys, f"whose row in {alias} differs or is missing")
     return Measure([metric], rows=RowTest(passes, why))
 
 
-def _pairs(data: Data, reference: Table, text: str) -> list[tuple[Field, Field]]:
+def _pairs(data: Data, reference: RuleTable, text: str) -> list[tuple[Field, Field]]:
     """From a list such as `a->x, b`."""
     pairs = []
     for item in _names(text, data.primary):
@@ -116,9 +116,9 @@ def _pairs(data: Data, reference: Table, text: str) -> list[tuple[Field, Field]]
 @rule_type('RowCountMatch "yesterday" between 0.9 and 1.1', NUMBER, metrics=["RowCountMatch"])
 def row_count_match(data: Data, alias: str) -> Measure:
     """Rows divided by the reference's rows. Undefined if the reference is empty."""
-    [theirs] = data.reference(alias).aggregate(Rows())
+    [theirs] = data.reference(alias).aggregate(RowCount())
     name = dataset_metric("RowCountMatch", alias)
-    return Measure([Metric(name, lambda ours: ratio(ours, theirs), [Rows()])])
+    return Measure([Metric(name, lambda ours: ratio(ours, theirs), [RowCount()])])
 
 
 @rule_type('SchemaMatch "yesterday" = 1', NUMBER, metrics=["SchemaMatch"])

@@ -2,18 +2,18 @@
 
 import polars as pl
 
-from dq import patterns
-from dq.rules.aggregates import Rows, ratio
+from dq.rules.aggregates import RowCount, ratio
 from dq.rules.context import Data
 from dq.rules.fields import MissingColumn
 from dq.rules.measure import ALL, Measure, Metric, dataset_metric, known
 from dq.rules.registry import NUMBER, rule_type
+from dq.sql import patterns
 
 
 @rule_type("RowCount > 1000", NUMBER, metrics=["RowCount"], where=True, analyzer=True)
 def row_count(data: Data) -> Measure:
     """The number of rows."""
-    return Measure([Metric(dataset_metric("RowCount"), float, [Rows()])])
+    return Measure([Metric(dataset_metric("RowCount"), float, [RowCount()])])
 
 
 @rule_type("ColumnCount = 12", NUMBER, metrics=["ColumnCount"], analyzer=True)

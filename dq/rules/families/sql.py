@@ -3,9 +3,9 @@
 import polars as pl
 
 from dq.dqdl.model import EXPECT
-from dq.rules.aggregates import Count, Distinct, Rows, ratio
+from dq.rules.aggregates import Count, Distinct, RowCount, ratio
 from dq.rules.coercion import comparable
-from dq.rules.context import Data, Table
+from dq.rules.context import Data, RuleTable
 from dq.rules.errors import RuleError, Unmet
 from dq.rules.measure import (
     ALL,
@@ -45,7 +45,7 @@ def custom_sql(data: Data, query: str) -> Measure:
     return _returned_rows(data, result, query)
 
 
-def _single_number(result: Table, query: str) -> float | None:
+def _single_number(result: RuleTable, query: str) -> float | None:
     frame = result.select([result.field(name).value for name in result.schema])
     if frame.shape != (1, 1):
         problem = f"the query gives {frame.height:,} rows of {frame.width} columns"
@@ -56,7 +56,7 @@ def _single_number(result: Table, query: str) -> float | None:
     return value.item()
 
 
-def _returned_rows(data: Data, result: Table, query: str) -> Measure:
+def _returned_rows(data: Data, result: RuleTable, query: str) -> Measure:
     for name in result.schema:
         if not data.primary.has(name):
             hint = "select columns of primary, or add a condition such as > 0"
@@ -71,7 +71,7 @@ def _returned_rows(data: Data, result: Table, query: str) -> Measure:
             raise Unmet("The query returns rows that are not in the data.")
         return ratio(passed, rows)
 
-    state = [Count(passes), Rows(), Distinct(pl.when(passes).then(key))]
+    state = [Count(passes), RowCount(), Distinct(pl.when(passes).then(key))]
     metric = Metric(dataset_metric("CustomSQL.Compliance"), compliance, state, query)
     rows = RowTest(passes, reason(fields[:MOST_COLUMNS_SHOWN], "which the query does not return"))
     return Measure([metric], expects=data.rule.threshold or ALL, rows=rows)
@@ -95,6 +95,6 @@ def expectation(data: Data, sql: str) -> Measure:
     metric = Metric(
         f"Constraint.{data.rule.name}.Compliance",
         lambda passed, rows: passed / rows if rows else 1.0,
-        [Count(passes), Rows()],
+        [Count(passes), RowCount()],
     )
     return Measure([metric], expects=ALL, rows=RowTest(passes, why, fields))

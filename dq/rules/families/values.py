@@ -6,8 +6,8 @@ from functools import partial
 
 import polars as pl
 
+from dq.core.errors import did_you_mean
 from dq.dqdl.model import Condition, Kind, Number, Text
-from dq.errors import did_you_mean
 from dq.rules.aggregates import Aggregate, Maximum, Minimum
 from dq.rules.comparisons import as_instants, compare
 from dq.rules.conditions import meets

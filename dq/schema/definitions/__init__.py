@@ -5,9 +5,9 @@ import json
 from pathlib import Path
 from typing import Any
 
-from dq.errors import ConfigError
+from dq.core.errors import ConfigError
 from dq.schema.definitions.shapes import Unsupported
-from dq.schema.model import Field
+from dq.schema.model import SchemaField
 
 SUFFIXES = (".avsc", ".json", ".proto")
 MAX_BYTES = 2**22
@@ -17,7 +17,7 @@ def is_definition(argument: str) -> bool:
     return _split(argument)[0].suffix.lower() in SUFFIXES
 
 
-def read_definition(argument: str) -> list[Field]:
+def read_definition(argument: str) -> list[SchemaField]:
     """The columns of a definition file. `orders.proto#Order` picks one message."""
     path, message = _split(argument)
     try:

@@ -6,8 +6,8 @@ import fastavro
 from fastavro.schema import SchemaParseException, UnknownType
 
 from dq.schema.definitions import shapes
-from dq.schema.definitions.shapes import Shape, Unsupported
-from dq.schema.model import Field
+from dq.schema.definitions.shapes import FieldType, Unsupported
+from dq.schema.model import SchemaField
 
 PRIMITIVE = {"bytes": "binary", "fixed": "binary", "enum": "string"}
 LOGICAL = {
@@ -19,7 +19,7 @@ LOGICAL = {
 }
 
 
-def fields_of(document: Any) -> list[Field]:
+def fields_of(document: Any) -> list[SchemaField]:
     named: dict[str, Any] = {}
     try:
         schema = fastavro.parse_schema(document, named)
@@ -27,15 +27,15 @@ def fields_of(document: Any) -> list[Field]:
         raise Unsupported(f"not valid Avro: a type or field lacks {error}") from None
     except (SchemaParseException, UnknownType, TypeError, AttributeError) as error:
         raise Unsupported(f"not valid Avro: {error}") from None
-    return shapes.columns_of(_Walk(named).shape(schema, 0))
+    return shapes.columns_of(_AvroWalk(named).shape(schema, 0))
 
 
-class _Walk(shapes.Budget):
+class _AvroWalk(shapes.Budget):
     def __init__(self, named: dict[str, Any]) -> None:
         super().__init__()
         self._named = named
 
-    def shape(self, schema: Any, depth: int) -> Shape:
+    def shape(self, schema: Any, depth: int) -> FieldType:
         self.spend(depth)
         if isinstance(schema, list):
             return shapes.union_of(self.shape(choice, depth) for choice in schema)
@@ -49,11 +49,11 @@ class _Walk(shapes.Budget):
         if kind == "map":
             return shapes.map_of(self.shape(schema["values"], depth + 1))
         if logical == "decimal":
-            return Shape(f"decimal({schema.get('precision')},{schema.get('scale', 0)})")
+            return FieldType(f"decimal({schema.get('precision')},{schema.get('scale', 0)})")
         without_unit = logical.rpartition("-")[0] or logical
-        return Shape(LOGICAL.get(without_unit) or PRIMITIVE.get(kind) or kind)
+        return FieldType(LOGICAL.get(without_unit) or PRIMITIVE.get(kind) or kind)
 
-    def _field(self, field: dict[str, Any], depth: int) -> Field:
+    def _field(self, field: dict[str, Any], depth: int) -> SchemaField:
         choices = field["type"] if isinstance(field["type"], list) else [field["type"]]
         nullable = "null" in choices or {"type": "null"} in choices
         defaulted = "default" in field and not nullable

@@ -9,22 +9,22 @@ from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
 from dq.schema.definitions import shapes
-from dq.schema.definitions.shapes import Shape, Unsupported
-from dq.schema.model import Field
+from dq.schema.definitions.shapes import FieldType, Unsupported
+from dq.schema.model import SchemaField
 
 TYPES = {"integer": "long", "number": "double"}
 FORMATS = {"date": "date", "date-time": "timestamp"}
 TYPE_OF_VALUE = {str: "string", bool: "boolean", int: "integer", float: "number"}
 
 
-def fields_of(document: Any) -> list[Field]:
+def fields_of(document: Any) -> list[SchemaField]:
     if not isinstance(document, dict):
         raise Unsupported("a JSON Schema must be an object")
     try:
         validators.validator_for(document, Draft202012Validator).check_schema(document)
         # An empty registry fetches nothing: a $ref can only point into this document.
         resource = Resource.from_contents(document, default_specification=DRAFT202012)
-        walk = _Walk(Registry().resolver_with_root(resource))
+        walk = _JsonSchemaWalk(Registry().resolver_with_root(resource))
         return shapes.columns_of(walk.shape([document], 0))
     except SchemaError as error:
         raise Unsupported(f"not valid JSON Schema at {error.json_path}: {error.message}") from None
@@ -32,12 +32,12 @@ def fields_of(document: Any) -> list[Field]:
         raise Unsupported(f'$ref "{error.ref}" is not in this file; put it under $defs') from None
 
 
-class _Walk(shapes.Budget):
+class _JsonSchemaWalk(shapes.Budget):
     def __init__(self, resolver: Any) -> None:
         super().__init__()
         self._resolver = resolver
 
-    def shape(self, schemas: list[Any], depth: int) -> Shape:
+    def shape(self, schemas: list[Any], depth: int) -> FieldType:
         """The shape of a value that meets all of `schemas`."""
         parts = [part for schema in schemas for part in self._parts(schema, depth)]
         merged = {key: value for part in parts for key, value in part.items()}
@@ -58,16 +58,16 @@ class _Walk(shapes.Budget):
 
     def _of_kind(
         self, kind: str, merged: dict[str, Any], parts: list[dict[str, Any]], depth: int
-    ) -> Shape:
+    ) -> FieldType:
         if kind == "object":
             return self._object(parts, depth)
         if kind == "array":
             return shapes.list_of(self.shape([merged.get("items")], depth))
         if kind == "string":
-            return Shape(FORMATS.get(merged.get("format", ""), kind))
-        return Shape(TYPES.get(kind, kind))
+            return FieldType(FORMATS.get(merged.get("format", ""), kind))
+        return FieldType(TYPES.get(kind, kind))
 
-    def _object(self, parts: list[dict[str, Any]], depth: int) -> Shape:
+    def _object(self, parts: list[dict[str, Any]], depth: int) -> FieldType:
         required = [name for part in parts for name in part.get("required", [])]
         properties: dict[str, list[Any]] = {}
         for part in parts:

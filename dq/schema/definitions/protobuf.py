@@ -9,10 +9,10 @@ from typing import Any
 from google.protobuf import descriptor_pb2, descriptor_pool
 from grpc_tools import protoc
 
-from dq.errors import did_you_mean
+from dq.core.errors import did_you_mean
 from dq.schema.definitions import shapes
-from dq.schema.definitions.shapes import Shape, Unsupported
-from dq.schema.model import Field
+from dq.schema.definitions.shapes import FieldType, Unsupported
+from dq.schema.model import SchemaField
 
 SCALARS = {
     **dict.fromkeys(["INT32", "SINT32", "SFIXED32"], "int"),
@@ -31,12 +31,12 @@ WELL_KNOWN = {
 }
 
 
-def fields_of(path: Path, message: str) -> list[Field]:
+def fields_of(path: Path, message: str) -> list[SchemaField]:
     pool = descriptor_pool.DescriptorPool()
     for file in _compiled(path).file:
         pool.Add(file)
     messages = dict(pool.FindFileByName(path.name).message_types_by_name)
-    return shapes.columns_of(_Walk().message(_chosen(messages, message, path), 0))
+    return shapes.columns_of(_ProtobufWalk().message(_chosen(messages, message, path), 0))
 
 
 def _compiled(path: Path) -> Any:
@@ -66,21 +66,21 @@ def _chosen(messages: dict[str, Any], name: str, path: Path) -> Any:
     return outermost[0]
 
 
-class _Walk(shapes.Budget):
-    def message(self, message: Any, depth: int) -> Shape:
+class _ProtobufWalk(shapes.Budget):
+    def message(self, message: Any, depth: int) -> FieldType:
         if message.full_name in WELL_KNOWN:
-            return Shape(WELL_KNOWN[message.full_name])
+            return FieldType(WELL_KNOWN[message.full_name])
         if message.file.name == "google/protobuf/wrappers.proto":
             return self._shape(message.fields[0], depth)
         return shapes.struct_of(
             [self._shape(f, depth + 1).named(f.name, f.is_required) for f in message.fields]
         )
 
-    def _shape(self, field: Any, depth: int) -> Shape:
+    def _shape(self, field: Any, depth: int) -> FieldType:
         self.spend(depth)
         if field.message_type:
             shape = self.message(field.message_type, depth)
         else:
             kind = descriptor_pb2.FieldDescriptorProto.Type.Name(field.type)
-            shape = Shape(SCALARS[kind.removeprefix("TYPE_")])
+            shape = FieldType(SCALARS[kind.removeprefix("TYPE_")])
         return shapes.list_of(shape) if field.is_repeated else shape

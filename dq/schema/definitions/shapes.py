@@ -7,7 +7,7 @@ import polars as pl
 
 from dq.ingest.type_syntax import MAX_NESTING, spell_field
 from dq.ingest.types import parse_type, type_name, widened
-from dq.schema.model import Field
+from dq.schema.model import SchemaField
 
 MAX_FIELDS = 20_000
 
@@ -17,12 +17,12 @@ class Unsupported(Exception):
 
 
 @dataclass(frozen=True)
-class Shape:
+class FieldType:
     type: str
-    fields: list[Field] = field(default_factory=list)
+    fields: list[SchemaField] = field(default_factory=list)
 
-    def named(self, name: str, required: bool, defaulted: bool = False) -> Field:
-        return Field(
+    def named(self, name: str, required: bool, defaulted: bool = False) -> SchemaField:
+        return SchemaField(
             name=name,
             type=type_name(parse_type(self.type)),
             required=required,
@@ -32,7 +32,7 @@ class Shape:
         )
 
 
-NULL = Shape("null")
+NULL = FieldType("null")
 
 
 class Budget:
@@ -49,26 +49,26 @@ class Budget:
             raise Unsupported(f"it has more than {MAX_FIELDS:,} fields, nested ones included")
 
 
-def struct_of(fields: list[Field]) -> Shape:
+def struct_of(fields: list[SchemaField]) -> FieldType:
     members = ",".join(f"{spell_field(field.name)}:{field.type}" for field in fields)
-    return Shape(f"struct<{members}>", fields) if fields else NULL
+    return FieldType(f"struct<{members}>", fields) if fields else NULL
 
 
-def list_of(item: Shape) -> Shape:
-    return Shape(f"list<{item.type}>", item.fields)
+def list_of(item: FieldType) -> FieldType:
+    return FieldType(f"list<{item.type}>", item.fields)
 
 
-def map_of(value: Shape) -> Shape:
-    return list_of(struct_of([Shape("string").named("key", True), value.named("value", True)]))
+def map_of(value: FieldType) -> FieldType:
+    return list_of(struct_of([FieldType("string").named("key", True), value.named("value", True)]))
 
 
-def union_of(choices: Iterable[Shape]) -> Shape:
+def union_of(choices: Iterable[FieldType]) -> FieldType:
     """Numbers share their widest type. Other mixtures become a struct with a member each."""
     shapes = list({shape.type: shape for shape in choices if shape.type != "null"}.values())
     if len(shapes) < 2:
         return shapes[0] if shapes else NULL
     if number := _widest_number([parse_type(shape.type) for shape in shapes]):
-        return Shape(type_name(number))
+        return FieldType(type_name(number))
     return struct_of([shape.named(shape.type, required=False) for shape in shapes])
 
 
@@ -81,7 +81,7 @@ def _widest_number(dtypes: Sequence[pl.DataType]) -> pl.DataType | None:
     return widest
 
 
-def columns_of(shape: Shape) -> list[Field]:
+def columns_of(shape: FieldType) -> list[SchemaField]:
     if not shape.type.startswith("struct<"):
         raise Unsupported("it must describe one record, with at least one field")
     names = [field.name for field in shape.fields]

@@ -1,9 +1,9 @@
 """Spark's functions, by family. Each was written against Spark 3.5's answers."""
 
-from dq.errors import did_you_mean
+from dq.core.errors import did_you_mean
 from dq.sql.errors import SqlError
 from dq.sql.functions import aggregates, arrays, logic, numbers, patterns, text, times
-from dq.sql.functions.registry import AGGREGATES, SCALARS, Call, Form
+from dq.sql.functions.registry import AGGREGATES, SCALARS, Form, Invocation
 from dq.sql.values import Value, once
 
 __all__ = ["aggregates", "arrays", "logic", "numbers", "patterns", "text", "times"]
@@ -23,12 +23,12 @@ def call(name: str, *arguments: Value) -> Value:
     return _apply(name, SCALARS.get(name, []), (), arguments)
 
 
-def aggregate(name: str, clauses: Call, *arguments: Value) -> Value:
+def aggregate(name: str, clauses: Invocation, *arguments: Value) -> Value:
     return _apply(name, AGGREGATES[name], (clauses,), arguments)
 
 
 def _apply(
-    name: str, forms: list[Form], first: tuple[Call, ...], arguments: tuple[Value, ...]
+    name: str, forms: list[Form], first: tuple[Invocation, ...], arguments: tuple[Value, ...]
 ) -> Value:
     try:
         for form in forms:

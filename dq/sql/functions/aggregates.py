@@ -9,7 +9,7 @@ import polars as pl
 from dq.sql.arithmetic import divide_decimals
 from dq.sql.conversions import cast
 from dq.sql.errors import SqlError
-from dq.sql.functions.registry import AGGREGATES, Call, function
+from dq.sql.functions.registry import AGGREGATES, Invocation, function
 from dq.sql.types import BITS, BOOLEAN, DOUBLE, INT, LONG, bounded, digits, duck_name
 from dq.sql.values import NOTHING, Value, build, listed, literal
 
@@ -17,13 +17,13 @@ aggregate = partial(function, among=AGGREGATES)
 _ONE = literal(1, INT)
 
 
-def _direct(name: str, dtype: pl.DataType | None, call: Call, *values: Value) -> Value:
+def _direct(name: str, dtype: pl.DataType | None, call: Invocation, *values: Value) -> Value:
     """DuckDB's function of that name. Without a type, it has its first argument's."""
     result = call.of(name, dtype or values[0].type, *values)
     return build(f"CAST({{0}} AS {duck_name(dtype)})", dtype, result) if dtype else result
 
 
-def _moment(name: str, call: Call, *values: Value) -> Value:
+def _moment(name: str, call: Invocation, *values: Value) -> Value:
     """DuckDB refuses NaN and infinities here. In Spark they make the result NaN."""
     finite = " AND ".join(f"isfinite({value})" for value in values)
     kept = (f"CASE WHEN isfinite({value}) THEN {value} END" for value in values)
@@ -58,7 +58,7 @@ for _names in ("corr", "covar_samp", "covar_pop"):
 
 
 @aggregate("count", "aa*")
-def _count(call: Call, *values: Value) -> Value:
+def _count(call: Invocation, *values: Value) -> Value:
     if len(values) == 1:
         return call.of("count", LONG, *values)
     present = " AND ".join(f"{value} IS NOT NULL" for value in values)
@@ -66,17 +66,17 @@ def _count(call: Call, *values: Value) -> Value:
 
 
 @aggregate("count_if", "b")
-def _count_if(call: Call, test: Value) -> Value:
+def _count_if(call: Invocation, test: Value) -> Value:
     return call.of("count", LONG, f"nullif({test}, false)")
 
 
 @aggregate("approx_count_distinct", "a af")
-def _approx_count_distinct(call: Call, value: Value, error: Value | None = None) -> Value:
+def _approx_count_distinct(call: Invocation, value: Value, error: Value | None = None) -> Value:
     return _count(replace(call, distinct=True), value)
 
 
 @aggregate("sum", "n")
-def _sum(call: Call, value: Value) -> Value:
+def _sum(call: Invocation, value: Value) -> Value:
     if not value.type.is_decimal():
         dtype = LONG if value.type in BITS else DOUBLE
         return _direct("sum", dtype, call, cast(value, dtype))
@@ -85,7 +85,7 @@ def _sum(call: Call, value: Value) -> Value:
 
 
 @aggregate("avg mean", "n")
-def _average(call: Call, value: Value) -> Value:
+def _average(call: Invocation, value: Value) -> Value:
     if not value.type.is_decimal():
         return call.of("avg", DOUBLE, cast(value, DOUBLE))
     precision, scale = digits(value.type)
@@ -94,7 +94,7 @@ def _average(call: Call, value: Value) -> Value:
     )
 
 
-def _shape(name: str, call: Call, value: Value) -> Value:
+def _shape(name: str, call: Invocation, value: Value) -> Value:
     """Spark's are the population's skewness and excess kurtosis."""
     if name == "kurtosis":
         return _moment("kurtosis_pop", call, value)
@@ -116,13 +116,15 @@ def _share(value: Value) -> float:
 
 
 @aggregate("percentile percentile_cont", "fa")
-def _percentile(call: Call, value: Value, share: Value) -> Value:
+def _percentile(call: Invocation, value: Value, share: Value) -> Value:
     wanted = 1 - _share(share) if call.descending else _share(share)
     return call.of("quantile_cont", DOUBLE, value, literal(wanted, DOUBLE))
 
 
 @aggregate("percentile_approx approx_percentile", "aa aal")
-def _nearest_rank(call: Call, value: Value, share: Value, accuracy: Value | None = None) -> Value:
+def _nearest_rank(
+    call: Invocation, value: Value, share: Value, accuracy: Value | None = None
+) -> Value:
     if call.descending:
         raise SqlError("DESC is not supported")
     value = value if value.type.is_numeric() or value.type.is_temporal() else cast(value, DOUBLE)
@@ -132,7 +134,7 @@ def _nearest_rank(call: Call, value: Value, share: Value, accuracy: Value | None
 aggregate("percentile_disc", "fa")(_nearest_rank)
 
 
-def _collect(distinct: bool, call: Call, value: Value) -> Value:
+def _collect(distinct: bool, call: Invocation, value: Value) -> Value:
     found = replace(call, distinct=distinct or call.distinct).of("list", pl.List(value.type), value)
     return build("coalesce(list_filter({0}, lambda each: each IS NOT NULL), [])", found.type, found)
 
@@ -141,7 +143,9 @@ aggregate("collect_list array_agg", "a")(partial(_collect, False))
 aggregate("collect_set", "a")(partial(_collect, True))
 
 
-def _at_an_end(end: str, call: Call, value: Value, ignore_nulls: Value | None = None) -> Value:
+def _at_an_end(
+    end: str, call: Invocation, value: Value, ignore_nulls: Value | None = None
+) -> Value:
     skip = call.ignore_nulls or (ignore_nulls and ignore_nulls.fixed(bool, "ignoreNulls"))
     if call.windowed:
         return call.of(f"{end}_value", value.type, f"{value}{' IGNORE NULLS' if skip else ''}")
@@ -155,7 +159,7 @@ aggregate("last last_value", "a ab")(partial(_at_an_end, "last"))
 
 
 def _neighbour(
-    name: str, call: Call, value: Value, offset: Value = _ONE, default: Value = NOTHING
+    name: str, call: Invocation, value: Value, offset: Value = _ONE, default: Value = NOTHING
 ) -> Value:
     last = offset if name == "nth_value" else f"{offset}, {cast(default, value.type)}"
     return call.of(name, value.type, value, f"{last}{' IGNORE NULLS' * call.ignore_nulls}")

@@ -45,7 +45,7 @@ class Form:
 
 
 @dataclass(frozen=True)
-class Call:
+class Invocation:
     """The clauses around an aggregate or window function."""
 
     suffix: str

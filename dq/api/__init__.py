@@ -1,0 +1,1 @@
+"""Rules on a frame or a path, with no project: `dq.evaluate` and the expectations."""

@@ -1,0 +1,104 @@
+"""Brings one destination up to date, and writes down in its log what went through."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from dq.core.records import Attempt
+from dq.notify import events, wording
+from dq.notify.changes import News, changes
+from dq.notify.channels.base import Channel, Notification, Undelivered
+from dq.notify.log import WHOLE_DATASET, Delivery, DeliveryLog, after, end_of
+
+
+@dataclass
+class Sender:
+    channel: Channel
+    log: DeliveryLog
+    made: list[Delivery] = field(default_factory=list)
+
+    def catch_up(self, history: Sequence[Attempt], unsaved: Sequence[Attempt]) -> None:
+        """Stops at the first failure, so that order holds and a dead server costs one timeout."""
+        batch = [*after(self.log.judged, history), *unsaved]
+        news = changes(self.channel.route, batch, self.log.told) if self.channel.route else []
+        alert = _alert(news, batch) if news else None
+        try:
+            self._announce_running_again(batch)
+            for attempt in after(self.log.posted, history):
+                if alert and alert.attempt is attempt:  # The alert is this attempt's event.
+                    self._tell(alert, news)
+                    alert = None
+                elif self.channel.wants_event(attempt):
+                    self._send(Notification(events.evaluation(attempt), None, attempt), [attempt])
+                self.log.posted[attempt.partition] = attempt.number
+            if alert:
+                self._tell(alert, news)
+            self.log.judged |= end_of(history)
+        except Undelivered as failure:
+            if alert and self.made[-1].kind == "event":  # It waits behind that event.
+                self._record(alert, [change.attempt for change in news], str(failure))
+
+    def announce_failure(self, dataset: str, cause: str, run_url: str | None) -> None:
+        route, sign = self.channel.route, hashlib.sha256(cause.encode()).hexdigest()[:16]
+        wanted = route and not route.labels and "error" in (route.outcomes or ["error"])
+        if not wanted or sign in self.log.told.get(WHOLE_DATASET, []):
+            return
+        message = wording.about_failure(dataset, cause, run_url)
+        if self.offer(Notification(events.notice(dataset, message, run_url), message)):
+            self.log.told.setdefault(WHOLE_DATASET, []).append(sign)
+
+    def offer(self, notification: Notification) -> bool:
+        """Send something that is about no date, and say whether it went through."""
+        try:
+            self._send(notification, [None])
+        except Undelivered:
+            return False
+        return True
+
+    def _announce_running_again(self, batch: Sequence[Attempt]) -> None:
+        ran = next((a for a in batch if a.outcome in ("published", "blocked")), None)
+        if ran and WHOLE_DATASET in self.log.told:
+            message = wording.about_running_again(ran.dataset, ran.run_url)
+            self._send(
+                Notification(events.notice(ran.dataset, message, ran.run_url), message), [None]
+            )
+            del self.log.told[WHOLE_DATASET]
+
+    def _tell(self, alert: Notification, news: Sequence[News]) -> None:
+        self._send(alert, [change.attempt for change in news])
+        told = self.log.told | {str(change.attempt.partition): change.signs for change in news}
+        self.log.told = {subject: signs for subject, signs in told.items() if signs}
+
+    def _send(self, notification: Notification, about: Sequence[Attempt | None]) -> None:
+        try:
+            self.channel.send(notification)
+        except Undelivered as failure:
+            self._record(notification, about, str(failure))
+            raise
+        self._record(notification, about)
+
+    def _record(
+        self, notification: Notification, about: Sequence[Attempt | None], error: str = ""
+    ) -> None:
+        for attempt in about:
+            delivery = Delivery(
+                route=self.channel.name,
+                kind=notification.message.kind if notification.message else "event",
+                partition=attempt.partition if attempt else None,
+                attempt=attempt.number if attempt else 0,
+                at=datetime.now(UTC),
+                delivered=not error,
+                error=error,
+            )
+            self.log.record(delivery)
+        self.made.append(delivery)
+
+
+def _alert(news: Sequence[News], batch: Sequence[Attempt]) -> Notification:
+    """However many dates changed, people get one message."""
+    if len(news) == 1:
+        message, attempt = wording.about_one(news[0], batch), news[0].attempt
+        return Notification(events.evaluation(attempt, message), message, attempt)
+    message = wording.about_many(news, batch)
+    return Notification(events.summary(news, batch, message), message)

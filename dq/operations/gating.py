@@ -1,0 +1,53 @@
+"""Gates some dates and tells people, or rehearses doing so."""
+
+from collections.abc import Callable, Iterator, Sequence
+from datetime import date
+from functools import partial
+
+from dq import notify, pipeline
+from dq.config import Dataset
+from dq.core.records import Attempt
+from dq.pipeline import Request, RunContext
+from dq.pipeline.targets.dataset import DatasetTarget
+from dq.pipeline.targets.rehearsal import Changes, Rehearsal
+
+
+class Runner:
+    """How a run's parts are carried out: here as plain calls, and by the flows as tasks."""
+
+    scheduler: str | None = None  # In place of the dataset's.
+
+    def decide(self, target: DatasetTarget, day: date) -> Attempt:
+        return pipeline.decide(target, day)
+
+    def notify(
+        self, attempts: Sequence[Attempt], send: Callable[[], list[notify.Delivery]]
+    ) -> None:
+        send()
+
+
+def gate(
+    dataset: Dataset,
+    days: Sequence[date],
+    request: Request,
+    runner: Runner,
+    on_attempt: Callable[[Attempt], None] = lambda attempt: None,
+) -> list[Attempt]:
+    project, attempts = dataset.project, []
+    project.require_routes(dataset.name)
+    notify.enrol(project, dataset)
+    try:
+        for attempt in pipeline.gate_dates(dataset, days, request, runner.decide, runner.scheduler):
+            attempts.append(attempt)
+            on_attempt(attempt)
+    finally:
+        runner.notify(attempts, partial(notify.deliver, project, dataset, attempts))
+    return attempts
+
+
+def dry_run(
+    dataset: Dataset, days: Sequence[date], request: Request
+) -> Iterator[tuple[Attempt, Changes]]:
+    rehearsal = Rehearsal(dataset, RunContext(request), compare_rows=True)
+    for day in days:
+        yield pipeline.decide(rehearsal, day), rehearsal.changes.get(day, Changes())

@@ -1,6 +1,0 @@
-"""Java regular expressions, run by Polars where it means the same and by `regex` otherwise."""
-
-from dq.patterns.matching import compile, full_match
-from dq.patterns.syntax import PatternError
-
-__all__ = ["PatternError", "compile", "full_match"]

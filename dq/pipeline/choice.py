@@ -1,0 +1,111 @@
+"""The Choice: whether a date is published. A pure function of what the attempt found."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from dq.config.dataset import Limits
+from dq.core.records import Attempt, Cause, Rows, RuleRecord
+
+NAMED_RULES = 5
+ALLOWS_A_SHARE = re.compile(r"with threshold|^(Completeness|Unique|Referential|DatasetMatch)")
+
+
+@dataclass(frozen=True)
+class Facts:
+    attempt: Attempt
+    curated_rows: int = 0  # That the date has in curated now.
+    withdrawn: int = 0  # Of those.
+    discarded: int = 0  # Quarantined on purpose, and so not held against the date.
+    critical_columns: frozenset[str] = frozenset()
+
+
+def counted(rules: Sequence[RuleRecord]) -> list[RuleRecord]:
+    return [r for r in rules if r.on_fail != "warn" and not r.warming_up and not r.waived]
+
+
+def score(rules: Sequence[RuleRecord]) -> float:
+    """The share of the scored rules that passed; 1 if there are none."""
+    scored = [rule for rule in counted(rules) if rule.scored]
+    return sum(rule.result == "PASS" for rule in scored) / len(scored) if scored else 1.0
+
+
+def choose(facts: Facts, limits: Limits) -> list[Cause]:
+    """Every reason to block the date. With none, it is published."""
+    attempt = facts.attempt
+    if attempt.rows.read == facts.discarded:
+        return [Cause(kind="no_rows", message="the files hold no rows")]
+    found = [*_of_rules(attempt.rules), *_of_score(attempt.rules, limits), *_of_rows(facts, limits)]
+    waived = {waiver.target for waiver in attempt.waivers}
+    return [Cause(kind=kind, message=message) for kind, message in found if kind not in waived]
+
+
+def choose_at_rest(record: Attempt) -> list[Cause]:
+    """A table passes if it has rows and every rule passes, except those that warn or warm up."""
+    if not record.rows.read:
+        return [Cause(kind="no_rows", message="the table has no rows under this filter")]
+    # The rule is part of the kind, so that a second failing rule is news.
+    kinds = {"ERROR": "rule_error", "FAIL": "failed_rule"}
+    broken = (rule for rule in counted(record.rules) if rule.result != "PASS")
+    return [
+        Cause(kind=f"{kinds[r.result]}:{r.rule}", message=f"{r.rule}: {r.message}") for r in broken
+    ]
+
+
+def as_blocked(record: Attempt, causes: Sequence[Cause]) -> Attempt:
+    """Every row that did not fail is held."""
+    rows = Rows(read=record.rows.read, quarantined=record.rows.quarantined)
+    return record.but(
+        outcome="blocked", causes=list(causes), rows=rows.but(held=rows.read - rows.quarantined)
+    )
+
+
+def _of_rules(rules: Sequence[RuleRecord]) -> Iterator[tuple[str, str]]:
+    for rule in counted(rules):
+        if rule.result == "ERROR":
+            yield "rule_error", f"a rule could not run: {_described(rule)}"
+        elif rule.result == "FAIL" and rule.on_fail == "block":
+            yield "critical_rule", f"a critical rule failed: {_described(rule)}"
+
+
+def _of_score(rules: Sequence[RuleRecord], limits: Limits) -> Iterator[tuple[str, str]]:
+    if (value := score(rules)) >= limits.min_score:
+        return
+    # A critical rule, or one that could not run, is a cause of its own.
+    failed = [r for r in counted(rules) if r.scored and r.result == "FAIL" and r.on_fail != "block"]
+    message = f"the score {value:.3g} is under min_score {limits.min_score:g}"
+    if failed:
+        message += "; failed: " + "; ".join(_described(rule) for rule in failed[:NAMED_RULES])
+    if len(failed) > NAMED_RULES:
+        message += f"; and {len(failed) - NAMED_RULES} more"
+    strict = [rule for rule in failed if 0 < rule.failed < rule.passed]
+    if any(not ALLOWS_A_SHARE.search(rule.rule) for rule in strict):
+        message += (
+            ". The score counts rules, not rows, so one bad row fails a whole rule. To quarantine"
+            " a few rows and publish the rest, allow a share, as in `ColumnValues ... with"
+            " threshold > 0.99` or `Completeness ... > 0.99`"
+        )
+    yield "min_score", message
+
+
+def _of_rows(facts: Facts, limits: Limits) -> Iterator[tuple[str, str]]:
+    attempt = facts.attempt
+    bad, rows = attempt.rows.quarantined - facts.discarded, attempt.rows.read - facts.discarded
+    if bad / rows > limits.max_quarantined:
+        share = f"{bad:,} of {rows:,} rows ({bad / rows:.1%}) failed"
+        yield "max_quarantined", f"{share}, over max_quarantined {limits.max_quarantined:g}"
+    gone, had = facts.withdrawn, facts.curated_rows
+    if attempt.trigger != "reprocess" and had and gone / had > limits.max_withdrawn:
+        share = f"it would withdraw {gone:,} of the date's {had:,} published rows"
+        fix = "`dq reprocess` may withdraw them"
+        yield "max_withdrawn", f"{share}, over max_withdrawn {limits.max_withdrawn:g}; {fix}"
+    for name, column in attempt.column_scores.items():
+        if column.missed and name in facts.critical_columns:
+            yield (
+                "column_score",
+                f'column "{name}" scores {column.score:.4g}, under {column.target}',
+            )
+
+
+def _described(rule: RuleRecord) -> str:
+    return f"{rule.rule} ({rule.message})" if rule.message else rule.rule

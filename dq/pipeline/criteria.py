@@ -1,0 +1,88 @@
+"""What rows are judged by. Every target gets it here, so that all of them judge alike."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+from datetime import date
+from typing import Any
+
+from dq import engine
+from dq.config.subject import Checked
+from dq.core.records import Attempt, ColumnScore, RuleRecord
+from dq.core.series import Point
+from dq.core.source import Source
+from dq.dqdl import Ruleset
+from dq.lake.history import History
+from dq.pipeline.choice import score
+from dq.pipeline.context import RunContext
+
+
+@dataclass(frozen=True)
+class Criteria:
+    ruleset: Ruleset
+    options: engine.Options
+
+    @classmethod
+    def of(cls, subject: Checked, day: date, context: RunContext, history: History) -> "Criteria":
+        ruleset = context.ruleset(subject)
+        options = engine.Options(
+            references=context.references(subject),
+            now=subject.clock_for(day),
+            timezone=subject.timezone,
+            composite=subject.composite,
+            history=history_for(ruleset, history, day),
+            day=day,
+            anomaly_mode=subject.anomaly_mode,
+            distributions=history.distributions_before(day) if ruleset.analyzers else {},
+            gate=True,
+            folder=subject.project.folder,
+        )
+        return cls(ruleset, options)
+
+    def judge(
+        self,
+        record: Attempt,
+        source: Source,
+        sink: Callable[[engine.Judged], Any] | None = None,
+        **options: Any,
+    ) -> tuple[Attempt, engine.Evaluation]:
+        """The record with the rules' findings, and the evaluation."""
+        lenient = frozenset(waiver.target for waiver in record.waivers if waiver.publish_rows)
+        evaluation = engine.run(
+            source, self.ruleset, replace(self.options, lenient=lenient, **options), sink
+        )
+        waived = {waiver.target for waiver in record.waivers}
+        rules = [rule_record(result, waived) for result in evaluation.rules]
+        found = record.but(
+            rules=rules,
+            score=score(rules),
+            metrics=dict(evaluation.series),
+            distributions=dict(evaluation.distributions),
+            observations=list(evaluation.observations),
+            column_scores={n: ColumnScore(score=s) for n, s in evaluation.column_scores.items()},
+        )
+        return found, evaluation
+
+    def noted_in(self, record: Attempt) -> Attempt:
+        warnings = (f"{w.source}:{w.line}: {w.message}" for w in self.ruleset.warnings)
+        return record.but(ruleset=self.ruleset.text).noting(*warnings)
+
+
+def history_for(ruleset: Ruleset, history: History, day: date) -> dict[str, list[Point]]:
+    return history.before(day) if ruleset.dynamic or ruleset.analyzers else {}
+
+
+def rule_record(result: engine.RuleResult, waived: Collection[str] = ()) -> RuleRecord:
+    """As the ledger keeps it, with no cell value."""
+    return RuleRecord(
+        rule=result.rule.text,
+        result=result.status,
+        on_fail=result.rule.on_fail,
+        labels=dict(result.rule.labels),
+        message=result.safe_message or "",
+        passed=result.passed,
+        failed=result.failed,
+        skipped=result.skipped,
+        scored=result.rule.scored,
+        warming_up=result.warming_up,
+        waived=result.rule.text in waived,
+    )

@@ -1,0 +1,47 @@
+"""A dataset's dates through the gate, without Prefect and without alerts."""
+
+from collections.abc import Callable, Iterator, Sequence
+from datetime import date
+from functools import partial
+
+from dq.config import Dataset
+from dq.core.errors import DqError
+from dq.core.records import Attempt
+from dq.pipeline.attempt import Step, call, decide
+from dq.pipeline.context import Request, RunContext, executor_of
+from dq.pipeline.failure import undecided
+from dq.pipeline.raw.due import survey
+from dq.pipeline.targets.dataset import DatasetTarget
+
+
+def gate_dates(
+    dataset: Dataset,
+    days: Sequence[date],
+    request: Request,
+    each: Callable[[DatasetTarget, date], Attempt] = decide,
+    scheduler: str | None = None,
+) -> Iterator[Attempt]:
+    """In this order, carrying on past a date that is not published."""
+    if not days:
+        return
+    with executor_of(dataset, scheduler) as executor:
+        target = DatasetTarget(dataset, RunContext(request, executor))
+        yield from (each(target, day) for day in days)
+
+
+def gate_date(
+    dataset: Dataset, day: date, request: Request | None = None, step: Step = call
+) -> Attempt:
+    """A failure of any kind is an outcome, not an exception."""
+    try:
+        [attempt] = gate_dates(dataset, [day], request or Request(), partial(decide, step=step))
+    except DqError as error:
+        return undecided(Attempt.starting(dataset.name, day), error)
+    return attempt
+
+
+def run_dataset(
+    dataset: Dataset, first: date | None = None, last: date | None = None
+) -> list[Attempt]:
+    """Gate every date that is due."""
+    return list(gate_dates(dataset, survey(dataset, first, last).due, Request()))

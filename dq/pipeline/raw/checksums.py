@@ -1,0 +1,64 @@
+"""The checksums of a date's files. Large ones are taken while the rows are judged."""
+
+import os
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from datetime import date
+
+from dq import storage
+from dq.config import Dataset
+from dq.core.errors import DqError, NotReady, UnreadableFile
+from dq.core.executor import Executor
+from dq.core.records import FileRecord
+from dq.pipeline.failure import FAILURES
+from dq.pipeline.raw.discovery import files_of
+from dq.storage import FileInfo
+
+LARGE_BYTES = 16 * 2**20
+CHANGED = "its files changed during the run"
+
+
+def start(
+    dataset: Dataset, day: date, files: Sequence[FileInfo], executor: Executor
+) -> Future[list[FileRecord]]:
+    def take() -> list[FileRecord]:
+        with blaming_changes(dataset, day, files):
+            found = records(dataset, files, executor)
+        # Otherwise a checksum could be of newer bytes than the rows were.
+        if large and files_of(dataset, day) != files:
+            raise NotReady(CHANGED)
+        return found
+
+    for name in (dataset.project.relative(file.url) for file in files):
+        if (printable := os.fsencode(name).decode(errors="backslashreplace")) != name:
+            raise UnreadableFile(f"{printable}: its name is not UTF-8; rename the file")
+    large = sum(file.size for file in files) >= LARGE_BYTES
+    background = ThreadPoolExecutor(1)
+    future = background.submit(take)
+    background.shutdown(wait=not large)
+    return future
+
+
+def records(dataset: Dataset, files: Sequence[FileInfo], executor: Executor) -> list[FileRecord]:
+    return [
+        FileRecord(
+            name=dataset.project.relative(f.url), size=f.size, stamp=f.stamp, sha256=checksum
+        )
+        for f, checksum in zip(files, executor.map(storage.checksum, files), strict=True)
+    ]
+
+
+@contextmanager
+def blaming_changes(dataset: Dataset, day: date, files: Sequence[FileInfo]) -> Iterator[None]:
+    """A read may have failed only because its file was being replaced."""
+    try:
+        yield
+    except FAILURES:
+        try:
+            changed = files_of(dataset, day) != files
+        except DqError:
+            changed = False
+        if changed:
+            raise NotReady(CHANGED) from None
+        raise

@@ -1,0 +1,89 @@
+"""Whether a date's delivery is complete: its marker, manifest and quiet period."""
+
+from collections.abc import Mapping, Sequence
+from datetime import date, datetime
+from typing import TYPE_CHECKING
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from dq import storage
+from dq.core.errors import NotReady, UnreadableFile
+from dq.pipeline.raw.discovery import places_of
+from dq.storage import FileInfo
+
+if TYPE_CHECKING:
+    from dq.config import Dataset
+
+
+class Manifest(BaseModel):
+    """What the producer says it delivered: a number of files, their names, or rows by name."""
+
+    model_config = ConfigDict(extra="ignore")
+    files: int | list[str] | dict[str, int] | None = None
+    rows: int | None = None
+
+    def require_files(self, urls: Sequence[str]) -> None:
+        promised = self.files if isinstance(self.files, int) else len(self.files or urls)
+        names = [] if isinstance(self.files, int) else self.files or []
+        if absent := [name for name in names if not named(name, urls)]:
+            raise NotReady(f"the manifest lists {', '.join(absent[:5])}, which has not arrived")
+        if promised != len(urls):
+            raise NotReady(f"the manifest promises {promised:,} files and there are {len(urls):,}")
+
+    def require_rows(self, rows: Mapping[str, int]) -> None:
+        by_file = self.files if isinstance(self.files, dict) else {}
+        counts = [("the date", self.rows, sum(rows.values()))] + [
+            (name, promised, sum(rows[url] for url in named(name, list(rows))))
+            for name, promised in by_file.items()
+        ]
+        for name, promised, found in counts:
+            if promised not in (None, found):
+                raise NotReady(f"the manifest promises {promised:,} rows and {name} has {found:,}")
+
+
+def named(name: str, urls: Sequence[str]) -> list[str]:
+    return [url for url in urls if f"/{url}".endswith(f"/{name}")]
+
+
+def require_ready(
+    dataset: "Dataset", day: date, files: Sequence[FileInfo], now: datetime
+) -> Manifest:
+    """Raise NotReady, or return the manifest whose row counts are still to be checked."""
+    ready = dataset.ready
+    if ready.marker:
+        signal(dataset, day, "marker", ready.marker)
+    if ready.quiet and (calm := max(file.modified for file in files) + ready.quiet) > now:
+        raise NotReady(
+            f"files arrived recently; the quiet period ends {calm:%Y-%m-%d %H:%M:%S} UTC"
+        )
+    if not ready.manifest:
+        return Manifest()
+    manifest = read_manifest(signal(dataset, day, "manifest", ready.manifest))
+    manifest.require_files([file.url for file in files])
+    return manifest
+
+
+def signal(dataset: "Dataset", day: date, kind: str, pattern: str) -> str:
+    """A bare name lies in the date's folder; a path is relative to the project."""
+    name = pattern.format(date=day)
+    if "/" in name:
+        candidates = [dataset.project.locate(name)]
+    else:
+        places = places_of(dataset, day)
+        folders = [p.rpartition("/")[0] if storage.at(p).stat(p) else p for p in places]
+        candidates = [storage.join(folder, name) for folder in folders]
+    for url in candidates:
+        if storage.at(url).stat(url):
+            return url
+    raise NotReady(f"the {kind} {name} has not arrived")
+
+
+def read_manifest(url: str) -> Manifest:
+    try:
+        manifest = Manifest.model_validate_json(storage.at(url).read(url).decode("utf-8-sig"))
+    except (ValidationError, UnicodeDecodeError):
+        manifest = Manifest()
+    if manifest == Manifest():
+        example = '{"rows": 1000} or {"files": {"part-0.csv": 1000}}'
+        raise UnreadableFile(f"{url}: not a manifest; expected JSON such as {example}")
+    return manifest

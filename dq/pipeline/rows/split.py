@@ -1,0 +1,179 @@
+"""The engine's sink: sends each batch's rows to staged files, once."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import polars as pl
+
+from dq.core.source import Batch, Shard
+from dq.ingest import as_text
+from dq.lake import quarantine
+from dq.lake.quarantine import FILE, REASONS, RECORD, ROW, RULES
+from dq.lake.shape import Shape
+from dq.lake.staging import Staging
+from dq.lake.table import DataFile
+from dq.pipeline.raw import copies
+
+ORIGINAL = "_dq_text_"  # Prefixes the original text of rows that repeat a key.
+UNPARSED = "Record can be parsed"
+
+
+class RowVerdicts(Protocol):
+    """What the rules said of one batch."""
+
+    @property
+    def batch(self) -> Batch: ...
+    @property
+    def quarantined(self) -> pl.Series: ...
+    @property
+    def repeated_key(self) -> pl.Series | None: ...
+    def failures(self, mask: pl.Series) -> pl.DataFrame: ...
+
+
+@dataclass(frozen=True)
+class Unjudged:
+    """A batch of a date that is blocked before any rule runs."""
+
+    batch: Batch
+    repeated_key: None = None
+
+    @property
+    def quarantined(self) -> pl.Series:
+        return pl.repeat(False, self.batch.rows.height, eager=True)
+
+    def failures(self, mask: pl.Series) -> pl.DataFrame:
+        none = pl.Series([[]], dtype=pl.List(pl.String)).new_from_index(0, int(mask.sum()))
+        return pl.DataFrame({"rules": none, "reasons": none})
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """Where the records went."""
+
+    read: Counter[str] = field(default_factory=Counter)  # By file URL.
+    passed: Sequence[DataFile] = ()
+    failed: Sequence[DataFile] = ()
+    repeats: Sequence[DataFile] = ()  # Passed, but their key repeats.
+    reasons: Counter[str] = field(default_factory=Counter)
+    superseded: int = 0
+    samples: Sequence[pl.DataFrame] = ()  # To compare the files by.
+
+    @classmethod
+    def total(cls, each: Iterable["Split"]) -> "Split":
+        parts, read, reasons = list(each), Counter[str](), Counter[str]()
+        for part in parts:
+            read.update(part.read)
+            reasons.update(part.reasons)
+        lists: dict[str, Any] = {
+            name: [item for part in parts for item in getattr(part, name)]
+            for name in ("passed", "failed", "repeats", "samples")
+        }
+        return cls(read, reasons=reasons, superseded=sum(p.superseded for p in parts), **lists)
+
+
+@dataclass(frozen=True)
+class Splitter:
+    staging: Staging
+    day: str
+    attempt: int
+    names: dict[str, str]  # The ledger's name for each file URL.
+    shape: Shape | None = None  # Without one, only failures are staged.
+    sample_step: int = 0
+
+    def __call__(self, verdicts: RowVerdicts) -> Split:
+        batch = verdicts.batch
+        faults = pl.concat([NO_FAULTS, *misfits(batch), *self._null_keys(batch)])
+        failing, parts = verdicts.quarantined, [Split(Counter(batch.records_by_file()))]
+        if faults.height:
+            failing = failing.clone().scatter(faults["index"].unique().sort(), True)
+        if failing.any():
+            reasons = with_faults(verdicts.failures(failing), failing, faults)
+            parts.append(self.fail(self.originals(batch, failing).hstack(reasons)))
+        if batch.rejects is not None and batch.rejects.height:
+            parts.append(self.fail(self._unparsed(batch.rejects, batch.file)))
+        if self.shape:
+            parts += self._keep(batch, ~failing, verdicts.repeated_key, self.shape)
+        return Split.total(parts)
+
+    def unjudged(self, shard: Shard) -> Split:
+        return Split.total(self(Unjudged(batch)) for batch in shard.read())
+
+    def fail(self, rows: pl.DataFrame) -> Split:
+        reasons = Counter(dict(rows[RULES].explode().value_counts().iter_rows()))
+        return Split(failed=self.stage(rows, "failed"), reasons=reasons)
+
+    def stage(self, rows: pl.DataFrame, status: str) -> list[DataFile]:
+        return self.staging.write(quarantine.entries(rows, status, self.attempt), self.day)
+
+    def originals(self, batch: Batch, mask: pl.Series) -> pl.DataFrame:
+        """The rows as they came, and where from."""
+        return as_text(batch, mask).hstack(self.places(batch, mask.arg_true()))
+
+    def places(self, batch: Batch, indices: pl.Series) -> pl.DataFrame:
+        if batch.files is None:
+            names = pl.repeat(self.names[batch.file], len(indices), eager=True)
+        else:
+            names = batch.files.gather(indices).replace_strict(self.names, return_dtype=pl.String)
+        return pl.DataFrame({FILE: names, ROW: batch.numbered().gather(indices)})
+
+    def _keep(
+        self, batch: Batch, passing: pl.Series, repeated: pl.Series | None, shape: Shape
+    ) -> Iterator[Split]:
+        if self.sample_step and (repeated is not None or not shape.key):
+            yield Split(samples=[copies.sample(batch, repeated, self.sample_step)])
+        if repeated is not None and (undecided := passing & repeated).any():
+            text = self.originals(batch, undecided).rename(lambda name: ORIGINAL + name)
+            rows = shape.conform(batch.rows.filter(undecided)).hstack(text)
+            yield Split(repeats=self.staging.write(rows, self.day))
+            passing = passing & ~repeated
+        yield Split(passed=self.staging.write(shape.conform(batch.rows.filter(passing)), self.day))
+
+    def _null_keys(self, batch: Batch) -> Iterator[pl.DataFrame]:
+        if not self.shape:
+            return
+        roles = dict.fromkeys(self.shape.key, "key") | {self.shape.order_by: "order_by"}
+        for name, role in roles.items():
+            if name and batch.rows[name].has_nulls():
+                nulls = batch.rows[name].alias("key").is_null().arg_true()
+                if batch.misfits is not None:  # NULL only because it did not fit.
+                    unfit = batch.misfits.filter(pl.col("column") == name)["index"]
+                    nulls = nulls.filter(~nulls.is_in(unfit.implode()))
+                yield nulls.to_frame("index").with_columns(
+                    rules=pl.lit(f'{role.capitalize()} "{name}" is not NULL'),
+                    reasons=pl.lit(f'"{name}" is NULL, and the dataset\'s {role} needs a value'),
+                )
+
+    def _unparsed(self, rejects: pl.DataFrame, file: str) -> pl.DataFrame:
+        return rejects.select(
+            pl.lit(self.names[file]).alias(FILE),
+            pl.col("position").cast(pl.Int64).alias(ROW),
+            pl.col("text").alias(RECORD),
+            pl.lit([UNPARSED]).alias(RULES),
+            pl.concat_list("reason").alias(REASONS),
+        )
+
+
+NO_FAULTS = pl.DataFrame(schema={"index": pl.UInt32, "rules": pl.String, "reasons": pl.String})
+
+
+def misfits(batch: Batch) -> Iterator[pl.DataFrame]:
+    if batch.misfits is not None:
+        check = pl.format('Column "{}" fits its type', "column")
+        yield batch.misfits.select("index", rules=check, reasons="reason")
+
+
+def with_faults(failures: pl.DataFrame, failing: pl.Series, faults: pl.DataFrame) -> pl.DataFrame:
+    """The failing rows' failures of type and key, and then of rules."""
+    if faults.height:
+        by_row = faults.group_by("index").agg("rules", "reasons")
+        own = (
+            failing.arg_true()
+            .to_frame("index")
+            .join(by_row, "index", "left", maintain_order="left")
+        )
+        failures = pl.DataFrame(
+            own[name].fill_null([]).list.concat(failures[name]) for name in ("rules", "reasons")
+        )
+    return failures.select(pl.col("rules").alias(RULES), pl.col("reasons").alias(REASONS))

@@ -1,0 +1,1 @@
+"""What an attempt can judge: a dataset's date, an Iceberg branch or a table at rest."""

@@ -1,0 +1,199 @@
+"""Write-audit-publish: the rows that another writer put on a branch of an Iceberg table."""
+
+import re
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from datetime import date
+
+import polars as pl
+from pyiceberg.table import FileScanTask
+
+from dq import storage
+from dq.config.branch import MAIN, Branch
+from dq.core.errors import ConfigError, NotReady, Stale
+from dq.core.records import Attempt, Cause, Rows
+from dq.core.source import Source
+from dq.ingest.assembly import assemble
+from dq.ingest.formats.iceberg import as_tables
+from dq.ingest.options import ReadOptions
+from dq.lake.history import History
+from dq.lake.iceberg.branch import BranchChanges
+from dq.lake.iceberg.branch_lake import BranchLake
+from dq.lake.iceberg.home import TYPES
+from dq.lake.iceberg.manifests import data_files
+from dq.lake.maintenance import ATTEMPT_FOLDER
+from dq.lake.quarantine import FILE, ROW
+from dq.lake.table import DataFile, rows_in
+from dq.pipeline import choice, failure
+from dq.pipeline.admission import is_quarantines_own
+from dq.pipeline.attempt import Choice
+from dq.pipeline.context import RunContext
+from dq.pipeline.criteria import Criteria
+from dq.pipeline.rows.held import held_files, places_in
+from dq.pipeline.rows.split import Split, Splitter
+from dq.pipeline.rows.taken import KeyGuard, taken_keys
+
+
+@dataclass(frozen=True)
+class BranchInputs:
+    record: Attempt
+    criteria: Criteria
+    changes: BranchChanges
+    source: Source
+    splitter: Splitter
+
+
+@dataclass(frozen=True)
+class EvaluatedBranch:
+    record: Attempt
+    inputs: BranchInputs
+    failed: Sequence[DataFile]
+
+
+class BranchTarget:
+    def __init__(self, branch: Branch, context: RunContext) -> None:
+        self.name, self.context, self.lake = branch.name, context, BranchLake(branch)
+        if TYPES in self.lake.main.table.properties:
+            raise ConfigError(
+                f"{branch.table} is a dataset's curated table; use `dq run` to fill it"
+            )
+        if not re.search(rf"\b{MAIN}\b", context.ruleset(branch).text, re.IGNORECASE):
+            others = {alias: each for alias, each in branch.references.items() if alias != MAIN}
+            branch = branch.model_copy(
+                update={"references": others}
+            )  # Opening it lists every file.
+        self.branch = branch
+
+    def pending_day(self) -> date | None:
+        """The date of the rows that main lacks, if there are any."""
+        self._finish_earlier()
+        changes = self._changes()
+        return changes.day if changes.added or changes.removed else None
+
+    def claim(self, day: date) -> AbstractContextManager[Attempt]:
+        return nullcontext(self.lake.ledger.claim(day, "run", self.context.request.run_url))
+
+    def ingest(self, claim: Attempt) -> BranchInputs:
+        branch, changes = self.branch, self._changes()
+        if not (changes.added or changes.removed):
+            raise NotReady("another run has just published the branch")
+        criteria = Criteria.of(
+            branch, claim.partition, self.context, History(branch, self.lake.ledger.published)
+        )
+        tasks = {branch.own(url): FileScanTask(file) for url, file in changes.added.items()}
+        source = assemble(as_tables(changes.table, tasks, changes.table.schema()), ReadOptions())
+        if name := next(filter(is_quarantines_own, source.schema), None):
+            raise ConfigError(f'{self.name}: quarantine uses the name "{name}"; rename the column')
+        names = {name: name for name in tasks}
+        splitter = Splitter(self.lake.staging(claim), str(claim.partition), claim.number, names)
+        record = criteria.noted_in(claim).noting(
+            f"audited snapshot {changes.commits[0].snapshot_id}"
+        )
+        return BranchInputs(record, criteria, changes, source, splitter)
+
+    def evaluate(self, inputs: BranchInputs) -> EvaluatedBranch:
+        taken = taken_keys(inputs.changes, inputs.source, inputs.criteria.ruleset)
+        guard = KeyGuard(inputs.splitter, taken)
+        record, evaluation = inputs.criteria.judge(inputs.record, inputs.source, guard)
+        split = Split.total(evaluation.sunk)
+        if split.read.total() != sum(file.record_count for file in inputs.changes.added.values()):
+            raise ConfigError(
+                f"{self.name}: its files and manifests disagree on the number of rows"
+            )
+        rules = [guard.failing(rule, split) for rule in record.rules]
+        rows = Rows(read=split.read.total(), quarantined=rows_in(split.failed))
+        record = record.but(
+            rules=rules,
+            score=choice.score(rules),
+            rows=rows,
+            reasons=dict(split.reasons.most_common()),
+        )
+        return EvaluatedBranch(record, inputs, inputs.splitter.staging.combine(split.failed))
+
+    def choose(self, found: EvaluatedBranch) -> Choice[Attempt]:
+        """The plan is the record that publishing would leave."""
+        record, changes = found.record, found.inputs.changes
+        passing, failing = record.rows.read - record.rows.quarantined, record.rows.quarantined
+        removed = sum(file.record_count for file in changes.removed.values())
+        stored = sum(file.record_count for file in data_files(changes.main).values())
+        withdrawn = max(0, removed - passing)
+        causes = [
+            cause.but(message=cause.message.replace("`dq reprocess`", "a higher --max-withdrawn"))
+            for cause in choice.choose(
+                choice.Facts(record, max(stored, removed), withdrawn), self.branch.gate
+            )
+        ]
+        if changes.removed and failing:
+            message = (
+                f"it rewrites files of main, and {failing:,} of its rows fail; publishing the rest "
+                "would delete the rows that they replace; correct or delete them on the branch"
+            )
+            causes.append(Cause(kind="rewrite", message=message))
+        published = record.but(
+            outcome="published",
+            rows=record.rows.but(published=passing),
+            added=passing - removed + withdrawn,
+            replaced=removed - withdrawn,
+            withdrawn=withdrawn,
+            curated_changed=bool(passing or removed),
+        )
+        return Choice(causes, published)
+
+    def hold(self, found: EvaluatedBranch, causes: Sequence[Cause]) -> Attempt:
+        files = [
+            *found.failed,
+            *held_files(found.inputs.splitter, found.inputs.source, found.failed),
+        ]
+
+        def commit() -> Attempt:
+            self._require_current(found)
+            return self.lake.block(choice.as_blocked(found.record, causes), files)
+
+        return self.lake.decide(found.record, commit)
+
+    def quarantine(self, found: EvaluatedBranch) -> Sequence[DataFile]:
+        self.lake.set_aside(found.record, found.failed)
+        return found.failed
+
+    def publish(self, found: EvaluatedBranch, plan: Attempt, failed: Sequence[DataFile]) -> Attempt:
+        changes, main = found.inputs.changes, self.lake.main
+        passing = changes.passing(_positions(failed))
+        rows = plan.rows.but(published=sum(file.record_count for file in passing))
+
+        def commit() -> Attempt:
+            self._require_current(found)
+            record = self.lake.prepare(plan.but(rows=rows), failed)
+            changes.publish(main.table, passing, {main.marker(plan.partition): plan.number})
+            return record
+
+        return self.lake.decide(plan, commit)
+
+    def give_up(self, claim: Attempt, error: BaseException) -> Attempt:
+        return failure.give_up(self.lake, claim, error)
+
+    def _changes(self) -> BranchChanges:
+        self.lake.main.refresh()
+        return BranchChanges.on(self.lake.main.table, self.branch.branch, self.name)
+
+    def _require_current(self, found: EvaluatedBranch) -> None:
+        if not found.inputs.changes.is_current(self.lake.main.table):
+            raise Stale
+
+    def _finish_earlier(self) -> None:
+        """A run may have died between its publish and its quarantine."""
+        lake, area = self.lake, self.branch.url_in("staging")
+        folders = map(ATTEMPT_FOLDER.fullmatch, storage.at(area).children(area))
+        for day, number in [(date.fromisoformat(f[1]), int(f[2])) for f in folders if f]:
+            lake.catch_up(day)
+            attempt = lake.ledger.get(day, number)
+            if attempt and lake.main.published_attempt(day) > number:  # It can never land.
+                lake.ledger.fence(attempt)
+                lake.staging(attempt).clear()
+
+
+def _positions(failed: Sequence[DataFile]) -> dict[str, pl.Series]:
+    """By data file. Its name in quarantine is the branch's, a colon and its URL."""
+    places = [places_in(file) for file in failed]
+    by_file = pl.concat(places).partition_by(FILE, as_dict=True) if places else {}
+    return {str(name).partition(":")[2]: rows[ROW] for (name,), rows in by_file.items()}

@@ -1,0 +1,178 @@
+"""A dataset's dates: raw files in, curated and quarantine out."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from datetime import date
+from functools import partial
+
+from dq import storage
+from dq.config import Dataset
+from dq.core.errors import DataFault, NotReady, Stale
+from dq.core.records import Attempt, Cause
+from dq.lake import Lake
+from dq.lake.history import History
+from dq.lake.merge import Merge, Update
+from dq.lake.table import DataFile, rows_in
+from dq.pipeline import choice, failure
+from dq.pipeline.admission import Admission
+from dq.pipeline.attempt import Choice
+from dq.pipeline.context import RunContext
+from dq.pipeline.criteria import Criteria, history_for
+from dq.pipeline.evaluate import EvaluatedDate, evaluate
+from dq.pipeline.ingest import Basis, DateInputs, ingest
+from dq.pipeline.raw.checksums import CHANGED
+from dq.pipeline.raw.delivery import same_files
+from dq.pipeline.raw.discovery import files_of
+from dq.pipeline.rows.held import discarded_files, held_files
+from dq.pipeline.targets import staging_branches
+from dq.schema.model import Registry
+
+
+@dataclass(frozen=True)
+class Publication:
+    """A MERGE that is planned on one version of curated, and the record that it would leave."""
+
+    record: Attempt
+    admission: Admission
+    merge: Merge
+    version: int | None
+
+
+class DatasetTarget:
+    def __init__(self, dataset: Dataset, context: RunContext) -> None:
+        self.dataset, self.name, self.context = dataset, dataset.name, context
+        self.lake = Lake(dataset)
+        self.history = History(dataset, self.lake.ledger.published)
+
+    @contextmanager
+    def claim(self, day: date) -> Iterator[Attempt]:
+        request = self.context.request
+        with self.releasing():
+            yield self.lake.claim(day, request.trigger, request.run_url)
+
+    def ingest(self, claim: Attempt) -> DateInputs:
+        self.lake.catch_up(claim.partition)
+        return self.inputs(claim, self.lake.registry(), self.lake.staging(claim).folder)
+
+    def evaluate(self, inputs: DateInputs) -> EvaluatedDate:
+        return evaluate(self.lake, inputs)
+
+    def choose(self, found: EvaluatedDate) -> Choice[Publication]:
+        record = found.record
+        if not found.source or (record.causes and record.rows.read):
+            return Choice(record.causes)
+        facts = choice.Facts(record, discarded=len(found.inputs.discards))
+        if not (found.admission and record.rows.read):
+            return Choice(choice.choose(facts, self.dataset.gate))
+        update, targets = self._update(found, found.admission), self.dataset.column_scores
+        critical = {name.casefold() for name in targets if targets[name].on_miss == "block"}
+        facts = replace(
+            facts,
+            curated_rows=update.rows_before,
+            withdrawn=update.withdrawn,
+            critical_columns=frozenset(n for n in record.column_scores if n.casefold() in critical),
+        )
+        if causes := choice.choose(facts, self.dataset.gate):
+            return Choice(causes)
+        try:
+            return Choice(plan=self._planned(found, found.admission, update))
+        except DataFault as fault:
+            return Choice([Cause(kind="schema", message=str(fault))])
+
+    def hold(self, found: EvaluatedDate, causes: Sequence[Cause]) -> Attempt:
+        files = self._failed(found)
+        if found.source:
+            files += held_files(found.splitter, found.source, found.split.failed)
+        staging_branches.stage(self.lake.curated.table, found, "blocked")
+
+        def commit() -> Attempt:
+            self._require_current(found)
+            return self.lake.block(choice.as_blocked(found.record, causes), files)
+
+        return self.lake.decide(found.record, commit)
+
+    def quarantine(self, found: EvaluatedDate) -> Sequence[DataFile]:
+        self.lake.set_aside(found.record, files := self._failed(found))
+        return files
+
+    def publish(
+        self, found: EvaluatedDate, plan: Publication, failed: Sequence[DataFile]
+    ) -> Attempt:
+        lake, shape = self.lake, plan.admission.shape
+        staging_branches.stage(lake.curated.table, found, "published")
+
+        def commit() -> Attempt:
+            self._require_current(found)
+            now = plan if plan.version == lake.curated.version else self._planned_again(found, plan)
+            lake.versions.add(now.merge.displaced, shape)
+            record = lake.prepare(now.record.but(curated_version=(now.version or 0) + 1), failed)
+            lake.curated.publish(
+                record.partition, record.number, now.merge, shape, now.admission.registry
+            )
+            return record
+
+        return lake.decide(found.record, commit)
+
+    def give_up(self, claim: Attempt, error: BaseException) -> Attempt:
+        return failure.give_up(self.lake, claim, error)
+
+    def inputs(self, claim: Attempt, registry: Registry, folder: str) -> DateInputs:
+        criteria = Criteria.of(self.dataset, claim.partition, self.context, self.history)
+        basis = Basis.of(self.lake, claim.partition, registry, criteria.options.history)
+        inputs = ingest(self.lake, self.context, claim, criteria, basis, folder)
+        self._downloaded = inputs.executor, list(inputs.files)
+        return inputs
+
+    @contextmanager
+    def releasing(self) -> Iterator[None]:
+        self._downloaded = self.context.executor, []
+        try:
+            yield
+        finally:
+            executor, files = self._downloaded
+            if files and storage.is_remote(files[0].url):
+                executor.everywhere(partial(storage.release_copies, files))
+
+    def _failed(self, found: EvaluatedDate) -> list[DataFile]:
+        discards = found.inputs.discards if found.source else ()
+        return [*found.split.failed, *discarded_files(found.splitter, discards)]
+
+    def _update(self, found: EvaluatedDate, admission: Admission) -> Update:
+        day, executor = found.record.partition, found.inputs.executor
+        return self.lake.curated.update(day, found.split.passed, admission.shape, executor)
+
+    def _planned(self, found: EvaluatedDate, admission: Admission, update: Update) -> Publication:
+        record, curated = found.record, self.lake.curated
+        merge = curated.plan(
+            record.partition, record.number, update, admission.shape, found.splitter.staging
+        )
+        published = rows_in(found.split.passed) - merge.superseded
+        kept = update.rows_before - update.withdrawn - merge.overtaken + merge.unseated
+        changed = bool(merge.add or merge.remove)
+        record = record.but(
+            outcome="published",
+            rows=record.rows.but(
+                published=published, superseded=found.split.superseded + merge.superseded
+            ),
+            added=published - kept,
+            replaced=kept if changed else 0,
+            withdrawn=update.withdrawn,
+            curated_changed=changed,
+            still_published=None,
+        )
+        return Publication(record, admission, merge, curated.version)
+
+    def _planned_again(self, found: EvaluatedDate, plan: Publication) -> Publication:
+        try:
+            return self._planned(found, plan.admission, self._update(found, plan.admission))
+        except DataFault:  # The Choice would now be another.
+            raise Stale from None
+
+    def _require_current(self, found: EvaluatedDate) -> None:
+        day, inputs = found.record.partition, found.inputs
+        history = history_for(inputs.criteria.ruleset, self.history, day)
+        if Basis.of(self.lake, day, self.lake.registry(), history) != inputs.basis:
+            raise Stale
+        if not same_files(self.dataset, files_of(self.dataset, day), found.record.files):
+            raise NotReady(CHANGED)

@@ -1,0 +1,49 @@
+"""Puts an attempt's rows on branches of an Iceberg curated table, where people can query them."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+
+from dq.core.errors import DataFault
+from dq.core.source import Shard, Source
+from dq.lake.retries import until_committed
+from dq.lake.shape import Shape
+from dq.lake.staging import Staging, flat
+from dq.lake.table import Branching, DataFile, Table, branch_name
+from dq.pipeline.evaluate import EvaluatedDate
+from dq.pipeline.rows.split import Splitter
+
+
+def stage(table: Table, found: EvaluatedDate, outcome: str) -> None:
+    """Every incoming row goes to the staging branch.
+
+    The audit branch of a published attempt is made by the commit that fast-forwards main to it.
+    """
+    if not (isinstance(table, Branching) and found.source and found.source.schema):
+        return
+    day, number, passed = found.record.partition, found.record.number, found.split.passed
+    shape, incoming = incoming_rows(found, found.source)
+    branches = {branch_name("staging", day, number): incoming}
+    if outcome == "blocked" and passed and shape is found.splitter.shape:
+        branches[branch_name("audit", day, number)] = passed
+    until_committed(table, partial(table.put_on_branches, branches, shape.table_types(), outcome))
+
+
+def incoming_rows(found: EvaluatedDate, source: Source) -> tuple[Shape, Sequence[DataFile]]:
+    """In curated's shape if they were admitted to it, and otherwise as they were read."""
+    split, splitter = found.split, found.splitter
+    if split.passed and (shape := splitter.shape):
+        if not split.failed and not split.superseded:
+            return shape, split.passed
+        with suppress(DataFault):  # A row that failed may not fit.
+            return shape, read_again(splitter, source, shape)
+    return (shape := Shape(source.schema)), read_again(splitter, source, shape)
+
+
+def read_again(splitter: Splitter, source: Source, shape: Shape) -> list[DataFile]:
+    write = partial(staged, staging := splitter.staging, shape, splitter.day)
+    return staging.combine(flat(list(staging.executor.map(write, source.shards))))
+
+
+def staged(staging: Staging, shape: Shape, day: str, shard: Shard) -> list[DataFile]:
+    return flat([staging.write(shape.conform(batch.rows), day) for batch in shard.read()])

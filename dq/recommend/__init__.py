@@ -1,5 +1,0 @@
-"""Learns from data what it is like, and proposes rules and a project for it."""
-
-from dq.recommend.project import project_from
-
-__all__ = ["project_from"]

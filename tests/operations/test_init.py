@@ -1,0 +1,59 @@
+from datetime import date
+
+import pytest
+
+from dq import config, pipeline
+from dq.core.errors import ConfigError
+from dq.operations.recommend import project_from
+
+LAYOUTS = {  # A file's path, and the dataset's name and pattern.
+    "hive":     ("orders/dt={:%Y-%m-%d}/a.csv",             "orders", "orders/dt={date}/*.csv"),
+    "folders":  ("orders/{:%Y/%m/%d}/07/a.csv",             "orders", "orders/{date:%Y/%m/%d}/**/*.csv"),
+    "named":    ("year={0:%Y}/month={0.month}/day={0.day}/a.csv", "shop", "year={date:%Y/month=%m/day=%d}/*.csv"),
+    "flat":     ("sales_{:%Y%m%d}0600.csv",                 "sales",  "sales_{date:%Y%m%d}*.csv"),
+    "by shop":  ("orders/shop=7/{:%Y-%m-%d}.csv",           "orders", "orders/shop=*/{date}*.csv"),
+}  # fmt: skip  # noqa: E501
+
+
+def deliver(path, first=0):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    rows = (f"{first + n},0{n % 3},{n if n % 7 else 'NA'},x\n" for n in range(30))
+    path.write_text("id,code,amount,dt\n" + "".join(rows))
+
+
+def published(folder, name):
+    attempts = pipeline.run_dataset(config.load(folder).dataset(name))
+    return [(attempt.outcome, attempt.rows.published) for attempt in attempts]
+
+
+@pytest.mark.parametrize("layout, name, pattern", LAYOUTS.values(), ids=list(LAYOUTS))
+def test_raw_files_become_a_project_that_publishes_them(tmp_path, layout, name, pattern):
+    for day in (1, 2):
+        deliver(tmp_path / "shop" / layout.format(date(2026, 6, day)), day * 100)
+    written = project_from(tmp_path / "shop", tmp_path / "project")
+    assert [path.name for path in written] == ["dq.yaml", f"{name}.dqdl"]
+
+    dataset = config.load(tmp_path / "project").dataset(name)
+    assert dataset.raw == f"../shop/{pattern}"
+    assert dataset.csv.null_values == ("NA",)
+    assert [dataset.columns[c].type for c in ("code", "amount")] == ["string", "long"]
+    assert published(tmp_path / "project", name) == [("published", 30)] * 2
+
+
+def test_files_without_dates_are_copied_in_by_their_columns(tmp_path):
+    deliver(tmp_path / "in" / "orders_a.csv")
+    deliver(tmp_path / "in" / "orders_b.csv", 100)
+    (tmp_path / "in" / "shops.jsonl").write_text('{"shop": 1, "at": {"city": "Oslo"}}\n')
+    project_from(tmp_path / "in", tmp_path / "project")
+    assert published(tmp_path / "project", "orders") == [("published", 60)]
+    assert published(tmp_path / "project", "shops") == [("published", 1)]
+
+
+def test_nothing_is_overwritten_or_left_half_made(tmp_path):
+    with pytest.raises(ConfigError, match="no CSV"):
+        project_from(tmp_path / "absent", tmp_path / "project")
+    deliver(tmp_path / "orders" / "2026-06-01.csv")
+    (tmp_path / "orders.dqdl").write_text("mine")
+    with pytest.raises(ConfigError, match="already exists"):
+        project_from(tmp_path / "orders", tmp_path)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["orders", "orders.dqdl"]
