@@ -109,7 +109,8 @@ def print_table(scale: float) -> None:
         with tempfile.TemporaryDirectory(prefix="dq-sizing-") as folder:
             size = write_orders(Path(folder), dates, files, rows, kind == "CSV")
             name = f"{dates} × {files * rows / 1e6:g}M rows, {size / 1e6:,.0f} MB of {kind}"
-            for where in ("one process", "two workers"):
+            # A cluster leaves small dates to the driver.
+            for where in ("one process", "two workers")[: 2 if dates == 1 else 1]:
                 run, per_terabyte = measured(Path(folder), where), TERABYTE / size / HOUR
                 serial = f"{run['driver'] * per_terabyte:.1f}" if where == "two workers" else ""
                 print(

@@ -20,7 +20,7 @@ from dq.engine.keyset import KeySet, key_set
 from dq.engine.lookups import Lookups
 from dq.engine.repeats import RepeatedKeys, keys_of, scan_for
 from dq.engine.scan import Cell, Scan, State
-from dq.engine.steps import FAULTS, Fault, Step, Steps
+from dq.engine.steps import FAULTS, Derivation, Fault, Steps
 from dq.engine.tables import SourceTable, selected
 from dq.rules.aggregates import Aggregate, FewDistinct
 
@@ -94,7 +94,7 @@ def _given(
 ) -> Scan:
     """The scan of the shard that these answers are for."""
 
-    def settled(name: str, step: Step) -> Step:
+    def settled(name: str, step: Derivation) -> Derivation:
         if name not in when_listed:
             return step
         keys = [frame for asked, frame in answers if asked == name] or [pl.DataFrame({"k": []})]

@@ -27,7 +27,7 @@ class Fault:
 
 
 @dataclass(frozen=True, eq=False)
-class Step:
+class Derivation:
     """Its one expression; or, with a `function`, what that makes of its expressions' values."""
 
     expressions: Sequence[pl.Expr]
@@ -55,7 +55,7 @@ class Interned:
 
 class Steps:
     def __init__(self) -> None:
-        self.steps: dict[str, Step] = {}
+        self.steps: dict[str, Derivation] = {}
         # A step that breaks is NULL from then on, as are those that depend on it.
         self.faults: dict[str, Fault] = {}
 
@@ -68,7 +68,7 @@ class Steps:
         if name not in self.steps:
             inputs = inputs_of(expressions)
             depth = max((self.steps[i].depth + 1 for i in inputs if i in self.steps), default=0)
-            self.steps[name] = Step(expressions, function, inputs, depth)
+            self.steps[name] = Derivation(expressions, function, inputs, depth)
         return pl.col(name)
 
     def upstream(self, names: Iterable[str]) -> set[str]:
@@ -84,16 +84,16 @@ class Steps:
         broken = sorted(self.faults.keys() & self.upstream(names)) if self.faults else []
         return self.faults[broken[0]] if broken else None
 
-    def layers(self, names: Iterable[str]) -> list[dict[str, Step]]:
+    def layers(self, names: Iterable[str]) -> list[dict[str, Derivation]]:
         """The steps behind `names`, in groups that depend only on earlier groups."""
-        layers: dict[int, dict[str, Step]] = {}
+        layers: dict[int, dict[str, Derivation]] = {}
         for name in sorted(self.upstream(names) & self.steps.keys()):
             layers.setdefault(self.steps[name].depth, {})[name] = self.steps[name]
         return [layers[depth] for depth in sorted(layers)]
 
 
 def derive(
-    frame: pl.DataFrame, layers: Sequence[Mapping[str, Step]], faults: dict[str, Fault]
+    frame: pl.DataFrame, layers: Sequence[Mapping[str, Derivation]], faults: dict[str, Fault]
 ) -> pl.DataFrame:
     """The frame with a column for each step. Steps that break are added to `faults`."""
     for layer in layers:

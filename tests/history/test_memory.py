@@ -6,6 +6,7 @@ from datetime import date, timedelta
 import pytest
 from support.project import Project
 
+from dq.lake.history import History
 from dq.lake.ledger import Ledger
 from dq.operations import waive
 
