@@ -10,7 +10,7 @@ from dq.cli import options, reading
 from dq.cli.output import print_json, print_table
 from dq.core.errors import ConfigError
 from dq.ingest.options import ReadOptions
-from dq.ingest.types import type_name
+from dq.ingest.types import type_label
 from dq.operations.recommend import dated
 from dq.operations.recommend.profile import ColumnProfile, Profile, profile
 
@@ -68,7 +68,7 @@ def described(column: ColumnProfile) -> dict[str, Any]:
     total = column.total
     facts = {
         "name": column.name,
-        "type": type_name(column.dtype),
+        "type": type_label(column.dtype),
         "completeness": total.completeness,
         "nulls": total.nulls,
         "misfits": column.misfits,

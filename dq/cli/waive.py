@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> int:
             print_json({"dataset": dataset.name, "partition": args.date, "revoked": ended})
         else:
             print(plain(f"Revoked for {dataset.name} {args.date}: {'; '.join(ended)}"))
-            print(f"Next: dq run {dataset.name}")
+            print(f"Next: dq reprocess {dataset.name} {args.date}")
         return 0
     if not (args.rule or args.limit):
         raise ConfigError("say what to waive, with --rule or --limit")

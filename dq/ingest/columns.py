@@ -7,6 +7,7 @@ import polars as pl
 
 from dq.core.errors import DataFault
 from dq.ingest import inference
+from dq.ingest.advice import type_line
 from dq.ingest.lake_types import for_lake
 from dq.ingest.limits import check_columns
 from dq.ingest.options import ColumnSpec, ReadOptions, Role, folded
@@ -125,6 +126,9 @@ def known_column(name: str, given: Sequence[pl.DataType | None], options: ReadOp
     textual = any(dtype is None or dtype == pl.String for dtype in given)
     if spec.mixed != "cast":
         return Column(name, pl.String() if spec.mixed == "text" else EACH_TYPE, True, textual)
+    role, stored = options.role_of(name), instance(options.stored.get(name, pl.Null))
+    if role == "key":
+        _require_spelling(name, given, parse_type(spec.type) if spec.type else None, stored)
     if spec.type:
         declared = parse_type(spec.type)
         return Column(
@@ -134,15 +138,34 @@ def known_column(name: str, given: Sequence[pl.DataType | None], options: ReadOp
     if options.for_lake or len(typed) > 1:
         typed = [for_lake(name, dtype) for dtype in typed]
     start = _common(name, [dtype for dtype in typed if dtype != pl.String])
-    stored = instance(options.stored.get(name, pl.Null))
     # A type that the stored one cannot be widened to is left for the registry to judge.
     start = widened(stored, start) or start
     if start == pl.Null and pl.String() in typed:
         start = pl.String()
-    role = options.role_of(name)
     if role != "value" and start.is_float() and stored.is_integer():
         start = stored  # As when pandas writes whole numbers as doubles, for the sake of a NULL.
     return Column(name, start, False, textual, role)
+
+
+def _require_spelling(
+    name: str,
+    given: Sequence[pl.DataType | None],
+    declared: pl.DataType | None,
+    stored: pl.DataType,
+) -> None:
+    """A key that is stored as text must not pass through a number: 007 would come back as 7."""
+    if stored != pl.String:
+        return
+    if any(dtype is not None and dtype.is_float() for dtype in given):
+        raise DataFault(
+            f'key column "{name}" is stored as text but arrives as a double, which does not say '
+            "whether 250.0 was 250; have it delivered as text or as whole numbers"
+        )
+    if declared is not None and declared != pl.String:
+        raise DataFault(
+            f'key column "{name}" is stored as text, and reading it as {type_label(declared)} could '
+            f"make two keys one; add {type_line(name, stored)}"
+        )
 
 
 def _common(name: str, dtypes: Sequence[pl.DataType]) -> pl.DataType:

@@ -22,6 +22,7 @@ from dq.lake.shape import Shape
 from dq.lake.staging import Staging, flat
 from dq.lake.table import Change, DataFile, Table, branch_name, rows_in
 from dq.lake.versions import ATTEMPT, VersionReader, Versions
+from dq.schema.columns import is_declared
 from dq.schema.model import Registry
 
 if TYPE_CHECKING:
@@ -164,7 +165,8 @@ class Curated:
         if not (changed and shape.key):
             return
         for name in set(changed) & set(shape.key):
-            require_same_keys(name, before[name], shape, self.table.files(), new)
+            declared = is_declared(self._dataset.columns.get(name))
+            require_same_keys(name, before[name], shape, self.table.files(), new, declared)
         self._versions.table.refresh()
         reader = self._versions.reader(shape)
         for file in self._versions.table.files():

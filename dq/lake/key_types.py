@@ -14,13 +14,18 @@ from dq.lake.table import DataFile
 
 
 def require_same_keys(
-    name: str, old: pl.DataType, shape: Shape, stored: Sequence[DataFile], new: Sequence[DataFile]
+    name: str,
+    old: pl.DataType,
+    shape: Shape,
+    stored: Sequence[DataFile],
+    new: Sequence[DataFile],
+    declared: bool,
 ) -> None:
     """As text, 250 and 250.0 are two keys, and a stored number does not say which it was."""
     if shape.types[name] != pl.String:
         return
     is_whole = old.is_integer() or (isinstance(old, pl.Decimal) and old.scale == 0)
-    if is_whole and not _is_respelled(name, old, shape, stored, new):
+    if is_whole and not _is_respelled(name, old, shape, stored, new, declared):
         return
     raise DataFault(
         f'key column "{name}" cannot go from {type_label(old)} to string: a stored key may be '
@@ -30,7 +35,12 @@ def require_same_keys(
 
 
 def _is_respelled(
-    name: str, old: pl.DataType, shape: Shape, stored: Sequence[DataFile], new: Sequence[DataFile]
+    name: str,
+    old: pl.DataType,
+    shape: Shape,
+    stored: Sequence[DataFile],
+    new: Sequence[DataFile],
+    declared: bool,
 ) -> bool:
     def keys(file: DataFile) -> pl.Series:
         rows = file.scan()
@@ -40,7 +50,7 @@ def _is_respelled(
     others = [pl.Series(dtype=pl.String)]
     for text in map(keys, new):
         plain = from_text(text, old, Notation(thousands=None)).values.cast(pl.String)
-        # A leading zero makes a code, which was never read as a number.
-        others.append(plain.filter((plain != text) & ~text.str.contains("^0[0-9]")))
+        # Only a declaration can have made a number of a code with a leading zero.
+        others.append(plain.filter((plain != text) & (~text.str.contains("^0[0-9]") | declared)))
     respelled = pl.concat(others)
     return len(respelled) > 0 and any(keys(f).is_in(respelled.implode()).any() for f in stored)

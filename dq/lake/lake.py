@@ -11,6 +11,7 @@ from dq.config import Dataset
 from dq.core.errors import StorageError
 from dq.core.records import Attempt, Trigger
 from dq.ingest.options import ReadOptions
+from dq.lake import repairs
 from dq.lake.commits import Commits
 from dq.lake.curated import TOTAL, Curated
 from dq.lake.delta import Delta
@@ -40,9 +41,23 @@ class Lake(Commits):
         before = self.ledger.published()
         self.curated.table.refresh()
         curated, altered = self.curated, self.curated.altered()
+        self.quarantine.table.refresh()
+
+        def is_complete(attempt: Attempt) -> bool:
+            """Whether its quarantined rows and its repairs are still there."""
+            day = attempt.partition
+            if attempt.repairs and repairs.journal(self.dataset).count(day) < attempt.repairs:
+                return False
+            return self.quarantine.decided(day, "published") >= attempt.number
+
+        # Asking about every date takes seconds. These few tell whether that is needed.
+        newest = sorted(before.values(), key=lambda attempt: attempt.curated_version or 0)[-1:]
+        telling = [*newest, *(attempt for attempt in before.values() if attempt.repairs)]
+        total = sum(attempt.number for attempt in before.values())
         if (
             not altered
-            and curated.table.marker(TOTAL) == sum(a.number for a in before.values()) > 0
+            and curated.table.marker(TOTAL) == total > 0
+            and all(map(is_complete, telling))
         ):
             return []
         tables = curated.table, self.versions.table, self.quarantine.table
@@ -52,6 +67,8 @@ class Lake(Commits):
             number = curated.published_attempt(day)
             if str(day) in altered or (day in before and number < before[day].number):
                 return False
+            if day in before and not is_complete(before[day]):
+                return False
             record = self.ledger.get(day, number) if number else None
             return not number or bool(record and record.outcome == "published")
 
@@ -59,10 +76,11 @@ class Lake(Commits):
 
     def require_in_step(self) -> None:
         if days := self.out_of_step():
+            self.registry()  # If that is lost too, no reprocessing helps.
             name, span = self.dataset.name, f"{days[0]} --to {days[-1]}" if days[1:] else days[0]
             listed = ", ".join(map(str, days[:10])) + (" and more" if days[10:] else "")
             raise StorageError(
-                f"{self.dataset.curated_url}: it disagrees with the ledger on {listed}; a part of "
+                f"{self.dataset.lake}: {name} disagrees with its ledger on {listed}; a part of "
                 "the lake was restored from a backup, or changed by another writer. Restore the "
                 f"whole lake from one backup, or run `dq reprocess {name} {span}`"
             )

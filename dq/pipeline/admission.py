@@ -9,7 +9,7 @@ from dq.config import Dataset
 from dq.core.errors import ConfigError, did_you_mean
 from dq.core.records import Attempt
 from dq.core.source import Source
-from dq.ingest.advice import type_line
+from dq.ingest.advice import type_line, yaml_text
 from dq.ingest.options import ColumnSpec
 from dq.ingest.types import type_label
 from dq.lake import Lake
@@ -100,5 +100,5 @@ def _require_free_names(lake: Lake, names: Iterable[str]) -> None:
         if is_partition or is_quarantines_own(name):
             raise ConfigError(
                 f'{dataset.place_of("columns")}: the lake uses the name "{name}" itself; rename '
-                f"the column with `columns: {{new_name: {{aliases: [{name}]}}}}`"
+                f"the column with `columns: {{new_name: {{aliases: [{yaml_text(name)}]}}}}`"
             )

@@ -15,7 +15,6 @@ from support.judging import evaluate, letters, sharded
 
 import dq
 from dq import engine
-from dq.core.executor import Executor
 from dq.engine import sorting
 from dq.engine.keyset import key_set
 
@@ -190,8 +189,10 @@ def test_work_survives_pickling():
     ruleset = dq.parse(f"Rules = [{', '.join(texts)}]")
 
     def run(executor):
-        options = engine.Options({"r": sharded(frame.head(2), 1)}, executor=executor)
+        options = engine.Options(
+            {"r": engine.Reference(sharded(frame.head(2), 1), "r")}, executor=executor
+        )
         found = engine.run(sharded(frame, 1), ruleset, options, count_failures)
         return found.rules, found.sunk
 
-    assert run(ThroughPickle()) == run(Executor())
+    assert run(ThroughPickle()) == run(engine.ScanExecutor())

@@ -41,7 +41,7 @@ def curated(project):
     return DeltaTable(project.dataset.curated_url)
 
 
-@pytest.mark.parametrize("part", ["curated", "audit", "versions"])
+@pytest.mark.parametrize("part", ["curated", "audit", "versions", "quarantine"])
 def test_a_restored_part_stops_runs_until_the_named_dates_are_reprocessed(project, part):
     folder, backup = project.folder / "lake" / part, project.folder / "backup"
     project.deliver(TWO, "id,v\n1,b\n")

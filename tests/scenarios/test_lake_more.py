@@ -2,7 +2,9 @@
 
 import gzip
 import re
+import shutil
 
+import polars as pl
 import pytest
 import yaml
 from support.command import OPEN, day, lines, table
@@ -157,3 +159,56 @@ def test_other_forms_of_variable_are_refused(p, written):
     p.top["lake"] = written
     p.configure()
     assert p.dq("status").says("dq.yaml:", "${NAME:-default}")
+
+
+def test_a_text_key_never_passes_through_a_number(p):
+    p.configure(key=["id"], columns={"id": "string"})
+    p.gate(1, "id,v\n007,a\n7,b\n")
+    p.configure(columns={"id": "long"})
+    assert follow_advice(p, p.gate(2, "id,v\n007,c\n")).code == 0
+    pl.DataFrame({"id": [7.0], "v": ["d"]}).write_parquet(p.deliver(3, "", "a.parquet"))
+    assert p.dq("run", "d").says("arrives as a double")
+    assert p.rows("id", "v") == [("007", "c"), ("7", "b")]
+
+
+def test_a_padded_key_that_was_declared_a_number_is_not_doubled_as_text(p):
+    p.configure(key=["id"], columns={"id": "long"})
+    p.gate(1, "id\n007\n")
+    p.configure(columns={"id": "string"})
+    assert p.gate(2, "id\n007\n").code == 1 and p.rows("id") == [(7,)]
+
+
+def test_files_that_are_compressed_in_place_are_not_gone_and_hide_no_expiry(p):
+    files = [p.deliver(1, hundred(100 * n), f"{n}.csv") for n in range(12)]
+    p.dq("run", "d")
+
+    def compress(file):
+        p.deliver(1, gzip.compress(file.read_bytes()), f"{file.name}.gz")
+        file.unlink()
+
+    compress(files.pop())
+    assert p.dq("run", "d").code == 0
+    (files.pop()).unlink()
+    for file in files:
+        compress(file)
+    assert p.dq("run", "d").says("--drop-missing") and len(p.rows()) == 1200
+
+
+def test_a_date_says_what_blocks_it_once_the_original_of_a_copy_is_removed(p):
+    original, _ = p.deliver(1, hundred()), p.gate(1, hundred(100), "b.csv")
+    p.gate(1, hundred().replace("\n7,10\n", "\n7,11\n"), "c.csv")
+    original.unlink()
+    assert p.dq("run", "d").says("--drop-missing")
+
+
+def test_lost_repairs_are_noticed(p):
+    p.configure(rules='ColumnValues "v" > 0', gate=OPEN)
+    p.gate(1, "id,v\n1,-1\n2,1\n")
+    p.repair(",-1,", ",1,")
+    shutil.rmtree(p.folder / "lake/repairs")
+    assert p.dq("run", "d").says("disagrees", day(1))
+
+
+def test_a_profile_does_not_name_the_keys_of_a_map(p):
+    p.deliver(1, lines({"id": 1, "shared": {"marker@example.org": 1}}), "a.jsonl")
+    assert "marker@" not in p.dq("profile", "d").text + p.dq("recommend", "d").text

@@ -218,7 +218,8 @@ class Convergence(RuleBasedStateMachine):
     def is_due(self, day):
         now, seen = self.model.raw[day], self.judged.get(day, {})
         nothing_new = all(file in seen.values() for file in now.values())
-        if self.model.has_lost_files(day) and nothing_new and len(now) < len(seen):
+        expired = nothing_new and len(now) < len(seen) and self.model.has_lost_files(day)
+        if expired and (day not in self.model.blocked or self.model.blocked[day].lost):
             return False
         return now != seen or (day in self.waivers_changed and not self.model.has_lost_files(day))
 

@@ -26,6 +26,7 @@ class Verdict:
     failed: list  # Of (file name, position).
     held: list
     discarded: int
+    lost: bool  # Whether it was blocked for having lost files.
 
 
 @dataclass
@@ -86,16 +87,19 @@ class Model:
             gone = len({row[0] for row in had} - {row[0] for row in winners})
         else:
             gone = max(0, len(had) - len(winners))
+        lost = not drop_missing and self.has_lost_files(day)
         blocked = (
             len(rows) <= self.least_rows
             or (len(failed) > LIMIT * len(rows) and self.delivery(day) not in self.waived[day])
             or (not may_withdraw and gone > LIMIT * len(had))
-            or (not drop_missing and self.has_lost_files(day))
+            or lost
             or self.has_a_copy(day)
         )
         held = [at for at in rows if at not in failed] if blocked else []
         outcome, read = "blocked" if blocked else "published", len(records)
-        return Verdict(outcome, dict(self.raw[day]), read, winners, failed, held, read - len(rows))
+        return Verdict(
+            outcome, dict(self.raw[day]), read, winners, failed, held, read - len(rows), lost
+        )
 
     def settle(self, passing):
         winners, clashing = [], []

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from dq.core.errors import ConfigError
 from dq.dqdl.sections import MAX_RULES
-from dq.ingest.types import type_name
+from dq.ingest.types import type_label, type_name
 from dq.operations.recommend.column_rules import ENOUGH_ROWS, rules_for
 from dq.operations.recommend.keys import NEARLY_UNIQUE, Key, find_key
 from dq.operations.recommend.profile import ColumnProfile, Profile
@@ -43,6 +43,7 @@ def recommend(profile: Profile) -> Recommendation:
         raise ConfigError(f"{len(usable):,} columns need more than a ruleset's {MAX_RULES:,} rules")
     sections += [about(column, room // (len(usable) or 1)) for column in profile.columns]
     types = {c.name: type_name(c.dtype) for c in profile.columns if c.total.completeness}
+    types = {name: text for name, text in types.items() if "struct" not in text}  # Keys of maps.
     ruleset = "\n".join(lines(profile, sections)) + "\n"
     return Recommendation(ruleset, types, key.columns if key and key.identifier else [])
 
@@ -91,7 +92,7 @@ def about(column: ColumnProfile, most: int) -> Section:
     if why := unusable(column):
         return Section(f"{column.name}: no rules; {why}.", [])
     total = column.total
-    facts = [type_name(column.dtype)]
+    facts = [type_label(column.dtype)]
     if total.nulls:
         facts.append(f"{total.nulls / total.rows:.1%} NULL")
     if column.misfits:

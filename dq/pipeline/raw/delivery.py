@@ -1,10 +1,12 @@
 """A date's files beside those of an earlier attempt: the same, expired, or another delivery."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from dq import storage
+from dq.config.raw_pattern import COMPRESSED
 from dq.core.records import Attempt, FileRecord
 from dq.storage import FileInfo
 
@@ -51,7 +53,14 @@ def difference(
             kept.append(name)
             renamed = True
             del now[name], unmatched[old]
-    return Difference(kept, [name for name in unmatched if name not in now], list(now), renamed)
+    # A file that was compressed in place is not gone, though its bytes are new.
+    stems = {_stem(name) for name in now}
+    kept += [name for name in unmatched if name not in now and _stem(name) in stems]
+    return Difference(kept, [n for n in unmatched if _stem(n) not in stems], list(now), renamed)
+
+
+def _stem(name: str) -> str:
+    return re.sub(f"{COMPRESSED}$", "", name)
 
 
 def _is(file: FileInfo, record: FileRecord) -> bool:

@@ -58,6 +58,8 @@ def is_due(dataset: Dataset, files: list[FileInfo], attempts: list[Attempt]) -> 
     if not files or found.is_none:  # Raw files that have all expired are no news.
         return False
     # Nor are some. But a file that is taken from a date which it blocked is.
+    if attempts[-1].causes and all(cause.kind != "missing_files" for cause in attempts[-1].causes):
+        return True
     return not (found.is_expiry and lost_files(dataset, files, last_done(attempts, "published")))
 
 
