@@ -16,7 +16,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from support.prefect_server import prefect_server  # noqa: E402
 from support.servers import http_server  # noqa: E402
 
-from dq import sample  # noqa: E402
+from dq.operations import sample  # noqa: E402
 
 RUNBOOK = Path(__file__).parents[2] / "docs/runbook.md"
 BLOCKED = "orders 2026-06-26"
