@@ -1,30 +1,36 @@
 """Delta tables. dq writes the Parquet files itself and commits them to the log."""
 
 import json
+import re
 import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
+from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import unquote
 
 import polars as pl
 from deltalake import CommitProperties, DeltaTable, PostCommitHookProperties, Schema, Transaction
-from deltalake.exceptions import CommitFailedError, TableNotFoundError
+from deltalake.exceptions import DeltaError, TableNotFoundError
 from deltalake.transaction import AddAction, RemoveAction
 
 from dq import storage
 from dq.core.errors import ConfigError, Conflict, DqError, StorageError
+from dq.core.refusals import refusal
 from dq.lake import delta_log
 from dq.lake.delta_schema import annotated, require_constraints, schema_of, types_of
 from dq.lake.table import Change, DataFile, Types
 from dq.storage.delta_uri import delta_uri
+from dq.storage.swap import WRITER, swap
 
 # Frequent checkpoints keep a commit's cost flat as dates pile up.
 PROPERTIES = {"delta.checkpointInterval": "20"}
 LONGEST_CAUSE = 1000
+TAKEN = "Failed to commit transaction: 0"  # deltalake's words for a version that exists.
+NO_RIVAL = "Invalid table version: 0"  # Its words for a 409 when it creates a table.
 VERSION = "dq:version"  # Of dq's last commit.
 LOG_RETENTION, USUAL_LOG_RETENTION = "delta.logRetentionDuration", timedelta(days=30)
 T = TypeVar("T")
@@ -99,7 +105,7 @@ class Delta:
             self._answers, self._answered = {}, table.version()
         if question not in self._answers:
             with self._explained():
-                self._answers[question] = ask(table)
+                self._answers[question] = ask(self._usable())
         return self._answers[question]
 
     def altered_by_others(self) -> set[str]:
@@ -116,7 +122,7 @@ class Delta:
 
     def commit(self, change: Change) -> int:
         schema = schema_of(self.types() if change.types is None else change.types, self._partition)
-        table = self._snapshot() or self._create(schema)
+        table = self._usable() if self._snapshot() else self._create(schema)
         version, schema = table.version(), annotated(schema, table.schema(), change.renames)
         write: dict[str, Any] = {"mode": "append"}
         if types_of(schema.to_json(), self._partition) != self.types():
@@ -124,17 +130,16 @@ class Delta:
         added = [self._moved_in(file, change.changes_rows) for file in change.add]
         removed = [self._removal(file, change.changes_rows) for file in change.remove]
         markers = [Transaction(*each) for each in {**change.markers, VERSION: version + 1}.items()]
-        self._loaded = False
-        # After a failure the files stay for vacuum: a reply can be lost once its commit has landed.
-        with self._explained(), self._swap(version):
-            table.create_write_transaction(
-                [*added, *removed],
-                schema=schema,
-                partition_by=[self._partition],
-                commit_properties=CommitProperties(max_commit_retries=0, app_transactions=markers),
-                post_commithook_properties=PostCommitHookProperties(cleanup_expired_logs=False),
-                **write,
-            )
+        # After a failure the files stay for vacuum: the commit may have landed, or may yet.
+        transaction = partial(
+            table.create_write_transaction,
+            [*added, *removed],
+            schema=schema,
+            partition_by=[self._partition],
+            post_commithook_properties=PostCommitHookProperties(cleanup_expired_logs=False),
+            **write,
+        )
+        self._swap(version, transaction, markers)
         return version + 1
 
     def vacuum(self, older_than: timedelta) -> int:
@@ -158,24 +163,34 @@ class Delta:
 
     def _clean_log(self, older_than: timedelta) -> None:
         """It must outlast the files, since only it says when they were replaced."""
-        table, kept = self._snapshot(), f"interval {older_than.days + 1} days"
-        assert table
+        table, kept = self._usable(), f"interval {older_than.days + 1} days"
+        settings = table.metadata().configuration
+        if older_than > USUAL_LOG_RETENTION and settings.get(LOG_RETENTION) != kept:
+            setting = partial(table.alter.set_table_properties, {LOG_RETENTION: kept})
+            self._swap(table.version(), setting, [])
         with self._explained():
-            settings = table.metadata().configuration
-            if older_than > USUAL_LOG_RETENTION and settings.get(LOG_RETENTION) != kept:
-                with self._swap(table.version()):
-                    table.alter.set_table_properties({LOG_RETENTION: kept})
-            table.cleanup_metadata()
+            self._usable().cleanup_metadata()
 
-    @contextmanager
-    def _swap(self, version: int) -> Iterator[None]:
-        """deltalake raises one error for a lost race and for a commit that it will never make."""
-        try:
-            yield
-        except CommitFailedError as error:
-            if next(delta_log.commits(self.url, [version + 1]), None) is None:
-                raise
-            raise Conflict from error
+    def _swap(self, version: int, commit: Callable[..., None], markers: list[Transaction]) -> None:
+        """Commit on top of this version and no other, or raise Conflict."""
+
+        def write(name: str) -> None:
+            commit(commit_properties=CommitProperties({WRITER: name}, 0, markers))
+
+        self._loaded, written_by = False, partial(delta_log.written_by, self.url, version + 1)
+        with self._explained():
+            if not swap(self.url, write, written_by, lambda error: str(error) == TAKEN):
+                raise Conflict
+
+    def _usable(self) -> DeltaTable:
+        """The snapshot, for a call that reaches the store: its credentials may be old by now."""
+        table, options = self._snapshot(), self._store.client_options()
+        assert table
+        if options != self._options:
+            with self._explained():
+                table = DeltaTable(delta_uri(self.url), table.version(), options)
+            self._table, self._options = table, options
+        return table
 
     def _snapshot(self) -> DeltaTable | None:
         if not self._loaded:
@@ -202,14 +217,18 @@ class Delta:
     def _create(self, schema: Schema) -> DeltaTable:
         """Racing creations are safe, where racing first appends are not."""
         with self._explained():
-            DeltaTable.create(
-                delta_uri(self.url),
-                schema,
-                mode="ignore",
-                partition_by=[self._partition],
-                configuration=PROPERTIES,
-                storage_options=self._store.client_options(),
-            )
+            try:
+                DeltaTable.create(
+                    delta_uri(self.url),
+                    schema,
+                    mode="ignore",
+                    partition_by=[self._partition],
+                    configuration=PROPERTIES,
+                    storage_options=self._store.client_options(),
+                )
+            except DeltaError as error:
+                if str(error) != NO_RIVAL:
+                    raise
         self.refresh()
         if self._table is None or self._table.version() != 0:
             raise Conflict
@@ -242,9 +261,12 @@ class Delta:
         except (DqError, Conflict):
             raise
         except Exception as error:  # deltalake raises bare Exceptions too.
+            cause = " ".join(
+                re.sub(r"\?\S+", "", str(error)).split()
+            )  # A query may be a signature.
             raise StorageError(
-                f"{self.url}: {' '.join(str(error).split())[:LONGEST_CAUSE]}"
-            ) from error
+                refusal(error, self.url) or f"{self.url}: {cause[:LONGEST_CAUSE]}"
+            ) from None
 
 
 def now_ms() -> int:

@@ -8,6 +8,7 @@ from urllib.parse import unquote
 
 from dq import storage
 from dq.core.errors import NotFound
+from dq.storage.swap import WRITER
 
 Action = dict[str, Any]
 
@@ -20,6 +21,13 @@ def commits(url: str, versions: Iterable[int]) -> Iterator[list[Action]]:
         except NotFound:
             return
         yield [json.loads(line) for line in content.splitlines() if line.strip()]
+
+
+def written_by(url: str, version: int) -> str | None:
+    """The name that dq gave a commit: empty for another program's, and None if there is none."""
+    for commit in commits(url, [version]):
+        return next((a["commitInfo"].get(WRITER, "") for a in commit if "commitInfo" in a), "")
+    return None
 
 
 def changed_partitions(url: str, versions: range, column: str) -> set[str]:

@@ -1,4 +1,4 @@
-"""Files on a local disk or on S3, named by a path or an `s3://` URL."""
+"""Files on a local disk or in an object store, named by a path or a URL."""
 
 import functools
 import hashlib
@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 __all__ = [
+    "SCHEMES",
     "FileInfo",
     "Store",
     "at",
@@ -19,11 +20,21 @@ __all__ = [
     "join",
     "release_copies",
     "scan_parquet",
+    "split",
 ]
+
+SCHEMES = ("s3://", "gs://", "abfss://")
 
 
 def is_remote(url: str) -> bool:
-    return url.startswith("s3://")
+    return url.startswith(SCHEMES)
+
+
+def split(url: str) -> tuple[str, str]:
+    """A remote URL's bucket, as a URL, and the key in it."""
+    scheme, _, place = url.partition("://")
+    bucket, _, key = place.partition("/")
+    return f"{scheme}://{bucket}", key
 
 
 def join(base: str, *parts: str) -> str:
@@ -33,9 +44,9 @@ def join(base: str, *parts: str) -> str:
 def at(url: str) -> Store:
     """The store that holds `url`."""
     if is_remote(url):
-        from dq.storage.s3 import connect
+        from dq.storage.buckets import store_of
 
-        return connect()
+        return store_of(url)
     return LocalStore()
 
 
@@ -54,11 +65,14 @@ def scan_parquet(url: str, *more: str, **options: Any) -> "pl.LazyFrame":
     """Files of one store, read by ranges. A name is neither a glob nor a source of columns."""
     import polars as pl
 
+    access: dict[str, Any] = at(url).client_options()
+    if access:
+        access["max_retries"] = int(access["max_retries"])
     return pl.scan_parquet(
         [url, *more],
         glob=False,
         hive_partitioning=False,
-        storage_options=at(url).client_options() or None,
+        storage_options=access or None,
         credential_provider=None,
         **options,
     )

@@ -11,8 +11,12 @@ class Store(Protocol):
     def stat(self, url: str) -> FileInfo | None:
         """The file, or None for a folder or nothing."""
 
-    def walk(self, folder: str) -> list[FileInfo]:
-        """Every file below a folder, by name. A missing folder is empty."""
+    def walk(self, folder: str, after: str = "") -> list[FileInfo]:
+        """Every file below a folder, by name. A missing folder is empty.
+
+        With `after`, only those whose path within the folder sorts after that name. The
+        others cost no request.
+        """
 
     def children(self, folder: str) -> list[str]:
         """The names of the files and folders directly in a folder."""
@@ -23,7 +27,7 @@ class Store(Protocol):
         """Create or replace, atomically."""
 
     def create(self, url: str, content: bytes) -> bool:
-        """Create atomically. False if the file exists: this is dq's compare-and-swap."""
+        """Create atomically. False if another call made the file: this is dq's compare-and-swap."""
 
     def put(self, path: str, url: str) -> None:
         """Move a local file into the store."""
@@ -45,4 +49,4 @@ class Store(Protocol):
     def release_copies(self, files: list[FileInfo]) -> None: ...
 
     def client_options(self) -> dict[str, str]:
-        """Endpoint and credentials, as deltalake and Polars take them."""
+        """The endpoint and credentials as deltalake takes them, good for some minutes."""

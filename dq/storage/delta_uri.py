@@ -7,6 +7,7 @@ import tempfile
 from contextlib import suppress
 from urllib.parse import quote
 
+from dq import storage
 from dq.core.errors import ConfigError
 from dq.storage.local import explained
 
@@ -19,8 +20,8 @@ def delta_uri(url: str) -> str:
             raise ConfigError(
                 f"{url}: deltalake cannot open a prefix with % before two hex digits; rename it"
             )
-        scheme, _, place = url.partition("://")
-        return f"{scheme}://{quote(place)}"
+        root, key = storage.split(url)
+        return f"{root}/{quote(key)}"
     if not ESCAPE.search(os.path.realpath(url)):
         return url
     # deltalake decodes a local path twice. It resolves a link to the table, but not links in it.

@@ -52,11 +52,16 @@ class LocalStore:
         stamp = f"{found.st_mtime_ns}-{found.st_ctime_ns}"
         return FileInfo(url, found.st_size, datetime.fromtimestamp(found.st_mtime, UTC), stamp)
 
-    def walk(self, folder: str) -> list[FileInfo]:
+    def walk(self, folder: str, after: str = "") -> list[FileInfo]:
         files: list[FileInfo] = []
         for name in self.children(folder):
-            path = os.path.join(folder, name)
-            files += [file] if (file := self.stat(path)) else self.walk(path)
+            path, inside = os.path.join(folder, name), f"{name}/"
+            if name > after and (file := self.stat(path)):
+                files.append(file)
+            elif after.startswith(inside):
+                files += self.walk(path, after.removeprefix(inside))
+            elif inside > after:
+                files += self.walk(path)
         return files
 
     def children(self, folder: str) -> list[str]:

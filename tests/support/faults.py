@@ -8,10 +8,10 @@ from dq.lake.delta import Delta
 from dq.lake.iceberg.draft import Draft
 from dq.lake.staging import Staging
 from dq.storage.local import LocalStore
-from dq.storage.s3 import S3Store
+from dq.storage.objects import ObjectStore
 
 WRITES = [
-    *itertools.product([LocalStore, S3Store], ["write", "create", "copy", "delete_folder"]),
+    *itertools.product([LocalStore, ObjectStore], ["write", "create", "copy", "delete_folder"]),
     (Staging, "write"),
     (Delta, "commit"),
     (Draft, "commit"),

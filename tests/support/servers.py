@@ -1,15 +1,23 @@
-"""Real servers on loopback: HTTP, SMTP, and moto for AWS."""
+"""Real servers on loopback: HTTP, SMTP, moto for AWS, and Azurite for Azure."""
 
+import base64
 import email
 import email.policy
+import email.utils
+import hmac
 import json
 import os
 import socket
+import subprocess
 import threading
+import uuid
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from unittest import mock
+
+from support.proxy import proxy_for
 
 
 def free_port():
@@ -120,3 +128,68 @@ def s3_bucket(name="lake"):
     with aws_server() as endpoint:
         boto3.client("s3", endpoint_url=endpoint).create_bucket(Bucket=name)
         yield f"s3://{name}"
+
+
+@contextmanager
+def cloud_settings(**variables):
+    """These, and none of the Azure or Google settings of whoever runs the tests."""
+    kept = {n: v for n, v in os.environ.items() if not n.startswith(("AZUR", "GOOGLE_"))}
+    with mock.patch.dict(os.environ, kept | variables, clear=True):
+        yield
+
+
+@contextmanager
+def proxied_bucket(scheme="s3", **settings):
+    """Yields a new bucket's URL, `s3://` or `gs://`, and the Proxy through which it is reached."""
+    with (
+        s3_bucket(name := f"b{uuid.uuid4().hex[:12]}"),
+        proxy_for(os.environ["AWS_ENDPOINT_URL"], **settings) as proxy,
+        cloud_settings(AWS_ENDPOINT_URL=proxy.url, STORAGE_EMULATOR_HOST=proxy.url),
+    ):
+        yield f"{scheme}://{name}", proxy
+
+
+@contextmanager
+def aws_profile(folder):
+    """Keys come only from a profile's `credential_process`. Yields a function that issues new ones."""
+    keys, config = folder / "keys.json", folder / "aws-config"
+    config.write_text(f"[profile renewed]\ncredential_process = cat '{keys}'\n")
+
+    def issue(token, seconds):
+        end = datetime.fromtimestamp(datetime.now().timestamp() + seconds, UTC).isoformat()
+        found = {"Version": 1, "AccessKeyId": "a", "SecretAccessKey": "b", "SessionToken": token}
+        (draft := folder / "keys.new").write_text(json.dumps(found | {"Expiration": end}))
+        draft.replace(keys)
+
+    with mock.patch.dict(os.environ, AWS_CONFIG_FILE=str(config), AWS_PROFILE="renewed"):
+        del os.environ["AWS_ACCESS_KEY_ID"], os.environ["AWS_SECRET_ACCESS_KEY"]
+        yield issue
+
+
+@contextmanager
+def azurite_container(program):
+    """Yields the `abfss://` URL of a new container, on this `azurite-blob`."""
+    import httpx
+
+    port, key = free_port(), base64.b64encode(b"testing").decode()
+    endpoint = f"http://127.0.0.1:{port}/dqtest"
+    flags = ["--disableTelemetry", "--inMemoryPersistence", "--silent", "--skipApiVersionCheck"]
+    command = [program, "--blobHost", "127.0.0.1", "--blobPort", str(port), *flags]
+    accounts = {"AZURITE_ACCOUNTS": f"dqtest:{key}"}
+    with subprocess.Popen(command, env=os.environ | accounts, stdout=subprocess.PIPE) as server:
+        try:
+            assert any(b"successfully listens" in line for line in server.stdout)
+            headers = {
+                "x-ms-date": email.utils.formatdate(usegmt=True),
+                "x-ms-version": "2023-11-03",
+            }
+            signed = ["PUT", *[""] * 11, *(f"{name}:{value}" for name, value in headers.items())]
+            text = "\n".join([*signed, "/dqtest/dqtest/data", "restype:container"])
+            signature = base64.b64encode(hmac.digest(b"testing", text.encode(), "sha256")).decode()
+            headers["Authorization"] = f"SharedKey dqtest:{signature}"
+            httpx.put(f"{endpoint}/data?restype=container", headers=headers).raise_for_status()
+            connection = f"AccountName=dqtest;AccountKey={key};BlobEndpoint={endpoint};"
+            with cloud_settings(AZURE_STORAGE_CONNECTION_STRING=connection):
+                yield "abfss://data@dqtest.dfs.core.windows.net"
+        finally:
+            server.kill()

@@ -11,14 +11,26 @@ from dq.notify.channels.base import TIMEOUT_SECONDS, Channel, Notification, Unde
 
 
 def _client(service: str, settings: Aws) -> Any:
-    import boto3
     from botocore.config import Config
+
+    from dq.storage.aws import session
 
     patience = Config(
         connect_timeout=TIMEOUT_SECONDS, read_timeout=TIMEOUT_SECONDS, retries={"max_attempts": 1}
     )
-    session = boto3.Session(region_name=settings.region)
-    return session.client(service, endpoint_url=settings.endpoint_url, config=patience)
+    aws = session(settings.region)
+    if not aws.region_name:
+        raise Undelivered("no AWS region; set AWS_REGION, or the sink's `region`")
+    return aws.client(service, endpoint_url=settings.endpoint_url, config=patience)
+
+
+def _call(method: Any, **arguments: Any) -> Any:
+    from botocore.exceptions import ClientError
+
+    try:
+        return method(**arguments)
+    except ClientError as error:
+        raise Undelivered(error.response["Error"].get("Code") or "refused") from None
 
 
 @dataclass
@@ -38,7 +50,7 @@ class EventBridgeChannel(Channel):
             "DetailType": notification.event["detail-type"],
             "Detail": json.dumps(notification.event["detail"]),
         }
-        [result] = self.client.put_events(Entries=[entry])["Entries"]
+        [result] = _call(self.client.put_events, Entries=[entry])["Entries"]
         if "ErrorCode" in result:
             raise Undelivered(result["ErrorCode"])
 
@@ -67,7 +79,8 @@ class CloudWatchChannel(Channel):
             {"Name": "JobName", "Value": detail["dataset"]},
             {"Name": "EvaluationContext", "Value": detail["context"]["evaluationContext"]},
         ]
-        self.client.put_metric_data(
+        _call(
+            self.client.put_metric_data,
             Namespace=self.settings.namespace,
             MetricData=[
                 {"MetricName": name, "Value": value, "Dimensions": dimensions}

@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 
 from pyiceberg import catalog as catalogs
 from pyiceberg.exceptions import NoSuchNamespaceError, NoSuchTableError
+from pyiceberg.io import PY_IO_IMPL
 from pyiceberg.table import Table
 from sqlalchemy import URL, make_url
 from sqlalchemy.exc import DBAPIError
@@ -16,13 +17,7 @@ from dq.core.errors import ConfigError, Conflict, DqError, StorageError
 
 NAME, FILE = "dq", "catalog.db"
 SQLITE = "sqlite:///"
-S3_PROPERTIES = {
-    "aws_access_key_id": "s3.access-key-id",
-    "aws_secret_access_key": "s3.secret-access-key",
-    "aws_session_token": "s3.session-token",
-    "aws_region": "s3.region",
-    "aws_endpoint_url": "s3.endpoint",
-}
+FILE_IO = {PY_IO_IMPL: "dq.storage.iceberg.io.StoreIO"}
 
 
 @contextmanager
@@ -46,21 +41,18 @@ class Catalog:
         self,
         name: str | None = None,
         properties: Mapping[str, str] | None = None,
-        lake: str = "",
         place: str = "the default catalog of .pyiceberg.yaml",
     ) -> None:
-        self._name, self._given, self._lake, self._place = name, dict(properties or {}), lake, place
+        self._name, self._given, self._place = name, dict(properties or {}), place
 
     def connect(self) -> catalogs.Catalog:
-        places = [self._lake, self._given.get("warehouse", "")]
-        properties = file_access(*places) | self._given
         fix = "check its settings, its pyiceberg extra and that it is up"
         if not self._name:
             fix = "check that there is one and that it is up, or give the table's folder instead"
         with explained(self._place, fix):
             if folder := os.path.dirname(self._sqlite_file() or ""):
                 os.makedirs(folder, exist_ok=True)
-            return _connected(self._name, frozenset(properties.items()), self._inode())
+            return _connected(self._name, frozenset(self._properties().items()), self._inode())
 
     def find(self, identifier: str | tuple[str, ...]) -> Table | None:
         if self._sqlite_file() and not self._inode():  # Looking must not create it.
@@ -78,6 +70,14 @@ class Catalog:
         if table := self.find(name):
             return table
         raise ConfigError(f'{self._place} has no table "{name}"; check the name and the catalog')
+
+    def _properties(self) -> dict[str, str]:
+        """Ours yield to those of .pyiceberg.yaml, which pyiceberg adds."""
+        region = os.environ.get("AWS_REGION")  # boto3, and so the Glue catalog, overlooks it.
+        ours = FILE_IO | ({"client.region": region} if region else {})
+        config = catalogs._ENV_CONFIG
+        theirs = config.get_catalog_config(self._name or config.get_default_catalog_name()) or {}
+        return {name: value for name, value in ours.items() if name not in theirs} | self._given
 
     def _sqlite_file(self) -> str | None:
         uri = self._given.get("uri", "")
@@ -103,18 +103,11 @@ def with_defaults(
 def sqlite_uri(path: str, place: str) -> str:
     if storage.is_remote(path):
         raise ConfigError(
-            f"{place}: a SQLite catalog cannot live on S3; name one that all"
+            f"{place}: a SQLite catalog cannot live in a bucket; name one that all"
             " writers share, as in `iceberg: {catalog: {type: glue}}`, or for a single machine"
             " `iceberg: {catalog: {uri: 'sqlite:///catalog.db'}}`"
         )
     return URL.create("sqlite", database=path, query={"timeout": "60"}).render_as_string()
-
-
-def file_access(*urls: str) -> dict[str, str]:
-    """pyiceberg reaches S3 as the rest of dq does."""
-    remote = next(filter(storage.is_remote, urls), None)
-    options = storage.at(remote).client_options() if remote else {}
-    return {theirs: options[ours] for ours, theirs in S3_PROPERTIES.items() if ours in options}
 
 
 @functools.lru_cache(maxsize=8)

@@ -15,7 +15,7 @@ from pyiceberg.table.snapshots import Snapshot
 from dq import storage
 from dq.core.errors import ConfigError, did_you_mean
 from dq.storage.iceberg import METADATA_FILE, SCHEME
-from dq.storage.iceberg.catalog import Catalog, explained, file_access
+from dq.storage.iceberg.catalog import FILE_IO, Catalog, explained
 
 NUMBERED = re.compile(r"v?(\d+)[-.]")
 BY_NAME = f"name it as {SCHEME}NAMESPACE.TABLE, or give the path of its metadata file"
@@ -30,7 +30,7 @@ def find(given: str, catalog: Callable[[], Catalog] | None) -> tuple[Table, str 
     if not url.endswith(METADATA_FILE):
         url = in_a_catalog_nearby(url) or hinted(url) or newest(url)
     with explained(url):
-        return StaticTable.from_metadata(url, file_access(url)), None
+        return StaticTable.from_metadata(url, FILE_IO), None
 
 
 def head_of(table: Table, branch: str, label: str) -> Snapshot:
