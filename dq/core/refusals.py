@@ -14,12 +14,13 @@ DENIAL = re.compile(r"<Message>([^<\n]*(?:not authorized|does not have)[^<\n]*)"
 PATH = re.compile(r"\(path: (\w+://[^\n]*)\)")  # Polars'.
 
 RENEW = "the credentials have expired; renew them, and run again"
-ALLOW = "check the credentials, their permissions, and any encryption that the bucket demands"
+ALLOW = "check the credentials and their permissions"
 LATER = "it is overloaded or failing, and retries did not help; run again later"
 NO_BUCKET = "there is no such bucket; check its name"
 BY_CODE = {
     "ExpiredToken": RENEW,
     "TokenRefreshRequired": RENEW,
+    "AccessDenied": f"{ALLOW}; if S3 demands a KMS key, name it in AWS_SSE_KMS_KEY_ID",
     "NoSuchBucket": NO_BUCKET,
     "ContainerNotFound": "there is no such container; check its name",
     "RequestTimeTooSkewed": "this machine's clock is wrong; set it",
@@ -28,13 +29,17 @@ BY_CODE = {
 BY_STATUS = {
     400: "check the credentials, which may have expired, and the store's settings",
     401: "the credentials are wrong or have expired; renew them",
-    403: ALLOW,
     404: "the file is gone; run again",
     409: "another write to it was under way each time; run again later",
     412: "the file changed meanwhile; run again",
     429: LATER,
 }
 WITHOUT_STATUS = {
+    "Invalid Access Key": "the account's key is not Base64; copy it again",
+    "service account file": "the file of GOOGLE_APPLICATION_CREDENTIALS cannot be used; name a"
+    " service account's key, or unset it and run `gcloud auth application-default login`",
+    "did not match any known": "write it as abfss://CONTAINER@ACCOUNT.dfs.core.windows.net/FOLDER",
+    "(code: ": "the store would not delete a file; check the permission to delete",
     "incorrectly configured region": "the bucket is in another region; set AWS_REGION to that",
     "certificate": "the store's certificate is not trusted; name its authority in SSL_CERT_FILE"
     " or AWS_CA_BUNDLE",

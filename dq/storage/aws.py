@@ -24,7 +24,6 @@ from dq.core.refusals import WITHOUT_STATUS, answer
 from dq.storage.local import explained as on_disk
 
 KEPT_SECONDS = 60  # Near their end boto3 fetches new keys at each call, and each needs new clients.
-ENCRYPTION = ("AWS_SERVER_SIDE_ENCRYPTION", "AWS_SSE_KMS_KEY_ID", "AWS_SSE_BUCKET_KEY_ENABLED")
 
 
 def session(region: str | None = None, core: Any = None) -> boto3.Session:
@@ -74,8 +73,10 @@ class Aws:
             "aws_access_key_id": keys.access_key,
             "aws_secret_access_key": keys.secret_key,
             "aws_session_token": keys.token,
-            **{name.lower(): os.environ.get(name) for name in ENCRYPTION},
         }
+        if key := os.environ.get("AWS_SSE_KMS_KEY_ID"):
+            kind = os.environ.get("AWS_SERVER_SIDE_ENCRYPTION") or "aws:kms"
+            options |= {"aws_server_side_encryption": kind, "aws_sse_kms_key_id": key}
         return self._addresses[root] | {name: value for name, value in options.items() if value}
 
     @cached_property

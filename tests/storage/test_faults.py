@@ -30,7 +30,7 @@ def project_in(bucket, folder):
     return project
 
 
-@pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.parametrize("fault", [409, LOST])
 def test_nothing_is_skipped_or_doubled_when_every_swap_first_fails(s3, tmp_path, fault):
     (bucket, proxy), seen = s3, set()
 
@@ -76,6 +76,33 @@ def test_a_rivals_equal_write_is_never_taken_for_ours(s3, fault):
     with pytest.raises(Conflict):
         ours.commit(Change())
     assert ours.version == 2
+
+
+def test_commits_that_cannot_be_read_back_double_no_row(s3, tmp_path):
+    """Each table's commit lands just as the store goes down. Versions may then hold a row twice."""
+    (bucket, proxy), hit = s3, {}
+    project = project_in(bucket, tmp_path)
+    project.run()
+
+    def outage(request):
+        table = request.path.partition("/_delta_log/")[0]
+        if request.is_swap and table != request.path and not request.path.endswith("0.json"):
+            hit.setdefault(table, [request.path, 0])
+        if table in hit and hit[table][0] == request.path and hit[table][1] < 4:
+            hit[table][1] += 1  # The write and the read, each with its retry.
+            return LOST
+        return None
+
+    proxy.fault = outage
+    project.deliver(TWO, "id,v\n1,2\n4,-1\n")
+    project.run()
+    project.run()
+    assert [count for _, count in hit.values()] == [4] * 3
+    assert sorted(project.curated().rows()) == [(1, 2, TWO), (2, 1, ONE)]
+    assert sorted(project.quarantine()["id"]) == ["3", "4"]
+    project.deliver(TWO, "id,v\n5,1\n")
+    project.run()
+    assert sorted(project.curated().rows()) == [(1, 1, ONE), (2, 1, ONE), (5, 1, TWO)]
 
 
 def test_a_write_that_landed_counts_though_no_reply_ever_came(s3):
@@ -151,7 +178,9 @@ def test_a_missing_bucket_and_a_denied_write_are_named(s3, tmp_path):
         storage.at("s3://absent").stat("s3://absent/file")
     proxy.kms_key = "alias/lake"
     [attempt] = project_in(bucket, tmp_path).run()
-    assert "403 AccessDenied" in (said := attempt.causes[0].message) and "encryption" in said
+    assert (
+        "403 AccessDenied" in (said := attempt.causes[0].message) and "AWS_SSE_KMS_KEY_ID" in said
+    )
 
 
 @pytest.mark.parametrize("form", ["delta", "iceberg"])

@@ -17,7 +17,6 @@ def test_a_disk(tmp_path, check):
 
 @pytest.mark.parametrize("check", CONTRACT)
 def test_s3_in_another_region_that_pages_and_demands_a_key(tmp_path, monkeypatch, check):
-    monkeypatch.setenv("AWS_SERVER_SIDE_ENCRYPTION", "aws:kms")
     monkeypatch.setenv("AWS_SSE_KMS_KEY_ID", "alias/lake")
     with proxied_bucket(region="eu-west-2", page=3, kms_key="alias/lake") as (bucket, proxy):
         check(f"{bucket}/store", tmp_path)

@@ -17,6 +17,7 @@ import threading
 import time
 from contextlib import contextmanager
 from pathlib import Path
+from unittest import mock
 
 import polars as pl
 
@@ -26,7 +27,7 @@ from run import Trial, kill, race  # noqa: E402
 from support.project import read_delta  # noqa: E402
 from support.proxy import LANDED_500, LOST  # noqa: E402
 from support.servers import aws_profile, azurite_container, proxied_bucket  # noqa: E402
-from support.stores import CONTRACT  # noqa: E402
+from support.stores import CONTRACT, dates_are_gated  # noqa: E402
 
 from dq import config, pipeline, storage  # noqa: E402
 
@@ -50,7 +51,7 @@ def unreliable(scheme, **settings):
 
 @contextmanager
 def s3(folder):
-    os.environ.update(AWS_SERVER_SIDE_ENCRYPTION="aws:kms", AWS_SSE_KMS_KEY_ID="alias/lake")
+    os.environ.update(AWS_SSE_KMS_KEY_ID="alias/lake")
     strict = unreliable("s3", region="eu-west-2", kms_key="alias/lake")
     with strict as (bucket, proxy), aws_profile(folder) as issue:
         proxy.is_expired, ended = lambda token: float(token) < time.time(), threading.Event()
@@ -89,6 +90,12 @@ def contract(base, folder):
     print(f"{len(CONTRACT)} checks of files, listings, swaps and both table formats pass")
 
 
+def dask(base, folder):
+    with mock.patch("dq.cluster.workers.DaskExecutor.small_bytes", 0):
+        dates_are_gated(base, folder, dask="local")
+    print("Dask workers gated dates in both table formats, with credentials of their own")
+
+
 def flights(base, folder):
     """February 2013, with raw, the rules, the references and the lake all in the store."""
     days, settings = ["2013-02-01", "2013-02-28"], folder / "dq.yaml"
@@ -117,7 +124,7 @@ def flights(base, folder):
 
 def main():
     stores, trials = {"s3": s3, "gs": gs, "azure": azure}, {"kill": kill, "race": race}
-    others = {"contract": contract, "flights": flights}
+    others = {"contract": contract, "dask": dask, "flights": flights}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("store", choices=stores)
     parser.add_argument("checks", nargs="+", choices=[*others, *trials])

@@ -75,6 +75,8 @@ class Proxy:
         key = request.headers.get("x-amz-server-side-encryption-aws-kms-key-id")
         if self.kms_key and request.starts_object and key != self.kms_key:
             return error(403, "AccessDenied")
+        if key and not request.starts_object:
+            return error(400, "InvalidArgument")
         return None
 
 

@@ -134,6 +134,9 @@ def s3_bucket(name="lake"):
 def cloud_settings(**variables):
     """These, and none of the Azure or Google settings of whoever runs the tests."""
     kept = {n: v for n, v in os.environ.items() if not n.startswith(("AZUR", "GOOGLE_"))}
+    # Without these, a client that has no key would ask a metadata address for one.
+    kept["AZURE_TOKEN_CREDENTIALS"] = "EnvironmentCredential"
+    kept.setdefault("STORAGE_EMULATOR_HOST", f"127.0.0.1:{free_port()}")
     with mock.patch.dict(os.environ, kept | variables, clear=True):
         yield
 

@@ -9,12 +9,12 @@ from unittest import mock
 
 import polars as pl
 import pytest
+from support.project import OPEN_GATE, Project
 
 from dq import storage
 from dq.core.errors import NotFound
 from dq.lake import Lake
 from dq.lake.maintenance import maintain
-from support.project import OPEN_GATE, Project
 
 NAMES = ["a b#?.csv", "a%20b", "a+é&=~[1].csv", "b.c", "b/1", "b/2/x", "b0", "c"]
 
@@ -61,11 +61,11 @@ def large_files_arrive_whole(base, folder):
             assert Path(copy).read_bytes() == content[:size] and not os.path.exists(path)
 
 
-def dates_are_gated(base, folder):
+def dates_are_gated(base, folder, **settings):
     for form in ("delta", "iceberg"):
         top, raw = {"lake": f"{base}/{form} lake"}, base + "/raw/dt={date}/*"
         project = Project(folder / form, 'ColumnValues "v" > 0', top, raw=raw, format=form)
-        project.configure(key=["id"], gate=OPEN_GATE)
+        project.configure(key=["id"], gate=OPEN_GATE, **settings)
         if form == "delta":
             project.deliver("2026-06-01", "id,v\n1,1\n2,1\n3,-1\n")
             project.deliver("2026-06-02", pl.DataFrame({"id": [1], "v": [2]}), "a.parquet")
