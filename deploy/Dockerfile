@@ -1,10 +1,11 @@
 # From the repository's root:  docker build -f deploy/Dockerfile -t dq-gate .
 FROM python:3.11-slim AS build
 WORKDIR /source
-COPY pyproject.toml README.md ./
+COPY pyproject.toml constraints.txt README.md ./
 COPY dq dq
 COPY flows flows
-RUN python -m venv /opt/dq && /opt/dq/bin/pip install --no-cache-dir .
+ARG EXTRAS=avro,dask,iceberg,jsonschema,protobuf
+RUN python -m venv /opt/dq && /opt/dq/bin/pip install --no-cache-dir -c constraints.txt ".[$EXTRAS]"
 
 FROM python:3.11-slim
 COPY --from=build /opt/dq /opt/dq
