@@ -261,12 +261,9 @@ class Delta:
         except (DqError, Conflict):
             raise
         except Exception as error:  # deltalake raises bare Exceptions too.
-            cause = " ".join(
-                re.sub(r"\?\S+", "", str(error)).split()
-            )  # A query may be a signature.
-            raise StorageError(
-                refusal(error, self.url) or f"{self.url}: {cause[:LONGEST_CAUSE]}"
-            ) from None
+            words = re.sub(r"\?\S+", "", str(error)).split()  # A URL's query may be a signature.
+            otherwise = f"{self.url}: {' '.join(words)[:LONGEST_CAUSE]}"
+            raise StorageError(refusal(error, self.url) or otherwise) from None
 
 
 def now_ms() -> int:

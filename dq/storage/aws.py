@@ -102,9 +102,8 @@ class Aws:
         except exceptions.ClientError as error:
             status = error.response["ResponseMetadata"]["HTTPStatusCode"]
             # Access may be to a prefix alone. If not, the next reply says more than a HEAD's can.
-            if status not in (400, 401, 403):
-                code = "NoSuchBucket" if status == 404 else ""
-                raise StorageError(f"{root}: {answer(status, code)}") from None
+            if status not in (400, 401, 403, 404):
+                raise StorageError(f"{root}: {answer(status)}") from None
         url, signing = sent[-1].url.rstrip("/"), sent[-1].context.get("signing", {})
         in_path = urlsplit(url).path.endswith(f"/{bucket}")
         endpoint = url.removesuffix(f"/{bucket}") if in_path else url

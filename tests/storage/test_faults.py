@@ -174,8 +174,8 @@ def test_endless_409s_end_and_say_so(s3, tmp_path):
 
 def test_a_missing_bucket_and_a_denied_write_are_named(s3, tmp_path):
     bucket, proxy = s3
-    with pytest.raises(StorageError, match="s3://absent: .* no such bucket"):
-        storage.at("s3://absent").stat("s3://absent/file")
+    with pytest.raises(StorageError, match="s3://absent/file: .* no such bucket"):
+        storage.at("s3://absent").read("s3://absent/file")
     proxy.kms_key = "alias/lake"
     [attempt] = project_in(bucket, tmp_path).run()
     assert (
