@@ -43,8 +43,9 @@ def perform(job: Job) -> State:
 
 def asset(dataset: Dataset, area: str, url: str) -> Asset:
     # Keys allow neither wildcards nor percent signs.
-    path = quote(url.removeprefix("s3://").partition("{")[0], safe="/=").replace("%", "-")
-    key = f"{'s3' if storage.is_remote(url) else 'file'}://{path[-400:]}"
+    scheme, place = url.split("://", 1) if storage.is_remote(url) else ("file", url)
+    path = quote(place.partition("{")[0], safe="/=").replace("%", "-")
+    key = f"{scheme}://{path[-400:]}"
     return Asset(key=key, properties=AssetProperties(name=f"{dataset.name} ({area})"))
 
 

@@ -60,7 +60,7 @@ class Project(Settings):
         if "://" in path:
             scheme = path.partition("://")[0]
             raise ConfigError(
-                f"{self.place_of()}: {scheme}:// is not supported; use s3:// or a path"
+                f"{self.place_of()}: {scheme}:// is not supported; use a path, s3://, gs:// or abfss://"
             )
         return os.path.normpath(os.path.join(self.folder, os.path.expanduser(path)))
 
@@ -99,7 +99,7 @@ class Project(Settings):
         place, settings = self.place_of("iceberg"), self.iceberg
         given = {name: value.get_secret_value() for name, value in settings.catalog.items()}
         properties = with_defaults(given, bool(settings.name), self.lake, self.locate, place)
-        return Catalog(settings.name or NAME, properties, self.lake, f"{place}: the catalog")
+        return Catalog(settings.name or NAME, properties, f"{place}: the catalog")
 
     def can_send(self, *setting: str | int) -> bool:
         """Whether a route or sink has all its variables."""

@@ -3,6 +3,8 @@
 import difflib
 from collections.abc import Iterable
 
+from dq.core.refusals import refusal
+
 
 class DqError(Exception):
     """The work could not run. The message names the place, the cause and the fix.
@@ -63,6 +65,8 @@ def is_failure(error: BaseException) -> bool:
 
 def unexpected(error: BaseException) -> str:
     """A library's own words can quote cell values, so they are left out."""
+    if isinstance(error, OSError) and (refused := refusal(error)):
+        return refused
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename or 'storage'}: {error.strerror}"
     return f"an unexpected {type(error).__name__}; run again with DQ_DEBUG=1 to see where"

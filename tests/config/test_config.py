@@ -20,7 +20,7 @@ MISTAKES = {
     BASE + "    ready: {marker: '{day}.ok'}": "only {date}",
     BASE + "    rules: again": 'dq.yaml:5:5: "rules" is given twice',
     BASE + "lake: ${DQ_UNSET}": "dq.yaml:5:7: the environment variable DQ_UNSET is not set",
-    BASE + "lake: gs://b": "gs:// is not supported",
+    BASE + "lake: ftp://b": "ftp:// is not supported",
     BASE + "\tkey: x": "dq.yaml:5:1: not valid YAML",
     BASE.replace("{date}", "today"): "it must hold {date}",
     BASE.replace("  d:", "  ../d:"): "a name becomes a folder",

@@ -21,7 +21,6 @@ from dq.core.errors import Conflict
 from dq.lake import Lake
 from dq.lake.maintenance import maintain
 from dq.lake.table import Change
-from dq.storage.iceberg.catalog import file_access
 
 pytestmark = pytest.mark.filterwarnings("ignore:Iceberg scan planning")
 
@@ -222,9 +221,9 @@ def test_a_lake_on_s3_with_a_sqlite_or_a_glue_catalog(tmp_path):
         glue = {"type": "glue", "glue.endpoint": endpoint, "glue.region": "us-east-1"}
         other = iceberg(tmp_path / "g", top={"lake": f"{bucket}/g", "iceberg": {"catalog": glue}})
         assert [gate(other, day, "id\n1\n").outcome for day in (D1, D2)] == ["published"] * 2
-        table = load_catalog("dq", **glue, **file_access(bucket)).load_table("curated.d")
+        table = load_catalog("dq", **glue, **{"s3.endpoint": endpoint}).load_table("curated.d")
         assert sorted(rows_of(table).rows()) == [(1, D1), (1, D2)]
 
         project.top["iceberg"] = {}
         project.configure()
-        assert "cannot live on S3" in project.reprocess(D1).causes[0].message
+        assert "cannot live in a bucket" in project.reprocess(D1).causes[0].message

@@ -37,7 +37,7 @@ class Trial:
 
     def __init__(self, folder, lake, settings):
         self.rng, self.model = random.Random(1), Model(keyed=True, ordered=True, least_rows=20)
-        raw = lake.removesuffix("lake") + "raw" if lake.startswith("s3:") else "raw"
+        raw = lake.removesuffix("lake") + "raw" if "://" in lake else "raw"
         self.project = Project(
             folder,
             self.model.rules,

@@ -12,7 +12,8 @@ import polars as pl
 from deltalake import DeltaTable
 
 from dq import storage
-from dq.core.errors import DqError, UnreadableFile
+from dq.core.errors import DqError, StorageError, UnreadableFile
+from dq.core.refusals import refusal
 from dq.ingest import limits
 from dq.ingest.formats import parquet
 from dq.ingest.formats.partitions import Partitions, WithConstants, check_partitions, passes
@@ -30,6 +31,8 @@ def _opened(url: str, version: int | None = None) -> Iterator[DeltaTable]:
     except DqError:
         raise
     except Exception as error:  # deltalake raises bare exceptions too.
+        if refused := refusal(error, url):
+            raise StorageError(refused) from None
         raise UnreadableFile(f"{url}: it cannot be read as a Delta table", str(error)) from None
 
 

@@ -17,10 +17,10 @@ PRODUCER = "pkg:pypi/dq-gate"
 
 
 def _named(url: str) -> dict[str, Any]:
-    """OpenLineage's naming convention for S3 objects and local files."""
+    """OpenLineage's naming convention for objects and local files."""
     if storage.is_remote(url):
-        bucket, _, key = url.removeprefix("s3://").partition("/")
-        return {"namespace": f"s3://{bucket}", "name": key}
+        bucket, key = storage.split(url)
+        return {"namespace": bucket, "name": key}
     return {"namespace": "file", "name": url}
 
 
