@@ -13,14 +13,16 @@ if TYPE_CHECKING:
         expect_or_drop,
         expect_or_fail,
     )
-    from dq.api.result import Result
+    from dq.api.result import Result, RulesFailed
     from dq.core.errors import DqError
     from dq.dqdl import Ruleset, RulesetError
+    from dq.rules.plugins import rule_type
     from dq.rules.rulesets import parse
 
 __all__ = [
     "DqError",
     "Result",
+    "RulesFailed",
     "Ruleset",
     "RulesetError",
     "evaluate",
@@ -31,14 +33,16 @@ __all__ = [
     "expect_or_drop",
     "expect_or_fail",
     "parse",
+    "rule_type",
 ]
 
 # Imported on first use, so that `dq --help` does not wait for Polars.
 _HOMES = {
     **dict.fromkeys(__all__, "expectations"),
     **dict.fromkeys(["Ruleset", "RulesetError"], "dqdl"),
-    **{"DqError": "core.errors", "Result": "api.result", "evaluate": "api.evaluation"},
-    "parse": "rules.rulesets",
+    **dict.fromkeys(["Result", "RulesFailed"], "api.result"),
+    **{"DqError": "core.errors", "evaluate": "api.evaluation"},
+    **{"parse": "rules.rulesets", "rule_type": "rules.plugins"},
 }
 
 

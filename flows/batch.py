@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import date
 from functools import partial
+from typing import Any
 from uuid import UUID
 
 import httpx
@@ -34,6 +35,11 @@ from dq.pipeline.targets.dataset import DatasetTarget
 # Past this many dates a run has one task a date: a task costs as much as gating a small
 # date, and a graph of thousands cannot be read.
 MOST_DATES_IN_DETAIL = 7
+PUBLISHED = "dq.dataset.published"  # An event, once for a run that has published any date.
+
+
+def resource_of(dataset: str) -> dict[str, Any]:
+    return {"prefect.resource.id": f"dq.dataset.{dataset}", "prefect.resource.name": dataset}
 
 
 def run_url(run_id: UUID | str | None = None) -> str | None:
@@ -60,6 +66,8 @@ def gate(
         if not isinstance(error, BadRequest | BrokenPipeError):  # The latter, as under `| head`.
             log_deliveries(notify.report_failure(config_path, name, safe_text(error), run_url()))
         return error_state(error)
+    if any(attempt.outcome == "published" for attempt in attempts):
+        emit_event(PUBLISHED, resource_of(name))
     with suppress(httpx.HTTPError):  # A busy server must not fail dates that are decided.
         _show(attempts)
     return state_of(attempts)
@@ -106,11 +114,7 @@ def _task_runners_scheduler() -> str | None:
 def _announce(attempt: Attempt) -> None:
     logger = get_run_logger()
     (logger.info if attempt.outcome == "published" else logger.warning)("%s", verdict(attempt))
-    resource = {
-        "prefect.resource.id": f"dq.dataset.{attempt.dataset}",
-        "prefect.resource.name": attempt.dataset,
-        "dq.partition": str(attempt.partition),
-    }
+    resource = resource_of(attempt.dataset) | {"dq.partition": str(attempt.partition)}
     emit_event(f"dq.evaluation.{attempt.outcome}", resource, payload=detail(attempt))
 
 

@@ -8,13 +8,14 @@ from typing import Any
 
 from prefect import Flow
 from prefect.deployments.runner import RunnerDeployment
+from prefect.events import DeploymentEventTrigger
 from prefect.exceptions import TerminationSignal
 from prefect.runner import Runner
 from prefect.schedules import Cron
 from prefect.types.entrypoint import EntrypointType
 
 from dq.config import Project
-from dq.flows import audit, gate, watchdog
+from dq.flows import audit, batch, gate, watchdog
 from dq.flows.connection import beat_often
 
 WATCHDOG_TAG = "dq-watchdog"
@@ -42,6 +43,10 @@ def gate_deployments(project: Project) -> Iterator[RunnerDeployment]:
             {"dataset": name},
             tags=gate.tags_for(name, "run"),
             schedule=cron,
+            triggers=[
+                DeploymentEventTrigger(expect={batch.PUBLISHED}, match=batch.resource_of(other))
+                for other in dict.fromkeys(dataset.upstream.values())
+            ],
             concurrency_limit=1,  # A second run would only race the first for the same dates.
         )
         tags = gate.tags_for(name, "reprocess")

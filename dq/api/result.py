@@ -11,6 +11,16 @@ from dq.core.source import Source
 from dq.engine import Evaluation, Judged
 from dq.engine.outcomes import Outcomes, outcomes, reasons
 
+MOST_NAMED = 20
+
+
+class RulesFailed(DqError, AssertionError):
+    """A rule that is not `warn` failed. `result` has the rows."""
+
+    def __init__(self, message: str, result: "Result | None" = None) -> None:
+        super().__init__(message)
+        self.result = result
+
 
 class Result:
     def __init__(self, evaluation: Evaluation, data: Any, source: Source, filtered: str) -> None:
@@ -35,6 +45,25 @@ class Result:
         """Every rule but `warn` ones passed, and every record and value could be read."""
         judged = all(r.status == "PASS" or r.rule.on_fail == "warn" for r in self.rules)
         return judged and not (self.evaluation.misfit_rows or self.evaluation.rejects)
+
+    def raise_for_failures(self) -> None:
+        """Unless it passed, raise RulesFailed, which names each failed rule and no cell value."""
+        __tracebackhide__ = True  # pytest then points at the caller.
+        if self.passed:
+            return
+        found = self.evaluation
+        lines = [
+            f"{each.rule.text}: {each.safe_message or each.status}"
+            + (f" ({each.failed:,} of {found.rows:,} rows)" if each.failed else "")
+            for each in self.rules
+            if each.status != "PASS" and each.rule.on_fail != "warn"
+        ]
+        lines += [
+            f'{n:,} value(s) of "{name}" do not fit its type' for name, n in found.misfits.items()
+        ]
+        lines += [f"{found.rejects:,} record(s) could not be parsed"] if found.rejects else []
+        more = [f"and {len(lines) - MOST_NAMED:,} more"] if lines[MOST_NAMED:] else []
+        raise RulesFailed("\n  ".join(["failed:", *lines[:MOST_NAMED], *more]), self)
 
     def to_dict(self) -> dict[str, Any]:
         """Glue's GetDataQualityResult."""

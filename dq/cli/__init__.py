@@ -74,6 +74,10 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
 def main(argv: Sequence[str] | None = None) -> int:
     args = parse(sys.argv[1:] if argv is None else argv)
     try:
+        for name in getattr(args, "plugins", ()):
+            from dq.rules import plugins
+
+            plugins.load(name, ".", "--plugin")
         return args.run(args)
     except DqError as error:
         print(plain(error), file=sys.stderr)

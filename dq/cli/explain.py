@@ -53,14 +53,16 @@ def headline(attempt: dict[str, Any]) -> str:
 
 def tell_attempt(attempt: dict[str, Any]) -> None:
     say(headline(attempt))
-    withdrawn = f"; {attempt['withdrawn']:,} withdrawn" if attempt["withdrawn"] else ""
-    say(f"  rows: {counts(attempt['rows'])}{withdrawn}")
+    gone = (f"; {attempt[n]:,} {n} from curated" for n in ("deleted", "withdrawn") if attempt[n])
+    say(f"  rows: {counts(attempt['rows'])}{''.join(gone)}")
     for line in [*(cause["message"] for cause in attempt["causes"]), *attempt["notes"]]:
         say(f"  {line}")
     inputs = [("file", file) for file in attempt["files"]]
     inputs += [(f"reference {a}", f) for a, files in attempt["references"].items() for f in files]
     for kind, file in inputs:
         say(f"  {kind}: {file['name']}, {file['size']:,} bytes, sha256 {file['sha256'][:16]}")
+    for alias, version in attempt["reference_versions"].items():
+        say(f"  reference {alias}: version {version}")
     for reason, rows in attempt["reasons"].items():
         say(f"  quarantined {rows:,}: {reason}")
     if attempt["run_url"]:
@@ -104,7 +106,8 @@ def tell_key(story: dict[str, Any]) -> None:
         say(f"{story['dataset']}: no row has the key {story['key']}")
     for row in story["rows"]:
         say(f"{row['partition']} attempt {row['attempt']}: {row['status']}, in {row['table']}")
-        say(f"  {json.dumps(row['values'], default=str, ensure_ascii=False)}")
+        if row["values"]:
+            say(f"  {json.dumps(row['values'], default=str, ensure_ascii=False)}")
         if "file" in row:
             say(f"  from {row['file']}, record {row['row']}: {'; '.join(row['reasons'])}")
     for place in story["raw"]:

@@ -15,7 +15,7 @@ from dq.cli.output import plain, print_json
 from dq.config import Dataset
 from dq.core.records import Attempt
 from dq.notify import Delivery
-from dq.notify.wording import changes
+from dq.notify.wording import changes, listed
 from dq.operations.gating import dry_run
 from dq.operations.status import summary
 from dq.pipeline import Request
@@ -103,7 +103,7 @@ def lines(attempt: Attempt, dry_run: dict[str, Any] | None) -> Iterator[str]:
     if warming := sum(rule.warming_up for rule in attempt.rules):
         yield f"{warming} rule(s) warming up: not enough history yet"
     if dry_run and attempt.outcome == "published":
-        yield "curated: " + ", ".join(f"{n:,} {name}" for name, n in dry_run["changes"].items())
+        yield f"curated: {listed(dry_run['changes'])}"
     elif attempt.outcome == "published":
         yield f"curated: {changes(attempt)}"
     if attempt.outcome != "published" and attempt.still_published:

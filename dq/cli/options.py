@@ -39,6 +39,8 @@ def add_evaluation_options(parser: argparse.ArgumentParser) -> None:
                         help="a reference dataset; repeatable")  # fmt: skip
     parser.add_argument("--composite", type=str.lower, choices=["column", "row"], default="column",
                         help="how (A) or (B) is judged (default: column)")  # fmt: skip
+    parser.add_argument("--plugin", action="append", default=[], dest="plugins", metavar="MODULE",
+                        help="a module or .py file with rule types; repeatable")  # fmt: skip
 
 
 def _reference(argument: str) -> tuple[str, str]:

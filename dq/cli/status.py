@@ -37,6 +37,7 @@ def line(entry: dict[str, Any]) -> list[object]:
         curated += f": {published['rows']['published']:,} rows, score {published['score']:.2f}"
     notes = dict.fromkeys(c["kind"] for c in entry["causes"] if c["kind"] != entry["outcome"])
     flags = {"older rules": entry["older_rules"], "warming up": entry["warming_up"]}
+    flags[f"{entry['deleted']:,} deleted"] = entry["deleted"]
     flags[f"{entry['expired_files']:,} raw file(s) expired"] = entry["expired_files"]
     return [
         entry["partition"],

@@ -15,6 +15,7 @@ EXAMPLE = """example:
 
 dq.yaml names the catalog, and the lake that keeps the ledger and the quarantined rows.
 Exit status: 0 published or nothing new, 1 blocked, 2 could not run."""
+LIMITS = Limits().model_dump(exclude={"max_deleted"})  # A branch has no deletes.
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -24,7 +25,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--branch", required=True, help="the branch that another writer filled")
     add("--rules", action="append", required=True, metavar="FILE", help="a rules file; repeatable")
     add_evaluation_options(parser)
-    for name, default in Limits():
+    for name, default in LIMITS.items():
         flag, meaning = f"--{name.replace('_', '-')}", f"the gate's {name} (default: {default})"
         add(flag, type=float, default=default, metavar="SHARE", help=meaning)
     add_json(parser)
@@ -38,7 +39,7 @@ def run(args: argparse.Namespace) -> int:
         args.branch,
         rules=[from_here(path) for path in args.rules],
         references={alias: from_here(path) for alias, path in args.ref},
-        gate={name: getattr(args, name) for name in Limits.model_fields},
+        gate={name: getattr(args, name) for name in LIMITS},
         composite=args.composite,
     )
     attempt, deliveries = audit_branch(branch)

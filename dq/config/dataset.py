@@ -1,11 +1,14 @@
 """One entry of `datasets:`."""
 
-from collections.abc import Sequence
-from datetime import date, timedelta
-from typing import Annotated, Literal, Self
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from datetime import date, datetime, timedelta
+from functools import cached_property
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
+from dq.config.calendar import Calendar, Timetable, last_of_month
 from dq.config.fields import (
     Columns,
     Cron,
@@ -18,8 +21,14 @@ from dq.config.fields import (
 )
 from dq.config.raw_pattern import RawPattern
 from dq.config.subject import Checked
-from dq.ingest.options import CsvOptions, ReadOptions
+from dq.core.errors import SettingError
+from dq.ingest.options import CsvOptions, ReadOptions, folded
 from dq.schema.model import Mode, Registry
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from dq.sql.projection import SelectList
 
 
 def known_format(name: str) -> str:
@@ -31,6 +40,7 @@ class Limits(Settings):
     min_score: Share = 0.95
     max_quarantined: Share = 0.1
     max_withdrawn: Share = 0.1
+    max_deleted: Share = 0.1
 
 
 class ColumnTarget(Settings):
@@ -78,8 +88,11 @@ class Dataset(Checked):
     files: Annotated[Literal["distinct", "newest", "all"], recased(str.lower)] = "distinct"
     format: Annotated[Literal["delta", "iceberg"], recased(str.lower)] = "delta"  # Of curated.
     columns: Columns = {}
+    select: OneOrMore = []
+    mode: Annotated[Literal["merge", "snapshot"], recased(str.lower)] = "merge"
     key: OneOrMore = []
-    order_by: str | None = None
+    order_by: OneOrMore = []
+    delete_when: str | None = None
     partition_column: str = Field("dt", pattern=r"^[A-Za-z][A-Za-z0-9_]*$")
     gate: Limits = Limits()
     column_scores: dict[str, Annotated[ColumnTarget, short_for("target")]] = {}
@@ -87,6 +100,7 @@ class Dataset(Checked):
         SchemaSettings(), alias="schema"
     )
     ready: Readiness = Readiness()
+    calendar: Annotated[Calendar, short_for("every")] = Calendar()
     schedule: Annotated[Schedule, short_for("cron")] | None = None
     stuck_after: Duration = timedelta(hours=2)
     retention: Retention = Retention()
@@ -102,9 +116,47 @@ class Dataset(Checked):
     def _key_is_sound(self) -> Self:
         if self.order_by and not self.key:
             raise ValueError("order_by picks the newest row of a key: add key, or remove order_by")
-        if len({name.casefold() for name in self.key}) < len(self.key):
-            raise ValueError("key names a column twice")
+        if not self.key and (self.delete_when or self.mode == "snapshot"):
+            setting = "delete_when" if self.delete_when else "mode: snapshot"
+            raise ValueError(f"{setting} deletes rows by their key: add key")
+        for setting, names in (("key", self.key), ("order_by", self.order_by)):
+            if len({name.casefold() for name in names}) < len(names):
+                raise ValueError(f"{setting} names a column twice")
         return self
+
+    @cached_property
+    def is_monthly(self) -> bool:
+        """Whether a date stands for its whole month."""
+        return RawPattern(self.raw).is_monthly
+
+    def timetable(self, known: Iterable[date]) -> Timetable:
+        """`known` are the dates that it has had."""
+        first = self.ready.since or min(known, default=date.max)
+        if self.is_monthly:
+            return Timetable(
+                self.calendar.model_copy(update={"every": "month"}), first.replace(day=1)
+            )
+        return Timetable(self.calendar, first)
+
+    def end_of(self, day: date) -> datetime:
+        return super().end_of(last_of_month(day) if self.is_monthly else day)
+
+    def require_sql(self) -> None:
+        """Raises SettingError if no data could make its select and delete_when run."""
+        self.select_list()
+        if self.delete_when:
+            from dq.sql import syntax_error
+
+            if problem := syntax_error(self.delete_when, "predicate"):
+                raise SettingError(self.place_of("delete_when"), "delete_when", problem)
+
+    def select_list(self) -> "SelectList | None":
+        if not self.select:
+            return None
+        from dq.sql.projection import SelectList
+
+        with self.locating("select"):
+            return SelectList.parse(", ".join(self.select))
 
     @property
     def deadline(self) -> timedelta | None:
@@ -119,22 +171,38 @@ class Dataset(Checked):
         return f"{self.project.iceberg.namespace}.{self.name.replace('.', '_')}"
 
     def read_options(
-        self, registry: Registry | None = None, former: Sequence[tuple[str, str]] = ()
+        self,
+        registry: Registry | None = None,
+        former: Sequence[tuple[str, str]] = (),
+        raw_types: "Mapping[str, pl.DataType] | None" = None,
     ) -> ReadOptions:
+        """`raw_types` are those of the files' columns, if the registry's are not."""
         from dq.schema.columns import former_names
 
-        stored = registry.stored_types() if registry else {}
+        registry = registry or Registry()
+        columns, renames = self.columns, registry.renames()
+        stored = dict(raw_types if raw_types and self.select else registry.stored_types())
         renamed = former_names(stored, self.columns, self.columns)
-        present = registry.renames() if registry else {}
+        key, order_by = ([renames.get(n, n) for n in names] for names in (self.key, self.order_by))
+        if select := self.select_list():
+            key, order_by = select.inputs_of(key), select.inputs_of(order_by, as_they_are=True)
+            # Under its old name, a column is read as what its new name is declared to be.
+            spelled = ReadOptions(columns=columns).spellings()
+            for new, old in select.renamed().items():
+                if folded(new) in spelled and folded(old) not in spelled:
+                    columns = {
+                        **columns,
+                        old: replace(self.columns[spelled[folded(new)]], aliases=()),
+                    }
         return ReadOptions(
             csv=self.csv,
-            columns=self.columns,
+            columns=columns,
             timezone=self.timezone,
             sheet=self.sheet,
             format=self.raw_format,
             stored={new: stored[old] for old, new in renamed.items()} | stored,
             former=former,
-            key=tuple(present.get(name, name) for name in self.key),
-            order_by=(present.get(self.order_by, self.order_by),) if self.order_by else (),
+            key=tuple(key),
+            order_by=tuple(order_by),
             for_lake=True,
         )

@@ -26,9 +26,18 @@ class Document:
     marks: dict[Place, yaml.Mark] = field(default_factory=dict)
     # Routes and sinks that name a variable which is not set, each with the message for it.
     unset: dict[Place, str] = field(default_factory=dict)
+    # Entries that were copied from `defaults`, and where they are written.
+    inherited: dict[Place, Place] = field(default_factory=dict)
+
+    def as_written(self, place: Place) -> Place:
+        for end in range(len(place) + 1):
+            if origin := self.inherited.get(place[:end]):
+                return (*origin, *place[end:])
+        return place
 
     def locate(self, place: Place) -> str:
         """`file:line:column` of an entry, or of the nearest one around it."""
+        place = self.as_written(place)
         while place and place not in self.marks:
             place = place[:-1]
         return at(self.path, self.marks.get(place))

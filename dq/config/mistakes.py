@@ -16,7 +16,7 @@ EXPECTED = {
     **dict.fromkeys(
         ["model_type", "dataclass_type", "dict_type"], "expected `name: value` entries"
     ),
-    **dict.fromkeys(["list_type", "tuple_type"], "expected a list, such as [a, b]"),
+    **dict.fromkeys(["list_type", "tuple_type", "set_type"], "expected a list, such as [a, b]"),
     "string_type": "expected text; quote it if it starts with { or [",
     "missing": "this setting is required",
 }
@@ -29,7 +29,7 @@ def describe(error: ErrorDetails, model: type[BaseModel], document: Document) ->
         hint = did_you_mean(str(place[-1]), known) or f"the keys here are {', '.join(known)}"
         return f'{document.locate(place)}: unknown key "{place[-1]}"; {hint}'
     cause = EXPECTED.get(error["type"]) or error["msg"].removeprefix("Value error, ")
-    setting = ".".join(map(str, place))
+    setting = ".".join(map(str, document.as_written(place)))
     return ": ".join(filter(None, [document.locate(place), setting, cause]))
 
 

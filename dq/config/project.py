@@ -1,6 +1,7 @@
 """The whole of dq.yaml."""
 
 import os
+from graphlib import CycleError, TopologicalSorter
 from typing import TYPE_CHECKING, Any
 
 from pydantic import PrivateAttr
@@ -9,7 +10,7 @@ from dq import storage
 from dq.config.audit import Audit
 from dq.config.dataset import Dataset
 from dq.config.document import Document
-from dq.config.fields import Name, Settings
+from dq.config.fields import Name, OneOrMore, Settings
 from dq.config.iceberg import IcebergSettings
 from dq.config.notify import Route, Sinks
 from dq.core.errors import ConfigError, did_you_mean
@@ -25,6 +26,8 @@ class Project(Settings):
     sinks: Sinks = Sinks()
     iceberg: IcebergSettings = IcebergSettings()
     dask: str | None = None  # For the datasets that name none.
+    plugins: OneOrMore = []
+    defaults: dict[str, Any] = {}  # Checked where they are copied to.
     datasets: dict[Name, Dataset] = {}
     audits: dict[Name, Audit] = {}
 
@@ -44,6 +47,9 @@ class Project(Settings):
         self.lake = self.locate(self.lake)
         for name, subject in (*self.datasets.items(), *self.audits.items()):
             subject.within(self, name)
+            for alias, other in subject.upstream.items():
+                self.dataset(other, subject.place_of("references", alias, "dataset"))
+        self.in_order()
 
     @property
     def path(self) -> str:
@@ -71,11 +77,25 @@ class Project(Settings):
     def place_of(self, *setting: Any) -> str:
         return self._document.locate(setting)
 
-    def dataset(self, name: str) -> Dataset:
+    def dataset(self, name: str, place: str = "") -> Dataset:
         if name not in self.datasets:
             hint = did_you_mean(name, self.datasets) or f"it has: {', '.join(self.datasets)}"
-            raise ConfigError(f'{self.place_of("datasets")}: no dataset "{name}"; {hint}')
+            raise ConfigError(f'{place or self.place_of("datasets")}: no dataset "{name}"; {hint}')
         return self.datasets[name]
+
+    def in_order(self) -> list[Dataset]:
+        """Each dataset after those that it refers to."""
+        needs = {name: list(dataset.upstream.values()) for name, dataset in self.datasets.items()}
+        try:
+            return [self.datasets[name] for name in TopologicalSorter(needs).static_order()]
+        except CycleError as error:
+            cycle = error.args[1][::-1]
+            first = self.datasets[cycle[0]]
+            alias = next(alias for alias, name in first.upstream.items() if name == cycle[1])
+            raise ConfigError(
+                f"{first.place_of('references', alias)}: these references form a cycle, so no "
+                f"date could be ready: {' -> '.join(cycle)}; remove one of them"
+            ) from None
 
     def audit(self, name: str) -> Audit:
         if name not in self.audits:

@@ -18,8 +18,9 @@ class RawPattern:
         used = {token[-1] for token in TOKEN.findall(expanded) if token[0] == "%"}
         if unknown := used - set(DIGITS):
             raise ValueError(f"%{min(unknown)} is not supported; use %Y %y %m %d %j %H %M %S")
-        if not (used & {"Y", "y"} and ({"m", "d"} <= used or "j" in used)):
+        if not (used & {"Y", "y"} and used & {"m", "j"}):
             raise ValueError("it must hold {date}, as in raw/dt={date}/*.csv or {date:%Y/%m/%d}")
+        self.is_monthly = not used & {"d", "j"}
         # A file is the same one to the pattern whether or not it is compressed.
         segments = re.sub(rf"(\.\w+){COMPRESSED}$", r"\1", expanded.rstrip("/")).split("/")
         fixed = next(index for index, segment in enumerate(segments) if TOKEN.search(segment))
@@ -37,7 +38,7 @@ class RawPattern:
             year = parts["Y"] if "Y" in parts else 2000 + parts["y"]
             if "j" in parts:
                 return date.fromordinal(date(year, 1, 1).toordinal() + parts["j"] - 1)
-            return date(year, parts["m"], parts["d"])
+            return date(year, parts["m"], parts.get("d", 1))
         except ValueError:
             return None
 

@@ -1,13 +1,17 @@
 """What datasets, audits and Iceberg branches have in common."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, date, datetime, time, timedelta
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import Field, PrivateAttr
+from pydantic import Field, PrivateAttr, model_validator
 
 from dq import storage
 from dq.config.fields import Columns, OneOrMore, Settings, Zone, recased, short_for
+from dq.config.raw_pattern import DATE
+from dq.core.errors import SettingError
 from dq.ingest.options import CsvOptions
 
 if TYPE_CHECKING:
@@ -54,12 +58,38 @@ class Subject(Settings):
         """`file:line:column` of one of its settings."""
         return self._project.place_of("datasets", self.name, *setting)
 
+    @contextmanager
+    def locating(self, setting: str) -> Iterator[None]:
+        """Around work on a setting's SQL, so that a mistake in it says where it stands."""
+        from dq.sql import SqlError
+
+        try:
+            yield
+        except SqlError as error:
+            raise SettingError(self.place_of(setting), setting, str(error)) from None
+
 
 class ReferenceSettings(Settings):
-    path: str
+    path: str = ""
+    dataset: str = ""
     csv: CsvOptions = CsvOptions()
     columns: Columns = {}
     sheet: str | None = None
+
+    @model_validator(mode="after")
+    def _names_one_source(self) -> Self:
+        if bool(self.path) == bool(self.dataset):
+            raise ValueError("a reference needs either a path or a dataset")
+        if self.dataset and len(self.model_fields_set) > 1:
+            raise ValueError("a dataset is read as curated has it; give only its name")
+        return self
+
+    @property
+    def is_dated(self) -> bool:
+        return bool(DATE.search(self.path))
+
+    def path_on(self, day: date) -> str:
+        return DATE.sub(lambda found: format(day, found[1] or ""), self.path)
 
 
 class Checked(Subject):
@@ -70,6 +100,11 @@ class Checked(Subject):
     composite: Annotated[Literal["column", "row"], recased(str.lower)] = "column"
     anomaly_mode: Annotated[Literal["LINEAR", "FIXED"], recased(str.upper)] = "LINEAR"
     timezone: Zone = "UTC"
+
+    @property
+    def upstream(self) -> dict[str, str]:
+        """The datasets that it refers to, by alias."""
+        return {alias: each.dataset for alias, each in self.references.items() if each.dataset}
 
     def end_of(self, day: date) -> datetime:
         midnight = datetime.combine(day + timedelta(days=1), time(), ZoneInfo(self.timezone))

@@ -20,6 +20,14 @@ class ConfigError(DqError):
     """A mistake in dq.yaml, a command's arguments or a reference."""
 
 
+class SettingError(ConfigError):
+    """A mistake in the SQL of one setting, which `dq lint` lists with a ruleset's own."""
+
+    def __init__(self, place: str, setting: str, problem: str) -> None:
+        super().__init__(f"{place}: {setting}: {problem}")
+        self.place, self.setting, self.problem = place, setting, problem
+
+
 class BadRequest(ConfigError):
     """A mistake in a run's parameters. Whoever started it sees it, so nobody is paged."""
 

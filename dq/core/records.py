@@ -31,12 +31,14 @@ class Rows(FrozenRecord):
     read: int = 0
     published: int = 0
     superseded: int = 0
+    deleted: int = 0  # Records that are deletes.
     quarantined: int = 0
     held: int = 0
 
     @property
     def accounted_for(self) -> bool:
-        return self.read == self.published + self.superseded + self.quarantined + self.held
+        passed = self.published + self.superseded + self.deleted
+        return self.read == passed + self.quarantined + self.held
 
 
 class FileRecord(FrozenRecord):
@@ -77,9 +79,8 @@ class Cause(FrozenRecord):
     """One reason why a date was not published."""
 
     # Stable, for grouping and waivers: critical_rule, rule_error, min_score, max_quarantined,
-    # max_withdrawn, column_score, no_rows, schema, duplicate_files, missing_files, bad_file,
-    # rewrite,
-    # not_ready, missing or error.
+    # max_withdrawn, max_deleted, column_score, no_rows, schema, duplicate_files, missing_files,
+    # bad_file, rewrite, not_ready, missing or error.
     kind: str
     message: str
 
@@ -111,6 +112,7 @@ class Attempt(FrozenRecord):
 
     files: list[FileRecord] = []
     references: dict[str, list[FileRecord]] = {}
+    reference_versions: dict[str, int] = {}  # Of curated, for each reference to a dataset.
     ruleset: str = ""
     waivers: list[Waiver] = []  # Those in force.
     waivers_seen: int | None = None  # The length of the date's journal, if that is not all of it.
@@ -130,6 +132,7 @@ class Attempt(FrozenRecord):
     # Rows of curated. Without a key, the date's rows replace its earlier ones, one for one.
     added: int = 0
     replaced: int = 0
+    deleted: int = 0
     withdrawn: int = 0
     curated_changed: bool = False
     curated_version: int | None = None

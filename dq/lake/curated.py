@@ -1,7 +1,8 @@
 """The published rows. Its commit is the moment at which a date is published."""
 
 import secrets
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import date
 from typing import TYPE_CHECKING
@@ -12,16 +13,19 @@ from pydantic import ValidationError
 from dq import storage
 from dq.core.errors import ConfigError, NotFound, StorageError
 from dq.core.executor import Executor, in_threads
-from dq.core.records import Record
-from dq.lake import merge
+from dq.lake import planner
+from dq.lake.contract import Contract
 from dq.lake.identical import without_identical
 from dq.lake.key_index import KeyIndex
 from dq.lake.key_types import require_same_keys
 from dq.lake.ledger import Ledger
+from dq.lake.merge import MergePlanner
+from dq.lake.planner import Merge, Update
 from dq.lake.shape import Shape
+from dq.lake.snapshots import Neighbours, SnapshotPlanner
 from dq.lake.staging import Staging, flat
 from dq.lake.table import Change, DataFile, Table, branch_name, rows_in
-from dq.lake.versions import ATTEMPT, VersionReader, Versions
+from dq.lake.versions import ATTEMPT, ROW, VersionReader, Versions, kind_in
 from dq.schema.columns import is_declared
 from dq.schema.model import Registry
 
@@ -30,14 +34,7 @@ if TYPE_CHECKING:
 
 CONTRACT, TOTAL = "dq:contract", "dq:total"
 VERSIONS = "dq:versions"  # The version of that table which curated relies on.
-
-
-class Contract(Record):
-    """What curated was built under. An immutable file, named by a marker of the commit."""
-
-    key: list[str] | None = None  # None until the first publish.
-    order_by: str | None = None
-    registry: Registry = Registry()
+CHANGED = "dq:changed"  # The last version that changed rows.
 
 
 class Curated:
@@ -59,6 +56,13 @@ class Curated:
     def published_attempt(self, day: date | str) -> int:
         return self.table.marker(f"dq:published:{day}")
 
+    def snapshot_attempt(self, day: date | str) -> int:
+        """As above, but it outlasts damage, since the earlier snapshots are stored against it."""
+        return self.table.marker(f"dq:snapshot:{day}")
+
+    def changed_since(self, version: int) -> bool:
+        return self.table.marker(CHANGED) > version
+
     def total(self) -> int:
         """The sum of every date's published attempt: one question in place of one for each date."""
         if total := self.table.marker(TOTAL):
@@ -72,7 +76,10 @@ class Curated:
             versions.refresh()
         if needed > (versions.version or 0):  # Any date may have lost the rows that it had there.
             return {str(day) for day in self._ledger.dates()}
-        return self.table.altered_by_others()
+        altered = self.table.altered_by_others()
+        # Gating the last snapshot writes all of curated anew.
+        last = altered and self._snapshots_around("").last
+        return {last} if last else altered
 
     def contract(self) -> Contract:
         number = self.table.marker(CONTRACT)
@@ -89,39 +96,64 @@ class Curated:
 
     def require_same_key(self, shape: Shape) -> None:
         built = self.contract()
-        key = {shape.renames.get(name, name) for name in built.key or ()}
-        order_by = built.order_by and shape.renames.get(built.order_by, built.order_by)
-        if built.key is not None and (key, order_by) != (set(shape.key), shape.order_by):
+        key, order_by = (
+            [shape.renames.get(n, n) for n in ns] for ns in (built.key or (), built.order_by)
+        )
+        differs = {
+            "key": set(key) != set(shape.key),
+            "order_by": order_by != list(shape.order_by),
+            "mode": built.mode != self._dataset.mode,
+        }
+        if built.key is not None and (setting := next(filter(differs.get, differs), None)):
             raise ConfigError(
-                f"{self._dataset.place_of('key')}: curated was built with key {built.key} and "
-                f"order_by {built.order_by}; put them back, or give the dataset a new name to "
-                "build a new table from raw"
+                f"{self._dataset.place_of(setting)}: curated was built with key {built.key}, "
+                f"order_by {built.order_by} and mode {built.mode}; put them back, or give the "
+                "dataset a new name to build a new table from raw"
             )
 
     def files_of(self, day: date) -> list[DataFile]:
         return [file for file in self.table.files() if file.partition == str(day)]
 
+    def stored_rows(self, shape: Shape) -> Iterator[tuple[str, pl.DataFrame]]:
+        """Every row that is in curated or may return to it, with its date, a file at a time."""
+        yield from ((file.partition, shape.conform(file.read())) for file in self.table.files())
+        yield from self._live_versions(shape, rows_only=True)
+
     def update(
-        self, day: date, passed: Sequence[DataFile], shape: Shape, executor: Executor
-    ) -> merge.Update:
+        self,
+        day: date,
+        passed: Sequence[DataFile],
+        deletes: Sequence[DataFile],
+        failed_keys: Sequence[DataFile],
+        shape: Shape,
+        executor: Executor,
+    ) -> Update:
         stored = [file for file in self.table.files(shape.key) if file.partition == str(day)]
         new, own = without_identical(passed, stored)
-        return merge.Update(new, own, rows_in(stored), merge.withdrawn(new, own, shape, executor))
+        withdrawn = planner.withdrawn([*new, *deletes], own, shape, executor)
+        return Update(passed, deletes, failed_keys, new, own, rows_in(stored), withdrawn)
 
     def plan(
-        self, day: date, attempt: int, update: merge.Update, shape: Shape, staging: Staging
-    ) -> merge.Merge:
+        self, day: date, attempt: int, update: Update, shape: Shape, staging: Staging
+    ) -> Merge:
         """Writes to staging only. Raises DataFault if the table cannot take the rows."""
-        stored = self.table.files(shape.key)
+        stored, has_deletes = self.table.files(shape.key), self.contract().has_deletes
         kept, reader = [], VersionReader(shape)
-        if shape.key and update.own:
+        if shape.key and (update.own or has_deletes or shape.snapshot):
             self._versions.table.refresh()
             kept, reader = self._versions.files(shape), self._versions.reader(shape)
         self._require_convertible(shape, update.new)
-        planner = merge.Planner(
-            shape, staging, str(day), attempt, self.published_attempt, self._index, reader
-        )
-        planned = planner.plan(update, stored, kept)
+        given = shape, staging, str(day), attempt
+        if shape.snapshot:
+            around = self._snapshots_around(str(day))
+            is_damaged = self._is_damaged(str(day), around)
+            planned = SnapshotPlanner(
+                *given, self.snapshot_attempt, reader, around, is_damaged
+            ).plan(update, stored, kept)
+        else:
+            planned = MergePlanner(
+                *given, self.published_attempt, reader, self._index, has_deletes
+            ).plan(update, stored, kept)
         removed = set(planned.remove)
         rewritten, outdated = self._reshaped(
             [f for f in stored if f not in removed], shape, staging
@@ -131,15 +163,30 @@ class Curated:
         self.table.require_constraints(planned.add, shape.table_types(), shape.renames)
         return planned
 
+    def _snapshots_around(self, day: str) -> Neighbours:
+        days = sorted(map(str, self._ledger.dates()))
+        searches = [d for d in days if d < day][::-1], [d for d in days if d > day], days[::-1]
+        return Neighbours(*(next(filter(self.snapshot_attempt, ds), None) for ds in searches))
+
+    def _is_damaged(self, day: str, around: Neighbours) -> bool:
+        """Whether another writer has changed the last snapshot, which must then be mended first."""
+        if (damaged := bool(around.last and self.table.altered_by_others())) and day != around.last:
+            raise StorageError(
+                f"{self.table.url}: another writer has changed it; first run "
+                f"`dq reprocess {self._dataset.name} {around.last}`"
+            )
+        return damaged
+
     def publish(
-        self, day: date, attempt: int, planned: merge.Merge, shape: Shape, registry: Registry
+        self, day: date, attempt: int, planned: Merge, shape: Shape, contract: Contract
     ) -> int:
-        contract = Contract(key=list(shape.key), order_by=shape.order_by, registry=registry)
         # Dates that others have altered count as unpublished until they are gated again.
         attempts = dict.fromkeys(self.altered(), 0) | {str(day): attempt}
         rise = sum(number - self.published_attempt(each) for each, number in attempts.items())
         markers = {f"dq:published:{each}": number for each, number in attempts.items()}
         markers |= {TOTAL: self.total() + rise, VERSIONS: self._versions.table.version or 0}
+        markers |= {f"dq:snapshot:{day}": attempt} if shape.snapshot else {}
+        markers |= {CHANGED: (self.version or 0) + 1} if planned.add or planned.remove else {}
         markers |= self._stored(contract)
         change = Change(planned.add, planned.remove, shape.table_types(), markers)
         change.renames = shape.renames
@@ -148,7 +195,7 @@ class Curated:
 
     def register(self, registry: Registry, shape: Shape, staging: Staging) -> None:
         """Commit a new schema alone."""
-        contract = self.contract().model_copy(update={"registry": registry})
+        contract = self.contract().but(registry=registry)
         rewritten, outdated = self._reshaped(self.table.files(), shape, staging)
         self._require_convertible(shape, [])
         types, markers = shape.table_types(), self._stored(contract)
@@ -167,11 +214,16 @@ class Curated:
         for name in set(changed) & set(shape.key):
             declared = is_declared(self._dataset.columns.get(name))
             require_same_keys(name, before[name], shape, self.table.files(), new, declared)
+        deque(self._live_versions(shape, rows_only=shape.snapshot), maxlen=0)
+
+    def _live_versions(self, shape: Shape, rows_only: bool) -> Iterator[tuple[str, pl.DataFrame]]:
+        """Raises DataFault if the shape cannot hold them."""
         self._versions.table.refresh()
         reader = self._versions.reader(shape)
         for file in self._versions.table.files():
             rows = file.scan().filter(pl.col(ATTEMPT) == self.published_attempt(file.partition))
-            reader.conform(rows.collect(), file.partition)
+            rows = rows.filter(kind_in(rows.collect_schema()) == ROW) if rows_only else rows
+            yield file.partition, reader.conform(rows.collect(), file.partition)
 
     def _reshaped(
         self, files: list[DataFile], shape: Shape, staging: Staging

@@ -52,7 +52,7 @@ class History:
 
     def distributions_before(self, day: date) -> dict[str, Any]:
         published = self._published()
-        earlier = [other for other in published if other < day]
+        earlier = [other for other in published if other < day and published[other].distributions]
         return published[max(earlier)].distributions if earlier else {}
 
     def series(self) -> dict[str, list[Point]]:

@@ -21,6 +21,7 @@ from dq.lake.quarantine import Quarantine
 from dq.lake.retries import until_committed
 from dq.lake.shape import Shape
 from dq.lake.staging import Staging
+from dq.lake.table import Types
 from dq.lake.versions import ATTEMPT, Versions
 from dq.schema.identity import Identities, names_on
 from dq.schema.model import Registry
@@ -122,14 +123,21 @@ class Lake(Commits):
         published = last_done(self.ledger.attempts(day), "published")
         return names_on(registry, day, published.schema_version if published else None)
 
-    def read_options(self, day: date, registry: Registry) -> ReadOptions:
-        return self.dataset.read_options(registry, self.former_names(day, registry))
+    def read_options(self, day: date, registry: Registry, raw: Types | None = None) -> ReadOptions:
+        return self.dataset.read_options(registry, self.former_names(day, registry), raw)
+
+    def raw_types(self) -> Types:
+        """The files' columns, as far as the lake knows them."""
+        contract = self.curated.contract()
+        return contract.raw_types() or contract.registry.stored_types()
 
     def shape(self, registry: Registry) -> Shape:
         """The key is spelled as the registry spells it."""
-        types, renames = registry.stored_types(), registry.renames()
+        dataset, types, renames = self.dataset, registry.stored_types(), registry.renames()
         spelling = {n.casefold(): n for n in types} | {o.casefold(): n for o, n in renames.items()}
-        key = tuple(spelling.get(name.casefold(), name) for name in self.dataset.key)
-        order_by = self.dataset.order_by
-        order_by = order_by and spelling.get(order_by.casefold(), order_by)
-        return Shape(types, key, order_by, renames, self.dataset.timezone, Identities.of(registry))
+        key, order_by = (
+            tuple(spelling.get(name.casefold(), name) for name in names)
+            for names in (dataset.key, dataset.order_by)
+        )
+        identities, snapshot = Identities.of(registry), dataset.mode == "snapshot"
+        return Shape(types, key, order_by, renames, dataset.timezone, identities, snapshot)

@@ -130,8 +130,7 @@ def compact_versions(lake: Lake, staging: Staging) -> int:
         lake.curated.table.refresh()
         shape = lake.shape(lake.registry())
         reader, new = lake.versions.reader(shape), []
-        # An attempt that has not landed may have written columns that the schema lacks as yet.
-        landed = [f for f in table.files() if not may_be_pending(lake, f)]
+        landed = [file for file in table.files() if may_be_joined(lake, file)]
         small = [g for g in groups(landed, SMALL_FILE, COMPACTED_FILE) if len(g) > 1]
         for group in small:
             day = group[0].partition
@@ -144,9 +143,15 @@ def compact_versions(lake: Lake, staging: Staging) -> int:
     return until_committed(table, work)
 
 
-def may_be_pending(lake: Lake, file: DataFile) -> bool:
-    newest = file.scan().select(pl.col(versions.ATTEMPT).max()).collect().item()
-    return newest > lake.curated.published_attempt(file.partition)
+def may_be_joined(lake: Lake, file: DataFile) -> bool:
+    """Deletes stay in files of their own, so that a MERGE finds them without reading rows.
+
+    An attempt that has not landed may have written columns that the schema lacks as yet.
+    """
+    rows = file.scan()
+    landed = pl.col(versions.ATTEMPT) <= lake.curated.published_attempt(file.partition)
+    is_row = versions.kind_in(rows.collect_schema()) == versions.ROW
+    return rows.select((landed & is_row).all()).collect().item()
 
 
 def clear_staging(lake: Lake, cutoff: datetime) -> int:

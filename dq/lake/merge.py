@@ -1,150 +1,169 @@
 """Plans the MERGE of one date: which files curated gains and loses, and which rows are displaced.
 
-Curated holds each key's best row, by (order_by, date). Every other passing row of a published
-date is in versions. Only files that hold a contested key are rewritten.
+Each key's best version, by (order_by, date), wins it. Curated holds the winners that are rows.
+Every other row of a published date is in versions, and so is every delete. Only files that hold a
+contested key are rewritten.
 """
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 
 import polars as pl
 
-from dq.core.batching import gathered
-from dq.core.executor import MOST_THREADS, Executor
 from dq.lake import versions
 from dq.lake.key_index import KeyIndex
-from dq.lake.ranks import compared, key_names, ranks
+from dq.lake.planner import Merge, Planner, Update, version_rows
+from dq.lake.ranks import Side, compared, key_names, newest, order_names, rows_by_file
 from dq.lake.shape import Shape
 from dq.lake.staging import Staging, flat
-from dq.lake.table import DataFile, overlapping, rows_in
-from dq.lake.versions import VersionReader
+from dq.lake.table import DataFile, overlapping, reaching, rows_in
+from dq.lake.versions import DELETE, ROW, VersionReader
 
-VERSIONS_AT_ONCE = 500_000  # Rows. Memory must not grow with the dates that had a key.
-
-
-@dataclass(frozen=True)
-class Update:
-    """A date's passed rows beside those that it has in curated, less the files that are in both."""
-
-    new: list[DataFile]
-    own: list[DataFile]
-    rows_before: int  # All that the date has in curated.
-    withdrawn: int
+IS_ROW, NEW_IS_ROW = pl.col("kind") == ROW, pl.col("new_kind").eq_missing(ROW)
+HAS_NEW = pl.col("new_kind").is_not_null()
 
 
 @dataclass(frozen=True)
-class Merge:
-    add: list[DataFile]
-    remove: list[DataFile]
-    displaced: list[DataFile] = field(default_factory=list)  # For versions.
-    superseded: int = 0  # The date's own rows among them.
-    unseated: int = 0  # Other dates' rows among them.
-    overtaken: int = 0  # The date's keys that were in curated, and now lose to a version.
-
-
-@dataclass
-class Planner:
-    shape: Shape
-    staging: Staging
-    day: str
-    attempt: int
-    published_attempt: Callable[[str], int]
+class MergePlanner(Planner):
     index: KeyIndex
-    reader: VersionReader
+    has_deletes: bool  # Whether any date has had one.
 
     def plan(self, update: Update, stored: Sequence[DataFile], kept: Sequence[DataFile]) -> Merge:
         """`stored` are curated's files and `kept` are the versions table's."""
-        new, own = update.new, update.own
-        if not self.shape.key:
-            return Merge(new, own)
-        rivals = overlapping([f for f in stored if f.partition != self.day], new, self.shape.key)
-        rivals = self.index.sharing(rivals, new, self.shape)
-        kept = overlapping([f for f in kept if f.partition != self.day], own, self.shape.key)
-        if not rivals and not kept:
-            return Merge(new, own)
+        shape, own, incoming = self.shape, update.own, [*update.new, *update.deletes]
+        passed, stays = rows_in(update.passed), update.rows_before - update.withdrawn
+        rivals = overlapping([f for f in stored if f.partition != self.day], incoming, shape.key)
+        rivals = self.index.sharing(rivals, incoming, shape) if shape.key else []
+        deletes = [f for f in kept if self.has_deletes and not versions.has_only_rows(f)]
+        undone = [file for file in deletes if file.partition == self.day]
+        kept = overlapping([f for f in kept if f.partition != self.day], own + undone, shape.key)
+        if not (rivals or kept or deletes or update.deletes):
+            return Merge(update.new, own, published=passed, added=passed - stays, replaced=stays)
 
-        met, fallbacks = self._with_curated(new, rivals), self._with_versions(new, own, kept)
-        is_new = pl.col("new_file").is_not_null()
-        wins = is_new & beats_rival(self.day)
-        unseated, restored = met.filter(wins), fallbacks.filter(~wins)
-        overtaken = restored.filter(is_new)
-        losers = pl.concat([met.filter(~wins), overtaken])
+        wins = HAS_NEW & beats_rival(self.day, shape)
+        met = self._compared(against, Side(rivals), Side(incoming))
+        buried = self._compared(against, self._deletes_near(deletes, incoming), Side(incoming))
+        reopened = self._reopened(own if kept or update.deletes else [], undone, incoming, stored)
+        keys = key_names(shape)
+        best = newest(reopened.select(keys), self.live(kept), shape, self.staging.executor)
+        fallbacks = reopened.join(best, on=keys, how="left")
+        falls_back = pl.col("kind").is_not_null() & ~wins
 
-        lost = rows_by_file(new, losers, "new_")
+        unseated, restored = met.filter(wins), fallbacks.filter(falls_back & IS_ROW)
+        losers = [met.filter(~wins), buried.filter(~wins), fallbacks.filter(falls_back)]
+        beaten = pl.concat(
+            rows.select("new_file", "new_row", "new_kind") for rows in losers
+        ).unique()
+        lost = rows_by_file(incoming, beaten.filter(NEW_IS_ROW), "new_")
         gone = rows_by_file(rivals, unseated)
-        attempts = {day: self.published_attempt(day) for day in {f.partition for f in gone}}
-        attempts[self.day] = self.attempt
+        rest, displaced = self._split(lost | gone)
+        back = self._restored(rows_by_file(kept, restored))
 
-        each, shape, staging = self.staging.executor.map, self.shape, self.staging
-        parts = [(file, rows, attempts[file.partition]) for file, rows in (lost | gone).items()]
-        splits = list(each(lambda part: split(*part, shape, staging), parts))
-        returning, reader = list(rows_by_file(kept, restored).items()), self.reader
-        back = list(each(lambda part: restore(*part, reader, staging), returning))
+        # The date's keys that are in curated and that it has again, but no longer as a winning row.
+        overtaken = fallbacks.filter("was_row", HAS_NEW, falls_back | ~NEW_IS_ROW)
+        published = passed - beaten.filter(NEW_IS_ROW).height
+        updated = unseated.filter(NEW_IS_ROW).height
+        replaced = stays - overtaken.height + updated
         return Merge(
-            add=[f for f in new if f not in lost] + flat([rest for rest, _ in splits]) + flat(back),
+            add=[file for file in update.new if file not in lost] + rest + back,
             remove=own + list(gone),
-            displaced=versions.bounding_keys(staging, shape).combine(flat([d for _, d in splits])),
-            superseded=losers.height,
-            unseated=unseated.height,
-            overtaken=overtaken.height,
+            displaced=displaced + self._as_versions(update.deletes),
+            published=published,
+            deletes=rows_in(update.deletes) - beaten.filter(pl.col("new_kind") == DELETE).height,
+            added=published - replaced,
+            replaced=replaced,
+            deleted=unseated.height - updated + overtaken.filter(~(falls_back & IS_ROW)).height,
         )
 
-    def _with_curated(self, new: list[DataFile], rivals: list[DataFile]) -> pl.DataFrame:
-        """Other dates' curated rows, each beside the new row that has its key."""
-        meet = partial(against, self.shape)
-        return compared(meet, [rivals, new], self.shape, self.staging.executor)
+    def _compared(self, compare: Callable[..., pl.DataFrame], *sides: Side) -> pl.DataFrame:
+        """Nothing is read if the first side is empty."""
+        sides = sides if sides[0].files else (Side(),) * len(sides)
+        return compared(partial(compare, self.shape), sides, self.shape, self.staging.executor)
 
-    def _with_versions(
-        self, new: list[DataFile], own: list[DataFile], kept: list[DataFile]
+    def _deletes_near(self, deletes: Sequence[DataFile], new: Sequence[DataFile]) -> Side:
+        """Other dates' deletes that may beat a new version. For a feed in order there are none."""
+        files = overlapping([f for f in deletes if f.partition != self.day], new, self.shape.key)
+        if self.shape.order_by:
+            return self.live(reaching(files, new, self.shape.order_by[0]), ~IS_ROW)
+        return self.live([file for file in files if file.partition > self.day], ~IS_ROW)
+
+    def _reopened(
+        self,
+        own: Sequence[DataFile],
+        undone: Sequence[DataFile],
+        incoming: Sequence[DataFile],
+        stored: Sequence[DataFile],
     ) -> pl.DataFrame:
-        """The best version from elsewhere, for each key that the date may no longer win."""
-        shape, executor, keys = self.shape, self.staging.executor, key_names(self.shape)
-        new, own = (new, own) if kept else ([], [])
-        open_keys = compared(partial(weakened, shape), [own, new], shape, executor)
-        best = ranks([], shape).collect()
-        if open_keys.height:
-            attempts = {day: self.published_attempt(day) for day in {f.partition for f in kept}}
-            search = partial(versions_of, open_keys.select(keys), attempts, self.reader)
-            # A few groups at a time, since an executor keeps the results that are not yet taken.
-            groups = list(gathered(enumerate(kept), lambda each: each[1].rows, VERSIONS_AT_ONCE))
-            for start in range(0, len(groups), MOST_THREADS):
-                for found in executor.map(search, groups[start : start + MOST_THREADS]):
-                    best = best_of(pl.concat([best, found]), shape)
-        return best.join(open_keys, on=keys).drop(keys)
+        """The keys that an earlier attempt may have won for the date, and this one may not."""
+        deleted = Side(undone, self.reader.scan, pl.col("kind") == DELETE)
+        present = Side(overlapping(stored, undone, self.shape.key))
+        return pl.concat(
+            [
+                self._compared(weakened, Side(own), Side(incoming)),
+                self._compared(still_absent, deleted, present, Side(incoming)),
+            ]
+        )
+
+    def _split(self, leaving: dict[DataFile, pl.Series]) -> tuple[list[DataFile], list[DataFile]]:
+        shape, staging = self.shape, self.staging
+        parts = [(file, rows, self.attempt_of(file.partition)) for file, rows in leaving.items()]
+        splits = list(staging.executor.map(lambda part: split(*part, shape, staging), parts))
+        displaced = versions.bounding_keys(staging, shape).combine(flat([d for _, d in splits]))
+        return flat([rest for rest, _ in splits]), displaced
+
+    def _restored(self, returning: dict[DataFile, pl.Series]) -> list[DataFile]:
+        work = partial(restore, self.reader, self.staging)
+        return flat(list(self.staging.executor.map(work, list(returning.items()))))
+
+    def _as_versions(self, deletes: Sequence[DataFile]) -> list[DataFile]:
+        shape, staging, attempt = self.shape, self.staging, self.attempt
+        written = staging.executor.map(
+            lambda file: versions.write(file.read(), file.partition, shape, staging, attempt),
+            deletes,
+        )
+        return flat(list(written))
 
 
 def mine(new: pl.LazyFrame, shape: Shape) -> pl.LazyFrame:
-    return new.select(*key_names(shape), pl.col("file", "row", "order").name.prefix("new_"))
+    ours = pl.col("file", "row", "kind", *order_names(shape))
+    return new.select(*key_names(shape), ours.name.prefix("new_"))
 
 
 def against(shape: Shape, rivals: pl.LazyFrame, new: pl.LazyFrame) -> pl.DataFrame:
+    """Other dates' versions, each beside the new one that has its key."""
     keys = key_names(shape)
     return rivals.join(mine(new, shape), on=keys).drop(keys).collect(engine="streaming")
 
 
 def weakened(shape: Shape, own: pl.LazyFrame, new: pl.LazyFrame) -> pl.DataFrame:
-    """The keys that the date wins now, and has again with a lower order or not at all."""
-    keys = key_names(shape)
-    both = own.select(*keys, "order").join(mine(new, shape), on=keys, how="left")
-    lower = (pl.col("new_order") < pl.col("order")).fill_null(True)
-    return both.filter(lower).drop("order").collect(engine="streaming")
+    """The date's keys in curated that it has again with a lower order, deletes, or lacks."""
+    keys, order = key_names(shape), order_names(shape)
+    both = own.select(*keys, *order).join(mine(new, shape), on=keys, how="left")
+    weaker = both.filter(~NEW_IS_ROW | ~outranks(shape, pl.lit(True))).drop(order)
+    return weaker.with_columns(was_row=True).collect(engine="streaming")
 
 
-def versions_of(
-    keys: pl.DataFrame,
-    attempts: Mapping[str, int],
-    reader: VersionReader,
-    group: Sequence[tuple[int, DataFile]],
+def still_absent(
+    shape: Shape, deleted: pl.LazyFrame, stored: pl.LazyFrame, new: pl.LazyFrame
 ) -> pl.DataFrame:
-    first, files = group[0][0], [file for _, file in group]
-    found = ranks(files, reader.shape, reader.scan, first).join(keys.lazy(), keys.columns, "semi")
-    counts = pl.col("attempt") == pl.col("day").replace_strict(attempts, return_dtype=pl.Int64)
-    return best_of(found.collect(engine="streaming").filter(counts), reader.shape)
+    """The keys that the date has deleted, if curated lacks them."""
+    keys = key_names(shape)
+    absent = deleted.select(keys).unique().join(stored, on=keys, how="anti")
+    both = absent.join(mine(new, shape), on=keys, how="left")
+    return both.with_columns(was_row=False).collect(engine="streaming")
 
 
-def best_of(rows: pl.DataFrame, shape: Shape) -> pl.DataFrame:
-    return rows.sort("order", "day").unique(key_names(shape), keep="last")
+def outranks(shape: Shape, in_a_tie: pl.Expr) -> pl.Expr:
+    """Whether the new version's order_by is the greater, column by column."""
+    for name in reversed(order_names(shape)):
+        new, other = pl.col(f"new_{name}"), pl.col(name)
+        in_a_tie = (new > other) | ((new == other) & in_a_tie)
+    return in_a_tie
+
+
+def beats_rival(day: str, shape: Shape) -> pl.Expr:
+    return outranks(shape, pl.col("day") < day)
 
 
 def split(
@@ -153,43 +172,13 @@ def split(
     """A file's rows that stay, and those that go to versions."""
     rows = shape.conform(file.read())
     leaving = pl.repeat(False, rows.height, eager=True).scatter(positions, True)
-    displaced = rows.filter(leaving).with_columns(pl.lit(attempt, pl.Int64).alias(versions.ATTEMPT))
     return (
         staging.write(rows.filter(~leaving), file.partition),
-        versions.write(displaced, file.partition, shape, staging),
+        versions.write(rows.filter(leaving), file.partition, shape, staging, attempt),
     )
 
 
 def restore(
-    file: DataFile, positions: pl.Series, reader: VersionReader, staging: Staging
+    reader: VersionReader, staging: Staging, rows: tuple[DataFile, pl.Series]
 ) -> list[DataFile]:
-    rows = reader.conform(file.read()[positions], file.partition)
-    return staging.write(rows.drop(versions.ATTEMPT), file.partition)
-
-
-def beats_rival(day: str) -> pl.Expr:
-    mine, theirs = pl.col("new_order"), pl.col("order")
-    return (mine > theirs) | ((mine == theirs) & (pl.col("day") < day))
-
-
-def rows_by_file(
-    files: Sequence[DataFile], rows: pl.DataFrame, prefix: str = ""
-) -> dict[DataFile, pl.Series]:
-    places = rows.select(file=prefix + "file", row=prefix + "row").sort("file", "row")
-    parts = places.partition_by("file", as_dict=True)
-    return {files[index]: part["row"] for (index,), part in parts.items()}
-
-
-def withdrawn(
-    new: Sequence[DataFile], own: Sequence[DataFile], shape: Shape, executor: Executor
-) -> int:
-    """How many of a date's curated rows have no successor: by key, or else by number."""
-    if not shape.key or not own or not new:
-        return max(0, rows_in(own) - rows_in(new))
-
-    def gone(before: pl.LazyFrame, after: pl.LazyFrame) -> pl.DataFrame:
-        rows = before.join(after, on=key_names(shape), how="anti")
-        return rows.select(pl.len()).collect(engine="streaming")
-
-    counts = compared(gone, [own, new], shape, executor)
-    return sum(counts["len"])
+    return staging.write(version_rows(reader, *rows), rows[0].partition)

@@ -24,10 +24,11 @@ EXACT = pl.Decimal(38, 9)
 class Shape:
     types: Types  # Null for a column that has never had a value; files leave those out.
     key: tuple[str, ...] = ()
-    order_by: str | None = None
+    order_by: tuple[str, ...] = ()
     renames: Mapping[str, str] = field(default_factory=dict)
     timezone: str = "UTC"
     identities: Identities = field(default_factory=Identities)
+    snapshot: bool = False
 
     def table_types(self) -> Types:
         return {name: storable(dtype) for name, dtype in self.types.items()}
@@ -59,7 +60,7 @@ class Shape:
         wanted = storable(self.types[name])
         if (found := lossless(values, wanted, self.timezone)) is not None:
             return found
-        keeps_type = name in (*self.key, self.order_by)
+        keeps_type = name in (*self.key, *self.order_by)
         exact = values.dtype.is_numeric() and lossless(values, EXACT, self.timezone) is not None
         fix = values.dtype if keeps_type else EXACT if exact and wanted != EXACT else pl.String()
         raise DataFault(

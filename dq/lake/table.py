@@ -114,7 +114,16 @@ def overlapping(
     return list(files)
 
 
+def reaching(files: Sequence[DataFile], others: Sequence[DataFile], name: str) -> list[DataFile]:
+    """The files that may have a value of this column as great as the others' least."""
+    spans = [span for other in others if (span := other.bounds.get(name))]
+    if not spans or len(spans) < len(others):
+        return list(files)
+    low = min(span[0] for span in spans)
+    return [file for file in files if may_meet(file.bounds.get(name), low, None)]
+
+
 def may_meet(span: tuple[Any, Any] | None, low: Any, high: Any) -> bool:
     if span is None or type(span[0]) is not type(low):  # The column is being widened.
         return True
-    return span[0] <= high and low <= span[1]
+    return low <= span[1] and (high is None or span[0] <= high)

@@ -1,4 +1,4 @@
-"""Passing rows that lost their key to another date, kept in case the winner is withdrawn.
+"""The versions of keys that curated does not hold: rows that lost to another date, and deletes.
 
 A row counts only while its attempt is its date's published one. So rows can be added before the
 curated commit: each is either true already, or becomes true only when that commit lands.
@@ -18,11 +18,13 @@ from dq.core.columns import column
 from dq.ingest.types import type_name
 from dq.lake.ledger import Ledger
 from dq.lake.retries import until_committed
-from dq.lake.shape import Shape
+from dq.lake.shape import Shape, converted
 from dq.lake.staging import Staging
 from dq.lake.table import Change, DataFile, Table, Types
 
-ATTEMPT = "_dq_attempt"
+ATTEMPT, KIND = "_dq_attempt", "_dq_kind"
+# The kinds of version. KEPT is a snapshot's word that a key stays as it was. Only a row has values.
+ROW, DELETE, KEPT = range(3)
 BY_IDENTITY = re.compile(r"_dq_(\d+)_[0-9a-f]{8}")
 FORMAT_1_VARIANT = re.compile(r"^_dq_as_[0-9a-f]{8}_")  # Format 1 stored columns by name.
 
@@ -34,10 +36,24 @@ def stored_names(shape: Shape) -> dict[str, str]:
     }
 
 
-def write(rows: pl.DataFrame, day: str, shape: Shape, staging: Staging) -> list[DataFile]:
-    """`rows` have the shape, and ATTEMPT."""
-    names = stored_names(shape)
-    return bounding_keys(staging, shape).write(rows.rename(names, strict=False), day)
+def write(
+    rows: pl.DataFrame, day: str, shape: Shape, staging: Staging, attempt: int | None = None
+) -> list[DataFile]:
+    """`rows` have the shape, KIND unless all are rows, and ATTEMPT unless it is given."""
+    number = pl.col(ATTEMPT) if attempt is None else pl.lit(attempt, pl.Int64)
+    rows = rows.rename(stored_names(shape), strict=False)
+    rows = rows.with_columns(kind_in(rows.schema), number.alias(ATTEMPT))
+    # Only the first columns have statistics.
+    return bounding_keys(staging, shape).write(rows.select(KIND, pl.exclude(KIND)), day)
+
+
+def has_only_rows(file: DataFile) -> bool:
+    """As far as its statistics tell."""
+    return file.bounds.get(KIND) == (ROW, ROW)
+
+
+def kind_in(found: Types) -> pl.Expr:
+    return (pl.col(KIND) if KIND in found else pl.lit(ROW, pl.Int8)).alias(KIND)
 
 
 def bounding_keys(staging: Staging, shape: Shape) -> Staging:
@@ -54,13 +70,21 @@ class VersionReader:
     schemas: Mapping[str, Mapping[int, int]] = field(default_factory=dict)
 
     def scan(self, file: DataFile) -> pl.LazyFrame:
-        """For comparing keys: conversions are not proved."""
+        """For comparing: only a key's conversion is proved, and one that fails is NULL."""
         rows = file.scan()
         found, values = rows.collect_schema(), dict[str, pl.Expr]()
         for name, stored, value in self._sources(found, file.partition):
-            value = self.shape.converted(value, found[stored], name)
+            value = self._converted(value, found[stored], name)
             values[name] = value.fill_null(values[name]) if name in values else value
-        return rows.select(*(value.alias(name) for name, value in values.items()), ATTEMPT)
+        return rows.select(*(v.alias(name) for name, v in values.items()), ATTEMPT, kind_in(found))
+
+    def _converted(self, value: pl.Expr, dtype: pl.DataType, name: str) -> pl.Expr:
+        """A snapshot that never landed may have noted, of the one before, a key of a wider type."""
+        shape = self.shape
+        now = shape.converted(value, dtype, name)
+        if not (shape.snapshot and name in shape.key) or dtype == shape.types[name]:
+            return now
+        return pl.when(converted(now, shape.types[name], dtype, shape.timezone) == value).then(now)
 
     def conform(self, rows: pl.DataFrame, day: str) -> pl.DataFrame:
         """Raises DataFault if a value would change."""
@@ -68,7 +92,9 @@ class VersionReader:
         for name, _, value in self._sources(rows.schema, day):
             found = self.shape.conformed(rows.select(value.alias("value")).to_series(), name)
             values[name] = found.fill_null(values[name]) if name in values else found
-        return pl.DataFrame({**values, ATTEMPT: rows[ATTEMPT]})
+        return pl.DataFrame({**values, ATTEMPT: rows[ATTEMPT]}).with_columns(
+            rows[KIND] if KIND in rows.columns else kind_in({})
+        )
 
     def _sources(self, found: Types, day: str) -> Iterator[tuple[str, str, pl.Expr]]:
         """A column's present name, a stored column that has values of it, and those values."""
@@ -105,12 +131,13 @@ class Versions:
     def change(self, add: Sequence[DataFile], remove: Sequence[DataFile], shape: Shape) -> Change:
         names = stored_names(shape)
         wanted = {names[name]: dtype for name, dtype in shape.table_types().items()}
-        return Change(add, remove, {**self.table.types(), **wanted, ATTEMPT: pl.Int64()})
+        types = {KIND: pl.Int8(), **self.table.types(), **wanted, ATTEMPT: pl.Int64()}
+        return Change(add, remove, types)
 
     def files(self, shape: Shape) -> list[DataFile]:
-        """With the key's bounds under its present names."""
-        names = stored_names(shape)
-        key = {names[name]: name for name in shape.key if name in names}
+        """With the bounds of KIND, and of the key and order_by under their present names."""
+        names = stored_names(shape) | {KIND: KIND}
+        key = {names[name]: name for name in (KIND, *shape.key, *shape.order_by) if name in names}
         return [
             replace(file, bounds={key[stored]: span for stored, span in file.bounds.items()})
             for file in self.table.files(list(key))

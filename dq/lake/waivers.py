@@ -10,7 +10,7 @@ from dq.lake.journal import Journal
 if TYPE_CHECKING:
     from dq.config import Dataset
 
-LIMITS = ("min_score", "max_quarantined", "max_withdrawn", "column_score")
+LIMITS = ("min_score", "max_quarantined", "max_withdrawn", "max_deleted", "column_score")
 
 
 def journal(dataset: "Dataset") -> Journal[Waiver]:

@@ -55,7 +55,8 @@ def _glue_fields(dataset: str, key: uuid.UUID, attempts: Sequence[Attempt]) -> E
 
 def detail(attempt: Attempt) -> Event:
     """Picks fields by name: an attempt's metrics can reveal cell values."""
-    fields = {"partition", "outcome", "trigger", "rows", "causes", "added", "replaced", "withdrawn"}
+    fields = {"partition", "outcome", "trigger", "rows", "causes"}
+    fields |= {"added", "replaced", "deleted", "withdrawn"}
     return {
         **_glue_fields(attempt.dataset, identity(attempt), [attempt]),
         **attempt.model_dump(mode="json", include=fields),

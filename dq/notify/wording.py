@@ -3,7 +3,7 @@
 import shlex
 import textwrap
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from dq.core.records import Attempt
@@ -73,9 +73,12 @@ def waivers(attempt: Attempt) -> list[str]:
 
 
 def changes(attempt: Attempt) -> str:
-    return (
-        f"{attempt.added:,} added, {attempt.replaced:,} replaced, {attempt.withdrawn:,} withdrawn"
-    )
+    return listed(attempt.model_dump(include={"added", "replaced", "deleted", "withdrawn"}))
+
+
+def listed(counts: Mapping[str, int]) -> str:
+    """Most datasets never delete, so that is said only when one does."""
+    return ", ".join(f"{n:,} {name}" for name, n in counts.items() if n or name != "deleted")
 
 
 def curated(attempt: Attempt) -> str:

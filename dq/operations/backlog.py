@@ -61,7 +61,7 @@ def open_rows(
 def under_present_names(rows: pl.LazyFrame, lake: Lake, days: list[str]) -> pl.LazyFrame:
     """Quarantine keeps the name that a column had when each row came."""
     registry, names = lake.registry(), data_columns(rows)
-    options = lake.dataset.read_options(registry)
+    options = lake.dataset.read_options(registry, (), lake.raw_types())
     spellings, known = options.spellings(), {folded(name): name for name in names}
     moves: dict[tuple[str, str], list[str]] = defaultdict(list)
     for day in sorted(days):
@@ -103,8 +103,8 @@ def for_editing(lake: Lake, rows: pl.LazyFrame) -> pl.LazyFrame:
     """All text. The dataset's columns are there even for records that could not be parsed."""
     present = data_columns(rows)
     taken = set(map(folded, present))
-    spellings = lake.dataset.read_options(lake.registry()).spellings()
-    stored = dict.fromkeys(spellings[folded(name)] for name in lake.registry().stored_types())
+    spellings = lake.dataset.read_options(lake.registry(), (), lake.raw_types()).spellings()
+    stored = dict.fromkeys(spellings.get(folded(name), name) for name in lake.raw_types())
     absent = [name for name in stored if folded(name) not in taken]
     blank = pl.lit(None, pl.String)
     return rows.with_columns(pl.col(REASONS).list.join("; ")).select(
@@ -121,7 +121,7 @@ def export(lake: Lake, rows: pl.LazyFrame, path: Path) -> int:
         if path.suffix.lower() == ".parquet":
             table.write_parquet(path)
         elif path.suffix.lower() == ".csv":
-            numeric = {n for n, t in lake.registry().stored_types().items() if t.is_numeric()}
+            numeric = {n for n, t in lake.raw_types().items() if t.is_numeric()}
             table.select(
                 spreadsheet.guarded(column(n), n in numeric).alias(spreadsheet.guarded_name(n))
                 for n in table.columns

@@ -19,7 +19,8 @@ def to_run(
     Lake(dataset).require_in_step()
     if not (found := survey(dataset, first, last, expected)).due:
         RunContext().ruleset(dataset)
-        RunContext().references(dataset)
+        RunContext().references.available(dataset)
+        dataset.require_sql()
     return found
 
 
@@ -36,7 +37,10 @@ def to_reprocess(
         days = list(files_by_date(dataset, first, last))
     else:
         known = files_of(dataset, first) or Ledger(dataset).attempts(first)
-        days = [first] if known or dataset.deadline is not None else []
+        awaited = dataset.deadline is not None and dataset.timetable(
+            Ledger(dataset).dates() or [first]
+        ).expects(first)
+        days = [first] if known or awaited else []
     if not days:
         dates = f"{first} to {last}" if last else first
         raise BadRequest(f"{dataset.place_of('raw')}: no file matches {dataset.raw} for {dates}")

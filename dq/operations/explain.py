@@ -1,7 +1,10 @@
 """Everything that the lake knows about one date or one key."""
 
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from datetime import date
+from operator import itemgetter
 from typing import Any
 
 import polars as pl
@@ -12,6 +15,8 @@ from dq.core.errors import ConfigError, DqError
 from dq.core.records import Attempt
 from dq.core.source import Source, settled
 from dq.ingest.formats.parquet_runs import FILES_AT_ONCE
+from dq.ingest.options import ColumnSpec, ReadOptions
+from dq.ingest.types import type_name
 from dq.ingest.values.convert import from_text
 from dq.ingest.values.notation import Notation
 from dq.lake import Lake, repairs, versions, waivers
@@ -23,12 +28,14 @@ from dq.lake.table import DataFile, overlapping, rows_in
 from dq.operations.status import summary
 from dq.pipeline.raw.delivery import same_files
 from dq.pipeline.raw.discovery import files_of, left_out
+from dq.pipeline.raw.reader import DateReader
 
 DETAILS = {"trigger", "started", "files", "references", "ruleset", "rules", "waivers", "reasons"}
+STATES = {versions.ROW: "superseded", versions.DELETE: "deleted", versions.KEPT: "kept as it was"}
 
 
 def detailed(attempt: Attempt) -> dict[str, Any]:
-    more = DETAILS | {"column_scores", "schema_version"}
+    more = DETAILS | {"column_scores", "schema_version", "reference_versions"}
     return summary(attempt) | attempt.model_dump(mode="json", include=more)
 
 
@@ -66,7 +73,9 @@ def explain_date(lake: Lake, day: date) -> dict[str, Any]:
 def explain_key(lake: Lake, given: Sequence[str]) -> dict[str, Any]:
     shape = lake.shape(lake.registry())
     texts = key_texts(lake, shape, given)
-    found = [*stored_rows(lake, shape, texts), *quarantined_rows(lake, shape, texts)]
+    found = list(stored_rows(lake, shape, texts))
+    found = dated_deletes(lake, found) if shape.snapshot else found
+    found += quarantined_rows(lake, shape, texts)
     found.sort(key=lambda row: (row["partition"], row["attempt"]))
     days = sorted({date.fromisoformat(row["partition"]) for row in found})
     return {
@@ -108,6 +117,7 @@ def matching(key: pl.DataFrame) -> pl.Expr:
 
 
 def stored_rows(lake: Lake, shape: Shape, texts: dict[str, str]) -> Iterator[dict[str, Any]]:
+    """Of snapshots, only the dates after which the key changed have a version."""
     key = typed(shape, texts)
     point = [DataFile("", "", 1, 0, {c.name: (c[0], c[0]) for c in key if c[0] is not None})]
     seen = set()
@@ -119,13 +129,30 @@ def stored_rows(lake: Lake, shape: Shape, texts: dict[str, str]) -> Iterator[dic
             rows, attempt = scan(file), lake.curated.published_attempt(file.partition)
             if place == "versions":
                 rows = rows.filter(pl.col(versions.ATTEMPT) == attempt)
-            rows = rows.select(shape.expressions(rows.collect_schema()).values())
+            found = rows.collect_schema()
+            rows = rows.select(*shape.expressions(found).values(), versions.kind_in(found))
             for values in rows.filter(matching(key)).collect().iter_rows(named=True):
                 if file.partition not in seen:  # A restored row is still in versions too.
                     seen.add(file.partition)
-                    state = "published" if place == "curated" else "superseded"
+                    kind = values.pop(versions.KIND)
+                    state = "published" if place == "curated" else STATES[kind]
                     where = {"partition": file.partition, "attempt": attempt}
                     yield {"table": place, "status": state, **where, "values": values}
+
+
+def dated_deletes(lake: Lake, stored: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """A snapshot's delete is told under the first date that lacked the key, not the last."""
+    found, days = [], sorted(map(str, lake.ledger.published()))
+    stored.sort(key=itemgetter("partition"))
+    for row, following in zip(stored, [*stored[1:], None], strict=False):
+        if row["status"] == "deleted":
+            continue
+        found.append(row)
+        later = days[bisect_right(days, row["partition"]) :]
+        if later and (following is None or following["status"] == "deleted"):
+            where = {"partition": later[0], "attempt": lake.curated.published_attempt(later[0])}
+            found.append({"table": "versions", "status": "deleted", **where, "values": {}})
+    return found
 
 
 def holding(
@@ -142,20 +169,45 @@ def holding(
 
 def quarantined_rows(lake: Lake, shape: Shape, texts: dict[str, str]) -> Iterator[dict[str, Any]]:
     rows = lake.quarantine.scan()
-    if not set(texts) <= set(rows.collect_schema()):
+    if lake.dataset.select:
+        found = selecting(lake, rows, typed(shape, texts))
+    elif set(texts) <= set(rows.collect_schema()):
+        rows = rows.filter(column(name).str.strip_chars() == text for name, text in texts.items())
+        found = rows.collect(engine="streaming")
+    else:
         return
-    rows = rows.filter(column(name).str.strip_chars() == text for name, text in texts.items())
-    for row in rows.collect(engine="streaming").iter_rows(named=True):
+    shown = {*lake.raw_types(), *texts}
+    for row in found.iter_rows(named=True):
         yield {
             "table": "quarantine",
             "status": row[STATUS],
             "partition": row["_dq_date"],
             "attempt": row[ATTEMPT],
-            "values": {name: row[name] for name in row if name in shape.types or name in texts},
+            "values": {name: row[name] for name in row if name in shown},
             "file": row[FILE],
             "row": row[ROW],
             "reasons": row[REASONS],
         }
+
+
+def selecting(lake: Lake, rows: pl.LazyFrame, key: pl.DataFrame) -> pl.DataFrame:
+    """The quarantined records of which `select` makes this key."""
+    dataset, types = lake.dataset, lake.raw_types()
+    names = [name for name in rows.collect_schema() if name in types]
+    declared = {name: ColumnSpec(type_name(types[name])) for name in names}
+    options = ReadOptions(dataset.csv, declared | dataset.columns, dataset.timezone)
+
+    def search(raw: Source) -> pl.Series:
+        source = DateReader.of(lake, date.today()).select(raw).source
+        batches = (batch for shard in source.shards for batch in shard.read(key.columns))
+        return pl.concat(batch.rows.select(matching(key)).to_series() for batch in batches)
+
+    found = [rows.clear().collect()]
+    for some in rows.collect_batches() if names else ():
+        with suppress(DqError, pl.exceptions.PolarsError):  # As when their columns were others.
+            text = some.select(map(column, names))
+            found.append(some.filter(settled(ingest.open_data(text, options), search)))
+    return pl.concat(found)
 
 
 def raw_places(lake: Lake, shape: Shape, texts: dict[str, str], day: date) -> list[dict[str, Any]]:
@@ -166,7 +218,10 @@ def raw_places(lake: Lake, shape: Shape, texts: dict[str, str], day: date) -> li
         return []
     condition = matching(typed(shape, texts))
 
-    def search(source: Source) -> list[dict[str, Any]]:
+    reader = DateReader.of(lake, day)
+
+    def search(raw: Source) -> list[dict[str, Any]]:
+        source = reader.select(raw).source
         if any(source.schema.get(name) != shape.types.get(name) for name in shape.key):
             return []
         return [
@@ -177,6 +232,6 @@ def raw_places(lake: Lake, shape: Shape, texts: dict[str, str], day: date) -> li
         ]
 
     try:
-        return settled(ingest.open_files(files, lake.read_options(day, lake.registry())), search)
+        return settled(reader.open(files), search)
     except DqError:
         return []

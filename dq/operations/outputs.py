@@ -25,7 +25,7 @@ def _role_of(project: Project, target: str) -> str | None:
                 return f"among the raw files of {dataset.name}"
     inputs = [project.path]
     for each in (*project.datasets.values(), *project.audits.values()):
-        inputs += [*each.rules, *(reference.path for reference in each.references.values())]
+        inputs += [*each.rules, *(other.path for other in each.references.values() if other.path)]
     for audit in project.audits.values():
         inputs.append(audit.table)
     for read in (_real(project.locate(path)) for path in inputs):

@@ -34,7 +34,7 @@ class Submission:
 
 def read_edits(lake: Lake, path: str, encoding: str = "utf-8") -> pl.DataFrame:
     """The edited file, all text, through the same readers as raw files."""
-    known = [*lake.quarantine.table.types(), *lake.registry().stored_types(), *lake.dataset.columns]
+    known = [*lake.quarantine.table.types(), *lake.raw_types(), *lake.dataset.columns]
     known += [ID, DISCARD]
     spelled = {name.strip().casefold(): name for name in reversed(known)}.values()
     columns = {n: ColumnSpec("string", aliases=(spreadsheet.guarded_name(n),)) for n in spelled}

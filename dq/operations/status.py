@@ -27,6 +27,7 @@ def summary(attempt: Attempt) -> dict[str, Any]:
         | {
             "added",
             "replaced",
+            "deleted",
             "curated_changed",
             "curated_version",
             "still_published",

@@ -13,26 +13,26 @@ from dq.ingest.advice import type_line, yaml_text
 from dq.ingest.options import ColumnSpec
 from dq.ingest.types import type_label
 from dq.lake import Lake
+from dq.lake.contract import Contract
 from dq.lake.quarantine import RULES
 from dq.lake.shape import Shape
-from dq.schema.model import Registry
 from dq.schema.review import review
 
 
 @dataclass(frozen=True)
 class Admission:
-    """What the schema becomes if the date is published."""
+    """What the contract becomes if the date is published."""
 
-    registry: Registry
+    contract: Contract
     shape: Shape
 
 
 def admit(
-    lake: Lake, record: Attempt, source: Source, registry: Registry
+    lake: Lake, record: Attempt, source: Source, contract: Contract
 ) -> tuple[Attempt, Admission | None]:
     """The record with what was found. With no admission, it has the cause."""
-    dataset, day = lake.dataset, record.partition
-    _require_free_names(lake, source.schema)
+    dataset, day, registry = lake.dataset, record.partition, contract.registry
+    require_free_names(lake, source.schema)
     earlier = lake.ledger.get(day, record.still_published) if record.still_published else None
     verdict = review(
         registry,
@@ -46,12 +46,18 @@ def admit(
     record = record.but(schema_version=verdict.version or None)
     if verdict.violation:
         return record.blocked_by("schema", verdict.violation), None
-    record = record.noting(*verdict.notes, *_misspelt(dataset.columns, source.schema))
+    record = record.noting(
+        *verdict.notes, *_misspelt(dataset.columns, [*source.schema, *contract.selected_from])
+    )
     shape = lake.shape(verdict.registry)
     if problem := _lacking_key(dataset, shape, source) or _reordering(lake.shape(registry), shape):
         return record.blocked_by("schema", problem), None
     lake.curated.require_same_key(shape)
-    return record, Admission(verdict.registry, shape)
+    key, order_by = list(shape.key), list(shape.order_by)
+    contract = contract.but(
+        key=key, order_by=order_by, mode=dataset.mode, registry=verdict.registry
+    )
+    return record, Admission(contract, shape)
 
 
 def is_quarantines_own(name: str) -> bool:
@@ -59,36 +65,39 @@ def is_quarantines_own(name: str) -> bool:
 
 
 def _lacking_key(dataset: Dataset, shape: Shape, source: Source) -> str | None:
-    for setting, name in [*(("key", name) for name in shape.key), ("order_by", shape.order_by)]:
-        if name is None or name in source.schema:
+    roles = dict.fromkeys(shape.key, "key") | dict.fromkeys(shape.order_by, "order_by")
+    for name, setting in roles.items():
+        if name in source.schema:
             continue
         if name not in shape.types:
+            lacks = "select gives no" if dataset.select else "the files have no"
             hint = did_you_mean(name, source.schema) or "check the name, and the header row"
-            raise ConfigError(f'{dataset.place_of(setting)}: the files have no "{name}"; {hint}')
+            raise ConfigError(f'{dataset.place_of(setting)}: {lacks} "{name}"; {hint}')
         return f'the files have no column "{name}", which {setting} needs'
     return None
 
 
 def _reordering(before: Shape, after: Shape) -> str | None:
     """As text, 9 comes after 10: the stored winners of each key would no longer be the newest."""
-    if not (name := after.order_by):
-        return None
-    old, new = before.types.get(before.order_by or "", pl.Null()), after.types[name]
-    if old == pl.Null or (old == pl.String) == (new == pl.String):
-        return None
-    change = f'order_by column "{name}" would go from {type_label(old)} to {type_label(new)}'
-    fix = f"set {type_line(name, old)}, which quarantines what does not fit"
-    return f"{change}, which sorts differently; {fix}"
+    for former, name in zip(before.order_by, after.order_by, strict=True):
+        old, new = before.types.get(former, pl.Null()), after.types[name]
+        if old != pl.Null and (old == pl.String) != (new == pl.String):
+            change = (
+                f'order_by column "{name}" would go from {type_label(old)} to {type_label(new)}'
+            )
+            fix = f"set {type_line(name, old)}, which quarantines what does not fit"
+            return f"{change}, which sorts differently; {fix}"
+    return None
 
 
-def _misspelt(declared: Mapping[str, ColumnSpec], found: pl.Schema) -> Iterator[str]:
+def _misspelt(declared: Mapping[str, ColumnSpec], found: list[str]) -> Iterator[str]:
     undeclared = [name for name in found if name not in declared]
     for name in declared:
         if name not in found and (hint := did_you_mean(name, undeclared)):
             yield f'columns: declares "{name}", which the files lack; {hint}'
 
 
-def _require_free_names(lake: Lake, names: Iterable[str]) -> None:
+def require_free_names(lake: Lake, names: Iterable[str]) -> None:
     dataset = lake.dataset
     for name in names:
         is_partition = name.lower() == dataset.partition_column.lower()

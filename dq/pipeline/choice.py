@@ -20,6 +20,13 @@ class Facts:
     critical_columns: frozenset[str] = frozenset()
 
 
+@dataclass(frozen=True)
+class Deletion:
+    rows: int  # That the date would delete from curated.
+    curated_rows: int
+    unknown_keys: int  # A snapshot's failed records whose key cannot be read.
+
+
 def counted(rules: Sequence[RuleRecord]) -> list[RuleRecord]:
     return [r for r in rules if r.on_fail != "warn" and not r.warming_up and not r.waived]
 
@@ -36,6 +43,27 @@ def choose(facts: Facts, limits: Limits) -> list[Cause]:
     if attempt.rows.read == facts.discarded:
         return [Cause(kind="no_rows", message="the files hold no rows")]
     found = [*_of_rules(attempt.rules), *_of_score(attempt.rules, limits), *_of_rows(facts, limits)]
+    return _unless_waived(found, attempt)
+
+
+def choose_deletion(attempt: Attempt, deletion: Deletion, limits: Limits) -> list[Cause]:
+    """The reasons that only the plan of the MERGE can show."""
+    gone, had, found = deletion.rows, deletion.curated_rows, []
+    share = f"it would delete {gone:,} of curated's {had:,} rows"
+    waiver = f"`dq waive {attempt.dataset} {attempt.partition} --limit max_deleted --reason WHY`"
+    if gone / had > limits.max_deleted:
+        found.append(
+            f"{share}, over max_deleted {limits.max_deleted:g}; if that is right, use {waiver}"
+        )
+    elif deletion.unknown_keys:
+        found.append(
+            f"{share}, which may be among its {deletion.unknown_keys:,} record(s) whose key cannot "
+            f"be read; repair or discard those, or delete the rows all the same with {waiver}"
+        )
+    return _unless_waived([("max_deleted", message) for message in found], attempt)
+
+
+def _unless_waived(found: Sequence[tuple[str, str]], attempt: Attempt) -> list[Cause]:
     waived = {waiver.target for waiver in attempt.waivers}
     return [Cause(kind=kind, message=message) for kind, message in found if kind not in waived]
 

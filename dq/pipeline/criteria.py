@@ -1,6 +1,6 @@
 """What rows are judged by. Every target gets it here, so that all of them judge alike."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any
@@ -20,12 +20,13 @@ from dq.pipeline.context import RunContext
 class Criteria:
     ruleset: Ruleset
     options: engine.Options
+    versions: Mapping[str, int]  # Of the references that are tables.
 
     @classmethod
     def of(cls, subject: Checked, day: date, context: RunContext, history: History) -> "Criteria":
-        ruleset = context.ruleset(subject)
+        ruleset, opened = context.ruleset(subject), context.references.on(subject, day)
         options = engine.Options(
-            references=context.references(subject),
+            references={alias: each.reference for alias, each in opened.items()},
             now=subject.clock_for(day),
             timezone=subject.timezone,
             composite=subject.composite,
@@ -36,7 +37,8 @@ class Criteria:
             gate=True,
             folder=subject.project.folder,
         )
-        return cls(ruleset, options)
+        versions = {a: n for a, each in opened.items() if (n := each.state.version) is not None}
+        return cls(ruleset, options, versions)
 
     def judge(
         self,
@@ -64,7 +66,9 @@ class Criteria:
 
     def noted_in(self, record: Attempt) -> Attempt:
         warnings = (f"{w.source}:{w.line}: {w.message}" for w in self.ruleset.warnings)
-        return record.but(ruleset=self.ruleset.text).noting(*warnings)
+        return record.but(ruleset=self.ruleset.text, reference_versions=dict(self.versions)).noting(
+            *warnings
+        )
 
 
 def history_for(ruleset: Ruleset, history: History, day: date) -> dict[str, list[Point]]:

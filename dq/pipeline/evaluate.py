@@ -3,19 +3,23 @@
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 from dq.config import Dataset
 from dq.core.batching import stacked
 from dq.core.errors import ConfigError, DataFault, did_you_mean
 from dq.core.records import Attempt, ColumnScore, Rows
 from dq.core.source import Source, settled
+from dq.engine.keyset import key_set
 from dq.lake import Lake
 from dq.lake.shape import Shape
 from dq.lake.table import rows_in
-from dq.pipeline.admission import Admission, admit
+from dq.pipeline.admission import Admission, admit, require_free_names
 from dq.pipeline.ingest import DateInputs
 from dq.pipeline.raw import checksums, copies
 from dq.pipeline.rows import repeats
+from dq.pipeline.rows.deletes import DeleteWhen
+from dq.pipeline.rows.discards import discarded_keys
 from dq.pipeline.rows.split import Split, Splitter
 
 
@@ -24,7 +28,7 @@ class EvaluatedDate:
     record: Attempt  # With the causes that no rule or limit could outweigh.
     inputs: DateInputs
     splitter: Splitter
-    source: Source | None = None  # Under its final types.
+    source: Source | None = None  # Under its final types, after select, with its deletes.
     admission: Admission | None = None
     split: Split = Split()
 
@@ -44,26 +48,53 @@ def evaluate(lake: Lake, inputs: DateInputs) -> EvaluatedDate:
     return counted(dataset, found) if found.source else found
 
 
-def judged(lake: Lake, start: EvaluatedDate, source: Source) -> EvaluatedDate:
-    inputs, record, admission = start.inputs, start.record, None
+def judged(lake: Lake, start: EvaluatedDate, raw: Source) -> EvaluatedDate:
+    dataset, inputs, record = lake.dataset, start.inputs, start.record
+    require_free_names(lake, raw.schema)  # Quarantine has these, whatever select makes of them.
+    selection = inputs.reader.select(stacked(raw))
+    source, contract = selection.source, inputs.basis.contract.but(selected_from=selection.read)
+    admission, deletes = None, DeleteWhen.on(inputs.reader, source)
     if source.schema:
-        record, admission = admit(lake, record, source, inputs.basis.registry)
+        columns = deletes.excused(source, inputs.files) if deletes else source
+        record, admission = admit(lake, record, columns, contract)
     if admission is None:
-        split = Split.total(inputs.executor.map(start.splitter.unjudged, stacked(source).shards))
+        split = Split.total(inputs.executor.map(start.splitter.unjudged, source.shards))
         if not source.schema and split.read.total():
             record = record.blocked_by("bad_file", "none of its records can be parsed into columns")
         return replace(start, record=record, source=source, split=split)
 
-    shape, step = admission.shape, copies.sample_step(lake.dataset, inputs.files)
+    shape, step = admission.shape, copies.sample_step(dataset, inputs.files)
     staging = replace(inputs.staging, key=shape.key)
     splitter = replace(start.splitter, staging=staging, shape=shape, sample_step=step)
-    record, evaluation = inputs.criteria.judge(
-        record, source, splitter, key=shape.key, executor=inputs.executor
+    checked = deletes.checked_on_stored(shape, record.trigger) if deletes else None
+    record, split = scanned(inputs, record, source, splitter, deletes)
+    split = repeats.resolve(Split.total([split, discarded_keys(inputs, splitter)]), splitter, shape)
+    contract = admission.contract.but(
+        delete_when=checked, has_deletes=contract.has_deletes or bool(split.deletes)
     )
-    split = repeats.resolve(Split.total(evaluation.sunk), splitter, shape)
-    return EvaluatedDate(
-        with_targets(lake.dataset, record, shape), inputs, splitter, source, admission, split
+    record, admission = with_targets(dataset, record, shape), Admission(contract, shape)
+    return EvaluatedDate(record, inputs, splitter, source, admission, split)
+
+
+def scanned(
+    inputs: DateInputs,
+    record: Attempt,
+    source: Source,
+    splitter: Splitter,
+    deletes: DeleteWhen | None,
+) -> tuple[Attempt, Split]:
+    shape, executor = splitter.shape, inputs.executor
+    assert shape
+    if deletes and (tally := deletes.tally(source, shape.key)).keys.height:
+        source = deletes.set_apart(source, shape.key + shape.order_by)
+        splitter = replace(splitter, is_deleted=key_set(tally.keys.drop_nulls().unique()))
+        if not tally.files_with_rows:
+            record = record.but(score=1.0).noting("it has only deletes, so no rule was run")
+            return record, Split.total(executor.map(splitter.unjudged, source.shards))
+    record, found = inputs.criteria.judge(
+        record, source, splitter, key=shape.key, executor=executor
     )
+    return record, Split.total(found.sunk)
 
 
 def counted(dataset: Dataset, found: EvaluatedDate) -> EvaluatedDate:
@@ -74,11 +105,13 @@ def counted(dataset: Dataset, found: EvaluatedDate) -> EvaluatedDate:
     rows = Rows(read=read.total(), superseded=split.superseded, quarantined=quarantined)
     record = found.record.but(rows=rows, reasons=dict(split.reasons.most_common()))
     if step := copies.sample_step(dataset, inputs.files):
-        files = {file.url: seen for file, seen in zip(inputs.files, record.files, strict=True)}
+        by_url = {file.url: seen for file, seen in zip(inputs.files, record.files, strict=True)}
         record = record.blocked_by(
-            "duplicate_files", *copies.copies(files, read, split.samples, step)
+            "duplicate_files", *copies.copies(by_url, read, split.samples, step)
         )
-    split = replace(split, passed=combine(split.passed), failed=combine(split.failed), samples=())
+    staged = ("passed", "failed", "deletes", "failed_keys")
+    files: dict[str, Any] = {name: combine(getattr(split, name)) for name in staged}
+    split = replace(split, samples=(), **files)
     return replace(found, record=record, split=split)
 
 

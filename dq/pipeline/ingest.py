@@ -1,6 +1,5 @@
 """A date's ingest step: settle what the attempt will read, and what it is judged against."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
@@ -12,9 +11,8 @@ from dq.core.records import Attempt, FileRecord
 from dq.core.series import Point
 from dq.core.source import Source
 from dq.engine import ScanExecutor
-from dq.ingest import open_files
-from dq.ingest.options import Corrections
 from dq.lake import Lake, repairs, waivers
+from dq.lake.contract import Contract
 from dq.lake.ledger import last_done
 from dq.lake.repairs import Correction
 from dq.lake.staging import Staging
@@ -23,8 +21,8 @@ from dq.pipeline.criteria import Criteria
 from dq.pipeline.raw import checksums
 from dq.pipeline.raw.delivery import about_lost, lost_files
 from dq.pipeline.raw.discovery import files_of
+from dq.pipeline.raw.reader import DateReader
 from dq.pipeline.raw.readiness import Manifest, require_ready
-from dq.schema.model import Registry
 from dq.storage import FileInfo
 
 
@@ -33,7 +31,7 @@ class Basis:
     """The state of the lake that a verdict rests on. If it changes, the attempt starts again."""
 
     published: int
-    registry: Registry
+    contract: Contract
     history: Mapping[str, Sequence[float | Point]]
     decisions: tuple[int, int]  # How many waivers and repairs the date has.
 
@@ -42,12 +40,12 @@ class Basis:
         cls,
         lake: Lake,
         day: date,
-        registry: Registry,
+        contract: Contract,
         history: Mapping[str, Sequence[float | Point]],
     ) -> "Basis":
         journals = waivers.journal(lake.dataset), repairs.journal(lake.dataset)
         decisions = journals[0].count(day), journals[1].count(day)
-        return cls(lake.curated.published_attempt(day), registry, history, decisions)
+        return cls(lake.curated.published_attempt(day), contract, history, decisions)
 
 
 @dataclass(frozen=True)
@@ -58,6 +56,7 @@ class DateInputs:
     files: Sequence[FileInfo]
     checksums: Future[list[FileRecord]]
     manifest: Manifest
+    reader: DateReader
     source: Source | None  # None if the files are unreadable as a whole.
     discards: Sequence[Correction]
     staging: Staging
@@ -71,7 +70,7 @@ def ingest(
     dataset, day, clock = lake.dataset, claim.partition, datetime.now(UTC)
     record = criteria.noted_in(claim).but(still_published=basis.published or None)
     if not (files := files_of(dataset, day)):
-        raise no_files(dataset, record, clock)
+        raise no_files(lake, record)
     manifest = require_ready(dataset, day, files, clock)
     executor = context.executor.suited_to(sum(file.size for file in files))
     sums = checksums.start(dataset, day, files, executor)
@@ -86,26 +85,28 @@ def ingest(
     if published and (lost := lost_files(dataset, files, published)):
         record = record.blocked_by("missing_files", about_lost(published, lost))
 
+    reader = DateReader(lake, day, basis.contract, corrections, executor)
     source: Source | None = None
     try:
         with checksums.blaming_changes(dataset, day, files):
-            options = lake.read_options(day, basis.registry)
-            source = open_files(files, options, by_file(dataset, corrections), executor)
+            source = reader.open(files)
     except DataFault as fault:
         record = record.blocked_by("bad_file", str(fault))
     discards = [correction for correction in corrections if correction.discard]
     staging = Staging(folder, executor=executor)
     return DateInputs(
-        record, criteria, basis, files, sums, manifest, source, discards, staging, executor
+        record, criteria, basis, files, sums, manifest, reader, source, discards, staging, executor
     )
 
 
-def no_files(dataset: Dataset, record: Attempt, clock: datetime) -> Exception:
-    day = record.partition
+def no_files(lake: Lake, claim: Attempt) -> Exception:
+    dataset, day = lake.dataset, claim.partition
     message = f"no file matches {dataset.raw} for {day}"
-    if dataset.deadline is not None and (due := dataset.end_of(day) + dataset.deadline) < clock:
+    if dataset.deadline is not None and (
+        due := dataset.end_of(day) + dataset.deadline
+    ) < datetime.now(UTC):
         return Missing(f"{message}; it was due at {due:%Y-%m-%d %H:%M} UTC")
-    asked_for = record.trigger != "run" or record.still_published
+    asked_for = claim.trigger != "run" or lake.curated.published_attempt(day)
     return Missing(message) if asked_for else NotReady(f"{message} yet")
 
 
@@ -123,7 +124,9 @@ def with_references(
     notes = [
         f'reference "{alias}" has changed since attempt {before.number}'
         for alias, files in references.items()
-        if before and content(before.references.get(alias, files)) != content(files)
+        if before and alias in before.references
+        if content(before.references[alias]) != content(files)
+        or before.reference_versions.get(alias) not in (None, criteria.versions.get(alias))
     ]
     return record.but(references=references).noting(*notes)
 
@@ -146,11 +149,3 @@ def with_repairs(
         names = ", ".join(sorted({correction.file for correction in outdated}))
         record = record.noting(f"{len(outdated):,} repair(s) set aside: {names} changed since")
     return record.but(repairs=len(submitted)), applying
-
-
-def by_file(dataset: Dataset, corrections: Sequence[Correction]) -> Corrections:
-    found: dict[str, dict] = defaultdict(dict)
-    for correction in corrections:
-        values = None if correction.discard else correction.values
-        found[dataset.project.locate(correction.file)][correction.row] = values
-    return dict(found)

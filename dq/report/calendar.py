@@ -1,6 +1,6 @@
 """A year of dates, a square each, coloured by outcome."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import date, timedelta
 from itertools import groupby
 from typing import Any
@@ -10,7 +10,7 @@ from dq.report.days import PUBLISHED, WARNED, Day
 from dq.report.figures import Figure
 from dq.report.wording import counted, percent
 
-UNSEEN = "no attempt"
+UNSEEN, UNEXPECTED = "no attempt", "not expected"
 # A mark as well as a colour, for those who cannot tell red from green.
 STATES = {
     PUBLISHED: (figures.GREEN, ""),
@@ -21,16 +21,17 @@ STATES = {
     "not ready": (figures.BLUE, "…"),
     "unfinished": (figures.GREY, "…"),
     UNSEEN: ("#eef0f3", ""),
+    UNEXPECTED: ("#fafbfc", ""),
 }
 WEEKS = 54
 
 
-def calendars(days: Sequence[Day]) -> list[Figure]:
+def calendars(days: Sequence[Day], expects: Callable[[date], bool]) -> list[Figure]:
     years = groupby(days, key=lambda day: day.date.year)
-    return [_year(year, {day.date: day for day in of_year}) for year, of_year in years]
+    return [_year(year, {day.date: day for day in of_year}, expects) for year, of_year in years]
 
 
-def _year(year: int, days: dict[date, Day]) -> Figure:
+def _year(year: int, days: dict[date, Day], expects: Callable[[date], bool]) -> Figure:
     grids: dict[str, list[list[Any]]] = {
         name: [[None] * WEEKS for _ in range(7)] for name in ("z", "hovertext", "customdata")
     }
@@ -39,7 +40,7 @@ def _year(year: int, days: dict[date, Day]) -> Figure:
     for offset in range(date(year, 12, 31).timetuple().tm_yday):
         when = first + timedelta(offset)
         day, row, week = days.get(when), when.weekday(), _week(when)
-        state = day.state if day else UNSEEN
+        state = day.state if day else UNSEEN if expects(when) else UNEXPECTED
         grids["z"][row][week] = list(STATES).index(state)
         grids["hovertext"][row][week] = f"<b>{when:%a} {when}</b><br>{state}{_summary(day)}"
         grids["customdata"][row][week] = str(when)

@@ -88,6 +88,7 @@ def _facts(day: Day) -> str:
     facts = [
         attempt.score is not None and f"Score {percent(attempt.score)}",
         attempt.rows.read and f"Rows: {alerts.row_counts(attempt)}",
+        attempt.outcome == PUBLISHED and f"Curated: {alerts.changes(attempt)}",
         f"Attempt {attempt.number} of {day.attempts}",
         attempt.schema_version and f"Schema version {attempt.schema_version}",
     ]

@@ -13,6 +13,7 @@ from dq.lake import Lake
 from dq.lake.history import History
 from dq.lake.quarantine import OPEN
 from dq.notify.wording import next_steps
+from dq.pipeline.raw.due import awaiting
 from dq.report import bands, calendar, figures, page, trends
 from dq.report.days import PUBLISHED, Day, days_of, details_of, reasons_of
 from dq.report.wording import counted
@@ -35,7 +36,9 @@ def html(project: Project, dataset_name: str | None, values: bool) -> str:
 
 def _section(dataset: Dataset, values: bool) -> dict[str, Any]:
     lake = Lake(dataset)
-    days = days_of(lake.ledger.by_date())
+    ledger = lake.ledger.by_date()
+    is_awaited = awaiting(dataset, (), ledger)
+    days = [day for day in days_of(ledger) if day.outcome != "missing" or is_awaited(day.date)]
     if not days:
         return {"name": dataset.name, "days": [], "unpublished": [], "data": None}
 
@@ -52,7 +55,9 @@ def _section(dataset: Dataset, values: bool) -> dict[str, Any]:
         "columns": trends.column_scores(days),
         "reasons": _reasons(days),
     }
-    years = {f"year-{index}": year for index, year in enumerate(calendar.calendars(days))}
+    years = {
+        f"year-{index}": year for index, year in enumerate(calendar.calendars(days, is_awaited))
+    }
     return {
         "name": dataset.name,
         "days": days,

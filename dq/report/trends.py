@@ -3,22 +3,28 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import date, timedelta
+from itertools import pairwise
 from typing import Any
 
 from dq.core.records import ColumnScore
 from dq.report.bands import BandedPoint
 from dq.report.days import Day
-from dq.report.figures import AMBER, BLUE, GREEN, GREY, INK, RED, Figure, figure, literal
+from dq.report.figures import AMBER, BLUE, GREEN, GREY, INK, PURPLE, RED, Figure, figure, literal
 from dq.report.wording import counted, percent
 
 MOST_COLUMNS = 15
 DAY_MS = 86_400_000
 
 
+def _spacing(days: Sequence[date]) -> int:
+    """Days from one date to the next: more than one for a weekly or monthly dataset."""
+    return min(((b - a).days for a, b in pairwise(days)), default=1)
+
+
 def _over_time(traces: list[dict[str, Any]], days: Sequence[date], **layout: Any) -> Figure:
     dates = {"type": "date", "showgrid": False, "fixedrange": False, "hoverformat": "%a %Y-%m-%d"}
     span = (days[-1] - days[0]).days
-    margin = timedelta(days=1 + span // 200)
+    margin = timedelta(days=_spacing(days) + span // 200)
     dates["range"] = [str(days[0] - margin), str(days[-1] + margin)]
     if span < 10:  # Plotly would tick the hours.
         dates |= {"dtick": DAY_MS, "tickformat": "%b %-d"}
@@ -57,11 +63,19 @@ def scores(days: Sequence[Day], min_score: float) -> Figure:
 
 
 def rows(days: Sequence[Day]) -> Figure:
-    colours = {"published": GREEN, "superseded": GREY, "quarantined": AMBER, "held": RED}
+    colours = {
+        "published": GREEN,
+        "superseded": GREY,
+        "deleted": PURPLE,
+        "quarantined": AMBER,
+        "held": RED,
+    }
+    if not any(day.latest.rows.deleted for day in days):
+        del colours["deleted"]
     bars = []
     for fate, colour in colours.items():
         counts = [(day.date, n) for day in days if (n := getattr(day.latest.rows, fate))]
-        width = DAY_MS * (1 if len(days) > 90 else 0.8)
+        width = DAY_MS * _spacing([day.date for day in days]) * (1 if len(days) > 90 else 0.8)
         bars.append(_points(fate, counts, type="bar", width=width, marker={"color": colour}))
     return _over_time(
         bars, [day.date for day in days], barmode="stack", yaxis={"hoverformat": ",d"}

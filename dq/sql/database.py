@@ -112,11 +112,14 @@ def session(sql: str) -> Iterator[duckdb.DuckDBPyConnection]:
 
 
 def mask(sql: str, frame: pl.DataFrame, columns: Sequence[str], now: datetime) -> pl.Series:
+    return on_frame(sql, streams.stored(frame, columns), now).to_series().alias("mask")
+
+
+def on_frame(sql: str, frame: pl.DataFrame, now: datetime) -> pl.DataFrame:
+    """A statement that gives a row for each of the frame's, which it knows as t0."""
     with session(sql) as cursor, streams.Watch(cursor.interrupt, frame.height):
-        cursor.register(
-            "t0", streams.SourceStream(streams.stored(frame, columns).__arrow_c_stream__)
-        )
-        return pl.DataFrame(cursor.sql(_at(sql, now))).to_series().alias("mask")
+        cursor.register("t0", streams.SourceStream(frame.__arrow_c_stream__))
+        return pl.DataFrame(cursor.sql(_at(sql, now)))
 
 
 def query(plan: Statement, tables: Mapping[str, Source], now: datetime) -> pl.DataFrame:

@@ -20,7 +20,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from support.faults import at_write  # noqa: E402
-from support.model import LIMIT, File, Model  # noqa: E402
+from support.model import GONE, LIMIT, File, Model  # noqa: E402
 from support.project import Project  # noqa: E402
 from support.servers import s3_bucket  # noqa: E402
 
@@ -36,7 +36,17 @@ class Trial:
     """A project whose dates share keys, and the model of it."""
 
     def __init__(self, folder, lake, settings):
-        self.rng, self.model = random.Random(1), Model(keyed=True, ordered=True, least_rows=20)
+        self.rng, self.model = (
+            random.Random(1),
+            Model(
+                keyed=True,
+                ordered=True,
+                least_rows=20,
+                deletes=True,
+                snapshot=settings.get("mode") == "snapshot",
+                max_deleted=1,
+            ),
+        )
         raw = lake.removesuffix("lake") + "raw" if lake.startswith("s3:") else "raw"
         self.project = Project(
             folder,
@@ -45,14 +55,15 @@ class Trial:
             raw=raw + "/dt={date}/*",
             key=["id"],
             order_by="ts",
-            gate={"max_quarantined": LIMIT, "max_withdrawn": 1},
+            delete_when=f"v = {GONE}",
+            gate={"max_quarantined": LIMIT, "max_withdrawn": 1, "max_deleted": 1},
             **settings,
         )
 
     def deliver(self, day):
         rng = self.rng
         size = rng.choice([10, 300, 300, 300, 400])  # The smallest is blocked.
-        rows = [(rng.randrange(500), rng.randrange(4), rng.randrange(-1, 9)) for _ in range(size)]
+        rows = [(rng.randrange(500), rng.randrange(4), rng.randint(-1, GONE)) for _ in range(size)]
         self.model.raw[day] = {"part.csv": File(tuple(rows))}
         self.project.deliver(day, "id,ts,v\n" + "".join(f"{k},{t},{v}\n" for k, t, v in rows))
         self.model.decide(day, self.model.judge(day, may_withdraw=True))

@@ -12,7 +12,7 @@ import polars as pl
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 from support.faults import Killed, at_write, raising
-from support.model import JUNK, LIMIT, File, Model
+from support.model import GONE, JUNK, LIMIT, File, Model
 from support.project import Project
 
 from dq import pipeline
@@ -21,11 +21,11 @@ from dq.lake import Lake
 from dq.lake.maintenance import maintain
 from dq.operations import backlog, repair, waive
 
-DAYS = st.sampled_from([date(2026, 6, day) for day in (1, 2, 3, 4)])
-KEYS = st.sampled_from([1, 2, 3, 4, 1, 2, 3, 4, 1, 2, 3, 4, None])
+DAYS = st.sampled_from([date(2026, 6, day) for day in (1, 2, 3, 4, 5)])
+KEYS = st.sampled_from([1, 2, 3, 4, 1, 2, 3, 4, 1, 2, 3, 4, None, JUNK])
 ORDERS = st.sampled_from([1, 2, 3, 1, 2, 3, 1, 2, 3, 1, 2, None])
-VALUES = st.sampled_from([3, 4, 5, 6, 3, 4, 5, 6, 2, 1, 0, -1, None, JUNK])
-GOOD_ROW = st.tuples(st.integers(1, 4), st.integers(1, 3), st.integers(4, 6))
+VALUES = st.sampled_from([3, 4, 5, 6, 3, 4, 5, 6, 2, 1, 0, -1, None, JUNK, GONE])
+GOOD_ROW = st.tuples(st.integers(1, 4), st.integers(1, 3), st.sampled_from([4, 5, 6, GONE]))
 ROW = st.one_of(GOOD_ROW, st.tuples(KEYS, ORDERS, VALUES))
 ROWS = st.lists(ROW, min_size=1, max_size=4)
 PICK = st.integers(0, 20)
@@ -35,6 +35,14 @@ KINDS = {
     "text": ({"id": "string"}, lambda n: [["1", "01", "1.0", "é 1"][n - 1]]),
     "composite": ({"id": "long", "site": "string"}, lambda n: [n // 2, "ab"[n % 2]]),
 }
+ORDER_KINDS = {("ts",): lambda n: [n], ("ts", "seq"): lambda n: [[1, 9], [2, 1], [2, 2]][n - 1]}
+FEEDS = [
+    {"keyed": False, "ordered": False},
+    *({"keyed": True, "ordered": ordered} for ordered in (True, False)),
+    *({"keyed": True, "ordered": ordered, "deletes": True} for ordered in (True, True, False)),
+    *({"keyed": True, "ordered": False, "snapshot": True} for _ in range(2)),
+    {"keyed": True, "ordered": True, "snapshot": True, "deletes": True},
+]
 
 
 def require_equal(found, wanted):
@@ -47,12 +55,16 @@ class Convergence(RuleBasedStateMachine):
     steps = Counter()
 
     @initialize(
-        mode=st.sampled_from([(True, True), (True, True), (True, False), (False, False)]),
+        feed=st.sampled_from(FEEDS),
+        order=st.sampled_from(list(ORDER_KINDS)),
+        select=st.sampled_from([None, None, "*, coalesce(v, v) as v"]),
+        max_deleted=st.sampled_from([1, 1, LIMIT]),
         kind=st.sampled_from(list(KINDS)),
         first=st.lists(st.lists(GOOD_ROW, min_size=1, max_size=4), min_size=2, max_size=2),
     )
-    def start(self, mode, kind, first):
-        self.model = Model(*mode)
+    def start(self, feed, order, select, max_deleted, kind, first):
+        self.model = Model(**feed, typed_key=kind != "text", max_deleted=max_deleted)
+        self.order = order
         self.key_types, self.spell_key = KINDS[kind]
         self.names = {0: ["a"]}  # Each note column's present name, and then its aliases.
         self.fractional, self.numbers = set(), itertools.count(1)
@@ -60,8 +72,11 @@ class Convergence(RuleBasedStateMachine):
             tempfile.mkdtemp(prefix="dq-test-"),
             self.model.rules,
             key=list(self.key_types) if self.model.keyed else [],
-            order_by="ts" if self.model.ordered else None,
-            gate={"max_quarantined": LIMIT, "max_withdrawn": LIMIT},
+            order_by=list(order) if self.model.ordered else None,
+            mode="snapshot" if self.model.snapshot else "merge",
+            delete_when=f"v = {GONE}" if self.model.deletes else None,
+            select=select,
+            gate={"max_quarantined": LIMIT, "max_withdrawn": LIMIT, "max_deleted": max_deleted},
             **self.settings_of_dataset,
         )
         self.declare_columns()
@@ -76,27 +91,37 @@ class Convergence(RuleBasedStateMachine):
 
     def declare_columns(self):
         notes = {name: {"aliases": old, "required": False} for name, *old in self.names.values()}
-        self.project.configure(columns={**self.key_types, "ts": "long", "v": "long", **notes})
+        self.project.configure(
+            columns={**dict.fromkeys(self.columns, "long"), **self.key_types, **notes}
+        )
         self.dataset = self.project.dataset
 
     def pick(self, number, among=None):
         choices = sorted(self.model.raw if among is None else among)
         return choices[number % len(choices)]
 
+    @property
+    def columns(self):
+        return [*self.key_types, *self.order, "v"]
+
     def cells(self, row):
-        key = self.spell_key(row[0]) if row[0] else [None] * len(self.key_types)
-        return [*key, *row[1:3]]
+        key = [None] * len(self.key_types) if row[0] in (None, JUNK) else self.spell_key(row[0])
+        key[0] = JUNK if row[0] == JUNK and self.model.typed_key else key[0]
+        order = ORDER_KINDS[self.order](row[1]) if row[1] else [None] * len(self.order)
+        return [*key, *order, row[2]]
 
     def write(self, day, name, rows):
         number = next(self.numbers)
-        notes = {c: 1000 * c + number + 0.5 * (c in self.fractional) for c in self.names}
-        self.model.raw.setdefault(day, {})[name] = File(tuple(rows), tuple(notes.items()))
-        header = [*self.key_types, "ts", "v", *(self.names[c][0] for c in notes)]
+        # Snapshots must often repeat a row, though two files of one date must not.
+        note = "012".index(name[0]) if self.model.snapshot and name[0] in "012" else number
+        notes = {c: 1000 * c + note + 0.5 * (c in self.fractional) for c in self.names}
+        self.model.raw.setdefault(day, {})[name] = File(tuple(rows), tuple(notes.items()), number)
+        header = [*self.columns, *(self.names[c][0] for c in notes)]
         records = [[*self.cells(row), *(f"{note:.10g}" for note in notes.values())] for row in rows]
         text = "".join(
             ",".join("" if c is None else str(c) for c in r) + "\n" for r in [header, *records]
         )
-        self.project.deliver(day, text if rows else text + "\n" * number, name)
+        self.project.deliver(day, text + "\n" * number, name)
 
     def remove(self, day, name):
         os.remove(self.project.raw_url(day, name))
@@ -109,7 +134,8 @@ class Convergence(RuleBasedStateMachine):
         day, rows = attempt.partition, attempt.rows
         verdict = self.model.judge(day, attempt.trigger == "reprocess", drop_missing)
         assert attempt.outcome == verdict.outcome, attempt.causes
-        before = {row[0] for _, row in self.model.curated()}
+        before = {row[0]: row for _, row in self.model.curated()}
+        withdrawn, leaving = self.model.withdrawn(day, verdict), self.model.leaving(day, verdict)
         self.model.decide(day, verdict)
         published = [row for dated, row in self.model.curated() if dated == day]
         assert rows.accounted_for
@@ -117,7 +143,21 @@ class Convergence(RuleBasedStateMachine):
         assert rows.quarantined == len(verdict.failed) + verdict.discarded
         assert rows.published == (len(published) if verdict.outcome == "published" else 0)
         if self.model.keyed and verdict.outcome == "published":
-            assert attempt.added == len({row[0] for row in published} - before)
+            after = {row[0]: row for _, row in self.model.curated()}
+            arrived = after if self.model.snapshot else {row[0] for row in published}
+            assert attempt.added == len(set(arrived) - set(before))
+            assert (attempt.withdrawn, attempt.deleted) == (
+                len(withdrawn),
+                len(leaving - withdrawn),
+            )
+            winning = [row for dated, row in self.model.winners() if dated == day]
+            if self.model.snapshot:
+                changed = {key for key in before.keys() & after.keys() if before[key] != after[key]}
+                assert attempt.replaced == len(changed - withdrawn)
+            else:
+                assert rows.deleted == len(winning) - len(published)
+            self.steps["rows deleted"] += attempt.deleted
+            self.steps["snapshots"] += self.model.snapshot
         self.note_judged(day)
         self.unfinished.discard(day)
         self.steps[f"attempts {verdict.outcome}"] += 1
@@ -134,6 +174,12 @@ class Convergence(RuleBasedStateMachine):
             self.write(day, f"{number}.csv", rows)
         if at_once:
             self.agree(self.gate(day, "run"))
+
+    @rule(day=DAYS, which=PICK, at=PICK, row=ROW)
+    def deliver_much_the_same(self, day, which, at, row):
+        rows = [r for file in self.model.raw[self.pick(which)].values() for r in file.rows] or [row]
+        rows[at % len(rows)] = row
+        self.deliver(day, [rows], at_once=True)
 
     @rule(which=PICK, file=PICK, at=PICK, row=ROW)
     def change(self, which, file, at, row):
@@ -210,7 +256,8 @@ class Convergence(RuleBasedStateMachine):
             waive.revoke(self.dataset, day, None, "tester", "a test")
             self.model.waived[day].clear()
         else:
-            waive.grant(self.dataset, day, "max_quarantined", "tester", "a test")
+            for limit in ("max_quarantined", "max_deleted"):
+                waive.grant(self.dataset, day, limit, "tester", "a test")
             self.model.waived[day].append(self.model.delivery(day))
         self.waivers_changed.add(day)
         self.steps["waivers"] += 1
@@ -253,12 +300,17 @@ class Convergence(RuleBasedStateMachine):
         if day not in self.model.published and any(note % 1 for _, note in file.notes):
             return  # A corrected row cannot widen a column.
         cells = [None if cell is None else str(cell) for cell in self.cells(row)] if row else []
-        edit = dict(zip([*self.key_types, "ts", "v"], cells, strict=False))
+        edit = dict(zip(self.columns, cells, strict=False))
         edit |= {backlog.ID: chosen[backlog.ID], backlog.DISCARD: None if row else "a test row"}
         submission = repair.compare(lake, pl.DataFrame([edit], dict.fromkeys(edit, pl.String)))
         if submission.corrections:
             repair.store(lake, submission, "tester")
-            self.model.repairs[day, file][chosen["_dq_source_row"]] = row
+            position, repairs = chosen["_dq_source_row"], self.model.repairs[day, file]
+            self.model.discarded[day, file].pop(position, None)
+            if row is None:
+                before = repairs.get(position) or file.rows[position - 1]
+                self.model.discarded[day, file][position] = before[0]
+            repairs[position] = row
             self.agree(self.gate(day, "repair"))
             self.steps["repairs"] += 1
 
@@ -298,7 +350,7 @@ class Convergence(RuleBasedStateMachine):
             for name in names
             if stored.get(name) is not None
         }
-        cells = [stored[name] for name in (*self.key_types, "ts", "v")]
+        cells = [stored[name] for name in self.columns]
         return stored["dt"], *cells, *sorted(notes.items())
 
     @invariant()

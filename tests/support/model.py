@@ -1,13 +1,14 @@
 """What the lake must hold, worked out row by row in memory.
 
 A row is (id, ts, v, notes). Its notes are its file's: a value for each of some columns, which are
-known by number here, so that a rename changes nothing.
+known by number here, so that a rename changes nothing. A delete is (id, ts, GONE, ()).
 """
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 JUNK = "x"
+GONE = 9  # The value that makes a record a delete, if the model has deletes.
 LIMIT = 0.5
 
 
@@ -15,6 +16,7 @@ LIMIT = 0.5
 class File:
     rows: tuple  # Of (id, ts, v).
     notes: tuple = ()  # Of (column, value).
+    number: int = 0  # No two files that were written have the same bytes.
 
 
 @dataclass
@@ -22,7 +24,8 @@ class Verdict:
     outcome: str
     files: dict
     read: int
-    winners: list
+    winners: list  # One row or delete for each key.
+    kept: set  # The keys of its failed and discarded records.
     failed: list  # Of (file name, position).
     held: list
     discarded: int
@@ -35,8 +38,13 @@ class Model:
     ordered: bool
     least_value: int = 0
     least_rows: int = 0
+    deletes: bool = False
+    snapshot: bool = False
+    typed_key: bool = True  # Whether JUNK as a key is a misfit. If not, it is written as NULL.
+    max_deleted: float = LIMIT
     raw: dict = field(default_factory=dict)  # By date and name.
     repairs: dict = field(default_factory=lambda: defaultdict(dict))  # By date and content.
+    discarded: dict = field(default_factory=lambda: defaultdict(dict))  # Their keys, likewise.
     waived: dict = field(default_factory=lambda: defaultdict(list))  # Deliveries, by date.
     published: dict = field(default_factory=dict)
     blocked: dict = field(default_factory=dict)
@@ -68,10 +76,15 @@ class Model:
         files = [file for file in self.raw[day].values() if file.rows]
         return len(set(files)) < len(files)
 
+    def is_delete(self, row):
+        return self.deletes and row[2] == GONE
+
     def passes(self, row):
         key, order, value, _ = row
-        has_key = (key is not None or not self.keyed) and (order is not None or not self.ordered)
-        return has_key and value not in (None, JUNK) and value >= self.least_value
+        has_key = key != JUNK if self.typed_key else True
+        has_key &= key not in (None, JUNK) or not self.keyed
+        has_order = order is not None or not self.ordered
+        return has_key and has_order and value not in (None, JUNK) and value >= self.least_value
 
     def rank(self, row):
         return row[1] if self.ordered else 0
@@ -79,26 +92,53 @@ class Model:
     def judge(self, day, may_withdraw, drop_missing=False):
         records = self.records(day)
         rows = {at: row for at, row in records.items() if row is not None}
-        passing = {at: row for at, row in rows.items() if self.passes(row)}
+        deletes = {
+            at: (r[0], self.rank(r), GONE, ()) for at, r in rows.items() if self.is_delete(r)
+        }
+        passing = {at: deletes.get(at, row) for at, row in rows.items() if self.passes(row)}
         winners, clashing = self.settle(passing) if self.keyed else (list(passing.values()), [])
         failed = [at for at in rows if at not in passing or at in clashing]
-        had = [row for dated, row in self.curated() if dated == day]
-        if self.keyed:
-            gone = len({row[0] for row in had} - {row[0] for row in winners})
-        else:
-            gone = max(0, len(had) - len(winners))
+        kept = {rows[at][0] for at in failed}
+        kept |= {k for file in self.raw[day].values() for k in self.discarded[day, file].values()}
         lost = not drop_missing and self.has_lost_files(day)
-        blocked = (
-            len(rows) <= self.least_rows
-            or (len(failed) > LIMIT * len(rows) and self.delivery(day) not in self.waived[day])
+        files, discarded = dict(self.raw[day]), len(records) - len(rows)
+        verdict = Verdict(
+            "published", files, len(records), winners, kept, failed, [], discarded, lost
+        )
+
+        had = [row for dated, row in self.curated() if dated == day]
+        gone = len(self.withdrawn(day, verdict)) if self.keyed else max(0, len(had) - len(winners))
+        waived = self.delivery(day) in self.waived[day]
+        leaving = self.leaving(day, verdict)
+        leaving -= set() if self.snapshot else self.withdrawn(day, verdict)
+        unknown = self.snapshot and self.typed_key and any(rows[at][0] == JUNK for at in failed)
+        if (
+            not rows
+            or (len(deletes) < len(rows) and len(rows) - len(deletes) <= self.least_rows)
+            or (len(failed) > LIMIT * len(rows) and not waived)
             or (not may_withdraw and gone > LIMIT * len(had))
+            or (
+                len(leaving) > (0 if unknown else self.max_deleted) * len(self.curated())
+                and not waived
+            )
             or lost
             or self.has_a_copy(day)
-        )
-        held = [at for at in rows if at not in failed] if blocked else []
-        outcome, read = "blocked" if blocked else "published", len(records)
-        return Verdict(
-            outcome, dict(self.raw[day]), read, winners, failed, held, read - len(rows), lost
+        ):
+            return replace(verdict, outcome="blocked", held=[at for at in rows if at not in failed])
+        return verdict
+
+    def withdrawn(self, day, verdict):
+        """The keys that the date has in curated, and has no version of any more."""
+        had = {row[0] for dated, row in self.curated() if dated == day}
+        return had - {row[0] for row in verdict.winners}
+
+    def leaving(self, day, verdict):
+        """The keys that curated would lose."""
+        after = replace(self, published=self.published | {day: verdict}).curated()
+        return (
+            {row[0] for _, row in self.curated()} - {row[0] for _, row in after}
+            if self.keyed
+            else set()
         )
 
     def settle(self, passing):
@@ -118,11 +158,21 @@ class Model:
         (self.published if verdict.outcome == "published" else self.blocked)[day] = verdict
 
     def curated(self):
+        return [(day, row) for day, row in self.winners() if not self.is_delete(row)]
+
+    def winners(self):
+        """Each key's best version, with its date."""
         rows = [(day, row) for day, verdict in self.published.items() for row in verdict.winners]
         if not self.keyed:
             return rows
-        by_rank = sorted(rows, key=lambda dated: (self.rank(dated[1]), dated[0]))
-        return list({row[0]: (day, row) for day, row in by_rank}.values())
+        if not self.snapshot:
+            by_rank = sorted(rows, key=lambda dated: (self.rank(dated[1]), dated[0]))
+            return list({row[0]: (day, row) for day, row in by_rank}.values())
+        table = {}
+        for day, verdict in sorted(self.published.items()):
+            table = {key: dated for key, dated in table.items() if key in verdict.kept}
+            table |= {row[0]: (day, row) for row in verdict.winners}
+        return list(table.values())
 
     def open_rows(self, day):
         verdicts = filter(None, [self.published.get(day), self.blocked.get(day)])

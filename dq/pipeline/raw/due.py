@@ -1,5 +1,6 @@
-"""Which dates need the gate, from a listing of raw and the ledger alone."""
+"""Which dates need the gate, from a listing of raw and each date's last attempts."""
 
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta
 
@@ -9,9 +10,11 @@ from dq.lake import repairs, waivers
 from dq.lake.ledger import Ledger, last_done
 from dq.pipeline.raw.delivery import difference, lost_files
 from dq.pipeline.raw.discovery import files_by_date
+from dq.pipeline.references import References, failed_on
 from dq.storage import FileInfo
 
 MOST_MISSING = 1000
+RECENT = timedelta(days=7)  # Rows that failed on a reference get another try for so long.
 
 
 @dataclass
@@ -29,24 +32,44 @@ def survey(
 ) -> Survey:
     """`expected` is a date that a schedule waits for, whether or not it has files."""
     raw, ledger = files_by_date(dataset), Ledger(dataset).by_date()
-    known = {*raw, *ledger}
-    awaited = set(
-        past_deadline(dataset, first or min(known, default=None), datetime.now(UTC), last)
-    )
+    known, now = {*raw, *ledger}, datetime.now(UTC)
+    begin = first or min(known, default=None)
+    asked = {*known, *past_deadline(dataset, begin, now, last), *filter(None, [expected])}
     decided = waivers.journal(dataset).dates() | repairs.journal(dataset).dates()
+    newest, references = min(max(raw, default=date.max), now.date()), References()
     found = Survey(known=len(known))
-    for day in sorted(known | awaited | ({expected} if expected else set())):
+    for day in filter(awaiting(dataset, raw, ledger), sorted(asked)):
         if not (first or day) <= day <= (last or day):
             continue
-        attempts = ledger.get(day, [])
-        files = raw.get(day, [])
+        attempts, files = ledger.get(day, []), raw.get(day, [])
         if is_due(dataset, files, attempts) or (
-            day in decided and has_new_decisions(dataset, files, attempts)
+            files
+            and (
+                (day in decided and has_new_decisions(dataset, attempts[-1]))
+                or has_new_references(dataset, attempts[-1], newest - day < RECENT, references)
+            )
+            and not lost_files(dataset, files, last_done(attempts, "published"))
         ):
             found.due.append(day)
         elif attempts[-1].outcome in ("blocked", "missing"):
             found.still_blocked.append(attempts[-1])
     return found
+
+
+def has_come(attempts: list[Attempt]) -> bool:
+    return any(attempt.files for attempt in attempts)
+
+
+def awaiting(
+    dataset: Dataset, raw: Collection[date], ledger: Mapping[date, list[Attempt]]
+) -> Callable[[date], bool]:
+    """Whether a date has come, or else is expected and has no stand-in in its week or month."""
+    come = {*raw, *(day for day, attempts in ledger.items() if has_come(attempts))}
+    timetable = dataset.timetable(come or ledger)
+    served = {timetable.period_of(day) for day in come}
+    return lambda day: (
+        day in come or timetable.expects(day) and timetable.period_of(day) not in served
+    )
 
 
 def is_due(dataset: Dataset, files: list[FileInfo], attempts: list[Attempt]) -> bool:
@@ -63,19 +86,27 @@ def is_due(dataset: Dataset, files: list[FileInfo], attempts: list[Attempt]) -> 
     return not (found.is_expiry and lost_files(dataset, files, last_done(attempts, "published")))
 
 
-def has_new_decisions(dataset: Dataset, files: list[FileInfo], attempts: list[Attempt]) -> bool:
-    latest = attempts[-1]
+def has_new_decisions(dataset: Dataset, latest: Attempt) -> bool:
     day, seen = latest.partition, latest.waivers_seen or len(latest.waivers)
     counts = waivers.journal(dataset).count(day), repairs.journal(dataset).count(day)
-    if not files or counts == (seen, latest.repairs):
-        return False
-    return not lost_files(dataset, files, last_done(attempts, "published"))
+    return counts != (seen, latest.repairs)
+
+
+def has_new_references(
+    dataset: Dataset, latest: Attempt, is_recent: bool, references: References
+) -> bool:
+    """Whether one has changed that may release the date, or some of its rows."""
+    return any(
+        references.has_changed(dataset, alias, latest)
+        for alias in dataset.references.keys() & latest.references.keys()
+        if latest.outcome == "blocked" or (is_recent and failed_on(latest, alias))
+    )
 
 
 def past_deadline(
     dataset: Dataset, first: date | None, now: datetime, last: date | None = None
 ) -> list[date]:
-    """The dates that should have arrived by now. `ready.since` says when the dataset began."""
+    """The dates whose deadline has passed. `ready.since` says when the dataset began."""
     since = dataset.ready.since
     if dataset.deadline is None or not (first or since):
         return []
@@ -106,7 +137,8 @@ def overdue(dataset: Dataset, now: datetime) -> list[Attempt]:
         )
 
     found = []
-    for day in past_deadline(dataset, min({*raw, *ledger}, default=None), now):
+    late = past_deadline(dataset, min({*raw, *ledger}, default=None), now)
+    for day in filter(awaiting(dataset, raw, ledger), late):
         attempts = ledger.get(day, [])
         if day not in raw and not last_done(attempts, "published", "blocked"):
             found.append(reported(day, "missing", f"no file matches {dataset.raw} for {day}"))

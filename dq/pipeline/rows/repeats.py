@@ -1,5 +1,6 @@
-"""Settles the passing rows that repeat a key within a date."""
+"""Settles the deletes and the passing rows that repeat a key within a date."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import polars as pl
@@ -7,7 +8,8 @@ import polars as pl
 from dq.core.columns import column
 from dq.lake.quarantine import REASONS, RULES
 from dq.lake.shape import Shape
-from dq.lake.table import rows_in
+from dq.lake.table import DataFile, rows_in
+from dq.lake.versions import KIND
 from dq.pipeline.rows.split import ORIGINAL, Split, Splitter
 
 ROWS_AT_ONCE = 1_000_000
@@ -31,9 +33,10 @@ def resolve(split: Split, splitter: Splitter, shape: Shape) -> Split:
 
 def settle(rows: pl.DataFrame, splitter: Splitter, shape: Shape) -> Split:
     names = [name for name in rows.columns if not name.startswith(ORIGINAL)]
+    order = pl.struct(column(name) for name in shape.order_by or shape.key)
     marks = rows.select(
         key=pl.struct(column(name) for name in shape.key),
-        order=column(shape.order_by).rank("dense") if shape.order_by else pl.lit(1),
+        order=order.rank("dense") if shape.order_by else pl.lit(1),
         first=pl.struct(column(name) for name in names).is_first_distinct(),
     )
     marks = marks.with_columns(differs=pl.col("first").sum().over("key", "order") > 1)
@@ -42,18 +45,26 @@ def settle(rows: pl.DataFrame, splitter: Splitter, shape: Shape) -> Split:
         wins=(pl.col("order") == best) & pl.col("first"), clashes=pl.col("order") > best
     )
 
-    passed = splitter.staging.write(rows.filter(wins).select(map(column, names)), splitter.day)
-    split = Split(passed=passed, superseded=rows.height - int(wins.sum()) - int(clashes.sum()))
+    def staged(mask: pl.Series, wanted: Iterable[str]) -> list[DataFile]:
+        chosen = rows.select(column(name) for name in dict.fromkeys(wanted) if name in names)
+        return splitter.staging.write(chosen.filter(mask), splitter.day)
+
+    deleting = wins & (rows[KIND].is_not_null() if KIND in names else False)
+    split = Split(
+        passed=staged(wins & ~deleting, shape.types),
+        deletes=staged(deleting, [*shape.key, *shape.order_by, KIND]),
+        superseded=rows.height - int(wins.sum()) - int(clashes.sum()),
+    )
     if not clashes.any():
         return split
     text = rows.filter(clashes).select(pl.selectors.starts_with(ORIGINAL))
     clashing = explained(text.rename(lambda name: name.removeprefix(ORIGINAL)), shape)
-    return Split.total([split, splitter.fail(clashing)])
+    return Split.total([split, splitter.fail(clashing), splitter.keys_failed(rows, clashes)])
 
 
 def explained(rows: pl.DataFrame, shape: Shape) -> pl.DataFrame:
-    key = " ".join(f'"{name}"' for name in shape.key)
-    tie = f'the same "{shape.order_by}"' if shape.order_by else "no order_by to choose by"
+    key, order = (" ".join(f'"{n}"' for n in names) for names in (shape.key, shape.order_by))
+    tie = f"the same {order}" if order else "no order_by to choose by"
     reason = f"another row has the same key ({key}) and different values, with {tie}"
     return rows.with_columns(
         pl.lit([f"Key {key} has one version"]).alias(RULES), pl.lit([reason]).alias(REASONS)

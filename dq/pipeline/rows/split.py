@@ -7,14 +7,18 @@ from typing import Any, Protocol
 
 import polars as pl
 
+from dq.core.columns import column
 from dq.core.source import Batch, Shard
+from dq.engine.keyset import KeySet
 from dq.ingest import as_text
 from dq.lake import quarantine
 from dq.lake.quarantine import FILE, REASONS, RECORD, ROW, RULES
 from dq.lake.shape import Shape
 from dq.lake.staging import Staging
 from dq.lake.table import DataFile
+from dq.lake.versions import DELETE, KEPT, KIND
 from dq.pipeline.raw import copies
+from dq.pipeline.rows.derived import deletes_of, original_of, with_misfits_in
 
 ORIGINAL = "_dq_text_"  # Prefixes the original text of rows that repeat a key.
 UNPARSED = "Record can be parsed"
@@ -34,7 +38,7 @@ class RowVerdicts(Protocol):
 
 @dataclass(frozen=True)
 class Unjudged:
-    """A batch of a date that is blocked before any rule runs."""
+    """A batch that no rule sees: deletes, or rows of a date that is blocked already."""
 
     batch: Batch
     repeated_key: None = None
@@ -55,7 +59,10 @@ class Split:
     read: Counter[str] = field(default_factory=Counter)  # By file URL.
     passed: Sequence[DataFile] = ()
     failed: Sequence[DataFile] = ()
-    repeats: Sequence[DataFile] = ()  # Passed, but their key repeats.
+    repeats: Sequence[DataFile] = ()  # Deletes, and rows that passed but whose key repeats.
+    deletes: Sequence[DataFile] = ()
+    failed_keys: Sequence[DataFile] = ()  # Of a snapshot's failed records.
+    unknown_keys: int = 0  # Failed records whose key cannot be read.
     reasons: Counter[str] = field(default_factory=Counter)
     superseded: int = 0
     samples: Sequence[pl.DataFrame] = ()  # To compare the files by.
@@ -68,9 +75,12 @@ class Split:
             reasons.update(part.reasons)
         lists: dict[str, Any] = {
             name: [item for part in parts for item in getattr(part, name)]
-            for name in ("passed", "failed", "repeats", "samples")
+            for name in ("passed", "failed", "repeats", "deletes", "failed_keys", "samples")
         }
-        return cls(read, reasons=reasons, superseded=sum(p.superseded for p in parts), **lists)
+        counts: dict[str, Any] = {
+            n: sum(getattr(part, n) for part in parts) for n in ("superseded", "unknown_keys")
+        }
+        return cls(read, reasons=reasons, **lists, **counts)
 
 
 @dataclass(frozen=True)
@@ -81,8 +91,25 @@ class Splitter:
     names: dict[str, str]  # The ledger's name for each file URL.
     shape: Shape | None = None  # Without one, only failures are staged.
     sample_step: int = 0
+    is_deleted: KeySet | None = None  # Whether the date has a delete for a key.
 
     def __call__(self, verdicts: RowVerdicts) -> Split:
+        batch = verdicts.batch
+        passing, parts = self._without_failures(verdicts)
+        if batch.rejects is not None and batch.rejects.height:
+            parts.append(self.fail(self._unparsed(batch.rejects, batch.file)))
+            parts.append(Split(unknown_keys=batch.rejects.height))
+        if shape := self.shape:
+            parts += self._keep(batch, passing, verdicts.repeated_key, shape)
+            if deletes := deletes_of(batch):
+                sound, failures = self._without_failures(Unjudged(deletes))
+                needed = deletes.rows.select(map(column, dict.fromkeys(shape.key + shape.order_by)))
+                rows = shape.conform(needed.filter(sound)).with_columns(of_kind(DELETE))
+                parts += [*failures, self._contending(rows, deletes, sound)]
+        return Split.total(parts)
+
+    def _without_failures(self, verdicts: RowVerdicts) -> tuple[pl.Series, list[Split]]:
+        """Which rows pass. The others are staged, and all are counted."""
         batch = verdicts.batch
         faults = pl.concat([NO_FAULTS, *misfits(batch), *self._null_keys(batch)])
         failing, parts = verdicts.quarantined, [Split(Counter(batch.records_by_file()))]
@@ -91,11 +118,18 @@ class Splitter:
         if failing.any():
             reasons = with_faults(verdicts.failures(failing), failing, faults)
             parts.append(self.fail(self.originals(batch, failing).hstack(reasons)))
-        if batch.rejects is not None and batch.rejects.height:
-            parts.append(self.fail(self._unparsed(batch.rejects, batch.file)))
-        if self.shape:
-            parts += self._keep(batch, ~failing, verdicts.repeated_key, self.shape)
-        return Split.total(parts)
+            parts.append(self.keys_failed(batch.rows, failing))
+        if self.shape and (unfit := with_misfits_in(batch, self.shape.key).misfits) is not None:
+            parts.append(Split(unknown_keys=unfit["index"].n_unique()))
+        return ~failing, parts
+
+    def keys_failed(self, rows: pl.DataFrame, failing: pl.Series) -> Split:
+        """A snapshot has a record of these keys, so it does not delete them."""
+        if not (self.shape and self.shape.snapshot):
+            return Split()
+        keys = rows.select(map(column, self.shape.key)).filter(failing).drop_nulls()
+        kept = self.shape.conform(keys).with_columns(of_kind(KEPT)) if keys.height else keys
+        return Split(failed_keys=self.staging.write(kept, self.day))
 
     def unjudged(self, shard: Shard) -> Split:
         return Split.total(self(Unjudged(batch)) for batch in shard.read())
@@ -109,7 +143,7 @@ class Splitter:
 
     def originals(self, batch: Batch, mask: pl.Series) -> pl.DataFrame:
         """The rows as they came, and where from."""
-        return as_text(batch, mask).hstack(self.places(batch, mask.arg_true()))
+        return as_text(original_of(batch), mask).hstack(self.places(batch, mask.arg_true()))
 
     def places(self, batch: Batch, indices: pl.Series) -> pl.DataFrame:
         if batch.files is None:
@@ -122,20 +156,30 @@ class Splitter:
         self, batch: Batch, passing: pl.Series, repeated: pl.Series | None, shape: Shape
     ) -> Iterator[Split]:
         if self.sample_step and (repeated is not None or not shape.key):
-            yield Split(samples=[copies.sample(batch, repeated, self.sample_step)])
+            yield Split(samples=[copies.sample(original_of(batch), repeated, self.sample_step)])
+        if self.is_deleted:
+            deleted = self.is_deleted(batch.rows.select(map(column, shape.key)))
+            repeated = deleted if repeated is None else deleted | repeated
         if repeated is not None and (undecided := passing & repeated).any():
-            text = self.originals(batch, undecided).rename(lambda name: ORIGINAL + name)
-            rows = shape.conform(batch.rows.filter(undecided)).hstack(text)
-            yield Split(repeats=self.staging.write(rows, self.day))
+            yield self._contending(shape.conform(batch.rows.filter(undecided)), batch, undecided)
             passing = passing & ~repeated
         yield Split(passed=self.staging.write(shape.conform(batch.rows.filter(passing)), self.day))
+
+    def _contending(self, rows: pl.DataFrame, batch: Batch, mask: pl.Series) -> Split:
+        """With their original text, since they may yet be quarantined."""
+        if not mask.any():
+            return Split()
+        text = self.originals(batch, mask).rename(lambda name: ORIGINAL + name)
+        return Split(repeats=self.staging.write(rows.hstack(text), self.day))
 
     def _null_keys(self, batch: Batch) -> Iterator[pl.DataFrame]:
         if not self.shape:
             return
-        roles = dict.fromkeys(self.shape.key, "key") | {self.shape.order_by: "order_by"}
+        roles = dict.fromkeys(self.shape.key, "key") | dict.fromkeys(
+            self.shape.order_by, "order_by"
+        )
         for name, role in roles.items():
-            if name and batch.rows[name].has_nulls():
+            if batch.rows[name].has_nulls():
                 nulls = batch.rows[name].alias("key").is_null().arg_true()
                 if batch.misfits is not None:  # NULL only because it did not fit.
                     unfit = batch.misfits.filter(pl.col("column") == name)["index"]
@@ -156,6 +200,10 @@ class Splitter:
 
 
 NO_FAULTS = pl.DataFrame(schema={"index": pl.UInt32, "rules": pl.String, "reasons": pl.String})
+
+
+def of_kind(kind: int) -> pl.Expr:
+    return pl.lit(kind, pl.Int8).alias(KIND)
 
 
 def misfits(batch: Batch) -> Iterator[pl.DataFrame]:

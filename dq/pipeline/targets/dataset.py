@@ -11,8 +11,9 @@ from dq.config import Dataset
 from dq.core.errors import DataFault, NotReady, Stale
 from dq.core.records import Attempt, Cause
 from dq.lake import Lake
+from dq.lake.contract import Contract
 from dq.lake.history import History
-from dq.lake.merge import Merge, Update
+from dq.lake.planner import Merge, Update
 from dq.lake.table import DataFile, rows_in
 from dq.pipeline import choice, failure
 from dq.pipeline.admission import Admission
@@ -20,13 +21,12 @@ from dq.pipeline.attempt import Choice
 from dq.pipeline.context import RunContext
 from dq.pipeline.criteria import Criteria, history_for
 from dq.pipeline.evaluate import EvaluatedDate, evaluate
-from dq.pipeline.ingest import Basis, DateInputs, ingest
+from dq.pipeline.ingest import Basis, DateInputs, ingest, no_files
 from dq.pipeline.raw.checksums import CHANGED
 from dq.pipeline.raw.delivery import same_files
 from dq.pipeline.raw.discovery import files_of
 from dq.pipeline.rows.held import discarded_files, held_files
 from dq.pipeline.targets import staging_branches
-from dq.schema.model import Registry
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class DatasetTarget:
 
     def ingest(self, claim: Attempt) -> DateInputs:
         self.lake.catch_up(claim.partition)
-        return self.inputs(claim, self.lake.registry(), self.lake.staging(claim).folder)
+        return self.inputs(claim, self.lake.curated.contract(), self.lake.staging(claim).folder)
 
     def evaluate(self, inputs: DateInputs) -> EvaluatedDate:
         return evaluate(self.lake, inputs)
@@ -75,10 +75,7 @@ class DatasetTarget:
         )
         if causes := choice.choose(facts, self.dataset.gate):
             return Choice(causes)
-        try:
-            return Choice(plan=self._planned(found, found.admission, update))
-        except DataFault as fault:
-            return Choice([Cause(kind="schema", message=str(fault))])
+        return self._planned(found, found.admission, update)
 
     def hold(self, found: EvaluatedDate, causes: Sequence[Cause]) -> Attempt:
         files = self._failed(found)
@@ -108,7 +105,7 @@ class DatasetTarget:
             lake.versions.add(now.merge.displaced, shape)
             record = lake.prepare(now.record.but(curated_version=(now.version or 0) + 1), failed)
             lake.curated.publish(
-                record.partition, record.number, now.merge, shape, now.admission.registry
+                record.partition, record.number, now.merge, shape, now.admission.contract
             )
             return record
 
@@ -117,9 +114,14 @@ class DatasetTarget:
     def give_up(self, claim: Attempt, error: BaseException) -> Attempt:
         return failure.give_up(self.lake, claim, error)
 
-    def inputs(self, claim: Attempt, registry: Registry, folder: str) -> DateInputs:
-        criteria = Criteria.of(self.dataset, claim.partition, self.context, self.history)
-        basis = Basis.of(self.lake, claim.partition, registry, criteria.options.history)
+    def inputs(self, claim: Attempt, contract: Contract, folder: str) -> DateInputs:
+        dataset, day = self.dataset, claim.partition
+        try:
+            self.context.references.require_published(dataset, day)
+            criteria = Criteria.of(dataset, day, self.context, self.history)
+        except NotReady as waiting:  # It would not be ready anyway, and may well be missing.
+            raise (waiting if files_of(dataset, day) else no_files(self.lake, claim)) from None
+        basis = Basis.of(self.lake, day, contract, criteria.options.history)
         inputs = ingest(self.lake, self.context, claim, criteria, basis, folder)
         self._downloaded = inputs.executor, list(inputs.files)
         return inputs
@@ -139,40 +141,52 @@ class DatasetTarget:
         return [*found.split.failed, *discarded_files(found.splitter, discards)]
 
     def _update(self, found: EvaluatedDate, admission: Admission) -> Update:
-        day, executor = found.record.partition, found.inputs.executor
-        return self.lake.curated.update(day, found.split.passed, admission.shape, executor)
+        day, split = found.record.partition, found.split
+        staged = split.passed, split.deletes, split.failed_keys
+        return self.lake.curated.update(day, *staged, admission.shape, found.inputs.executor)
 
-    def _planned(self, found: EvaluatedDate, admission: Admission, update: Update) -> Publication:
-        record, curated = found.record, self.lake.curated
-        merge = curated.plan(
-            record.partition, record.number, update, admission.shape, found.splitter.staging
-        )
-        published = rows_in(found.split.passed) - merge.superseded
-        kept = update.rows_before - update.withdrawn - merge.overtaken + merge.unseated
+    def _planned(
+        self, found: EvaluatedDate, admission: Admission, update: Update
+    ) -> Choice[Publication]:
+        """The part of the Choice that depends on the MERGE."""
+        record, split, curated = found.record, found.split, self.lake.curated
+        try:
+            merge = curated.plan(
+                record.partition, record.number, update, admission.shape, found.splitter.staging
+            )
+        except DataFault as fault:
+            return Choice([Cause(kind="schema", message=str(fault))])
+        if leaving := merge.deleted + merge.vanished:
+            unknown = split.unknown_keys if admission.shape.snapshot else 0
+            deletion = choice.Deletion(leaving, rows_in(curated.table.files()), unknown)
+            if causes := choice.choose_deletion(record, deletion, self.dataset.gate):
+                return Choice(causes)
+        lost = rows_in([*split.passed, *split.deletes]) - merge.published - merge.deletes
         changed = bool(merge.add or merge.remove)
         record = record.but(
             outcome="published",
             rows=record.rows.but(
-                published=published, superseded=found.split.superseded + merge.superseded
+                published=merge.published, deleted=merge.deletes, superseded=split.superseded + lost
             ),
-            added=published - kept,
-            replaced=kept if changed else 0,
+            added=merge.added,
+            replaced=merge.replaced if changed else 0,
+            deleted=merge.deleted,
             withdrawn=update.withdrawn,
             curated_changed=changed,
             still_published=None,
         )
-        return Publication(record, admission, merge, curated.version)
+        return Choice(plan=Publication(record, admission, merge, curated.version))
 
     def _planned_again(self, found: EvaluatedDate, plan: Publication) -> Publication:
-        try:
-            return self._planned(found, plan.admission, self._update(found, plan.admission))
-        except DataFault:  # The Choice would now be another.
-            raise Stale from None
+        again = self._planned(found, plan.admission, self._update(found, plan.admission)).plan
+        if again is None:  # The Choice would now be another.
+            raise Stale
+        return again
 
     def _require_current(self, found: EvaluatedDate) -> None:
         day, inputs = found.record.partition, found.inputs
         history = history_for(inputs.criteria.ruleset, self.history, day)
-        if Basis.of(self.lake, day, self.lake.registry(), history) != inputs.basis:
+        if Basis.of(self.lake, day, self.lake.curated.contract(), history) != inputs.basis:
             raise Stale
         if not same_files(self.dataset, files_of(self.dataset, day), found.record.files):
             raise NotReady(CHANGED)

@@ -13,7 +13,7 @@ from dq.core.columns import column
 from dq.core.executor import in_threads
 from dq.core.records import Attempt, Cause
 from dq.lake.history import History
-from dq.lake.merge import Merge
+from dq.lake.planner import Merge
 from dq.lake.shape import Shape
 from dq.lake.table import DataFile
 from dq.pipeline import choice, failure
@@ -29,6 +29,7 @@ class Changes:
 
     added: int = 0
     changed: int = 0
+    deleted: int = 0
     withdrawn: int = 0
 
 
@@ -37,7 +38,7 @@ class Rehearsal(DatasetTarget):
 
     def __init__(self, dataset: Dataset, context: RunContext, compare_rows: bool = False) -> None:
         super().__init__(dataset, context)
-        self._registry, self._published = self.lake.registry(), self.lake.ledger.published()
+        self._contract, self._published = self.lake.curated.contract(), self.lake.ledger.published()
         self.history = History(dataset, lambda: self._published)
         self._compare_rows = compare_rows
         self.changes: dict[date, Changes] = {}
@@ -48,7 +49,7 @@ class Rehearsal(DatasetTarget):
             yield Attempt.starting(self.name, day, trigger=self.context.request.trigger)
 
     def ingest(self, claim: Attempt) -> DateInputs:
-        return self.inputs(claim, self._registry, self._folder)
+        return self.inputs(claim, self._contract, self._folder)
 
     def hold(self, found: EvaluatedDate, causes: Sequence[Cause]) -> Attempt:
         return choice.as_blocked(found.record, causes).done()
@@ -60,7 +61,7 @@ class Rehearsal(DatasetTarget):
         self, found: EvaluatedDate, plan: Publication, failed: Sequence[DataFile]
     ) -> Attempt:
         day = plan.record.partition
-        self._registry, self._published[day] = plan.admission.registry, plan.record
+        self._contract, self._published[day] = plan.admission.contract, plan.record
         if self._compare_rows:
             self.changes[day] = changes(plan.merge, plan.admission.shape)
         return plan.record.done()
@@ -73,7 +74,8 @@ def changes(planned: Merge, shape: Shape) -> Changes:
     before, after = fingerprints(planned.remove, shape), fingerprints(planned.add, shape)
     both = before.join(after, on=["key", "copy"])
     changed = int((both["row"] != both["row_right"]).sum())
-    return Changes(after.height - both.height, changed, before.height - both.height)
+    gone = before.height - both.height
+    return Changes(after.height - both.height, changed, planned.deleted, gone - planned.deleted)
 
 
 def fingerprints(files: Sequence[DataFile], shape: Shape) -> pl.DataFrame:
@@ -85,7 +87,7 @@ def fingerprints(files: Sequence[DataFile], shape: Shape) -> pl.DataFrame:
             column(name) if name in rows.columns else pl.lit(None, dtype).alias(name)
             for name, dtype in shape.table_types().items()
         ]
-        row = pl.struct(*values, _dq_date=pl.lit(file.partition)).hash()
+        row = pl.struct(*values, _dq_date=pl.lit("" if shape.snapshot else file.partition)).hash()
         return rows.select(
             key=pl.struct(map(column, shape.key)).hash() if shape.key else row, row=row
         )

@@ -33,7 +33,7 @@ def incoming_rows(found: EvaluatedDate, source: Source) -> tuple[Shape, Sequence
     """In curated's shape if they were admitted to it, and otherwise as they were read."""
     split, splitter = found.split, found.splitter
     if split.passed and (shape := splitter.shape):
-        if not split.failed and not split.superseded:
+        if not (split.failed or split.superseded or split.deletes):
             return shape, split.passed
         with suppress(DataFault):  # A row that failed may not fit.
             return shape, read_again(splitter, source, shape)

@@ -1,0 +1,44 @@
+"""How one date's files become the records that keys, rules and the schema see."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import date
+
+from dq.core.executor import Executor
+from dq.core.source import Source
+from dq.ingest import open_files
+from dq.lake import Lake
+from dq.lake.contract import Contract
+from dq.lake.repairs import Correction
+from dq.pipeline.rows.selected import Selection, selected
+from dq.storage import FileInfo
+
+
+@dataclass(frozen=True)
+class DateReader:
+    lake: Lake
+    day: date
+    contract: Contract
+    corrections: Sequence[Correction] = ()
+    executor: Executor = field(default_factory=Executor)
+
+    @classmethod
+    def of(cls, lake: Lake, day: date) -> "DateReader":
+        """Under the lake's present contract, and without repairs."""
+        return cls(lake, day, lake.curated.contract())
+
+    def open(self, files: Sequence[FileInfo], with_discards: bool = False) -> Source:
+        """The records as they came, repaired."""
+        by_file: dict[str, dict] = defaultdict(dict)
+        for each in self.corrections:
+            values = None if each.discard and not with_discards else each.values
+            by_file[self.lake.dataset.project.locate(each.file)][each.row] = values
+        options = self.lake.read_options(
+            self.day, self.contract.registry, self.contract.raw_types()
+        )
+        return open_files(files, options, dict(by_file), self.executor)
+
+    def select(self, source: Source) -> Selection:
+        dataset = self.lake.dataset
+        return selected(dataset, source, dataset.clock_for(self.day), self.contract.raw_types())

@@ -1,0 +1,158 @@
+"""`delete_when:`, which sets some of a source's records apart before any rule sees them."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from functools import partial
+
+import polars as pl
+
+from dq import sql
+from dq.config import Dataset
+from dq.core.columns import column
+from dq.core.errors import ConfigError, SettingError
+from dq.core.records import Trigger
+from dq.core.source import Batch, Shard, Source
+from dq.ingest.options import folded
+from dq.lake.shape import Shape
+from dq.pipeline.raw.reader import DateReader
+from dq.pipeline.rows.derived import subset, with_misfits_in
+from dq.pipeline.rows.selected import read_through, selected
+from dq.schema.columns import former_names
+from dq.storage import FileInfo
+
+
+@dataclass(frozen=True)
+class Tally:
+    keys: pl.DataFrame  # Of the deletes.
+    files_with_rows: set[str]
+
+
+@dataclass(frozen=True)
+class DeleteWhen:
+    reader: DateReader
+    predicate: sql.Predicate
+
+    @classmethod
+    def on(cls, reader: DateReader, source: Source) -> "DeleteWhen | None":
+        dataset, stored = reader.lake.dataset, reader.contract.registry.stored_types()
+        if not (dataset.delete_when and source.schema):
+            return None
+        return cls(reader, _predicate(dataset, source, stored, dataset.clock_for(reader.day)))
+
+    def set_apart(self, source: Source, needed: Sequence[str]) -> Source:
+        """Its rows are the other records. Only the `needed` values of a delete have to fit."""
+        return _without(self.predicate, source, needed)
+
+    def tally(self, source: Source, key: Sequence[str]) -> Tally:
+        """Reads only the key and what the condition needs."""
+        names = [name for name in source.schema if name in (*key, *self.predicate.columns)]
+        work = partial(_tallies, self.predicate, names or source.schema.names()[:1], key)
+        found = [each for some in self.reader.executor.map(work, source.shards) for each in some]
+        keys = pl.concat(each.keys for each in found) if found else pl.DataFrame()
+        return Tally(keys, {file for each in found for file in each.files_with_rows})
+
+    def excused(self, source: Source, files: Sequence[FileInfo]) -> Source:
+        """For the schema to judge: a column is not missing just because deletes lack it."""
+        reader, registry = self.reader, self.reader.contract.registry
+        known = [field.name for version in registry.history()[-1:] for field in version.fields]
+        shape = reader.lake.shape(registry)
+        renamed = former_names(known, source.schema, reader.lake.dataset.columns)
+        absent = [
+            n for n in known if n not in (*source.schema, *renamed, *shape.key, *shape.order_by)
+        ]
+        if not (absent or source.partial):
+            return source
+        if not (with_rows := self.tally(source, ()).files_with_rows):
+            schema = pl.Schema({**source.schema, **dict.fromkeys(absent, pl.Null())})
+            return replace(source, schema=schema, partial=frozenset())
+        if len(with_rows) == len(files):
+            return source
+        rows = reader.select(reader.open([file for file in files if file.url in with_rows])).source
+        return replace(source, partial=source.partial - (set(rows.schema) - rows.partial))
+
+    def checked_on_stored(self, shape: Shape, trigger: Trigger) -> str | None:
+        """The condition, if no stored row meets it. Under a new one, some may be deletes."""
+        reader, dataset = self.reader, self.reader.lake.dataset
+        if shape.snapshot or dataset.delete_when == reader.contract.delete_when:
+            return dataset.delete_when
+        if trigger == "reprocess":  # That is the cure.
+            return None
+        columns = Source(pl.Schema(shape.table_types()), [])
+        predicate = _predicate(dataset, columns, (), dataset.clock_for(reader.day))
+        stored = reader.lake.curated.stored_rows(shape)
+        found = {day for day, rows in stored if _mask(predicate, rows).any()} - {str(reader.day)}
+        if days := sorted(found):
+            span = f"{days[0]} --to {days[-1]}" if days[1:] else days[0]
+            raise ConfigError(
+                f"{dataset.place_of('delete_when')}: {len(days):,} date(s) have published rows "
+                f"that this delete_when calls deletes; run `dq reprocess {dataset.name} {span}`, "
+                "or narrow the condition so that it leaves them out"
+            )
+        return dataset.delete_when
+
+
+def as_rules_see(dataset: Dataset, raw: Source) -> Source:
+    """Any files of a dataset, after select and without deletes. For commands that gate nothing."""
+    now = datetime.now(UTC)
+    source = selected(dataset, raw, now, {}).source
+    if not (dataset.delete_when and source.schema):
+        return source
+    return _without(_predicate(dataset, source, (), now), source, ())
+
+
+def _without(predicate: sql.Predicate, source: Source, needed: Sequence[str]) -> Source:
+    tested = [name for name in predicate.columns if name in source.schema]
+    shards = [_Parted(each, predicate, tested, [*needed, *tested]) for each in source.shards]
+    return replace(source, shards=shards)
+
+
+def _predicate(
+    dataset: Dataset, source: Source, stored: Iterable[str], now: datetime
+) -> sql.Predicate:
+    """A column that is stored or declared, but absent as from a full load, is NULL."""
+    present, text = set(map(folded, source.schema)), dataset.delete_when or ""
+    absent = {
+        name: pl.Null() for name in (*stored, *dataset.columns) if folded(name) not in present
+    }
+    try:
+        return sql.predicate(text, pl.Schema({**source.schema, **absent}), now)
+    except sql.SqlError as error:
+        read_through(source)
+        problem = str(error)
+        if not present.union(map(folded, absent)).issuperset(map(folded, sql.columns_of(text))):
+            fix = "if only some dates have it, declare it under columns"
+            problem += f" ({'it sees what select gives' if dataset.select else fix})"
+        raise SettingError(dataset.place_of("delete_when"), "delete_when", problem) from None
+
+
+def _mask(predicate: sql.Predicate, rows: pl.DataFrame) -> pl.Series:
+    absent = (pl.lit(None).alias(name) for name in predicate.columns if name not in rows.columns)
+    return predicate.mask(rows.with_columns(absent)).cast(pl.Boolean).fill_null(False)
+
+
+def _tallies(
+    predicate: sql.Predicate, names: list[str], key: Sequence[str], shard: Shard
+) -> list[Tally]:
+    found = []
+    for batch in shard.read(names):
+        mask = _mask(predicate, batch.rows)
+        files = pl.repeat(batch.file, len(mask), eager=True) if batch.files is None else batch.files
+        keys = batch.rows.filter(mask).select(map(column, key))
+        found.append(Tally(keys, set(files.filter(~mask).unique())))
+    return found
+
+
+@dataclass(frozen=True)
+class _Parted:
+    shard: Shard
+    predicate: sql.Predicate
+    tested: list[str]
+    needed: list[str]
+
+    def read(self, columns: Collection[str] | None = None) -> Iterator[Batch]:
+        for batch in self.shard.read(None if columns is None else {*columns, *self.tested}):
+            if (mask := _mask(self.predicate, batch.rows)).any():
+                deletes = with_misfits_in(subset(batch, mask), self.needed)
+                batch = replace(subset(batch, ~mask), rejects=batch.rejects, deletes=deletes)
+            yield batch

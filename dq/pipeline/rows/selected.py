@@ -1,0 +1,174 @@
+"""`select:`, applied to a source."""
+
+from collections import deque
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
+from datetime import datetime
+from itertools import accumulate
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from dq.config import Dataset
+from dq.core.errors import ConfigError, DataFault
+from dq.core.source import Batch, Shard, Source, settled
+from dq.ingest import ColumnSpec, ReadOptions, open_data
+from dq.ingest.lake_types import for_lake
+from dq.ingest.options import folded
+from dq.ingest.types import type_name, widened
+from dq.pipeline.rows.derived import DerivedBatch
+
+if TYPE_CHECKING:
+    from dq.sql.projection import Output
+
+Types = Mapping[str, pl.DataType]
+
+
+@dataclass(frozen=True)
+class Selection:
+    source: Source
+    read: dict[str, str]  # The types of the files' columns behind it, for later dates.
+
+
+def selected(dataset: Dataset, source: Source, now: datetime, known: Types) -> Selection:
+    """`known` are the types of the columns that it has read on earlier dates."""
+    if not (source.schema and (select := dataset.select_list())):
+        return Selection(source, {})
+    present = set(map(folded, source.schema))
+    absent = {name: dtype for name, dtype in known.items() if folded(name) not in present}
+    schema = {**source.schema, **absent}
+    try:
+        with dataset.locating("select"):
+            bound = select.bind(schema)
+    except ConfigError:
+        read_through(source)
+        raise
+    # What comes only from absent columns is absent too, and the schema's mode decides on that.
+    outputs = {n: o for n, o in bound.items() if not o.inputs or set(o.inputs) - absent.keys()}
+    # An envelope may leave out the half that it does not need.
+    lacking = {n for n in (*source.partial, *absent) if not isinstance(schema[n], pl.Struct)}
+    declared = _declared(dataset, outputs, present)
+    options = ReadOptions(dataset.csv, declared, dataset.timezone, for_lake=True)
+    typed = open_data(pl.DataFrame(schema={n: outputs[n].dtype for n in declared}), options)
+    types = {name: typed.schema.get(name, output.dtype) for name, output in outputs.items()}
+    _require_exact_key(dataset, outputs, declared)
+
+    passed_on = {n: o.inputs[0] for n, o in outputs.items() if not o.value and n not in declared}
+    read = {name: schema[name] for output in bound.values() for name in output.inputs}
+    return Selection(
+        replace(
+            source,
+            schema=pl.Schema(types),
+            shards=[
+                SelectedShard(shard, schema, outputs, types, options, now)
+                for shard in source.shards
+            ],
+            from_text=typed.from_text
+            | {n for n, own in passed_on.items() if own in source.from_text},
+            partial=frozenset(n for n, o in outputs.items() if lacking.intersection(o.inputs)),
+            converted=frozenset(outputs),
+        ),
+        {n: type_name(widened(known.get(n, t), t) or t) for n, t in read.items()},
+    )
+
+
+def read_through(source: Source) -> Source:
+    """The last record can still add a column or widen one, and so raise `Outgrown`."""
+    for shard in source.shards:
+        deque(shard.read(), maxlen=0)
+    return source
+
+
+def _declared(
+    dataset: Dataset, outputs: Mapping[str, "Output"], present: Collection[str]
+) -> dict[str, ColumnSpec]:
+    """The results to convert. A declaration is about the files' column, if they have that name."""
+    specs = {folded(n): spec for n, spec in dataset.columns.items() if folded(n) not in present}
+    found = {}
+    for name, output in outputs.items():
+        spec = specs.get(folded(name), ColumnSpec())
+        if spec.type or for_lake(name, output.dtype) != output.dtype:
+            found[name] = replace(spec, aliases=())
+    return found
+
+
+def _require_exact_key(
+    dataset: Dataset, outputs: Mapping[str, "Output"], declared: Mapping[str, ColumnSpec]
+) -> None:
+    for name, output in outputs.items():
+        is_key = folded(name) in map(folded, dataset.key)
+        if is_key and output.value and output.dtype.is_float() and name not in declared:
+            raise DataFault(
+                f'select makes the key column "{name}" a double, in which two keys can become '
+                "one; cast it, or declare the type of the column that it comes from"
+            )
+
+
+@dataclass(frozen=True)
+class SelectedShard:
+    shard: Shard
+    schema: Types  # That the outputs were bound to.
+    outputs: Mapping[str, "Output"]
+    types: Types
+    options: ReadOptions  # For the results that `columns` names.
+    now: datetime
+
+    def read(self, columns: Collection[str] | None = None) -> Iterator[Batch]:
+        wanted = {n: o for n, o in self.outputs.items() if columns is None or n in columns}
+        inputs = {name for output in wanted.values() for name in output.inputs}
+        whole = len(wanted) == len(self.outputs) or not inputs  # Quarantine needs every column.
+        return (self._of(batch, wanted) for batch in self.shard.read(None if whole else inputs))
+
+    def _of(self, batch: Batch, wanted: Mapping[str, "Output"]) -> Batch:
+        from dq.sql.projection import computed
+
+        height, given = batch.rows.height, batch.rows.to_dict()
+        for name in {name for output in wanted.values() for name in output.inputs} - given.keys():
+            given[name] = pl.Series(name, dtype=self.schema[name]).clear(height)
+        plain = {name: output.inputs[0] for name, output in wanted.items() if not output.value}
+        values = {name: given[own] for name, own in plain.items()}
+        if others := {name: output for name, output in wanted.items() if output.value}:
+            values |= computed(others, pl.DataFrame(given), list(self.schema), self.now).to_dict()
+
+        text = {name: batch.text[own] for name, own in plain.items() if own in batch.text}
+        misfits = list(_inherited(batch.misfits, wanted))
+        for found in misfits:
+            name = found["column"][0]
+            fits = pl.repeat(True, height, eager=True).scatter(
+                found["index"].unique().sort(), False
+            )
+            values[name] = pl.select(pl.when(fits).then(values[name])).to_series()
+        for name in wanted.keys() & self.options.columns.keys():
+            parts = self._converted(values[name].alias(name))
+            values[name] = pl.concat(
+                [pl.Series(dtype=self.types[name]), *(p.rows[name] for p in parts)]
+            )
+            if parts and name in parts[0].text:
+                text[name] = pl.concat(part.text[name] for part in parts)
+            misfits += _numbered_on(parts)
+        rows = pl.DataFrame({name: values[name] for name in wanted})
+        unfit = pl.concat(misfits, how="diagonal") if misfits else None
+        return DerivedBatch(
+            rows, batch.file, batch.positions, text, unfit, batch.rejects, batch.files, batch
+        )
+
+    def _converted(self, values: pl.Series) -> list[Batch]:
+        source = open_data(values.to_frame(), self.options)
+        return settled(source, lambda typed: [b for shard in typed.shards for b in shard.read()])
+
+
+def _inherited(
+    misfits: pl.DataFrame | None, outputs: Mapping[str, "Output"]
+) -> Iterator[pl.DataFrame]:
+    """What is made of a misfit is one too."""
+    if misfits is not None:
+        for name, output in outputs.items():
+            if (own := misfits.filter(pl.col("column").is_in(output.inputs))).height:
+                yield own.with_columns(column=pl.lit(name))
+
+
+def _numbered_on(parts: list[Batch]) -> Iterator[pl.DataFrame]:
+    starts = accumulate((part.rows.height for part in parts), initial=0)
+    for part, start in zip(parts, starts, strict=False):
+        if part.misfits is not None:
+            yield part.misfits.with_columns(pl.col("index") + start)

@@ -1,0 +1,215 @@
+"""A SELECT list over one record at a time."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
+
+import polars as pl
+from sqlglot import exp
+
+from dq.sql import database, streams, translation
+from dq.sql.errors import SqlError, unknown
+from dq.sql.expressions import translate
+from dq.sql.functions.registry import AGGREGATES
+from dq.sql.relations import is_explode, projection
+from dq.sql.scopes import Scope, ScopedColumn, only
+from dq.sql.types import INTERVALS, element, fields, spark_type
+from dq.sql.values import Value
+
+Types = Mapping[str, pl.DataType]
+CHOOSING = ("coalesce", "nvl", "ifnull")
+
+
+@dataclass(frozen=True)
+class Output:
+    """One column of the result."""
+
+    dtype: pl.DataType
+    inputs: tuple[str, ...]
+    value: Value | None = None  # None if it is its one input, as that is.
+
+
+@dataclass(frozen=True)
+class SelectList:
+    items: Sequence[exp.Expr]
+
+    @classmethod
+    def parse(cls, text: str) -> "SelectList":
+        """Raises SqlError for whatever is wrong with the text on any data."""
+        tree = translation.check(re.sub(r"(?i)^\s*(select\s)?", "select ", text), "query")
+        if not isinstance(tree, exp.Select) or not tree.expressions:
+            raise SqlError("it must be a list of columns, such as id, trim(mail) as mail")
+        if any(part for name, part in tree.args.items() if name != "expressions"):
+            raise SqlError("it takes only a list of columns, with no FROM, WHERE or other clause")
+        for node in (node for item in tree.expressions for node in item.walk()):
+            is_aggregate = isinstance(node, exp.Anonymous) and node.name.lower() in AGGREGATES
+            if is_aggregate or is_explode(node) or isinstance(node, exp.Window | exp.Query):
+                raise SqlError(f'"{_shown(node)}" does not make one value of one record')
+        names = [_name_of(item).casefold() for item in tree.expressions if not item.is_star]
+        if twice := next((name for name in names if names.count(name) > 1), None):
+            raise SqlError(f'two columns are called "{twice}"; give one another name with AS')
+        return cls(tree.expressions)
+
+    def renamed(self) -> dict[str, str]:
+        """The results that are a column under another name, and that column."""
+        aliases = (item for item in self.items if isinstance(item, exp.Alias))
+        return {a.alias: a.this.name for a in aliases if len(_path_of(a.this)) == 1}
+
+    def inputs_of(self, names: Iterable[str], as_they_are: bool = False) -> list[str]:
+        """The columns that these results come from, or only those whose own values they take."""
+        found, named = (
+            [],
+            {_name_of(i).casefold(): i.unalias() for i in self.items if not i.is_star},
+        )
+        for name in names:
+            node = named.get(name.casefold(), exp.column(name))
+            chooses = isinstance(node, exp.Anonymous) and node.name.lower() in CHOOSING
+            own = node.expressions if chooses else [node]
+            paths = map(_path_of, own if as_they_are else node.find_all(exp.Column))
+            found += [path[0] for path in paths if len(path) == 1]
+        return found
+
+    def bind(self, schema: Types) -> dict[str, Output]:
+        """A column that is named replaces the one of that name which a star gives."""
+        binder, outputs = _Binder(schema), dict[str, tuple[str, Output]]()
+        named = {_name_of(item).casefold() for item in self.items if not item.is_star}
+        for item in self.items:
+            if not item.is_star:
+                name = _name_of(item)
+                outputs[name.casefold()] = name, binder.output(item.unalias(), name)
+                continue
+            for name, node in _expanded(item, schema):
+                if name.casefold() in outputs.keys() - named:
+                    raise SqlError(f'two stars give "{name}"; leave one out with * EXCEPT ({name})')
+                outputs.setdefault(name.casefold(), (name, binder.output(node)))
+        return dict(outputs.values())
+
+
+def computed(
+    outputs: Mapping[str, Output], rows: pl.DataFrame, order: Sequence[str], now: datetime
+) -> pl.DataFrame:
+    """These outputs, which all have a value. `order` is that of the schema they were bound to."""
+    inputs = list(dict.fromkeys(name for output in outputs.values() for name in output.inputs))
+    given = streams.stored(rows, inputs)
+    if inputs:
+        given.columns = [f"in{order.index(name)}" for name in inputs]
+    values = [output.value for output in outputs.values() if output.value]
+    result = database.on_frame(f"SELECT {projection(values)} FROM t0", given, now)
+    result = streams.restored(result, list(zip(outputs, (v.type for v in values), strict=True)))
+    return pl.DataFrame([values.cast(outputs[values.name].dtype) for values in result])
+
+
+class _Binder:
+    def __init__(self, schema: Types) -> None:
+        self.schema, self.read = schema, dict[str, None]()
+        self.aliases: list[ScopedColumn] = []
+        columns = [self._column(name, partial(self._input, name), [name]) for name in schema]
+        self.scope = Scope(columns, Scope(self.aliases))
+
+    def output(self, node: exp.Expr, alias: str = "") -> Output:
+        self.read, path = {}, _path_of(node)
+        value: Callable[[], Value]
+        if len(path) == 1 and (name := _spelled(path[0], self.schema)):
+            output, value = Output(self.schema[name], (name,)), partial(self._input, name)
+        else:
+            found = translate(node.transform(self._null_if_absent), self.scope)
+            output, value = Output(_zoned(found.type), tuple(self.read), found), lambda: found
+        if alias:
+            self.aliases.append(self._column(alias, value, output.inputs))
+        return output
+
+    def _input(self, name: str) -> Value:
+        return Value(f"in{list(self.schema).index(name)}", spark_type(self.schema[name]))
+
+    def _column(self, name: str, value: Callable[[], Value], inputs: Sequence[str]) -> ScopedColumn:
+        def get() -> Value:
+            self.read |= dict.fromkeys(inputs)
+            return value()
+
+        return ScopedColumn(name, get)
+
+    def _null_if_absent(self, node: exp.Expr) -> exp.Expr:
+        """JSON has no type for a half of an envelope that was always null, nor for its fields."""
+        dtype, rest = _reached(path := _path_of(node), self.schema)
+        if not rest or len(rest) == len(path):
+            return node
+        beside = _names_at(self.schema, len(path) - len(rest))
+        return exp.Null() if dtype == pl.Null or _spelled(rest[0], beside) else node
+
+
+def _expanded(item: exp.Expr, schema: Types) -> Iterator[tuple[str, exp.Expr]]:
+    """The columns of `*` or of `struct.*`, less those after EXCEPT."""
+    star, path = (
+        (item, []) if isinstance(item, exp.Star) else (item.find(exp.Star), _path_of(item)[:-1])
+    )
+    assert star
+    only(star, "except_")
+    dtype, rest = _reached(path, schema)
+    if dtype == pl.Null:
+        return
+    if rest or not isinstance(dtype, pl.Struct):
+        raise unknown("struct", ".".join(path), schema)
+    members, left_out = fields(dtype), [_path_of(each) for each in star.args.get("except_") or ()]
+    if any(len(each) != 1 for each in left_out):
+        raise SqlError("EXCEPT takes the plain names of columns")
+    for (name,) in left_out:
+        if not _spelled(name, members):  # A misspelt name would let its column through.
+            raise unknown("column", name, [] if path else members)
+    for name in members:
+        if not _spelled(name, [each for (each,) in left_out]):
+            first, *inner = map(exp.to_identifier, [*path, name])
+            yield (
+                name,
+                exp.Dot.build([exp.Column(this=first), *inner])
+                if inner
+                else exp.Column(this=first),
+            )
+
+
+def _path_of(node: exp.Expr) -> list[str]:
+    """Of a column or a field, and nothing for any other expression."""
+    if isinstance(node, exp.Dot) and (outer := _path_of(node.this)):
+        return [*outer, node.expression.name]
+    return [part.name for part in node.parts] if isinstance(node, exp.Column) else []
+
+
+def _reached(path: Sequence[str], schema: Types) -> tuple[pl.DataType, Sequence[str]]:
+    """The type at the end of as much of a path as there is, and the rest of the path."""
+    dtype: pl.DataType = pl.Struct(dict(schema))
+    while path and isinstance(dtype, pl.Struct) and (name := _spelled(path[0], fields(dtype))):
+        dtype, path = fields(dtype)[name], path[1:]
+    return dtype, path
+
+
+def _names_at(schema: Types, depth: int) -> list[str]:
+    if not depth:
+        return list(schema)
+    structs = (fields(dtype) for dtype in schema.values() if isinstance(dtype, pl.Struct))
+    return [name for members in structs for name in _names_at(members, depth - 1)]
+
+
+def _spelled(name: str, known: Iterable[str]) -> str | None:
+    return next((each for each in known if each.casefold() == name.casefold()), None)
+
+
+def _name_of(item: exp.Expr) -> str:
+    if not (name := item.alias or next(reversed(_path_of(item)), "")):
+        raise SqlError(f'"{_shown(item)}" needs a name; add AS and one')
+    return name
+
+
+def _shown(node: exp.Expr) -> str:
+    return node.sql("spark", normalize_functions="lower")[:60]
+
+
+def _zoned(dtype: pl.DataType) -> pl.DataType:
+    """SQL's timestamps are in UTC, though their type does not say so."""
+    if isinstance(dtype, pl.Struct):
+        return pl.Struct({name: _zoned(inner) for name, inner in fields(dtype).items()})
+    if isinstance(dtype, pl.List):
+        return pl.List(_zoned(element(dtype)))
+    if dtype in INTERVALS:
+        raise SqlError("an interval cannot be stored; cast it to a number")
+    return pl.Datetime("us", "UTC") if dtype == pl.Datetime else dtype
