@@ -73,7 +73,7 @@ def _jobs(args: argparse.Namespace) -> list[tuple[str, "Dataset | None"]]:
     jobs: list[tuple[str, Dataset | None]] = []
     for path in args.files:
         users = [(path, each) for own, each in used if own in (path, os.path.abspath(path))]
-        jobs += users or [(path, None)]
+        jobs += users if users else [(path, None)]
     return jobs
 
 
