@@ -11,11 +11,13 @@ NAMED = ("raw", "rules")  # In these, {dataset} stands for the dataset's name.
 def spread_defaults(document: Document) -> None:
     """A dataset's own value wins, entry by entry, and its `null` means no default."""
     data = document.data if isinstance(document.data, dict) else {}
-    defaults, datasets = data.get("defaults"), data.setdefault("datasets", {})
+    defaults, datasets = data.get("defaults"), data.get("datasets")
     if not (isinstance(defaults, dict) and isinstance(datasets, dict)):
         return
-    for name in [place[1] for place in document.marks if place[:-1] == ("datasets",)]:
-        if isinstance(own := datasets.setdefault(name, {}), dict):
+    names = [place[1] for place in document.marks if place[:-1] == ("datasets",)]
+    data["datasets"] = {name: datasets.get(name, {}) for name in names}  # A name may stand alone.
+    for name, own in data["datasets"].items():
+        if isinstance(own, dict):
             given = {k: _named(v, str(name)) if k in NAMED else v for k, v in defaults.items()}
             _inherit(document, own, ("datasets", name), given, ("defaults",))
 

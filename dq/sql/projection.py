@@ -98,7 +98,19 @@ def computed(
     values = [output.value for output in outputs.values() if output.value]
     result = database.on_frame(f"SELECT {projection(values)} FROM t0", given, now)
     result = streams.restored(result, list(zip(outputs, (v.type for v in values), strict=True)))
-    return pl.DataFrame([values.cast(outputs[values.name].dtype) for values in result])
+    return result.select(_typed(pl.nth(at), each.dtype) for at, each in enumerate(outputs.values()))
+
+
+def _typed(values: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+    """DuckDB knows a struct's fields by position."""
+    if isinstance(dtype, pl.List):
+        return values.list.eval(_typed(pl.element(), element(dtype)))
+    if isinstance(dtype, pl.Struct):
+        members = fields(dtype)
+        plain = values.struct.rename_fields([f"f{at}" for at in range(len(members))])
+        each = (_typed(pl.field(f"f{at}"), inner) for at, inner in enumerate(members.values()))
+        return plain.struct.with_fields(each).struct.rename_fields(list(members))
+    return values.cast(dtype)
 
 
 class _Binder:

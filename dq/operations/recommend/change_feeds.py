@@ -33,15 +33,18 @@ class ChangeFeed:
     select: str = ""
     texts: Sequence[str] = ()  # Of order_by.
 
+    @property
+    def deleting(self) -> str:
+        return f"{quoted(self.op)} = '{self.delete}'"
+
     def settings(self) -> dict[str, Any]:
         """Without a key, every change is a row of its own."""
         found: dict[str, Any] = {"select": self.select}
         if self.key:
-            deleting = f"{quoted(self.op)} = '{self.delete}'"
             found |= {
                 "key": list(self.key),
                 "order_by": list(self.order_by),
-                "delete_when": deleting,
+                "delete_when": self.deleting,
             }
         return {name: value for name, value in found.items() if value}
 
@@ -56,17 +59,13 @@ class ChangeFeed:
         if not self.key:
             return [
                 *found,
-                f"No key was evident. Add key, order_by and delete_when: {quoted(self.op)} = '{self.delete}'",
+                f"No key was evident. Add key, order_by and `delete_when: {self.deleting}`.",
             ]
         found.append("Check that key is the source table's primary key.")
         if not self.order_by:
-            found.append(
-                "They have no time or sequence, so two changes to one row on a date are quarantined."
-            )
+            found.append("With no time or sequence, two changes to a row on one date clash.")
         if self.maker == "AWS DMS":
-            found.append(
-                "A full load (LOAD*) has no date: copy it in under a date before the first."
-            )
+            found.append("A full load (LOAD*) has no date: copy it in under one before the first.")
         return found
 
 

@@ -107,7 +107,7 @@ def past_deadline(
     dataset: Dataset, first: date | None, now: datetime, last: date | None = None
 ) -> list[date]:
     """The dates whose deadline has passed. `ready.since` says when the dataset began."""
-    since = dataset.ready.since
+    since = dataset.ready.since and dataset.timetable(()).first
     if dataset.deadline is None or not (first or since):
         return []
     newest = min(now.date() + timedelta(days=1), last or date.max)

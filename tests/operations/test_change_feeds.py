@@ -1,0 +1,55 @@
+"""`dq init --from` on change records. The project that it writes must give the source's table."""
+
+import json
+
+import pytest
+from support.project import read_delta
+
+from dq import config, pipeline
+from dq.operations.recommend import project_from
+
+# By date: what happened to which row. The table has a column `op` of its own.
+CHANGES = {
+    "2026-06-01": [("c", n, "a") for n in range(1, 21)] + [("u", 2, "b"), ("u", 2, "c")],
+    "2026-06-02": [("c", n, "a") for n in range(21, 41)] + [("d", 1, None), ("u", 3, "b")],
+}
+TABLE = dict.fromkeys(range(2, 41), "a") | {2: "c", 3: "b"}
+
+
+def debezium(at, op, number, value, **source):
+    row = {"order_no": number, "op": value}
+    images = {"before": row, "after": None} if op == "d" else {"before": None, "after": row}
+    return {**images, "source": {"ts_ms": 1780000000000, **source}, "op": op, "ts_ms": 1}
+
+
+def flattened(at, op, number, value):
+    return {"order_no": number, "v": value, "__op": op, "__source_ts_ms": at}
+
+
+FORMS = {
+    "postgres": lambda *change: debezium(*change, lsn=change[0]),
+    "mysql": lambda *c: {
+        "schema": None,
+        "payload": debezium(*c, file="bin.000001", pos=c[0], row=0),
+    },
+    "flattened": flattened,
+    "dms": lambda at, op, number, value: (
+        f"{op.replace('c', 'i').upper()},2026-06-01 10:00:00.{at:06},{number},{value or ''}"
+    ),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_change_feed_gets_its_settings(tmp_path, form):
+    for first, (day, changes) in enumerate(CHANGES.items()):
+        records = [FORMS[form](at, *change) for at, change in enumerate(changes, 100 * first + 1)]
+        lines = ["Op,stamp,order_no,v", *records] if form == "dms" else map(json.dumps, records)
+        path = tmp_path / "orders" / day / f"part.{'csv' if form == 'dms' else 'jsonl'}"
+        path.parent.mkdir(parents=True)
+        path.write_text("\n".join(lines))
+    project_from(tmp_path / "orders", tmp_path / "project")
+    dataset = config.load(tmp_path / "project").dataset("orders")
+    assert [attempt.causes for attempt in pipeline.run_dataset(dataset)] == [[], []]
+    rows = read_delta(dataset.curated_url)
+    assert dict(rows.select("order_no", "v" if "v" in rows.columns else "op").rows()) == TABLE
+    assert rows.height == len(TABLE)
