@@ -115,7 +115,7 @@ class References:
             before, state = state, self._state(project, settings, url)
             if state == before:
                 break
-        return Opened(Reference(source if state.version else settled(source, _whole), alias), state)
+        return Opened(Reference(settled(source, _whole), alias), state)
 
     def _state(self, project: Project, settings: ReferenceSettings, url: str) -> State:
         if not settings.dataset:

@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 import polars as pl
+import pytest
 from support.cluster import contents, orders, orders_project, recorded
 from support.project import OPEN_GATE, Project
 
@@ -93,6 +94,18 @@ def test_large_dates_that_outgrow_clash_and_block(tmp_path, cluster, in_pieces):
         project.deliver("2026-01-02", "id,at,n\n4,2,6\n5,2,7\n")
     assert assert_same(*projects)[0].withdrawn == 1
     assert projects[1].curated().filter(id=3)["n"].item() == 3
+
+
+@pytest.mark.parametrize("mode", ["merge", "snapshot"])
+def test_deletes_and_snapshots_out_of_order(tmp_path, cluster, in_pieces, mode):
+    settings = {"key": "id", "order_by": ["at", "n"], "delete_when": "n = 0", "mode": mode}
+    settings |= {"select": "id, at, n + 0 as n", "gate": OPEN_GATE | {"max_deleted": 1}}
+    projects = both_ways(tmp_path, cluster, 'ColumnValues "n" < 9', **settings)
+    for day, rows in [(3, "1,3,0\n2,3,9\n3,3,1"), (1, "1,1,1\n2,1,1\n4,1,1"), (3, "2,3,9\n4,3,0")]:
+        for project in projects:
+            project.deliver(f"2026-01-0{day}", f"id,at,n\n{rows}\n")
+        assert [attempt.outcome for attempt in assert_same(*projects)] == ["published"]
+    assert sorted(projects[1].curated()["id"]) == {"merge": [1, 2], "snapshot": [2]}[mode]
 
 
 def test_withdrawn_keys_are_counted_across_workers(tmp_path, cluster):

@@ -5,9 +5,11 @@ import signal
 import socket
 import subprocess
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import psutil
 import pytest
+import yaml
 from support.browser import chromium
 from support.prefect_server import eventually
 
@@ -102,6 +104,20 @@ def test_reprocess_from_the_ui_and_read_the_artifact(site, server):
         lambda: server.post("logs/filter", logs={"flow_run_id": {"any_": [run["id"]]}})
     )
     assert not any("Traceback" in line["message"] for line in logs)
+
+
+def test_a_publish_starts_the_dataset_that_waits_for_it(site, server):
+    waiting = f"{site.name}-after"
+    references = {"c": {"dataset": site.name}}
+    site.configure(top={"defaults": {"raw": "raw/{date}.csv", "rules": "rules.dqdl"}})
+    project = yaml.safe_load(Path(site.config).read_text())
+    project["datasets"][waiting] = {"references": references}
+    Path(site.config).write_text(yaml.safe_dump(project))
+    with serving(site, server):
+        site.launch([site.arrive(1), site.arrive(2)])
+        eventually(lambda: [run for run in server.runs(waiting) if run["end_time"]])
+    [run] = server.runs(waiting)
+    assert run["state_name"] == "Published" and "(2 dates)" in run["name"]
 
 
 def test_a_late_scheduled_run_that_is_killed_alerts_about_its_own_date(site, server):

@@ -8,6 +8,7 @@ import shutil
 from datetime import date, timedelta
 from pathlib import Path
 
+import polars as pl
 from support.project import read_delta
 
 from dq import config, pipeline
@@ -35,6 +36,27 @@ def test_format_1(tmp_path):
     assert rows_by_day() == {"24": 80, "25": 198, "27": 120}
     opened = read_delta(dataset.quarantine_url).filter(_dq_status="held")
     assert opened.height == 100
+
+
+def test_format_1_takes_deletes(tmp_path):
+    """Its contract has one name as order_by, and its versions have no kind."""
+    shutil.unpack_archive(Path(__file__).with_name("format-1.tar.xz"), tmp_path)
+    path = tmp_path / "dq.yaml"
+    path.write_text(
+        path.read_text().replace("    key:", "    delete_when: status = 'GONE'\n    key:")
+    )
+    dataset = config.load(tmp_path).dataset("orders")
+    before = read_delta(dataset.curated_url).sort("order_id")
+    gone = before.filter(dt="2026-06-27").head(5).drop("dt").with_columns(status=pl.lit("GONE"))
+    (raw := tmp_path / "raw/orders/dt=2026-06-28/deletes.csv").parent.mkdir()
+    gone.write_csv(raw)
+    assert [attempt.deleted for attempt in pipeline.run_dataset(dataset)] == [5]
+    maintain(Lake(dataset), timedelta(0))
+    pipeline.gate_date(dataset, date(2026, 6, 24), pipeline.Request("reprocess"))
+    assert read_delta(dataset.curated_url).height == before.height - 5
+    gone.with_columns(order_id=-pl.col("order_id")).write_csv(raw)
+    pipeline.run_dataset(dataset)
+    assert read_delta(dataset.curated_url).sort("order_id").equals(before)
 
 
 def test_format_1_with_mixed_files_of_versions(tmp_path):

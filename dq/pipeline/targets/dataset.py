@@ -8,7 +8,7 @@ from functools import partial
 
 from dq import storage
 from dq.config import Dataset
-from dq.core.errors import DataFault, NotReady, Stale
+from dq.core.errors import Conflict, DataFault, NotReady, Stale
 from dq.core.records import Attempt, Cause
 from dq.lake import Lake
 from dq.lake.contract import Contract
@@ -181,6 +181,10 @@ class DatasetTarget:
         again = self._planned(found, plan.admission, self._update(found, plan.admission)).plan
         if again is None:  # The Choice would now be another.
             raise Stale
+        # Versions are written before the swap, so they must come from one state of the lake.
+        self.lake.curated.refresh()
+        if self.lake.curated.version != again.version:
+            raise Conflict
         return again
 
     def _require_current(self, found: EvaluatedDate) -> None:
