@@ -56,6 +56,8 @@ def run(args: argparse.Namespace) -> int:
 
 def _jobs(args: argparse.Namespace) -> list[tuple[str, "Dataset | None"]]:
     """Each rules file, with each of the project's datasets that has it, if there is a project."""
+    if len(args.files) == 1 and args.files[0].endswith((".yaml", ".yml")):
+        args.config, args.files = args.files[0], []
     if args.files and args.config == "dq.yaml" and not os.path.exists(args.config):
         return [(path, None) for path in args.files]
     from dq import config

@@ -43,7 +43,8 @@ class MergePlanner(Planner):
 
         wins = HAS_NEW & beats_rival(self.day, shape)
         met = self._compared(against, Side(rivals), Side(incoming))
-        buried = self._compared(against, self._deletes_near(deletes, incoming), Side(incoming))
+        earlier = self._deletes_near(deletes, incoming)
+        buried = self._compared(against, earlier, Side(incoming)) if earlier.files else met.clear()
         reopened = self._reopened(own if kept or update.deletes else [], undone, incoming, stored)
         keys = key_names(shape)
         best = newest(reopened.select(keys), self.live(kept), shape, self.staging.executor)
@@ -96,14 +97,12 @@ class MergePlanner(Planner):
         stored: Sequence[DataFile],
     ) -> pl.DataFrame:
         """The keys that an earlier attempt may have won for the date, and this one may not."""
-        deleted = Side(undone, self.reader.scan, pl.col("kind") == DELETE)
-        present = Side(overlapping(stored, undone, self.shape.key))
-        return pl.concat(
-            [
-                self._compared(weakened, Side(own), Side(incoming)),
-                self._compared(still_absent, deleted, present, Side(incoming)),
-            ]
-        )
+        found = [self._compared(weakened, Side(own), Side(incoming))]
+        if undone:
+            deleted = Side(undone, self.reader.scan, pl.col("kind") == DELETE)
+            present = Side(overlapping(stored, undone, self.shape.key))
+            found.append(self._compared(still_absent, deleted, present, Side(incoming)))
+        return pl.concat(found)
 
     def _split(self, leaving: dict[DataFile, pl.Series]) -> tuple[list[DataFile], list[DataFile]]:
         shape, staging = self.shape, self.staging

@@ -1,5 +1,7 @@
 """Rule types written in Python, and results under pytest."""
 
+from pathlib import Path
+
 import polars as pl
 import pytest
 from support.plugins import own_rule_types  # noqa: F401
@@ -53,6 +55,14 @@ def test_a_faulty_function_is_an_error_that_quotes_no_cell(test, problem):
     dq.rule_type("Faulty")(test)
     result = judged('Faulty "word"')
     assert result.status == "ERROR" and problem in result.message and "secret" not in result.message
+
+
+def test_the_manuals_example_runs():
+    page = (Path(__file__).parents[2] / "docs/python.md").read_text()
+    exec(
+        page.partition("## Your own rule types")[2].split("```")[1].removeprefix("python"),
+        {"__name__": "page"},
+    )
 
 
 def test_a_built_in_type_cannot_be_replaced():

@@ -159,8 +159,8 @@ def test_a_dry_run_predicts_the_changes_and_writes_nothing(project, capsys):
     before = sorted(project.folder.rglob("*"))
     assert project.dq("run", "d", "--dry-run", "--json") == 0
     assert [entry["changes"] for entry in printed(capsys)] == [
-        {"added": 1, "changed": 0, "withdrawn": 1},
-        {"added": 1, "changed": 1, "withdrawn": 0},
+        {"added": 1, "changed": 0, "deleted": 0, "withdrawn": 1},
+        {"added": 1, "changed": 1, "deleted": 0, "withdrawn": 0},
     ]
     assert sorted(project.folder.rglob("*")) == before
 

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 from support.faults import Killed, at_write, raising
 from support.model import GONE, JUNK, LIMIT, File, Model
-from support.project import Project
+from support.project import Project, stored_snapshots
 
 from dq import pipeline
 from dq.core.errors import StorageError
@@ -156,11 +156,21 @@ class Convergence(RuleBasedStateMachine):
                 assert attempt.replaced == len(changed - withdrawn)
             else:
                 assert rows.deleted == len(winning) - len(published)
+            if self.model.snapshot:
+                require_equal(stored_snapshots(Lake(self.dataset), self.columns), self.snapshots())
             self.steps["rows deleted"] += attempt.deleted
             self.steps["snapshots"] += self.model.snapshot
         self.note_judged(day)
         self.unfinished.discard(day)
         self.steps[f"attempts {verdict.outcome}"] += 1
+
+    def snapshots(self):
+        """Each published snapshot's rows, and the keys that it keeps as they were."""
+        for day, verdict in self.model.published.items():
+            rows = [row for row in verdict.winners if not self.model.is_delete(row)]
+            yield from ((str(day), *self.cells(row)) for row in rows)
+            kept = verdict.kept - {row[0] for row in verdict.winners} - {None, JUNK}
+            yield from ((str(day), *self.cells((key, None, None))) for key in kept)
 
     def note_judged(self, day):
         self.judged[day] = dict(self.model.raw[day])

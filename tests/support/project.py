@@ -10,6 +10,7 @@ from deltalake import DeltaTable
 
 from dq import config, pipeline, storage
 from dq.cli import main
+from dq.lake import versions
 from dq.lake.ledger import Ledger
 
 OPEN_GATE = {"min_score": 0, "max_quarantined": 1, "max_withdrawn": 1}
@@ -93,6 +94,23 @@ class Project:
     def dq(self, *arguments):
         """Run the command in this process; read what it printed with capsys."""
         return main([*map(str, arguments), "--config", str(self.path)])
+
+
+def stored_snapshots(lake, columns):
+    """Every published snapshot, put together again from curated and versions, the last first."""
+    shape = lake.shape(lake.registry())
+    reader, table = lake.versions.reader(shape), {}
+    days = sorted(map(str, filter(lake.curated.snapshot_attempt, lake.ledger.dates())))
+    for day in reversed(days):
+        counts = pl.col(versions.ATTEMPT) == lake.curated.snapshot_attempt(day)
+        found = [
+            reader.scan(f).filter(counts) for f in lake.versions.table.files() if f.partition == day
+        ]
+        found += [file.scan() for file in lake.curated.files_of(day) if day == days[-1]]
+        for row in (row for rows in found for row in rows.collect().to_dicts()):
+            table[tuple(row[name] for name in shape.key)] = row
+        present = (row for row in table.values() if row.get(versions.KIND) != versions.DELETE)
+        yield from ((day, *map(row.get, columns)) for row in present)
 
 
 def around(name, action):

@@ -35,9 +35,9 @@ class DeleteWhen:
 
     @classmethod
     def on(cls, reader: DateReader, source: Source) -> "DeleteWhen | None":
-        dataset, stored = reader.lake.dataset, reader.contract.registry.stored_types()
-        if not (dataset.delete_when and source.schema):
+        if not ((dataset := reader.lake.dataset).delete_when and source.schema):
             return None
+        stored = reader.contract.registry.stored_types()
         return cls(reader, _predicate(dataset, source, stored, dataset.clock_for(reader.day)))
 
     def set_apart(self, source: Source, needed: Sequence[str]) -> Source:
