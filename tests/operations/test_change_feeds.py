@@ -17,7 +17,7 @@ TABLE = dict.fromkeys(range(2, 41), "a") | {2: "c", 3: "b"}
 
 
 def debezium(at, op, number, value, **source):
-    row = {"order_no": number, "op": value}
+    row = {"order_no": number, "op": value, "shop_id": 0 if op == "d" else 7}
     images = {"before": row, "after": None} if op == "d" else {"before": None, "after": row}
     return {**images, "source": {"ts_ms": 1780000000000, **source}, "op": op, "ts_ms": 1}
 

@@ -156,8 +156,6 @@ class Convergence(RuleBasedStateMachine):
                 assert attempt.replaced == len(changed - withdrawn)
             else:
                 assert rows.deleted == len(winning) - len(published)
-            if self.model.snapshot:
-                require_equal(stored_snapshots(Lake(self.dataset), self.columns), self.snapshots())
             self.steps["rows deleted"] += attempt.deleted
             self.steps["snapshots"] += self.model.snapshot
         self.note_judged(day)
@@ -369,6 +367,8 @@ class Convergence(RuleBasedStateMachine):
         stored = map(self.as_in_the_model, self.curated().iter_rows(named=True))
         wanted = ((str(day), *self.cells(row), *row[3]) for day, row in self.model.curated())
         require_equal(stored, wanted)
+        if self.model.snapshot:
+            require_equal(stored_snapshots(Lake(self.dataset), self.columns), self.snapshots())
 
         opened = self.project.open_rows().to_dicts()
         for day in set(self.model.raw) - self.unfinished:

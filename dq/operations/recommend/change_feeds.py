@@ -12,7 +12,7 @@ from dq.config import Dataset, Project
 from dq.core.columns import column
 from dq.core.source import settled
 from dq.operations.recommend.dated import DatedSource
-from dq.operations.recommend.keys import is_identifier
+from dq.operations.recommend.keys import LONGEST_KEY, is_identifier
 from dq.pipeline.rows.deletes import as_rules_see
 from dq.pipeline.rows.selected import read_through
 
@@ -140,18 +140,19 @@ def _only(ops: pl.Series, letters: str) -> bool:
 
 
 def _key_of(names: list[str], inserted: pl.DataFrame, deleted: pl.DataFrame) -> list[str]:
-    """What deletes carry, if that is not all; or else `id`, or the identifiers that come first."""
-    carried = [name for name in names if name in deleted.columns and deleted[name].count()]
-    identifiers = list(takewhile(is_identifier, names))
-    # A column that is empty in deletes but not in inserts shows that they carry only the key.
-    blanked = any(
-        name not in carried and name in inserted.columns and not inserted[name].has_nulls()
-        for name in names
-    )
-    choices = [carried] if carried and blanked and inserted.height else []
+    """What deletes carry, if that is little; or else `id`, or the identifiers that come first."""
+    carried = [name for name in names if name in deleted.columns and not _is_blank(deleted[name])]
+    few = 0 < len(carried) < len(names) and len(carried) <= LONGEST_KEY
+    choices = [carried] if few and (len(carried) == 1 or all(map(is_identifier, carried))) else []
     choices += [[name] for name in names if name.lower() == "id"]
+    identifiers = list(takewhile(is_identifier, names))
     choices += [identifiers[:count] for count in range(1, len(identifiers) + 1)]
     return next((key for key in choices if _identifies(key, inserted, deleted)), [])
+
+
+def _is_blank(values: pl.Series) -> bool:
+    """In a delete, Debezium fills the columns that may not be NULL with zeros and empty text."""
+    return not any(values.to_physical().to_list())
 
 
 def _identifies(key: list[str], inserted: pl.DataFrame, deleted: pl.DataFrame) -> bool:
