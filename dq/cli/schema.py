@@ -179,9 +179,9 @@ def _candidate(args: argparse.Namespace, since: date | None) -> tuple["Dataset",
 
 def _judge_of_date(dataset: "Dataset", when: date, judged_under: int | None) -> Judge:
     from dq.core.source import Source, settled
-    from dq.ingest import open_files
     from dq.lake import Lake
     from dq.pipeline.raw.discovery import files_of
+    from dq.pipeline.raw.reader import DateReader
     from dq.schema.review import review
 
     def read_through(source: Source) -> Source:
@@ -190,8 +190,9 @@ def _judge_of_date(dataset: "Dataset", when: date, judged_under: int | None) -> 
         return source
 
     def judge(registry: "Registry", mode: Mode) -> "Review":
-        options = Lake(dataset).read_options(when, registry)
-        found = settled(open_files(files, options), read_through)
+        lake = Lake(dataset)
+        reader = DateReader(lake, when, lake.curated.contract().but(registry=registry))
+        found = reader.select(settled(reader.open(files), read_through)).source
         return review(
             registry, found.schema, found.partial, dataset.columns, mode, str(when), judged_under
         )

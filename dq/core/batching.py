@@ -52,8 +52,8 @@ class Stacked:
 
 
 def _may_follow(last: Batch, batch: Batch) -> bool:
-    """Rejects belong to their batch's `file`, so such a batch stays alone."""
-    whole = all(each.rejects is None and each.files is None for each in (last, batch))
+    """Rejects belong to their batch's `file`, and a subclass has more: such batches stay alone."""
+    whole = all(type(b) is Batch and b.rejects is None and b.files is None for b in (last, batch))
     alike = last.text.keys() == batch.text.keys() and last.rows.dtypes == batch.rows.dtypes
     return whole and alike and last.file != batch.file
 

@@ -9,11 +9,13 @@ import polars as pl
 
 from dq import storage
 from dq.core.errors import ConfigError, did_you_mean
-from dq.core.source import Batch, Source
+from dq.core.source import Batch, Source, settled
 from dq.ingest import open_data, open_files
 from dq.ingest.options import ReadOptions
 from dq.operations.recommend.layout import date_columns, date_in, dated_part
 from dq.pipeline.raw.discovery import files_by_date
+from dq.pipeline.rows.deletes import as_rules_see
+from dq.pipeline.rows.selected import read_through
 
 if TYPE_CHECKING:
     from dq.config import Dataset
@@ -71,6 +73,8 @@ def of_dataset(dataset: "Dataset", span: DateRange) -> DatedSource:
         raise ConfigError(f"{dataset.place_of('raw')}: no raw files for these dates")
     dates = {file: day for day, files in found.items() for file in files}
     source = open_files(list(dates), dataset.read_options())
+    if dataset.select or dataset.delete_when:
+        source = as_rules_see(dataset, settled(source, read_through))
     return DatedSource(source, {file.url: day for file, day in dates.items()})
 
 

@@ -15,6 +15,7 @@ from dq.config.raw_pattern import RawPattern
 from dq.core.errors import ConfigError
 from dq.ingest import is_hidden, open_files
 from dq.ingest.options import CsvOptions, ReadOptions
+from dq.operations.recommend.change_feeds import ChangeFeed, recognise
 from dq.operations.recommend.dated import DatedSource
 from dq.operations.recommend.layout import date_in, pattern_of
 from dq.operations.recommend.nulls import null_words
@@ -49,8 +50,8 @@ def project_from(path: str | os.PathLike[str], folder: str | os.PathLike[str]) -
     texts = {folder / "dq.yaml": "lake: lake\ndatasets:\n"}
     for feed in feeds:
         nulls = null_words(list(feed.files))
-        advice = advice_for(feed, nulls)
-        texts[folder / "dq.yaml"] += settings_of(feed, nulls, advice)
+        advice, changes = advice_for(feed, nulls)
+        texts[folder / "dq.yaml"] += settings_of(feed, nulls, advice, changes)
         texts[folder / f"{feed.name}.dqdl"] = advice.ruleset
     copies = {target: file for feed in feeds for target, file in copies_of(feed, folder).items()}
     refuse_existing([*texts, *copies])
@@ -136,20 +137,24 @@ def copies_of(feed: Feed, folder: Path) -> dict[Path, FileInfo]:
     return {dated / f"dt={day}" / flat[file]: file for file, day in feed.files.items()}
 
 
-def advice_for(feed: Feed, nulls: list[str]) -> Recommendation:
+def advice_for(feed: Feed, nulls: list[str]) -> tuple[Recommendation, ChangeFeed | None]:
     options = ReadOptions(csv=CsvOptions(null_values=tuple(nulls)), for_lake=True)
     dates = {file.url: day for file, day in feed.files.items()}
-    return recommend(profile(DatedSource(open_files(list(feed.files), options), dates)))
+    data, changes = recognise(DatedSource(open_files(list(feed.files), options), dates))
+    return recommend(profile(data), has_versions=bool(changes)), changes
 
 
-def settings_of(feed: Feed, nulls: list[str], advice: Recommendation) -> str:
+def settings_of(
+    feed: Feed, nulls: list[str], advice: Recommendation, changes: ChangeFeed | None
+) -> str:
     settings: dict[str, object] = {"raw": feed.pattern, "rules": f"{feed.name}.dqdl"}
     if nulls:
         settings["csv"] = {"null_values": nulls}
     if "dt" in map(str.lower, advice.types):
         settings["partition_column"] = "dq_date"
     settings["columns"] = advice.types
-    lines = as_yaml({feed.name: settings}).splitlines()
+    lines = as_yaml({feed.name: changes.added_to(settings) if changes else settings}).splitlines()
+    lines += [f"  {comment(remark)}" for remark in changes.remarks()] if changes else []
     if advice.key:
         lines += [
             "  # Each date replaces its own rows. To keep one row per key across dates instead:",

@@ -32,11 +32,12 @@ class Recommendation:
     key: list[str]  # An identifier that is unique within each date, if there is one.
 
 
-def recommend(profile: Profile) -> Recommendation:
+def recommend(profile: Profile, has_versions: bool = False) -> Recommendation:
+    """Rows that are versions of a key may repeat it."""
     if not profile.rows.total():
         raise ConfigError("there are no rows to learn from; choose other files or dates")
     usable = [column for column in profile.columns if not unusable(column)]
-    key = find_key(profile, usable)
+    key = None if has_versions else find_key(profile, usable)
     sections = [volume(profile), *repeats(key, profile.rows.total())]
     room = MAX_RULES - sum(len(section.rules) for section in sections)
     if len(usable) > room:
