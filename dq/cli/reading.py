@@ -3,7 +3,7 @@
 import argparse
 
 from dq.core.errors import ConfigError
-from dq.ingest.options import FORMATS, ColumnSpec, CsvOptions, ReadOptions
+from dq.ingest.options import FORMATS, ColumnSpec, CsvOptions, JsonOptions, ReadOptions
 
 
 def add_read_options(parser: argparse.ArgumentParser) -> None:
@@ -11,6 +11,10 @@ def add_read_options(parser: argparse.ArgumentParser) -> None:
     add("--input-format", choices=FORMATS, help="the files' format (default: by their names)")
     add("--column", action="append", default=[], dest="column_types", metavar="NAME=TYPE",
         help="declare a type, as in 'amount=decimal(12,2)'; repeatable")  # fmt: skip
+    add("--column-format", action="append", default=[], metavar="NAME=FORMAT",
+        help="of a declared column: epoch_ms, currency, %%d-%%b-%%y...; repeatable")  # fmt: skip
+    add("--truncate", action="append", default=[], metavar="NAME",
+        help="a timestamp column whose nanoseconds may be cut; repeatable")  # fmt: skip
     add("--null", action="append", default=[], dest="null_values", metavar="TEXT",
         help="text that means NULL, even in a text column; repeatable")  # fmt: skip
     add("--delimiter", metavar="CHAR", help="the field separator, or 'tab' (default: detected)")
@@ -21,6 +25,12 @@ def add_read_options(parser: argparse.ArgumentParser) -> None:
     add("--timestamp-format", metavar="PATTERN", help="such as '%%d/%%m/%%Y %%H:%%M'")
     add("--timezone", default="UTC", help="the zone of times that name none (default: UTC)")
     add("--skip-rows", type=int, metavar="N", help="lines above the header (default: detected)")
+    add("--skip-footer", type=int, metavar="N", help="records at the end that are not data")
+    add("--header", type=_header, metavar="NAMES",
+        help="names for files without a header, as in id,name; or true, or false")  # fmt: skip
+    add("--quote", metavar="CHAR", help="the quote, or 'none' (default: a double quote)")
+    add("--escape", metavar="CHAR", help="a backslash, or 'none' (default: quotes are doubled)")
+    add("--json-records", metavar="PATH", help="where the records are, as in data.items, or '.'")
     add("--sheet", help="the sheet of a workbook (default: the first)")
 
 
@@ -35,15 +45,36 @@ def read_options(args: argparse.Namespace) -> ReadOptions:
             date_format=args.date_format,
             timestamp_format=args.timestamp_format,
             skip_rows=args.skip_rows,
+            header=args.header,
+            quote=args.quote,
+            escape=args.escape,
+            skip_footer=args.skip_footer,
         )
-        columns = dict(map(_declared, args.column_types))
-        return ReadOptions(csv, columns, args.timezone, args.sheet, args.input_format)
+        records, kind = JsonOptions(args.json_records), args.input_format
+        return ReadOptions(csv, _columns(args), args.timezone, args.sheet, kind, json=records)
     except ValueError as error:
         raise ConfigError(str(error)) from None
 
 
-def _declared(argument: str) -> tuple[str, ColumnSpec]:
-    name, _, dtype = argument.rpartition("=")
-    if not name:
-        raise ValueError(f'--column takes NAME=TYPE, not "{argument}"')
-    return name, ColumnSpec(type=dtype)
+def _header(argument: str) -> bool | tuple[str, ...]:
+    return {"true": True, "false": False}.get(argument.lower(), tuple(argument.split(",")))
+
+
+def _columns(args: argparse.Namespace) -> dict[str, ColumnSpec]:
+    types = dict.fromkeys(args.truncate, "timestamp") | _pairs(
+        "--column", "TYPE", args.column_types
+    )
+    formats = _pairs("--column-format", "FORMAT", args.column_format)
+    for name in formats.keys() - types.keys():
+        raise ValueError(f"--column-format needs the column's type too: add --column {name}=TYPE")
+    return {
+        name: ColumnSpec(dtype, format=formats.get(name), truncate=name in args.truncate)
+        for name, dtype in types.items()
+    }
+
+
+def _pairs(option: str, value: str, arguments: list[str]) -> dict[str, str]:
+    for argument in arguments:
+        if not argument.rpartition("=")[0]:
+            raise ValueError(f'{option} takes NAME={value}, not "{argument}"')
+    return {name: text for name, _, text in (each.rpartition("=") for each in arguments)}

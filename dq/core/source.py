@@ -23,7 +23,7 @@ class Batch:
     file: str
     # Each row's 1-based record number in its file, or the first one's if they are consecutive.
     positions: pl.Series | int = 1
-    # The original text of the columns that were converted, aligned with `rows`.
+    # The original text of converted columns, aligned with `rows`. `as_text` supplies the others'.
     text: Mapping[str, pl.Series] = field(default_factory=dict)
     # Values that do not fit: `index` (UInt32, into `rows`), `column`, `reason`.
     misfits: pl.DataFrame | None = None
@@ -69,12 +69,14 @@ class Source:
     schema: pl.Schema
     shards: Sequence[Shard]
     files: Sequence[FileInfo] = ()
-    # Columns that were text in the files and have another type here; `Batch.text` has them.
+    # Columns that were text in the files and have another type here.
     from_text: frozenset[str] = frozenset()
     # Columns that some of the files lack. Their rows have NULL there.
     partial: frozenset[str] = frozenset()
     # Columns that may have misfits or be outgrown, which only reading them brings to light.
     converted: frozenset[str] = frozenset()
+    # What each column's text has shown of its notation, for `ReadOptions.remembered`.
+    notations: Mapping[str, frozenset[str]] = field(default_factory=dict)
 
     @property
     def retyped(self) -> frozenset[str]:

@@ -8,6 +8,7 @@ import polars as pl
 
 from dq.core.codes import decoded
 from dq.core.source import Batch, Shortcut, Source
+from dq.ingest.values.render import rendered
 from dq.rules.fields import CODED, TEXT, VALUE
 
 ROW = "row"  # Always there, so that a frame has its height even if no rule reads a column.
@@ -58,9 +59,8 @@ class Reading:
     def _column(self, batch: Batch, name: str) -> pl.Series:
         column = name.partition(":")[2]
         values = batch.rows.get_column(column).alias(name)
-        if name.startswith(TEXT):  # In a folder of mixed formats, some files had no text to keep.
-            text = batch.text.get(column)
-            return values.cast(pl.String) if text is None else text
+        if name.startswith(TEXT):
+            return rendered(batch.text.get(column, values))
         return decoded(values) if name.startswith(VALUE) and column in self._coded else values
 
 

@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from dq.ingest.names import is_hidden
-from dq.ingest.options import ColumnSpec, Corrections, CsvOptions, ReadOptions
+from dq.ingest.options import ColumnSpec, Corrections, CsvOptions, JsonOptions, ReadOptions
 
 if TYPE_CHECKING:
     from dq.ingest.opening import open_data, open_files
@@ -14,6 +14,7 @@ __all__ = [
     "ColumnSpec",
     "Corrections",
     "CsvOptions",
+    "JsonOptions",
     "ReadOptions",
     "as_text",
     "is_hidden",

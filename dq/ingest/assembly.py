@@ -1,7 +1,7 @@
 """Opened files, joined into one source."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 
@@ -11,13 +11,14 @@ from dq.core.batching import gathered
 from dq.core.errors import DataFault
 from dq.core.source import Outgrown, Source
 from dq.ingest import inference
-from dq.ingest.columns import known_column, match_names
+from dq.ingest.columns import Column, known_column, match_names
 from dq.ingest.limits import batch_rows
-from dq.ingest.options import Corrections, ReadOptions
+from dq.ingest.options import Corrections, ReadOptions, folded
 from dq.ingest.parts import Part, parts_of, runs
 from dq.ingest.plan import Typing
-from dq.ingest.raw import ParsedPiece, RawTable, Style
+from dq.ingest.raw import VALUE, ParsedPiece, RawTable, Style
 from dq.ingest.shards import TypedShard, census, full_census, planned, settled_plan
+from dq.ingest.values.render import rendered
 from dq.storage import FileInfo
 
 SAMPLE_VALUES = 2000
@@ -39,6 +40,8 @@ def assemble(
         parts += parts_of(table, names, options, (corrections or {}).get(table.url, {}))
     for name in (name for part in parts for name in part.names.values()):
         given.setdefault(name, [None])  # A correction may bring a column that no file has.
+    if name := _repeating_the_date(parts, given, options):
+        del given[name]
     columns = {name: known_column(name, dtypes, options) for name, dtypes in given.items()}
     styles = {table.style for table in tables}
     plan = Typing(columns, {style: inference.configured(style, options) for style in styles})
@@ -47,7 +50,9 @@ def assemble(
         for name, column in columns.items()
         if corrections or any(dtype != column.start for dtype in given[name])
     )
-    source = Source(pl.Schema(), [], tuple(files), partial=_partial(matched), converted=cast)
+    source = Source(
+        pl.Schema(), [], tuple(files), partial=_partial(matched) & set(columns), converted=cast
+    )
     groups = list(gathered(parts, lambda part: part.piece.load, 1, overshoot=False))
     if styles != {Style.TYPED} and len(groups) == 1 and _is_small(parts, len(columns)):
         return _typed_at_once(source, plan, groups)
@@ -58,6 +63,32 @@ def _partial(matched: Sequence[Mapping[str, str]]) -> frozenset[str]:
     with_columns = [set(names.values()) for names in matched if names]
     holders = Counter(name for names in with_columns for name in names)
     return frozenset(name for name, count in holders.items() if count < len(with_columns))
+
+
+def _repeating_the_date(
+    parts: Sequence[Part], names: Iterable[str], options: ReadOptions
+) -> str | None:
+    """The column that is named as the lake's partition, if every value in it is that date."""
+    if not options.partition:
+        return None
+    partition, day = options.partition
+    name = next((name for name in names if folded(name) == folded(partition)), None)
+    if name is None or options.role_of(name) != "value":
+        return None
+    spelled = [str(day), f"{day:%Y%m%d}", f"{day:%Y/%m/%d}"]
+    # A corrected record has no such column, since quarantine has none.
+    for part in (part for part in parts if name in part.names.values()):
+        for records in part.read({name: None}):
+            for values in records.frame:
+                if not rendered(values).alias(VALUE).is_in(spelled).fill_null(False).all():
+                    return None
+    return name
+
+
+def _is_open(column: Column) -> bool:
+    """Whether its type is unknown, or its decimal mark is yet to be learnt."""
+    fractions = column.start.is_numeric() and not column.start.is_integer()
+    return column.surveyed and (column.start == pl.Null or (fractions and not column.remembered))
 
 
 def _is_small(parts: Sequence[Part], width: int) -> bool:
@@ -74,7 +105,7 @@ def _typed_at_once(source: Source, plan: Typing, groups: Groups) -> Source:
         lazy = planned(source, final, groups)
         return replace(lazy, shards=[TypedShard(list(shard.read())) for shard in lazy.shards])
 
-    unknown = [name for name, c in plan.columns.items() if c.surveyed and c.start == pl.Null]
+    unknown = [name for name, column in plan.columns.items() if _is_open(column)]
     try:
         return typed(plan.decided(full_census(plan, groups, unknown), complete=True))
     except (Outgrown, DataFault):

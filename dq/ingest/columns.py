@@ -1,5 +1,6 @@
 """Which column each name in each file means, and what is known of it before values are read."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -10,11 +11,13 @@ from dq.ingest import inference
 from dq.ingest.advice import type_line
 from dq.ingest.lake_types import for_lake
 from dq.ingest.limits import check_columns
-from dq.ingest.options import ColumnSpec, ReadOptions, Role, folded
+from dq.ingest.options import CURRENCY, ColumnSpec, ReadOptions, Role, folded
 from dq.ingest.raw import RawTable, Style
 from dq.ingest.types import instance, parse_type, type_label, widened
 from dq.ingest.values.convert import EACH_TYPE
 from dq.ingest.values.notation import Evidence, Notation
+
+_ALL_DIGITS = re.compile(r"(%[YymdjHMSs])+")
 
 
 @dataclass(frozen=True)
@@ -28,11 +31,26 @@ class Column:
     notations: Mapping[Style, Notation] = field(default_factory=dict)
     # The sorts of value seen so far; None once all have been, or if they cannot matter.
     seen: Mapping[Style, Evidence] | None = None
+    spec: ColumnSpec = ColumnSpec()
+    remembered: Sequence[str] = ()  # As in `ReadOptions`.
+    learnt: frozenset[str] = frozenset()
 
     @property
     def surveyed(self) -> bool:
         """Whether its values have a say in how it is read."""
-        return self.textual and self.start not in (pl.String, EACH_TYPE)
+        patterned = self.spec.format not in (None, CURRENCY)
+        return self.textual and self.start not in (pl.String, EACH_TYPE) and not patterned
+
+    def given(self, notation: Notation, dated: bool) -> Notation:
+        """With its own settings. `dated` says that some column is known to hold dates."""
+        if (
+            dated and not self.start.is_temporal()
+        ):  # Then %Y%m%d is meant for that one, not for ids.
+            patterns = ("date_format", "timestamp_format")
+            digits = [n for n in patterns if _ALL_DIGITS.fullmatch(getattr(notation, n) or "")]
+            notation = replace(notation, **dict.fromkeys(digits))
+        spec = self.spec
+        return replace(notation, rounds=self.declared, format=spec.format, truncates=spec.truncate)
 
     def decided(
         self,
@@ -41,22 +59,30 @@ class Column:
         given: Mapping[Style, Notation],
     ) -> "Column":
         """With the type and notations that this evidence calls for."""
-        found = {style: evidence.get(style, Evidence()) for style in given}
-        notations = {
-            style: replace(
-                inference.notation_of(tally, beside.get(style, Evidence()), style, given[style]),
-                rounds=self.declared,
-            )
-            for style, tally in found.items()
-        }
+        seen = {s: (evidence.get(s, Evidence()), beside.get(s, Evidence()), s) for s in given}
+        notations = {s: inference.notation_of(*seen[s], given[s], self.remembered) for s in given}
         dtype, total = self.start, inference.pooled(evidence, notations)
         if dtype == pl.Null and not self.declared:
             dtype = inference.exact(inference.inferred(total), total, self.role)
         elif not self.declared:
             dtype = inference.grown(self.name, dtype, total, self.role)
+        if self.role == "order_by" and dtype == pl.String and not self.start.is_integer():
+            raise inference.text_order(self.name, total)
+        may_be_lists = not self.declared and (self.start == pl.Null or self.start.is_integer())
         for style, tally in evidence.items():
             inference.check_decided(self.name, dtype, tally, notations[style])
-        return replace(self, dtype=dtype, notations=notations)
+            open_to_doubt = style is not Style.SEMICOLONS and "," not in (
+                given[style].decimal,
+                *self.remembered,
+            )
+            commas = notations[style].decimal == "," and tally["vote", ","]
+            if may_be_lists and open_to_doubt and commas and dtype.is_numeric():
+                inference.check_no_lists(self.name, tally, seen[style][1])
+        useful = (
+            {".", ","} if dtype.is_numeric() else {"day", "month"} if dtype.is_temporal() else set()
+        )
+        learnt = {lesson for each in seen.values() for lesson in inference.lessons(*each) & useful}
+        return replace(self, dtype=dtype, notations=notations, learnt=frozenset(learnt))
 
 
 def match_names(tables: Sequence[RawTable], options: ReadOptions) -> list[dict[str, str]]:
@@ -69,7 +95,11 @@ def match_names(tables: Sequence[RawTable], options: ReadOptions) -> list[dict[s
         {*spellings, *(folded(old) for old, _ in options.former)} if options.stored else None,
     )
     for table in tables:
-        if known and table.style in (Style.CSV, Style.SEMICOLONS, Style.SHEET):
+        if (
+            known
+            and options.csv.header is None
+            and table.style in (Style.CSV, Style.SEMICOLONS, Style.SHEET)
+        ):
             _require_header(table, known)
         names: dict[str, str] = {}
         for index, own in enumerate(table.schema):
@@ -103,8 +133,8 @@ def _require_header(table: RawTable, known: set[str]) -> None:
     """A first row taken for a header would put its values into messages, as column names."""
     if table.schema and known.isdisjoint(map(folded, table.schema)):
         raise DataFault(
-            f"{table.url}: its first row names none of the dataset's columns; add the header row"
-            " or, if every column was renamed, declare their aliases under columns:"
+            f"{table.url}: its first row names none of the dataset's columns; set csv.header to"
+            " their names if it has no header or, if every column was renamed, declare their aliases under columns:"
         )
 
 
@@ -127,13 +157,13 @@ def known_column(name: str, given: Sequence[pl.DataType | None], options: ReadOp
     if spec.mixed != "cast":
         return Column(name, pl.String() if spec.mixed == "text" else EACH_TYPE, True, textual)
     role, stored = options.role_of(name), instance(options.stored.get(name, pl.Null))
+    remembered = options.remembered.get(name, ())
     if role == "key":
         _require_spelling(name, given, parse_type(spec.type) if spec.type else None, stored)
     if spec.type:
         declared = parse_type(spec.type)
-        return Column(
-            name, for_lake(name, declared) if options.for_lake else declared, True, textual
-        )
+        start = for_lake(name, declared) if options.for_lake else declared
+        return Column(name, start, True, textual, spec=spec, remembered=remembered)
     typed = list(dict.fromkeys(dtype for dtype in given if dtype is not None))
     if options.for_lake or len(typed) > 1:
         typed = [for_lake(name, dtype) for dtype in typed]
@@ -144,7 +174,7 @@ def known_column(name: str, given: Sequence[pl.DataType | None], options: ReadOp
         start = pl.String()
     if role != "value" and start.is_float() and stored.is_integer():
         start = stored  # As when pandas writes whole numbers as doubles, for the sake of a NULL.
-    return Column(name, start, False, textual, role)
+    return Column(name, start, False, textual, role, remembered=remembered)
 
 
 def _require_spelling(

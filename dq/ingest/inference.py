@@ -2,13 +2,13 @@
 
 import functools
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 import polars as pl
 
 from dq.core.errors import DataFault
-from dq.ingest.advice import type_line
+from dq.ingest.advice import columns_line, type_line
 from dq.ingest.limits import check_columns
 from dq.ingest.options import ReadOptions, Role
 from dq.ingest.raw import Style
@@ -38,20 +38,41 @@ def configured(style: Style, options: ReadOptions) -> Notation:
     return replace(dates, decimal=csv.decimal or implied, thousands=csv.thousands)
 
 
-def notation_of(found: Evidence, beside: Evidence, style: Style, given: Notation) -> Notation:
-    """The column's own values decide; failing that, those of the columns `beside` it."""
-    decimal = given.decimal or _winner(found, beside, ".", ",")
+def notation_of(
+    found: Evidence, beside: Evidence, style: Style, given: Notation, remembered: Collection[str]
+) -> Notation:
+    """The column's own values decide; failing that, its earlier dates or the columns `beside` it."""
+    marks = remembered if style.has_own_marks else ()
+    decimal = given.decimal or _choice(found, beside, marks, ".", ",")
     if not given.decimal:
+        commas = found["ambiguous", ","] or found["vote", ","] or "," in marks
         if style is Style.SHEET and (found["vote", "."] or found["ambiguous", "."]):
             # Cells that hold real numbers are rendered with a point, so a comma must not win.
             decimal = None if decimal == "," and found["vote", ","] else "."
-        elif not (
-            decimal or style is Style.SEMICOLONS or found["ambiguous", ","] or found["vote", ","]
-        ):
+        elif not (decimal or style is Style.SEMICOLONS or commas or beside["vote", ","]):
             decimal = "."
-    order = _winner(found, beside, "day", "month")
+    order = _choice(found, beside, remembered, "day", "month")
     day_first = order == "day" if given.day_first is None and order else given.day_first
-    return replace(given, decimal=decimal, day_first=day_first)
+    currency = max((key[1] for key in found if key[0] == "currency"), default=None)
+    return replace(given, decimal=decimal, day_first=day_first, currency=currency)
+
+
+def lessons(found: Evidence, beside: Evidence, style: Style) -> set[str]:
+    """What later dates are to remember."""
+    marks = _winner(found, beside, ".", ",") if style.has_own_marks else None
+    return set(filter(None, [marks, _winner(found, beside, "day", "month")]))
+
+
+def _choice(
+    found: Evidence, beside: Evidence, remembered: Collection[str], *choices: str
+) -> str | None:
+    """Where the dates disagree, only values that have one reading are read."""
+    today, earlier = _winner(found, beside, *choices), set(choices).intersection(remembered)
+    voted = any(found["vote", choice] for choice in choices)
+    doubts = ("date",) if "day" in choices else choices
+    if earlier <= {today} or (voted and not any(found["ambiguous", each] for each in doubts)):
+        return today
+    return earlier.pop() if len(earlier) == 1 and not (today or voted) else None
 
 
 def _winner(found: Evidence, beside: Evidence, *choices: str) -> str | None:
@@ -76,13 +97,45 @@ def check_decided(name: str, dtype: pl.DataType, found: Evidence, notation: Nota
             f'column "{name}": nothing says whether its point or comma marks decimals or'
             ' thousands; set csv.decimal (--decimal) to "." or ","'
         )
+    if sum(key[0] == "currency" for key in found) > 1:
+        raise DataFault(
+            f'column "{name}": its amounts are in several currencies, which a number would not'
+            f" tell apart; add {type_line(name, pl.String())}"
+        )
     unsure = found["ambiguous", "date"] or torn("day", "month")
     unread = found["short year"] * 2 > found["values"] and not notation.date_format
     if dtype in (pl.Date, pl.Datetime) and (unread or (unsure and notation.day_first is None)):
         raise DataFault(
             f'column "{name}": nothing says in which order its dates give day, month and year;'
-            ' set csv.date_format (--date-format) to a pattern such as "%d/%m/%Y" or "%m/%d/%y"'
+            ' set csv.date_format (--date-format) to a pattern such as "%d/%m/%Y" or "%m/%d/%y",'
+            " or give the column a format"
         )
+
+
+def check_no_lists(name: str, found: Evidence, beside: Evidence) -> None:
+    """2,4 may be two numbers, above all among values such as 2."""
+    priced = found["cents"] and not found[",", "whole"]
+    if not (priced or found["no list"] or beside["no list"]):
+        raise DataFault(
+            f'column "{name}": its commas may mark decimals or separate the items of lists; set'
+            f' csv.decimal (--decimal) to ",", or add {type_line(name, pl.String())}'
+        )
+
+
+def text_order(name: str, found: Evidence) -> DataFault:
+    fix = "{type: timestamp, truncate: true}"
+    if not found["beyond microseconds"]:
+        fix = '{type: date, format: "%d-%b-%y"}'
+    return DataFault(
+        f'order_by column "{name}" reads as text, in which 9 comes after 10; declare its type, as'
+        f" in {columns_line(name, fix)}, or add {type_line(name, pl.String())} if it sorts as text"
+    )
+
+
+def lossy(name: str, dtype: pl.DataType) -> str:
+    """One more way out, for times."""
+    cut = columns_line(name, "{type: timestamp, truncate: true}")
+    return f". To cut nanoseconds instead, add {cut}" if dtype == pl.Datetime else ""
 
 
 def pooled(evidence: Mapping[Style, Evidence], notations: Mapping[Style, Notation]) -> Evidence:
@@ -144,6 +197,7 @@ def grown(name: str, start: pl.DataType, found: Evidence, role: Role) -> pl.Data
         raise DataFault(
             f'column "{name}" is stored as {type_label(start)}, which cannot hold its new values'
             f" without loss; add {fix}{'' if role == 'value' else ' to quarantine them'}"
+            + lossy(name, start)
         )
     return wider
 
@@ -160,12 +214,14 @@ def _needed(start: pl.DataType, found: Evidence) -> pl.DataType:
         scale = _most(found, "scale") if found["fraction"] else 0
         return start if scale <= start.scale else _decimal(found)
     if start.is_numeric() and any(found[sort] for sort in ("whole", "round", "fraction", "code")):
-        return _number(found, fractional=start.is_float() or bool(found["fraction"]))
+        return _number(found, start.is_float() or bool(found["fraction"]), not start.is_integer())
     return start
 
 
-def _number(found: Evidence, fractional: bool) -> pl.DataType:
-    if found["code"]:
+def _number(found: Evidence, fractional: bool, stored_fraction: bool = False) -> pl.DataType:
+    # 12E3 is a number only among numbers that need a point or an exponent.
+    doubles = stored_fraction or found["written as fraction"]
+    if found["code"] or (found["lettered"] and not found["bare"] and not doubles):
         return pl.String()
     if not fractional:
         return pl.Int64()

@@ -8,10 +8,13 @@ MIB = 1 << 20
 MAX_RECORD_BYTES = 16 * MIB
 MAX_COLUMNS = 10_000
 MAX_WORKBOOK_BYTES = 1024 * MIB  # Unzipped.
+# An archive may inflate to this size, and beyond it to so many times its own.
+FREE_INFLATION, MAX_INFLATION = 256 * MIB, 200
 
 BATCH_ROWS = 500_000
 BATCH_CELLS = 6_000_000
 BATCH_BYTES = 16 * MIB  # Of text.
+MAX_SPOOL_BYTES = 16 * 1024 * MIB
 
 
 def batch_rows(columns: int) -> int:
@@ -23,10 +26,17 @@ def check_columns(place: str, count: int) -> None:
         raise DataFault(f"{place}: there are more than {MAX_COLUMNS:,} columns, which is the limit")
 
 
-def too_long(place: str) -> DataFault:
+def check_inflation(place: str, packed: int, unpacked: int) -> None:
+    if unpacked > max(FREE_INFLATION, MAX_INFLATION * packed):
+        raise DataFault(
+            f"{place}: it inflates past the limit of {FREE_INFLATION // MIB} MiB and"
+            f" {MAX_INFLATION} times its size; if that is meant, deliver it unpacked"
+        )
+
+
+def too_long(place: str, fix: str = "look for an unclosed quote or missing line ends") -> DataFault:
     return DataFault(
-        f"{place}: a record is longer than the limit of {MAX_RECORD_BYTES // MIB} MiB;"
-        " look for an unclosed quote or missing line ends"
+        f"{place}: a record is longer than the limit of {MAX_RECORD_BYTES // MIB} MiB; {fix}"
     )
 
 

@@ -14,9 +14,10 @@ from dq.core.source import Source
 from dq.ingest.assembly import assemble
 from dq.ingest.formats import frames, open_file, parquet_runs
 from dq.ingest.formats.partitions import Partitions, with_folder_columns
-from dq.ingest.names import format_of, is_hidden
+from dq.ingest.names import is_hidden, named_format
 from dq.ingest.options import Corrections, ReadOptions
 from dq.ingest.raw import RawTable
+from dq.ingest.spool import Room, Spool
 from dq.storage import FileInfo, iceberg
 
 if TYPE_CHECKING:
@@ -72,11 +73,16 @@ def open_data(
 
 
 def _tables(files: Sequence[FileInfo], options: ReadOptions, executor: Executor) -> list[RawTable]:
-    formats = {options.format or format_of(file.url) for file in files}
-    if executor.room and len(files) > 1 and formats == {"parquet"}:
+    formats = {options.format or named_format(file.url) for file in files}
+    zipped = any(file.url.lower().endswith(".zip") for file in files)
+    if executor.room and len(files) > 1 and formats == {"parquet"} and not zipped:
         return parquet_runs.open_tables(files)
     room, total = executor.room, sum(file.size for file in files) or 1
-    return list(executor.map(lambda f: open_file(f, options, room * f.size // total), files))
+    spool = Spool() if room else None
+    opened = executor.map(
+        lambda f: open_file(f, options, Room(room * f.size // total, spool)), files
+    )
+    return [table for tables in opened for table in tables]
 
 
 def _found(url: str) -> tuple[str, list[FileInfo]]:

@@ -8,11 +8,14 @@ import polars as pl
 from dq.core.batching import gathered
 from dq.core.errors import DataFault
 from dq.ingest.columns import as_on_their_date
+from dq.ingest.formats.json import as_written
 from dq.ingest.formats.parquet_runs import read_together
 from dq.ingest.limits import batch_rows
 from dq.ingest.options import ReadOptions, folded
 from dq.ingest.raw import VALUE, ParsedPiece, Piece, RawTable, Records, Style, Wanted, frame_of
+from dq.ingest.values.json_text import keeps_values
 from dq.ingest.values.notation import only
+from dq.ingest.values.render import rendered
 
 JSON_VALUE = r"^(?:-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?$|true$|false$|[\[{])"
 
@@ -31,9 +34,16 @@ class Part:
         return {own: wanted[name] for own, name in self.names.items() if name in wanted}
 
     def read(self, wanted: Wanted) -> Iterator[Records]:
-        for records in self.piece.read(self.in_own_names(wanted)):
-            if self.replaced:
-                records = records.without(self.replaced)
+        own = self.in_own_names(wanted)
+        for records in self.piece.read(own):
+            records = records.without(self.replaced)
+            if lost := [
+                name
+                for name, shape in records.respelled.items()
+                if isinstance(dtype := own.get(name), pl.DataType)
+                and not keeps_values(shape, dtype)
+            ]:
+                records = as_written(records, lost)
             yield self._renamed(records)
 
     def _renamed(self, records: Records) -> Records:
@@ -47,7 +57,7 @@ class Part:
             if name in columns:
                 if (columns[name].is_not_null() & values.is_not_null()).any():
                     raise DataFault(f'{self.url}: a record gives "{name}" under two spellings')
-                values = values.fill_null(columns[name])
+                values = rendered(values).fill_null(rendered(columns[name]))
             columns[name] = values
             if mask is not None:
                 bare[name] = bare[name] | mask if name in bare else mask
@@ -97,7 +107,8 @@ def runs(parts: Sequence[Part], wanted: Wanted) -> Iterator[Run]:
 
 
 def _kind(part: Part, records: Records) -> tuple[object, ...]:
-    return part.style, part.mute, records.frame.columns, records.frame.dtypes, set(records.bare)
+    frame = records.frame
+    return part.style, part.mute, part.null_values, frame.columns, frame.dtypes, set(records.bare)
 
 
 def parts_of(
@@ -107,7 +118,8 @@ def parts_of(
     fixes: Mapping[int, Mapping[str, str | None] | None],
 ) -> list[Part]:
     """A file's pieces, and after them the records that corrections put in place of some."""
-    nulls = options.csv.null_values
+    nulls = (*options.csv.null_values, *table.null_values)
+    fixes = {at: fix for at, fix in fixes.items() if table.holds(at)}
     parts = [Part(p, table.url, table.style, names, nulls, list(fixes)) for p in table.pieces]
     records = {
         at: _renamed(fix, names, options) for at, fix in sorted(fixes.items()) if fix is not None

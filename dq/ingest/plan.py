@@ -3,15 +3,17 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import polars as pl
 
 from dq.core.errors import DataFault
+from dq.ingest import inference
 from dq.ingest.advice import type_line
 from dq.ingest.columns import Column
 from dq.ingest.raw import Style
 from dq.ingest.types import type_label
-from dq.ingest.values import convert
+from dq.ingest.values import convert, json_text
 from dq.ingest.values.convert import Converted
 from dq.ingest.values.notation import Evidence, Notation
 from dq.ingest.values.render import rendered
@@ -34,6 +36,13 @@ class Typing:
     # The votes of all columns, for those whose own values do not settle their notation.
     votes: Mapping[Style, Evidence] = field(default_factory=dict)
 
+    @cached_property
+    def _dated(self) -> bool:
+        return any(column.start.is_temporal() for column in self.columns.values())
+
+    def _given(self, column: Column) -> dict[Style, Notation]:
+        return {style: column.given(each, self._dated) for style, each in self.given.items()}
+
     def decided(self, census: Census, complete: bool) -> "Typing":
         """Columns that the census does not cover, or covers in part, stay open to correction."""
         votes = self._votes(census)
@@ -42,7 +51,8 @@ class Typing:
             evidence = census.get(name, {})
             final = not column.surveyed or (complete and name in census)
             seen = None if final else {style: _sorts(found) for style, found in evidence.items()}
-            columns[name] = replace(column.decided(evidence, votes, self.given), seen=seen)
+            columns[name] = replace(column.decided(evidence, votes, self._given(column)), seen=seen)
+        _require_one_date_of_digits(columns, census)
         return Typing(columns, self.given, votes)
 
     def _votes(self, census: Census) -> dict[Style, Evidence]:
@@ -54,17 +64,22 @@ class Typing:
                 dates = found["date"] + found["midnight"] + found["timestamp"]
                 if max(numbers, dates) * 2 > found["values"]:  # Free text has no say.
                     votes[style].update({key: n for key, n in found.items() if key[0] == "vote"})
+                    votes[style]["no list"] += found["no list"]
         return dict(votes)
 
     def survey(self, name: str, text: pl.Series, bare: pl.Series | None, style: Style) -> Evidence:
         if self.columns[name].start.is_nested():
             bare = text.is_not_null()
-        return survey(text, bare, self.given[style])
+        return survey(text, bare, self._given(self.columns[name])[style])
 
     def converted(
         self, name: str, raw: pl.Series, bare: pl.Series | None, style: Style
     ) -> Converted:
         column = self.columns[name]
+        if style is Style.JSON and raw.dtype != pl.String:
+            if json_text.holds(column.dtype, raw.dtype):
+                return Converted(raw.cast(column.dtype, strict=False))
+            raw = rendered(raw)
         if column.dtype == convert.EACH_TYPE and raw.dtype != column.dtype:
             if style.marks_strings and bare is None:
                 bare = raw.is_not_null() & (raw.dtype != pl.String)
@@ -89,7 +104,7 @@ class Typing:
                 f'column "{column.name}": some {type_label(raw.dtype)} values cannot be'
                 f" stored as {type_label(column.dtype)} without loss; add"
                 f" {type_line(column.name, pl.String())} to keep them, or"
-                " another type to quarantine them"
+                f" another type to quarantine them{inference.lossy(column.name, raw.dtype)}"
             )
         return done
 
@@ -98,7 +113,7 @@ class Typing:
     ) -> None:
         present = text.is_not_null().arg_true()
         probe = present.gather_every(len(present) // PROBE_VALUES + 1)
-        if plainly_text(text.gather(probe), self.given[style]):
+        if plainly_text(text.gather(probe), column.notations[style]):
             return
         found = self.survey(
             column.name, text.gather(probe), None if bare is None else bare.gather(probe), style
@@ -127,12 +142,27 @@ class Typing:
         weighted = Evidence({key: tally * WEIGHT for key, tally in found.items()})
         evidence[style] = evidence.get(style, Evidence()) + weighted
         try:
-            again = column.decided(evidence, self.votes, self.given)
+            again = column.decided(evidence, self.votes, self._given(column))
         except DataFault:
             raise WrongGuess from None
         retold = again.dtype != pl.String and again.notations != column.notations
         if again.dtype != column.dtype or retold:
             raise WrongGuess
+
+
+def _require_one_date_of_digits(columns: Mapping[str, Column], census: Census) -> None:
+    """A pattern such as %Y%m%d fits many ids too."""
+    names = [
+        name
+        for name, column in columns.items()
+        if column.start == pl.Null and column.dtype.is_temporal()
+        if any(found[".", "whole"] * 2 > found["values"] for found in census.get(name, {}).values())
+    ]
+    if names[1:]:
+        raise DataFault(
+            f'columns "{names[0]}" and "{names[1]}" may hold dates or numbers; declare those that'
+            f" hold dates, as in {type_line(names[0], columns[names[0]].dtype)}"
+        )
 
 
 def _sorts(found: Evidence) -> Evidence:

@@ -33,6 +33,11 @@ class Style(enum.Enum):
         """Whether the format tells "1" from 1, and "" from NULL."""
         return self in (Style.JSON, Style.TYPED)
 
+    @property
+    def has_own_marks(self) -> bool:
+        """Whether every number's decimal mark is its writer's choice."""
+        return self in (Style.CSV, Style.SEMICOLONS)
+
 
 @dataclass(frozen=True)
 class Records:
@@ -43,6 +48,13 @@ class Records:
     rejects: pl.DataFrame | None = None
     # Where a column's text stands for a number, a boolean or a nested value, and not a string.
     bare: Mapping[str, pl.Series] = field(default_factory=dict)
+    # JSON may come typed. These columns then lack the file's spelling, which `lines` still has.
+    respelled: Mapping[str, pl.DataType] = field(default_factory=dict)
+    lines: pl.Series | None = None
+
+    @property
+    def count(self) -> int:
+        return self.frame.height + (0 if self.rejects is None else self.rejects.height)
 
     def numbered(self) -> pl.Series:
         if isinstance(self.positions, int):
@@ -50,6 +62,9 @@ class Records:
         return self.positions
 
     def without(self, positions: Sequence[int]) -> "Records":
+        if not positions:
+            return self
+        positions = list(positions)
         keep = ~self.numbered().is_in(positions)
         rejects = self.rejects
         if rejects is not None:
@@ -59,7 +74,18 @@ class Records:
             self.numbered().filter(keep),
             None if rejects is None or rejects.is_empty() else rejects,
             {name: mask.filter(keep) for name, mask in self.bare.items()},
+            self.respelled,
+            None if self.lines is None else self.lines.filter(keep),
         )
+
+    def narrowed(self, names: Container[str]) -> "Records":
+        return replace(self, frame=narrowed(self.frame, names))
+
+    def rejecting(self, rejects: pl.DataFrame) -> "Records":
+        """With these in place of the rows at their positions."""
+        rest = self.without(rejects["position"].to_list())
+        every = [rejects] if rest.rejects is None else [rest.rejects, rejects]
+        return replace(rest, rejects=pl.concat(every).sort("position"))
 
 
 class Piece(Protocol):
@@ -80,7 +106,7 @@ class ParsedPiece:
     load: float
 
     def read(self, wanted: Wanted) -> Iterator[Records]:
-        yield replace(self.records, frame=narrowed(self.records.frame, wanted))
+        yield self.records.narrowed(wanted)
 
 
 @dataclass(frozen=True)
@@ -91,6 +117,12 @@ class RawTable:
     schema: Mapping[str, pl.DataType | None]  # None is text whose type has to be inferred.
     pieces: Sequence[Piece]
     style: Style = Style.TYPED
+    first: int = 1  # The number of its first record. Those of a zip's members run on.
+    count: int | None = None  # Of its records, if they have been counted.
+    null_values: Sequence[str] = ()  # Those that its format implies.
+
+    def holds(self, position: int) -> bool:
+        return self.first <= position and (self.count is None or position < self.first + self.count)
 
 
 def narrowed(frame: pl.DataFrame, names: Container[str]) -> pl.DataFrame:

@@ -52,8 +52,6 @@ class FileShard:
             columns.append(column.values.alias(name))
             if column.text is not None:
                 text[name] = column.text
-            elif plan.columns[name].textual and dtype != pl.String:
-                text[name] = rendered(column.values)
             if (indices := column.misfits()) is not None:
                 reason = pl.lit(f"does not fit the type {type_label(dtype)}")
                 found = indices.to_frame("index")
@@ -110,10 +108,13 @@ def census(plan: Typing, found: Iterable[Run], most: int | None = None) -> Censu
     tallies: dict[str, dict[Style, Evidence]] = defaultdict(lambda: defaultdict(Evidence))
     for run in found:
         for name, text, bare in run.columns():
-            if text.dtype == pl.String and name not in run.lead.mute:
+            as_text = text.dtype == pl.String or run.lead.style is Style.JSON
+            if as_text and name not in run.lead.mute:
                 step = len(text) // most + 1 if most else 1
                 thinned = None if bare is None else bare.gather_every(step)
-                tally = plan.survey(name, text.gather_every(step), thinned, run.lead.style)
+                tally = plan.survey(
+                    name, rendered(text.gather_every(step)), thinned, run.lead.style
+                )
                 tallies[name][run.lead.style] += tally
     return tallies
 
@@ -145,6 +146,7 @@ def planned(source: Source, plan: Typing, groups: Sequence[Sequence[Part]]) -> S
         schema=pl.Schema({column.name: column.dtype for column in columns}),
         shards=[FileShard(parts, plan) for parts in groups],
         from_text=frozenset(c.name for c in columns if c.textual and c.dtype != pl.String),
+        notations={c.name: c.learnt for c in columns if c.learnt},
     )
 
 

@@ -24,6 +24,13 @@ def in_place(former: Mapping[str, str], stored: Collection[str]) -> dict[str, st
     return {old: new for new, old in old_by_new.items()}
 
 
+def remembered(
+    notations: Mapping[str, list[str]], renames: Mapping[str, str]
+) -> dict[str, list[str]]:
+    """A column's notation follows it to its new name."""
+    return {renames.get(name, name): lessons for name, lessons in notations.items()}
+
+
 def is_declared(spec: ColumnSpec | None) -> bool:
     return spec is not None and (spec.type is not None or spec.mixed != "cast")
 

@@ -136,6 +136,14 @@ def review(
     return Review(None, registry, version or in_force, notes)
 
 
+def remembering(registry: Registry, learnt: Mapping[str, frozenset[str]]) -> Registry:
+    """With what a date has shown of its columns' notations. That is no new version."""
+    notations = columns.remembered(registry.notations, registry.renames())
+    for name, lessons in learnt.items():
+        notations[name] = sorted(lessons.union(notations.get(name, ())))
+    return registry.but(notations=notations)
+
+
 def _as_date(origin: str) -> date | None:
     try:
         return date.fromisoformat(origin)
@@ -225,7 +233,7 @@ def _with_first_types(registry: Registry, arrival: _Arrival) -> Registry:
         fields = [arrival.typed(f) if f.name in untyped else f for f in version.fields]
         return version.model_copy(update={"fields": fields})
 
-    return Registry(versions=list(map(typed, registry.versions)))
+    return registry.but(versions=list(map(typed, registry.versions)))
 
 
 def _respelled(registry: Registry, renamed: Mapping[str, str]) -> Registry:
@@ -235,4 +243,4 @@ def _respelled(registry: Registry, renamed: Mapping[str, str]) -> Registry:
     *earlier, latest = registry.versions
     names = {old: renamed.get(new, new) for old, new in latest.renamed.items()} | dict(renamed)
     latest = latest.with_names(renamed).model_copy(update={"renamed": names})
-    return Registry(versions=[*earlier, latest])
+    return registry.but(versions=[*earlier, latest])

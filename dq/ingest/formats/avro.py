@@ -13,7 +13,8 @@ import polars as pl
 
 from dq.core.errors import DataFault, DqError, UnreadableFile
 from dq.ingest import limits
-from dq.ingest.formats.streams import unpacked
+from dq.ingest.formats.archives import unpacked
+from dq.ingest.names import unsupported
 from dq.ingest.options import ReadOptions
 from dq.ingest.raw import VALUE, RawTable, Records, Wanted, frame_of
 from dq.ingest.type_syntax import MAX_NESTING, MAX_PRECISION
@@ -31,6 +32,7 @@ _LOGICAL: dict[str, pl.DataType] = {
     "timestamp-nanos": pl.Datetime("ns", "UTC"), "local-timestamp-nanos": pl.Datetime("ns"),
     "local-timestamp-millis": pl.Datetime("us"), "local-timestamp-micros": pl.Datetime("us"),
 }  # fmt: skip
+_CODECS = ("null", "deflate", "snappy", "zstandard", "bzip2", "xz")
 _CELLS = 500_000  # Python objects in memory at once.
 
 
@@ -41,6 +43,8 @@ def _reader(file: FileInfo) -> Iterator[Any]:
             reader = fastavro.reader(stream)
         except Exception as error:  # fastavro has no common class for its errors.
             raise UnreadableFile(f"{file.url}: it cannot be read as Avro", str(error)) from None
+        if reader.codec not in _CODECS:
+            raise unsupported(file.url, "its Avro codec is", f"use {', '.join(_CODECS[1:])}")
         try:
             yield reader
         except DqError:
@@ -74,11 +78,11 @@ class Container:
                 position += len(records)
 
 
-def open_table(file: FileInfo, options: ReadOptions, room: int) -> RawTable:
+def open_table(file: FileInfo, options: ReadOptions) -> RawTable:
     with _reader(file) as reader:
         written = reader.writer_schema
     if not isinstance(written, dict) or written["type"] != "record":
-        raise DataFault(f"{file.url}: its Avro values are not records, so they have no columns")
+        raise unsupported(file.url, "Avro values that are not records are")
     limits.check_columns(file.url, len(written["fields"]))
     named: dict[str, pl.DataType | None] = {}
     schema = {f["name"]: _dtype(f["type"], named, file.url, 0) for f in written["fields"]}

@@ -1,16 +1,20 @@
-"""Text files as pieces: small ones held, plain ones by byte range, the others as one stream."""
+"""Text files as pieces. Each block is parsed when its file is opened, and kept if there is room."""
 
 import math
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, TypeVar
 
+from dq.core.errors import DataFault
 from dq.core.executor import one_ahead
 from dq.ingest import limits
-from dq.ingest.formats.streams import TextFile
+from dq.ingest.formats.streams import Read, TextFile
 from dq.ingest.raw import ParsedPiece, Piece, Records, Wanted
+from dq.ingest.spool import Room, Spooled
 
+T = TypeVar("T")
 HELD_FILE_BYTES = 4 * limits.MIB
 
 
@@ -24,12 +28,15 @@ class Block:
     line: int = 1  # The number of its first line.
     records: int = 0
     lines: int = 0
-    clean: bool = False  # Proven to need no care.
 
     def following(self) -> "Block":
         return Block(
             self.start + self.size, 0, self.position + self.records, self.line + self.lines
         )
+
+
+# A block, and its records a batch at a time.
+Parsed = tuple[Block, Iterator[Records]]
 
 
 class Syntax(Protocol):
@@ -38,37 +45,42 @@ class Syntax(Protocol):
     @property
     def text(self) -> TextFile: ...
 
-    def blocks(self) -> Iterator[tuple[Block, bytes]]: ...
+    def blocks(self) -> Iterator[Parsed]: ...
 
-    def parse(self, block: Block, data: bytes, wanted: Wanted | None) -> Iterator[Records]: ...
+    def too_long(self, place: str) -> DataFault: ...
 
-
-class BlockExtent(Protocol):
-    def __call__(self, block: Block, data: bytes, last: bool) -> Block:
+    def parse(self, block: Block, data: bytes, last: bool) -> Parsed:
         """`block`, extended over as many whole records as `data` starts with."""
 
 
-def cut(
-    text: TextFile, first: Block, size: int, measure: BlockExtent
-) -> Iterator[tuple[Block, bytes]]:
-    """The next bytes are read, and decompressed, while the caller works on these."""
-    block, rest = first, b""
-    with text.opened(first.start) as read, ThreadPoolExecutor(1) as reader:
-        more = read(size)
-        while True:
-            ahead = reader.submit(read, size) if len(more) >= size else None
-            data = rest + more
-            end = data.rfind(b"\n") + 1 or data.rfind(b"\r", 0, -1) + 1 if ahead else len(data)
-            whole = data[:end]
-            block = measure(block, whole, not ahead) if whole else block
-            if block.size:
-                yield block, whole[: block.size]
-            block, rest = block.following(), data[block.size :]
-            if len(rest) > limits.MAX_RECORD_BYTES:
-                raise limits.too_long(f"{text.url}, line {block.line}")
-            if not ahead:
-                return
-            more = ahead.result()
+def cut(syntax: Syntax, first: Block, size: int) -> Iterator[Parsed]:
+    """The next bytes are read, and decompressed, while these are parsed."""
+    block, rest, text = first, b"", syntax.text
+    with text.opened(first.start) as read, closing(_ahead(text, _lines(read, size))) as chunks:
+        for whole, begun, last in chunks:
+            if data := rest + whole:
+                block, records = syntax.parse(block, data, last)
+                if block.size:
+                    yield block, records
+                block, rest = block.following(), data[block.size :]
+            if len(rest) + begun > limits.MAX_RECORD_BYTES:
+                raise syntax.too_long(f"{text.url}, line {block.line}")
+
+
+def _lines(read: Read, size: int) -> Iterator[tuple[bytes, int, bool]]:
+    """Whole lines, the size of the line that is begun after them, and whether they are the last."""
+    begun = b""
+    while len(more := read(size)) >= size:
+        end = more.rfind(b"\n") + 1 or more.rfind(b"\r", 0, -1) + 1
+        whole = b"".join((begun, memoryview(more)[:end])) if end else b""
+        begun = more[end:] if end else begun + more
+        yield whole, len(begun), False
+    yield begun + more, 0, True
+
+
+def _ahead(text: TextFile, items: Iterator[T]) -> Generator[T, None, None]:
+    """A thread would cost a small file more than it saves."""
+    yield from one_ahead(items) if text.file.size > HELD_FILE_BYTES // 8 else items
 
 
 def block_size(head: bytes) -> int:
@@ -79,6 +91,8 @@ def block_size(head: bytes) -> int:
 
 @dataclass(frozen=True)
 class Range:
+    """A block that is parsed again for each read."""
+
     syntax: Syntax
     block: Block
 
@@ -87,18 +101,24 @@ class Range:
         return min(_load(self.block), 1)
 
     def read(self, wanted: Wanted) -> Iterator[Records]:
-        data = self.syntax.text.slice(self.block.start, self.block.size)
-        return self.syntax.parse(self.block, data, wanted)
+        own, text = self.block, self.syntax.text
+        block, found = self.syntax.parse(own, text.slice(own.start, own.size), True)
+        if block.size != own.size or block.lines != own.lines:
+            raise DataFault(f"{text.url}: the file changed while it was being read")
+        footer = range(own.following().position, block.following().position)
+        return (records.without(footer).narrowed(wanted) for records in found)
 
 
 @dataclass(frozen=True)
 class Stream:
+    """A file that is parsed again from its start for each read."""
+
     syntax: Syntax
     load: float = math.inf
 
     def read(self, wanted: Wanted) -> Iterator[Records]:
-        blocks, parse = self.syntax.blocks(), self.syntax.parse
-        return one_ahead(found for block, data in blocks for found in parse(block, data, wanted))
+        found = (records for _, each in self.syntax.blocks() for records in each)
+        return one_ahead(records.narrowed(wanted) for records in found)
 
 
 def _load(block: Block) -> float:
@@ -106,23 +126,46 @@ def _load(block: Block) -> float:
 
 
 def pieces(
-    syntax: Syntax,
-    blocks: Iterator[tuple[Block, bytes]],
-    width: Callable[[], int],
-    room: int,
-    seekable: bool,
-) -> list[Piece]:
-    """A stream's `blocks` are not used up."""
+    syntax: Syntax, room: Room, seekable: bool, see: Callable[[Records], None] | None = None
+) -> tuple[list[Piece], int | None]:
+    """With the number of records. Unless all must be seen, a stream may be left uncounted."""
     found: list[Piece] = []
-    if not seekable and syntax.text.file.size > HELD_FILE_BYTES:
-        return [Stream(syntax)]
-    for block, data in blocks:
-        small = block.start + block.size <= min(room, HELD_FILE_BYTES)
-        if small and block.records * width() <= limits.BATCH_CELLS:
-            parsed = list(syntax.parse(block, data, None))
-            found += [ParsedPiece(records, _load(block) / len(parsed)) for records in parsed]
-        elif seekable:
-            found.append(Range(syntax, block))
-        else:
-            return [Stream(syntax)]
-    return found
+    count, streamed = 0, False
+    with closing(_ahead(syntax.text, syntax.blocks())) as blocks:
+        for block, parsed in blocks:
+            origin = Range(syntax, block) if seekable else None
+            batches = _seen(parsed, see) if see else parsed
+            kept = None if streamed else _kept(block, batches, room, origin)
+            streamed = kept is None and origin is None
+            if streamed and not see:
+                return [Stream(syntax)], None
+            deque(batches if see else (), maxlen=0)
+            found += kept if kept is not None else [origin] if origin else []
+            count += block.records
+    return [Stream(syntax)] if streamed else found, count
+
+
+def _seen(batches: Iterator[Records], see: Callable[[Records], None]) -> Iterator[Records]:
+    for records in batches:
+        see(records)
+        yield records
+
+
+def _kept(
+    block: Block, batches: Iterator[Records], room: Room, origin: Piece | None
+) -> list[Piece] | None:
+    """In memory if the file is small, or else in the spool; None if there is no room."""
+    small, kept = block.start + block.size <= min(room.memory, HELD_FILE_BYTES), list[Piece]()
+    for records in batches:
+        load = min(_load(block), 1) * records.count / max(block.records, 1)
+        if small and block.records * records.frame.width <= limits.BATCH_CELLS:
+            kept.append(ParsedPiece(records, load))
+            continue
+        if not room.spool:
+            return None
+        try:
+            whole = records.count == block.records
+            kept.append(Spooled.of(records, room.spool, load, origin if whole else None))
+        except OSError:
+            return None
+    return kept

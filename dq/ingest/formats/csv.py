@@ -1,6 +1,5 @@
-"""Delimited text. Polars reads the blocks that are proven regular; patterns split the others."""
+"""Delimited text. Polars reads what is proven regular; patterns split the rest."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,110 +8,119 @@ import polars as pl
 
 from dq.core.errors import DataFault
 from dq.ingest import limits
-from dq.ingest.formats import blocks
-from dq.ingest.formats.blocks import Block
-from dq.ingest.formats.csv_dialect import Dialect, sniff
-from dq.ingest.formats.csv_patterns import BREAK, QUOTED, Patterns
+from dq.ingest.formats import blocks, csv_quotes, csv_regular, footer, header
+from dq.ingest.formats.blocks import Block, Parsed
+from dq.ingest.formats.csv_dialect import CTRL_A, Dialect, sniff
+from dq.ingest.formats.csv_patterns import BREAK, Patterns
 from dq.ingest.formats.streams import TextFile
-from dq.ingest.names import format_of
 from dq.ingest.options import ReadOptions
-from dq.ingest.raw import RawTable, Records, Style, Wanted, frame_of
-from dq.storage import FileInfo
+from dq.ingest.raw import VALUE, RawTable, Records, Style, frame_of
+from dq.ingest.spool import Room
+from dq.ingest.values.notation import only
 
-_WIDEST_PATTERN = 1000  # Columns. A pattern for more is too large to compile.
-_LONE_CR = re.compile(rb"\r(?!\n)")
+WIDEST_PATTERN = 1000  # Columns. A pattern for more is too large to compile.
+NULL = "\\N"
+_CONTROLS = {"n": "\n", "r": "\r", "t": "\t", "0": "\0"}
 _line = pl.col("line")
 
 
-def open_table(file: FileInfo, options: ReadOptions, room: int) -> RawTable:
-    text = TextFile(file, options.csv.encoding)
-    tabs = (options.format or format_of(file.url)) == "tsv"
-    dialect = sniff(text, options.csv, "\t,;|" if tabs else ",;\t|")
+def open_text(text: TextFile, name: str, options: ReadOptions, room: Room, first: int) -> RawTable:
+    dialect = sniff(text, options, ("\t,;|" if name == "tsv" else ",;\t|") + CTRL_A)
     style = Style.SEMICOLONS if dialect and dialect.delimiter == ";" else Style.CSV
     if dialect is None:
-        return RawTable(file.url, {}, [], style)
-    syntax = Delimited(text, dialect)
-    pieces = blocks.pieces(syntax, syntax.blocks(), lambda: dialect.width, room, text.is_plain())
-    return RawTable(file.url, dict.fromkeys(dialect.names), pieces, style)
+        return RawTable(text.file.url, {}, [], style, first, 0)
+    dialect = replace(dialect, first=replace(dialect.first, position=first))
+    syntax = Delimited(text, dialect, options.csv.skip_footer)
+    pieces, count = blocks.pieces(
+        syntax, room, text.is_plain(), (lambda _: None) if text.member else None
+    )
+    nulls = [NULL] if dialect.delimiter == CTRL_A else []
+    return RawTable(text.file.url, dict.fromkeys(dialect.names), pieces, style, first, count, nulls)
 
 
 @dataclass(frozen=True)
 class Delimited:
     text: TextFile
     dialect: Dialect
+    skip_footer: int | None
 
     @cached_property
     def patterns(self) -> Patterns:
         return Patterns(self.dialect)
 
-    def blocks(self) -> Iterator[tuple[Block, bytes]]:
-        return blocks.cut(self.text, self.dialect.first, self.dialect.block_size, self._measure)
+    def blocks(self) -> Iterator[Parsed]:
+        found = blocks.cut(self, self.dialect.first, self.dialect.block_size)
+        return footer.without_footer(self.text.url, found, self.skip_footer)
 
-    def parse(self, block: Block, data: bytes, wanted: Wanted | None) -> Iterator[Records]:
-        names = self.dialect.names
-        chosen = [n for n, name in enumerate(names) if wanted is None or name in wanted]
-        if block.clean:
-            yield Records(self._read_regular(data, block.records, chosen), block.position)
-            return
-        records = self._split(block, data)[0].filter(~_line.str.contains(self.patterns.blank))
-        records = records.with_columns(
-            position=pl.int_range(pl.len()) + block.position, regular=self._regular(b'"' in data)
-        )
-        for some in records.iter_slices(limits.batch_rows(self.dialect.width)):
-            faults = some.filter(~pl.col("regular")).select(
-                "position", text="line", reason=self._fault()
-            )
-            rejects = faults.drop_nulls("reason")
-            good = some.join(rejects, on="position", how="anti", maintain_order="left")
-            fields = self._fields(good, chosen)
-            yield Records(fields, good["position"], rejects if rejects.height else None)
+    def parse(self, block: Block, data: bytes, last: bool) -> Parsed:
+        block, records = self.if_regular(block, data) or self._with_care(block, data, last)
+        return block, iter([header.without_repeats(records, self.dialect.delimiter)])
 
-    def _measure(self, block: Block, data: bytes, last: bool) -> Block:
-        used = ~_line.str.contains(self.patterns.blank)
-        short = _line.str.len_bytes() <= limits.MAX_RECORD_BYTES
-        clean = (self._regular(b'"' in data) & used & short).all()
-        lines = self.text.lines(data).to_frame("line")
-        if lines.lazy().select(clean).collect().item():
-            count = lines.height
-            return replace(block, size=len(data), records=count, lines=count, clean=True)
+    def too_long(self, place: str) -> DataFault:
+        return limits.too_long(place)
+
+    def if_regular(self, block: Block, data: bytes) -> tuple[Block, Records] | None:
+        """All of the block by one call, unless it has quotes or some record needs care."""
+        dialect = self.dialect
+        if dialect.padded or not data.endswith(b"\n") or self._is_marked(data):
+            return None
+        fields = csv_regular.split(data, dialect.delimiter, dialect.width)
+        if fields is None or any(extra.count() for extra in fields[:, len(dialect.names) :]):
+            return None
+        blank = fields
+        for name in fields.columns:
+            if (blank := blank.filter((blank[name] < "!").fill_null(True))).is_empty():
+                block = replace(block, size=len(data), records=fields.height, lines=fields.height)
+                return block, Records(self._named(fields), block.position)
+        return None
+
+    def _named(self, fields: pl.DataFrame) -> pl.DataFrame:
+        pairs = zip(fields, self.dialect.names, strict=False)
+        return frame_of([values.alias(name) for values, name in pairs], fields.height)
+
+    def _with_care(self, block: Block, data: bytes, last: bool) -> tuple[Block, Records]:
         records, block = self._split(block, data)
         if last and block.size < len(data):
-            raise self._unclosed(block.line + block.lines)
-        if (long := records.filter(~short)).height:
-            raise limits.too_long(f"{self.text.url}, line {long['at'][0]}")
-        count, regular = records.select(used.sum(), clean=clean).row(0)
-        return replace(block, records=count, clean=regular and not _LONE_CR.search(data))
+            raise self._unclosed(block.line + block.lines, data)
+        for at in records.filter(_line.str.len_bytes() > limits.MAX_RECORD_BYTES)["at"]:
+            raise limits.too_long(f"{self.text.url}, line {at}")
+        used = records.lazy().filter(~_line.str.contains(self.patterns.blank))
+        records = used.with_columns(
+            position=pl.int_range(pl.len()) + block.position,
+            regular=self._regular(self._is_marked(data)),
+        ).collect()
+        odd = records.filter(~pl.col("regular") | _line.str.contains("\n", literal=True))
+        if odd.height and self.dialect.quote:
+            csv_quotes.require_plain_meaning(self.text.url, self.dialect, odd)
+        faults = odd.filter(~pl.col("regular")).select(
+            "position", text="line", reason=self._fault()
+        )
+        rejects = faults.drop_nulls("reason")
+        good = records.filter(~pl.col("position").is_in(rejects["position"].implode()))
+        found = Records(self._fields(good), good["position"], rejects if rejects.height else None)
+        return replace(block, records=records.height), found
 
-    def _regular(self, quoted: bool) -> pl.Expr:
+    def _is_marked(self, data: bytes) -> bool:
+        """Whether there are quotes or escapes."""
+        marks = self.dialect.quote + "\\" * self.dialect.escapes
+        return any(mark in data for mark in marks.encode())
+
+    def _regular(self, marked: bool) -> pl.Expr:
         """Whether a record is one that Polars reads rightly."""
         dialect = self.dialect
         if dialect.padded:
             return _line.is_null()
-        if not quoted and dialect.width == len(dialect.names):
+        if not marked and dialect.width == len(dialect.names):
             delimiters = _line.str.count_matches(dialect.delimiter, literal=True)
             return (delimiters == dialect.width - 1) & ~_line.str.contains("\r", literal=True)
-        if dialect.width > _WIDEST_PATTERN:
+        if dialect.width > WIDEST_PATTERN:
             return _line.is_null()
-        return _line.str.contains(self.patterns.regular)
-
-    def _read_regular(self, data: bytes, count: int, chosen: list[int]) -> pl.DataFrame:
-        if not chosen:
-            return frame_of([], count)
-        dialect = self.dialect
-        # Under a header of our own, Polars cannot take the first bytes for a BOM or an archive.
-        heading = dialect.delimiter.join(f'"{n}"' for n in range(dialect.width)) + "\n"
-        fields = pl.read_csv(
-            heading.encode() + data, separator=dialect.delimiter, infer_schema=False, columns=chosen
-        )
-        if fields.height != count:
-            raise DataFault(f"{self.text.url}: the file changed while it was being read")
-        fields.columns = [dialect.names[number] for number in chosen]
-        return fields
+        return _line.str.contains(f"^{self.patterns.regular}$")
 
     def _split(self, block: Block, data: bytes) -> tuple[pl.DataFrame, Block]:
         """The whole records that `data` starts with, blank ones included, and their extent."""
         lines = self.text.lines(data)
-        closed = b'"' not in data or lines.str.contains(self.patterns.well_formed).all()
+        closed = not self._is_marked(data) or lines.str.contains(self.patterns.well_formed).all()
         if closed and not lines.str.contains("\r", literal=True).any():
             records = lines.to_frame("line").with_row_index("at", block.line)
             return records, replace(block, size=len(data), lines=len(lines))
@@ -125,25 +133,24 @@ class Delimited:
         bare = found.str.strip_suffix("\n").str.strip_suffix("\r")
         records = pl.DataFrame({"line": bare, "at": spans.cum_sum() - spans + block.line})
         # Such a quote was "closed" by the one that opens a later field, with records in between.
-        torn = records.filter(spans > 1).filter(~_line.str.contains(self.patterns.well_formed))
-        if torn.height:
-            raise self._unclosed(torn["at"][0])
+        for at in records.filter(spans > 1).filter(~_line.str.contains(self.patterns.well_formed))[
+            "at"
+        ]:
+            raise self._unclosed(at, data)
         size = min(int(found.str.len_bytes().sum()), len(data))
         return records, replace(block, size=size, lines=int(spans.sum()))
 
-    def _unclosed(self, line: int) -> DataFault:
-        return DataFault(
-            f"{self.text.url}, line {line}: a quote is opened and not closed,"
-            " so the records after it cannot be told apart"
-        )
+    def _unclosed(self, line: int, data: bytes) -> DataFault:
+        return csv_quotes.unclosed(f"{self.text.url}, line {line}", self.dialect, data)
 
     def _fault(self) -> pl.Expr:
         """Why a record is not a row; NULL if it is one."""
         patterns, dialect, named = self.patterns, self.dialect, len(self.dialect.names)
         # With each quoted field reduced to one letter, every delimiter that is left is real.
         opening = f"(^|{patterns.sep}){patterns.pad}"
-        outline = _line.str.replace_all(f'{opening}""{patterns.pad}$', "${1}")
-        outline = outline.str.replace_all(opening + QUOTED, "${1}q")
+        outline = _line.str.replace_all(r"(?s)\\.", "e") if dialect.escapes else _line
+        outline = outline.str.replace_all(f"{opening}{patterns.empty}{patterns.pad}$", "${1}")
+        outline = outline.str.replace_all(opening + patterns.quoted, "${1}q")
         count = outline.str.count_matches(dialect.delimiter, literal=True) + 1
         used = outline.str.strip_chars_end(dialect.delimiter + " ")
         filled = used.str.count_matches(dialect.delimiter, literal=True) + 1
@@ -155,19 +162,39 @@ class Delimited:
             .then(pl.format(miscounted, "at", count))
         )
 
-    def _fields(self, records: pl.DataFrame, chosen: list[int]) -> pl.DataFrame:
-        lines, dialect = records["line"], self.dialect
-        if not chosen or (records.height and records["regular"].all()):
-            return self._read_regular(lines.str.join("\n").item().encode(), len(lines), chosen)
-        split = (lines + dialect.delimiter).str.extract_all(self.patterns.field + self.patterns.sep)
-        columns = []
-        for number in chosen:
-            field = split.list.get(number).str.strip_suffix(dialect.delimiter)
-            if dialect.padded and number:
-                field = field.str.strip_prefix(" ")
-            trimmed = field.str.strip_chars(" ")
-            inner = trimmed.str.strip_prefix('"').str.strip_suffix('"')
-            inner = inner.str.replace_all('""', '"', literal=True)
-            field = inner.zip_with(trimmed.str.starts_with('"'), field)
-            columns.append(field.alias(dialect.names[number]))
-        return frame_of(columns, len(lines))
+    def _fields(self, records: pl.DataFrame) -> pl.DataFrame:
+        """Of records that are rows. Only the irregular ones are split by pattern."""
+        dialect, regular = self.dialect, records["regular"]
+        parts = []
+        if regular.any():
+            text = records["line"].filter(regular).str.join("\n").cast(pl.Binary).item()
+            fields = csv_regular.scan(text, dialect.delimiter, dialect.quote, dialect.width)
+            parts.append(fields.collect()[:, : len(dialect.names)])
+        if not parts or not regular.all():
+            lines = records["line"].filter(~regular) + dialect.delimiter
+            split = lines.str.extract_all(self.patterns.field + self.patterns.sep)
+            numbers = range(len(dialect.names))
+            parts.append(pl.DataFrame({str(n): self._field(split, n) for n in numbers}))
+        if len(parts) == 1:
+            return self._named(parts[0])
+        order = pl.concat([regular.arg_true(), (~regular).arg_true()]).arg_sort()
+        return self._named(pl.concat(parts)[order])
+
+    def _field(self, split: pl.Series, number: int) -> pl.Series:
+        dialect, quote = self.dialect, self.dialect.quote
+        field = split.list.get(number).str.strip_suffix(dialect.delimiter).alias(VALUE)
+        if dialect.padded and number:
+            field = field.str.strip_prefix(" ")
+        escapes = {}
+        if dialect.escapes:
+            field = only(field, field != NULL)
+            escapes = {mark: mark for mark in f"\\\r\n{dialect.delimiter}{quote}"}
+            # Writers that quote leave the backslash of C:\new as it is.
+            escapes = {f"\\{a}": b for a, b in (escapes | ({} if quote else _CONTROLS)).items()}
+        bare = field.str.replace_many(escapes) if escapes else field
+        if not quote:
+            return bare
+        trimmed = field.str.strip_chars(" ")
+        inner = trimmed.str.strip_prefix(quote).str.strip_suffix(quote)
+        inner = inner.str.replace_many(escapes | {quote * 2: quote})
+        return inner.zip_with(trimmed.str.starts_with(quote).fill_null(False), bare)

@@ -13,9 +13,12 @@ from dq.ingest.formats import header
 from dq.ingest.formats.blocks import Block, block_size
 from dq.ingest.formats.header import Row
 from dq.ingest.formats.streams import TextFile
-from dq.ingest.options import CsvOptions
+from dq.ingest.names import unsupported
+from dq.ingest.options import CsvOptions, ReadOptions, folded
 
 HEAD_BYTES = 1 << 16
+CTRL_A = "\x01"
+_OTHER_DELIMITER = re.compile(r"[~^:#!*=\x02-\x08\x1c-\x1f¦§¬þ·]")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\n|\r)|[^\r\n]+")
 _HINT = re.compile(r'"?sep=([ -!#-~\t])"?[,;\t|]*\s*', re.IGNORECASE)
 
@@ -28,6 +31,16 @@ class Dialect:
     padded: bool  # Whether a space follows every delimiter.
     first: Block
     block_size: int
+    quote: str  # Empty if there is none.
+    escapes: bool  # Whether a backslash takes the next character's meaning away.
+    # What no setting has ruled out:
+    may_not_quote: bool
+    may_escape: bool
+
+    @property
+    def seldom_quoted(self) -> bool:
+        """Writers that choose a rare delimiter often do so to need no quotes."""
+        return self.delimiter not in ",; "
 
 
 @dataclass(frozen=True)
@@ -37,7 +50,7 @@ class _Reading:
     delimiter: str
     header: Row
     below: list[Row]
-    lines: int  # Up to the end of the header.
+    lines: tuple[int, int]  # Above the header, and up to its end.
     titles: int
 
     def merit(self) -> tuple[bool, float, int]:
@@ -47,36 +60,76 @@ class _Reading:
         return (True, share, width) if len(self.header) > 1 else (False, 0, 0)
 
 
-def sniff(text: TextFile, options: CsvOptions, delimiters: str) -> Dialect | None:
+def sniff(text: TextFile, options: ReadOptions, delimiters: str) -> Dialect | None:
     """None for a file with no header and no rows."""
-    head, lines = _head(text, (options.skip_rows or 0) + header.SAMPLE_ROWS)
+    given = options.csv
+    head, lines = _head(text, (given.skip_rows or 0) + header.SAMPLE_ROWS)
     bom = len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0
     hint = _HINT.fullmatch(lines[0]) if lines else None
-    skipped = max(options.skip_rows or 0, int(bool(hint)))
-    sample = "".join(lines[skipped:])
+    skipped = max(given.skip_rows or 0, int(bool(hint)))
+    sample, stated = "".join(lines[skipped:]), given.delimiter or (hint and hint[1])
     likely = [d for d in delimiters if d in sample or d == delimiters[0]]
-    readings = [
-        reading
-        for delimiter in options.delimiter or (hint and hint[1]) or likely
-        if (reading := _reading(lines[skipped:], delimiter, options.skip_rows is None))
-    ]
+    readings = [r for d in stated or likely if (r := _reading(lines[skipped:], d, given))]
     if not readings:
         if re.search(r'[^\s,;|"]', sample) or len(head) >= limits.MAX_RECORD_BYTES:
             raise DataFault(f"{text.url}: its header has an unclosed quote, or is too long")
         return None
+    if isinstance(given.header, tuple):
+        readings = [r for r in readings if len(r.header) == len(given.header)] or readings
     best = max(readings, key=_Reading.merit)
     if "\0" in "".join(best.header):
         raise text.undecodable()
-    above = lines[: skipped + best.lines]
+    if not stated and options.known_names().isdisjoint(map(folded, best.header)):
+        _require_no_other_delimiter(text.url, best)
+    names, has_header = header.column_names(text.url, best.header, best.below, options)
+    above = lines[: skipped + best.lines[has_header]]
     size = len("".join(above).encode())
     return Dialect(
         best.delimiter,
-        header.column_names(text.url, best.header),
-        header.usual_width(best.header, best.below),
-        _is_padded(best, lines[len(above) - 1 :]),
+        names,
+        header.usual_width(best.header if has_header else names, best.below),
+        _is_padded(best, lines[skipped + best.lines[0] :]),
         Block(bom + size, line=len(above) + 1),
         block_size(head[size:]),
+        _quote(given),
+        escapes=given.escape == "\\",
+        may_not_quote=given.quote is None,
+        may_escape=given.escape is None,
     )
+
+
+def _quote(given: CsvOptions) -> str:
+    return "" if given.quote == "none" else given.quote or '"'
+
+
+def _require_no_other_delimiter(url: str, reading: _Reading) -> None:
+    """A mark that every line has equally often would otherwise end up inside the values."""
+    rows = [reading.delimiter.join(row) for row in (reading.header, *reading.below)]
+    marks = [
+        mark
+        for mark in dict.fromkeys(_OTHER_DELIMITER.findall(rows[0]))
+        if sum(row.count(mark) == rows[0].count(mark) for row in rows) > max(0.8 * len(rows), 1)
+    ]
+    is_whole = len(reading.header) == 1
+    for mark in marks:
+        beside = mark + reading.delimiter + mark in rows[0]
+        if beside or (is_whole and (mark * 2 in rows[0] or not mark.isascii())):
+            fix = "if it has none such, set csv.delimiter (--delimiter)"
+            raise unsupported(url, "a delimiter that is not one ASCII character is", fix)
+    if is_whole and (marks or _has_spaced_columns(rows)):
+        mark = repr(marks[0] if marks else " ")
+        raise DataFault(
+            f"{url}: it has one column, unless {mark} separates its fields; set csv.delimiter"
+            " (--delimiter) to that, or to ',' for one column"
+        )
+
+
+def _has_spaced_columns(rows: list[str]) -> bool:
+    words = [row.split() for row in rows]
+    if len(words) < 2 or len(words[0]) < 2 or len(set(map(len, words))) > 1:
+        return False
+    columns = zip(*words[1:], strict=True)
+    return any(all(re.fullmatch(r"-?[\d.]+", word) for word in each) for each in columns)
 
 
 def _is_padded(reading: _Reading, lines: list[str]) -> bool:
@@ -104,11 +157,18 @@ def _head(text: TextFile, count: int) -> tuple[bytes, list[str]]:
     return head, lines[:-1]
 
 
-def _reading(lines: list[str], delimiter: str, titled: bool) -> _Reading | None:
+def _reading(lines: list[str], delimiter: str, given: CsvOptions) -> _Reading | None:
     rows: list[Row] = []
-    ends = []
+    ends = [0]
     # The extra line is swallowed by a quote that is still open, whose row is then dropped.
-    reader = csv.reader([*lines, ""], delimiter=delimiter, skipinitialspace=delimiter != " ")
+    reader = csv.reader(
+        [*lines, ""],
+        delimiter=delimiter,
+        skipinitialspace=delimiter != " ",
+        quotechar=_quote(given) or None,
+        quoting=csv.QUOTE_MINIMAL if _quote(given) else csv.QUOTE_NONE,
+        escapechar="\\" if given.escape == "\\" else None,
+    )
     with suppress(csv.Error):  # A huge field only ends the sample.
         for row in reader:
             if reader.line_num <= len(lines):
@@ -117,8 +177,8 @@ def _reading(lines: list[str], delimiter: str, titled: bool) -> _Reading | None:
             if len(row) > limits.MAX_COLUMNS:
                 break
     used = [index for index, row in enumerate(rows) if header.named_width(row)]
-    at = header.find_header(rows) if titled else next(iter(used), None)
+    at = header.find_header(rows) if given.has_titles else next(iter(used), None)
     if at is None:
         return None
     below = [rows[index] for index in used if index > at]
-    return _Reading(delimiter, rows[at], below, ends[at], used.index(at))
+    return _Reading(delimiter, rows[at], below, (ends[at], ends[at + 1]), used.index(at))

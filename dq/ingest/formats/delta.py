@@ -91,7 +91,7 @@ def _slices(url: str, action: dict) -> Sequence[Piece]:
     file = FileInfo(
         path if "://" in path else storage.join(url, path), action["size_bytes"], modified, ""
     )
-    return parquet.open_table(file, ReadOptions(), room=0).pieces
+    return parquet.open_table(file, ReadOptions()).pieces
 
 
 def _predicate(allowed: dict[str, set[str]]) -> str | None:

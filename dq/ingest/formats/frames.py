@@ -1,5 +1,6 @@
 """pandas, Polars and Arrow frames."""
 
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import polars as pl
@@ -7,7 +8,7 @@ import polars as pl
 from dq.core.errors import ConfigError
 from dq.ingest import limits
 from dq.ingest.columns import check_distinct
-from dq.ingest.raw import ParsedPiece, RawTable, Records, frame_of
+from dq.ingest.raw import ParsedPiece, RawTable, Records, Wanted, frame_of, narrowed
 
 
 def open_frame(data: Any) -> RawTable:
@@ -18,6 +19,15 @@ def open_frame(data: Any) -> RawTable:
         ParsedPiece(Records(rows, start + 1), rows.height / step) for start, rows in slices.items()
     ]
     return RawTable("", frame.schema, pieces)
+
+
+def in_batches(tables: Iterable[Any], wanted: Wanted, width: int) -> Iterator[Records]:
+    """A file's consecutive Arrow tables."""
+    position = 1
+    for table in tables:
+        for frame in _as_polars(table).iter_slices(limits.batch_rows(width)):
+            yield Records(narrowed(frame, wanted), position)
+            position += frame.height
 
 
 def _as_polars(data: Any) -> pl.DataFrame:

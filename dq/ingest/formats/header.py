@@ -3,15 +3,27 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from functools import reduce
+from operator import and_
 
+import polars as pl
+
+from dq.core.errors import DataFault
 from dq.ingest.columns import check_distinct
 from dq.ingest.limits import check_columns
-from dq.ingest.options import folded
+from dq.ingest.options import ReadOptions, folded
+from dq.ingest.raw import VALUE, Records
+from dq.ingest.values.convert import NULL_WORDS
 
 Row = Sequence[str]
 SAMPLE_ROWS = 60
 MOST_TITLES = 20
 _VALUE = re.compile(r"[-+]?\d[\d.,:/ TZ+-]*")
+_SORTS = re.compile(
+    r"(?P<number>[-+(]?[$€£¥]?\.?\d[\d.,:/ TZeE+-]*(?:[AP]M|UTC|[)%€])?)"
+    r"|(?P<address>\S+@\S+\.\w+|https?://\S+)"
+    r"|(?P<hash>(?=.*\d)[0-9a-fA-F-]{24,})|(?P<boolean>(?i:true|false))"
+)
 
 
 def filled(row: Row) -> int:
@@ -61,12 +73,78 @@ def _is_title(rows: Sequence[Row], index: int, names: Row) -> bool:
     return filled(row) * 2 <= filled(names)
 
 
-def column_names(url: str, header: Row) -> list[str]:
-    """The header's names. Unnamed columns before the last named one are `_c0`, `_c1` and so on."""
-    check_columns(url, named_width(header))
-    names = [cell.strip() or f"_c{n}" for n, cell in enumerate(header[: named_width(header)])]
+def column_names(
+    url: str, first: Row, below: Sequence[Row], options: ReadOptions
+) -> tuple[list[str], bool]:
+    """The names, and whether `first` is a header. An unnamed column is `_c0`, `_c1` and so on."""
+    given, width = options.csv.header, named_width(first)
+    check_columns(url, len(first) if given is False else width)
+    if isinstance(given, tuple):
+        return list(given), list(map(folded, first[:width])) == list(map(folded, given))
+    if given is False:
+        return [f"_c{n}" for n in range(len(first))], False
+    if (
+        given is None
+        and options.known_names().isdisjoint(map(folded, first))
+        and _is_record(first, below)
+    ):
+        raise DataFault(
+            f"{url}: its first row may be a record and not a header; set csv.header (--header) to"
+            " the columns' names, as in [id, name], or to true if that row names them"
+        )
+    names = [cell.strip() or f"_c{n}" for n, cell in enumerate(first[:width])]
     check_distinct(url, map(folded, names))
-    return names
+    return names, True
+
+
+def _is_record(first: Row, below: Sequence[Row]) -> bool:
+    """Whether some cell is like those under it. Words count only if none stands over numbers."""
+    rows = [row for row in below if list(map(folded, row)) != list(map(folded, first))]
+    alike = heading = False
+    for n, cell in enumerate(map(str.strip, first)):
+        column = [value for row in rows if n < len(row) and (value := row[n].strip())]
+        if not cell or cell in NULL_WORDS:
+            continue
+        sorts = Counter(_sort(value) for value in column if value not in NULL_WORDS)
+        usual = max(sorts, key=sorts.__getitem__, default=_sort(cell))
+        if usual and usual == _sort(cell):
+            return True
+        heading |= bool(usual)
+        # A code such as SKU-1 is like SKU-2, and any other word only like itself.
+        alike |= _outline(cell) in map(_outline, column)
+    return alike and not heading
+
+
+def _sort(cell: str) -> str | None:
+    found = _SORTS.fullmatch(cell)
+    return found.lastgroup if found else None
+
+
+def _outline(cell: str) -> str:
+    return re.sub(r"\d+", "0", cell)
+
+
+def without_repeats(records: Records, delimiter: str) -> Records:
+    """Where exports were joined, a header stands among the rows. It becomes a reject."""
+    frame = records.frame
+    last = frame.to_series(frame.width - 1)
+    if not (suspects := last.alias(VALUE) == last.name).any():
+        return records
+    found = frame.filter(suspects)
+    cells = [values.alias(str(n)).fill_null("") for n, values in enumerate(found)]
+    # The first cell may still have its file's BOM, outside its quotes.
+    names = (each.str.strip_chars(' "\ufeff') for each in cells)
+    same = (
+        each.is_in([name, "" if name == f"_c{n}" else name])
+        for n, (each, name) in enumerate(zip(names, found.columns, strict=True))
+    )
+    rejects = pl.DataFrame(cells).select(
+        position=records.numbered().filter(suspects),
+        text=pl.concat_str(pl.all(), separator=delimiter),
+        reason=pl.lit("it repeats the header"),
+    )
+    rejects = rejects.filter(reduce(and_, same))
+    return records.rejecting(rejects) if rejects.height else records
 
 
 def usual_width(header: Row, below: Sequence[Row]) -> int:

@@ -10,8 +10,9 @@ from pyiceberg.schema import Schema
 
 from dq.core.errors import ConfigError
 from dq.ingest import limits
+from dq.ingest.formats.frames import in_batches
 from dq.ingest.formats.partitions import Partitions, check_partitions, passes
-from dq.ingest.raw import RawTable, Records, Wanted, narrowed
+from dq.ingest.raw import RawTable, Records, Wanted
 from dq.storage.iceberg.catalog import Catalog
 from dq.storage.iceberg.finding import find, head_of
 from dq.storage.iceberg.reading import Reader, tasks_of
@@ -30,11 +31,8 @@ class IcebergFile:
     def read(self, wanted: Wanted) -> Iterator[Records]:
         # With no column wanted, one is still read: only it tells how many rows are not deleted.
         fields = [field for field in self.schema.fields if field.name in wanted]
-        position, step = 1, limits.batch_rows(len(self.schema))
-        for batch in self.reader.batches(self.task, Schema(*(fields or self.schema.fields[:1]))):
-            for frame in pl.DataFrame(batch).iter_slices(step):
-                yield Records(narrowed(frame, wanted), position)
-                position += frame.height
+        batches = self.reader.batches(self.task, Schema(*(fields or self.schema.fields[:1])))
+        return in_batches(batches, wanted, len(self.schema))
 
 
 def open_iceberg(

@@ -1,133 +1,116 @@
 """JSON records. Polars reads the lines that are proven to share a shape; Python reads the rest."""
 
-import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
 
-from dq.core.executor import one_ahead
-from dq.core.source import Shortcut
+from dq.core.errors import DataFault
 from dq.ingest import limits
-from dq.ingest.formats import blocks, json_arrays
-from dq.ingest.formats.blocks import Block
+from dq.ingest.formats import blocks, json_arrays, json_flat, json_layout
+from dq.ingest.formats.blocks import Block, Parsed
+from dq.ingest.formats.json_layout import Layout
 from dq.ingest.formats.streams import TextFile
-from dq.ingest.names import format_of
 from dq.ingest.options import ReadOptions
-from dq.ingest.raw import REJECTS, VALUE, RawTable, Records, Style, Wanted, frame_of
+from dq.ingest.raw import REJECTS, VALUE, RawTable, Records, Style, frame_of
+from dq.ingest.spool import Room
 from dq.ingest.types import field_types
 from dq.ingest.values import json_text
-from dq.ingest.values.convert import nulls
+from dq.ingest.values.convert import from_text, nulls
+from dq.ingest.values.notation import Notation
 from dq.ingest.values.render import rendered
-from dq.storage import FileInfo
 
-SHAPE_LINES = 100
-PATTERN_BYTES = 1 << 17  # Below this, compiling a pattern costs more than it saves.
-_BOM = b"\xef\xbb\xbf"
-_ARRAY_OF_RECORDS = re.compile(rb"\s*\[\s*[{\]]")
-_INDENTED = re.compile(rb"\s*(\[|\{[ \t\r]*\n)")
+PROBE_LINES, SHAPE_LINES = 2000, 50
+PATTERN_BYTES = 1 << 17  # Below this, a proof costs more than it saves.
 Record = dict[str, Any]
 
 
-def open_table(file: FileInfo, options: ReadOptions, room: int) -> RawTable:
-    text = TextFile(file, options.csv.encoding)
-    head = text.slice(0, 1 << 16)
-    if b"\0" in head[:4]:
-        raise text.undecodable()
-    by_lines = (options.format or format_of(file.url)) == "jsonl"
-    spread = (_ARRAY_OF_RECORDS if by_lines else _INDENTED).match(head.removeprefix(_BOM))
-    syntax = JsonRecords(text, len(_BOM) if head.startswith(_BOM) else 0, bool(spread))
+def open_text(text: TextFile, name: str, options: ReadOptions, room: Room, first: int) -> RawTable:
+    layout = json_layout.sniff(text, options, by_lines=name == "jsonl")
     names: dict[str, None] = {}
 
-    def listed() -> Iterator[tuple[Block, bytes]]:
+    def see(records: Records) -> None:
         """Every record has a say in what the columns are, so none can appear unannounced."""
-        large = file.size > blocks.HELD_FILE_BYTES
-        for block, data in one_ahead(syntax.blocks()) if large else syntax.blocks():
-            block, found = syntax.inspect(block, data)
-            names.update(found)
-            limits.check_columns(file.url, len(names))
-            yield block, data
+        names.update(dict.fromkeys(records.frame.columns))
+        limits.check_columns(text.url, len(names))
 
-    every = listed()
-    pieces = blocks.pieces(syntax, every, names.__len__, room, text.is_plain() and not spread)
-    for _ in every:
-        pass
-    return RawTable(file.url, names, pieces, Style.JSON)
+    seekable = text.is_plain() and not layout.spread
+    pieces, count = blocks.pieces(JsonRecords(text, layout, first), room, seekable, see)
+    return RawTable(text.file.url, names, pieces, Style.JSON, first, count)
 
 
 @dataclass(frozen=True)
 class JsonRecords:
     text: TextFile
-    start: int
-    spread: bool  # Whether records span lines or share them, as in an array.
+    layout: Layout
+    first: int
 
-    def blocks(self) -> Iterator[tuple[Block, bytes]]:
-        if self.spread:
-            return json_arrays.as_lines(self.text, self.start)
-        return blocks.cut(self.text, Block(self.start), limits.BATCH_BYTES, self._measure)
+    def blocks(self) -> Iterator[Parsed]:
+        block = Block(self.layout.start, position=self.first)
+        if not self.layout.spread:
+            yield from blocks.cut(self, block, limits.BATCH_BYTES)
+            return
+        for data in json_arrays.as_lines(self.text, self.layout.start, self.layout.path):
+            block, records = self.parse(block, data, True)
+            yield block, records
+            block = block.following()
 
-    def inspect(self, block: Block, data: bytes) -> tuple[Block, dict[str, None]]:
-        """The block, marked clean if all its lines share a shape, and its records' keys."""
-        lines = self._lines(block, data)
-        shape, alike = self._shared_shape(lines, block)
-        names = dict.fromkeys(shape)
-        for record in self._loaded(lines.filter(~alike))[0].values():
-            names.update(dict.fromkeys(record))
-        return replace(block, clean=bool(alike.all())), names
+    def parse(self, block: Block, data: bytes, last: bool) -> Parsed:
+        block, large = replace(block, size=len(data)), len(data) >= PATTERN_BYTES
+        if large and (flat := json_flat.read(data, block.position)):
+            return replace(block, records=flat.count, lines=flat.count), iter([flat])
+        every = self.text.lines(data if b"\n" in data else data.replace(b"\r", b"\n"))
+        for index in (every.str.len_bytes() > limits.MAX_RECORD_BYTES).arg_true():
+            raise self.too_long(f"{self.text.url}, line {block.line + index}")
+        lines = every.to_frame("line").with_row_index("at", block.line)
+        lines = lines.filter(every.str.contains(r"\S"))
+        lines = lines.with_columns(position=pl.int_range(pl.len()) + block.position)
+        return replace(block, records=lines.height, lines=len(every)), self._records(lines, large)
 
-    def parse(self, block: Block, data: bytes, wanted: Wanted | None) -> Iterator[Records]:
-        lines = self._lines(block, data)
-        shape, alike = self._shared_shape(lines, block)
-        if not all(_keeps_text(shape[n], wanted[n]) for n in wanted or () if wanted and n in shape):
-            alike = alike & False
+    def too_long(self, place: str) -> DataFault:
+        return limits.too_long(place, f"if it holds the records, {json_layout.SETTING}")
+
+    def _records(self, lines: pl.DataFrame, large: bool) -> Iterator[Records]:
+        shape = self._usual_shape(lines) if large else {}
+        alike = lines["line"].is_null()
+        if shape:
+            alike = json_text.has_shape(lines["line"], pl.Struct(shape))
         odd, rejects = self._loaded(lines.filter(~alike))
-        names = {name: None for record in (shape, *odd.values()) for name in record}
+        names = list({name: None for record in (shape, *odd.values()) for name in record})
+        limits.check_columns(self.text.url, len(names))
         step = limits.batch_rows(len(names))
-        chosen = [name for name in names if wanted is None or name in wanted]
         for start in range(0, lines.height, step):
-            span = range(block.position + start, block.position + start + step)
-            regular = lines.slice(start, step).filter(alike.slice(start, step))
-            records = _together(
-                _by_polars(regular, shape, chosen),
-                _by_python({at: odd[at] for at in span if at in odd} if odd else {}, chosen),
-            )
-            mine = rejects.filter(pl.col("position").is_between(span[0], span[-1]))
+            some, regular = lines.slice(start, step), alike.slice(start, step)
+            first, last = some["position"][0], some["position"][-1]
+            own = {at: odd[at] for at in some["position"].filter(~regular) if at in odd}
+            records = _by_python(own, names)
+            if regular.any():
+                records = _together(_by_polars(some.filter(regular), shape, names), records)
+            if records.respelled:
+                rows = some["position"].is_in(rejects["position"].implode()).not_()
+                records = replace(records, lines=some["line"].filter(rows))
+            mine = rejects.filter(pl.col("position").is_between(first, last))
             yield replace(records, rejects=mine if mine.height else None)
 
-    def _measure(self, block: Block, data: bytes, last: bool) -> Block:
-        lines = self._split(data)
-        if len(long := (lines.str.len_bytes() > limits.MAX_RECORD_BYTES).arg_true()):
-            raise limits.too_long(f"{self.text.url}, line {block.line + long[0]}")
-        records = int(lines.str.contains(r"\S").sum())
-        return replace(block, size=len(data), records=records, lines=len(lines))
-
-    def _split(self, data: bytes) -> pl.Series:
-        return self.text.lines(data if b"\n" in data else data.replace(b"\r", b"\n"))
-
-    def _lines(self, block: Block, data: bytes) -> pl.DataFrame:
-        lines = self._split(data)
-        numbered = lines.to_frame("line").with_row_index("at", block.line)
-        used = numbered.filter(lines.str.contains(r"\S"))
-        return used.with_columns(position=pl.int_range(pl.len()) + block.position)
-
-    def _shared_shape(
-        self, lines: pl.DataFrame, block: Block
-    ) -> tuple[dict[str, pl.DataType], pl.Series]:
-        """The shape of the first records, and which lines have it."""
-        if block.size >= PATTERN_BYTES:
-            shape = json_text.shape_of(self._loaded(lines.head(SHAPE_LINES))[0].values())
-            if isinstance(shape, pl.Struct):
-                every = lines["line"].is_not_null()
-                alike = every if block.clean else json_text.has_shape(lines["line"], shape)
-                return field_types(shape), alike
-        return {}, lines["line"].is_null()
+    def _usual_shape(self, lines: pl.DataFrame) -> dict[str, pl.DataType]:
+        """That of a few records, widened for those among some more that it does not cover."""
+        rest = lines.gather_every(lines.height // PROBE_LINES + 1)
+        sample: list[Record] = []
+        for count in (4 * SHAPE_LINES, SHAPE_LINES, SHAPE_LINES):
+            sample += self._loaded(rest.head(count))[0].values()
+            if not isinstance(shape := json_text.shape_of(sample, prevailing=True), pl.Struct):
+                return {}
+            rest = rest.slice(count)
+            if (rest := rest.filter(~json_text.has_shape(rest["line"], shape))).is_empty():
+                break
+        return field_types(shape)
 
     def _loaded(self, lines: pl.DataFrame) -> tuple[dict[int, Record], pl.DataFrame]:
         """Records by position, and the lines that are none."""
         records, rejects = {}, []
         for at, line, position in lines.iter_rows():
-            place = f"record {position}" if self.spread else f"line {at}"
+            place = f"record {position}" if self.layout.spread else f"line {at}"
             try:
                 value = json_text.load(line)
             except RecursionError:
@@ -144,35 +127,21 @@ class JsonRecords:
         return records, pl.DataFrame(rejects, REJECTS, orient="row")
 
 
-def _keeps_text(shape: pl.DataType, target: pl.DataType | Shortcut | None) -> bool:
-    """Polars respells floats and nested values, which matters if they end up as text."""
-    assert not isinstance(target, Shortcut), "Only typed files are offered shortcuts."
-    if target is None or not (shape.is_float() or shape.is_nested()):
-        return True
-    if isinstance(target, pl.Decimal):
-        return target.scale <= 6
-    return target.is_numeric() if shape.is_float() else target.base_type() == shape.base_type()
+def _by_polars(lines: pl.DataFrame, shape: Mapping[str, pl.DataType], names: list[str]) -> Records:
+    schema = {name: dtype for name, dtype in shape.items() if dtype != pl.Null}
+    typed = {}
+    if schema:
+        decoded = lines.lazy().select(pl.col("line").str.json_decode(pl.Struct(schema))).collect()
+        typed = {values.name: values for values in decoded.to_series().struct.unnest()}
+    columns = [typed.get(n, nulls(n, pl.String(), lines.height)) for n in names]
+    bare = {c.name: c.alias(VALUE).is_not_null() & (c.dtype != pl.String) for c in columns}
+    respelled = {n: dtype for n, dtype in schema.items() if dtype.is_float() or dtype.is_nested()}
+    return Records(frame_of(columns, lines.height), lines["position"], None, bare, respelled)
 
 
-def _by_polars(lines: pl.DataFrame, shape: dict[str, pl.DataType], chosen: list[str]) -> Records:
-    schema = {name: shape[name] for name in chosen if shape.get(name, pl.Null) != pl.Null}
-    typed = pl.DataFrame()
-    if schema and lines.height:
-        text = lines["line"]
-        if len(schema) == 1:  # As in the pass for repeated keys.
-            text = json_text.only_member(text, shape, *schema)
-        typed = pl.read_ndjson(text.str.join("\n").cast(pl.Binary).item(), schema=schema)
+def _by_python(records: Mapping[int, Record], names: list[str]) -> Records:
     columns, bare = [], {}
-    for name in chosen:
-        values = typed[name] if name in typed else nulls(name, pl.String(), lines.height)
-        columns.append(rendered(values))
-        bare[name] = values.alias(VALUE).is_not_null() & (values.dtype != pl.String)
-    return Records(frame_of(columns, lines.height), lines["position"], bare=bare)
-
-
-def _by_python(records: dict[int, Record], chosen: list[str]) -> Records:
-    columns, bare = [], {}
-    for name in chosen:
+    for name in names:
         values = [record.get(name) for record in records.values()]
         columns.append(pl.Series(name, list(map(json_text.as_cell, values)), pl.String))
         marks = [value is not None and type(value) is not str for value in values]
@@ -181,11 +150,31 @@ def _by_python(records: dict[int, Record], chosen: list[str]) -> Records:
     return Records(frame_of(columns, len(records)), positions, bare=bare)
 
 
-def _together(a: Records, b: Records) -> Records:
-    if not (a.frame.height and b.frame.height):
-        return a if a.frame.height else b
-    positions = pl.concat([a.numbered(), b.numbered()])
+def _together(typed: Records, odd: Records) -> Records:
+    """A column stays typed if the odd records' values are plainly of its type."""
+    if not odd.frame.height:
+        return typed
+    positions = pl.concat([typed.numbered(), odd.numbered()])
     order = positions.arg_sort()
-    frame = pl.concat([a.frame, b.frame])[order] if a.frame.width else frame_of([], len(order))
-    bare = {name: pl.concat([a.bare[name], b.bare[name]]).gather(order) for name in a.bare}
-    return Records(frame, positions.gather(order), bare=bare)
+    columns, bare = [], {}
+    for usual, text in zip(typed.frame, odd.frame, strict=True):
+        name, usual, text = usual.name, usual.alias(VALUE), text.alias(VALUE)
+        both = [usual, text]
+        if usual.dtype != pl.String:
+            done = from_text(text, usual.dtype, Notation())
+            plain = (
+                done.unusual is None and done.values.count() == odd.bare[name].sum() == text.count()
+            )
+            both = [usual, done.values] if plain else [rendered(usual), text]
+        columns.append(pl.concat(both).gather(order).alias(name))
+        bare[name] = pl.concat([typed.bare[name], odd.bare[name]]).gather(order)
+    frame = frame_of(columns, len(order))
+    return Records(frame, positions.gather(order), None, bare, typed.respelled)
+
+
+def as_written(records: Records, names: list[str]) -> Records:
+    """With the file's own text for these respelled columns."""
+    assert records.lines is not None
+    exact = _by_python(dict(enumerate(map(json_text.load, records.lines))), names).frame
+    columns = [exact.get_column(c.name) if c.name in names else c for c in records.frame]
+    return replace(records, frame=frame_of(columns, records.frame.height))

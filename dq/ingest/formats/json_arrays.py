@@ -1,57 +1,83 @@
-"""A JSON array, or indented objects one after another, as JSON Lines, without holding it all."""
+"""JSON that is not a record a line, as JSON Lines, without holding it all."""
 
 import codecs
 import json
 import re
 from collections.abc import Iterator
 
+from dq.core.batching import gathered
 from dq.core.errors import DataFault
 from dq.ingest import limits
-from dq.ingest.formats.blocks import Block
 from dq.ingest.formats.streams import Read, TextFile
 
-CHUNK_BYTES = 4 * limits.MIB
+CHUNK_BYTES = 8 * limits.MIB
 _SPACE = re.compile(r"[ \t\r\n]*")
 _SKIMMER = json.JSONDecoder(parse_int=len, parse_float=len)  # Only where values end matters.
 
 
-def as_lines(text: TextFile, start: int) -> Iterator[tuple[Block, bytes]]:
-    def finished() -> tuple[Block, bytes]:
-        data = "\n".join([*lines, ""]).encode()
-        return Block(block.start, len(data), block.position, records=len(lines)), data
-
-    block, size = Block(0), 0
-    lines: list[str] = []
+def as_lines(text: TextFile, start: int, path: str) -> Iterator[bytes]:
     with text.opened(start) as read:
-        for value in _Cursor(text.url, read).values():
-            lines.append(value.replace("\n", " ").replace("\r", " "))
-            if (size := size + len(value)) >= CHUNK_BYTES:
-                block, data = finished()
-                yield block, data
-                block, lines, size = block.following(), [], 0
-    if lines:
-        yield finished()
+        records = Cursor(text.url, read, CHUNK_BYTES).records(path)
+        lines = (record.replace("\n", " ").replace("\r", " ") for record in records)
+        for some in gathered(lines, len, CHUNK_BYTES):
+            yield "\n".join([*some, ""]).encode()
 
 
-class _Cursor:
-    def __init__(self, url: str, read: Read) -> None:
-        self._url, self._read = url, read
+class Cursor:
+    def __init__(self, url: str, read: Read, chunk: int) -> None:
+        self._url, self._read, self._chunk = url, read, chunk
         self._decoder = codecs.getincrementaldecoder("utf-8")()
         self._buffer, self._at, self._count = "", 0, 0
 
-    def values(self) -> Iterator[str]:
+    def records(self, path: str) -> Iterator[str]:
+        """Each value, or each item of a list; or the same of what lies at `path` in those."""
         while self._peek():
-            if not self._take("["):
-                yield self._value()
-            elif not self._take("]"):
-                yield self._value()
-                while self._take(","):
-                    yield self._value()
-                if not self._take("]"):
-                    raise self._broken()
+            for record in self._at_path(path):
+                self._count += 1
+                yield record
+
+    def gap(self) -> str:
+        """The space before the next value, and its first character; nothing at the end."""
+        on_its_line = not _SPACE.match(self._buffer, self._at)[0].strip(" \t")  # type: ignore[index]
+        return "\n" * (not on_its_line) + mark if (mark := self._peek()) else ""
+
+    def _at_path(self, path: str) -> Iterator[str]:
+        for _ in self._each("[]") if self._peek() == "[" else [None]:
+            if path:
+                yield from self._within(path)
+            else:
+                yield self.value()
+
+    def _within(self, path: str) -> Iterator[str]:
+        found = False
+        for _ in self._each("{}") if self._peek() == "{" else ():
+            key = json.loads(self.value()) if self._peek() == '"' else None
+            if key is None or not self._take(":"):
+                raise self._broken()
+            if f"{path}.".startswith(f"{key}."):  # A key may have dots of its own.
+                found = True
+                yield from self._at_path(path[len(key) + 1 :])
+            else:
+                self.value()
+        if not found:
+            raise DataFault(
+                f'{self._url}: after record {self._count}, a value has no member "{path}";'
+                " check json.records (--json-records)"
+            )
+
+    def _each(self, brackets: str) -> Iterator[None]:
+        """Stops before each item, for the caller to take it."""
+        self._take(brackets[0])
+        if not self._take(brackets[1]):
+            yield
+            while self._take(","):
+                yield
+            if not self._take(brackets[1]):
+                raise self._broken()
 
     def _more(self) -> bool:
-        data = self._read(CHUNK_BYTES)
+        # Doubling keeps the cost of a long value in step with its size.
+        data = self._read(max(self._chunk, len(self._buffer) - self._at))
         self._buffer = self._buffer[self._at :] + self._decoder.decode(data, final=not data)
         self._at = 0
         return bool(data)
@@ -68,7 +94,7 @@ class _Cursor:
         self._at += found
         return found
 
-    def _value(self) -> str:
+    def value(self) -> str:
         self._peek()
         while True:
             try:
@@ -85,11 +111,12 @@ class _Cursor:
                 continue
             if end is None:
                 raise self._broken()
-            self._at, self._count = self._at + size, self._count + 1
+            self._at += size
             return self._buffer[self._at - size : self._at]
 
     def _broken(self) -> DataFault:
         return DataFault(
             f"{self._url}: after record {self._count} the JSON is cut off, is not valid, or has a"
-            f" record longer than the limit of {limits.MAX_RECORD_BYTES // limits.MIB} MiB"
+            f" record longer than the limit of {limits.MAX_RECORD_BYTES // limits.MIB} MiB."
+            " If one object holds the records, set json.records (--json-records)"
         )

@@ -8,9 +8,10 @@ import polars as pl
 
 from dq import storage
 from dq.core.columns import column
-from dq.core.errors import UnreadableFile
+from dq.core.errors import DataFault
 from dq.core.source import Shortcut
 from dq.ingest import limits
+from dq.ingest.formats.parquet_repairs import RowGroups, unreadable, with_index
 from dq.ingest.formats.parquet_shortcuts import Shortcuts
 from dq.ingest.options import ReadOptions
 from dq.ingest.raw import RawTable, Records, Wanted, frame_of
@@ -27,11 +28,7 @@ def _scan(file: FileInfo) -> Iterator[pl.LazyFrame]:
     try:
         yield storage.scan_parquet(path)
     except FAULTS as error:
-        raise UnreadableFile(
-            f"{file.url}: it cannot be read as Parquet; it may be cut off, damaged or of"
-            " another format",
-            detail=str(error),
-        ) from None
+        raise unreadable(file, str(error)) from None
 
 
 @dataclass(frozen=True)
@@ -42,6 +39,7 @@ class Slice:
     length: int
     load: float
     shortcuts: Shortcuts
+    whole: bool
 
     @property
     def is_small_file(self) -> bool:
@@ -57,12 +55,17 @@ class Slice:
             if chosen := [
                 self.shortcuts.expression(n) if n in texts else column(n) for n in schema
             ]:
-                frame = scan.slice(self.start, self.length).select(chosen).collect()
+                rows = scan if self.whole else scan.slice(self.start, self.length)
+                frame = rows.select(chosen).collect()
+        if frame.height != self.length:
+            raise DataFault(
+                f"{self.file.url}: its footer miscounts its rows; have it written again"
+            )
         self.shortcuts.learn_from(frame)
         yield Records(frame, self.start + 1)
 
 
-def open_table(file: FileInfo, options: ReadOptions, room: int) -> RawTable:
+def open_table(file: FileInfo, options: ReadOptions) -> RawTable:
     schema = schema_of(file)
     with _scan(file) as scan:
         rows = scan.select(pl.len()).collect().item()
@@ -80,10 +83,13 @@ def table_of(file: FileInfo, schema: pl.Schema, rows: int) -> RawTable:
     step = min(limits.batch_rows(len(schema)), max(rows * SLICE_BYTES // file.size, 1))
     lengths = {start: min(step, rows - start) for start in range(0, rows, step)}
     shortcuts = Shortcuts()
-    slices = [Slice(file, schema, at, n, n / step, shortcuts) for at, n in lengths.items()]
-    table = RawTable(file.url, schema, slices)
+    slices = [
+        Slice(file, schema, at, n, n / step, shortcuts, n == rows) for at, n in lengths.items()
+    ]
+    table = RawTable(file.url, schema, slices or [RowGroups(file)])
     if pl.Datetime("ns") in schema.dtypes():
         from dq.ingest.formats import int96
 
-        return int96.repaired(table, file)
-    return table
+        table = int96.repaired(table, file)
+    with _scan(file):
+        return with_index(table, file)

@@ -26,7 +26,7 @@ def open_tables(files: Sequence[FileInfo]) -> list[RawTable]:
         try:
             counts = pl.collect_all(_scan_all([file]).select(pl.len()) for file in run)
         except FAULTS:  # One at a time, to name the file.
-            tables += [open_table(file, ReadOptions(), 0) for file in run]
+            tables += [open_table(file, ReadOptions()) for file in run]
         else:
             tables += [table_of(f, schema, n.item()) for f, n in zip(run, counts, strict=True)]
     return tables

@@ -71,8 +71,9 @@ def with_folder_columns(
     kept = [number for number, found in enumerate(values) if passes(found, partitions)]
     tables = []
     # With no file left, the first still says what the columns are.
-    numbers = kept or [0]
-    for number, table in zip(numbers, open_tables([files[n] for n in numbers]), strict=True):
+    numbers = {files[n].url: n for n in kept or [0]}
+    for table in open_tables([files[n] for n in numbers.values()]):
+        number = numbers[table.url]
         own = set(map(folded, table.schema))
         constants = [c.slice(number, 1) for c in columns if folded(c.name) not in own]
         if constants and table.style is Style.TYPED:

@@ -1,67 +1,42 @@
 """A file's content as UTF-8 bytes, whatever its compression and encoding."""
 
 import codecs
-import gzip
 import io
-import sys
-import zlib
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import IO, Any
 
 import polars as pl
 
-from dq import storage
-from dq.core.errors import DataFault, UnreadableFile
+from dq.core.errors import UnreadableFile
+from dq.ingest.formats.archives import Member, is_compressed, unpacked
+from dq.ingest.names import unsupported
 from dq.storage import FileInfo
-from dq.storage.local import explained
 
 Read = Callable[[int], bytes]
-_GZIP, _ZSTD = b"\x1f\x8b", (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18")
-
-
-@contextmanager
-def stored_bytes(file: FileInfo) -> Iterator[io.BufferedReader]:
-    with explained(file.url), open(storage.at(file.url).local_copy(file), "rb") as stream:
-        yield stream
-
-
-@contextmanager
-def unpacked(file: FileInfo) -> Iterator[IO[bytes]]:
-    """The content, decompressed if its first bytes say that it is gzip or zstd."""
-    with stored_bytes(file) as stream:
-        damage: tuple[type[Exception], ...] = (EOFError, zlib.error, gzip.BadGzipFile)
-        content: Any = stream
-        if stream.peek(4).startswith(_GZIP):
-            content = gzip.GzipFile(fileobj=stream)
-        elif stream.peek(4).startswith(_ZSTD):
-            if sys.version_info >= (3, 14):
-                from compression import zstd
-            else:
-                from backports import zstd
-
-            content, damage = zstd.ZstdFile(stream), (EOFError, zstd.ZstdError)
-        elif file.url.lower().endswith((".gz", ".zst")) and file.size < 4:
-            raise _cut_off(file)
-        try:
-            yield content
-        except damage as error:
-            raise _cut_off(file) from error
-
-
-def _cut_off(file: FileInfo) -> DataFault:
-    return DataFault(f"{file.url}: the archive is cut off or damaged; have it delivered again")
+_BINARY_FORMATS = {rb"PAR1\x15": "parquet", rb"ORC[\x00-\x08\x11-\x1f]": "orc", rb"Obj\x01": "avro"}
+_OTHER_FORMATS = {
+    rb"\xd0\xcf\x11\xe0": "an old or encrypted Office file",
+    rb"\x04\x22\x4d\x18": "an lz4 archive",
+    rb"7z\xbc\xaf|Rar!\x1a|\x89LZO|\x1f\x9d|\xff\x06\0\0sNaPpY": "this kind of archive",
+    rb"(?s).{257}ustar[ \0]": "a tar archive",
+    rb"PK\x03\x04": "a zip inside another archive",
+    rb"%PDF-\d|ARROW1\0|SQLite format 3\0|-----BEGIN PGP": "its format",
+    rb"(?i)(\xef\xbb\xbf)?\s*<(\?xml |!doctype html|html[ >])": "XML or HTML",
+}
 
 
 @dataclass(frozen=True)
 class TextFile:
     file: FileInfo
     encoding: str
+    member: Member | None = None
 
     @property
     def url(self) -> str:
-        return self.file.url
+        """Its place, for messages."""
+        return f"{self.file.url}, member {self.member.name}" if self.member else self.file.url
 
     @property
     def _is_utf8(self) -> bool:
@@ -69,16 +44,27 @@ class TextFile:
 
     def is_plain(self) -> bool:
         """Whether offsets in the text are offsets in the file."""
-        with stored_bytes(self.file) as stream:
-            return self._is_utf8 and not stream.read(4).startswith((_GZIP, *_ZSTD))
+        return self._is_utf8 and not self.member and not is_compressed(self.file)
+
+    def require_text(self) -> None:
+        """No encoding or delimiter would help with a file of another format."""
+        with unpacked(self.file, self.member) as stream:
+            head = stream.read(512)
+        for magic, name in _BINARY_FORMATS.items():
+            if re.match(magic, head):
+                fix = f"name it .{name}, or set raw_format (--input-format) to {name}"
+                raise UnreadableFile(f"{self.url}: it is not text; {fix}")
+        for magic, what in _OTHER_FORMATS.items():
+            if re.match(magic, head):
+                raise unsupported(self.url, f"{what} is")
 
     @contextmanager
     def opened(self, start: int = 0) -> Iterator[Read]:
         """A function that reads about so many more bytes, from offset `start` of the text."""
-        with unpacked(self.file) as stream:
+        with unpacked(self.file, self.member) as stream:
             try:
                 if self._is_utf8:
-                    stream.seek(start)
+                    (stream.seek if stream.seekable() else stream.read)(start)
                     yield stream.read
                     return
                 decoded = io.TextIOWrapper(stream, self.encoding, newline="")

@@ -1,22 +1,30 @@
 """One sheet of an Excel workbook, as the text that a lossless CSV export of it would have."""
 
+import re
 import warnings
 import zipfile
 from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import replace
 from datetime import datetime, time
 from itertools import chain, islice
 from typing import IO, Any
 
-import openpyxl
 import polars as pl
+from openpyxl.cell.text import Text
+from openpyxl.reader.excel import ExcelReader
+from openpyxl.utils.escape import unescape
+from openpyxl.xml.constants import SHARED_STRINGS, SHEET_MAIN_NS
+from openpyxl.xml.functions import iterparse
 
 from dq.core.errors import ConfigError, DataFault, DqError, UnreadableFile, did_you_mean
 from dq.ingest import limits
-from dq.ingest.formats import header
-from dq.ingest.formats.streams import stored_bytes
+from dq.ingest.formats import footer, header
+from dq.ingest.formats.archives import stored_bytes
+from dq.ingest.formats.blocks import Block, Parsed
+from dq.ingest.names import unsupported
 from dq.ingest.options import ReadOptions
-from dq.ingest.raw import REJECTS, ParsedPiece, Piece, RawTable, Records, Style, frame_of
+from dq.ingest.raw import REJECTS, ParsedPiece, RawTable, Records, Style, frame_of
 from dq.storage import FileInfo
 
 _CELLS = 500_000  # Python objects in memory at once.
@@ -25,24 +33,45 @@ _CELLS = 500_000  # Python objects in memory at once.
 warnings.filterwarnings("ignore", category=UserWarning, module=r"openpyxl\.")
 
 
-def open_table(file: FileInfo, options: ReadOptions, room: int) -> RawTable:
+class _Workbook(ExcelReader):
+    def read_strings(self) -> None:
+        """openpyxl's own drops every `x005F_`, which is what marks an escape as plain text."""
+        if part := self.package.find(SHARED_STRINGS):
+            with self.archive.open(part.PartName[1:]) as source:
+                for _, node in iterparse(source):
+                    if node.tag == f"{{{SHEET_MAIN_NS}}}si":
+                        self.shared_strings.append(Text.from_tree(node).content)
+                        node.clear()
+
+
+def open_table(file: FileInfo, options: ReadOptions) -> RawTable:
     with stored_bytes(file) as stream:
         try:
-            _check_size(file.url, stream)
-            with closing(openpyxl.load_workbook(stream, read_only=True, data_only=True)) as book:
-                return _table(file.url, _rows(file.url, book, options), options.csv.skip_rows)
+            _check_kind(file.url, stream)
+            reader = _Workbook(stream, read_only=True, data_only=True)
+            reader.read()
+            with closing(reader.wb) as book:
+                return _table(file.url, _rows(file.url, book, options), options)
         except DqError:
             raise
         except Exception as error:  # openpyxl passes on whatever its parsers raise.
-            message = f"{file.url}: it cannot be read as an xlsx workbook; it may be cut off"
-            raise UnreadableFile(f"{message}, encrypted or of another format", str(error)) from None
+            message = f"{file.url}: it cannot be read as an xlsx workbook"
+            raise UnreadableFile(
+                f"{message}; it may be cut off or of another format", str(error)
+            ) from None
 
 
-def _check_size(url: str, stream: IO[bytes]) -> None:
+def _check_kind(url: str, stream: IO[bytes]) -> None:
+    fix = "save it as an ordinary .xlsx workbook"
+    if stream.read(4) == b"\xd0\xcf\x11\xe0":
+        raise unsupported(url, "an encrypted or Excel 97 workbook is", fix)
     with zipfile.ZipFile(stream) as archive:
         if sum(member.file_size for member in archive.infolist()) > limits.MAX_WORKBOOK_BYTES:
             most = limits.MAX_WORKBOOK_BYTES // limits.MIB
             raise DataFault(f"{url}: unzipped, it is past the limit of {most} MiB; export a CSV")
+        with archive.open("_rels/.rels") as relations:
+            if re.search(rb"purl\.oclc\.org/ooxml|workbook\.bin", relations.read(limits.MIB)):
+                raise unsupported(url, "a Strict Open XML or binary workbook is", fix)
 
 
 def _rows(url: str, book: Any, options: ReadOptions) -> Iterator[header.Row]:
@@ -83,28 +112,37 @@ def _text(value: Any, point: str) -> str:
         return repr(value).removesuffix(".0").replace(".", point)
     if isinstance(value, datetime):
         return (value.date() if value.time() == time() else value).isoformat()
+    if isinstance(value, str) and "_x" in value:  # As in _x000D_. An emoji takes two.
+        return unescape(value).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     return "" if value is None else str(value)
 
 
-def _table(url: str, rows: Iterator[header.Row], skip: int | None) -> RawTable:
-    numbered = ((n, row) for n, row in enumerate(rows, 1) if n > (skip or 0))
+def _table(url: str, rows: Iterator[header.Row], options: ReadOptions) -> RawTable:
+    numbered = islice(enumerate(rows, 1), options.csv.skip_rows, None)
     first = next(((n, row) for n, row in numbered if header.filled(row)), None)
     if first is None:
         return RawTable(url, {}, [], Style.SHEET)
     head = [first, *islice(numbered, header.SAMPLE_ROWS)]
     widest = max(len(row) for _, row in head)
     padded = [[*row, *[""] * (widest - len(row))] for _, row in head]
-    at = (header.find_header(padded) or 0) if skip is None else 0
+    at = (header.find_header(padded) or 0) if options.csv.has_titles else 0
     below = [row for row in padded[at:] if header.filled(row)]
     margin = next(n for n in range(widest) if any(row[n].strip() for row in below))
-    names = header.column_names(url, padded[at][margin:])
-    used = ((n, row) for n, row in chain(head[at + 1 :], numbered) if header.filled(row))
-    pieces: list[Piece] = []
-    position = 1
-    while some := list(islice(used, _CELLS // max(widest, 10))):
-        load = len(some) / limits.batch_rows(len(names))
-        pieces.append(ParsedPiece(_records(some, names, margin, position), load))
-        position += len(some)
+    cells = [row[margin:] for row in below]
+    names, has_header = header.column_names(url, cells[0], cells[1:], options)
+    used = ((n, row) for n, row in chain(head[at + has_header :], numbered) if header.filled(row))
+
+    def blocks() -> Iterator[Parsed]:
+        block = Block(0)
+        while some := list(islice(used, _CELLS // max(widest, 10))):
+            records = header.without_repeats(_records(some, names, margin, block.position), "\t")
+            yield (block := replace(block, records=len(some))), iter([records])
+            block = block.following()
+
+    pieces = [
+        ParsedPiece(records, block.records / limits.batch_rows(len(names)))
+        for block, [records] in footer.without_footer(url, blocks(), options.csv.skip_footer)
+    ]
     return RawTable(url, dict.fromkeys(names), pieces, Style.SHEET)
 
 

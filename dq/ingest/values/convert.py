@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from dq.ingest.options import CURRENCY, EPOCHS
 from dq.ingest.values import nested, numbers, times
 from dq.ingest.values.notation import Notation, only, patched
 from dq.ingest.values.render import rendered
@@ -30,11 +31,12 @@ class Converted:
 
 def from_text(text: pl.Series, dtype: pl.DataType, notation: Notation) -> Converted:
     """Most values take a quick, strict reading; only the rest take the tolerant one."""
-    values = _read_plain(text, dtype, notation).alias(text.name)
+    ready = times.truncated(text) if notation.truncates and notation.format not in EPOCHS else text
+    values = _read_plain(ready, dtype, notation).alias(text.name)
     if values.null_count() == text.null_count():
         return Converted(values, text)
     unusual = (values.is_null() & text.is_not_null()).arg_true()
-    rest = text.gather(unusual).str.strip_chars()
+    rest = ready.gather(unusual).str.strip_chars()
     if (null := rest.is_in(NULL_WORDS)).any():
         text = patched(text, unusual.filter(null), rest.filter(null).clear(int(null.sum())))
         unusual, rest = unusual.filter(~null), rest.filter(~null)
@@ -51,12 +53,20 @@ def from_typed(values: pl.Series, dtype: pl.DataType, notation: Notation) -> Con
         return Converted(rendered(values))
     if values.null_count() == len(values):
         return Converted(nulls(values.name, dtype, len(values)))
-    cast = _cast(values, dtype, notation.timezone)
+    if notation.truncates and values.dtype == pl.Datetime:
+        cast = _cast(values.dt.truncate("1us"), dtype, notation.timezone)
+    else:
+        cast = _cast(values, dtype, notation.timezone)
     if cast is not None and cast.null_count() == values.null_count():
         return Converted(cast)
     text = rendered(values)
     if cast is None:
-        exact = Notation(timezone=notation.timezone, rounds=notation.rounds)
+        exact = Notation(
+            timezone=notation.timezone,
+            rounds=notation.rounds,
+            format=notation.format,
+            truncates=notation.truncates,
+        )
         cast = from_text(text, dtype, exact).values
     return Converted(cast, text)
 
@@ -106,7 +116,8 @@ def _read_plain(text: pl.Series, dtype: pl.DataType, notation: Notation) -> pl.S
 
 def _read(text: pl.Series, dtype: pl.DataType, notation: Notation) -> pl.Series:
     if dtype.is_numeric():
-        return numbers.read(text, dtype, notation)
+        bare = numbers.without_currency(text) if notation.format == CURRENCY else text
+        return numbers.read(bare, dtype, notation)
     if dtype in (pl.Date, pl.Datetime):
         return times.read(text, dtype, notation)
     if dtype == pl.Boolean:

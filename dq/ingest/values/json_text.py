@@ -2,7 +2,10 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Iterable
+from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
 from typing import Any
 
 import polars as pl
@@ -60,10 +63,13 @@ def as_cell(value: Any) -> str | None:
     return value if value is None or isinstance(value, str) else dump(value)
 
 
-def shape_of(values: Iterable[Any]) -> pl.DataType:
-    """The type that holds all the values. Values of mixed kinds are text."""
+def shape_of(values: Iterable[Any], prevailing: bool = False) -> pl.DataType:
+    """The type that holds all the values. Mixed kinds are text, unless the commonest prevails."""
     present = [value for value in values if value is not None]
     kinds = set(map(type, present))
+    if prevailing and len(kinds) > 1:
+        kinds = {Counter(map(type, present)).most_common(1)[0][0]}
+        present = [value for value in present if type(value) in kinds]
     if kinds == {dict}:
         members: dict[str, tuple[str, list[Any]]] = {}
         for value in present:
@@ -72,9 +78,10 @@ def shape_of(values: Iterable[Any]) -> pl.DataType:
                 return pl.String()
             for name, member in value.items():
                 members.setdefault(folded(name), (name, []))[1].append(member)
-        return pl.Struct({name: shape_of(found) for name, found in members.values()})
+        ordered = (members[key] for key in _in_order(list(members), present))
+        return pl.Struct({name: shape_of(found, prevailing) for name, found in ordered})
     if kinds == {list}:
-        return pl.List(shape_of(item for value in present for item in value))
+        return pl.List(shape_of((item for value in present for item in value), prevailing))
     if kinds == {JsonNumber}:
         wholes = [number for number in present if number.lstrip("-").isdigit()]
         limit = 2**63 if len(wholes) == len(present) else 2**53
@@ -83,6 +90,49 @@ def shape_of(values: Iterable[Any]) -> pl.DataType:
     if kinds == {bool}:
         return pl.Boolean()
     return pl.String() if kinds else pl.Null()
+
+
+def _in_order(keys: list[str], objects: list[dict[str, Any]]) -> list[str]:
+    """The order that every object keeps, though some leave keys out; else as first seen."""
+    pairs = {
+        pair: None
+        for names in dict.fromkeys(map(tuple, objects))
+        for pair in pairwise(map(folded, names))
+    }
+    rank = {key: number for number, key in enumerate(keys)}
+    if all(rank[a] < rank[b] for a, b in pairs):
+        return keys
+    sorter = TopologicalSorter[str](dict.fromkeys(keys, ()))
+    for earlier, later in pairs:
+        sorter.add(later, earlier)
+    try:
+        return list(sorter.static_order())
+    except CycleError:
+        return keys
+
+
+def holds(dtype: pl.DataType, shape: pl.DataType) -> bool:
+    """Whether the type is the shape, but for more fields and their order."""
+    if isinstance(dtype, pl.List) and isinstance(shape, pl.List):
+        return holds(item_type(dtype), item_type(shape))
+    if isinstance(dtype, pl.Struct) and isinstance(shape, pl.Struct):
+        fields = field_types(dtype)
+        return all(n in fields and holds(fields[n], t) for n, t in field_types(shape).items())
+    return shape in (dtype, pl.Null)
+
+
+def keeps_values(shape: pl.DataType, dtype: pl.DataType) -> bool:
+    """Whether values that were decoded as `shape` give what their own text would as `dtype`."""
+    if isinstance(dtype, pl.List) and isinstance(shape, pl.List):
+        return keeps_values(item_type(shape), item_type(dtype))
+    if isinstance(dtype, pl.Struct) and isinstance(shape, pl.Struct):
+        fields = field_types(dtype)
+        return all(
+            n in fields and keeps_values(t, fields[n]) for n, t in field_types(shape).items()
+        )
+    if shape.is_float():
+        return dtype.scale <= 6 if isinstance(dtype, pl.Decimal) else dtype.is_numeric()
+    return not shape.is_nested()
 
 
 def merged(a: pl.DataType, b: pl.DataType, keep_first: bool = False) -> pl.DataType:
@@ -102,7 +152,8 @@ def merged(a: pl.DataType, b: pl.DataType, keep_first: bool = False) -> pl.DataT
 
 _SPACE = "[ \t]*"
 _HEX = "[0-9a-fA-F]"
-_ESCAPE = rf'\\(?:["\\/bfnrt]|u(?:[0-9a-cefA-CEF]{_HEX}|[dD][0-7]){_HEX}{{2}})'
+_PAIR = rf"u[dD][89abAB]{_HEX}{{2}}\\u[dD][c-fC-F]{_HEX}{{2}}"  # Of surrogates.
+_ESCAPE = rf'\\(?:["\\/bfnrt]|u(?:[0-9a-cefA-CEF]{_HEX}|[dD][0-7]){_HEX}{{2}}|{_PAIR})'
 # No more digits than `numbers.read` takes for a double without a closer look: 17, and below 1e9.
 _SHORT_NUMBERS = [
     r"0(?:\.(?:0{1,19}|0{0,19}[1-9][0-9]{0,16}))?",
@@ -115,7 +166,7 @@ _LEAVES = {
     pl.Boolean(): "true|false",
 }
 _MOST_OPTIONAL = 40  # Matching slows with the square of the keys that may be left out.
-_PLAIN_KEY = re.compile("[A-Za-z_][A-Za-z0-9_ -]*")
+_MOST_LEADING = 5  # Keys that may be an object's first. Each is in the pattern twice.
 _NOTHING = r"[^\s\S]"
 
 
@@ -137,17 +188,6 @@ def has_shape(text: pl.Series, shape: pl.DataType) -> pl.Series:
         return text.is_null() & text.is_not_null()
 
 
-def only_member(text: pl.Series, members: Mapping[str, pl.DataType], name: str) -> pl.Series:
-    """Objects of this shape, cut down to one member far faster than they are parsed.
-
-    They stay whole unless the name, between quotes and before a colon, can only be that member's.
-    """
-    if any(inner.is_nested() or not _PLAIN_KEY.fullmatch(key) for key, inner in members.items()):
-        return text
-    member = text.str.extract(rf'"{name}"{_SPACE}:{_SPACE}(?:"(?:[^"\\]|\\.)*"|[^,}}]+)', 0)
-    return "{" + member.fill_null("") + "}"
-
-
 def _pattern(shape: pl.DataType) -> str:
     if isinstance(shape, pl.List):
         item = _or_null(item_type(shape))
@@ -157,12 +197,17 @@ def _pattern(shape: pl.DataType) -> str:
         return rf"\[(?:{item}(?:,{item})*|{_SPACE})\]"
     if isinstance(shape, pl.Struct) and shape.fields:
         # In a fixed order no key can be repeated.
-        first, *rest = (
+        members = [
             f"{_SPACE}{_key(name)}{_SPACE}:{_or_null(inner)}"
             for name, inner in field_types(shape).items()
-        )
-        optional = "?" if len(rest) < _MOST_OPTIONAL else ""
-        return rf"\{{{first}{''.join(f'(?:,{member}){optional}' for member in rest)}\}}"
+        ]
+        optional = "?" if len(members) <= _MOST_OPTIONAL else ""
+        pattern = members[0]
+        for number, member in enumerate(members[1:], 1):
+            pattern += f"(?:,{member}){optional}"
+            if optional and number < _MOST_LEADING and len(member) < 10_000:
+                pattern = f"(?:{pattern}|{member})"
+        return rf"\{{(?:{pattern}){optional}\}}"
     return _LEAVES.get(shape, _NOTHING)
 
 

@@ -19,6 +19,9 @@ class Notation:
     timestamp_format: str | None = None
     timezone: str = "UTC"
     rounds: bool = False  # Whether a fraction may be rounded to the nearest float.
+    format: str | None = None  # The column's own.
+    truncates: bool = False
+    currency: str | None = None  # The sign or code that its amounts have.
 
 
 def only(values: pl.Series, keep: pl.Series) -> pl.Series:

@@ -19,13 +19,33 @@ _PLAIN_FRACTION = rf"^(?:{WHOLE}\.(?:[0-9]{{1,2}}|[0-9]{{4,}})|-?0\.[0-9]{{3}})$
 _CODE = r"^(?:[-+]?0[0-9]+|\+[0-9]{7,})$"
 # These may be grouped digits, but on their own are likelier IP addresses and telephone numbers.
 _DOUBTFUL = r"^(?:[0-9]{1,3}(?:\.[0-9]{3}){3}|\+?[0-9]{1,3}(?: [0-9]{3})+)$"
+_LETTERED = "^[0-9]+[eE][0-9]+$"  # As much a code as a number.
+# Of the numbers with a decimal comma, these cannot be two items of a list.
+_NO_LIST = r"^[^,]*[^,0-9][0-9]{3},|,0[0-9]|[eE]"
+_CURRENCY = r"[A-Z]{0,2}\p{Sc}|[A-Z]{3}|kr\.?|zł|Kč|Ft|Fr\.|円|元|원"
+
+
+def without_currency(text: pl.Series) -> pl.Series:
+    """Amounts as bare numbers. Brackets, or a minus at the end, make one negative."""
+    bare = text.str.replace(rf"\s*(?:{_CURRENCY})\s*", "").str.strip_chars()
+    return bare.str.replace(r"^\(([^-+].*)\)$|^([^-+].*)-$", "-${1}${2}")
+
+
+def currencies(text: pl.Series) -> Evidence:
+    amounts = text.filter(without_currency(text).str.contains("^[-+\u2212]?[.,]?[0-9][^A-Za-z]*$"))
+    return Evidence(
+        ("currency", sign) for sign in amounts.str.extract(_CURRENCY, 0).drop_nulls().unique()
+    )
 
 
 def read_plain(text: pl.Series, dtype: pl.DataType, notation: Notation) -> pl.Series:
     """The values that are written as a program would write them."""
     if dtype.is_integer():
         values = text.cast(dtype, strict=False)
-        return only(values, values.cast(pl.String) == text)
+        # The cast takes only digits and a sign, so the first characters tell the rest.
+        if (plain := (text >= "1") | (text == "0")).all():
+            return values
+        return only(values, plain | ((text >= "-1") & (text < ".")))
     if isinstance(dtype, pl.Decimal):
         fraction = rf"(?:\.[0-9]{{1,{dtype.scale}}})?" if dtype.scale else ""
     else:
@@ -61,6 +81,7 @@ def survey(text: pl.Series, thousands: str | None) -> Evidence:
     if text.is_empty():
         return found
     doubtful = text.str.contains(_DOUBTFUL)
+    found["lettered"] = count(text.str.contains(_LETTERED))
     digits = {mark: _normalized(text, mark, thousands) for mark in ".,"}
     for mark, other in (".,", ",."):
         fits = digits[mark].is_not_null()
@@ -71,12 +92,16 @@ def survey(text: pl.Series, thousands: str | None) -> Evidence:
         found[mark, "doubtful"] = count(fits & doubtful)
         for sort, tally in _sorts(digits[mark].filter(fits & ~doubtful)).items():
             found[mark, sort] += tally
+    commas = text.filter(digits[","].is_not_null() & text.str.contains(",", literal=True))
+    found["no list"] = count(commas.str.contains(_NO_LIST))
+    found["cents"] = count(commas.str.contains(",[0-9]{2}"))
     return found
 
 
 def _plain_fractions(digits: pl.Series) -> Evidence:
     rounds = count(digits.str.contains(r"\.0+$"))
     sorts = Evidence({"round": rounds, "fraction": len(digits) - rounds}) + _sizes(digits)
+    sorts["written as fraction"] = len(digits)
     return Evidence({("vote", "."): len(digits)} | {(".", sort): n for sort, n in sorts.items()})
 
 
@@ -99,6 +124,7 @@ def _sorts(digits: pl.Series) -> Evidence:
             "round": count(is_round),
             "fraction": count(~whole & ~is_round),
             "beyond double": count(inexact & ~code),
+            "written as fraction": count(~whole & ~digits.str.contains(_LETTERED)),
             "exponent": count(digits.str.contains("e")),
         }
     )

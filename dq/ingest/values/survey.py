@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from dq.ingest.options import CURRENCY
 from dq.ingest.values import nested, numbers, times
 from dq.ingest.values.convert import NULL_WORDS
 from dq.ingest.values.notation import Evidence, Notation, count
@@ -30,6 +31,9 @@ def survey(text: pl.Series, bare: pl.Series | None, notation: Notation) -> Evide
     null = text.is_in(NULL_WORDS)
     text = text.filter(~null)
     found.update({"values": len(text), "null words": count(null)})
+    if notation.format == CURRENCY:
+        found += numbers.currencies(text)
+        text = numbers.without_currency(text)
     if not (notation.date_format or notation.timestamp_format):
         text = text.filter(text.str.contains(_MAY_BE_TYPED))
     has_digit = text.str.contains("[0-9]")

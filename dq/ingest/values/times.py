@@ -5,6 +5,8 @@ import re
 import polars as pl
 
 from dq.core.errors import ConfigError
+from dq.ingest.options import EPOCHS
+from dq.ingest.values import numbers
 from dq.ingest.values.notation import Evidence, Notation, count, only
 
 _DAY = "(?:0?[1-9]|[12][0-9]|3[01])"
@@ -29,31 +31,60 @@ _CLOCK = (
 _SHORT_YEAR = f"^[0-9]{{1,2}}[-/. ](?:{_DAY}|{_NAME})[-/. ][0-9]{{2}}{_CLOCK}$"
 _ISO_DATE = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
 _ISO = _ISO_DATE + r"[T ](?:[01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](?:\.[0-9]{1,6})?"
+_ISO_ZONE = "(?:Z|[-+](?:[01][0-9]|2[0-3])(?::?[0-5][0-9])?)"
 _MICROS_A_DAY = 86_400_000_000
+_YEARS = (-719_162 * _MICROS_A_DAY, 2_932_897 * _MICROS_A_DAY - 1)
+ARROW_VALUES = 20_000  # Fewer do not repay its import.
 
 _text = pl.col("text")
 
 
 def read_plain(text: pl.Series, dtype: pl.DataType, notation: Notation) -> pl.Series:
-    """ISO 8601, with the first value's offset. Slicing it beats parsing it threefold."""
-    if any(f and not f.startswith("%Y-%m-%d") for f in _formats(notation)):
+    """ISO 8601: with offsets if the first value has one, and otherwise without."""
+    if any(not written.startswith("%Y-%m-%d") for written in _formats(notation)):
         return pl.Series(text.name, dtype=dtype).clear(len(text))
     if dtype == pl.Date:
         iso = only(text, text.str.contains(f"^{_ISO_DATE}$"))
         return iso.str.to_date("%Y-%m-%d", strict=False)
-    first = re.fullmatch(f"{_ISO}( ?(?:{_ZONE}))?", text.first(ignore_nulls=True) or "")  # type: ignore[arg-type]
-    zone = (first and first[1]) or ""
-    iso = only(text, text.str.contains(f"^{_ISO}{zone.replace('+', '[+]')}$"))
-    clock = (_text.str.slice(start, 2) for start in (11, 14, 17))
-    day = _text.str.head(10).str.to_date("%Y-%m-%d", strict=False)
-    local = _micros(day, *clock, _text.str.strip_suffix(zone).str.slice(20))
-    micros = iso.to_frame("text").select(local.alias(text.name)).to_series()
-    offsets = _offset(pl.Series([zone.strip()])) if zone else None
-    return _instants(micros, offsets, dtype, notation)
+    zoned = bool(re.fullmatch(_ISO + _ISO_ZONE, str(text.first(ignore_nulls=True))))
+    large = len(text) >= ARROW_VALUES
+    if not large or (micros := _by_arrow(text, zoned)) is None:
+        iso = only(text, text.str.contains(f"^{_ISO}{_ISO_ZONE * zoned}$"))
+        if not large or (micros := _by_arrow(iso, zoned)) is None:
+            spaced = iso.str.replace("T", " ", literal=True).str.replace("Z", "+00", literal=True)
+            pattern = "%Y-%m-%d %H:%M:%S%.f" + "%#z" * zoned
+            micros = spaced.str.to_datetime(pattern, time_unit="us", strict=False).to_physical()
+    return _instants(micros, pl.Series([0]) if zoned else None, dtype, notation)
+
+
+def _by_arrow(text: pl.Series, zoned: bool) -> pl.Series | None:
+    """Eight times as fast as Polars, but all or nothing."""
+    import pyarrow as pa
+
+    if (text.str.len_bytes() < len("2026-06-26T13:05:07") + zoned).any():  # It takes a bare hour.
+        return None
+    try:
+        values = text.to_arrow(compat_level=pl.CompatLevel.oldest())
+        return pl.Series(values.cast(pa.timestamp("us", "UTC" if zoned else None))).to_physical()
+    except pa.ArrowInvalid:
+        return None
+
+
+def truncated(text: pl.Series) -> pl.Series:
+    return text.str.replace(r"(:?[0-9]{2}[.,][0-9]{6})[0-9]+", "${1}")
 
 
 def read(text: pl.Series, dtype: pl.DataType, notation: Notation) -> pl.Series:
     """A date may come with a midnight, and a timestamp without a time."""
+    if notation.format:
+        # A typed file's values come back from a repair in ISO 8601.
+        iso = only(text, text.str.contains(f"^{_ISO_DATE}") & ("%Y-%d" not in notation.format))
+        own = _instants(*_by_format(text, notation.format, notation.truncates), dtype, notation)
+        return (
+            own.fill_null(read(iso, dtype, Notation(timezone=notation.timezone)))
+            if iso.count()
+            else own
+        )
     pattern = f"^(?<text>{_DATE}|[0-9]{{8}}){_CLOCK}$"
     parts = text.str.extract_groups(pattern).struct.unnest()
     hour, half = pl.col("hour").cast(pl.Int64), pl.col("half").str.to_lowercase()
@@ -100,11 +131,31 @@ def survey(text: pl.Series, notation: Notation) -> Evidence:
 
 
 def _formats(notation: Notation) -> list[str]:
-    return [written for written in (notation.date_format, notation.timestamp_format) if written]
+    every = (
+        [notation.format] if notation.format else [notation.date_format, notation.timestamp_format]
+    )
+    return [written for written in every if written]
 
 
-def _by_format(text: pl.Series, written: str) -> tuple[pl.Series, pl.Series | None]:
+def _by_epoch(text: pl.Series, digits: int, truncates: bool) -> pl.Series:
+    """NULL past the years 1 to 9999, which is where a wrong unit lands."""
+    whole = numbers.read_plain(text, pl.Int64(), Notation())
+    if whole.null_count() == text.null_count():
+        count = whole.cast(pl.Decimal(38, 9)).to_physical()
+    else:
+        count = numbers.read(text, pl.Decimal(38, 9), Notation()).to_physical()
+    unit = pl.Series([10 ** (digits + 3)], dtype=pl.Int128)
+    micros = (count // unit).cast(pl.Int64, strict=False)
+    exact = micros if truncates else only(micros, (count % unit).cast(pl.Int64) == 0)
+    return only(exact, micros.is_between(*_YEARS))
+
+
+def _by_format(
+    text: pl.Series, written: str, truncates: bool = False
+) -> tuple[pl.Series, pl.Series | None]:
     """Microseconds on the clock, and their offsets from UTC if the format has them."""
+    if written in EPOCHS:
+        return _by_epoch(text, EPOCHS[written], truncates), pl.Series([0])
     pattern = written.replace(".%f", "%.f")  # Python's spelling of a fraction.
     try:
         if re.search("%[-_]?[HIRTXcs+]", pattern):
@@ -112,7 +163,7 @@ def _by_format(text: pl.Series, written: str) -> tuple[pl.Series, pl.Series | No
         else:
             parsed = text.str.to_date(pattern, strict=False).cast(pl.Datetime("us"))
     except pl.exceptions.PolarsError as error:
-        raise ConfigError(f'"{written}" is not a usable date_format or timestamp_format') from error
+        raise ConfigError(f'"{written}" is not a usable pattern for dates or times') from error
     # %Y would take the 26 of 03/04/26 for a year in antiquity.
     exact = (parsed.dt.year() >= 1000) & ~text.str.contains(r"\.[0-9]{6}0*[1-9]")
     zoned = "%s" in pattern or getattr(parsed.dtype, "time_zone", None)

@@ -1,0 +1,58 @@
+"""ORC files, a stripe at a time."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import polars as pl
+import pyarrow as pa
+from pyarrow import orc
+
+from dq.core.errors import UnreadableFile
+from dq.ingest import limits
+from dq.ingest.columns import check_distinct
+from dq.ingest.formats.archives import stored_bytes
+from dq.ingest.formats.frames import in_batches
+from dq.ingest.formats.parquet import FAULTS
+from dq.ingest.names import unsupported
+from dq.ingest.options import ReadOptions
+from dq.ingest.raw import RawTable, Records, Wanted
+from dq.storage import FileInfo
+
+
+@contextmanager
+def _opened(file: FileInfo) -> Iterator[orc.ORCFile]:
+    with stored_bytes(file) as stream:
+        try:
+            yield orc.ORCFile(stream)
+        except (pa.ArrowException, UnicodeError, *FAULTS) as error:
+            if "out of range for nanosecond" in str(error):
+                raise unsupported(file.url, "ORC times before 1678 or after 2261 are") from None
+            message = "it cannot be read as ORC; it may be cut off, damaged or of another format"
+            raise UnreadableFile(f"{file.url}: {message}", str(error)) from None
+
+
+@dataclass(frozen=True)
+class Stripes:
+    file: FileInfo
+    load: float
+
+    def read(self, wanted: Wanted) -> Iterator[Records]:
+        with _opened(self.file) as reader:
+            # A stripe has no height without a column. By name, `a.b` would be a field of `a`.
+            names = reader.schema.names
+            chosen = [n for n, name in enumerate(names) if name in wanted] or [0]
+            by_name = None if "." in "".join(names) else [names[n] for n in chosen]
+            stripes = (reader.read_stripe(n, by_name) for n in range(reader.nstripes))
+            yield from in_batches(stripes, wanted, len(names))
+
+
+def open_table(file: FileInfo, options: ReadOptions) -> RawTable:
+    with _opened(file) as reader:
+        limits.check_columns(file.url, len(reader.schema))
+        check_distinct(file.url, reader.schema.names)
+        if "union<" in str(reader.schema):
+            raise unsupported(file.url, "ORC's union type is")
+        schema = pl.Schema(reader.schema)
+        load = reader.nrows / limits.batch_rows(len(schema))
+    return RawTable(file.url, schema, [Stripes(file, load)] if schema else [])

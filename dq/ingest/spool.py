@@ -1,0 +1,126 @@
+"""Parsed records on disk, so that text is parsed once however often its rows are read."""
+
+import mmap
+import shutil
+import tempfile
+import threading
+from collections.abc import Container, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import IO, Any
+
+import polars as pl
+
+from dq.ingest import limits
+from dq.ingest.raw import VALUE, ParsedPiece, Piece, Records, Wanted, frame_of
+
+
+class Spool:
+    """A temporary file with no name: it goes with its last reader, or with the process."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._file: IO[bytes] | None = None
+        self._room = limits.MAX_SPOOL_BYTES
+
+    def __del__(self) -> None:
+        if self._file:
+            self._file.close()
+
+    def put(self, columns: Sequence[pl.Series]) -> "Extent":
+        """Raises OSError once it has taken its share of the disk."""
+        with self._lock:
+            if not self._file:
+                self._room = min(self._room, shutil.disk_usage(tempfile.gettempdir()).free // 4)
+                self._file = tempfile.TemporaryFile(buffering=0, prefix="dq-")  # noqa: SIM115
+            start = self._file.seek(0, 2)
+            start = self._file.seek(start + -start % mmap.ALLOCATIONGRANULARITY)
+            if start >= self._room:
+                raise OSError("the spool is full")
+            try:
+                pl.DataFrame({str(n): c for n, c in enumerate(columns)}).write_ipc(self._file)
+            except pl.exceptions.PolarsError as error:
+                raise OSError("the spool cannot be written") from error
+            return Extent(self, start, self._file.tell() - start, [c.name for c in columns])
+
+    def mapped(self, start: int, size: int) -> mmap.mmap:
+        assert self._file
+        return mmap.mmap(self._file.fileno(), size, offset=start, access=mmap.ACCESS_READ)
+
+
+@dataclass(frozen=True)
+class Extent:
+    """Columns of one length, in Arrow's format."""
+
+    spool: Spool
+    start: int
+    size: int
+    names: Sequence[str]
+
+    def read(self, wanted: Container[str] | None = None) -> list[pl.Series]:
+        """Nothing is copied, which is why it is not Polars that reads them."""
+        import pyarrow as pa
+
+        chosen = [n for n, name in enumerate(self.names) if wanted is None or name in wanted]
+        if not chosen:
+            return []
+        content = pa.py_buffer(self.spool.mapped(self.start, self.size))
+        table = pa.ipc.open_file(content).read_all()
+        return [pl.Series(table[n]).alias(self.names[n]) for n in chosen]
+
+
+@dataclass(frozen=True)
+class Spooled:
+    """`Records`, field by field."""
+
+    load: float
+    origin: Piece | None  # Gives the same records anywhere, if some piece can.
+    rest: Records  # With its height, and what takes no room.
+    frame: Extent
+    bare: Extent
+    others: Extent
+    rejects: Extent
+
+    @classmethod
+    def of(cls, records: Records, spool: Spool, load: float, origin: Piece | None) -> "Spooled":
+        others = {"positions": records.positions, "lines": records.lines}
+        large = {name: each for name, each in others.items() if isinstance(each, pl.Series)}
+        fields = (
+            records.frame.get_columns(),
+            [mask.alias(name) for name, mask in records.bare.items()],
+            [values.alias(name) for name, values in large.items()],
+            [] if records.rejects is None else records.rejects.get_columns(),
+        )
+        first = 0 if "positions" in large else records.positions
+        rest = Records(frame_of([], records.frame.height), first, respelled=records.respelled)
+        extents = (spool.put(each) if each else Extent(spool, 0, 0, []) for each in fields)
+        return cls(load, origin, rest, *extents)
+
+    def read(self, wanted: Wanted) -> Iterator[Records]:
+        rejects = self.rejects.read()
+        others: dict[str, Any] = {values.name: values for values in self.others.read()}
+        yield replace(
+            self.rest,
+            frame=frame_of(self.frame.read(wanted), self.rest.frame.height),
+            bare={mask.name: mask.alias(VALUE) for mask in self.bare.read(wanted)},
+            rejects=pl.DataFrame(rejects) if rejects else None,
+            **others,
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another machine cannot see the spool."""
+        if self.origin:
+            return _same, (self.origin,)
+        [records] = self.read(dict.fromkeys(self.frame.names))
+        return ParsedPiece, (records, self.load)
+
+
+def _same(piece: Piece) -> Piece:
+    return piece
+
+
+@dataclass(frozen=True)
+class Room:
+    """Where one file's records may be kept once they are parsed."""
+
+    memory: int = 0  # Bytes of text.
+    spool: Spool | None = None
