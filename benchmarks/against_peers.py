@@ -4,7 +4,18 @@ import sys
 from functools import partial
 
 import workloads
-from measure import HERE, fresh, in_turn, median, orders, print_header, print_row, python, short
+from measure import (
+    HERE,
+    fresh,
+    in_turn,
+    median,
+    orders,
+    print_header,
+    print_row,
+    python,
+    short,
+    summary,
+)
 from wide import written
 
 SCRIPTS = {
@@ -26,27 +37,31 @@ def published(name, lake):
     return python("-c", DIGEST, table).output
 
 
-def compare(title, scratch, repeat, mode, data, stored=None):
+def compare(title, scratch, repeat, mode, data, stored=None, names=tuple(SCRIPTS), more=()):
+    """`more` names further costs whose ratio is to be printed."""
+
     def run(name):
         lake = fresh(scratch / f"lake-{name}", stored and stored[name])
         return python(SCRIPTS[name], mode, data, lake)
 
-    runs = in_turn({name: partial(run, name) for name in SCRIPTS}, repeat)
+    runs = in_turn({name: partial(run, name) for name in names}, repeat)
     answers = {
         name: (
             {(run.answer["failed_rows"], run.answer["broken_rules"]) for run in runs[name]},
             mode != "check" and published(name, scratch / f"lake-{name}"),
         )
-        for name in SCRIPTS
+        for name in names
     }
     if any(answer != answers["dq"] for answer in answers.values()):
         sys.exit(f"{title}: the answers differ: {answers}")
-    seconds = {name: median(runs[name], lambda run: run.answer["seconds"]) for name in SCRIPTS}
-    memory = {name: median(runs[name], lambda run: run.gigabytes) for name in SCRIPTS}
-    cells = [f"{seconds[name]:.2f} s, {memory[name]:.2f} GB" for name in SCRIPTS]
-    faster = min(seconds["dataframely"], seconds["pandera"]) / seconds["dq"]
-    share = memory["dq"] / min(memory["dataframely"], memory["pandera"])
-    print_row(title, *cells, f"{faster:.2f}×", f"{share:.2f}")
+
+    def ratio(cost):
+        """The better peer's, to ours."""
+        return min(median(runs[name], cost) for name in names[1:]) / median(runs["dq"], cost)
+
+    cells = [summary(runs[name]) for name in names]
+    faster = [f"{ratio(lambda run, n=n: run.answer[n]):.2f}×" for n in ("seconds", *more)]
+    print_row(title, *cells, *faster, f"{1 / ratio(lambda run: run.gigabytes):.2f}")
 
 
 def run(scratch, rows, repeat, chosen):

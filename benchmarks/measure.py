@@ -54,12 +54,17 @@ def median(runs, of):
     return statistics.median(map(of, runs))
 
 
-def orders(scratch, rows, day="2026-06-26", first_id=0, seed=1):
+def summary(runs):
+    seconds = median(runs, lambda run: run.answer["seconds"])
+    return f"{seconds:.2f} s, {median(runs, lambda run: run.gigabytes):.2f} GB"
+
+
+def orders(scratch, rows, day="2026-06-26", first_id=0, seed=1, form="parquet", files=1):
     """A project with one date of orders, written once."""
-    folder = scratch / f"orders-{rows}-{day}-{first_id}-{seed}"
+    folder = scratch / f"orders-{rows}-{day}-{first_id}-{seed}-{form}-{files}"
     if not (folder / "dq.yaml").exists():
         options = "--rows", rows, "--day", day, "--first-id", first_id, "--seed", seed
-        python(HERE / "make_orders.py", folder, *options)
+        python(HERE / "make_orders.py", folder, *options, "--format", form, "--files", files)
         for name in ("orders.dqdl", "dq.yaml"):
             shutil.copy(HERE / name, folder)
     return folder

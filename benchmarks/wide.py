@@ -4,7 +4,7 @@ import multiprocessing
 import shutil
 
 import workloads
-from measure import HERE, fresh, orders, print_header, print_row, python, short
+from measure import HERE, fresh, orders, print_header, print_row, python, short, summary
 
 DQ, COPY = HERE / "with_dq.py", HERE / "peers/plain_copy.py"
 
@@ -19,7 +19,7 @@ def written(workload, scratch, rows):
 
 
 def cost(run):
-    return f"{run.answer['seconds']:.2f} s, {run.gigabytes:.2f} GB"
+    return summary([run])
 
 
 def run(scratch, rows, only):

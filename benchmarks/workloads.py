@@ -1,6 +1,5 @@
 """Other shapes of the orders workload. Each writes one date's files into a project of its own."""
 
-import gzip
 import shutil
 import uuid
 from dataclasses import dataclass
@@ -112,18 +111,47 @@ def sql_heavy_rules(project):
     project.write(project.rows(), SQL_RULES)
 
 
-def csv(project):
-    project.rows().write_csv(project.file("part-0.csv"))
+def every_field_quoted(project):
+    project.rows().write_csv(project.file("part-0.csv"), quote_style="always")
     project.configure()
 
 
-def gzipped_csv(project):
-    project.file("part-0.csv.gz").write_bytes(gzip.compress(project.rows().write_csv().encode(), 3))
+def line_breaks(project):
+    rows, rng = project.rows(), Random(1)
+    words = ["left", "at the door,", "call", '"first"', "thanks.\n", "fragile", "über", "no. 7"]
+    notes = pl.Series(" ".join(rng.choices(words, k=rng.randint(1, 12))) for _ in range(50_000))
+    rows = rows.with_columns(note=notes.gather(rows["customer_id"] % len(notes)))
+    rows.write_csv(project.file("part-0.csv"))
     project.configure()
 
 
-def json_lines(project):
-    project.rows().write_ndjson(project.file("part-0.jsonl"))
+def nested_json(project):
+    """Optional keys are left out, at either level."""
+    number = pl.col("customer_id")
+    shipping = pl.struct(
+        floor=pl.when(number % 3 == 0).then(number % 9),
+        city="country",
+        weight=pl.when(number % 5 > 1).then(pl.col("amount")),
+        tags=pl.when(number % 2 == 0).then(pl.concat_list("status", "currency")),
+    )
+    lines = project.rows().select(pl.struct(pl.all(), shipping=shipping).struct.json_encode())
+    sparse = pl.first().str.replace_all(r',"\w+":null', "").str.replace_all(r'"\w+":null,', "")
+    lines.select(sparse).write_csv(
+        project.file("part-0.jsonl"), include_header=False, quote_style="never"
+    )
+    project.configure()
+
+
+def bad_values(project):
+    """In turn in a whole number, a fraction and a time."""
+    turn = pl.int_range(pl.len()) % 3000
+    text = {name: pl.col(name).cast(pl.String) for name in ("quantity", "amount")}
+    text["created_at"] = pl.col("created_at").dt.to_string("%Y-%m-%dT%H:%M:%S%.6fZ")
+    spoilt = {
+        name: pl.when(turn == 1000 * n + 500).then(pl.lit("unknown")).otherwise(values)
+        for n, (name, values) in enumerate(text.items())
+    }
+    project.rows().with_columns(**spoilt).write_csv(project.file("part-0.csv"))
     project.configure()
 
 
@@ -144,7 +172,10 @@ GATED = {
     "half the rows failing": half_the_rows_failing,
     "a blocked date": a_blocked_date,
     "SQL-heavy rules": sql_heavy_rules,
-    "CSV": csv,
-    "gzipped CSV": gzipped_csv,
-    "JSON Lines": json_lines,
+}
+UNTIDY = {
+    "CSV, every field quoted": every_field_quoted,
+    "CSV, free text with line breaks": line_breaks,
+    "JSON Lines, nested with optional keys": nested_json,
+    "CSV, a bad value in each 1,000 rows": bad_values,
 }

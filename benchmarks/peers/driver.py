@@ -20,8 +20,8 @@ def store(passed, failed, out):
 
 def main(run):
     out = None if sys.argv[1] == "check" else Path(sys.argv[3])
-    start = time.perf_counter()
+    start, used = time.perf_counter(), time.process_time()
     failed_rows, outcomes = run(Path(sys.argv[2]), out)
-    seconds = time.perf_counter() - start
+    cost = {"seconds": time.perf_counter() - start, "processor": time.process_time() - used}
     broken = sum(not passed for passed in outcomes.values())
-    print(json.dumps({"failed_rows": failed_rows, "broken_rules": broken, "seconds": seconds}))
+    print(json.dumps({"failed_rows": failed_rows, "broken_rules": broken, **cost}))

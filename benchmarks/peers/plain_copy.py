@@ -1,4 +1,4 @@
-"""The floor under a gate: read a project's raw files and write them as Delta. DATA OUT"""
+"""The floor under a gate: read a project's raw files, typed, and write them as Delta. DATA OUT"""
 
 import json
 import sys
@@ -6,11 +6,24 @@ import time
 from pathlib import Path
 
 import polars as pl
+import pyarrow as pa
+import pyarrow.compute
 from deltalake import write_deltalake
 
-start = time.perf_counter()
+
+def with_times(frame):
+    """Arrow parses them 8× as fast as Polars, but takes no bad value."""
+    text = frame.select(pl.when(pl.col("created_at") < "A").then("created_at")).to_series()
+    times = text.to_arrow(compat_level=pl.CompatLevel.oldest()).cast(pa.timestamp("us", "UTC"))
+    return frame.with_columns(created_at=pl.Series(times))
+
+
+start, used = time.perf_counter(), time.process_time()
 files = sorted(Path(sys.argv[1]).glob("raw/orders/*/*"))
-readers = {".parquet": pl.scan_parquet, ".jsonl": pl.scan_ndjson}
-rows = readers.get(files[0].suffix, pl.scan_csv)(files)
-write_deltalake(sys.argv[2], rows.collect_batches(maintain_order=False))
-print(json.dumps({"seconds": time.perf_counter() - start}))
+if files[0].suffix == ".parquet":
+    rows = pl.scan_parquet(files).collect_batches(maintain_order=False)
+else:
+    read = pl.scan_ndjson if files[0].suffix == ".jsonl" else pl.scan_csv
+    rows = with_times(read(files, ignore_errors=True).collect())
+write_deltalake(sys.argv[2], rows)
+print(json.dumps({"seconds": time.perf_counter() - start, "processor": time.process_time() - used}))

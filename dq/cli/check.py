@@ -12,7 +12,10 @@ from dq.api.result import Result
 from dq.cli.options import add_evaluation_options, add_json
 from dq.cli.output import plain, print_json, print_table
 from dq.cli.reading import add_read_options, read_options
+from dq.core.errors import DataFault, UnreadableFile
+from dq.core.source import Source
 from dq.engine import Evaluation, RuleResult
+from dq.ingest import ReadOptions, open_data
 from dq.operations.export import check_destination, write_rows
 from dq.rules import rulesets
 
@@ -46,14 +49,15 @@ def run(args: argparse.Namespace) -> int:
     inputs = [args.data, *args.rules, *(path for _, path in args.ref)]
     for path in filter(None, [args.rows, args.html, args.junit]):
         check_destination(path, inputs, holds_rows=path == args.rows)
+    read = read_options(args)
     result = evaluate(
         args.data,
         ruleset,
-        dict(args.ref),
+        {alias: _reference(path, read) for alias, path in args.ref},
         args.now,
         args.composite,
         args.filtered,
-        read=read_options(args),
+        read=read,
     )
     _write_files(result, args)
     if args.json:
@@ -63,6 +67,14 @@ def run(args: argparse.Namespace) -> int:
     for line in _unreadable(result.evaluation):
         print(plain(line), file=sys.stderr if args.json else sys.stdout)
     return 0 if result.passed else 1
+
+
+def _reference(path: str, read: ReadOptions) -> Source:
+    """It takes the options only if it stops for want of one, since it may be another's export."""
+    try:
+        return open_data(path)
+    except (DataFault, UnreadableFile):
+        return open_data(path, read)
 
 
 def _write_files(result: Result, args: argparse.Namespace) -> None:

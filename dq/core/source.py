@@ -77,6 +77,8 @@ class Source:
     converted: frozenset[str] = frozenset()
     # What each column's text has shown of its notation, for `ReadOptions.remembered`.
     notations: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    # Whether some file is parsed from its start on each read, however few columns are wanted.
+    streamed: bool = False
 
     @property
     def retyped(self) -> frozenset[str]:

@@ -19,7 +19,8 @@ def run(
 ) -> Evaluation:
     """Judge a source. `sink` is called with each batch, on any thread. Lets `Outgrown` through."""
     started = datetime.now(UTC)
-    plan = prepare(source, ruleset, options)
+    one_pass = source.streamed and not sink and bool(options.executor.room)
+    plan = prepare(source, ruleset, options, one_pass)
     known_faults = len(plan.steps.faults)
     state, cells = plan.scan(sink)
     if len(plan.steps.faults) > known_faults and state.batches > 1 and not sink:

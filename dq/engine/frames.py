@@ -24,6 +24,10 @@ def numbered(values: Sequence[pl.Expr]) -> list[pl.Expr]:
     return [value.alias(f"key {index}") for index, value in enumerate(values)]
 
 
+class Derived(Batch):
+    """Its rows are a frame that an earlier pass has made ready for expressions."""
+
+
 class Reading:
     """The columns to read for some expressions' inputs, and the frame to give them."""
 
@@ -40,6 +44,8 @@ class Reading:
         return dict.fromkeys(self._coded, Shortcut.CODES)
 
     def frame(self, batch: Batch) -> pl.DataFrame:
+        if isinstance(batch, Derived):
+            return batch.rows
         row = pl.repeat(True, batch.rows.height, eager=True).alias(ROW)
         fits = row.alias(FITS)
         if batch.misfits is not None:

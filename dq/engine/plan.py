@@ -12,6 +12,7 @@ from dq.dqdl.model import Ruleset
 from dq.engine.binding import Bound, bind_analyzer, bind_rule
 from dq.engine.frames import FITS, inputs_of, no_rows
 from dq.engine.judged import Judge, Judged, RowRule
+from dq.engine.one_pass import scan_once
 from dq.engine.options import Options
 from dq.engine.scan import Cell, Scan, State
 from dq.engine.tables import ReferenceOutgrown, held_if_small
@@ -19,12 +20,12 @@ from dq.engine.workspace import Workspace
 from dq.rules.aggregates import Count
 
 
-def prepare(source: Source, ruleset: Ruleset, options: Options) -> "Plan":
-    """Read the references, run the queries and find the repeated keys."""
+def prepare(source: Source, ruleset: Ruleset, options: Options, one_pass: bool = False) -> "Plan":
+    """Read the references, run the queries and, unless the scan is to, find the repeated keys."""
     source = held_if_small(stacked(source))
     while True:
         try:
-            return Plan(source, ruleset, options)
+            return Plan(source, ruleset, options, one_pass)
         except ReferenceOutgrown as outgrown:
             options.references[outgrown.alias].widen(outgrown)
 
@@ -34,7 +35,7 @@ def name_of(column: pl.Expr) -> str:
 
 
 class Plan:
-    def __init__(self, source: Source, ruleset: Ruleset, options: Options) -> None:
+    def __init__(self, source: Source, ruleset: Ruleset, options: Options, one_pass: bool) -> None:
         self.source, self.ruleset, self.options = source, ruleset, options
         self.workspace = workspace = Workspace(source, options)
         self.steps, self.cells = workspace.steps, workspace.cells
@@ -44,7 +45,10 @@ class Plan:
         key_fields = [workspace.primary.field(name) for name in options.key] if keyed else []
         self.key = workspace.repeated(key_fields, None) if keyed else None
         self.lookups = workspace.lookups
-        self.lookups.settle(list(workspace.repeats.values()), source, self.steps)
+        repeats = list(workspace.repeats.values())
+        self._unsettled = repeats if one_pass and not keyed else []
+        if not self._unsettled:
+            self.lookups.settle(repeats, source, self.steps)
         if self.key and (fault := self.steps.fault([self.key.name])):
             raise DqError(
                 f"The key's type cannot be compared: {', '.join(options.key)}", fault.detail
@@ -74,6 +78,9 @@ class Plan:
 
     def scan(self, sink: Callable[[Judged], Any] | None) -> tuple[State, dict[str, Any]]:
         """The merged state, and each aggregate's result."""
+        if self._unsettled:
+            repeats, self._unsettled = self._unsettled, []
+            return scan_once(self.source, self.steps, self.cells, repeats, self.options.executor)
         judge = self._judge(sink) if sink else None
         scan = Scan(self.source, self.steps, self.cells, _columns_for(judge))
         # Converted columns are read even if no rule wants them, so that every misfit is counted.

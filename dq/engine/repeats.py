@@ -90,9 +90,12 @@ def _verify(
 def scan_for(
     wanted: Sequence[RepeatedKeys], source: Source, steps: Steps, also: Iterable[str] = ()
 ) -> Scan:
+    return Scan(source, steps, {}, [*key_inputs(wanted), *also])
+
+
+def key_inputs(wanted: Sequence[RepeatedKeys]) -> set[str]:
     filters = [each.where for each in wanted if each.where is not None]
-    inputs = inputs_of([*filters, *(key for each in wanted for key in each.keys)])
-    return Scan(source, steps, {}, [*inputs, *also])
+    return inputs_of([*filters, *(key for each in wanted for key in each.keys)])
 
 
 def keys_of(wanted: RepeatedKeys, frame: pl.DataFrame) -> pl.DataFrame:

@@ -1,5 +1,6 @@
 """The columns that rules derive from a batch. Equal ones are worked out once."""
 
+import copy
 import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -79,6 +80,12 @@ class Steps:
                 found.add(name)
                 pending += self.steps[name].inputs if name in self.steps else ()
         return found
+
+    def only(self, names: Iterable[str]) -> "Steps":
+        """For a frame that has the other steps' columns already. Faults are shared."""
+        some = copy.copy(self)
+        some.steps = {name: self.steps[name] for name in names}
+        return some
 
     def fault(self, names: Iterable[str]) -> Fault | None:
         broken = sorted(self.faults.keys() & self.upstream(names)) if self.faults else []

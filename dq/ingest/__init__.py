@@ -7,7 +7,7 @@ from dq.ingest.names import is_hidden
 from dq.ingest.options import ColumnSpec, Corrections, CsvOptions, JsonOptions, ReadOptions
 
 if TYPE_CHECKING:
-    from dq.ingest.opening import open_data, open_files
+    from dq.ingest.opening import column_names, open_data, open_files, read_once
     from dq.ingest.values.render import as_text
 
 __all__ = [
@@ -17,13 +17,16 @@ __all__ = [
     "JsonOptions",
     "ReadOptions",
     "as_text",
+    "column_names",
     "is_hidden",
     "open_data",
     "open_files",
+    "read_once",
 ]
 
 # These import Polars, which commands that read no data should not wait for.
-_LAZY = {"open_data": "opening", "open_files": "opening", "as_text": "values.render"}
+_LAZY = dict.fromkeys(["column_names", "open_data", "open_files", "read_once"], "opening")
+_LAZY["as_text"] = "values.render"
 
 
 def __getattr__(name: str) -> Any:

@@ -12,6 +12,7 @@ from dq.core.errors import DataFault
 from dq.core.source import Outgrown, Source
 from dq.ingest import inference
 from dq.ingest.columns import Column, known_column, match_names
+from dq.ingest.formats.blocks import Stream
 from dq.ingest.limits import batch_rows
 from dq.ingest.options import Corrections, ReadOptions, folded
 from dq.ingest.parts import Part, parts_of, runs
@@ -40,11 +41,12 @@ def assemble(
         parts += parts_of(table, names, options, (corrections or {}).get(table.url, {}))
     for name in (name for part in parts for name in part.names.values()):
         given.setdefault(name, [None])  # A correction may bring a column that no file has.
-    if name := _repeating_the_date(parts, given, options):
-        del given[name]
+    if len(given) > 1 and (needless := _repeating_the_date(parts, given, options)):
+        del given[needless]
     columns = {name: known_column(name, dtypes, options) for name, dtypes in given.items()}
     styles = {table.style for table in tables}
-    plan = Typing(columns, {style: inference.configured(style, options) for style in styles})
+    notations = {style: inference.configured(style, options) for style in styles}
+    plan = Typing(columns, notations, inference.configured(Style.CSV, options))
     cast = frozenset(
         name
         for name, column in columns.items()
@@ -53,6 +55,7 @@ def assemble(
     source = Source(
         pl.Schema(), [], tuple(files), partial=_partial(matched) & set(columns), converted=cast
     )
+    source = replace(source, streamed=any(isinstance(part.piece, Stream) for part in parts))
     groups = list(gathered(parts, lambda part: part.piece.load, 1, overshoot=False))
     if styles != {Style.TYPED} and len(groups) == 1 and _is_small(parts, len(columns)):
         return _typed_at_once(source, plan, groups)
@@ -112,11 +115,18 @@ def _typed_at_once(source: Source, plan: Typing, groups: Groups) -> Source:
         return typed(settled_plan(plan, groups))
 
 
+def _start(parts: Sequence[Part]) -> Sequence[Part]:
+    """Enough of them for a sample."""
+    if isinstance(piece := parts[0].piece, Stream):
+        return [replace(parts[0], piece=head) for head in piece.head()]
+    return parts
+
+
 def _guessed(plan: Typing, groups: Groups) -> Typing:
     """A plan from the first records of each style of file."""
     wanted = dict.fromkeys(name for name, column in plan.columns.items() if column.surveyed)
     firsts = {parts[0].style: parts for parts in reversed(groups)} if wanted else {}
-    sample = [run for parts in firsts.values() for run in islice(runs(parts, wanted), 1)]
+    sample = [run for parts in firsts.values() for run in islice(runs(_start(parts), wanted), 1)]
     try:
         return plan.decided(census(plan, sample, SAMPLE_VALUES), complete=False)
     except DataFault:  # The rest of the files may decide what the sample leaves open.

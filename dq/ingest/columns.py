@@ -47,8 +47,8 @@ class Column:
             dated and not self.start.is_temporal()
         ):  # Then %Y%m%d is meant for that one, not for ids.
             patterns = ("date_format", "timestamp_format")
-            digits = [n for n in patterns if _ALL_DIGITS.fullmatch(getattr(notation, n) or "")]
-            notation = replace(notation, **dict.fromkeys(digits))
+            for name in (n for n in patterns if _ALL_DIGITS.fullmatch(getattr(notation, n) or "")):
+                notation = replace(notation, **{name: None})  # type: ignore[arg-type]
         spec = self.spec
         return replace(notation, rounds=self.declared, format=spec.format, truncates=spec.truncate)
 
@@ -134,7 +134,8 @@ def _require_header(table: RawTable, known: set[str]) -> None:
     if table.schema and known.isdisjoint(map(folded, table.schema)):
         raise DataFault(
             f"{table.url}: its first row names none of the dataset's columns; set csv.header to"
-            " their names if it has no header or, if every column was renamed, declare their aliases under columns:"
+            " their names if it has no header or, if every column was renamed, declare their"
+            " aliases under columns:"
         )
 
 
@@ -193,8 +194,8 @@ def _require_spelling(
         )
     if declared is not None and declared != pl.String:
         raise DataFault(
-            f'key column "{name}" is stored as text, and reading it as {type_label(declared)} could '
-            f"make two keys one; add {type_line(name, stored)}"
+            f'key column "{name}" is stored as text, and reading it as {type_label(declared)} '
+            f"could make two keys one; add {type_line(name, stored)}"
         )
 
 

@@ -41,7 +41,7 @@ def configured(style: Style, options: ReadOptions) -> Notation:
 def notation_of(
     found: Evidence, beside: Evidence, style: Style, given: Notation, remembered: Collection[str]
 ) -> Notation:
-    """The column's own values decide; failing that, its earlier dates or the columns `beside` it."""
+    """The column's own values decide; failing that, earlier dates or the columns `beside` it."""
     marks = remembered if style.has_own_marks else ()
     decimal = given.decimal or _choice(found, beside, marks, ".", ",")
     if not given.decimal:

@@ -8,7 +8,8 @@ _TEMPORARY = (".tmp", ".temp", ".part", ".partial", ".crdownload", ".filepart", 
 _COMPRESSIONS = {"gz", "gzip", "zst", "zstd", "bz2", "xz", "zip"}
 _OTHER_COMPRESSIONS = {"lz4", "lzo", "snappy", "deflate", "br", "7z", "z", "rar", "tar", "tgz"}
 _OTHER_FORMATS = {"xls", "xlsb", "ods", "numbers", "xml", "html", "pdf", "docx", "feather", "arrow",
-                  "sqlite", "db", "dbf", "mdb", "sav", "dta", "sas7bdat", "pkl", "gpg", "pgp"}  # fmt: skip
+                  "sqlite", "db", "dbf", "mdb", "sav", "dta", "sas7bdat", "pkl", "gpg",
+                  "pgp"}  # fmt: skip
 _FORMATS = {name: name for name in FORMATS} | {
     "txt": "csv", "psv": "csv", "tab": "tsv", "ndjson": "jsonl",
     "pq": "parquet", "parq": "parquet", "xlsm": "xlsx",

@@ -5,23 +5,28 @@ import re
 from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import polars as pl
 
 from dq import storage
 from dq.core.errors import NotFound
 from dq.core.executor import Executor
-from dq.core.source import Source
+from dq.core.source import Source, settled
+from dq.ingest import limits
 from dq.ingest.assembly import assemble
 from dq.ingest.formats import frames, open_file, parquet_runs
 from dq.ingest.formats.partitions import Partitions, with_folder_columns
 from dq.ingest.names import is_hidden, named_format
 from dq.ingest.options import Corrections, ReadOptions
-from dq.ingest.raw import RawTable
+from dq.ingest.raw import LateColumn, RawTable
 from dq.ingest.spool import Room, Spool
 from dq.storage import FileInfo, iceberg
 
 if TYPE_CHECKING:
     from dq.storage.iceberg.catalog import Catalog
+
+T = TypeVar("T")
 
 
 def open_files(
@@ -36,16 +41,30 @@ def open_files(
     return executor.call(partial(assemble, tables, options, files, corrections))
 
 
+def column_names(file: FileInfo, options: ReadOptions) -> list[str]:
+    """As the file spells them. No value is typed, so none can be ambiguous."""
+    return [name for table in open_file(file, options, Room()) for name in table.schema]
+
+
+def read_once(data: Any, options: ReadOptions | None, work: Callable[[Source], T]) -> T:
+    """Do `work` on `open_data`'s source, if one pass will do: large text is then never spooled."""
+    try:
+        return settled(open_data(data, options, once=True), work)
+    except LateColumn:
+        return settled(open_data(data, options), work)
+
+
 def open_data(
     data: Any,
     options: ReadOptions | None = None,
     partitions: Partitions | None = None,
     catalog: "Callable[[], Catalog] | None" = None,
+    once: bool = False,
 ) -> Source:
     """A path, URL, glob, folder, Delta or Iceberg table, or frame.
 
     `partitions` keeps only the files of a table or a folder whose partition values pass.
-    `catalog` gives the catalog in which to look for an Iceberg table.
+    `catalog` gives the catalog in which to look for an Iceberg table. `once` is for `read_once`.
     """
     if isinstance(data, Source):
         return data
@@ -55,7 +74,7 @@ def open_data(
     url = os.fspath(data)
     store = storage.at(url)
     if not partitions and not url.endswith(iceberg.METADATA_FILE) and (file := store.stat(url)):
-        return open_files([file], options)
+        return assemble(_tables([file], options, Executor(), once), options, [file])
     if store.children(storage.join(url, "_delta_log")):
         from dq.ingest.formats.delta import open_delta
 
@@ -67,22 +86,26 @@ def open_data(
         return assemble(open_iceberg(url, partitions or {}, catalog), options)
     root, files = _found(url)
     files, tables = with_folder_columns(
-        root, files, partitions or {}, lambda f: _tables(f, options, Executor())
+        root, files, partitions or {}, lambda f: _tables(f, options, Executor(), once)
     )
     return assemble(tables, options, files)
 
 
-def _tables(files: Sequence[FileInfo], options: ReadOptions, executor: Executor) -> list[RawTable]:
+def _tables(
+    files: Sequence[FileInfo], options: ReadOptions, executor: Executor, once: bool = False
+) -> list[RawTable]:
     formats = {options.format or named_format(file.url) for file in files}
     zipped = any(file.url.lower().endswith(".zip") for file in files)
     if executor.room and len(files) > 1 and formats == {"parquet"} and not zipped:
         return parquet_runs.open_tables(files)
-    room, total = executor.room, sum(file.size for file in files) or 1
-    spool = Spool() if room else None
-    opened = executor.map(
-        lambda f: open_file(f, options, Room(room * f.size // total, spool)), files
-    )
-    return [table for tables in opened for table in tables]
+    memory, total = executor.room, sum(file.size for file in files) or 1
+    spool, share = Spool() if memory else None, max(total // pl.thread_pool_size() // 2, limits.MIB)
+
+    def opened(file: FileInfo) -> list[RawTable]:
+        room = Room(memory * file.size // total, spool, once, staged=file.size > share)
+        return open_file(file, options, room)
+
+    return [table for tables in executor.map(opened, files) for table in tables]
 
 
 def _found(url: str) -> tuple[str, list[FileInfo]]:

@@ -10,13 +10,13 @@ from dq.core.errors import DataFault
 from dq.ingest.columns import as_on_their_date
 from dq.ingest.formats.json import as_written
 from dq.ingest.formats.parquet_runs import read_together
-from dq.ingest.limits import batch_rows
 from dq.ingest.options import ReadOptions, folded
 from dq.ingest.raw import VALUE, ParsedPiece, Piece, RawTable, Records, Style, Wanted, frame_of
 from dq.ingest.values.json_text import keeps_values
-from dq.ingest.values.notation import only
+from dq.ingest.values.notation import null_if_empty, only
 from dq.ingest.values.render import rendered
 
+FEW_CHUNKS = 8  # They cost less than the copy that would join them.
 JSON_VALUE = r"^(?:-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?$|true$|false$|[\[{])"
 
 
@@ -82,12 +82,13 @@ class Run:
         every = [records for _, records in self.members]
         stacked = every[0].frame
         if len(every) > 1 and stacked.width:
-            stacked = pl.concat([records.frame for records in every], rechunk=True)
+            frames = [records.frame for records in every]
+            stacked = pl.concat(frames, rechunk=len(frames) > FEW_CHUNKS)
         for column in stacked:
             name, values = column.name, column.alias(VALUE)
             masks = [found.bare[name] for found in every if name in found.bare]
             if not self.lead.style.marks_strings:
-                for word in ("", *self.lead.null_values):
+                for word in self.lead.null_values:
                     values = only(values, values != word)
             yield name, values, pl.concat(masks) if masks else None
 
@@ -97,13 +98,10 @@ def runs(parts: Sequence[Part], wanted: Wanted) -> Iterator[Run]:
     if len(parts) > 1:
         pieces = read_together([p.piece for p in parts], [p.in_own_names(wanted) for p in parts])
         parts = [replace(part, piece=piece) for part, piece in zip(parts, pieces, strict=True)]
-    enough = batch_rows(len(wanted))
-
-    def size(member: tuple[Part, Records]) -> int:
-        return enough if member[0].piece.load > 1 else member[1].frame.height
-
     members = ((part, records) for part in parts for records in part.read(wanted))
-    return map(Run, gathered(members, size, enough, lambda a, b: _kind(*a) == _kind(*b)))
+    # A large piece's records come a few at a time, so they too may be worth stacking.
+    like = gathered(members, lambda m: m[1].load, 1, lambda a, b: _kind(*a) == _kind(*b), False)
+    return map(Run, like)
 
 
 def _kind(part: Part, records: Records) -> tuple[object, ...]:
@@ -127,6 +125,7 @@ def parts_of(
     if records:
         filled = {name: name for fix in records.values() for name in fix}
         text = [pl.Series(n, [fix.get(n) for fix in records.values()], pl.String) for n in filled]
+        text = text if table.style.marks_strings else list(map(null_if_empty, text))
         # A slip of the hand must not retype a column, or stop the date.
         typed = {name for name, dtype in options.stored.items() if dtype != pl.Null}
         mute = frozenset(filled if table.style is Style.TYPED else typed)

@@ -11,6 +11,7 @@ from dq.core.errors import DataFault
 from dq.ingest import inference
 from dq.ingest.advice import type_line
 from dq.ingest.columns import Column
+from dq.ingest.options import CURRENCY
 from dq.ingest.raw import Style
 from dq.ingest.types import type_label
 from dq.ingest.values import convert, json_text
@@ -20,7 +21,7 @@ from dq.ingest.values.render import rendered
 from dq.ingest.values.survey import plainly_text, survey
 
 Census = Mapping[str, Mapping[Style, Evidence]]
-PROBE_VALUES = 1000
+PROBE_VALUES = 500
 # Makes a part count for far more than the sorts seen before it, however few its values.
 WEIGHT = 1000
 
@@ -33,6 +34,7 @@ class WrongGuess(Exception):
 class Typing:
     columns: Mapping[str, Column]
     given: Mapping[Style, Notation]
+    written: Notation  # What is given for CSV.
     # The votes of all columns, for those whose own values do not settle their notation.
     votes: Mapping[Style, Evidence] = field(default_factory=dict)
 
@@ -41,7 +43,9 @@ class Typing:
         return any(column.start.is_temporal() for column in self.columns.values())
 
     def _given(self, column: Column) -> dict[Style, Notation]:
-        return {style: column.given(each, self._dated) for style, each in self.given.items()}
+        # An amount with its currency is text that a person wrote, whatever the format.
+        own = self.written if column.spec.format == CURRENCY else None
+        return {style: column.given(own or each, self._dated) for style, each in self.given.items()}
 
     def decided(self, census: Census, complete: bool) -> "Typing":
         """Columns that the census does not cover, or covers in part, stay open to correction."""
@@ -53,7 +57,7 @@ class Typing:
             seen = None if final else {style: _sorts(found) for style, found in evidence.items()}
             columns[name] = replace(column.decided(evidence, votes, self._given(column)), seen=seen)
         _require_one_date_of_digits(columns, census)
-        return Typing(columns, self.given, votes)
+        return replace(self, columns=columns, votes=votes)
 
     def _votes(self, census: Census) -> dict[Style, Evidence]:
         votes: dict[Style, Evidence] = defaultdict(Evidence)
@@ -90,6 +94,8 @@ class Typing:
             if column.seen is not None and column.start == pl.Null:
                 self._confirm_text(column, raw, bare, style)
             return Converted(raw)
+        if bare is not None and column.notations[style].decimal == ",":  # JSON's own is a point.
+            raw = raw.str.replace(".", ",", literal=True).zip_with(bare, raw)
         done = convert.from_text(raw, column.dtype, column.notations[style])
         if column.seen is not None:
             self._confirm_type(column, raw, done, bare, style)
@@ -111,8 +117,10 @@ class Typing:
     def _confirm_text(
         self, column: Column, text: pl.Series, bare: pl.Series | None, style: Style
     ) -> None:
-        present = text.is_not_null().arg_true()
-        probe = present.gather_every(len(present) // PROBE_VALUES + 1)
+        probe = text.is_not_null().arg_true() if text.has_nulls() else None
+        size = text.count()
+        picks = pl.int_range(0, size, size // PROBE_VALUES + 1, dtype=pl.UInt32, eager=True)
+        probe = picks if probe is None else probe.gather(picks)
         if plainly_text(text.gather(probe), column.notations[style]):
             return
         found = self.survey(

@@ -8,6 +8,7 @@ from typing import Protocol
 import polars as pl
 
 from dq.core.source import Shortcut
+from dq.ingest import limits
 
 REJECTS = pl.Schema({"position": pl.Int64, "text": pl.String, "reason": pl.String})
 
@@ -56,6 +57,12 @@ class Records:
     def count(self) -> int:
         return self.frame.height + (0 if self.rejects is None else self.rejects.height)
 
+    @property
+    def load(self) -> float:
+        """Their size, in batches."""
+        rows = self.count / limits.batch_rows(self.frame.width)
+        return min(max(rows, self.frame.estimated_size() / limits.BATCH_BYTES), 1)
+
     def numbered(self) -> pl.Series:
         if isinstance(self.positions, int):
             return pl.int_range(self.positions, self.positions + self.frame.height, eager=True)
@@ -86,6 +93,10 @@ class Records:
         rest = self.without(rejects["position"].to_list())
         every = [rejects] if rest.rejects is None else [rest.rejects, rejects]
         return replace(rest, rejects=pl.concat(every).sort("position"))
+
+
+class LateColumn(Exception):
+    """A file that was opened by its first records has a column that they lack."""
 
 
 class Piece(Protocol):

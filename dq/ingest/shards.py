@@ -5,13 +5,15 @@ from collections import defaultdict
 from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from itertools import groupby
 
 import polars as pl
 
 from dq.core.source import Batch, Outgrown, Shortcut, Source
+from dq.ingest.formats.blocks import Stream, ahead
 from dq.ingest.parts import Part, Run, runs
 from dq.ingest.plan import Census, Typing, WrongGuess
-from dq.ingest.raw import VALUE, Style, frame_of, narrowed
+from dq.ingest.raw import VALUE, Records, Style, frame_of, narrowed
 from dq.ingest.types import type_label
 from dq.ingest.values.convert import Converted, nulls
 from dq.ingest.values.notation import Evidence
@@ -27,6 +29,14 @@ class FileShard:
         chosen = self.plan.columns.keys() if columns is None else set(columns)
         wanted = {name: c.dtype for name, c in self.plan.columns.items() if name in chosen}
         shortcuts = self._shortcuts(columns)
+        batches = self._batches(wanted, shortcuts)
+        # A stream is one shard, so only its stages can be worked on side by side.
+        piece = self.parts[0].piece
+        return ahead(piece.syntax.text, batches) if isinstance(piece, Stream) else batches
+
+    def _batches(
+        self, wanted: dict[str, pl.DataType], shortcuts: dict[str, Shortcut]
+    ) -> Iterator[Batch]:
         for run in runs(self.parts, wanted | shortcuts):
             try:
                 typed = self._typed(run, wanted, shortcuts)
@@ -91,16 +101,31 @@ def _if_any(frame: pl.DataFrame) -> pl.DataFrame | None:
 
 def _by_file(run: Run, typed: Batch) -> Iterator[Batch]:
     start = 0
-    for part, records in run.members:
-        height, misfits = records.frame.height, typed.misfits
+    for url, members in groupby(run.members, lambda member: member[0].url):
+        every = [records for _, records in members]
+        height, misfits = sum(records.frame.height for records in every), typed.misfits
         if misfits is not None:
             mine = misfits.filter(pl.col("index").is_between(start, start + height, closed="left"))
             misfits = _if_any(mine.with_columns(pl.col("index") - start))
         text = {name: values.slice(start, height) for name, values in typed.text.items()}
-        rows = typed.rows.slice(start, height)
-        if height or records.rejects is not None:
-            yield Batch(rows, part.url, records.positions, text, misfits, records.rejects)
+        rejects = [records.rejects for records in every if records.rejects is not None]
+        if height or rejects:
+            rows, unparsed = (
+                typed.rows.slice(start, height),
+                pl.concat(rejects) if rejects else None,
+            )
+            yield Batch(rows, url, _positions(every), text, misfits, unparsed)
         start += height
+
+
+def _positions(every: Sequence[Records]) -> pl.Series | int:
+    first, *rest = every
+    end = first.positions + first.frame.height if isinstance(first.positions, int) else None
+    for records in rest:
+        if not isinstance(records.positions, int) or records.positions != end:
+            return pl.concat([each.numbered().alias(VALUE) for each in every], rechunk=True)
+        end = records.positions + records.frame.height
+    return first.positions
 
 
 def census(plan: Typing, found: Iterable[Run], most: int | None = None) -> Census:

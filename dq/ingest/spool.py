@@ -81,7 +81,7 @@ class Spooled:
     rejects: Extent
 
     @classmethod
-    def of(cls, records: Records, spool: Spool, load: float, origin: Piece | None) -> "Spooled":
+    def of(cls, records: Records, spool: Spool, origin: Piece | None) -> "Spooled":
         others = {"positions": records.positions, "lines": records.lines}
         large = {name: each for name, each in others.items() if isinstance(each, pl.Series)}
         fields = (
@@ -93,7 +93,7 @@ class Spooled:
         first = 0 if "positions" in large else records.positions
         rest = Records(frame_of([], records.frame.height), first, respelled=records.respelled)
         extents = (spool.put(each) if each else Extent(spool, 0, 0, []) for each in fields)
-        return cls(load, origin, rest, *extents)
+        return cls(records.load, origin, rest, *extents)
 
     def read(self, wanted: Wanted) -> Iterator[Records]:
         rejects = self.rejects.read()
@@ -124,3 +124,5 @@ class Room:
 
     memory: int = 0  # Bytes of text.
     spool: Spool | None = None
+    once: bool = False  # They are to be read once, so a large file is not parsed until then.
+    staged: bool = False  # Too few other files are read beside it to keep the cores busy.

@@ -1,8 +1,10 @@
 """One table, saved in every way that should make no difference."""
 
+import bz2
 import gzip
 import io
 import json
+import lzma
 from datetime import UTC, date, datetime
 
 import fastavro
@@ -11,6 +13,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from polars.testing import assert_frame_equal
+from support.exports import zipped
 from support.project import Project
 from support.reading import as_if_large, read_files, write
 
@@ -71,7 +74,7 @@ def avro():
     types += [{"type": "long", "logicalType": "timestamp-micros"}]
     fields = [{"name": n, "type": ["null", t]} for n, t in zip(TABLE.columns, types, strict=True)]
     schema = {"type": "record", "name": "row", "fields": fields}
-    fastavro.writer(saved := io.BytesIO(), schema, TABLE.to_dicts(), codec="deflate")
+    fastavro.writer(saved := io.BytesIO(), schema, TABLE.to_dicts(), codec="snappy")
     return saved.getvalue()
 
 
@@ -123,6 +126,16 @@ FORMS = {
     "UTF-16": (csv("\t", end="\r\n").encode("utf-16"), {"encoding": "utf-16"}),
     "gzip": {"a.csv.gz": gzip.compress(csv().encode())},
     "zstd": {"a.csv.zst": pa.compress(csv().encode(), "zstd", asbytes=True)},
+    "bz2": {"a.csv.bz2": bz2.compress(csv().encode())},
+    "xz": {"a.csv.xz": lzma.compress(csv().encode())},
+    "zip": {"a.zip": zipped({"b.csv": f"{HEAD}\n{BODY[2]}", "a.csv": f"{HEAD}\n{BODY[0]}\n{BODY[1]}", "README.txt": "Hello", "__MACOSX/._a.csv": "\0"})},
+    "Ctrl-A": csv("\x01", zip=["00123", "10001", "\\N"]),
+    "no header": ("\n".join(BODY), {"header": TABLE.columns}),
+    "a header that is also given": (csv(), {"header": TABLE.columns}),
+    "a footer": (csv() + "6,,Total,1234.25,,,\n\n3 rows\n", {"skip_footer": 2}),
+    "backslashes": (csv().replace('""', '\\"'), {"escape": "\\"}),
+    "single quotes": (csv().replace('""', "\0").replace('"', "'").replace("\0", '"'), {"quote": "'"}),
+    "JSON with no line ends": {"a.json": "".join(map(json.dumps, RECORDS))},
     "JSON Lines": {"a.jsonl": JSONL},
     "JSON Lines from Windows": {"a.json": "\ufeff" + JSONL.replace("\n", "\r\n\r\n")},
     "gzipped JSON Lines": {"a.ndjson.gz": gzip.compress(JSONL.encode())},
@@ -164,7 +177,8 @@ def test_check(form, tmp_path):
     write(tmp_path / "data", form[0])
     (tmp_path / "rules.dqdl").write_text(f"Rules = [{RULES}]")
     flags = [
-        f"--null={value[0]}" if key == "null_values" else f"--{key.replace('_', '-')}={value}"
+        f"--{key.removesuffix('_values').replace('_', '-')}="
+        + (",".join(value) if isinstance(value, list) else str(value))
         for key, value in form[1].items()
     ]
     paths = [

@@ -3,6 +3,7 @@ from datetime import date
 import pytest
 
 from dq import config, pipeline
+from dq.cli import main
 from dq.core.errors import ConfigError
 from dq.operations.recommend import project_from
 
@@ -57,3 +58,36 @@ def test_nothing_is_overwritten_or_left_half_made(tmp_path):
     with pytest.raises(ConfigError, match="already exists"):
         project_from(tmp_path / "orders", tmp_path)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["orders", "orders.dqdl"]
+
+
+AWKWARD = {  # Two dates' files.
+    "codes among numbers": ["id,v\n" + "".join(f"{n},{n}{'a' * (n < 4)}\n" for n in range(30))] * 2,
+    "a column that goes": ["id,v\n1,x\n", "id\n2\n"],
+    "a mark that comes late": ["id;v\n1;1.250\n", "id;v\n2;7,25\n"],
+    "an order that comes late": ["id,v\n1,01/02/2026\n", "id,v\n2,13/02/2026\n"],
+    "a name of the lake's": ["id,_dq_status\n1,x\n"] * 2,
+    "a short row": ["id,v\n" + "".join(f"{n},x\n" for n in range(20)) + "5\n"] * 2,
+}
+
+
+@pytest.mark.parametrize("files", AWKWARD.values(), ids=list(AWKWARD))
+def test_every_date_that_it_learnt_from_is_published(files, tmp_path):
+    (tmp_path / "in").mkdir()
+    for day, content in enumerate(files, 1):
+        (tmp_path / f"in/a_2026-06-0{day}.csv").write_text(content)
+    project_from(tmp_path / "in", tmp_path / "project", tell=pytest.fail)
+    rows = [sum(line != "5" for line in content.splitlines()[1:]) for content in files]
+    assert published(tmp_path / "project", "a") == [("published", count) for count in rows]
+
+
+def test_it_takes_read_options_and_names_what_it_leaves_out(tmp_path, capsys):
+    files = {"2026-06-01.txt": "1~$5\n2~$6\n", "2026-06-02.txt": "3\n3~$7\n", "old.txt": "9~$1\n"}
+    (tmp_path / "sales").mkdir()
+    for name, content in (files | {"2026-06-03.xls": "x", "_SUCCESS": ""}).items():
+        (tmp_path / "sales" / name).write_text(content)
+    flags = ["--header=id,x", "--delimiter=~", "--column=x=long", "--column-format=x=currency"]
+    assert main(["init", str(tmp_path / "project"), "--from", str(tmp_path / "sales"), *flags]) == 0
+    said = capsys.readouterr().out
+    assert said.count("left out") == 2 and "old.txt: its path" in said and ".xls format" in said
+    assert "sales 2026-06-02 will not be published: 1 of 2 rows" in said
+    assert published(tmp_path / "project", "sales") == [("published", 2), ("blocked", 0)]

@@ -1,12 +1,17 @@
 """Whatever a raw file holds, its date ends in a named outcome, and later dates go on."""
 
+import bz2
 import gzip
 import io
 import json
+import lzma
 import os
 import tempfile
+import zipfile
 
+import fastavro
 import polars as pl
+import pyarrow.orc
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.project import OPEN_GATE, Project
@@ -35,6 +40,7 @@ WORDS = st.sampled_from(
     ]
     + ["9" * 19, "9" * 40, "0." + "1" * 40, "2026-06-01", "9999-12-31", "0000-01-01", "01/02/2026"]
     + ["2026-06-01 10:00:00", "2026-06-01T10:00:00.123456789Z", "[1]", '{"a":1}', "\r", "\ufeff"]
+    + ["id", "v", "Total", "\\", '\\"', "\\N", "$1", "(€2)", "12E3", "1780308000123"]
 )
 LEAVES = st.one_of(st.none(), st.booleans(), st.integers(), st.floats(), WORDS)
 VALUES = st.recursive(
@@ -71,7 +77,7 @@ def delimited(draw):
     rows = draw(
         st.lists(st.lists(WORDS, min_size=2, max_size=2) | st.lists(WORDS, max_size=3), max_size=4)
     )
-    delimiter = draw(st.sampled_from(",,;\t|"))
+    delimiter = draw(st.sampled_from(",,;\t|\x01~"))
     return "\n".join(map(delimiter.join, [header, *rows])).encode()
 
 
@@ -93,6 +99,36 @@ def parquet(draw):
 
 
 @st.composite
+def orc_or_avro(draw):
+    rows = draw(st.lists(st.fixed_dictionaries({"id": st.integers(0, 9), "v": WORDS}), max_size=3))
+    out = io.BytesIO()
+    if draw(st.booleans()):
+        frame = pl.DataFrame(rows, {"id": pl.Int64, "v": pl.String})
+        pyarrow.orc.write_table(frame.to_arrow(compat_level=pl.CompatLevel.oldest()), out)
+        return "a.orc", out.getvalue()
+    fields = [{"name": "id", "type": "long"}, {"name": "v", "type": "string"}]
+    schema = {"type": "record", "name": "r", "fields": fields}
+    fastavro.writer(out, schema, rows, "snappy", sync_marker=b"0123456789abcdef")
+    return "a.avro", out.getvalue()
+
+
+def zipped(name, content):
+    with zipfile.ZipFile(out := io.BytesIO(), "w") as archive:
+        for folder in "xy":
+            archive.writestr(zipfile.ZipInfo(f"{folder}/{name}"), content, zipfile.ZIP_DEFLATED)
+    return out.getvalue()
+
+
+PACKERS = {
+    ".gz": lambda _, content: gzip.compress(content, mtime=0),
+    ".bz2": lambda _, content: bz2.compress(content),
+    ".xz": lambda _, content: lzma.compress(content, preset=0),
+    ".zip": zipped,
+    ".lz4": lambda _, content: content,
+}
+
+
+@st.composite
 def files(draw):
     name, content = draw(
         st.one_of(
@@ -101,14 +137,23 @@ def files(draw):
                 st.just("a.jsonl"), RECORDS.map(lambda r: "\n".join(map(json.dumps, r)).encode())
             ),
             st.tuples(st.just("a.json"), (RECORDS | VALUES).map(lambda r: json.dumps(r).encode())),
-            st.tuples(st.just("a.parquet"), parquet()),
             st.tuples(
-                st.sampled_from(["a.csv", "a.json", "a.avro", "a.xlsx", "a.parquet"]), st.binary()
+                st.just("a.json"), RECORDS.map(lambda r: "".join(map(json.dumps, r)).encode())
+            ),
+            st.tuples(st.just("a.json"), RECORDS.map(lambda r: json.dumps({"v": r}).encode())),
+            st.tuples(st.just("a.parquet"), parquet()),
+            orc_or_avro(),
+            st.tuples(
+                st.sampled_from(
+                    ["a.csv", "a.json", "a.avro", "a.xlsx", "a.parquet", "a.orc", "a.zip"]
+                ),
+                st.binary(),
             ),
         )
     )
-    if draw(st.integers(0, 7)) == 7:
-        name, content = name + ".gz", gzip.compress(content, mtime=0)
+    if draw(st.integers(0, 7)) >= 6:
+        suffix = draw(st.sampled_from(list(PACKERS)))
+        name, content = name + suffix, PACKERS[suffix](name, content)
     if draw(st.integers(0, 3)) == 3:
         at = draw(st.integers(0, len(content)))
         content = (
@@ -118,18 +163,30 @@ def files(draw):
 
 
 SETTINGS = st.sampled_from([{}, {"key": ["id"]}, {"key": ["id"], "order_by": "v"}])
+READING = st.just({}) | st.sampled_from(
+    [
+        {"csv": {"header": ["id", "v"], "skip_footer": 1}},
+        {"csv": {"header": False, "quote": "none", "escape": "\\"}},
+        {"csv": {"header": True, "escape": "\\"}, "json": {"records": "v"}},
+        {"columns": {"v": {"type": "decimal(12,2)", "format": "currency"}}},
+        {"columns": {"v": {"type": "timestamp", "format": "epoch_ms", "truncate": True}}},
+        {"columns": {"v": {"type": "timestamp", "truncate": True}}},
+        {"columns": {"v": {"type": "date", "format": "%d/%m/%Y"}}},
+    ]
+)
 
 
 @settings(max_examples=int(os.environ.get("DQ_TEST_EXAMPLES", 100)))
 @given(
     st.lists(st.lists(files(), min_size=1, max_size=2), min_size=1, max_size=3),
     SETTINGS,
+    READING,
     st.booleans(),
 )
-def test_every_date_ends_in_a_named_outcome(dates, keys, lenient):
+def test_every_date_ends_in_a_named_outcome(dates, keys, reading, lenient):
     with tempfile.TemporaryDirectory() as folder:
         gate = {"gate": OPEN_GATE, "schema": "NONE"} if lenient else {}
-        project = Project(folder, **keys, **gate)
+        project = Project(folder, **keys, **reading, **gate)
         for day, delivery in enumerate(dates, 1):
             for number, (name, content) in enumerate(delivery):
                 project.deliver(f"2026-06-0{day}", content, f"{number}{name}")

@@ -27,7 +27,9 @@ def open_file(file: FileInfo, options: ReadOptions, room: Room) -> list[RawTable
             raise archives.cut_off(file)
     name = format_of(file.url, options.format)
     if name in _TEXT_READERS:
-        return [_open_text(TextFile(file, options.csv.encoding), name, options, room)]
+        return [
+            _open_text(TextFile(file, options.csv.encoding, None, room.staged), name, options, room)
+        ]
     if name in ("orc", "xlsx") and archives.is_compressed(file):
         raise unsupported(file.url, f"{name} inside an archive is", _UNPACK)
     return [_reader(name).open_table(file, options)]
@@ -47,7 +49,7 @@ def _open_text(
 def _open_zip(file: FileInfo, options: ReadOptions, room: Room) -> list[RawTable]:
     tables, first, members = [], 1, archives.members(file)
     for member in members:
-        text = TextFile(file, options.csv.encoding, member)
+        text = TextFile(file, options.csv.encoding, member, room.staged)
         bare = "." not in member.name.rpartition("/")[2]
         name = format_of(text.url, options.format or (named_format(file.url) if bare else None))
         if name not in _TEXT_READERS:

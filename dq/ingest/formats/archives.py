@@ -32,7 +32,14 @@ _CODECS: dict[bytes, Any] = {
     rb"BZh[1-9](1AY&SY|\x17rE8P\x90)": bz2,
     rb"\xfd7zXZ\x00": lzma,
 }
-_DAMAGE = (EOFError, zlib.error, zlib_ng.error, zstd.ZstdError, lzma.LZMAError, zipfile.BadZipFile)
+_DAMAGE: tuple[Any, ...] = (
+    EOFError,
+    zlib.error,
+    zlib_ng.error,
+    zstd.ZstdError,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
+)
 _PACKED = (".gz", ".zst", ".bz2", ".xz", ".zip")
 _NOTES = re.compile(r"(?i)(read_?me|licen[cs]e)(\.|$)")
 _WORKBOOK_PART = "xl/workbook.xml"

@@ -5,17 +5,19 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from itertools import islice
 from typing import Protocol, TypeVar
 
 from dq.core.errors import DataFault
 from dq.core.executor import one_ahead
 from dq.ingest import limits
 from dq.ingest.formats.streams import Read, TextFile
-from dq.ingest.raw import ParsedPiece, Piece, Records, Wanted
+from dq.ingest.raw import LateColumn, ParsedPiece, Piece, Records, Wanted
 from dq.ingest.spool import Room, Spooled
 
 T = TypeVar("T")
 HELD_FILE_BYTES = 4 * limits.MIB
+HEAD_BYTES = limits.MIB
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,8 @@ class Syntax(Protocol):
     @property
     def text(self) -> TextFile: ...
 
-    def blocks(self) -> Iterator[Parsed]: ...
+    def blocks(self, size: int = 0) -> Iterator[Parsed]:
+        """Of about `size` bytes, if that is given."""
 
     def too_long(self, place: str) -> DataFault: ...
 
@@ -56,7 +59,10 @@ class Syntax(Protocol):
 def cut(syntax: Syntax, first: Block, size: int) -> Iterator[Parsed]:
     """The next bytes are read, and decompressed, while these are parsed."""
     block, rest, text = first, b"", syntax.text
-    with text.opened(first.start) as read, closing(_ahead(text, _lines(read, size))) as chunks:
+    with (
+        text.opened(first.start) as read,
+        closing(ahead(text, _lines(text, read, first.start, size))) as chunks,
+    ):
         for whole, begun, last in chunks:
             if data := rest + whole:
                 block, records = syntax.parse(block, data, last)
@@ -67,26 +73,33 @@ def cut(syntax: Syntax, first: Block, size: int) -> Iterator[Parsed]:
                 raise syntax.too_long(f"{text.url}, line {block.line}")
 
 
-def _lines(read: Read, size: int) -> Iterator[tuple[bytes, int, bool]]:
+def _lines(text: TextFile, read: Read, start: int, size: int) -> Iterator[tuple[bytes, int, bool]]:
     """Whole lines, the size of the line that is begun after them, and whether they are the last."""
-    begun = b""
-    while len(more := read(size)) >= size:
-        end = more.rfind(b"\n") + 1 or more.rfind(b"\r", 0, -1) + 1
-        whole = b"".join((begun, memoryview(more)[:end])) if end else b""
-        begun = more[end:] if end else begun + more
+    begun, plain = b"", text.file.size > size and text.is_plain()
+    while True:
+        # To stop at a line's end, where one can be looked for, saves a copy.
+        wanted = size + (text.slice(start + size, 1 << 14).find(b"\n") + 1 if plain else 0)
+        if len(more := read(wanted)) < wanted:
+            yield begun + more, 0, True
+            return
+        start += len(more)
+        if end := more.rfind(b"\n") + 1 or more.rfind(b"\r", 0, -1) + 1:
+            exact = not begun and end == len(more)
+            whole, begun = more if exact else b"".join((begun, memoryview(more)[:end])), more[end:]
+        else:
+            whole, begun = b"", begun + more
+        del more
         yield whole, len(begun), False
-    yield begun + more, 0, True
 
 
-def _ahead(text: TextFile, items: Iterator[T]) -> Generator[T, None, None]:
-    """A thread would cost a small file more than it saves."""
-    yield from one_ahead(items) if text.file.size > HELD_FILE_BYTES // 8 else items
+def ahead(text: TextFile, items: Iterator[T]) -> Generator[T, None, None]:
+    yield from one_ahead(items) if text.staged else items
 
 
 def block_size(head: bytes) -> int:
     """The bytes that make about one batch, to judge by a file's first lines."""
     lines = max(head.count(b"\n"), head.count(b"\r"), 1)
-    return min(limits.BATCH_BYTES, max(len(head) // lines, 2) * limits.BATCH_ROWS)
+    return min(limits.BLOCK_BYTES, max(len(head) // lines, 2) * limits.BATCH_ROWS)
 
 
 @dataclass(frozen=True)
@@ -98,7 +111,9 @@ class Range:
 
     @property
     def load(self) -> float:
-        return min(_load(self.block), 1)
+        return min(
+            max(self.block.size / limits.BATCH_BYTES, self.block.records / limits.BATCH_ROWS), 1
+        )
 
     def read(self, wanted: Wanted) -> Iterator[Records]:
         own, text = self.block, self.syntax.text
@@ -114,24 +129,39 @@ class Stream:
     """A file that is parsed again from its start for each read."""
 
     syntax: Syntax
+    names: frozenset[str] | None = None  # The columns, if they are only a guess.
     load: float = math.inf
 
     def read(self, wanted: Wanted) -> Iterator[Records]:
         found = (records for _, each in self.syntax.blocks() for records in each)
-        return one_ahead(records.narrowed(wanted) for records in found)
+        for records in ahead(self.syntax.text, found):
+            if self.names is not None and not self.names.issuperset(records.frame.columns):
+                raise LateColumn
+            yield records.narrowed(wanted)
+
+    def head(self) -> list[Piece]:
+        """Its first records."""
+        return [ParsedPiece(records, 0) for records in head_of(self.syntax)]
 
 
-def _load(block: Block) -> float:
-    return max(block.size / limits.BATCH_BYTES, block.records / limits.BATCH_ROWS)
+def head_of(syntax: Syntax) -> list[Records]:
+    size = min(HEAD_BYTES, limits.BLOCK_BYTES)
+    return [records for _, each in islice(syntax.blocks(size), 1) for records in islice(each, 1)]
+
+
+def is_left_for_later(text: TextFile, room: Room) -> bool:
+    return room.once and not text.member and text.file.size > HELD_FILE_BYTES
 
 
 def pieces(
     syntax: Syntax, room: Room, seekable: bool, see: Callable[[Records], None] | None = None
 ) -> tuple[list[Piece], int | None]:
     """With the number of records. Unless all must be seen, a stream may be left uncounted."""
+    if not see and (is_left_for_later(syntax.text, room) or not (seekable or room.spool)):
+        return [Stream(syntax)], None
     found: list[Piece] = []
     count, streamed = 0, False
-    with closing(_ahead(syntax.text, syntax.blocks())) as blocks:
+    with closing(ahead(syntax.text, syntax.blocks())) as blocks:
         for block, parsed in blocks:
             origin = Range(syntax, block) if seekable else None
             batches = _seen(parsed, see) if see else parsed
@@ -157,15 +187,14 @@ def _kept(
     """In memory if the file is small, or else in the spool; None if there is no room."""
     small, kept = block.start + block.size <= min(room.memory, HELD_FILE_BYTES), list[Piece]()
     for records in batches:
-        load = min(_load(block), 1) * records.count / max(block.records, 1)
         if small and block.records * records.frame.width <= limits.BATCH_CELLS:
-            kept.append(ParsedPiece(records, load))
+            kept.append(ParsedPiece(records, records.load))
             continue
         if not room.spool:
             return None
         try:
             whole = records.count == block.records
-            kept.append(Spooled.of(records, room.spool, load, origin if whole else None))
+            kept.append(Spooled.of(records, room.spool, origin if whole else None))
         except OSError:
             return None
     return kept

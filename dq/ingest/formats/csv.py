@@ -16,7 +16,7 @@ from dq.ingest.formats.streams import TextFile
 from dq.ingest.options import ReadOptions
 from dq.ingest.raw import VALUE, RawTable, Records, Style, frame_of
 from dq.ingest.spool import Room
-from dq.ingest.values.notation import only
+from dq.ingest.values.notation import null_if_empty, only
 
 WIDEST_PATTERN = 1000  # Columns. A pattern for more is too large to compile.
 NULL = "\\N"
@@ -48,31 +48,20 @@ class Delimited:
     def patterns(self) -> Patterns:
         return Patterns(self.dialect)
 
-    def blocks(self) -> Iterator[Parsed]:
-        found = blocks.cut(self, self.dialect.first, self.dialect.block_size)
+    def blocks(self, size: int = 0) -> Iterator[Parsed]:
+        found = blocks.cut(self, self.dialect.first, size or self.dialect.block_size)
         return footer.without_footer(self.text.url, found, self.skip_footer)
 
     def parse(self, block: Block, data: bytes, last: bool) -> Parsed:
-        block, records = self.if_regular(block, data) or self._with_care(block, data, last)
+        found = csv_regular.read(self.dialect, block, data)
+        if found and not (last and found[0].size < len(data)):
+            block, records = found[0], Records(self._named(found[1]), block.position)
+        else:
+            block, records = self._with_care(block, data, last)
         return block, iter([header.without_repeats(records, self.dialect.delimiter)])
 
     def too_long(self, place: str) -> DataFault:
         return limits.too_long(place)
-
-    def if_regular(self, block: Block, data: bytes) -> tuple[Block, Records] | None:
-        """All of the block by one call, unless it has quotes or some record needs care."""
-        dialect = self.dialect
-        if dialect.padded or not data.endswith(b"\n") or self._is_marked(data):
-            return None
-        fields = csv_regular.split(data, dialect.delimiter, dialect.width)
-        if fields is None or any(extra.count() for extra in fields[:, len(dialect.names) :]):
-            return None
-        blank = fields
-        for name in fields.columns:
-            if (blank := blank.filter((blank[name] < "!").fill_null(True))).is_empty():
-                block = replace(block, size=len(data), records=fields.height, lines=fields.height)
-                return block, Records(self._named(fields), block.position)
-        return None
 
     def _named(self, fields: pl.DataFrame) -> pl.DataFrame:
         pairs = zip(fields, self.dialect.names, strict=False)
@@ -97,7 +86,8 @@ class Delimited:
         )
         rejects = faults.drop_nulls("reason")
         good = records.filter(~pl.col("position").is_in(rejects["position"].implode()))
-        found = Records(self._fields(good), good["position"], rejects if rejects.height else None)
+        fields = frame_of(list(map(null_if_empty, self._fields(good))), good.height)
+        found = Records(fields, good["position"], rejects if rejects.height else None)
         return replace(block, records=records.height), found
 
     def _is_marked(self, data: bytes) -> bool:

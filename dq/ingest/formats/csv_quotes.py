@@ -38,7 +38,7 @@ def require_plain_meaning(url: str, dialect: Dialect, records: pl.DataFrame) -> 
     if not dialect.may_not_quote:
         return
     spread = records.filter(_line.str.contains("\n", literal=True))
-    doubtful = spread.filter(swallows_rows(dialect, spread["line"]))["at"]
+    doubtful = spread.filter(_swallow_rows(dialect, spread["line"]))["at"]
     if dialect.seldom_quoted and doubtful.is_empty():
         doubtful = records.filter(ill_formed & _is_full(dialect, _line))["at"]
     for at in doubtful:
@@ -48,13 +48,28 @@ def require_plain_meaning(url: str, dialect: Dialect, records: pl.DataFrame) -> 
         )
 
 
-def swallows_rows(dialect: Dialect, records: pl.Series) -> pl.Series:
+def may_swallow_rows(dialect: Dialect, fields: pl.DataFrame) -> bool:
+    """The same doubt, of records that are already split. Most have too few delimiters inside."""
+    if not dialect.may_not_quote:
+        return False
+    broken = fields.select(pl.all().str.contains("\n", literal=True).any())
+    inside = pl.sum_horizontal(
+        pl.col(name).str.count_matches(dialect.delimiter, literal=True)
+        for name in broken.columns
+        if broken[name].item()
+    )
+    suspects = fields.filter(inside >= dialect.width - 1)
+    joined = suspects.select(pl.concat_str(pl.all().fill_null(""), separator=dialect.delimiter))
+    return _swallow_rows(dialect, joined.to_series()).any()
+
+
+def _swallow_rows(dialect: Dialect, records: pl.Series) -> pl.Series:
     """Which of these records of several lines are as good a record on each line."""
     lines = records.str.split("\n").to_frame("line").with_row_index().explode("line")
     whole = _is_full(dialect, _line).all() & (dialect.width > 1)
     if not dialect.seldom_quoted:  # Prose has commas too, so the lines must also begin alike.
         start = _line.str.extract(f"^[^{Patterns(dialect).sep}]*", 0)
-        outline = start.str.replace_all("[0-9]+", "0")
+        outline = start.str.replace_all("[0-9]+", "0").str.strip_chars(dialect.quote)
         whole &= (outline.n_unique() == 1) & outline.first().str.contains("0", literal=True)
     used = lines.filter(_line.str.strip_chars_end("\r") != "")
     return used.group_by("index", maintain_order=True).agg(whole & (pl.len() > 1))["line"]

@@ -1,11 +1,64 @@
 """Polars' CSV reader, and the proofs that it took some text as any reader would."""
 
+from dataclasses import replace
+
 import polars as pl
 
 from dq.ingest import limits
+from dq.ingest.formats.blocks import Block
+from dq.ingest.formats.csv_dialect import Dialect
+from dq.ingest.formats.csv_quotes import may_swallow_rows
+from dq.ingest.values.notation import null_if_empty
 
 # Polars would take these for a BOM, or for the start of an archive.
 _MISLEADING = (b"\xef\xbb\xbf", b"x\x01", b"x^", b"x\x9c", b"x\xda", b"\x1f\x8b", b"(\xb5")
+
+
+def read(dialect: Dialect, block: Block, data: bytes) -> tuple[Block, pl.DataFrame] | None:
+    """The whole records that `data` starts with, unless one of them needs care."""
+    if dialect.padded or not data.endswith(b"\n") or (dialect.escapes and b"\\" in data):
+        return None
+    if dialect.quote and dialect.quote.encode() in data:
+        found = _with_quotes(dialect, block, data) if len(data) >= limits.PROOF_BYTES else None
+    elif (fields := split(data, dialect.delimiter, dialect.width)) is not None:
+        found = replace(block, size=len(data), records=fields.height, lines=fields.height), fields
+    else:
+        return None
+    unnamed = found[1].get_columns()[len(dialect.names) :] if found else []
+    return (
+        None
+        if not found or any(map(pl.Series.count, unnamed)) or _has_blank_row(found[1])
+        else found
+    )
+
+
+def _with_quotes(dialect: Dialect, block: Block, data: bytes) -> tuple[Block, pl.DataFrame] | None:
+    from dq.ingest.formats.csv_outline import outline_of
+
+    outline = outline_of(data, dialect.delimiter, dialect.quote)
+    if not outline or outline.delimiters != outline.records * (dialect.width - 1):
+        return None
+    if len(data) > limits.MAX_RECORD_BYTES:
+        return None
+    try:
+        fields = scan(
+            data[: outline.size], dialect.delimiter, dialect.quote, dialect.width
+        ).collect()
+    except pl.exceptions.PolarsError:
+        return None
+    spread = outline.lines > outline.records
+    if fields.height != outline.records or (spread and may_swallow_rows(dialect, fields)):
+        return None
+    block = replace(block, size=outline.size, records=outline.records, lines=outline.lines)
+    return block, pl.DataFrame(map(null_if_empty, fields))
+
+
+def _has_blank_row(fields: pl.DataFrame) -> bool:
+    """Or one whose fields all start with a space."""
+    for name in fields.columns:
+        if (fields := fields.filter((fields[name] < "!").fill_null(True))).is_empty():
+            return False
+    return True
 
 
 def scan(data: bytes, delimiter: str, quote: str, width: int) -> pl.LazyFrame:
@@ -24,6 +77,8 @@ def split(data: bytes, delimiter: str, width: int) -> pl.DataFrame | None:
 
     The proof is that the fields and their delimiters add up to the bytes.
     """
+    if len(data) > limits.MAX_RECORD_BYTES and _has_long_line(data):
+        return None
     try:
         fields = scan(data, delimiter, "", width).collect()
     except pl.exceptions.PolarsError:
@@ -31,8 +86,16 @@ def split(data: bytes, delimiter: str, width: int) -> pl.DataFrame | None:
     returns = data.count(b"\r") if b"\r" in data else 0
     if returns and not returns == fields.height == data.count(b"\r\n"):
         return None
-    sizes = pl.all().str.len_bytes()
-    totals = fields.select(pl.sum_horizontal(sizes.sum()), longest=pl.sum_horizontal(sizes.max()))
-    total, longest = totals.row(0)
-    adds_up = total + fields.height * width + returns == len(data)
-    return fields if adds_up and (longest or 0) + width <= limits.MAX_RECORD_BYTES else None
+    adds_up = text_bytes(fields) + fields.height * width + returns == len(data)
+    return fields if adds_up else None
+
+
+def _has_long_line(data: bytes) -> bool:
+    """True of any line past the limit, and of some that are half as long."""
+    half = limits.MAX_RECORD_BYTES // 2
+    return any(data.find(b"\n", at, at + half) < 0 for at in range(0, len(data), half))
+
+
+def text_bytes(text: pl.DataFrame | pl.Series) -> int:
+    """Polars' estimate is this very sum, which it keeps as it goes."""
+    return int(text.estimated_size())

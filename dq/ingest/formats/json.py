@@ -22,7 +22,6 @@ from dq.ingest.values.notation import Notation
 from dq.ingest.values.render import rendered
 
 PROBE_LINES, SHAPE_LINES = 2000, 50
-PATTERN_BYTES = 1 << 17  # Below this, a proof costs more than it saves.
 Record = dict[str, Any]
 
 
@@ -35,8 +34,12 @@ def open_text(text: TextFile, name: str, options: ReadOptions, room: Room, first
         names.update(dict.fromkeys(records.frame.columns))
         limits.check_columns(text.url, len(names))
 
-    seekable = text.is_plain() and not layout.spread
-    pieces, count = blocks.pieces(JsonRecords(text, layout, first), room, seekable, see)
+    syntax = JsonRecords(text, layout, first)
+    if blocks.is_left_for_later(text, room):
+        for records in blocks.head_of(syntax):
+            see(records)
+        return RawTable(text.file.url, names, [blocks.Stream(syntax, frozenset(names))], Style.JSON)
+    pieces, count = blocks.pieces(syntax, room, text.is_plain() and not layout.spread, see)
     return RawTable(text.file.url, names, pieces, Style.JSON, first, count)
 
 
@@ -46,18 +49,18 @@ class JsonRecords:
     layout: Layout
     first: int
 
-    def blocks(self) -> Iterator[Parsed]:
+    def blocks(self, size: int = 0) -> Iterator[Parsed]:
         block = Block(self.layout.start, position=self.first)
         if not self.layout.spread:
-            yield from blocks.cut(self, block, limits.BATCH_BYTES)
+            yield from blocks.cut(self, block, size or limits.BLOCK_BYTES)
             return
-        for data in json_arrays.as_lines(self.text, self.layout.start, self.layout.path):
+        for data in json_arrays.as_lines(self.text, self.layout.start, self.layout.path, size):
             block, records = self.parse(block, data, True)
             yield block, records
             block = block.following()
 
     def parse(self, block: Block, data: bytes, last: bool) -> Parsed:
-        block, large = replace(block, size=len(data)), len(data) >= PATTERN_BYTES
+        block, large = replace(block, size=len(data)), len(data) >= limits.PROOF_BYTES
         if large and (flat := json_flat.read(data, block.position)):
             return replace(block, records=flat.count, lines=flat.count), iter([flat])
         every = self.text.lines(data if b"\n" in data else data.replace(b"\r", b"\n"))
@@ -101,10 +104,10 @@ class JsonRecords:
             sample += self._loaded(rest.head(count))[0].values()
             if not isinstance(shape := json_text.shape_of(sample, prevailing=True), pl.Struct):
                 return {}
-            rest = rest.slice(count)
+            fields, rest = field_types(shape), rest.slice(count)
             if (rest := rest.filter(~json_text.has_shape(rest["line"], shape))).is_empty():
                 break
-        return field_types(shape)
+        return fields
 
     def _loaded(self, lines: pl.DataFrame) -> tuple[dict[int, Record], pl.DataFrame]:
         """Records by position, and the lines that are none."""

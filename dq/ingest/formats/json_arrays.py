@@ -15,11 +15,12 @@ _SPACE = re.compile(r"[ \t\r\n]*")
 _SKIMMER = json.JSONDecoder(parse_int=len, parse_float=len)  # Only where values end matters.
 
 
-def as_lines(text: TextFile, start: int, path: str) -> Iterator[bytes]:
+def as_lines(text: TextFile, start: int, path: str, size: int = 0) -> Iterator[bytes]:
+    size = size or CHUNK_BYTES
     with text.opened(start) as read:
-        records = Cursor(text.url, read, CHUNK_BYTES).records(path)
+        records = Cursor(text.url, read, size).records(path)
         lines = (record.replace("\n", " ").replace("\r", " ") for record in records)
-        for some in gathered(lines, len, CHUNK_BYTES):
+        for some in gathered(lines, len, size):
             yield "\n".join([*some, ""]).encode()
 
 

@@ -4,11 +4,12 @@ This takes half the time of proving a shape and then parsing it.
 """
 
 import re
+from dataclasses import dataclass, replace
 
 import polars as pl
 
 from dq.ingest.formats import csv_regular
-from dq.ingest.raw import VALUE, Records, frame_of
+from dq.ingest.raw import Records, frame_of
 from dq.ingest.values import numbers
 from dq.ingest.values.notation import Notation, only, patched
 
@@ -25,10 +26,15 @@ def read(data: bytes, position: int) -> Records | None:
         return None
     if (fields := csv_regular.split(data, ",", len(names))) is None:
         return None
-    starts = ["{" * (n == 0) + member[1] for n, member in enumerate(members)]
-    ends = ["}" * (n == len(names) - 1) for n in range(len(names))]
-    quoted = [member[0].endswith('"') for member in members]
-    found = list(map(_values, fields, starts, ends, quoted))
+    last = len(names) - 1
+    frames = [
+        _Frame(
+            "{" * (n == 0) + member[1], "}" * (n == last), _is_quoted(member, fields.to_series(n))
+        )
+        for n, member in enumerate(members)
+    ]
+    inner = fields.select(frame.inside(pl.nth(n)) for n, frame in enumerate(frames))
+    found = list(map(_values, fields, inner, frames))
     columns = [each for each in found if each is not None]
     if len(columns) < len(names):
         return None
@@ -42,44 +48,59 @@ def read(data: bytes, position: int) -> Records | None:
     return Records(frame, position, bare={name: bare for name, (_, bare) in named.items()})
 
 
+def _is_quoted(member: re.Match[str], every: pl.Series) -> bool:
+    """Whether the first value that is not null is a string."""
+    if not member[0].endswith("null"):
+        return member[0].endswith('"')
+    return every.head(200).str.ends_with('"').any()
+
+
+@dataclass(frozen=True)
+class _Frame:
+    """What stands around one key's values."""
+
+    start: str
+    end: str
+    quoted: bool
+
+    def inside(self, member: pl.Expr) -> pl.Expr:
+        mark = '"' * self.quoted
+        opened = member.str.strip_prefix(self.start + mark)
+        return opened.str.strip_suffix(mark + self.end) if mark + self.end else opened
+
+    def checked(self, members: pl.Series, inner: pl.Series) -> pl.Series:
+        """NULL where it was not there to be stripped."""
+        size = len((self.start + self.end).encode()) + 2 * self.quoted
+        if csv_regular.text_bytes(members) - csv_regular.text_bytes(inner) == size * len(members):
+            return inner
+        return only(inner, members.str.len_bytes() - inner.str.len_bytes() == size)
+
+
 def _values(
-    members: pl.Series, start: str, end: str, mostly_strings: bool
+    members: pl.Series, inner: pl.Series, frame: _Frame
 ) -> tuple[pl.Series, pl.Series] | None:
     """One key's values and which of them are bare; None if any member is not as expected."""
-    members = members.alias(VALUE)
-    if members.has_nulls() or (end and not members.str.ends_with(end).all()):
+    if members.has_nulls():
         return None
-    mark = '"' * mostly_strings
-    values = _between(members, start + mark, mark, end)
-    if not mostly_strings:
-        whole = numbers.read_plain(values, pl.Int64(), Notation()) if _is_whole(values) else None
-        if whole is not None and not whole.has_nulls():
-            return whole, whole.is_not_null()
+    values = frame.checked(members, inner)
+    if not frame.quoted:
+        if str(values[0]).lstrip("-").isdigit():
+            whole = numbers.read_plain(values, pl.Int64(), Notation())
+            if not whole.has_nulls():
+                return whole, whole.is_not_null()
         values = only(values, values.str.contains(f"^{_LITERAL}$"))
-    bare = values.is_not_null() & (not mostly_strings)
+    bare = values.is_not_null() & (not frame.quoted)
     if not values.has_nulls():
         return values, bare
-    others = (values.is_null() & (members != f"{start}null{end}")).arg_true()
+    others = (values.is_null() & (members != f"{frame.start}null{frame.end}")).arg_true()
     if others.is_empty():
         return values, bare
-    rest = _between(members.gather(others), start + '"' * (not mark), '"' * (not mark), end)
-    if rest.has_nulls() or (mark and not rest.str.contains(f"^{_LITERAL}$").all()):
+    # These are strings among bare values, or the reverse.
+    members, frame = members.gather(others), replace(frame, quoted=not frame.quoted)
+    rest = frame.checked(members, members.to_frame().select(frame.inside(pl.first())).to_series())
+    if rest.has_nulls() or not (frame.quoted or rest.str.contains(f"^{_LITERAL}$").all()):
         return None
-    return patched(values, others, rest), bare.scatter(others, mostly_strings)
-
-
-def _is_whole(values: pl.Series) -> bool:
-    return str(values[0]).lstrip("-").isdigit()
-
-
-def _between(members: pl.Series, start: str, mark: str, end: str) -> pl.Series:
-    """NULL where they do not start and end so."""
-    member, last = pl.col(VALUE), mark + end
-    fits, inner = member.str.starts_with(start), member.str.strip_prefix(start)
-    if mark:
-        fits &= inner.str.ends_with(last)
-    found = members.to_frame().select(inner.str.strip_suffix(last) if last else inner, fits=fits)
-    return only(found[VALUE], found["fits"])
+    return patched(values, others, rest), bare.scatter(others, not frame.quoted)
 
 
 def _quotes_and_controls(data: bytes) -> tuple[int, int]:

@@ -32,6 +32,7 @@ class TextFile:
     file: FileInfo
     encoding: str
     member: Member | None = None
+    staged: bool = False  # Whether each stage of reading it has a thread.
 
     @property
     def url(self) -> str:

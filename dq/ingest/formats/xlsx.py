@@ -140,8 +140,8 @@ def _table(url: str, rows: Iterator[header.Row], options: ReadOptions) -> RawTab
             block = block.following()
 
     pieces = [
-        ParsedPiece(records, block.records / limits.batch_rows(len(names)))
-        for block, [records] in footer.without_footer(url, blocks(), options.csv.skip_footer)
+        ParsedPiece(records, records.load)
+        for _, [records] in footer.without_footer(url, blocks(), options.csv.skip_footer)
     ]
     return RawTable(url, dict.fromkeys(names), pieces, Style.SHEET)
 
@@ -157,7 +157,7 @@ def _records(
         else:
             kept[position] = [*row, *[""] * (end - len(row))]
     columns = [
-        pl.Series(name, [row[n] for row in kept.values()], pl.String)
+        pl.Series(name, [row[n] or None for row in kept.values()], pl.String)
         for n, name in enumerate(names, margin)
     ]
     return Records(

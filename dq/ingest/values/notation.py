@@ -31,6 +31,11 @@ def only(values: pl.Series, keep: pl.Series) -> pl.Series:
     return values.zip_with(keep.fill_null(False), values.clear(1))
 
 
+def null_if_empty(text: pl.Series) -> pl.Series:
+    values = text.alias("text")
+    return only(values, values != "").alias(text.name)
+
+
 def patched(values: pl.Series, indices: pl.Series, patches: pl.Series) -> pl.Series:
     """`values` with `patches` at `indices`. Unlike `scatter`, it takes every type."""
     if len(indices) == len(values):

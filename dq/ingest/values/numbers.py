@@ -40,22 +40,30 @@ def currencies(text: pl.Series) -> Evidence:
 
 def read_plain(text: pl.Series, dtype: pl.DataType, notation: Notation) -> pl.Series:
     """The values that are written as a program would write them."""
-    if dtype.is_integer():
-        values = text.cast(dtype, strict=False)
-        # The cast takes only digits and a sign, so the first characters tell the rest.
-        if (plain := (text >= "1") | (text == "0")).all():
-            return values
-        return only(values, plain | ((text >= "-1") & (text < ".")))
-    if isinstance(dtype, pl.Decimal):
-        fraction = rf"(?:\.[0-9]{{1,{dtype.scale}}})?" if dtype.scale else ""
-    else:
-        fraction = r"(?:\.[0-9]+)?"
-    plain = text.str.contains(f"^{WHOLE}{fraction if notation.decimal == '.' else ''}$")
     values = text.cast(dtype, strict=False)
+    if dtype.is_integer():
+        return only(values, _starts_plainly(text, "-1"))
+    if dtype.is_float() and notation.decimal == ".":
+        # An exponent may have taken it past the type's range.
+        zero = (text <= "0." + "0" * SAFE_DIGITS) & (text >= "0")
+        plain = _starts_plainly(text, "-0.") & (values.abs().is_between(1e-30, 1e30) | zero)
+    else:
+        scale = dtype.scale if isinstance(dtype, pl.Decimal) and notation.decimal == "." else 0
+        plain = text.str.contains(rf"^{WHOLE}(?:\.[0-9]{{1,{scale}}})?$" if scale else f"^{WHOLE}$")
     if dtype.is_float():
         short = text.str.len_bytes() <= (SAFE_DIGITS if dtype == pl.Float64 else 6)
         plain &= short if short.all() else short | (values.cast(pl.String) == text)
     return only(values, plain)
+
+
+def _starts_plainly(text: pl.Series, least_negative: str) -> pl.Series:
+    """With no plus, bare point or needless zero. Comparing is ten times as fast as a regex."""
+    if (plain := text >= "1").all():
+        return plain
+    if (plain := plain | ((text >= "0") & (text < "0/"))).all():
+        return plain
+    negative = (text >= least_negative) & (text < ".")
+    return plain | (negative & ((text >= "-1") | (text < "-0/")))
 
 
 def read(text: pl.Series, dtype: pl.DataType, notation: Notation) -> pl.Series:

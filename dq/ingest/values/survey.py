@@ -1,5 +1,7 @@
 """A tally of the sorts of value in a column's text."""
 
+import re
+
 import polars as pl
 
 from dq.ingest.options import CURRENCY
@@ -11,14 +13,14 @@ from dq.ingest.values.notation import Evidence, Notation, count
 _MAY_BE_TYPED = (
     r"^\s*(?:[-+\u2212.,0-9{\[]|[A-Za-z]{3,9}\.? [0-9]|(?i:true|false|yes|no|nan|inf|infinity)\s*$)"
 )
+_NULL = rf"^\s*(?:{'|'.join(map(re.escape, NULL_WORDS))})\s*$"
 
 
 def plainly_text(text: pl.Series, notation: Notation) -> bool:
     """A quick proof, where there is one, that most values are of no other type."""
     if notation.date_format or notation.timestamp_format:
         return False
-    words = ~text.str.contains(_MAY_BE_TYPED) & ~text.str.strip_chars().is_in(NULL_WORDS)
-    return count(words) * 2 > len(text)
+    return count(text.str.contains(rf"{_MAY_BE_TYPED}|{_NULL}")) * 2 < len(text)
 
 
 def survey(text: pl.Series, bare: pl.Series | None, notation: Notation) -> Evidence:

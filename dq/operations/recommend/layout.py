@@ -5,6 +5,8 @@ import re
 from collections.abc import Sequence
 from datetime import date
 
+from dq.config.raw_pattern import COMPRESSED
+
 # 2026-06-26, 20260626, 2026/06/26, year=2026/month=6/day=26 and the like.
 DATE = re.compile(
     r"(?<!\d)(?P<year>(?:19|20)\d\d)"
@@ -63,9 +65,10 @@ def pattern_of(path: str) -> str | None:
     # Other partitions and serial numbers in front of the date vary within one dataset.
     before = re.sub(r"\d+(?=[^/]*$)", "*", re.sub(r"(?<==)[^/]+(?=/)", "*", before))
     *folders, name = after.split("/")
-    extension = re.search(r"(\.[A-Za-z]\w*)?(\.(gz|bz2|zst|xz|zip))?$", name, re.IGNORECASE)
+    extension = re.search(rf"(\.[A-Za-z]\w*)?({COMPRESSED})?$", name)
     rest = "/**/*" if folders[1:] else "/*" if folders else ""
     if not folders or folders[0]:  # The name goes on after the date.
         rest = "*" + rest
     placeholder = "{date}" if layout == "%Y-%m-%d" else f"{{date:{layout}}}"
-    return before + placeholder + rest + (extension[0] if extension else "")
+    # A pattern takes a file whether or not it is compressed.
+    return before + placeholder + rest + ((extension and extension[1]) or "")

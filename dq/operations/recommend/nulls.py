@@ -1,12 +1,14 @@
 """Finds the words that a set of CSV files writes for a missing value."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import islice
 
 import polars as pl
 
-from dq.ingest import open_files
-from dq.ingest.options import ColumnSpec, ReadOptions
+from dq.ingest import column_names, open_files
+from dq.ingest.names import named_format
+from dq.ingest.options import ColumnSpec, ReadOptions, folded
 from dq.storage import FileInfo
 
 USUAL = ["NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "nan", "\\N", "-"]
@@ -14,13 +16,13 @@ NUMBER_OR_DATE = r"^([-+]?[\d.,]+|\d{4}-\d\d-\d\d.*|)$"
 SAMPLED_BATCHES = 31
 
 
-def null_words(files: Sequence[FileInfo]) -> list[str]:
+def null_words(files: Sequence[FileInfo], options: ReadOptions) -> list[str]:
     """The usual words that stand among numbers or dates, where they cannot be meant as text."""
-    files = [f for f in files if {"csv", "tsv", "txt"} & set(f.url.lower().split(".")[-2:])]
+    files = [f for f in files if (options.format or named_format(f.url)) in ("csv", "tsv")]
     if not files:
         return []
-    names = open_files(files[:SAMPLED_BATCHES], ReadOptions()).schema
-    as_text = ReadOptions(columns=dict.fromkeys(names, ColumnSpec("string")))
+    names = {folded(n): n for file in files[:SAMPLED_BATCHES] for n in column_names(file, options)}
+    as_text = replace(options, columns=dict.fromkeys(names.values(), ColumnSpec("string")))
     shards = open_files(files[:SAMPLED_BATCHES], as_text).shards
     found: set[str] = set()
     for batch in islice((batch for shard in shards for batch in shard.read()), SAMPLED_BATCHES):

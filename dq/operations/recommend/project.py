@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 from collections import defaultdict
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -12,19 +13,17 @@ import yaml
 
 from dq import storage
 from dq.config.raw_pattern import RawPattern
-from dq.core.errors import ConfigError
-from dq.ingest import is_hidden, open_files
-from dq.ingest.options import CsvOptions, ReadOptions
-from dq.operations.recommend.dated import DatedSource
+from dq.core.errors import ConfigError, DataFault, UnreadableFile
+from dq.ingest import column_names, is_hidden
+from dq.ingest.options import ReadOptions, folded
 from dq.operations.recommend.layout import date_in, pattern_of
-from dq.operations.recommend.nulls import null_words
-from dq.operations.recommend.profile import profile
-from dq.operations.recommend.ruleset import Recommendation, recommend
+from dq.operations.recommend.rehearsal import rehearsed
+from dq.operations.recommend.settings import settings_for
 from dq.operations.recommend.spelling import comment
 from dq.storage import FileInfo
 from dq.storage.local import explained
 
-DATA = re.compile(r"\.(csv|tsv|jsonl?|ndjson|parquet|avro|xlsx)(\.\w+)?$", re.IGNORECASE)
+SUFFIXES = re.compile(r"(\.[A-Za-z]\w*)+\.?$")
 NOT_A_NAME = r"[^/]*=[^/]*|\*|\b(raw|data|part)\b"
 
 
@@ -41,16 +40,24 @@ class Feed:
         return self.raw or f"raw/{self.name}/dt={{date}}/*"
 
 
-def project_from(path: str | os.PathLike[str], folder: str | os.PathLike[str]) -> list[Path]:
-    """Write dq.yaml and a ruleset for each dataset found under `path`. Nothing is overwritten."""
-    folder = Path(folder)
+def project_from(
+    path: str | os.PathLike[str],
+    folder: str | os.PathLike[str],
+    options: ReadOptions | None = None,
+    tell: Callable[[str], object] = lambda note: None,
+) -> list[Path]:
+    """Write dq.yaml and a ruleset for each dataset found under `path`. Nothing is overwritten.
+
+    `tell` hears of each file that is left out, and of each date that would not be published.
+    """
+    folder, options = Path(folder), options or ReadOptions()
     refuse_existing([folder / "dq.yaml"])
-    feeds = feeds_in(os.fspath(path), folder)
+    feeds = feeds_in(os.fspath(path), folder, options, tell)
     texts = {folder / "dq.yaml": "lake: lake\ndatasets:\n"}
     for feed in feeds:
-        nulls = null_words(list(feed.files))
-        advice = advice_for(feed, nulls)
-        texts[folder / "dq.yaml"] += settings_of(feed, nulls, advice)
+        settings, advice = settings_for(feed.files, options)
+        own = {"raw": feed.pattern, "rules": f"{feed.name}.dqdl"}
+        texts[folder / "dq.yaml"] += entry_of(feed.name, own | settings, advice.key)
         texts[folder / f"{feed.name}.dqdl"] = advice.ruleset
     copies = {target: file for feed in feeds for target, file in copies_of(feed, folder).items()}
     refuse_existing([*texts, *copies])
@@ -60,6 +67,9 @@ def project_from(path: str | os.PathLike[str], folder: str | os.PathLike[str]) -
             shutil.copyfile(storage.at(file.url).local_copy(file), target)
     for target, text in texts.items():
         storage.at(str(target)).write(str(target), text.encode())
+    for feed in feeds:
+        for note in rehearsed(folder, feed.name):
+            tell(note)
     return [*texts, *copies]
 
 
@@ -69,7 +79,9 @@ def refuse_existing(paths: list[Path]) -> None:
             raise ConfigError(f"{path}: already exists; choose an empty folder for the project")
 
 
-def feeds_in(path: str, folder: Path) -> list[Feed]:
+def feeds_in(
+    path: str, folder: Path, options: ReadOptions, tell: Callable[[str], object]
+) -> list[Feed]:
     root = path.rstrip("/") if storage.is_remote(path) else os.path.abspath(path)
     store = storage.at(root)
     if single := store.stat(root):
@@ -79,14 +91,24 @@ def feeds_in(path: str, folder: Path) -> list[Feed]:
     if date_in(os.path.basename(root)):
         root = os.path.dirname(root)
     below = {file: file.url.removeprefix(root + "/") for file in files}
-    below = {
-        file: name
-        for file, name in below.items()
-        if DATA.search(name) and not any(map(is_hidden, name.split("/")))
-    }
-    if not below:
-        raise ConfigError(f"{path}: no CSV, JSON, Parquet, Avro or Excel files here")
-    return dated_feeds(root, below, folder) or undated_feeds(list(below))
+    below = {file: name for file, name in below.items() if not any(map(is_hidden, name.split("/")))}
+    columns = {}
+    for file in below:
+        try:
+            columns[file] = frozenset(map(folded, column_names(file, options)))
+        except (DataFault, UnreadableFile) as fault:
+            tell(f"left out {fault}")
+    if not columns:
+        raise ConfigError(
+            f"{path}: no CSV, JSON, Parquet, Avro, ORC or Excel file here can be read"
+        )
+    feeds = dated_feeds(root, {file: below[file] for file in columns}, folder)
+    feeds = feeds or undated_feeds({file: names for file, names in columns.items() if names})
+    for file in columns:
+        if not any(file in feed.files for feed in feeds):
+            why = "its path has no date, as the others' do" if columns[file] else "it is empty"
+            tell(f"left out {file.url}: {why}")
+    return feeds
 
 
 def dated_feeds(root: str, below: dict[FileInfo, str], folder: Path) -> list[Feed]:
@@ -106,14 +128,14 @@ def dated_feeds(root: str, below: dict[FileInfo, str], folder: Path) -> list[Fee
     return feeds
 
 
-def undated_feeds(files: list[FileInfo]) -> list[Feed]:
+def undated_feeds(columns: dict[FileInfo, frozenset[str]]) -> list[Feed]:
     """Files with the same columns are one dataset, each on the day that it was last changed."""
     alike = defaultdict(list)
-    for file in files:
-        alike[frozenset(open_files([file], ReadOptions()).schema)].append(file)
+    for file, names in columns.items():
+        alike[names].append(file)
     feeds: list[Feed] = []
     for group in alike.values():
-        shared = DATA.sub("", os.path.commonprefix([file.url for file in group]))
+        shared = SUFFIXES.sub("", os.path.commonprefix([file.url for file in group]))
         dates = {file: file.modified.date() for file in group}
         feeds.append(Feed(name_for(shared, feeds), dates, None))
     return feeds
@@ -136,24 +158,12 @@ def copies_of(feed: Feed, folder: Path) -> dict[Path, FileInfo]:
     return {dated / f"dt={day}" / flat[file]: file for file, day in feed.files.items()}
 
 
-def advice_for(feed: Feed, nulls: list[str]) -> Recommendation:
-    options = ReadOptions(csv=CsvOptions(null_values=tuple(nulls)), for_lake=True)
-    dates = {file.url: day for file, day in feed.files.items()}
-    return recommend(profile(DatedSource(open_files(list(feed.files), options), dates)))
-
-
-def settings_of(feed: Feed, nulls: list[str], advice: Recommendation) -> str:
-    settings: dict[str, object] = {"raw": feed.pattern, "rules": f"{feed.name}.dqdl"}
-    if nulls:
-        settings["csv"] = {"null_values": nulls}
-    if "dt" in map(str.lower, advice.types):
-        settings["partition_column"] = "dq_date"
-    settings["columns"] = advice.types
-    lines = as_yaml({feed.name: settings}).splitlines()
-    if advice.key:
+def entry_of(name: str, settings: Mapping[str, object], key: list[str]) -> str:
+    lines = as_yaml({name: settings}).splitlines()
+    if key:
         lines += [
             "  # Each date replaces its own rows. To keep one row per key across dates instead:",
-            "  " + comment(f"key: {as_yaml(advice.key, inline=True)}".strip()),
+            "  " + comment(f"key: {as_yaml(key, inline=True)}".strip()),
         ]
     return "".join(f"  {line}\n" for line in lines)
 

@@ -1,0 +1,89 @@
+"""The settings in dq.yaml under which each of a dataset's dates reads as all of them did."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import fields, replace
+from datetime import date
+from typing import Any
+
+from dq.core.errors import DataFault
+from dq.core.source import Source
+from dq.ingest import open_files
+from dq.ingest.options import ColumnSpec, ReadOptions, folded
+from dq.operations.recommend.dated import DatedSource
+from dq.operations.recommend.nulls import null_words
+from dq.operations.recommend.profile import Profile, profile
+from dq.operations.recommend.ruleset import Recommendation, recommend
+from dq.pipeline.admission import is_quarantines_own
+from dq.storage import FileInfo
+
+RARE_MISFITS = 0.001  # More than these are values, such as the 16a among seeds, and not junk.
+_PATTERNS = {"day": "%d/%m/%Y", "month": "%m/%d/%Y"}
+
+
+def settings_for(
+    files: Mapping[FileInfo, date], options: ReadOptions
+) -> tuple[dict[str, Any], Recommendation]:
+    nulls = dict.fromkeys([*options.csv.null_values, *null_words(list(files), options)])
+    options = replace(options, csv=replace(options.csv, null_values=tuple(nulls)), for_lake=True)
+    found = _profile(files, options)
+    if changed := _respecified(found, options):
+        found = _profile(files, options := replace(options, columns={**options.columns, **changed}))
+    advice, source = recommend(found), found.data.source
+    columns = {}
+    for name in source.schema:
+        spec = options.columns.get(name, ColumnSpec())
+        spec = replace(spec, type=spec.type or advice.types.get(name))
+        if entry := _given(replace(spec, required=False) if name in source.partial else spec):
+            columns[name] = entry["type"] if list(entry) == ["type"] else entry
+    settings = {
+        "raw_format": options.format,
+        "csv": _notations(source, files, options) | _given(options.csv),
+        "json": _given(options.json),
+        "sheet": options.sheet,
+        "timezone": options.timezone != "UTC" and options.timezone,
+        "partition_column": "dt" in map(folded, source.schema) and "dq_date",
+        "columns": columns,
+    }
+    return {name: value for name, value in settings.items() if value}, advice
+
+
+def _profile(files: Mapping[FileInfo, date], options: ReadOptions) -> Profile:
+    dates = {file.url: day for file, day in files.items()}
+    return profile(DatedSource(open_files(list(files), options), dates))
+
+
+def _respecified(found: Profile, options: ReadOptions) -> dict[str, ColumnSpec]:
+    """For the columns that could not be published as they were read."""
+    changed = {}
+    for column in found.columns:
+        if column.name in options.columns:
+            continue
+        spec = ColumnSpec("string" if column.misfits > RARE_MISFITS * column.total.rows else None)
+        if is_quarantines_own(column.name):
+            changed[f"raw_{column.name.lstrip('_')}"] = replace(spec, aliases=(column.name,))
+        elif spec.type:
+            changed[column.name] = spec
+    return changed
+
+
+def _notations(
+    source: Source, files: Mapping[FileInfo, date], options: ReadOptions
+) -> dict[str, str]:
+    """What the first date needs to be told, because only later ones show it."""
+    learnt = set().union(*source.notations.values())
+    with suppress(DataFault):
+        first = open_files([file for file in files if files[file] == min(files.values())], options)
+        learnt -= set().union(*first.notations.values())
+    marks = [mark for mark in ".," if mark in learnt]
+    orders = [_PATTERNS[order] for order in _PATTERNS if order in learnt]
+    found = {"decimal": marks, "date_format": orders}
+    return {name: choices[0] for name, choices in found.items() if len(choices) == 1}
+
+
+def _given(settings: Any) -> dict[str, Any]:
+    """The fields of a dataclass that are not at their defaults."""
+    values = {
+        f.name: value for f in fields(settings) if (value := getattr(settings, f.name)) != f.default
+    }
+    return {name: list(v) if isinstance(v, tuple) else v for name, v in values.items()}

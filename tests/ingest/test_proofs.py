@@ -1,0 +1,232 @@
+"""What is proven regular is read quickly. That must change nothing, wherever it is kept."""
+
+import gzip
+import json
+import os
+import pickle
+from dataclasses import replace
+
+import polars as pl
+import psutil
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support.project import Project
+from support.reading import as_if_large, options, read, read_files, write
+
+import dq
+from dq.core.errors import DqError
+from dq.core.executor import Executor
+from dq.ingest import limits, open_data, open_files
+from dq.ingest.formats import csv, csv_regular
+from dq.ingest.formats import json as json_lines
+from dq.ingest.values import numbers, times
+from dq.ingest.values.convert import from_text
+from dq.ingest.values.notation import Notation
+
+EXAMPLES = int(os.environ.get("DQ_TEST_EXAMPLES", 60))
+ODD = ["", " ", "NA", "007", "+1", "-0", "1.50", "1e3", "x", "é", "\ufeff", "x^", "2026-02-30"]
+QUOTED = ['""', '"1"', '"x,y"', '"x""y"', '"x\ny"', '"x\r\n"', '"\n2,3,"', '" "']
+BROKEN = ['"', 'x"', '"x"y', ' "x"', "\r", ",", "\n", "\n\n", "\\", '\\"']
+COLUMNS = [["1", "22", "-3"], ["0.5", "12.25"], ["p", "too long to be inline"]]
+
+
+def mostly(usual, odd):
+    return st.sampled_from([*usual * (6 * len(odd) // len(usual)), *odd])
+
+
+@st.composite
+def delimited(draw):
+    odd = draw(st.sampled_from([ODD, ODD + QUOTED, QUOTED, ODD + QUOTED + BROKEN]))
+    rows = draw(st.lists(st.tuples(*(mostly(each, odd) for each in COLUMNS)), max_size=10))
+    end, delimiter = draw(st.sampled_from(["\n", "\r\n"])), draw(st.sampled_from(",\t"))
+    text = "".join(",".join(row) + end for row in [("a", "b", "c"), *rows])
+    return "a.csv", text.replace(",", delimiter)
+
+
+LITERALS = [
+    "null",
+    "true",
+    '"1"',
+    '""',
+    "1.50",
+    "1e3",
+    "-0",
+    "9" * 19,
+    "0." + "1" * 20,
+    '"a,b"',
+    '"\\n"',
+]
+INVALID = ["01", "1.", "x", '"', '"a"b"', '"\t"', "", '1,"a":2', "1}", '"\\ud83d"', "NaN"]
+NESTED = [
+    '{"x":1,"y":[1.50]}',
+    '{"y":[]}',
+    '{"y":null,"x":2}',
+    "{}",
+    '{"x":"\\ud83d\\ude00"}',
+    "[1]",
+]
+
+
+@st.composite
+def json_text(draw):
+    odd = draw(st.sampled_from([LITERALS[:7], LITERALS, LITERALS + INVALID + NESTED]))
+    last = draw(st.sampled_from([['"p"', '"q"'], NESTED[:2]]))
+    values = st.tuples(*(mostly(each, odd) for each in [*COLUMNS[:2], last]))
+    keys = mostly(["abc"], draw(st.sampled_from([["abc"], ["ac", "bc", "cba", "abd", "aBc"]])))
+    comma, colon, end = draw(st.sampled_from([(",", ":", "\n"), (", ", ": ", "\r\n")]))
+    lines = [
+        "{" + comma.join(f'"{name}"{colon}{row["abc".find(name.lower())]}' for name in names) + "}"
+        for names, row in draw(st.lists(st.tuples(keys, values), max_size=10))
+    ]
+    return "a.jsonl", end.join([*lines, ""])
+
+
+def outcome(files, declared):
+    try:
+        found = read(open_files(files, options(declared)))
+    except DqError as error:
+        return type(error), str(error)
+    # As JSON, NaN equals itself, and the order of fields plays no part.
+    rows = json.dumps(found.rows.to_dicts(), default=str, sort_keys=True)
+    return rows, found.positions, found.misfits, found.rejects
+
+
+@settings(max_examples=2 * EXAMPLES)
+@given(
+    delimited() | json_text(),
+    st.sampled_from([{}, {"a": "long", "b": "double"}, dict.fromkeys("abc", "string")]),
+    st.sampled_from([48, 1000]),
+)
+def test_the_quick_and_the_careful_reading_agree(tmp_path_factory, file, declared, block):
+    files = write(tmp_path_factory.mktemp("generated"), dict([file]))
+    with pytest.MonkeyPatch.context() as patch:
+        as_if_large(patch, block)
+        quick = outcome(files, declared)
+        patch.setattr(limits, "PROOF_BYTES", 1 << 30)
+        patch.setattr(csv_regular, "read", lambda *_: None)
+        patch.setattr(csv.Delimited, "_regular", lambda *_: pl.lit(False))
+        assert quick == outcome(files, declared)
+
+
+DIGITS = st.text("0019.-+eE ", max_size=7) | st.sampled_from(["inf", "1e400", "0.1e-400", "1" * 16])
+
+
+@given(st.lists(DIGITS), st.sampled_from([pl.Int64(), pl.Float64(), pl.Decimal(9, 2)]))
+def test_a_plain_number_is_what_the_tolerant_reading_gives(texts, dtype):
+    text = pl.Series(texts, dtype=pl.String)
+    plain, tolerant = (each(text, dtype, Notation()) for each in (numbers.read_plain, numbers.read))
+    for written, ours, theirs in zip(texts, plain, tolerant, strict=True):
+        assert ours is None or ours == theirs
+        assert ours is None or not written.lstrip("-").startswith(("00", "01", "09", "+"))
+
+
+CLOCKS = ["T03:04:05", " 03:04:05.12", "T03:04", "T03", "T23:59:60", "T03:04:05.1234567", ""]
+TIMES = st.tuples(
+    st.sampled_from(["2026-01-02"] * 9 + ["2026-02-30", "x"]),
+    st.sampled_from(CLOCKS[:2] * 9 + CLOCKS),
+).map("".join)
+
+
+@settings(max_examples=EXAMPLES)
+@given(
+    st.lists(TIMES, min_size=1, max_size=4), st.sampled_from(["", "Z", "+05:30", "-0800", "+01"])
+)
+def test_arrow_reads_times_as_the_tolerant_reading_does(texts, zone):
+    text, notation = pl.Series([each + zone for each in texts]), Notation(timezone="Asia/Seoul")
+    expected = times.read(text, dtype := pl.Datetime("us", "UTC"), notation).to_list()
+    with pytest.MonkeyPatch.context() as patch:
+        for least in (1, 100):
+            patch.setattr(times, "ARROW_VALUES", least)
+            assert from_text(text, dtype, notation).values.to_list() == expected
+
+
+ROWS = pl.DataFrame({"id": [n % 290 for n in range(300)], "x": [0.5, None, 7.0] * 100, "s": "é"})
+NOTES = ROWS.with_columns(s=pl.lit('say "a",\nthen b'))
+REGULAR = {
+    "a.csv": ROWS.write_csv(),
+    "windows.csv": ROWS.write_csv(line_terminator="\r\n"),
+    "quoted.csv": NOTES.write_csv(quote_style="always"),
+    "a.jsonl": ROWS.write_ndjson(),
+    "spaced.jsonl": "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in ROWS.to_dicts()),
+}
+
+
+@pytest.mark.parametrize("name", REGULAR)
+def test_regular_files_need_no_care(name, tmp_path, monkeypatch):
+    as_if_large(monkeypatch, 1000)
+    monkeypatch.delattr(csv.Delimited, "_with_care")
+    monkeypatch.delattr(json_lines.JsonRecords, "_records")
+    found = read_files(tmp_path, {name: REGULAR[name]})
+    assert found.rows.equals(NOTES if name == "quoted.csv" else ROWS)
+
+
+class Elsewhere(Executor):
+    room = 0
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.csv.gz", "a.jsonl", "a.jsonl.gz"])
+@pytest.mark.parametrize("kept", ["spooled", "pickled", "until the spool is full", "nowhere"])
+def test_rows_are_the_same_wherever_they_are_kept(name, kept, tmp_path, monkeypatch):
+    as_if_large(monkeypatch, 1000)
+    if kept.endswith("full"):
+        monkeypatch.setattr(limits, "MAX_SPOOL_BYTES", 5000)
+    content = (
+        REGULAR[name.removesuffix(".gz")] + ("" if "json" in name else "1,2,3\n" * 200)
+    ).encode()
+    files = write(tmp_path, {name: gzip.compress(content) if "gz" in name else content})
+    executor = Elsewhere() if kept == "nowhere" else None
+    source = open_files(files, options(skip_footer=200), None, executor)
+    if kept == "pickled":
+        source = replace(source, shards=pickle.loads(pickle.dumps(source.shards)))
+    found = read(source)
+    assert found.rows.equals(ROWS) and found.positions == list(range(1, 301))
+
+
+def spools():
+    folder = f"/proc/{os.getpid()}/fd"
+    links = [os.path.realpath(f"{folder}/{n}") for n in os.listdir(folder)]
+    return sum(link.endswith("(deleted)") for link in links)
+
+
+@pytest.fixture
+def parsed(monkeypatch):
+    """The sizes of the blocks that have been parsed."""
+    as_if_large(monkeypatch, 500)
+    sizes, real = [], csv.Delimited.parse
+    monkeypatch.setattr(csv.Delimited, "parse", lambda *a: sizes.append(len(a[2])) or real(*a))
+    return sizes
+
+
+@pytest.mark.skipif(not psutil.LINUX, reason="it looks in /proc")
+@pytest.mark.parametrize("rules, outcome", [("RowCount > 0", "published"), ("RowCount = 0", "blocked"), ("RowCount > 0", "error")])  # fmt: skip
+def test_the_gate_parses_once_and_leaves_no_spool(rules, outcome, parsed, tmp_path):
+    before = spools()
+    project = Project(tmp_path, rules, key=["typo" if outcome == "error" else "id"])  # fmt: skip
+    project.deliver("2026-06-26", REGULAR["a.csv"])
+    project.configure(gate={"max_quarantined": 1})
+    assert [attempt.outcome for attempt in project.run()] == [outcome]
+    assert sum(parsed) == len(REGULAR["a.csv"].encode()) - len("id,x,s\n")
+    assert spools() == before
+
+
+KEYED = """Rules = [ IsUnique "id", Uniqueness "x" "s" > 0.5 where "id > 5", IsComplete "x",
+    (IsPrimaryKey "id") or (ColumnValues "x" > 1), UniqueValueRatio "id" > 0, DuplicateRowCount = 0 ]"""
+
+
+def test_a_check_parses_once_and_finds_the_same(parsed, tmp_path):
+    [file] = write(tmp_path, REGULAR["a.csv"] + "oops,1,é\n1,2\n")
+    once = dq.evaluate(file.url, KEYED)
+    assert sum(parsed) < file.size + 1200  # The first records are also a sample.
+    twice = dq.evaluate(open_data(file.url), KEYED)
+    assert once.metrics == twice.metrics and once.rules[0].failed == 20
+    assert once.column_scores == twice.column_scores
+    assert once.evaluation.failed_rows == twice.evaluation.failed_rows
+    assert (once.evaluation.misfit_rows, once.evaluation.rejects) == (1, 1)
+    assert once.rows().equals(twice.rows())
+
+
+def test_a_check_finds_a_column_that_comes_late(tmp_path, monkeypatch):
+    as_if_large(monkeypatch, 500)
+    [file] = write(tmp_path, {"a.jsonl": REGULAR["a.jsonl"] + '{"late":5}\n'})
+    assert dq.evaluate(file.url, 'Rules = [ Sum "late" = 5, ColumnCount = 4 ]').passed
