@@ -89,7 +89,7 @@ class Run:
             masks = [found.bare[name] for found in every if name in found.bare]
             if not self.lead.style.marks_strings:
                 for word in self.lead.null_values:
-                    values = only(values, values != word)
+                    values = only(values, rendered(values) != word)
             yield name, values, pl.concat(masks) if masks else None
 
 

@@ -80,7 +80,7 @@ class Typing:
         self, name: str, raw: pl.Series, bare: pl.Series | None, style: Style
     ) -> Converted:
         column = self.columns[name]
-        if style is Style.JSON and raw.dtype != pl.String:
+        if style is not Style.TYPED and raw.dtype != pl.String:  # It stands for its text.
             if json_text.holds(column.dtype, raw.dtype):
                 return Converted(raw.cast(column.dtype, strict=False))
             raw = rendered(raw)

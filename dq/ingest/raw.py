@@ -42,14 +42,17 @@ class Style(enum.Enum):
 
 @dataclass(frozen=True)
 class Records:
-    """Consecutive records of one file. A column that none of them has may be left out."""
+    """Consecutive records of one file. A column that none of them has may be left out.
+
+    A text file's columns may come typed, where that is cheaper and `rendered` gives their text.
+    """
 
     frame: pl.DataFrame
     positions: pl.Series | int = 1
     rejects: pl.DataFrame | None = None
     # Where a column's text stands for a number, a boolean or a nested value, and not a string.
     bare: Mapping[str, pl.Series] = field(default_factory=dict)
-    # JSON may come typed. These columns then lack the file's spelling, which `lines` still has.
+    # The columns for which it does not: JSON's fractions and nested values. `lines` has their text.
     respelled: Mapping[str, pl.DataType] = field(default_factory=dict)
     lines: pl.Series | None = None
 

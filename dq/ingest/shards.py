@@ -133,7 +133,7 @@ def census(plan: Typing, found: Iterable[Run], most: int | None = None) -> Censu
     tallies: dict[str, dict[Style, Evidence]] = defaultdict(lambda: defaultdict(Evidence))
     for run in found:
         for name, text, bare in run.columns():
-            as_text = text.dtype == pl.String or run.lead.style is Style.JSON
+            as_text = text.dtype == pl.String or run.lead.style is not Style.TYPED
             if as_text and name not in run.lead.mute:
                 step = len(text) // most + 1 if most else 1
                 thinned = None if bare is None else bare.gather_every(step)

@@ -12,6 +12,8 @@ import polars as pl
 
 from dq.ingest import limits
 from dq.ingest.raw import VALUE, ParsedPiece, Piece, Records, Wanted, frame_of
+from dq.ingest.values import numbers
+from dq.ingest.values.notation import Notation
 
 
 class Spool:
@@ -28,6 +30,10 @@ class Spool:
 
     def put(self, columns: Sequence[pl.Series]) -> "Extent":
         """Raises OSError once it has taken its share of the disk."""
+        import pyarrow as pa
+
+        frame = pl.DataFrame({str(n): values for n, values in enumerate(columns)})
+        table = frame.to_arrow(compat_level=pl.CompatLevel.newest())
         with self._lock:
             if not self._file:
                 self._room = min(self._room, shutil.disk_usage(tempfile.gettempdir()).free // 4)
@@ -36,10 +42,8 @@ class Spool:
             start = self._file.seek(start + -start % mmap.ALLOCATIONGRANULARITY)
             if start >= self._room:
                 raise OSError("the spool is full")
-            try:
-                pl.DataFrame({str(n): c for n, c in enumerate(columns)}).write_ipc(self._file)
-            except pl.exceptions.PolarsError as error:
-                raise OSError("the spool cannot be written") from error
+            with pa.ipc.new_stream(self._file, table.schema) as writer:
+                writer.write_table(table)
             return Extent(self, start, self._file.tell() - start, [c.name for c in columns])
 
     def mapped(self, start: int, size: int) -> mmap.mmap:
@@ -64,8 +68,9 @@ class Extent:
         if not chosen:
             return []
         content = pa.py_buffer(self.spool.mapped(self.start, self.size))
-        table = pa.ipc.open_file(content).read_all()
-        return [pl.Series(table[n]).alias(self.names[n]) for n in chosen]
+        frame = pl.from_arrow(pa.ipc.open_stream(content).read_all().select(chosen), rechunk=False)
+        assert isinstance(frame, pl.DataFrame)
+        return [values.alias(self.names[n]) for n, values in zip(chosen, frame, strict=True)]
 
 
 @dataclass(frozen=True)
@@ -85,7 +90,7 @@ class Spooled:
         others = {"positions": records.positions, "lines": records.lines}
         large = {name: each for name, each in others.items() if isinstance(each, pl.Series)}
         fields = (
-            records.frame.get_columns(),
+            list(map(_compact, records.frame)),
             [mask.alias(name) for name, mask in records.bare.items()],
             [values.alias(name) for name, values in large.items()],
             [] if records.rejects is None else records.rejects.get_columns(),
@@ -112,6 +117,15 @@ class Spooled:
             return _same, (self.origin,)
         [records] = self.read(dict.fromkeys(self.frame.names))
         return ParsedPiece, (records, self.load)
+
+
+def _compact(values: pl.Series) -> pl.Series:
+    """Whole numbers have one spelling, so they need not be kept as text."""
+    text = values.alias(VALUE)
+    if text.dtype != pl.String or text.is_empty() or not (text[0] or "").isdigit():
+        return values
+    whole = numbers.read_plain(text, pl.Int64(), Notation())
+    return whole.alias(values.name) if whole.null_count() == text.null_count() else values
 
 
 def _same(piece: Piece) -> Piece:

@@ -156,13 +156,13 @@ _PAIR = rf"u[dD][89abAB]{_HEX}{{2}}\\u[dD][c-fC-F]{_HEX}{{2}}"  # Of surrogates.
 _ESCAPE = rf'\\(?:["\\/bfnrt]|u(?:[0-9a-cefA-CEF]{_HEX}|[dD][0-7]){_HEX}{{2}}|{_PAIR})'
 # No more digits than `numbers.read` takes for a double without a closer look: 17, and below 1e9.
 _SHORT_NUMBERS = [
-    r"0(?:\.(?:0{1,19}|0{0,19}[1-9][0-9]{0,16}))?",
+    r"0\.(?:0{1,19}|0{0,19}[1-9][0-9]{0,16})",
     *(rf"[1-9][0-9]{{{more}}}(?:\.[0-9]{{1,{16 - more}}})?" for more in range(9)),
 ]
 _LEAVES = {
     pl.String(): rf'"(?:[^"\\\x00-\x1f]|{_ESCAPE})*"',
     pl.Int64(): "0|-?[1-9][0-9]{0,17}",
-    pl.Float64(): f"-?(?:{'|'.join(_SHORT_NUMBERS)})",
+    pl.Float64(): f"0|-?(?:{'|'.join(_SHORT_NUMBERS)})",
     pl.Boolean(): "true|false",
 }
 _MOST_OPTIONAL = 40  # Matching slows with the square of the keys that may be left out.
