@@ -10,6 +10,7 @@ from dq.core.errors import DqError
 from dq.core.source import Source
 from dq.engine import Evaluation, Judged
 from dq.engine.outcomes import Outcomes, outcomes, reasons
+from dq.ingest import as_text
 
 
 class Result:
@@ -84,7 +85,7 @@ class Result:
 
     def _as_read(self, judged: Judged) -> pl.DataFrame:
         """A column with misfits comes back as its text: typed, it would have lost them."""
-        texts = judged.batch.text
+        texts = as_text(judged.batch) if self.evaluation.misfits else judged.batch.rows
         lossy = [name for name in self.evaluation.misfits if name in self._source.from_text]
         return judged.batch.rows.with_columns(texts[name].alias(name) for name in lossy)
 

@@ -18,7 +18,7 @@ from dq.config.fields import (
 )
 from dq.config.raw_pattern import RawPattern
 from dq.config.subject import Checked
-from dq.ingest.options import CsvOptions, ReadOptions
+from dq.ingest.options import CsvOptions, JsonOptions, ReadOptions
 from dq.schema.model import Mode, Registry
 
 
@@ -73,6 +73,7 @@ class Retention(Settings):
 class Dataset(Checked):
     raw: str
     csv: CsvOptions = CsvOptions()
+    json_options: JsonOptions = Field(JsonOptions(), alias="json")
     sheet: str | None = None
     raw_format: Annotated[str, recased(str.lower), AfterValidator(known_format)] | None = None
     files: Annotated[Literal["distinct", "newest", "all"], recased(str.lower)] = "distinct"
@@ -121,7 +122,7 @@ class Dataset(Checked):
     def read_options(
         self, registry: Registry | None = None, former: Sequence[tuple[str, str]] = ()
     ) -> ReadOptions:
-        from dq.schema.columns import former_names
+        from dq.schema.columns import former_names, remembered
 
         stored = registry.stored_types() if registry else {}
         renamed = former_names(stored, self.columns, self.columns)
@@ -131,6 +132,8 @@ class Dataset(Checked):
             columns=self.columns,
             timezone=self.timezone,
             sheet=self.sheet,
+            json=self.json_options,
+            remembered=remembered(registry.notations, renamed) if registry else {},
             format=self.raw_format,
             stored={new: stored[old] for old, new in renamed.items()} | stored,
             former=former,

@@ -8,7 +8,7 @@ from pydantic import Field, PrivateAttr
 
 from dq import storage
 from dq.config.fields import Columns, OneOrMore, Settings, Zone, recased, short_for
-from dq.ingest.options import CsvOptions
+from dq.ingest.options import CsvOptions, JsonOptions, ReadOptions
 
 if TYPE_CHECKING:
     from dq.config.project import Project
@@ -60,6 +60,10 @@ class ReferenceSettings(Settings):
     csv: CsvOptions = CsvOptions()
     columns: Columns = {}
     sheet: str | None = None
+    json_options: JsonOptions = Field(JsonOptions(), alias="json")
+
+    def read_options(self, timezone: str) -> ReadOptions:
+        return ReadOptions(self.csv, self.columns, timezone, self.sheet, json=self.json_options)
 
 
 class Checked(Subject):

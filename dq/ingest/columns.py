@@ -97,7 +97,7 @@ def match_names(tables: Sequence[RawTable], options: ReadOptions) -> list[dict[s
     for table in tables:
         if (
             known
-            and options.csv.header is None
+            and options.csv.header in (None, True)
             and table.style in (Style.CSV, Style.SEMICOLONS, Style.SHEET)
         ):
             _require_header(table, known)
@@ -134,7 +134,7 @@ def _require_header(table: RawTable, known: set[str]) -> None:
     if table.schema and known.isdisjoint(map(folded, table.schema)):
         raise DataFault(
             f"{table.url}: its first row names none of the dataset's columns; set csv.header to"
-            " their names if it has no header or, if every column was renamed, declare their"
+            " their names if it has no header row or, if every column was renamed, declare their"
             " aliases under columns:"
         )
 

@@ -16,7 +16,8 @@ from dq.ingest.values.json_text import keeps_values
 from dq.ingest.values.notation import null_if_empty, only
 from dq.ingest.values.render import rendered
 
-FEW_CHUNKS = 8  # They cost less than the copy that would join them.
+STREAMED_LOAD = 0.4
+FEW_CHUNKS = 16  # They cost less than the copy that would join them.
 JSON_VALUE = r"^(?:-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?$|true$|false$|[\[{])"
 
 
@@ -98,10 +99,13 @@ def runs(parts: Sequence[Part], wanted: Wanted) -> Iterator[Run]:
     if len(parts) > 1:
         pieces = read_together([p.piece for p in parts], [p.in_own_names(wanted) for p in parts])
         parts = [replace(part, piece=piece) for part, piece in zip(parts, pieces, strict=True)]
+
+    def size(member: tuple[Part, Records]) -> float:
+        """A large piece's records come a few at a time, and several runs are in memory at once."""
+        return member[1].load / STREAMED_LOAD if member[0].piece.load > 1 else 0
+
     members = ((part, records) for part in parts for records in part.read(wanted))
-    # A large piece's records come a few at a time, so they too may be worth stacking.
-    like = gathered(members, lambda m: m[1].load, 1, lambda a, b: _kind(*a) == _kind(*b), False)
-    return map(Run, like)
+    return map(Run, gathered(members, size, 1, lambda a, b: _kind(*a) == _kind(*b)))
 
 
 def _kind(part: Part, records: Records) -> tuple[object, ...]:

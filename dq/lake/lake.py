@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import date
 
 import polars as pl
@@ -123,7 +124,8 @@ class Lake(Commits):
         return names_on(registry, day, published.schema_version if published else None)
 
     def read_options(self, day: date, registry: Registry) -> ReadOptions:
-        return self.dataset.read_options(registry, self.former_names(day, registry))
+        options = self.dataset.read_options(registry, self.former_names(day, registry))
+        return replace(options, partition=(self.dataset.partition_column, day))
 
     def shape(self, registry: Registry) -> Shape:
         """The key is spelled as the registry spells it."""

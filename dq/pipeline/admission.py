@@ -16,7 +16,7 @@ from dq.lake import Lake
 from dq.lake.quarantine import RULES
 from dq.lake.shape import Shape
 from dq.schema.model import Registry
-from dq.schema.review import review
+from dq.schema.review import remembering, review
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ def admit(
     if problem := _lacking_key(dataset, shape, source) or _reordering(lake.shape(registry), shape):
         return record.blocked_by("schema", problem), None
     lake.curated.require_same_key(shape)
-    return record, Admission(verdict.registry, shape)
+    return record, Admission(remembering(verdict.registry, source.notations), shape)
 
 
 def is_quarantines_own(name: str) -> bool:

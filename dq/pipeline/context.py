@@ -13,7 +13,6 @@ from dq.core.source import Source, settled
 from dq.dqdl import Ruleset
 from dq.engine import Reference, ScanExecutor
 from dq.engine.diagnosis import require_runnable
-from dq.ingest.options import ReadOptions
 from dq.rules import rulesets
 from dq.storage import FileInfo, iceberg
 
@@ -53,7 +52,7 @@ class RunContext:
         return found
 
     def _reference(self, subject: Checked, alias: str, settings: ReferenceSettings) -> Reference:
-        options = ReadOptions(settings.csv, settings.columns, subject.timezone, settings.sheet)
+        options = settings.read_options(subject.timezone)
         store = storage.at(url := subject.project.locate_table(settings.path))
         file = store.stat(url)
         if not file and iceberg.is_iceberg(url):  # Its catalog can change while its files do not.

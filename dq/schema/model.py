@@ -52,6 +52,8 @@ class SchemaVersion(FrozenRecord):
 
 class Registry(FrozenRecord):
     versions: list[SchemaVersion] = []
+    # What published dates have shown of each column's decimal mark, or order of day and month.
+    notations: dict[str, list[str]] = {}
 
     def history(self) -> list[SchemaVersion]:
         """Every version, oldest first, with its columns under the names that they have now."""
@@ -97,4 +99,4 @@ class Registry(FrozenRecord):
             since=since,
             renamed=dict(renamed or {}),
         )
-        return Registry(versions=[*self.versions, version])
+        return self.but(versions=[*self.versions, version])

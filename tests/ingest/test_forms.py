@@ -95,6 +95,7 @@ FORMS = {
     "TSV": {"a.tsv": csv("\t")},
     "sep line": "sep=;\r\n" + csv(";"),
     "space after separators": csv(", "),
+    "but not before quotes": csv(", ").replace(', "', ',"'),
     "everything quoted": csv(quote_all=True),
     "blank rows": "\n" + csv(end="\n\n") + "  \n,,,,,,\n",
     "title": "Orders, June 2026\n\n" + csv(),

@@ -1,6 +1,6 @@
 """Files written for a test, and everything that reading them gives."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -24,7 +24,6 @@ def read(source):
     def whole(source):
         batches = [batch for shard in source.shards for batch in shard.read()]
         assert all(batch.rows.schema == source.schema for batch in batches)
-        assert all(source.from_text <= set(batch.text) for batch in batches)
         return Read(
             source,
             pl.concat([b.rows for b in batches] or [pl.DataFrame(schema=source.schema)]),
@@ -42,9 +41,13 @@ def read(source):
     return settled(source, whole)
 
 
-def options(columns=None, stored=None, for_lake=False, timezone="UTC", sheet=None, **csv):
+def options(
+    columns=None, stored=None, for_lake=False, timezone="UTC", sheet=None, more=None, **csv
+):
+    """`more` holds other fields of `ReadOptions`."""
     specs = {n: ColumnSpec(s) if isinstance(s, str) else s for n, s in (columns or {}).items()}
-    return ReadOptions(CsvOptions(**csv), specs, timezone, sheet, None, stored or {}, for_lake)
+    usual = ReadOptions(CsvOptions(**csv), specs, timezone, sheet, None, stored or {}, for_lake)
+    return replace(usual, **(more or {}))
 
 
 def write(folder, files):
@@ -69,6 +72,7 @@ def read_files(folder, files, corrections=None, **settings):
 def as_if_large(monkeypatch, block_bytes=64):
     """Makes a few lines take the paths of a file with millions: many blocks, and a sample."""
     monkeypatch.setattr(limits, "BATCH_BYTES", block_bytes)
+    monkeypatch.setattr(limits, "BLOCK_BYTES", block_bytes)
     monkeypatch.setattr(blocks, "HELD_FILE_BYTES", 0)
-    monkeypatch.setattr("dq.ingest.formats.json.PATTERN_BYTES", 1)
+    monkeypatch.setattr(limits, "PROOF_BYTES", 1)
     monkeypatch.setattr("dq.ingest.formats.json_arrays.CHUNK_BYTES", block_bytes)

@@ -7,9 +7,10 @@ import re
 import sys
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import IO, Any
 
 from zlib_ng import gzip_ng, zlib_ng
@@ -91,7 +92,9 @@ def _is_no_data(name: str) -> bool:
 
 
 @contextmanager
-def unpacked(file: FileInfo, member: Member | None = None) -> Iterator[IO[bytes]]:
+def unpacked(
+    file: FileInfo, member: Member | None = None, wary: bool = True
+) -> Iterator[IO[bytes]]:
     """The content, decompressed if its first bytes say that it is compressed."""
     if file.url.lower().endswith(_PACKED) and file.size < 10:
         raise cut_off(file)
@@ -100,8 +103,15 @@ def unpacked(file: FileInfo, member: Member | None = None) -> Iterator[IO[bytes]
         if member:
             content = stack.enter_context(_opened(file, stored, member))
         if codec := _codec(content):
-            content = _Bounded(stack.enter_context(codec.open(content)), stored, file.url)
+            trial = partial(_inflate_all, file, member) if wary else None
+            content = _Bounded(stack.enter_context(codec.open(content)), stored, file.url, trial)
         yield content
+
+
+def _inflate_all(file: FileInfo, member: Member | None) -> None:
+    with unpacked(file, member, wary=False) as content:
+        while content.read(limits.MIB):
+            pass
 
 
 def _opened(file: FileInfo, stored: IO[bytes], member: Member) -> IO[bytes]:
@@ -119,10 +129,16 @@ def _codec(stream: Any) -> Any:
 
 
 class _Bounded(io.BufferedIOBase):
-    """Stops inflating at the limit, to judge by the stored bytes that have been used."""
+    """Stops inflating at the limit, to judge by the stored bytes that have been used.
 
-    def __init__(self, content: IO[bytes], stored: IO[bytes], url: str) -> None:
-        self._content, self._stored, self._url, self._size = content, stored, url, 0
+    Parsing up to the limit could take minutes, so `trial` is called once it is heading there.
+    """
+
+    def __init__(
+        self, content: IO[bytes], stored: IO[bytes], url: str, trial: Callable[[], None] | None
+    ) -> None:
+        self._content, self._stored, self._url, self._trial = content, stored, url, trial
+        self._size = 0
 
     def readable(self) -> bool:
         return True
@@ -131,6 +147,12 @@ class _Bounded(io.BufferedIOBase):
         data = self._content.read(-1 if size is None else size)
         self._size += len(data)
         limits.check_inflation(self._url, self._stored.tell(), self._size)
+        # A codec reads ahead, which hides the ratio of the first megabytes.
+        if self._trial and self._size > max(
+            limits.MIB, limits.MAX_INFLATION // 4 * self._stored.tell()
+        ):
+            trial, self._trial = self._trial, None
+            trial()
         return data
 
     read1 = read

@@ -156,23 +156,25 @@ def is_left_for_later(text: TextFile, room: Room) -> bool:
 def pieces(
     syntax: Syntax, room: Room, seekable: bool, see: Callable[[Records], None] | None = None
 ) -> tuple[list[Piece], int | None]:
-    """With the number of records. Unless all must be seen, a stream may be left uncounted."""
-    if not see and (is_left_for_later(syntax.text, room) or not (seekable or room.spool)):
+    """With the number of records. A stream is only read now if its records must be seen."""
+    needed = see or syntax.text.member  # The next member's numbers follow on.
+    if not needed and (is_left_for_later(syntax.text, room) or not (seekable or room.spool)):
         return [Stream(syntax)], None
-    found: list[Piece] = []
-    count, streamed = 0, False
+    found: list[Piece] | None = []
+    count = 0
     with closing(ahead(syntax.text, syntax.blocks())) as blocks:
         for block, parsed in blocks:
-            origin = Range(syntax, block) if seekable else None
-            batches = _seen(parsed, see) if see else parsed
-            kept = None if streamed else _kept(block, batches, room, origin)
-            streamed = kept is None and origin is None
-            if streamed and not see:
+            batches, count = _seen(parsed, see) if see else parsed, count + block.records
+            if found is not None:
+                origin = Range(syntax, block) if seekable else None
+                kept = _kept(block, batches, room, origin)
+                if kept is None and origin:
+                    kept = [origin]
+                found = None if kept is None else found + kept
+            if found is None and not needed:
                 return [Stream(syntax)], None
-            deque(batches if see else (), maxlen=0)
-            found += kept if kept is not None else [origin] if origin else []
-            count += block.records
-    return [Stream(syntax)] if streamed else found, count
+            deque(batches, maxlen=0)
+    return [Stream(syntax)] if found is None else found, count
 
 
 def _seen(batches: Iterator[Records], see: Callable[[Records], None]) -> Iterator[Records]:

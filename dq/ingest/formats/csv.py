@@ -31,9 +31,7 @@ def open_text(text: TextFile, name: str, options: ReadOptions, room: Room, first
         return RawTable(text.file.url, {}, [], style, first, 0)
     dialect = replace(dialect, first=replace(dialect.first, position=first))
     syntax = Delimited(text, dialect, options.csv.skip_footer)
-    pieces, count = blocks.pieces(
-        syntax, room, text.is_plain(), (lambda _: None) if text.member else None
-    )
+    pieces, count = blocks.pieces(syntax, room, text.is_plain())
     nulls = [NULL] if dialect.delimiter == CTRL_A else []
     return RawTable(text.file.url, dict.fromkeys(dialect.names), pieces, style, first, count, nulls)
 
@@ -71,8 +69,8 @@ class Delimited:
         records, block = self._split(block, data)
         if last and block.size < len(data):
             raise self._unclosed(block.line + block.lines, data)
-        for at in records.filter(_line.str.len_bytes() > limits.MAX_RECORD_BYTES)["at"]:
-            raise limits.too_long(f"{self.text.url}, line {at}")
+        if (long := records.filter(_line.str.len_bytes() > limits.MAX_RECORD_BYTES)).height:
+            raise self.too_long(f"{self.text.url}, line {long['at'][0]}")
         used = records.lazy().filter(~_line.str.contains(self.patterns.blank))
         records = used.with_columns(
             position=pl.int_range(pl.len()) + block.position,
@@ -123,10 +121,9 @@ class Delimited:
         bare = found.str.strip_suffix("\n").str.strip_suffix("\r")
         records = pl.DataFrame({"line": bare, "at": spans.cum_sum() - spans + block.line})
         # Such a quote was "closed" by the one that opens a later field, with records in between.
-        for at in records.filter(spans > 1).filter(~_line.str.contains(self.patterns.well_formed))[
-            "at"
-        ]:
-            raise self._unclosed(at, data)
+        torn = records.filter(spans > 1).filter(~_line.str.contains(self.patterns.well_formed))
+        if torn.height:
+            raise self._unclosed(torn["at"][0], data)
         size = min(int(found.str.len_bytes().sum()), len(data))
         return records, replace(block, size=size, lines=int(spans.sum()))
 

@@ -19,6 +19,7 @@ from dq.ingest.options import CsvOptions, ReadOptions, folded
 HEAD_BYTES = 1 << 16
 CTRL_A = "\x01"
 _OTHER_DELIMITER = re.compile(r"[~^:#!*=\x02-\x08\x1c-\x1f¦§¬þ·]")
+_MARKUP = re.compile(rb"(?i)\s*<(\?xml |!doctype html|html[ >])")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\n|\r)|[^\r\n]+")
 _HINT = re.compile(r'"?sep=([ -!#-~\t])"?[,;\t|]*\s*', re.IGNORECASE)
 
@@ -65,6 +66,8 @@ def sniff(text: TextFile, options: ReadOptions, delimiters: str) -> Dialect | No
     given = options.csv
     head, lines = _head(text, (given.skip_rows or 0) + header.SAMPLE_ROWS)
     bom = len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0
+    if _MARKUP.match(head, bom):
+        raise unsupported(text.url, "XML or HTML is")
     hint = _HINT.fullmatch(lines[0]) if lines else None
     skipped = max(given.skip_rows or 0, int(bool(hint)))
     sample, stated = "".join(lines[skipped:]), given.delimiter or (hint and hint[1])
@@ -134,9 +137,9 @@ def _has_spaced_columns(rows: list[str]) -> bool:
 
 def _is_padded(reading: _Reading, lines: list[str]) -> bool:
     """Whether a space follows every delimiter, in the header and in the rows, outside quotes."""
-    outside = re.sub('"[^"]*"', "q", "".join(lines))
-    tight = re.search(re.escape(reading.delimiter) + r"\S", outside)
-    return reading.delimiter + " " in lines[0] and not tight
+    outside = re.sub('"[^"]*"', '"', "".join(lines))
+    tight = re.search(re.escape(reading.delimiter) + r'[^\s"]', outside)
+    return reading.delimiter + " " in outside.splitlines()[0] and not tight
 
 
 def _head(text: TextFile, count: int) -> tuple[bytes, list[str]]:

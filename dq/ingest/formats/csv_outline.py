@@ -3,10 +3,12 @@
 A pattern takes ten times as long to prove the same.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
+_STRETCH = 1 << 19
 _ONE, _LAST = np.uint64(1), np.uint64(63)
 
 
@@ -22,9 +24,7 @@ class Outline:
 
 def outline_of(data: bytes, delimiter: str, quote: str) -> Outline | None:
     """None unless quotes only enclose whole fields, and each CR is before an LF."""
-    text = np.frombuffer(data, np.uint8)
-    quotes, marks, breaks = (_bits(text, mark) for mark in (quote, delimiter, "\n"))
-    returns = _bits(text, "\r") if b"\r" in data else np.zeros_like(breaks)
+    quotes, marks, breaks, returns = _bits(data, f"{quote}{delimiter}\n\r")
     inside, edges = _between(quotes), quotes | marks | breaks | returns
     opened = _moved_on(edges)
     opened[0] |= _ONE
@@ -41,9 +41,28 @@ def outline_of(data: bytes, delimiter: str, quote: str) -> Outline | None:
     return Outline(64 * word + width, count(ends), count(breaks), count(marks & ~inside))
 
 
-def _bits(text: np.ndarray, mark: str) -> np.ndarray:
-    packed = np.packbits(text == ord(mark), bitorder="little")
-    return np.concatenate([packed, np.zeros(8 - len(packed) % 8, np.uint8)]).view("<u8")
+def quotes_and_controls(data: bytes) -> tuple[int, int]:
+    quotes = controls = 0
+    for _, text in _stretches(data):
+        quotes += int(np.count_nonzero(text == ord('"')))
+        controls += int(np.count_nonzero(text < ord(" ")))
+    return quotes, controls
+
+
+def _stretches(data: bytes) -> Iterator[tuple[int, np.ndarray]]:
+    """Each is short enough to stay in the processor's cache."""
+    text = np.frombuffer(data, np.uint8)
+    return ((at, text[at : at + _STRETCH]) for at in range(0, len(text), _STRETCH))
+
+
+def _bits(data: bytes, marks: str) -> np.ndarray:
+    """A row of words for each mark."""
+    bits = np.zeros((len(marks), 8 * (len(data) // 64 + 1)), np.uint8)
+    for at, text in _stretches(data):
+        for row, mark in zip(bits, marks, strict=True):
+            packed = np.packbits(text == ord(mark), bitorder="little")
+            row[at // 8 : at // 8 + len(packed)] = packed
+    return bits.view("<u8")
 
 
 def _moved_on(bits: np.ndarray) -> np.ndarray:

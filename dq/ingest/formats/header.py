@@ -89,8 +89,8 @@ def column_names(
         and _is_record(first, below)
     ):
         raise DataFault(
-            f"{url}: its first row may be a record and not a header; set csv.header (--header) to"
-            " the columns' names, as in [id, name], or to true if that row names them"
+            f"{url}: its first row may be a record and not a header row; set csv.header (--header)"
+            " to the columns' names, as in [id, name], or to true if that row names them"
         )
     names = [cell.strip() or f"_c{n}" for n, cell in enumerate(first[:width])]
     check_distinct(url, map(folded, names))

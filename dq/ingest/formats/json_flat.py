@@ -19,6 +19,8 @@ _MEMBER = re.compile(rf'( ?"([^"]*)" ?: ?)(?:"[^"]*"|null|{_LITERAL})')
 
 def read(data: bytes, position: int) -> Records | None:
     """None unless every line has the first one's keys and spacing, and no escape or inner comma."""
+    from dq.ingest.formats.csv_outline import quotes_and_controls  # It imports NumPy.
+
     first = data[: data.find(b"\n")].decode(errors="replace").removesuffix("\r")
     members = [m for each in first[1:-1].split(",") if (m := _MEMBER.fullmatch(each))]
     names = [member[2] for member in members]
@@ -41,7 +43,7 @@ def read(data: bytes, position: int) -> Records | None:
     # Each quote and control character must be one that has been accounted for.
     strings = sum(values.count() - int(bare.sum()) for values, bare in columns)
     breaks = fields.height * (1 + (b"\r" in data))
-    if _quotes_and_controls(data) != (2 * (strings + len(names) * fields.height), breaks):
+    if quotes_and_controls(data) != (2 * (strings + len(names) * fields.height), breaks):
         return None
     named = dict(zip(names, columns, strict=True))
     frame = frame_of([values.alias(name) for name, (values, _) in named.items()], fields.height)
@@ -101,10 +103,3 @@ def _values(
     if rest.has_nulls() or not (frame.quoted or rest.str.contains(f"^{_LITERAL}$").all()):
         return None
     return patched(values, others, rest), bare.scatter(others, not frame.quoted)
-
-
-def _quotes_and_controls(data: bytes) -> tuple[int, int]:
-    import numpy as np
-
-    text = np.frombuffer(data, np.uint8)
-    return int(np.count_nonzero(text == ord('"'))), int(np.count_nonzero(text < ord(" ")))

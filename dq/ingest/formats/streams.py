@@ -23,7 +23,6 @@ _OTHER_FORMATS = {
     rb"(?s).{257}ustar[ \0]": "a tar archive",
     rb"PK\x03\x04": "a zip inside another archive",
     rb"%PDF-\d|ARROW1\0|SQLite format 3\0|-----BEGIN PGP": "its format",
-    rb"(?i)(\xef\xbb\xbf)?\s*<(\?xml |!doctype html|html[ >])": "XML or HTML",
 }
 
 
