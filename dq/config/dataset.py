@@ -22,7 +22,7 @@ from dq.config.fields import (
 from dq.config.raw_pattern import RawPattern
 from dq.config.subject import Checked
 from dq.core.errors import SettingError
-from dq.ingest.options import CsvOptions, ReadOptions, folded
+from dq.ingest.options import CsvOptions, JsonOptions, ReadOptions, folded
 from dq.schema.model import Mode, Registry
 
 if TYPE_CHECKING:
@@ -83,6 +83,7 @@ class Retention(Settings):
 class Dataset(Checked):
     raw: str
     csv: CsvOptions = CsvOptions()
+    json_options: JsonOptions = Field(JsonOptions(), alias="json")
     sheet: str | None = None
     raw_format: Annotated[str, recased(str.lower), AfterValidator(known_format)] | None = None
     files: Annotated[Literal["distinct", "newest", "all"], recased(str.lower)] = "distinct"
@@ -177,7 +178,7 @@ class Dataset(Checked):
         raw_types: "Mapping[str, pl.DataType] | None" = None,
     ) -> ReadOptions:
         """`raw_types` are those of the files' columns, if the registry's are not."""
-        from dq.schema.columns import former_names
+        from dq.schema.columns import former_names, remembered
 
         registry = registry or Registry()
         columns, renames = self.columns, registry.renames()
@@ -199,6 +200,8 @@ class Dataset(Checked):
             columns=columns,
             timezone=self.timezone,
             sheet=self.sheet,
+            json=self.json_options,
+            remembered=remembered(registry.notations, renamed),
             format=self.raw_format,
             stored={new: stored[old] for old, new in renamed.items()} | stored,
             former=former,

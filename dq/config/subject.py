@@ -12,7 +12,7 @@ from dq import storage
 from dq.config.fields import Columns, OneOrMore, Settings, Zone, recased, short_for
 from dq.config.raw_pattern import DATE
 from dq.core.errors import SettingError
-from dq.ingest.options import CsvOptions
+from dq.ingest.options import CsvOptions, JsonOptions, ReadOptions
 
 if TYPE_CHECKING:
     from dq.config.project import Project
@@ -75,6 +75,10 @@ class ReferenceSettings(Settings):
     csv: CsvOptions = CsvOptions()
     columns: Columns = {}
     sheet: str | None = None
+    json_options: JsonOptions = Field(JsonOptions(), alias="json")
+
+    def read_options(self, timezone: str) -> ReadOptions:
+        return ReadOptions(self.csv, self.columns, timezone, self.sheet, json=self.json_options)
 
     @model_validator(mode="after")
     def _names_one_source(self) -> Self:

@@ -8,6 +8,7 @@ import polars as pl
 
 from dq.core.codes import decoded
 from dq.core.source import Batch, Shortcut, Source
+from dq.ingest.values.render import rendered
 from dq.rules.fields import CODED, TEXT, VALUE
 
 ROW = "row"  # Always there, so that a frame has its height even if no rule reads a column.
@@ -21,6 +22,10 @@ def inputs_of(expressions: Iterable[pl.Expr]) -> set[str]:
 
 def numbered(values: Sequence[pl.Expr]) -> list[pl.Expr]:
     return [value.alias(f"key {index}") for index, value in enumerate(values)]
+
+
+class Derived(Batch):
+    """Its rows are a frame that an earlier pass has made ready for expressions."""
 
 
 class Reading:
@@ -39,6 +44,8 @@ class Reading:
         return dict.fromkeys(self._coded, Shortcut.CODES)
 
     def frame(self, batch: Batch) -> pl.DataFrame:
+        if isinstance(batch, Derived):
+            return batch.rows
         row = pl.repeat(True, batch.rows.height, eager=True).alias(ROW)
         fits = row.alias(FITS)
         if batch.misfits is not None:
@@ -58,9 +65,8 @@ class Reading:
     def _column(self, batch: Batch, name: str) -> pl.Series:
         column = name.partition(":")[2]
         values = batch.rows.get_column(column).alias(name)
-        if name.startswith(TEXT):  # In a folder of mixed formats, some files had no text to keep.
-            text = batch.text.get(column)
-            return values.cast(pl.String) if text is None else text
+        if name.startswith(TEXT):
+            return rendered(batch.text.get(column, values))
         return decoded(values) if name.startswith(VALUE) and column in self._coded else values
 
 

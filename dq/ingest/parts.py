@@ -8,12 +8,16 @@ import polars as pl
 from dq.core.batching import gathered
 from dq.core.errors import DataFault
 from dq.ingest.columns import as_on_their_date
+from dq.ingest.formats.json import as_written
 from dq.ingest.formats.parquet_runs import read_together
-from dq.ingest.limits import batch_rows
 from dq.ingest.options import ReadOptions, folded
 from dq.ingest.raw import VALUE, ParsedPiece, Piece, RawTable, Records, Style, Wanted, frame_of
-from dq.ingest.values.notation import only
+from dq.ingest.values.json_text import keeps_values
+from dq.ingest.values.notation import null_if_empty, only
+from dq.ingest.values.render import rendered
 
+STREAMED_LOAD = 0.4
+FEW_CHUNKS = 16  # They cost less than the copy that would join them.
 JSON_VALUE = r"^(?:-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?$|true$|false$|[\[{])"
 
 
@@ -31,9 +35,16 @@ class Part:
         return {own: wanted[name] for own, name in self.names.items() if name in wanted}
 
     def read(self, wanted: Wanted) -> Iterator[Records]:
-        for records in self.piece.read(self.in_own_names(wanted)):
-            if self.replaced:
-                records = records.without(self.replaced)
+        own = self.in_own_names(wanted)
+        for records in self.piece.read(own):
+            records = records.without(self.replaced)
+            if lost := [
+                name
+                for name, shape in records.respelled.items()
+                if isinstance(dtype := own.get(name), pl.DataType)
+                and not keeps_values(shape, dtype)
+            ]:
+                records = as_written(records, lost)
             yield self._renamed(records)
 
     def _renamed(self, records: Records) -> Records:
@@ -47,7 +58,7 @@ class Part:
             if name in columns:
                 if (columns[name].is_not_null() & values.is_not_null()).any():
                     raise DataFault(f'{self.url}: a record gives "{name}" under two spellings')
-                values = values.fill_null(columns[name])
+                values = rendered(values).fill_null(rendered(columns[name]))
             columns[name] = values
             if mask is not None:
                 bare[name] = bare[name] | mask if name in bare else mask
@@ -72,13 +83,14 @@ class Run:
         every = [records for _, records in self.members]
         stacked = every[0].frame
         if len(every) > 1 and stacked.width:
-            stacked = pl.concat([records.frame for records in every], rechunk=True)
+            frames = [records.frame for records in every]
+            stacked = pl.concat(frames, rechunk=len(frames) > FEW_CHUNKS)
         for column in stacked:
             name, values = column.name, column.alias(VALUE)
             masks = [found.bare[name] for found in every if name in found.bare]
             if not self.lead.style.marks_strings:
-                for word in ("", *self.lead.null_values):
-                    values = only(values, values != word)
+                for word in self.lead.null_values:
+                    values = only(values, rendered(values) != word)
             yield name, values, pl.concat(masks) if masks else None
 
 
@@ -87,17 +99,18 @@ def runs(parts: Sequence[Part], wanted: Wanted) -> Iterator[Run]:
     if len(parts) > 1:
         pieces = read_together([p.piece for p in parts], [p.in_own_names(wanted) for p in parts])
         parts = [replace(part, piece=piece) for part, piece in zip(parts, pieces, strict=True)]
-    enough = batch_rows(len(wanted))
 
-    def size(member: tuple[Part, Records]) -> int:
-        return enough if member[0].piece.load > 1 else member[1].frame.height
+    def size(member: tuple[Part, Records]) -> float:
+        """A large piece's records come a few at a time, and several runs are in memory at once."""
+        return member[1].load / STREAMED_LOAD if member[0].piece.load > 1 else 0
 
     members = ((part, records) for part in parts for records in part.read(wanted))
-    return map(Run, gathered(members, size, enough, lambda a, b: _kind(*a) == _kind(*b)))
+    return map(Run, gathered(members, size, 1, lambda a, b: _kind(*a) == _kind(*b)))
 
 
 def _kind(part: Part, records: Records) -> tuple[object, ...]:
-    return part.style, part.mute, records.frame.columns, records.frame.dtypes, set(records.bare)
+    frame = records.frame
+    return part.style, part.mute, part.null_values, frame.columns, frame.dtypes, set(records.bare)
 
 
 def parts_of(
@@ -107,7 +120,8 @@ def parts_of(
     fixes: Mapping[int, Mapping[str, str | None] | None],
 ) -> list[Part]:
     """A file's pieces, and after them the records that corrections put in place of some."""
-    nulls = options.csv.null_values
+    nulls = (*options.csv.null_values, *table.null_values)
+    fixes = {at: fix for at, fix in fixes.items() if table.holds(at)}
     parts = [Part(p, table.url, table.style, names, nulls, list(fixes)) for p in table.pieces]
     records = {
         at: _renamed(fix, names, options) for at, fix in sorted(fixes.items()) if fix is not None
@@ -115,6 +129,7 @@ def parts_of(
     if records:
         filled = {name: name for fix in records.values() for name in fix}
         text = [pl.Series(n, [fix.get(n) for fix in records.values()], pl.String) for n in filled]
+        text = text if table.style.marks_strings else list(map(null_if_empty, text))
         # A slip of the hand must not retype a column, or stop the date.
         typed = {name for name, dtype in options.stored.items() if dtype != pl.Null}
         mute = frozenset(filled if table.style is Style.TYPED else typed)

@@ -3,22 +3,25 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import polars as pl
 
 from dq.core.errors import DataFault
+from dq.ingest import inference
 from dq.ingest.advice import type_line
 from dq.ingest.columns import Column
+from dq.ingest.options import CURRENCY
 from dq.ingest.raw import Style
 from dq.ingest.types import type_label
-from dq.ingest.values import convert
+from dq.ingest.values import convert, json_text
 from dq.ingest.values.convert import Converted
 from dq.ingest.values.notation import Evidence, Notation
 from dq.ingest.values.render import rendered
 from dq.ingest.values.survey import plainly_text, survey
 
 Census = Mapping[str, Mapping[Style, Evidence]]
-PROBE_VALUES = 1000
+PROBE_VALUES = 500
 # Makes a part count for far more than the sorts seen before it, however few its values.
 WEIGHT = 1000
 
@@ -31,8 +34,18 @@ class WrongGuess(Exception):
 class Typing:
     columns: Mapping[str, Column]
     given: Mapping[Style, Notation]
+    written: Notation  # What is given for CSV.
     # The votes of all columns, for those whose own values do not settle their notation.
     votes: Mapping[Style, Evidence] = field(default_factory=dict)
+
+    @cached_property
+    def _dated(self) -> bool:
+        return any(column.start.is_temporal() for column in self.columns.values())
+
+    def _given(self, column: Column) -> dict[Style, Notation]:
+        # An amount with its currency is text that a person wrote, whatever the format.
+        own = self.written if column.spec.format == CURRENCY else None
+        return {style: column.given(own or each, self._dated) for style, each in self.given.items()}
 
     def decided(self, census: Census, complete: bool) -> "Typing":
         """Columns that the census does not cover, or covers in part, stay open to correction."""
@@ -42,8 +55,9 @@ class Typing:
             evidence = census.get(name, {})
             final = not column.surveyed or (complete and name in census)
             seen = None if final else {style: _sorts(found) for style, found in evidence.items()}
-            columns[name] = replace(column.decided(evidence, votes, self.given), seen=seen)
-        return Typing(columns, self.given, votes)
+            columns[name] = replace(column.decided(evidence, votes, self._given(column)), seen=seen)
+        _require_one_date_of_digits(columns, census)
+        return replace(self, columns=columns, votes=votes)
 
     def _votes(self, census: Census) -> dict[Style, Evidence]:
         votes: dict[Style, Evidence] = defaultdict(Evidence)
@@ -54,17 +68,22 @@ class Typing:
                 dates = found["date"] + found["midnight"] + found["timestamp"]
                 if max(numbers, dates) * 2 > found["values"]:  # Free text has no say.
                     votes[style].update({key: n for key, n in found.items() if key[0] == "vote"})
+                    votes[style]["no list"] += found["no list"]
         return dict(votes)
 
     def survey(self, name: str, text: pl.Series, bare: pl.Series | None, style: Style) -> Evidence:
         if self.columns[name].start.is_nested():
             bare = text.is_not_null()
-        return survey(text, bare, self.given[style])
+        return survey(text, bare, self._given(self.columns[name])[style])
 
     def converted(
         self, name: str, raw: pl.Series, bare: pl.Series | None, style: Style
     ) -> Converted:
         column = self.columns[name]
+        if style is not Style.TYPED and raw.dtype != pl.String:  # It stands for its text.
+            if json_text.holds(column.dtype, raw.dtype):
+                return Converted(raw.cast(column.dtype, strict=False))
+            raw = rendered(raw)
         if column.dtype == convert.EACH_TYPE and raw.dtype != column.dtype:
             if style.marks_strings and bare is None:
                 bare = raw.is_not_null() & (raw.dtype != pl.String)
@@ -75,6 +94,8 @@ class Typing:
             if column.seen is not None and column.start == pl.Null:
                 self._confirm_text(column, raw, bare, style)
             return Converted(raw)
+        if bare is not None and column.notations[style].decimal == ",":  # JSON's own is a point.
+            raw = raw.str.replace(".", ",", literal=True).zip_with(bare, raw)
         done = convert.from_text(raw, column.dtype, column.notations[style])
         if column.seen is not None:
             self._confirm_type(column, raw, done, bare, style)
@@ -89,16 +110,18 @@ class Typing:
                 f'column "{column.name}": some {type_label(raw.dtype)} values cannot be'
                 f" stored as {type_label(column.dtype)} without loss; add"
                 f" {type_line(column.name, pl.String())} to keep them, or"
-                " another type to quarantine them"
+                f" another type to quarantine them{inference.lossy(column.name, raw.dtype)}"
             )
         return done
 
     def _confirm_text(
         self, column: Column, text: pl.Series, bare: pl.Series | None, style: Style
     ) -> None:
-        present = text.is_not_null().arg_true()
-        probe = present.gather_every(len(present) // PROBE_VALUES + 1)
-        if plainly_text(text.gather(probe), self.given[style]):
+        probe = text.is_not_null().arg_true() if text.has_nulls() else None
+        size = text.count()
+        picks = pl.int_range(0, size, size // PROBE_VALUES + 1, dtype=pl.UInt32, eager=True)
+        probe = picks if probe is None else probe.gather(picks)
+        if plainly_text(text.gather(probe), column.notations[style]):
             return
         found = self.survey(
             column.name, text.gather(probe), None if bare is None else bare.gather(probe), style
@@ -127,12 +150,27 @@ class Typing:
         weighted = Evidence({key: tally * WEIGHT for key, tally in found.items()})
         evidence[style] = evidence.get(style, Evidence()) + weighted
         try:
-            again = column.decided(evidence, self.votes, self.given)
+            again = column.decided(evidence, self.votes, self._given(column))
         except DataFault:
             raise WrongGuess from None
         retold = again.dtype != pl.String and again.notations != column.notations
         if again.dtype != column.dtype or retold:
             raise WrongGuess
+
+
+def _require_one_date_of_digits(columns: Mapping[str, Column], census: Census) -> None:
+    """A pattern such as %Y%m%d fits many ids too."""
+    names = [
+        name
+        for name, column in columns.items()
+        if column.start == pl.Null and column.dtype.is_temporal()
+        if any(found[".", "whole"] * 2 > found["values"] for found in census.get(name, {}).values())
+    ]
+    if names[1:]:
+        raise DataFault(
+            f'columns "{names[0]}" and "{names[1]}" may hold dates or numbers; declare those that'
+            f" hold dates, as in {type_line(names[0], columns[names[0]].dtype)}"
+        )
 
 
 def _sorts(found: Evidence) -> Evidence:

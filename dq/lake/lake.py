@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import date
 
 import polars as pl
@@ -124,7 +125,8 @@ class Lake(Commits):
         return names_on(registry, day, published.schema_version if published else None)
 
     def read_options(self, day: date, registry: Registry, raw: Types | None = None) -> ReadOptions:
-        return self.dataset.read_options(registry, self.former_names(day, registry), raw)
+        options = self.dataset.read_options(registry, self.former_names(day, registry), raw)
+        return replace(options, partition=(self.dataset.partition_column, day))
 
     def raw_types(self) -> Types:
         """The files' columns, as far as the lake knows them."""

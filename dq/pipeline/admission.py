@@ -16,7 +16,7 @@ from dq.lake import Lake
 from dq.lake.contract import Contract
 from dq.lake.quarantine import RULES
 from dq.lake.shape import Shape
-from dq.schema.review import review
+from dq.schema.review import remembering, review
 
 
 @dataclass(frozen=True)
@@ -54,9 +54,8 @@ def admit(
         return record.blocked_by("schema", problem), None
     lake.curated.require_same_key(shape)
     key, order_by = list(shape.key), list(shape.order_by)
-    contract = contract.but(
-        key=key, order_by=order_by, mode=dataset.mode, registry=verdict.registry
-    )
+    registry = remembering(verdict.registry, source.notations)
+    contract = contract.but(key=key, order_by=order_by, mode=dataset.mode, registry=registry)
     return record, Admission(contract, shape)
 
 

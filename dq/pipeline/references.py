@@ -13,7 +13,6 @@ from dq.core.errors import ConfigError, DataFault, DqError, NotFound, NotReady
 from dq.core.records import Attempt
 from dq.core.source import Source, settled
 from dq.engine import Reference
-from dq.ingest.options import ReadOptions
 from dq.lake import Lake
 from dq.lake.retries import tries
 from dq.pipeline.raw.delivery import same_files
@@ -105,7 +104,7 @@ class References:
             else settings.path_on(day)
         )
         url = project.locate_table(path)
-        options = ReadOptions(settings.csv, settings.columns, subject.timezone, settings.sheet)
+        options = settings.read_options(subject.timezone)
         state = self._state(project, settings, url)
         known = self._opened.get(alias)
         if known and known.state == state and (state.files or state.version is not None):

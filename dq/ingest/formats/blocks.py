@@ -1,17 +1,23 @@
-"""Text files as pieces: small ones held, plain ones by byte range, the others as one stream."""
+"""Text files as pieces. Each block is parsed when its file is opened, and kept if there is room."""
 
 import math
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
 from dataclasses import dataclass
-from typing import Protocol
+from itertools import islice
+from typing import Protocol, TypeVar
 
+from dq.core.errors import DataFault
 from dq.core.executor import one_ahead
 from dq.ingest import limits
-from dq.ingest.formats.streams import TextFile
-from dq.ingest.raw import ParsedPiece, Piece, Records, Wanted
+from dq.ingest.formats.streams import Read, TextFile
+from dq.ingest.raw import LateColumn, ParsedPiece, Piece, Records, Wanted
+from dq.ingest.spool import Room, Spooled
 
+T = TypeVar("T")
 HELD_FILE_BYTES = 4 * limits.MIB
+HEAD_BYTES = limits.MIB
 
 
 @dataclass(frozen=True)
@@ -24,12 +30,15 @@ class Block:
     line: int = 1  # The number of its first line.
     records: int = 0
     lines: int = 0
-    clean: bool = False  # Proven to need no care.
 
     def following(self) -> "Block":
         return Block(
             self.start + self.size, 0, self.position + self.records, self.line + self.lines
         )
+
+
+# A block, and its records a batch at a time.
+Parsed = tuple[Block, Iterator[Records]]
 
 
 class Syntax(Protocol):
@@ -38,91 +47,156 @@ class Syntax(Protocol):
     @property
     def text(self) -> TextFile: ...
 
-    def blocks(self) -> Iterator[tuple[Block, bytes]]: ...
+    def blocks(self, size: int = 0) -> Iterator[Parsed]:
+        """Of about `size` bytes, if that is given."""
 
-    def parse(self, block: Block, data: bytes, wanted: Wanted | None) -> Iterator[Records]: ...
+    def too_long(self, place: str) -> DataFault: ...
 
-
-class BlockExtent(Protocol):
-    def __call__(self, block: Block, data: bytes, last: bool) -> Block:
+    def parse(self, block: Block, data: bytes, last: bool) -> Parsed:
         """`block`, extended over as many whole records as `data` starts with."""
 
 
-def cut(
-    text: TextFile, first: Block, size: int, measure: BlockExtent
-) -> Iterator[tuple[Block, bytes]]:
-    """The next bytes are read, and decompressed, while the caller works on these."""
-    block, rest = first, b""
-    with text.opened(first.start) as read, ThreadPoolExecutor(1) as reader:
-        more = read(size)
-        while True:
-            ahead = reader.submit(read, size) if len(more) >= size else None
-            data = rest + more
-            end = data.rfind(b"\n") + 1 or data.rfind(b"\r", 0, -1) + 1 if ahead else len(data)
-            whole = data[:end]
-            block = measure(block, whole, not ahead) if whole else block
-            if block.size:
-                yield block, whole[: block.size]
-            block, rest = block.following(), data[block.size :]
-            if len(rest) > limits.MAX_RECORD_BYTES:
-                raise limits.too_long(f"{text.url}, line {block.line}")
-            if not ahead:
-                return
-            more = ahead.result()
+def cut(syntax: Syntax, first: Block, size: int) -> Iterator[Parsed]:
+    """The next bytes are read, and decompressed, while these are parsed."""
+    block, rest, text = first, b"", syntax.text
+    with (
+        text.opened(first.start) as read,
+        closing(ahead(text, _lines(text, read, first.start, size))) as chunks,
+    ):
+        for whole, begun, last in chunks:
+            if data := rest + whole:
+                block, records = syntax.parse(block, data, last)
+                if block.size:
+                    yield block, records
+                block, rest = block.following(), data[block.size :]
+            if len(rest) + begun > limits.MAX_RECORD_BYTES:
+                raise syntax.too_long(f"{text.url}, line {block.line}")
+
+
+def _lines(text: TextFile, read: Read, start: int, size: int) -> Iterator[tuple[bytes, int, bool]]:
+    """Whole lines, the size of the line that is begun after them, and whether they are the last."""
+    begun, plain = b"", text.file.size > size and text.is_plain()
+    while True:
+        # To stop at a line's end, where one can be looked for, saves a copy.
+        wanted = size + (text.slice(start + size, 1 << 14).find(b"\n") + 1 if plain else 0)
+        if len(more := read(wanted)) < wanted:
+            yield begun + more, 0, True
+            return
+        start += len(more)
+        if end := more.rfind(b"\n") + 1 or more.rfind(b"\r", 0, -1) + 1:
+            exact = not begun and end == len(more)
+            whole, begun = more if exact else b"".join((begun, memoryview(more)[:end])), more[end:]
+        else:
+            whole, begun = b"", begun + more
+        del more
+        yield whole, len(begun), False
+
+
+def ahead(text: TextFile, items: Iterator[T]) -> Generator[T, None, None]:
+    yield from one_ahead(items) if text.staged else items
 
 
 def block_size(head: bytes) -> int:
     """The bytes that make about one batch, to judge by a file's first lines."""
     lines = max(head.count(b"\n"), head.count(b"\r"), 1)
-    return min(limits.BATCH_BYTES, max(len(head) // lines, 2) * limits.BATCH_ROWS)
+    return min(limits.BLOCK_BYTES, max(len(head) // lines, 2) * limits.BATCH_ROWS)
 
 
 @dataclass(frozen=True)
 class Range:
+    """A block that is parsed again for each read."""
+
     syntax: Syntax
     block: Block
 
     @property
     def load(self) -> float:
-        return min(_load(self.block), 1)
+        return min(
+            max(self.block.size / limits.BATCH_BYTES, self.block.records / limits.BATCH_ROWS), 1
+        )
 
     def read(self, wanted: Wanted) -> Iterator[Records]:
-        data = self.syntax.text.slice(self.block.start, self.block.size)
-        return self.syntax.parse(self.block, data, wanted)
+        own, text = self.block, self.syntax.text
+        block, found = self.syntax.parse(own, text.slice(own.start, own.size), True)
+        if block.size != own.size or block.lines != own.lines:
+            raise DataFault(f"{text.url}: the file changed while it was being read")
+        footer = range(own.following().position, block.following().position)
+        return (records.without(footer).narrowed(wanted) for records in found)
 
 
 @dataclass(frozen=True)
 class Stream:
+    """A file that is parsed again from its start for each read."""
+
     syntax: Syntax
+    names: frozenset[str] | None = None  # The columns, if they are only a guess.
     load: float = math.inf
 
     def read(self, wanted: Wanted) -> Iterator[Records]:
-        blocks, parse = self.syntax.blocks(), self.syntax.parse
-        return one_ahead(found for block, data in blocks for found in parse(block, data, wanted))
+        found = (records for _, each in self.syntax.blocks() for records in each)
+        for records in ahead(self.syntax.text, found):
+            if self.names is not None and not self.names.issuperset(records.frame.columns):
+                raise LateColumn
+            yield records.narrowed(wanted)
+
+    def head(self) -> list[Piece]:
+        """Its first records."""
+        return [ParsedPiece(records, 0) for records in head_of(self.syntax)]
 
 
-def _load(block: Block) -> float:
-    return max(block.size / limits.BATCH_BYTES, block.records / limits.BATCH_ROWS)
+def head_of(syntax: Syntax) -> list[Records]:
+    size = min(HEAD_BYTES, limits.BLOCK_BYTES)
+    return [records for _, each in islice(syntax.blocks(size), 1) for records in islice(each, 1)]
+
+
+def is_left_for_later(text: TextFile, room: Room) -> bool:
+    return room.once and not text.member and text.file.size > HELD_FILE_BYTES
 
 
 def pieces(
-    syntax: Syntax,
-    blocks: Iterator[tuple[Block, bytes]],
-    width: Callable[[], int],
-    room: int,
-    seekable: bool,
-) -> list[Piece]:
-    """A stream's `blocks` are not used up."""
-    found: list[Piece] = []
-    if not seekable and syntax.text.file.size > HELD_FILE_BYTES:
-        return [Stream(syntax)]
-    for block, data in blocks:
-        small = block.start + block.size <= min(room, HELD_FILE_BYTES)
-        if small and block.records * width() <= limits.BATCH_CELLS:
-            parsed = list(syntax.parse(block, data, None))
-            found += [ParsedPiece(records, _load(block) / len(parsed)) for records in parsed]
-        elif seekable:
-            found.append(Range(syntax, block))
-        else:
-            return [Stream(syntax)]
-    return found
+    syntax: Syntax, room: Room, seekable: bool, see: Callable[[Records], None] | None = None
+) -> tuple[list[Piece], int | None]:
+    """With the number of records. A stream is only read now if its records must be seen."""
+    needed = see or syntax.text.member  # The next member's numbers follow on.
+    if not needed and (is_left_for_later(syntax.text, room) or not (seekable or room.spool)):
+        return [Stream(syntax)], None
+    found: list[Piece] | None = []
+    count = 0
+    with closing(ahead(syntax.text, syntax.blocks())) as blocks:
+        for block, parsed in blocks:
+            batches, count = _seen(parsed, see) if see else parsed, count + block.records
+            if found is not None:
+                origin = Range(syntax, block) if seekable else None
+                kept = _kept(block, batches, room, origin)
+                if kept is None and origin:
+                    kept = [origin]
+                found = None if kept is None else found + kept
+            if found is None and not needed:
+                return [Stream(syntax)], None
+            deque(batches, maxlen=0)
+    return [Stream(syntax)] if found is None else found, count
+
+
+def _seen(batches: Iterator[Records], see: Callable[[Records], None]) -> Iterator[Records]:
+    for records in batches:
+        see(records)
+        yield records
+
+
+def _kept(
+    block: Block, batches: Iterator[Records], room: Room, origin: Piece | None
+) -> list[Piece] | None:
+    """In memory if the file is small, or else in the spool; None if there is no room."""
+    small, kept = block.start + block.size <= min(room.memory, HELD_FILE_BYTES), list[Piece]()
+    for records in batches:
+        if small and block.records * records.frame.width <= limits.BATCH_CELLS:
+            kept.append(ParsedPiece(records, records.load))
+            continue
+        if not room.spool:
+            return None
+        try:
+            whole = records.count == block.records
+            kept.append(Spooled.of(records, room.spool, origin if whole else None))
+        except OSError:
+            return None
+    return kept

@@ -19,6 +19,9 @@ class Notation:
     timestamp_format: str | None = None
     timezone: str = "UTC"
     rounds: bool = False  # Whether a fraction may be rounded to the nearest float.
+    format: str | None = None  # The column's own.
+    truncates: bool = False
+    currency: str | None = None  # The sign or code that its amounts have.
 
 
 def only(values: pl.Series, keep: pl.Series) -> pl.Series:
@@ -26,6 +29,11 @@ def only(values: pl.Series, keep: pl.Series) -> pl.Series:
     if keep.all() and keep.null_count() <= values.null_count():
         return values
     return values.zip_with(keep.fill_null(False), values.clear(1))
+
+
+def null_if_empty(text: pl.Series) -> pl.Series:
+    values = text.alias("text")
+    return only(values, values != "").alias(text.name)
 
 
 def patched(values: pl.Series, indices: pl.Series, patches: pl.Series) -> pl.Series:

@@ -19,23 +19,51 @@ _PLAIN_FRACTION = rf"^(?:{WHOLE}\.(?:[0-9]{{1,2}}|[0-9]{{4,}})|-?0\.[0-9]{{3}})$
 _CODE = r"^(?:[-+]?0[0-9]+|\+[0-9]{7,})$"
 # These may be grouped digits, but on their own are likelier IP addresses and telephone numbers.
 _DOUBTFUL = r"^(?:[0-9]{1,3}(?:\.[0-9]{3}){3}|\+?[0-9]{1,3}(?: [0-9]{3})+)$"
+_LETTERED = "^[0-9]+[eE][0-9]+$"  # As much a code as a number.
+# Of the numbers with a decimal comma, these cannot be two items of a list.
+_NO_LIST = r"^[^,]*[^,0-9][0-9]{3},|,0[0-9]|[eE]"
+_CURRENCY = r"[A-Z]{0,2}\p{Sc}|[A-Z]{3}|kr\.?|zł|Kč|Ft|Fr\.|円|元|원"
+
+
+def without_currency(text: pl.Series) -> pl.Series:
+    """Amounts as bare numbers. Brackets, or a minus at the end, make one negative."""
+    bare = text.str.replace(rf"\s*(?:{_CURRENCY})\s*", "").str.strip_chars()
+    return bare.str.replace(r"^\(([^-+].*)\)$|^([^-+].*)-$", "-${1}${2}")
+
+
+def currencies(text: pl.Series) -> Evidence:
+    amounts = text.filter(without_currency(text).str.contains("^[-+\u2212]?[.,]?[0-9][^A-Za-z]*$"))
+    return Evidence(
+        ("currency", sign) for sign in amounts.str.extract(_CURRENCY, 0).drop_nulls().unique()
+    )
 
 
 def read_plain(text: pl.Series, dtype: pl.DataType, notation: Notation) -> pl.Series:
     """The values that are written as a program would write them."""
-    if dtype.is_integer():
-        values = text.cast(dtype, strict=False)
-        return only(values, values.cast(pl.String) == text)
-    if isinstance(dtype, pl.Decimal):
-        fraction = rf"(?:\.[0-9]{{1,{dtype.scale}}})?" if dtype.scale else ""
-    else:
-        fraction = r"(?:\.[0-9]+)?"
-    plain = text.str.contains(f"^{WHOLE}{fraction if notation.decimal == '.' else ''}$")
     values = text.cast(dtype, strict=False)
+    if dtype.is_integer():
+        return only(values, _starts_plainly(text, "-1"))
+    if dtype.is_float() and notation.decimal == ".":
+        # An exponent may have taken it past the type's range.
+        zero = (text <= "0." + "0" * SAFE_DIGITS) & (text >= "0")
+        plain = _starts_plainly(text, "-0.") & (values.abs().is_between(1e-30, 1e30) | zero)
+    else:
+        scale = dtype.scale if isinstance(dtype, pl.Decimal) and notation.decimal == "." else 0
+        plain = text.str.contains(rf"^{WHOLE}(?:\.[0-9]{{1,{scale}}})?$" if scale else f"^{WHOLE}$")
     if dtype.is_float():
         short = text.str.len_bytes() <= (SAFE_DIGITS if dtype == pl.Float64 else 6)
         plain &= short if short.all() else short | (values.cast(pl.String) == text)
     return only(values, plain)
+
+
+def _starts_plainly(text: pl.Series, least_negative: str) -> pl.Series:
+    """With no plus, bare point or needless zero. Comparing is ten times as fast as a regex."""
+    if (plain := text >= "1").all():
+        return plain
+    if (plain := plain | ((text >= "0") & (text < "0/"))).all():
+        return plain
+    negative = (text >= least_negative) & (text < ".")
+    return plain | (negative & ((text >= "-1") | (text < "-0/")))
 
 
 def read(text: pl.Series, dtype: pl.DataType, notation: Notation) -> pl.Series:
@@ -61,6 +89,7 @@ def survey(text: pl.Series, thousands: str | None) -> Evidence:
     if text.is_empty():
         return found
     doubtful = text.str.contains(_DOUBTFUL)
+    found["lettered"] = count(text.str.contains(_LETTERED))
     digits = {mark: _normalized(text, mark, thousands) for mark in ".,"}
     for mark, other in (".,", ",."):
         fits = digits[mark].is_not_null()
@@ -71,12 +100,16 @@ def survey(text: pl.Series, thousands: str | None) -> Evidence:
         found[mark, "doubtful"] = count(fits & doubtful)
         for sort, tally in _sorts(digits[mark].filter(fits & ~doubtful)).items():
             found[mark, sort] += tally
+    commas = text.filter(digits[","].is_not_null() & text.str.contains(",", literal=True))
+    found["no list"] = count(commas.str.contains(_NO_LIST))
+    found["cents"] = count(commas.str.contains(",[0-9]{2}"))
     return found
 
 
 def _plain_fractions(digits: pl.Series) -> Evidence:
     rounds = count(digits.str.contains(r"\.0+$"))
     sorts = Evidence({"round": rounds, "fraction": len(digits) - rounds}) + _sizes(digits)
+    sorts["written as fraction"] = len(digits)
     return Evidence({("vote", "."): len(digits)} | {(".", sort): n for sort, n in sorts.items()})
 
 
@@ -99,6 +132,7 @@ def _sorts(digits: pl.Series) -> Evidence:
             "round": count(is_round),
             "fraction": count(~whole & ~is_round),
             "beyond double": count(inexact & ~code),
+            "written as fraction": count(~whole & ~digits.str.contains(_LETTERED)),
             "exponent": count(digits.str.contains("e")),
         }
     )

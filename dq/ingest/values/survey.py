@@ -1,7 +1,10 @@
 """A tally of the sorts of value in a column's text."""
 
+import re
+
 import polars as pl
 
+from dq.ingest.options import CURRENCY
 from dq.ingest.values import nested, numbers, times
 from dq.ingest.values.convert import NULL_WORDS
 from dq.ingest.values.notation import Evidence, Notation, count
@@ -10,14 +13,14 @@ from dq.ingest.values.notation import Evidence, Notation, count
 _MAY_BE_TYPED = (
     r"^\s*(?:[-+\u2212.,0-9{\[]|[A-Za-z]{3,9}\.? [0-9]|(?i:true|false|yes|no|nan|inf|infinity)\s*$)"
 )
+_NULL = rf"^\s*(?:{'|'.join(map(re.escape, NULL_WORDS))})\s*$"
 
 
 def plainly_text(text: pl.Series, notation: Notation) -> bool:
     """A quick proof, where there is one, that most values are of no other type."""
     if notation.date_format or notation.timestamp_format:
         return False
-    words = ~text.str.contains(_MAY_BE_TYPED) & ~text.str.strip_chars().is_in(NULL_WORDS)
-    return count(words) * 2 > len(text)
+    return count(text.str.contains(rf"{_MAY_BE_TYPED}|{_NULL}")) * 2 < len(text)
 
 
 def survey(text: pl.Series, bare: pl.Series | None, notation: Notation) -> Evidence:
@@ -30,6 +33,9 @@ def survey(text: pl.Series, bare: pl.Series | None, notation: Notation) -> Evide
     null = text.is_in(NULL_WORDS)
     text = text.filter(~null)
     found.update({"values": len(text), "null words": count(null)})
+    if notation.format == CURRENCY:
+        found += numbers.currencies(text)
+        text = numbers.without_currency(text)
     if not (notation.date_format or notation.timestamp_format):
         text = text.filter(text.str.contains(_MAY_BE_TYPED))
     has_digit = text.str.contains("[0-9]")
