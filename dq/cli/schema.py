@@ -1,8 +1,7 @@
 import argparse
 from collections import deque
 from collections.abc import Callable
-from datetime import date, timedelta
-from pathlib import Path
+from datetime import date
 from typing import TYPE_CHECKING, get_args
 
 from dq.cli.options import add_config, add_json, day
@@ -12,10 +11,10 @@ from dq.schema.model import Mode
 
 if TYPE_CHECKING:
     from dq.config import Dataset
+    from dq.schema.contracts import Proposal
     from dq.schema.model import Registry, SchemaVersion
     from dq.schema.review import Review
-
-Judge = Callable[["Registry", Mode], "Review"]
+    from dq.serde.registration import Judge
 
 EXAMPLES = """examples:
   dq schema show orders
@@ -77,21 +76,23 @@ def show(args: argparse.Namespace) -> int:
         [(f.name, f.type, "required" if f.required else "optional") for f in version.fields],
         f"{dataset.name}: version {version.number} of {len(registry.versions)}, under {mode}",
     )
+    if version.definition:
+        print(f"Its definition has the id {version.definition.id}; --json shows the text.")
     print()
     print_table(["version", "origin", "changes"], [_step(registry, v) for v in registry.versions])
     return 0
 
 
 def _step(registry: "Registry", version: "SchemaVersion") -> tuple[int, str, str]:
-    from dq.schema.compatibility import differences
+    from dq.schema.contracts import differences
 
     told = differences(registry, version.number - 1, version.number) if version.number > 1 else []
     return version.number, version.origin, "\n".join(line["change"] for line in told)
 
 
 def diff(args: argparse.Namespace) -> int:
-    from dq.schema.compatibility import differences
-    from dq.schema.definitions import is_definition, read_definition
+    from dq.schema.contracts import differences
+    from dq.schema.definitions import is_definition
     from dq.schema.model import Registry
 
     if is_definition(args.names[0]) and len(args.names) == 2:
@@ -107,7 +108,7 @@ def diff(args: argparse.Namespace) -> int:
     numbers = []
     for side in sides:
         if is_definition(side):
-            registry = registry.adding(read_definition(side), side)
+            registry = _with_file(registry, side)
         numbers.append(_version(registry, "latest" if is_definition(side) else side).number)
     told = differences(registry, *numbers)
     if args.json:
@@ -123,7 +124,7 @@ def diff(args: argparse.Namespace) -> int:
 
 def check(args: argparse.Namespace) -> int:
     from dq.schema.contracts import propose
-    from dq.schema.definitions import is_definition, read_definition
+    from dq.schema.definitions import is_definition
     from dq.schema.model import Registry
 
     mode: Mode
@@ -131,10 +132,8 @@ def check(args: argparse.Namespace) -> int:
         registry, mode = Registry(), args.mode or "FULL"
         *history, proposed = args.names
         for path in history:
-            registry = registry.adding(read_definition(path), path)
-        verdict = propose(
-            registry, read_definition(proposed), {}, mode, proposed, for_curated=False
-        )
+            registry = _with_file(registry, path)
+        verdict = propose(registry, _proposal(proposed), mode)
     else:
         dataset, judge = _candidate(args, since=None)
         mode = args.mode or dataset.schema_settings.compatibility
@@ -142,42 +141,50 @@ def check(args: argparse.Namespace) -> int:
     return _told(args, verdict, f"Allowed under {mode}.")
 
 
+def _proposal(path: str) -> "Proposal":
+    from dq.schema.contracts import Proposal
+    from dq.schema.definitions import read_definition
+
+    return Proposal(read_definition(path), path, for_curated=False)
+
+
+def _with_file(registry: "Registry", path: str) -> "Registry":
+    from dq.schema.contracts import appended
+
+    return appended(registry, _proposal(path))
+
+
 def register(args: argparse.Namespace) -> int:
     from dq.lake import Lake
+    from dq.serde.registration import registered
 
     dataset, judge = _candidate(args, args.since)
-    lake, verdicts = Lake(dataset), []
-
-    def change(registry: "Registry") -> "Registry":
-        verdicts.append(judge(registry, "NONE" if args.force else mode))
-        return verdicts[-1].registry
-
-    mode, before = dataset.schema_settings.compatibility, lake.registry()
-    after = lake.register(change)
-    done = "Nothing to register: it is" if after == before else "Registered as"
-    return _told(args, verdicts[-1], f"{done} version {verdicts[-1].version}.")
+    mode = "NONE" if args.force else dataset.schema_settings.compatibility
+    verdict, is_new = registered(Lake(dataset), judge, mode)
+    done = "Registered as" if is_new else "Nothing to register: it is"
+    return _told(args, verdict, f"{done} version {verdict.version}.")
 
 
-def _candidate(args: argparse.Namespace, since: date | None) -> tuple["Dataset", Judge]:
+def _candidate(args: argparse.Namespace, since: date | None) -> tuple["Dataset", "Judge"]:
     """The dataset, and a way to judge the file or the date that the arguments name."""
     from dq.lake.ledger import Ledger
-    from dq.schema.contracts import for_lake, propose
     from dq.schema.definitions import read_definition
+    from dq.serde.registration import judge_of_definition
 
     dataset, files = _dataset(args, most=1)
     if bool(files) == bool(args.date):
         raise ConfigError(f"give either a definition file or --date\nusage: {args.usage}")
-    published = Ledger(dataset).published()
     if args.date:
-        attempt = published.get(args.date)
+        attempt = Ledger(dataset).published().get(args.date)
         judged_under = attempt.schema_version if attempt else None
         return dataset, _judge_of_date(dataset, args.date, judged_under)
-    fields, origin = for_lake(read_definition(files[0])), Path(files[0]).name
-    since = since or (max(published) + timedelta(days=1) if published else None)
-    return dataset, lambda known, mode: propose(known, fields, dataset.columns, mode, origin, since)
+    if since and dataset.stream:
+        raise ConfigError("a stream's versions are all in force at once; leave out --since")
+    parsed, for_stream = read_definition(files[0]), dataset.stream is not None
+    return dataset, judge_of_definition(dataset, parsed, files[0], for_stream, since)
 
 
-def _judge_of_date(dataset: "Dataset", when: date, judged_under: int | None) -> Judge:
+def _judge_of_date(dataset: "Dataset", when: date, judged_under: int | None) -> "Judge":
     from dq.core.source import Source, settled
     from dq.ingest import open_files
     from dq.lake import Lake

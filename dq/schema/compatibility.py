@@ -5,12 +5,27 @@ Backward: a reader of the new schema can read old data. Forward: the reverse.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 from dq.ingest.types import parse_type, type_label, widened
-from dq.schema.model import Mode, Registry, SchemaField, SchemaVersion
+from dq.schema.model import Mode, SchemaField, SchemaVersion
 
 Kind = Literal["added", "deleted", "retyped", "required", "optional"]
+
+
+def allows(mode: Mode, backward: bool, forward: bool) -> bool:
+    return {
+        "BACKWARD": backward,
+        "FORWARD": forward,
+        "FULL": backward and forward,
+        "NONE": True,
+        "DISABLED": False,
+    }[mode.removesuffix("_ALL")]
+
+
+def binding(history: Sequence[SchemaVersion], mode: Mode) -> Sequence[SchemaVersion]:
+    """The versions that a new one is compared with, newest first."""
+    return (history if mode.endswith("_ALL") else history[-1:])[::-1]
 
 
 @dataclass(frozen=True)
@@ -43,13 +58,7 @@ class FieldChange:
         return not reader.required or writer.required or writer.defaulted
 
     def allowed_by(self, mode: Mode) -> bool:
-        return {
-            "BACKWARD": self.backward,
-            "FORWARD": self.forward,
-            "FULL": self.backward and self.forward,
-            "NONE": True,
-            "DISABLED": False,
-        }[mode.removesuffix("_ALL")]
+        return allows(mode, self.backward, self.forward)
 
     def __str__(self) -> str:
         if self.old is None or self.new is None:
@@ -118,22 +127,8 @@ def breaches(
 ) -> list[Breach]:
     """What `mode` forbids in going from `history` to `fields`, each against its newest version."""
     found: dict[tuple[str, Kind], Breach] = {}
-    for version in reversed(history if mode.endswith("_ALL") else history[-1:]):
+    for version in binding(history, mode):
         for change in changes(version.fields, fields):
             if not change.allowed_by(mode):
                 found.setdefault((change.field.name, change.kind), Breach(change, version))
     return list(found.values())
-
-
-def differences(registry: Registry, old: int, new: int) -> list[dict[str, Any]]:
-    """What changed from one version to another. A column renamed by an alias breaks nothing."""
-    low, high = sorted((old, new))
-    history = Registry(versions=registry.versions[:high]).history()
-    renames = Registry(versions=registry.versions[low:high]).renames()
-    pairs = [pair if old < new else pair[::-1] for pair in renames.items()]
-    return [
-        {"change": f'renamed "{a}" to "{b}"', "backward": True, "forward": True} for a, b in pairs
-    ] + [
-        {"change": str(change), "backward": change.backward, "forward": change.forward}
-        for change in changes(history[old - 1].fields, history[new - 1].fields)
-    ]

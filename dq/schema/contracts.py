@@ -1,64 +1,161 @@
-"""Judges a definition file as a dataset's next schema version."""
+"""Judges a definition file as a dataset's next schema version, and compares versions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import date
+from typing import Any
 
 import polars as pl
 
 from dq.ingest import lake_types
-from dq.ingest.options import ColumnSpec
+from dq.ingest.options import ColumnSpec, ReadOptions, folded
 from dq.ingest.types import parse_type, type_name, widened
-from dq.schema import columns, messages
-from dq.schema.compatibility import FieldChange, breaches, changes
-from dq.schema.model import Mode, Registry, SchemaField
+from dq.schema import columns, messages, streams
+from dq.schema.compatibility import FieldChange, allows, binding, breaches, changes
+from dq.schema.definitions import parse
+from dq.schema.definitions.shapes import Parsed
+from dq.schema.model import Mode, Registry, SchemaField, SchemaVersion
 from dq.schema.review import Review
+from dq.schema.wire import wire_changes
+
+WAYS = ("backward", "forward")
 
 
-def for_lake(fields: Sequence[SchemaField]) -> list[SchemaField]:
+@dataclass(frozen=True)
+class Proposal:
+    parsed: Parsed
+    origin: str
+    declared: Mapping[str, ColumnSpec] = field(default_factory=dict)
+    since: date | None = None  # The first date that must meet it.
+    for_curated: bool = True
+    # Producers of every version write side by side, so each version stays in force.
+    for_stream: bool = False
+    beside: Sequence[SchemaField] = ()  # The columns that a stream's files have besides.
+
+    def fields_of(self, parsed: Parsed) -> list[SchemaField]:
+        if self.for_stream:
+            return _for_lake(streams.as_read(parsed.fields, self.declared))
+        return _for_lake(parsed.fields) if self.for_curated else parsed.fields
+
+    def specs(self) -> dict[str, ColumnSpec]:
+        """What is declared, with the aliases that the definition itself gives."""
+        specs, taken = dict(self.declared), ReadOptions(columns=self.declared).spellings()
+        for name, aliases in self.parsed.aliases.items():
+            spec, own = (
+                specs.get(name, ColumnSpec()),
+                [a for a in aliases if folded(a) not in taken],
+            )
+            specs[name] = replace(spec, aliases=(*spec.aliases, *own))
+        return specs
+
+
+def _for_lake(fields: Sequence[SchemaField]) -> list[SchemaField]:
     """The fields at the types that curated stores them as, which is how dates will arrive."""
 
     def stored(field: SchemaField) -> SchemaField:
         dtype = lake_types.for_lake(field.name, parse_type(field.type))
-        return field.model_copy(update={"type": type_name(dtype), "fields": for_lake(field.fields)})
+        return field.but(type=type_name(dtype), fields=_for_lake(field.fields))
 
     return list(map(stored, fields))
 
 
-def propose(
-    registry: Registry,
-    fields: Sequence[SchemaField],
-    declared: Mapping[str, ColumnSpec],
-    mode: Mode,
-    origin: str,
-    since: date | None = None,
-    for_curated: bool = True,
-) -> Review:
-    """`since` is the first date that must meet the new version."""
+def appended(registry: Registry, proposal: Proposal) -> Registry:
+    """With the definition as one more version, unjudged, to compare others with."""
+    parsed = proposal.parsed
     stored = registry.stored_types()
-    former = columns.former_names(stored, [field.name for field in fields], declared)
+    former = columns.former_names(stored, _names(parsed.fields), proposal.specs())
+    renamed = columns.in_place(former, stored)
+    return registry.adding(parsed.fields, proposal.origin, None, renamed, parsed.definition)
+
+
+def propose(registry: Registry, proposal: Proposal, mode: Mode) -> Review:
+    definition = proposal.parsed.definition
+    if proposal.for_stream and (known := registry.definitions().get(definition.id)):
+        return Review(None, registry, known[0])
+    fields, stored = proposal.fields_of(proposal.parsed), registry.stored_types()
+    former = columns.former_names(stored, _names(fields), proposal.specs())
     renamed = columns.in_place(former, stored)
     stored = {renamed.get(name, name): dtype for name, dtype in stored.items()}
     history = [version.with_names(former) for version in registry.history()]
 
-    problems = [
-        f"{breach} ({breach.version.origin})"
-        for breach in breaches(history, fields, mode)
-        if mode == "DISABLED" or not _settles_a_guess(breach.change)
-    ]
+    problems = _breaches(history, proposal, mode)
     problems += [
         f'"{field.name}" is stored as {type_name(dtype)}, which cannot become {field.type}'
         for field in fields
-        if (dtype := stored.get(field.name)) and for_curated and not _can_become(dtype, field)
+        if proposal.for_curated
+        and (dtype := stored.get(field.name))
+        and not _can_become(dtype, field)
     ]
     if problems:
         return Review.refusing(mode, problems, registry, len(history))
-    proposed = {field.name: field for field in fields}
-    if history and (mode == "DISABLED" or (history[-1].by_name() == proposed and not renamed)):
-        return Review(None, registry, len(history))
-    made = changes(history[-1].fields, fields) if history else []
+    if proposal.for_stream:
+        latest = history[-1].fields if history else []
+        fields = streams.holding(latest, [*fields, *proposal.beside], stored)
+    elif history and (mode == "DISABLED" or (_same(history[-1], fields) and not renamed)):
+        *earlier, last = registry.versions
+        if not last.definition:
+            last = last.but(definition=definition)
+            return Review(None, Registry(versions=[*earlier, last]), last.number)
+        if mode == "DISABLED" or last.definition.id == definition.id:
+            return Review(None, registry, last.number)
     number = len(history) + 1
-    notes = messages.notes(made, renamed, number)
-    return Review(None, registry.adding(list(fields), origin, since, renamed), number, notes)
+    notes = messages.notes(changes(history[-1].fields, fields) if history else [], renamed, number)
+    added = registry.adding(fields, proposal.origin, proposal.since, renamed, definition)
+    return Review(None, added, number, notes)
+
+
+def _same(version: SchemaVersion, fields: Sequence[SchemaField]) -> bool:
+    return version.by_name() == {field.name: field for field in fields}
+
+
+def _breaches(history: Sequence[SchemaVersion], proposal: Proposal, mode: Mode) -> list[str]:
+    """One line for each field that breaks the mode, against the newest version that it breaks."""
+    defined = [version for version in history if version.definition]
+    if proposal.for_stream and defined:
+        if mode == "DISABLED":
+            return [f"version {defined[-1].number} ({defined[-1].origin}) is the last one allowed"]
+        history = defined  # No producer or consumer uses a version that a date brought.
+    found: dict[str, str] = {}
+    tables = binding(history, mode)
+    for version in [*tables, *(v for v in binding(defined, mode) if v not in tables)]:
+        old = parse(version.definition) if version.definition else None
+        wire = _on_wire(old, proposal, mode) if old else {}
+        columnar = _in_columns(version, old, proposal, mode, wire) if version in tables else []
+        for path, change in (*columnar, *wire.items()):
+            found.setdefault(path, f"{change}, against version {version.number} ({version.origin})")
+    return list(found.values())
+
+
+def _on_wire(old: Parsed, proposal: Proposal, mode: Mode) -> dict[str, str]:
+    new, found = proposal.parsed, dict[str, str]()
+    # A dataset's files are read whatever the format of the definition that describes them.
+    if type(old) is type(new) or proposal.for_stream or not proposal.for_curated:
+        for change in wire_changes(old, new):
+            if not allows(mode, change.backward, change.forward):
+                found.setdefault(change.path, str(change))
+    return found
+
+
+def _in_columns(
+    version: SchemaVersion, old: Parsed | None, proposal: Proposal, mode: Mode, wire: Container[str]
+) -> Iterator[tuple[str, str]]:
+    new, fields = proposal.parsed, proposal.fields_of(proposal.parsed)
+    if old and proposal.for_stream:
+        own = proposal.fields_of(old)
+        names = columns.former_names(_names(own), _names(fields), proposal.specs())
+        version = version.but(fields=own).with_names(names)
+    is_resolved = type(old) is type(new) and new.resolves_names
+    for change in (breach.change for breach in breaches([version], fields, mode)):
+        if change.kind == "retyped":
+            is_excused = _settles_a_guess(change)
+        else:
+            is_excused = is_resolved and change.field.name not in wire
+        if mode == "DISABLED" or not is_excused:
+            yield change.field.name, str(change)
+
+
+def _names(fields: Sequence[SchemaField]) -> list[str]:
+    return [field.name for field in fields]
 
 
 def _can_become(stored: pl.DataType, field: SchemaField) -> bool:
@@ -68,6 +165,29 @@ def _can_become(stored: pl.DataType, field: SchemaField) -> bool:
 
 def _settles_a_guess(change: FieldChange) -> bool:
     """An inferred type binds nobody, so long as one column can hold it and the promised one."""
-    if change.kind != "retyped" or change.old is None or change.old.promised:
+    if change.old is None or change.old.promised:
         return False
     return widened(parse_type(change.old.type), parse_type(change.field.type)) is not None
+
+
+def differences(registry: Registry, old: int, new: int) -> list[dict[str, Any]]:
+    """What changed from one version to another. A column renamed by an alias breaks nothing."""
+    low, high = sorted((old, new))
+    history = Registry(versions=registry.versions[:high]).history()
+    renames = Registry(versions=registry.versions[low:high]).renames()
+    pairs = [pair if old < new else pair[::-1] for pair in renames.items()]
+    sides, wire = [history[old - 1], history[new - 1]], []
+    if len(parsed := [parse(side.definition) for side in sides if side.definition]) == 2:
+        own = (side.but(fields=p.fields) for side, p in zip(sides, parsed, strict=True))
+        sides = [side.with_names(renames) if side.number == low else side for side in own]
+        wire = list(wire_changes(*parsed))
+    made = changes(sides[0].fields, sides[1].fields)
+    # What a change of columns already shows to break is not said twice.
+    broken = {(c.field.name, way) for c in made for way in WAYS if not getattr(c, way)}
+    wire = [c for c in wire if any(not getattr(c, w) and (c.path, w) not in broken for w in WAYS)]
+    return [
+        {"change": f'renamed "{a}" to "{b}"', "backward": True, "forward": True} for a, b in pairs
+    ] + [
+        {"change": str(change), **{way: getattr(change, way) for way in WAYS}}
+        for change in (*made, *wire)
+    ]

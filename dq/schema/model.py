@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from datetime import date
 from typing import TYPE_CHECKING, Literal
+from uuid import UUID
 
 from dq.core.records import FrozenRecord
 
@@ -24,6 +25,8 @@ class SchemaField(FrozenRecord):
     promised: bool = False
     # A definition's nested fields, which can be required or optional in their turn.
     fields: list["SchemaField"] = []
+    # One of a union's types. A value fills only one such field of its struct.
+    alternative: bool = False
 
     def __str__(self) -> str:
         from dq.ingest.types import type_label
@@ -32,12 +35,23 @@ class SchemaField(FrozenRecord):
         return f'"{self.name}" ({type_label(self.type)}, {presence})'
 
 
+class Definition(FrozenRecord):
+    """A definition file, whole: the records that carry its id can be read with nothing else."""
+
+    id: UUID  # From its content, so the same definition has the same id in any lake.
+    format: Literal["avro", "json_schema", "protobuf"]
+    text: str
+    message: str = ""  # Protobuf: the record's message.
+    compiled: str = ""  # Protobuf: the descriptors of the file and its imports, in base64.
+
+
 class SchemaVersion(FrozenRecord):
     number: int
     fields: list[SchemaField]
     origin: str  # The date or the file that brought it.
     since: date | None = None  # Earlier dates answer to earlier versions.
     renamed: dict[str, str] = {}  # Old name to new, against the version before.
+    definition: Definition | None = None  # None if a date's files brought it.
 
     def by_name(self) -> dict[str, SchemaField]:
         return {field.name: field for field in self.fields}
@@ -61,6 +75,10 @@ class Registry(FrozenRecord):
                 history = [earlier.with_names(version.renamed) for earlier in history]
             history.append(version)
         return history
+
+    def definitions(self) -> dict[UUID, tuple[int, Definition]]:
+        """By id, each with the number of the last version that has it."""
+        return {v.definition.id: (v.number, v.definition) for v in self.versions if v.definition}
 
     def stored_types(self) -> dict[str, "pl.DataType"]:
         """Every column ever registered, at its widest type, in first-seen order."""
@@ -89,6 +107,7 @@ class Registry(FrozenRecord):
         origin: str,
         since: date | None = None,
         renamed: Mapping[str, str] | None = None,
+        definition: Definition | None = None,
     ) -> "Registry":
         version = SchemaVersion(
             number=len(self.versions) + 1,
@@ -96,5 +115,6 @@ class Registry(FrozenRecord):
             origin=origin,
             since=since,
             renamed=dict(renamed or {}),
+            definition=definition,
         )
         return Registry(versions=[*self.versions, version])

@@ -54,7 +54,6 @@ HISTORIES = {
     "add an optional field":   ([PERSON, PERSON + " zip?"],    "BACKWARD FORWARD FULL", "DISABLED"),
     "delete an optional one":  ([PERSON, "name email"],        "FULL", ""),
     "require an optional one": ([PERSON, "name email phone"],  "FORWARD", "BACKWARD"),
-    "widen a number":          (["zip:long", "zip:double"],    "BACKWARD", "FORWARD"),
     "a number becomes text":   (["zip:long", "zip"],           "", "BACKWARD FORWARD"),
     "no change":               ([PERSON, "phone? email name"], "DISABLED", ""),
     "back with another type":  ([PERSON, "name email", "name email phone?:long"],
@@ -70,7 +69,7 @@ def written(folder, suffix, texts):
 
 
 def read(folder, suffix, text, fragment=""):
-    fields = read_definition(written(folder, suffix, [text])[0] + fragment)
+    fields = read_definition(written(folder, suffix, [text])[0] + fragment).fields
     return {field.name + ("" if field.required else "?"): field.type for field in fields}
 
 
@@ -81,6 +80,21 @@ def test_modes_with_no_project(tmp_path, monkeypatch, suffix, history, accepting
     paths = written(tmp_path, suffix, list(map(FORMATS[suffix], history)))
     expected = dict.fromkeys(accepting.split(), 0) | dict.fromkeys(refusing.split(), 1)
     assert {m: main(["schema", "check", *paths, "--mode", m]) for m in expected} == expected
+
+
+@pytest.mark.parametrize(
+    "suffix, narrow, wide, backward",
+    [
+        (".avsc", "long", "double", 0),
+        (".json", "long", "double", 0),
+        (".proto", "int32", "long", 0),
+        (".proto", "long", "double", 1),  # A varint is not read as a double.
+    ],
+)
+def test_a_wider_number_reads_a_narrower_one(tmp_path, suffix, narrow, wide, backward):
+    paths = written(tmp_path, suffix, [FORMATS[suffix](f"zip:{type_}") for type_ in (narrow, wide)])
+    assert main(["schema", "check", *paths, "--mode", "BACKWARD"]) == backward
+    assert main(["schema", "check", *paths, "--mode", "FORWARD"]) == 1
 
 
 def test_an_avro_default_can_go_once_every_version_writes_the_field(tmp_path, capsys):

@@ -1,8 +1,10 @@
 """Protobuf, compiled by protoc. Only proto2's `required` makes a field required."""
 
+import base64
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +13,8 @@ from grpc_tools import protoc
 
 from dq.core.errors import did_you_mean
 from dq.schema.definitions import shapes
-from dq.schema.definitions.shapes import FieldType, Unsupported
-from dq.schema.model import SchemaField
+from dq.schema.definitions.shapes import Fault, FieldType, Unsupported, below
+from dq.schema.model import Definition
 
 SCALARS = {
     **dict.fromkeys(["INT32", "SINT32", "SFIXED32"], "int"),
@@ -29,14 +31,44 @@ WELL_KNOWN = {
     "google.protobuf.Value": "null",
     "google.type.Date": "date",
 }
+# A type, and the others whose bytes it reads as the same value.
+READS = {"INT64": ("INT32", "UINT32"), "UINT64": ("UINT32",), "SINT64": ("SINT32",)}
 
 
-def fields_of(path: Path, message: str) -> list[SchemaField]:
+class Protobuf:
+    resolves_names = False
+
+    def __init__(self, definition: Definition) -> None:
+        self.definition, self.aliases = definition, dict[str, list[str]]()
+        files = descriptor_pb2.FileDescriptorSet.FromString(base64.b64decode(definition.compiled))
+        self.native = _last_of(files).message_types_by_name[definition.message]
+        self.fields = shapes.columns_of(_ProtobufWalk().message(self.native, 0))
+
+    def cannot_read(self, writer: "Protobuf", is_newer: bool) -> Iterator[Fault]:
+        return _faults(self.native, writer.native, "", is_newer)
+
+
+parse = Protobuf
+
+
+def definition_of(path: Path, text: str, message: str) -> Definition:
+    files = _compiled(path)
+    name = _chosen(dict(_last_of(files).message_types_by_name), message, path).name
+    compiled = base64.b64encode(files.SerializeToString()).decode()
+    # Neither a file's name nor protoc's own files, which change with its release, are content.
+    files.file[-1].ClearField("name")
+    own = [file for file in files.file if not file.name.startswith("google/protobuf/")]
+    content = (file.SerializeToString(deterministic=True).hex() for file in own)
+    identity = shapes.id_of("protobuf", name, *content)
+    return Definition(id=identity, format="protobuf", text=text, message=name, compiled=compiled)
+
+
+def _last_of(files: Any) -> Any:
+    """protoc lists a file after those that it imports."""
     pool = descriptor_pool.DescriptorPool()
-    for file in _compiled(path).file:
+    for file in files.file:
         pool.Add(file)
-    messages = dict(pool.FindFileByName(path.name).message_types_by_name)
-    return shapes.columns_of(_ProtobufWalk().message(_chosen(messages, message, path), 0))
+    return pool.FindFileByName(files.file[-1].name)
 
 
 def _compiled(path: Path) -> Any:
@@ -70,7 +102,7 @@ class _ProtobufWalk(shapes.Budget):
     def message(self, message: Any, depth: int) -> FieldType:
         if message.full_name in WELL_KNOWN:
             return FieldType(WELL_KNOWN[message.full_name])
-        if message.file.name == "google/protobuf/wrappers.proto":
+        if is_wrapper(message):
             return self._shape(message.fields[0], depth)
         return shapes.struct_of(
             [self._shape(f, depth + 1).named(f.name, f.is_required) for f in message.fields]
@@ -81,6 +113,70 @@ class _ProtobufWalk(shapes.Budget):
         if field.message_type:
             shape = self.message(field.message_type, depth)
         else:
-            kind = descriptor_pb2.FieldDescriptorProto.Type.Name(field.type)
-            shape = FieldType(SCALARS[kind.removeprefix("TYPE_")])
+            shape = FieldType(SCALARS[_kind(field)])
         return shapes.list_of(shape) if field.is_repeated else shape
+
+
+def is_wrapper(message: Any) -> bool:
+    return message.file.name == "google/protobuf/wrappers.proto"
+
+
+def _kind(field: Any) -> str:
+    return descriptor_pb2.FieldDescriptorProto.Type.Name(field.type).removeprefix("TYPE_")
+
+
+def _label(field: Any) -> str:
+    return ("repeated " if field.is_repeated else "") + _kind(field).lower()
+
+
+def _faults(read: Any, written: Any, path: str, is_newer: bool) -> Iterator[Fault]:
+    """On the wire a field is its number."""
+    reserved = _proto(written, descriptor_pb2.DescriptorProto).reserved_range if is_newer else ()
+    for field in read.fields:
+        place, number = below(path, field.name), field.number
+        given, namesake = written.fields_by_number.get(number), written.fields_by_name
+        if field.name in namesake and (own := namesake[field.name].number) != number:
+            yield place, f"it is written as number {own} and read as number {number}"
+        elif given is None and field.is_required:
+            yield place, f"the records lack number {number}, which the reader requires"
+        elif given is None and any(span.start <= number < span.end for span in reserved):
+            yield place, f"number {number} was reserved"
+        elif given is not None:
+            yield from _field_faults(field, given, place, is_newer)
+    for oneof in read.oneofs:
+        given = [written.fields_by_number.get(field.number) for field in oneof.fields]
+        if len({field.containing_oneof or field for field in given if field}) > 1:
+            yield below(path, oneof.name), "the records may set several fields of this oneof"
+
+
+def _field_faults(read: Any, written: Any, path: str, is_newer: bool) -> Iterator[Fault]:
+    fits = _kind(written) in (_kind(read), *READS.get(_kind(read), ()))
+    if not fits or read.is_repeated != written.is_repeated:
+        yield path, f"number {read.number} is written as {_label(written)}, not {_label(read)}"
+    elif read.is_required and not written.is_required:
+        yield path, "the reader requires it"
+    elif read.message_type and read.message_type.full_name in WELL_KNOWN:
+        if written.message_type.full_name != read.message_type.full_name:
+            yield path, f"number {read.number} is written as {written.message_type.full_name}"
+    elif read.message_type:
+        yield from _faults(read.message_type, written.message_type, path, is_newer)
+    elif read.enum_type:
+        yield from _enum_faults(read.enum_type, written.enum_type, path, is_newer)
+
+
+def _enum_faults(read: Any, written: Any, path: str, is_newer: bool) -> Iterator[Fault]:
+    """An open enum, as in proto3, keeps a number that was added later or has been reserved."""
+    reserved = _proto(read, descriptor_pb2.EnumDescriptorProto).reserved_range
+    for value in written.values:
+        name, number = value.name, value.number
+        if name in read.values_by_name and (own := read.values_by_name[name].number) != number:
+            yield path, f"{name} is written as number {number} and read as number {own}"
+        elif number not in read.values_by_number:
+            is_reserved = any(span.start <= number <= span.end for span in reserved)
+            if read.is_closed or (is_newer and not is_reserved):
+                yield path, f"the reader's enum lacks {name}"
+
+
+def _proto(descriptor: Any, kind: Any) -> Any:
+    descriptor.CopyToProto(proto := kind())
+    return proto
