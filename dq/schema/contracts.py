@@ -31,6 +31,7 @@ class Proposal:
     # Producers of every version write side by side, so each version stays in force.
     for_stream: bool = False
     beside: Sequence[SchemaField] = ()  # The columns that a stream's files have besides.
+    is_selected_from: bool = False  # Curated has not its columns, but what is made of them.
 
     def fields_of(self, parsed: Parsed) -> list[SchemaField]:
         if self.for_stream:
@@ -73,6 +74,8 @@ def propose(registry: Registry, proposal: Proposal, mode: Mode) -> Review:
     if proposal.for_stream and (known := registry.definitions().get(definition.id)):
         return Review(None, registry, known[0])
     fields, stored = proposal.fields_of(proposal.parsed), registry.stored_types()
+    if proposal.is_selected_from:
+        return _behind_select(registry, proposal, mode)
     former = columns.former_names(stored, _names(fields), proposal.specs())
     renamed = columns.in_place(former, stored)
     stored = {renamed.get(name, name): dtype for name, dtype in stored.items()}
@@ -102,6 +105,16 @@ def propose(registry: Registry, proposal: Proposal, mode: Mode) -> Review:
     notes = messages.notes(changes(history[-1].fields, fields) if history else [], renamed, number)
     added = registry.adding(fields, proposal.origin, proposal.since, renamed, definition)
     return Review(None, added, number, notes)
+
+
+def _behind_select(registry: Registry, proposal: Proposal, mode: Mode) -> Review:
+    """The version has the definition, and leaves curated's columns to the dates."""
+    versions = registry.versions
+    if problems := _breaches([v for v in versions if v.definition], proposal, mode):
+        return Review.refusing(mode, problems, registry, len(versions))
+    fields, definition = versions[-1].fields if versions else [], proposal.parsed.definition
+    added = registry.adding(fields, proposal.origin, definition=definition)
+    return Review(None, added, len(added.versions))
 
 
 def _same(version: SchemaVersion, fields: Sequence[SchemaField]) -> bool:
