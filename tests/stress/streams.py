@@ -6,6 +6,7 @@ cluster. `dq land` is killed 20 times. Each record must then be in curated or qu
 
 import argparse
 import base64
+import logging
 import os
 import random
 import signal
@@ -79,6 +80,7 @@ def kill_in_mid_batch(project, rivals, rng):
         for ready in (lambda: set(entries()) - before, lambda: not staged(), watched):
             while not ready():
                 assert all(lander.poll() is None for lander in landers), "it ended before its kill"
+                time.sleep(0.001)
         time.sleep(rng.choice([0, 0, 0.003, 0.02]))
     finally:
         for lander in landers:
@@ -104,6 +106,7 @@ def main():
     args = parser.parse_args()
     rng, kafka = random.Random(args.seed), MockKafka()
     print("seed", args.seed, flush=True)
+    logging.getLogger("werkzeug").setLevel(logging.ERROR)
     with ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory())
         os.environ["PREFECT_HOME"] = os.path.join(folder, "prefect")
