@@ -11,7 +11,7 @@ from dq.schema.model import Mode
 
 if TYPE_CHECKING:
     from dq.config import Dataset
-    from dq.schema.contracts import Proposal
+    from dq.schema.contracts import Candidate
     from dq.schema.model import Registry, SchemaVersion
     from dq.schema.review import Review
     from dq.serde.registration import Judge
@@ -133,7 +133,7 @@ def check(args: argparse.Namespace) -> int:
         *history, proposed = args.names
         for path in history:
             registry = _with_file(registry, path)
-        verdict = propose(registry, _proposal(proposed), mode)
+        verdict = propose(registry, _from_file(proposed), mode)
     else:
         dataset, judge = _candidate(args, since=None)
         mode = args.mode or dataset.schema_settings.compatibility
@@ -141,17 +141,17 @@ def check(args: argparse.Namespace) -> int:
     return _told(args, verdict, f"Allowed under {mode}.")
 
 
-def _proposal(path: str) -> "Proposal":
-    from dq.schema.contracts import Proposal
+def _from_file(path: str) -> "Candidate":
+    from dq.schema.contracts import Candidate
     from dq.schema.definitions import read_definition
 
-    return Proposal(read_definition(path), path, for_curated=False)
+    return Candidate(read_definition(path), path, for_curated=False)
 
 
 def _with_file(registry: "Registry", path: str) -> "Registry":
     from dq.schema.contracts import appended
 
-    return appended(registry, _proposal(path))
+    return appended(registry, _from_file(path))
 
 
 def register(args: argparse.Namespace) -> int:

@@ -22,7 +22,7 @@ WAYS = ("backward", "forward")
 
 
 @dataclass(frozen=True)
-class Proposal:
+class Candidate:
     parsed: Parsed
     origin: str
     declared: Mapping[str, ColumnSpec] = field(default_factory=dict)
@@ -60,40 +60,41 @@ def _for_lake(fields: Sequence[SchemaField]) -> list[SchemaField]:
     return list(map(stored, fields))
 
 
-def appended(registry: Registry, proposal: Proposal) -> Registry:
+def appended(registry: Registry, candidate: Candidate) -> Registry:
     """With the definition as one more version, unjudged, to compare others with."""
-    parsed = proposal.parsed
+    parsed = candidate.parsed
     stored = registry.stored_types()
-    former = columns.former_names(stored, _names(parsed.fields), proposal.specs())
+    former = columns.former_names(stored, _names(parsed.fields), candidate.specs())
     renamed = columns.in_place(former, stored)
-    return registry.adding(parsed.fields, proposal.origin, None, renamed, parsed.definition)
+    return registry.adding(parsed.fields, candidate.origin, None, renamed, parsed.definition)
 
 
-def propose(registry: Registry, proposal: Proposal, mode: Mode) -> Review:
-    definition = proposal.parsed.definition
-    if proposal.for_stream and (known := registry.definitions().get(definition.id)):
+def propose(registry: Registry, candidate: Candidate, mode: Mode) -> Review:
+    definition = candidate.parsed.definition
+    if candidate.for_stream and (known := registry.definitions().get(definition.id)):
         return Review(None, registry, known[0])
-    fields, stored = proposal.fields_of(proposal.parsed), registry.stored_types()
-    if proposal.is_selected_from:
-        return _behind_select(registry, proposal, mode)
-    former = columns.former_names(stored, _names(fields), proposal.specs())
+    fields, stored = candidate.fields_of(candidate.parsed), registry.stored_types()
+    if candidate.is_selected_from:
+        return _behind_select(registry, candidate, mode)
+    former = columns.former_names(stored, _names(fields), candidate.specs())
     renamed = columns.in_place(former, stored)
     stored = {renamed.get(name, name): dtype for name, dtype in stored.items()}
     history = [version.with_names(former) for version in registry.history()]
 
-    problems = _breaches(history, proposal, mode)
+    problems = _breaches(history, candidate, mode)
     problems += [
         f'"{field.name}" is stored as {type_name(dtype)}, which cannot become {field.type}'
         for field in fields
-        if proposal.for_curated
+        if candidate.for_curated
         and (dtype := stored.get(field.name))
         and not _can_become(dtype, field)
     ]
     if problems:
         return Review.refusing(mode, problems, registry, len(history))
-    if proposal.for_stream:
+    if candidate.for_stream:
         latest = history[-1].fields if history else []
-        fields = streams.holding(latest, [*fields, *proposal.beside], stored)
+        beside = _for_lake(streams.as_read(candidate.beside, candidate.declared))
+        fields = streams.holding(latest, [*fields, *beside], stored)
     elif history and (mode == "DISABLED" or (_same(history[-1], fields) and not renamed)):
         *earlier, last = registry.versions
         if not last.definition:
@@ -103,17 +104,17 @@ def propose(registry: Registry, proposal: Proposal, mode: Mode) -> Review:
             return Review(None, registry, last.number)
     number = len(history) + 1
     notes = messages.notes(changes(history[-1].fields, fields) if history else [], renamed, number)
-    added = registry.adding(fields, proposal.origin, proposal.since, renamed, definition)
+    added = registry.adding(fields, candidate.origin, candidate.since, renamed, definition)
     return Review(None, added, number, notes)
 
 
-def _behind_select(registry: Registry, proposal: Proposal, mode: Mode) -> Review:
+def _behind_select(registry: Registry, candidate: Candidate, mode: Mode) -> Review:
     """The version has the definition, and leaves curated's columns to the dates."""
     versions = registry.versions
-    if problems := _breaches([v for v in versions if v.definition], proposal, mode):
+    if problems := _breaches([v for v in versions if v.definition], candidate, mode):
         return Review.refusing(mode, problems, registry, len(versions))
-    fields, definition = versions[-1].fields if versions else [], proposal.parsed.definition
-    added = registry.adding(fields, proposal.origin, definition=definition)
+    fields, definition = versions[-1].fields if versions else [], candidate.parsed.definition
+    added = registry.adding(fields, candidate.origin, definition=definition)
     return Review(None, added, len(added.versions))
 
 
@@ -121,10 +122,10 @@ def _same(version: SchemaVersion, fields: Sequence[SchemaField]) -> bool:
     return version.by_name() == {field.name: field for field in fields}
 
 
-def _breaches(history: Sequence[SchemaVersion], proposal: Proposal, mode: Mode) -> list[str]:
+def _breaches(history: Sequence[SchemaVersion], candidate: Candidate, mode: Mode) -> list[str]:
     """One line for each field that breaks the mode, against the newest version that it breaks."""
     defined = [version for version in history if version.definition]
-    if proposal.for_stream and defined:
+    if candidate.for_stream and defined:
         if mode == "DISABLED":
             return [f"version {defined[-1].number} ({defined[-1].origin}) is the last one allowed"]
         history = defined  # No producer or consumer uses a version that a date brought.
@@ -132,17 +133,17 @@ def _breaches(history: Sequence[SchemaVersion], proposal: Proposal, mode: Mode) 
     tables = binding(history, mode)
     for version in [*tables, *(v for v in binding(defined, mode) if v not in tables)]:
         old = parse(version.definition) if version.definition else None
-        wire = _on_wire(old, proposal, mode) if old else {}
-        columnar = _in_columns(version, old, proposal, mode, wire) if version in tables else []
+        wire = _on_wire(old, candidate, mode) if old else {}
+        columnar = _in_columns(version, old, candidate, mode, wire) if version in tables else []
         for path, change in (*columnar, *wire.items()):
             found.setdefault(path, f"{change}, against version {version.number} ({version.origin})")
     return list(found.values())
 
 
-def _on_wire(old: Parsed, proposal: Proposal, mode: Mode) -> dict[str, str]:
-    new, found = proposal.parsed, dict[str, str]()
+def _on_wire(old: Parsed, candidate: Candidate, mode: Mode) -> dict[str, str]:
+    new, found = candidate.parsed, dict[str, str]()
     # A dataset's files are read whatever the format of the definition that describes them.
-    if type(old) is type(new) or proposal.for_stream or not proposal.for_curated:
+    if type(old) is type(new) or candidate.for_stream or not candidate.for_curated:
         for change in wire_changes(old, new):
             if not allows(mode, change.backward, change.forward):
                 found.setdefault(change.path, str(change))
@@ -150,12 +151,16 @@ def _on_wire(old: Parsed, proposal: Proposal, mode: Mode) -> dict[str, str]:
 
 
 def _in_columns(
-    version: SchemaVersion, old: Parsed | None, proposal: Proposal, mode: Mode, wire: Container[str]
+    version: SchemaVersion,
+    old: Parsed | None,
+    candidate: Candidate,
+    mode: Mode,
+    wire: Container[str],
 ) -> Iterator[tuple[str, str]]:
-    new, fields = proposal.parsed, proposal.fields_of(proposal.parsed)
-    if old and proposal.for_stream:
-        own = proposal.fields_of(old)
-        names = columns.former_names(_names(own), _names(fields), proposal.specs())
+    new, fields = candidate.parsed, candidate.fields_of(candidate.parsed)
+    if old and candidate.for_stream:
+        own = candidate.fields_of(old)
+        names = columns.former_names(_names(own), _names(fields), candidate.specs())
         version = version.but(fields=own).with_names(names)
     is_resolved = type(old) is type(new) and new.resolves_names
     for change in (breach.change for breach in breaches([version], fields, mode)):

@@ -35,10 +35,10 @@ class ProtobufCodec:
                 message = record if type(record) in generated else build(**record)
                 return prefix + message.SerializeToString()
             except Exception as error:  # protobuf has no common class for its errors.
-                if type(record) in generated or not isinstance(record, Message):
-                    raise misfit(
-                        {} if type(record) in generated else record, takers, error
-                    ) from None
+                if not isinstance(record, Message):
+                    raise misfit(record, takers, error) from None
+                if type(record) in generated:  # Only a missing field can be at fault.
+                    raise misfit({}, takers, error) from None
             if not _is_same(self._descriptor, record.DESCRIPTOR):
                 raise BadRecord("the record's class was generated from another definition")
             generated.add(type(record))

@@ -11,7 +11,7 @@ from dq.ingest.options import folded
 from dq.lake import Lake
 from dq.lake.ledger import Ledger
 from dq.schema import streams
-from dq.schema.contracts import Proposal, propose
+from dq.schema.contracts import Candidate, propose
 from dq.schema.definitions.shapes import Parsed
 from dq.schema.model import Mode, Registry
 from dq.schema.review import Review
@@ -25,25 +25,29 @@ def judge_of_definition(
     if not (for_stream or since) and (published := Ledger(dataset).published()):
         since = max(published) + timedelta(days=1)
     beside = streams.envelope(parsed.definition.format) if dataset.stream else []
-    proposal = Proposal(
+    candidate = Candidate(
         parsed, Path(path).name, dataset.columns, since, for_stream=for_stream, beside=beside
     )
     if for_stream:
-        _require_free_names(dataset, proposal)
-    return lambda registry, mode: propose(registry, proposal, mode)
+        _require_free_names(dataset, candidate)
+    return lambda registry, mode: propose(registry, candidate, mode)
 
 
-def _require_free_names(dataset: Dataset, proposal: Proposal) -> None:
+def _require_free_names(dataset: Dataset, candidate: Candidate) -> None:
     """Once records of it are in the topic, it is too late to say so."""
-    landed = {field.name for field in streams.envelope(proposal.parsed.definition.format)}
+    landed = {field.name for field in streams.envelope(candidate.parsed.definition.format)}
     taken = {folded(dataset.partition_column)}
-    for own, read in zip(proposal.parsed.fields, proposal.fields_of(proposal.parsed), strict=True):
+    for own, read in zip(
+        candidate.parsed.fields, candidate.fields_of(candidate.parsed), strict=True
+    ):
         if folded(own.name) in landed:
-            raise ConfigError(f'{proposal.origin}: `dq land` adds a column "{own.name}"; rename it')
+            raise ConfigError(
+                f'{candidate.origin}: `dq land` adds a column "{own.name}"; rename it'
+            )
         if folded(read.name) in taken:
             alias = columns_line("new_name", f"{{aliases: [{yaml_text(own.name)}]}}")
             raise ConfigError(
-                f'{proposal.origin}: the lake cannot tell "{own.name}" from its partition column '
+                f'{candidate.origin}: the lake cannot tell "{own.name}" from its partition column '
                 f"or another field; rename it in the definition, or with {alias}"
             )
         taken.add(folded(read.name))

@@ -135,6 +135,18 @@ def test_a_registered_contract_binds_later_dates_only(project, capsys):
     assert curated(project, "zip") == [(None,), ("12345",)]
 
 
+def test_a_contract_answers_to_the_last_definition_on_the_wire(project, capsys):
+    def colours(*values):
+        path = project.folder / "contract.json"
+        path.write_text(json.dumps({"properties": {"mail": {"enum": values}}}))
+        return path
+
+    schema(project, capsys, "register", "d", colours("a"), "--force")
+    assert gated(project, D2, "id,mail,zip\n2,a,x\n").schema_version == 3
+    [problem] = schema(project, capsys, "check", "d", colours("a", "b"), status=1)["problems"]
+    assert 'enum lacks "b", against version 2' in problem
+
+
 def test_not_even_force_registers_a_type_that_curated_cannot_take(project, capsys):
     path = contract(project, "id", id="integer", qty="boolean")
     verdict = schema(project, capsys, "register", "d", path, "--force", status=1)

@@ -8,7 +8,7 @@ import pytest
 from support.kafka import avro
 
 from dq.cli import main
-from dq.schema.contracts import Proposal, appended, propose
+from dq.schema.contracts import Candidate, appended, propose
 from dq.schema.definitions import read_definition
 from dq.schema.model import Registry
 
@@ -16,13 +16,13 @@ BOTH = "BACKWARD FORWARD"
 
 
 def readable(folder, suffix, *versions):
-    proposals = []
+    candidates = []
     for number, content in enumerate(versions):
         path = folder / f"v{number}{suffix}"
         path.write_text(content if isinstance(content, str) else json.dumps(content))
-        proposals.append(Proposal(read_definition(str(path)), path.name, for_curated=False))
-    registry = appended(Registry(), proposals[0])
-    return " ".join(m for m in BOTH.split() if not propose(registry, proposals[1], m).violation)
+        candidates.append(Candidate(read_definition(str(path)), path.name, for_curated=False))
+    registry = appended(Registry(), candidates[0])
+    return " ".join(m for m in BOTH.split() if not propose(registry, candidates[1], m).violation)
 
 
 def enum(symbols, name="E", **more):

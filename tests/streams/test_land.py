@@ -8,7 +8,8 @@ from itertools import count
 
 import polars as pl
 import pytest
-from support.kafka import MockKafka, avro, definition, noon, serializer
+from confluent_kafka import Producer
+from support.kafka import QUIET, MockKafka, avro, definition, noon, serializer
 from support.project import OPEN_GATE
 from support.servers import http_server
 
@@ -105,6 +106,23 @@ def test_a_date_of_nothing_but_garbage_is_blocked_and_quarantined(project, kafka
     assert landed(project).undecoded == 2
     [attempt] = project.run()
     assert (attempt.outcome, project.open_rows().height) == ("blocked", 2)
+
+
+def test_a_topic_may_end_in_a_transactions_marker(project, kafka):
+    project.configure(columns={"kafka_key": "string"})
+    encode = serializer(project, avro(id="long"))
+    producer = Producer({"bootstrap.servers": kafka.address, "transactional.id": "t", **QUIET})
+    producer.init_transactions(30)
+    for number in (1, 2):
+        producer.begin_transaction()
+        producer.produce(kafka.topic, encode({"id": number}), "k", partition=0, timestamp=noon(1))
+        producer.commit_transaction(30)
+        publish(project)
+    assert project.curated().sort("id").select("kafka_offset", "kafka_key").rows() == [
+        (0, "k"),
+        (2, "k"),
+    ]
+    assert kafka.committed()[0] == 4 and len(Lake(project.dataset).registry().versions) == 1
 
 
 def test_tombstones_can_be_skipped(project, kafka, send):

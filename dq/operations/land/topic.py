@@ -21,7 +21,7 @@ FIXED = {
     "allow.auto.create.topics": "false",
 }
 # The client's log can quote its settings, and its metrics are telemetry.
-DEFAULTS = {"log_level": "0", "enable.metrics.push": "false", "check.crcs": "true"}
+DEFAULTS = {"log_level": "0", "enable.metrics.push": "false"}
 Message = Any  # confluent-kafka's.
 
 
