@@ -99,7 +99,7 @@ def propose(registry: Registry, candidate: Candidate, mode: Mode) -> Review:
         *earlier, last = registry.versions
         if not last.definition:
             last = last.but(definition=definition)
-            return Review(None, Registry(versions=[*earlier, last]), last.number)
+            return Review(None, registry.but(versions=[*earlier, last]), last.number)
         if mode == "DISABLED" or last.definition.id == definition.id:
             return Review(None, registry, last.number)
     number = len(history) + 1
