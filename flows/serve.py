@@ -14,7 +14,7 @@ from prefect.schedules import Cron
 from prefect.types.entrypoint import EntrypointType
 
 from dq.config import Project
-from dq.flows import audit, gate, watchdog
+from dq.flows import audit, gate, land, watchdog
 from dq.flows.connection import beat_often
 
 WATCHDOG_TAG = "dq-watchdog"
@@ -57,10 +57,25 @@ def audit_deployments(project: Project) -> Iterator[RunnerDeployment]:
         )
 
 
+def land_deployments(project: Project) -> Iterator[RunnerDeployment]:
+    for name, dataset in project.datasets.items():
+        if stream := dataset.stream:
+            yield deployment(
+                land.land,
+                f"{name}-land",
+                project,
+                {"dataset": name},
+                tags=gate.tags_for(name, "land"),
+                schedule=stream.schedule and Cron(stream.schedule, timezone=dataset.timezone),
+                concurrency_limit=1,
+            )
+
+
 # Each yields the deployments of one kind of work.
 SOURCES: list[Callable[[Project], Iterator[RunnerDeployment]]] = [
     gate_deployments,
     audit_deployments,
+    land_deployments,
 ]
 
 

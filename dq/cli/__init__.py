@@ -15,6 +15,7 @@ COMMANDS = {
     "demo": "Write the sample project and walk through it",
     "check": "Evaluate rules on a file, folder or table",
     "lint": "Report every mistake in a ruleset",
+    "land": "Write a Kafka topic's new records to raw",
     "run": "Gate each date whose raw files are new or changed",
     "reprocess": "Gate a date again, from raw",
     "status": "Show each date's published and latest attempt",

@@ -17,6 +17,7 @@ from dq.config.fields import (
     short_for,
 )
 from dq.config.raw_pattern import RawPattern
+from dq.config.stream import StreamSettings
 from dq.config.subject import Checked
 from dq.ingest.options import CsvOptions, ReadOptions
 from dq.schema.model import Mode, Registry
@@ -88,6 +89,7 @@ class Dataset(Checked):
     )
     ready: Readiness = Readiness()
     schedule: Annotated[Schedule, short_for("cron")] | None = None
+    stream: StreamSettings | None = None
     stuck_after: Duration = timedelta(hours=2)
     retention: Retention = Retention()
     dask: str | None = None

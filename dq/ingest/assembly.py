@@ -12,6 +12,7 @@ from dq.core.errors import DataFault
 from dq.core.source import Outgrown, Source
 from dq.ingest import inference
 from dq.ingest.columns import known_column, match_names
+from dq.ingest.formats import undecoded
 from dq.ingest.limits import batch_rows
 from dq.ingest.options import Corrections, ReadOptions
 from dq.ingest.parts import Part, parts_of, runs
@@ -30,6 +31,7 @@ def assemble(
     files: Sequence[FileInfo] = (),
     corrections: Corrections | None = None,
 ) -> Source:
+    tables = list(map(undecoded.as_rejects, tables))
     matched = match_names(tables, options)
     given: dict[str, list[pl.DataType | None]] = defaultdict(list)
     parts: list[Part] = []

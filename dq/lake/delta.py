@@ -4,7 +4,7 @@ import json
 import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 from typing import Any, TypeVar
@@ -201,7 +201,7 @@ class Delta:
 
     def _create(self, schema: Schema) -> DeltaTable:
         """Racing creations are safe, where racing first appends are not."""
-        with self._explained():
+        with self._explained(), suppress(CommitFailedError):  # A rival created it meanwhile.
             DeltaTable.create(
                 delta_uri(self.url),
                 schema,

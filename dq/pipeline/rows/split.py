@@ -147,6 +147,7 @@ class Splitter:
 
     def _unparsed(self, rejects: pl.DataFrame, file: str) -> pl.DataFrame:
         return rejects.select(
+            pl.exclude("position", "text", "reason"),  # What is known of a record even so.
             pl.lit(self.names[file]).alias(FILE),
             pl.col("position").cast(pl.Int64).alias(ROW),
             pl.col("text").alias(RECORD),
