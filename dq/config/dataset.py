@@ -20,6 +20,7 @@ from dq.config.fields import (
     short_for,
 )
 from dq.config.raw_pattern import RawPattern
+from dq.config.stream import StreamSettings
 from dq.config.subject import Checked
 from dq.core.errors import SettingError
 from dq.ingest.options import CsvOptions, JsonOptions, ReadOptions, folded
@@ -103,6 +104,7 @@ class Dataset(Checked):
     ready: Readiness = Readiness()
     calendar: Annotated[Calendar, short_for("every")] = Calendar()
     schedule: Annotated[Schedule, short_for("cron")] | None = None
+    stream: StreamSettings | None = None
     stuck_after: Duration = timedelta(hours=2)
     retention: Retention = Retention()
     dask: str | None = None

@@ -14,7 +14,7 @@ from urllib.parse import unquote
 
 import polars as pl
 from deltalake import CommitProperties, DeltaTable, PostCommitHookProperties, Schema, Transaction
-from deltalake.exceptions import DeltaError, TableNotFoundError
+from deltalake.exceptions import CommitFailedError, DeltaError, TableNotFoundError
 from deltalake.transaction import AddAction, RemoveAction
 
 from dq import storage
@@ -226,6 +226,8 @@ class Delta:
                     configuration=PROPERTIES,
                     storage_options=self._store.client_options(),
                 )
+            except CommitFailedError:
+                pass  # A rival created it meanwhile.
             except DeltaError as error:
                 if str(error) != NO_RIVAL:
                     raise
