@@ -4,7 +4,7 @@ WORKDIR /source
 COPY pyproject.toml constraints.txt README.md ./
 COPY dq dq
 COPY flows flows
-ARG EXTRAS=avro,dask,iceberg,jsonschema,protobuf
+ARG EXTRAS=avro,dask,iceberg,jsonschema,kafka,protobuf
 RUN python -m venv /opt/dq && /opt/dq/bin/pip install --no-cache-dir -c constraints.txt ".[$EXTRAS]"
 
 FROM python:3.11-slim

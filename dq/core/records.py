@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict
 
 from dq.core.verdicts import verdict
 
-Outcome = Literal["published", "blocked", "not_ready", "missing", "error"]
+Outcome = Literal["published", "blocked", "not_ready", "missing", "error", "retracted"]
 OnFail = Literal["block", "quarantine", "warn"]
 Trigger = Literal["run", "reprocess", "repair"]
 

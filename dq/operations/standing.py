@@ -1,0 +1,83 @@
+"""Where a whole dataset stands: its state, since when, and what to do next."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from itertools import takewhile
+
+from dq.config import Dataset
+from dq.core.errors import DqError
+from dq.core.records import Attempt
+from dq.lake.ledger import Ledger
+from dq.pipeline import RunContext, overdue
+from dq.pipeline.raw.discovery import files_by_date
+from dq.pipeline.raw.due import awaiting
+
+# Worst first. A broken dataset's rules, raw or ledger cannot be read.
+TROUBLE = ("broken", "error", "blocked", "missing")
+STATES = (*TROUBLE, "never run", "waiting", "published")
+
+
+@dataclass(frozen=True)
+class Standing:
+    dataset: str
+    state: str
+    since: datetime | None = None
+    detail: str = ""
+    command: str = ""  # The next one to run.
+    open: Sequence[Attempt] = ()  # The last word on each date that needs a person, oldest first.
+    newest: date | None = None  # The last date that is published.
+
+    @property
+    def in_trouble(self) -> bool:
+        return self.state in TROUBLE
+
+
+def standings(datasets: Sequence[Dataset]) -> list[Standing]:
+    """Worst first."""
+    return sorted(map(standing, datasets), key=lambda each: STATES.index(each.state))
+
+
+def standing(dataset: Dataset) -> Standing:
+    try:
+        RunContext().ruleset(dataset)
+        return _standing(dataset, Ledger(dataset).by_date())
+    except DqError as error:
+        return Standing(dataset.name, "broken", None, str(error), f"dq run {dataset.name}")
+
+
+def _standing(dataset: Dataset, ledger: Mapping[date, list[Attempt]]) -> Standing:
+    name, counts = dataset.name, awaiting(dataset, files_by_date(dataset), ledger)
+    done = {day: [a for a in ledger[day] if a.state == "done"] for day in ledger if counts(day)}
+    latest = {day: attempts[-1] for day, attempts in done.items() if attempts}
+    published = [attempt for attempt in latest.values() if attempt.outcome == "published"]
+    newest = max((attempt.partition for attempt in published), default=None)
+    latest |= {attempt.partition: attempt for attempt in overdue(dataset, datetime.now(UTC))}
+    troubled = [latest[day] for day in sorted(latest) if latest[day].outcome in TROUBLE]
+    if troubled:
+        state = min((str(attempt.outcome) for attempt in troubled), key=STATES.index)
+        worst = [attempt for attempt in troubled if attempt.outcome == state]
+        since = min(_began(dataset, each, ledger.get(each.partition, [])) for each in worst)
+        command = f"dq explain {name} --date {worst[-1].partition}"
+        command = command if state == "blocked" else f"dq run {name}"
+        return Standing(name, state, since, _listed(troubled), command, troubled, newest)
+    if waiting := [attempt for attempt in latest.values() if attempt.outcome == "not_ready"]:
+        since = ledger[waiting[0].partition][0].started
+        return Standing(name, "waiting", since, _listed(waiting), f"dq run {name}", (), newest)
+    if newest is None:
+        return Standing(name, "never run", None, "no date is published", f"dq run {name}")
+    return Standing(name, "published", latest[newest].finished, f"up to {newest}", "", (), newest)
+
+
+def _began(dataset: Dataset, latest: Attempt, attempts: Sequence[Attempt]) -> datetime:
+    """When the date came into this state."""
+    if latest.outcome == "missing" and dataset.deadline is not None:
+        return dataset.end_of(latest.partition) + dataset.deadline
+    alike = takewhile(lambda a: a.outcome == latest.outcome or a.state != "done", attempts[::-1])
+    return min(attempt.started for attempt in (latest, *alike))
+
+
+def _listed(attempts: Sequence[Attempt], most: int = 3) -> str:
+    shown = [f"{each.partition} {each.outcome}".replace("_", " ") for each in attempts[-most:]]
+    earlier = len(attempts) - len(shown)
+    return ", ".join(shown) + (f" and {earlier:,} earlier" if earlier else "")
