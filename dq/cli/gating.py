@@ -10,7 +10,7 @@ from datetime import date
 from functools import partial
 from typing import Any
 
-from dq.cli.options import add_config, add_json
+from dq.cli.options import add_config, add_dry_run, add_json
 from dq.cli.output import plain, print_json
 from dq.config import Dataset
 from dq.core.records import Attempt
@@ -24,11 +24,16 @@ EXIT = {"published": 0, "not_ready": 0, "blocked": 1, "missing": 1, "error": 2}
 
 
 def add_gating(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--dry-run", action="store_true", help="say what would change; write nothing"
-    )
+    add_dry_run(parser)
+    add_no_prefect(parser)
     add_json(parser)
     add_config(parser)
+
+
+def add_no_prefect(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--no-prefect", action="store_true", help="make no flow run; alerts are still sent"
+    )
 
 
 def gate(dataset: Dataset, days: list[date], request: Request, args: argparse.Namespace) -> int:
@@ -39,11 +44,15 @@ def gate(dataset: Dataset, days: list[date], request: Request, args: argparse.Na
                 printer.tell(attempt, {"dry_run": True, "changes": asdict(found)})
                 advance()
         else:
-            from dq.flows import launch
 
             def on_attempt(attempt: Attempt) -> None:
                 printer.tell(attempt)
                 advance()
+
+            if args.no_prefect:
+                from dq.operations.gating import launch
+            else:
+                from dq.flows import launch
 
             launch(dataset, days, request, on_attempt, partial(print_undelivered, dataset.name))
     if len(days) > 1:

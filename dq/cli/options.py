@@ -28,6 +28,22 @@ def add_by(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--by", metavar="WHO", help="who decides this (default: your user name)")
 
 
+def add_undoing(parser: argparse.ArgumentParser, needs_reason: bool = True) -> None:
+    parser.add_argument(
+        "--reason", "--why", required=needs_reason, default="", help="why; kept in the ledger"
+    )
+    add_by(parser)
+    add_dry_run(parser)
+    add_json(parser)
+    add_config(parser)
+
+
+def add_dry_run(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--dry-run", action="store_true", help="say what would change; write nothing"
+    )
+
+
 def who(args: argparse.Namespace) -> str:
     import getpass
 

@@ -8,8 +8,10 @@ from typing import Any
 
 COLOURS = {
     **dict.fromkeys(["published", "PASS"], "green"),
-    **dict.fromkeys(["blocked", "error", "FAIL", "ERROR"], "red"),
-    **dict.fromkeys(["not_ready", "missing", "unfinished", "WARN"], "yellow"),
+    **dict.fromkeys(["blocked", "broken", "error", "FAIL", "ERROR"], "red"),
+    **dict.fromkeys(
+        ["not_ready", "waiting", "never run", "missing", "unfinished", "WARN"], "yellow"
+    ),
 }
 CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 

@@ -13,6 +13,7 @@ from dq.lake.quarantine import FILE, RECORD, ROW
 from dq.operations import backlog
 from dq.operations.outputs import require_outside
 
+SHOWN = 20
 EXAMPLES = """examples:
   dq quarantine orders
   dq quarantine orders --date 2026-06-26 --reason amount --show
@@ -24,12 +25,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("dataset", nargs="?")
     parser.add_argument("--date", type=day, help="only this date")
     add_range(parser)
-    parser.add_argument("--status", choices=["failed", "held"])
+    parser.add_argument(
+        "--status",
+        choices=["failed", "held", "repaired"],
+        help="repaired: the corrections and discards in force",
+    )
     parser.add_argument(
         "--reason", metavar="TEXT", help="only rows that fail a rule with this text"
     )
     parser.add_argument(
-        "--show", nargs="?", const=20, type=int, metavar="N", help="print N rows (default: 20)"
+        "--show", nargs="?", const=SHOWN, type=int, metavar="N", help="print N rows (default: 20)"
     )
     parser.add_argument(
         "--export", "--out", type=Path, metavar="FILE", help="write .csv or .parquet"
@@ -44,7 +49,9 @@ def run(args: argparse.Namespace) -> int:
         raise ConfigError("name the dataset to export")
     first, last = args.date or args.first, args.date or args.last
     for lake in map(Lake, datasets):
-        if args.export or args.show is not None:
+        if args.status == "repaired":
+            (export if args.export else show)(lake, backlog.repaired_rows(lake, first, last), args)
+        elif args.export or args.show is not None:
             rows = backlog.open_rows(lake, first, last, args.status, args.reason)
             (export if args.export else show)(lake, rows, args)
         else:
@@ -71,7 +78,11 @@ def summarise(lake: Lake, counts: pl.DataFrame, args: argparse.Namespace) -> Non
 
 
 def show(lake: Lake, rows: pl.LazyFrame, args: argparse.Namespace) -> None:
-    shown = backlog.for_editing(lake, rows.head(max(args.show, 0))).drop(backlog.DISCARD).collect()
+    shown = (
+        backlog.for_editing(lake, rows.head(SHOWN if args.show is None else max(args.show, 0)))
+        .drop(backlog.DISCARD)
+        .collect()
+    )
     for row in shown.iter_rows(named=True):
         if args.json:
             print_json(row)
@@ -81,7 +92,7 @@ def show(lake: Lake, rows: pl.LazyFrame, args: argparse.Namespace) -> None:
             print_table(["column", "value"], cells, title)
             print()
     if shown.is_empty():
-        print(f"{lake.dataset.name}: no open rows", file=sys.stderr)
+        print(f"{lake.dataset.name}: no {args.status or 'open'} rows", file=sys.stderr)
 
 
 def export(lake: Lake, rows: pl.LazyFrame, args: argparse.Namespace) -> None:

@@ -15,7 +15,8 @@ from dq.pipeline import Request
 
 EXAMPLES = """examples:
   dq repair orders fix.csv
-  dq repair orders --discard q2026-06-26_0f3a9c21be_17 --reason "a test order\""""
+  dq repair orders --discard q2026-06-26_0f3a9c21be_17 --reason "a test order"
+  dq repair orders --revoke q2026-06-26_0f3a9c21be_17"""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -25,9 +26,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--discard", nargs="*", metavar="ID", help="discard these rows, or every row of the file"
     )
+    parser.add_argument("--revoke", nargs="+", metavar="ID", help="end these rows' repairs")
     parser.add_argument("--reason", help="why the rows are discarded")
     parser.add_argument("--encoding", default="utf-8", help="of the edited file")
     add_by(parser)
+    gating.add_no_prefect(parser)
     add_json(parser)
     add_config(parser)
     parser.set_defaults(dry_run=False)
@@ -35,15 +38,23 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     lake = Lake(config.load(args.config).dataset(args.dataset))
-    submission = repair.compare(lake, edits_of(lake, args))
+    if args.revoke and (args.file or args.discard is not None):
+        raise ConfigError("--revoke takes only ids")
+    submission = (
+        repair.revoking(lake, args.revoke)
+        if args.revoke
+        else repair.compare(lake, edits_of(lake, args))
+    )
     require_whole(lake.dataset, sorted(submission.corrections))
     repair.store(lake, submission, who(args))
     stored = [c for corrections in submission.corrections.values() for c in corrections]
     discarded = sum(bool(correction.discard) for correction in stored)
+    counts = (
+        f"{len(stored) - discarded:,} corrected, {discarded:,} discarded, "
+        f"{submission.unchanged:,} unchanged, {submission.closed:,} no longer open"
+    )
     print(
-        f"{args.dataset}: {len(stored) - discarded:,} corrected, {discarded:,} discarded, "
-        f"{submission.unchanged:,} unchanged, {submission.closed:,} no longer open",
-        file=sys.stderr,
+        f"{args.dataset}: {f'{len(stored):,} revoked' if args.revoke else counts}", file=sys.stderr
     )
     days = sorted(submission.corrections)
     return gating.gate(lake.dataset, days, Request("repair"), args) if days else 0

@@ -42,12 +42,15 @@ def run_one(dataset: Dataset, args: argparse.Namespace) -> int:
     with reported(args, dataset.name):
         if not args.dry_run:
             dataset.project.require_routes(dataset.name)
-        survey = to_run(dataset, args.first, args.last)
+        survey = to_run(dataset, args.first, args.last, dry_run=args.dry_run)
+    for finished in survey.resumed:
+        print(f"{dataset.name}: finished {finished}, which was cut short", file=sys.stderr)
     if not survey.due:
         idle(dataset, survey, args)
     status = gating.gate(dataset, survey.due, Request(), args) if survey.due else 0
     gating.mention(survey.still_blocked)
-    return status
+    asks_about_dates = bool(args.first or args.last)
+    return max(status, int(asks_about_dates and bool(survey.still_blocked)))
 
 
 @contextmanager

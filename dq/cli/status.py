@@ -1,9 +1,13 @@
 import argparse
+import sys
+from textwrap import shorten
 from typing import Any
 
 from dq import config
 from dq.cli.options import add_config, add_json, add_range
-from dq.cli.output import print_json, print_table
+from dq.cli.output import plain, print_json, print_table
+from dq.core.errors import DqError
+from dq.operations.standing import Standing, standings
 from dq.operations.status import status
 
 HEADER = ["date", "latest", "score", "read", "published", "quarantined", "held", "curated", "note"]
@@ -18,8 +22,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    for dataset in config.load(args.config).chosen(args.dataset):
-        dates = status(dataset, args.first, args.last)
+    datasets, exit_status = config.load(args.config).chosen(args.dataset), 0
+    if not (args.dataset or args.json):
+        print_table(["dataset", "state", "since", "", "next"], map(overview, standings(datasets)))
+    for dataset in datasets:
+        if not (args.dataset or args.json):
+            print()
+        try:
+            dates = status(dataset, args.first, args.last)
+        except DqError as error:  # The others are still shown.
+            print(plain(error), file=sys.stderr)
+            exit_status = 2
+            continue
         if args.json:
             for entry in dates:
                 print_json(entry)
@@ -27,7 +41,12 @@ def run(args: argparse.Namespace) -> int:
             print_table(HEADER, map(line, dates), dataset.name)
         else:
             print(f"{dataset.name}: no attempts yet; start with `dq run {dataset.name}`")
-    return 0
+    return exit_status
+
+
+def overview(found: Standing) -> list[object]:
+    since = found.since and f"{found.since:%Y-%m-%d %H:%M} UTC"
+    return [found.dataset, found.state, since, shorten(found.detail, 80), found.command]
 
 
 def line(entry: dict[str, Any]) -> list[object]:

@@ -13,7 +13,7 @@ from dq.core.verdicts import verdict
 
 Outcome = Literal["published", "blocked", "not_ready", "missing", "error", "retracted"]
 OnFail = Literal["block", "quarantine", "warn"]
-Trigger = Literal["run", "reprocess", "repair"]
+Trigger = Literal["run", "reprocess", "repair", "retract", "rebuild"]
 
 
 class Record(BaseModel):
@@ -32,13 +32,14 @@ class Rows(FrozenRecord):
     published: int = 0
     superseded: int = 0
     deleted: int = 0  # Records that are deletes.
+    erased: int = 0
     quarantined: int = 0
     held: int = 0
 
     @property
     def accounted_for(self) -> bool:
         passed = self.published + self.superseded + self.deleted
-        return self.read == passed + self.quarantined + self.held
+        return self.read == passed + self.erased + self.quarantined + self.held
 
 
 class FileRecord(FrozenRecord):
@@ -109,6 +110,8 @@ class Attempt(FrozenRecord):
     started: datetime
     finished: datetime | None = None
     run_url: str | None = None
+    by: str | None = None  # Who asked for a retraction or a rebuild, and why.
+    reason: str | None = None
 
     files: list[FileRecord] = []
     references: dict[str, list[FileRecord]] = {}
@@ -117,6 +120,7 @@ class Attempt(FrozenRecord):
     waivers: list[Waiver] = []  # Those in force.
     waivers_seen: int | None = None  # The length of the date's journal, if that is not all of it.
     repairs: int = 0  # How many of the date's repair submissions it saw.
+    erasures: int = 0  # And how many of the dataset's erasures.
 
     causes: list[Cause] = []
     notes: list[str] = []  # Worth telling, though they block nothing.
@@ -129,6 +133,7 @@ class Attempt(FrozenRecord):
     distributions: dict[str, Any] = {}
     observations: list[dict[str, Any]] = []
 
+    stored: int | None = None  # Its versions, one for each key; of a snapshot, its rows.
     # Rows of curated. Without a key, the date's rows replace its earlier ones, one for one.
     added: int = 0
     replaced: int = 0
@@ -145,6 +150,11 @@ class Attempt(FrozenRecord):
         return cls(
             dataset=dataset, partition=day, number=number, started=datetime.now(UTC), **fields
         )
+
+    @property
+    def undoes(self) -> bool:
+        """Whether it is part of a retraction or a rebuild, which no other attempt stands in for."""
+        return self.trigger in ("retract", "rebuild")
 
     def noting(self, *notes: str) -> Self:
         return self.but(notes=[*self.notes, *notes])

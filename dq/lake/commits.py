@@ -109,7 +109,7 @@ class Commits:
 
     def finish(self, attempt: Attempt) -> Attempt:
         """Do what follows a landed commit. It may be repeated, and raced."""
-        if attempt.outcome == "published":
+        if attempt.outcome != "blocked":
             self._open_quarantine(attempt)
         self.ledger.save(attempt := attempt.done())
         self.staging(attempt).clear()

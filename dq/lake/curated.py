@@ -1,20 +1,19 @@
 """The published rows. Its commit is the moment at which a date is published."""
 
-import secrets
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import date
 from typing import TYPE_CHECKING
 
 import polars as pl
-from pydantic import ValidationError
 
-from dq import storage
-from dq.core.errors import ConfigError, NotFound, StorageError
+from dq.core.errors import ConfigError, StorageError
 from dq.core.executor import Executor, in_threads
+from dq.core.records import Attempt
 from dq.lake import planner
-from dq.lake.contract import Contract
+from dq.lake.contract import Contract, Contracts, LostContract
 from dq.lake.identical import without_identical
 from dq.lake.key_index import KeyIndex
 from dq.lake.key_types import require_same_keys
@@ -39,11 +38,16 @@ CHANGED = "dq:changed"  # The last version that changed rows.
 
 class Curated:
     def __init__(
-        self, dataset: "Dataset", table: Table, versions: Versions, ledger: Ledger
+        self,
+        dataset: "Dataset",
+        table: Table,
+        versions: Versions,
+        ledger: Ledger,
+        contracts: Contracts,
     ) -> None:
         self._ledger = ledger
         self._dataset, self.table, self._versions = dataset, table, versions
-        self._contracts = {0: Contract()}
+        self._contracts = contracts
         self._index = KeyIndex()
 
     @property
@@ -54,7 +58,12 @@ class Curated:
         self.table.refresh()
 
     def published_attempt(self, day: date | str) -> int:
+        """The date's last attempt that curated took, which may be a retraction."""
         return self.table.marker(f"dq:published:{day}")
+
+    def is_published(self, day: date | str) -> bool:
+        number = self.published_attempt(day)
+        return bool(number) and number != self.table.marker(f"dq:retracted:{day}")
 
     def snapshot_attempt(self, day: date | str) -> int:
         """As above, but it outlasts damage, since the earlier snapshots are stored against it."""
@@ -69,6 +78,10 @@ class Curated:
             return total
         return sum(map(self.published_attempt, self._ledger.dates()))
 
+    def standing(self) -> tuple[int, int]:
+        """Differs once any date is published or retracted, or the schema changes."""
+        return self.table.marker(TOTAL), self.table.marker(CONTRACT)
+
     def altered(self) -> set[str]:
         """The dates that a restore or another writer has changed since dq's last commit."""
         needed, versions = self.table.marker(VERSIONS), self._versions.table
@@ -82,17 +95,7 @@ class Curated:
         return {last} if last else altered
 
     def contract(self) -> Contract:
-        number = self.table.marker(CONTRACT)
-        if number not in self._contracts:
-            url = self._contract_url(number)
-            try:
-                self._contracts[number] = Contract.model_validate_json(storage.at(url).read(url))
-            except (NotFound, ValidationError):
-                raise StorageError(
-                    f"{url}: curated's schema is missing or damaged; restore the ledger from a "
-                    "backup as new as curated, or give the dataset a new name to build it from raw"
-                ) from None
-        return self._contracts[number]
+        return self._contracts.get(self.table.marker(CONTRACT))
 
     def require_same_key(self, shape: Shape) -> None:
         built = self.contract()
@@ -107,8 +110,8 @@ class Curated:
         if built.key is not None and (setting := next(filter(differs.get, differs), None)):
             raise ConfigError(
                 f"{self._dataset.place_of(setting)}: curated was built with key {built.key}, "
-                f"order_by {built.order_by} and mode {built.mode}; put them back, or give the "
-                "dataset a new name to build a new table from raw"
+                f"order_by {built.order_by} and mode {built.mode}; put them back, or build it "
+                f"again from raw with `dq rebuild {self._dataset.name}`"
             )
 
     def files_of(self, day: date) -> list[DataFile]:
@@ -134,10 +137,17 @@ class Curated:
         return Update(passed, deletes, failed_keys, new, own, rows_in(stored), withdrawn)
 
     def plan(
-        self, day: date, attempt: int, update: Update, shape: Shape, staging: Staging
+        self, day: date, attempt: int, update: Update | None, shape: Shape, staging: Staging
     ) -> Merge:
-        """Writes to staging only. Raises DataFault if the table cannot take the rows."""
+        """With no update, the date is taken out.
+
+        Writes to staging only. Raises DataFault if the table cannot take the rows.
+        """
         stored, has_deletes = self.table.files(shape.key), self.contract().has_deletes
+        retracts, update = (
+            not update,
+            update or self.update(day, (), (), (), shape, staging.executor),
+        )
         kept, reader = [], VersionReader(shape)
         if shape.key and (update.own or has_deletes or shape.snapshot):
             self._versions.table.refresh()
@@ -146,10 +156,9 @@ class Curated:
         given = shape, staging, str(day), attempt
         if shape.snapshot:
             around = self._snapshots_around(str(day))
-            is_damaged = self._is_damaged(str(day), around)
-            planned = SnapshotPlanner(
-                *given, self.snapshot_attempt, reader, around, is_damaged
-            ).plan(update, stored, kept)
+            is_damaged = self._is_damaged("" if retracts else str(day), around)
+            chain = SnapshotPlanner(*given, self.snapshot_attempt, reader, around, is_damaged)
+            planned = chain.without(stored, kept) if retracts else chain.plan(update, stored, kept)
         else:
             planned = MergePlanner(
                 *given, self.published_attempt, reader, self._index, has_deletes
@@ -178,20 +187,33 @@ class Curated:
         return damaged
 
     def publish(
-        self, day: date, attempt: int, planned: Merge, shape: Shape, contract: Contract
+        self, records: Sequence[Attempt], planned: Merge, shape: Shape, contract: Contract
     ) -> int:
+        """The commit that decides these attempts, each of another date."""
         # Dates that others have altered count as unpublished until they are gated again.
-        attempts = dict.fromkeys(self.altered(), 0) | {str(day): attempt}
+        attempts = dict.fromkeys(self.altered(), 0) | {str(r.partition): r.number for r in records}
         rise = sum(number - self.published_attempt(each) for each, number in attempts.items())
         markers = {f"dq:published:{each}": number for each, number in attempts.items()}
         markers |= {TOTAL: self.total() + rise, VERSIONS: self._versions.table.version or 0}
-        markers |= {f"dq:snapshot:{day}": attempt} if shape.snapshot else {}
-        markers |= {CHANGED: (self.version or 0) + 1} if planned.add or planned.remove else {}
-        markers |= self._stored(contract)
-        change = Change(planned.add, planned.remove, shape.table_types(), markers)
-        change.renames = shape.renames
-        change.branch = branch_name("audit", day, attempt)
+        for record in records:
+            day, retracted = record.partition, record.outcome == "retracted"
+            markers |= {f"dq:retracted:{day}": record.number} if retracted else {}
+            if shape.snapshot or record.undoes:
+                markers[f"dq:snapshot:{day}"] = record.number * (shape.snapshot and not retracted)
+        change = self._change(planned, shape, markers | self._stored(contract))
+        if not records[0].undoes:
+            change.branch = branch_name("audit", records[0].partition, records[0].number)
         return self.table.commit(change)
+
+    def amend(self, planned: Merge, shape: Shape) -> None:
+        """Change rows, and leave each date's attempt as it is."""
+        markers = {VERSIONS: self._versions.table.version or 0}
+        self.table.commit(self._change(planned, shape, markers))
+
+    def _change(self, planned: Merge, shape: Shape, markers: Mapping[str, int]) -> Change:
+        changed = {CHANGED: (self.version or 0) + 1} if planned.add or planned.remove else {}
+        types, markers = shape.table_types(), {**markers, **changed}
+        return Change(planned.add, planned.remove, types, markers, renames=shape.renames)
 
     def register(self, registry: Registry, shape: Shape, staging: Staging) -> None:
         """Commit a new schema alone."""
@@ -238,12 +260,7 @@ class Curated:
         return flat(rewritten), outdated
 
     def _stored(self, contract: Contract) -> dict[str, int]:
-        if contract == self.contract():
-            return {}
-        number = secrets.randbits(62) + 1  # Racing writers must not share a name.
-        url = self._contract_url(number)
-        storage.at(url).write(url, contract.model_dump_json().encode())
-        return {CONTRACT: number}
-
-    def _contract_url(self, number: int) -> str:
-        return storage.join(self._dataset.audit_url, "schemas", f"{number}.json")
+        with suppress(LostContract):  # A rebuild replaces one that is lost.
+            if contract == self.contract():
+                return {}
+        return {CONTRACT: self._contracts.add(contract)}

@@ -3,9 +3,8 @@
 import json
 import re
 import time
-import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 from functools import partial
@@ -14,25 +13,23 @@ from urllib.parse import unquote
 
 import polars as pl
 from deltalake import CommitProperties, DeltaTable, PostCommitHookProperties, Schema, Transaction
-from deltalake.exceptions import CommitFailedError, DeltaError, TableNotFoundError
 from deltalake.transaction import AddAction, RemoveAction
 
 from dq import storage
 from dq.core.errors import ConfigError, Conflict, DqError, StorageError
 from dq.core.refusals import refusal
 from dq.lake import delta_log
+from dq.lake.delta_mirror import Mirror
 from dq.lake.delta_schema import annotated, require_constraints, schema_of, types_of
 from dq.lake.table import Change, DataFile, Types
 from dq.storage.delta_uri import delta_uri
-from dq.storage.swap import WRITER, swap
 
-# Frequent checkpoints keep a commit's cost flat as dates pile up.
-PROPERTIES = {"delta.checkpointInterval": "20"}
+# Frequent checkpoints keep the cost of opening a table flat. In a bucket each commit is a request.
+CHECKPOINT_EVERY, IN_A_BUCKET = 20, 5
 LONGEST_CAUSE = 1000
-TAKEN = "Failed to commit transaction: 0"  # deltalake's words for a version that exists.
-NO_RIVAL = "Invalid table version: 0"  # Its words for a 409 when it creates a table.
 VERSION = "dq:version"  # Of dq's last commit.
 LOG_RETENTION, USUAL_LOG_RETENTION = "delta.logRetentionDuration", timedelta(days=30)
+NO_HOOKS = PostCommitHookProperties(create_checkpoint=False, cleanup_expired_logs=False)
 T = TypeVar("T")
 
 
@@ -40,7 +37,8 @@ class Delta:
     def __init__(self, url: str, partition_column: str) -> None:
         self.url, self._partition, self._store = url, partition_column, storage.at(url)
         self._table: DeltaTable | None = None
-        self._options: dict[str, str] = {}
+        self._mirror = Mirror(url)
+        self._checkpoint_every = IN_A_BUCKET if storage.is_remote(url) else CHECKPOINT_EVERY
         self._loaded = False
         self._listed: dict[tuple[str, ...], dict[str, DataFile]] = {}  # By bounded, and by path.
         self._answers: dict[object, Any] = {}  # Each takes milliseconds.
@@ -51,13 +49,17 @@ class Delta:
         return table.version() if (table := self._snapshot()) else None
 
     def refresh(self) -> None:
-        options = self._store.client_options()
+        if self._mirror.fetch():
+            self._table, self._answered = None, None
         with self._explained():
-            if self._table and options == self._options:
+            if not self._table:
+                self._table = None if self._mirror.version is None else self._open()
+            elif self._table.version() != self._mirror.version:
                 self._table.update_incremental()
-            elif self._store.children(storage.join(self.url, "_delta_log")):
-                self._table, self._options, self._answered = self._open(options), options, None
         self._loaded = True
+
+    def stamp(self) -> str:
+        return self._mirror.stamp()
 
     def types(self) -> Types:
         table = self._snapshot()
@@ -105,7 +107,7 @@ class Delta:
             self._answers, self._answered = {}, table.version()
         if question not in self._answers:
             with self._explained():
-                self._answers[question] = ask(self._usable())
+                self._answers[question] = ask(table)
         return self._answers[question]
 
     def altered_by_others(self) -> set[str]:
@@ -122,7 +124,7 @@ class Delta:
 
     def commit(self, change: Change) -> int:
         schema = schema_of(self.types() if change.types is None else change.types, self._partition)
-        table = self._usable() if self._snapshot() else self._create(schema)
+        table = self._snapshot() or self._create(schema)
         version, schema = table.version(), annotated(schema, table.schema(), change.renames)
         write: dict[str, Any] = {"mode": "append"}
         if types_of(schema.to_json(), self._partition) != self.types():
@@ -136,10 +138,14 @@ class Delta:
             [*added, *removed],
             schema=schema,
             partition_by=[self._partition],
-            post_commithook_properties=PostCommitHookProperties(cleanup_expired_logs=False),
+            commit_properties=CommitProperties(app_transactions=markers),
+            post_commithook_properties=NO_HOOKS,
             **write,
         )
-        self._swap(version, transaction, markers)
+        self._swap(version + 1, transaction)
+        if self._mirror.since_checkpoint >= self._checkpoint_every:
+            with suppress(StorageError):  # The next commit tries again.
+                self._checkpoint()
         return version + 1
 
     def vacuum(self, older_than: timedelta) -> int:
@@ -158,50 +164,60 @@ class Delta:
             self.commit(Change())
         for url in unused:
             self._store.delete(url)
-        self._clean_log(older_than)
+        self._clean_log(table, older_than)
         return len(unused)
 
-    def _clean_log(self, older_than: timedelta) -> None:
+    def purge(self) -> None:
+        if not self._snapshot():
+            return
+        live, log = {file.url for file in self.files()}, storage.join(self.url, "_delta_log/")
+        found = [file.url for file in self._store.walk(self.url) if not file.url.startswith(log)]
+        version = self.commit(Change())  # Whoever has just moved files in now loses the swap.
+        self._checkpoint()
+        for url in set(found) - live:
+            self._store.delete(url)
+        delta_log.forget_bounds(self.url, version, live)
+
+    def _clean_log(self, table: DeltaTable, older_than: timedelta) -> None:
         """It must outlast the files, since only it says when they were replaced."""
-        table, kept = self._usable(), f"interval {older_than.days + 1} days"
+        kept = f"interval {older_than.days + 1} days"
         settings = table.metadata().configuration
         if older_than > USUAL_LOG_RETENTION and settings.get(LOG_RETENTION) != kept:
-            setting = partial(table.alter.set_table_properties, {LOG_RETENTION: kept})
-            self._swap(table.version(), setting, [])
+            now = self._snapshot() or table
+            setting = partial(now.alter.set_table_properties, {LOG_RETENTION: kept})
+            self._swap(now.version() + 1, setting)
         with self._explained():
-            self._usable().cleanup_metadata()
+            DeltaTable(delta_uri(self.url), None, self._store.client_options()).cleanup_metadata()
 
-    def _swap(self, version: int, commit: Callable[..., None], markers: list[Transaction]) -> None:
-        """Commit on top of this version and no other, or raise Conflict."""
-
-        def write(name: str) -> None:
-            commit(commit_properties=CommitProperties({WRITER: name}, 0, markers))
-
-        self._loaded, written_by = False, partial(delta_log.written_by, self.url, version + 1)
-        with self._explained():
-            if not swap(self.url, write, written_by, lambda error: str(error) == TAKEN):
-                raise Conflict
-
-    def _usable(self) -> DeltaTable:
-        """The snapshot, for a call that reaches the store: its credentials may be old by now."""
-        table, options = self._snapshot(), self._store.client_options()
-        assert table
-        if options != self._options:
+    def _swap(self, version: int, draft: Callable[[], object]) -> None:
+        """Commit as this version and no other, or raise Conflict."""
+        self._loaded, landed = False, False
+        try:
             with self._explained():
-                table = DeltaTable(delta_uri(self.url), table.version(), options)
-            self._table, self._options = table, options
-        return table
+                draft()
+            landed = self._mirror.land(version)
+        finally:
+            self._mirror.drop_drafts()
+            self._table = self._table if landed else None
+        if not landed:
+            raise Conflict
+
+    def _checkpoint(self) -> None:
+        self._table, self._loaded = None, False
+        try:
+            with self._explained():
+                (table := self._open()).create_checkpoint()
+            self._mirror.send_checkpoint(table.version())
+        finally:
+            self._mirror.drop_drafts()
 
     def _snapshot(self) -> DeltaTable | None:
         if not self._loaded:
             self.refresh()
         return self._table
 
-    def _open(self, options: dict[str, str]) -> DeltaTable | None:
-        try:
-            table = DeltaTable(delta_uri(self.url), storage_options=options)
-        except TableNotFoundError:
-            return None
+    def _open(self) -> DeltaTable:
+        table = DeltaTable(delta_uri(str(self._mirror.folder)))
         if (columns := table.metadata().partition_columns) != [self._partition]:
             raise ConfigError(
                 f"{self.url} is partitioned by {columns}, not by {self._partition}; set "
@@ -216,21 +232,11 @@ class Delta:
 
     def _create(self, schema: Schema) -> DeltaTable:
         """Racing creations are safe, where racing first appends are not."""
-        with self._explained():
-            try:
-                DeltaTable.create(
-                    delta_uri(self.url),
-                    schema,
-                    mode="ignore",
-                    partition_by=[self._partition],
-                    configuration=PROPERTIES,
-                    storage_options=self._store.client_options(),
-                )
-            except CommitFailedError:
-                pass  # A rival created it meanwhile.
-            except DeltaError as error:
-                if str(error) != NO_RIVAL:
-                    raise
+        folder = delta_uri(str(self._mirror.folder))
+        with suppress(Conflict):
+            self._swap(
+                0, partial(DeltaTable.create, folder, schema, partition_by=[self._partition])
+            )
         self.refresh()
         if self._table is None or self._table.version() != 0:
             raise Conflict
@@ -246,7 +252,7 @@ class Delta:
         return whole, {"mode": "overwrite", "partition_filters": filters}
 
     def _moved_in(self, file: DataFile, changes_rows: bool) -> AddAction:
-        path = f"{self._partition}={file.partition}/part-{uuid.uuid4().hex}.parquet"
+        path = f"{self._partition}={file.partition}/{file.fresh_name()}"
         self._store.copy(file.url, storage.join(self.url, path))
         partition = {self._partition: file.partition}
         return AddAction(path, file.size, partition, now_ms(), changes_rows, statistics(file))

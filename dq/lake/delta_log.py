@@ -1,14 +1,13 @@
 """What only the commits in a Delta log can tell: who changed which files, and when."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime
 from typing import Any
 from urllib.parse import unquote
 
 from dq import storage
 from dq.core.errors import NotFound
-from dq.storage.swap import WRITER
 
 Action = dict[str, Any]
 
@@ -21,13 +20,6 @@ def commits(url: str, versions: Iterable[int]) -> Iterator[list[Action]]:
         except NotFound:
             return
         yield [json.loads(line) for line in content.splitlines() if line.strip()]
-
-
-def written_by(url: str, version: int) -> str | None:
-    """The name that dq gave a commit: empty for another program's, and None if there is none."""
-    for commit in commits(url, [version]):
-        return next((a["commitInfo"].get(WRITER, "") for a in commit if "commitInfo" in a), "")
-    return None
 
 
 def changed_partitions(url: str, versions: range, column: str) -> set[str]:
@@ -51,3 +43,34 @@ def removed_since(url: str, version: int, cutoff: datetime) -> set[str]:
             break
         paths |= {unquote(action["remove"]["path"]) for action in commit if "remove" in action}
     return {storage.join(url, path) for path in paths}
+
+
+def forget_bounds(url: str, version: int, live: Collection[str]) -> None:
+    """Leave statistics only for these files, given a checkpoint of this version.
+
+    The earlier commits are rewritten and not deleted, or a stalled writer could make one again.
+    """
+    store = storage.at(url)
+    for file in store.walk(storage.join(url, "_delta_log")):
+        number, _, kind = file.url.rpartition("/")[2].partition(".")
+        if not number.isdigit() or int(number) >= version:
+            continue
+        if kind != "json":  # A checkpoint, or another program's digest of commits.
+            store.delete(file.url)
+            continue
+        [actions] = commits(url, [int(number)])
+        described = (action.get("add") or action.get("remove") or {} for action in actions)
+        gone = [
+            each
+            for each in described
+            if storage.join(url, unquote(each.get("path", ""))) not in live
+        ]
+        # Another program's commit may also quote its predicate.
+        quoting = [
+            a["commitInfo"].get("operationParameters") or {} for a in actions if "commitInfo" in a
+        ]
+        dropped = [each.pop("stats", None) for each in gone] + [
+            q.pop("predicate", None) for q in quoting
+        ]
+        if any(dropped):
+            store.write(file.url, "\n".join(map(json.dumps, actions)).encode())

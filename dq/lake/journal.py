@@ -26,13 +26,13 @@ class Journal(Generic[Entry]):
         self._folder, self._model, self._store = folder, model, storage.at(folder)
 
     def dates(self) -> set[date]:
-        return {date.fromisoformat(name[:10]) for name in self._names()}
+        return {date.fromisoformat(name[:10]) for name in self.names()}
 
     def count(self, day: date) -> int:
-        return len(self._names(day))
+        return len(self.names(day))
 
     def entries(self, day: date) -> list[Entry]:
-        urls = [storage.join(self._folder, name) for name in self._names(day)]
+        urls = [storage.join(self._folder, name) for name in self.names(day)]
         return [self._model.model_validate_json(self._store.read(url)) for url in urls]
 
     def add(self, day: date, entry: Entry) -> None:
@@ -42,7 +42,12 @@ class Journal(Generic[Entry]):
             lambda _: entry,
         )
 
-    def _names(self, day: date | None = None) -> list[str]:
+    def replace(self, day: date, number: int, entry: Entry) -> None:
+        """Only an erasure changes an entry."""
+        url = storage.join(self._folder, self.names(day)[number])
+        self._store.write(url, entry.model_dump_json().encode())
+
+    def names(self, day: date | None = None) -> list[str]:
         names = self._store.children(self._folder)
         return [
             name for name in names if name.endswith(".json") and name.startswith(str(day or ""))

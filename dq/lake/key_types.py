@@ -30,7 +30,7 @@ def require_same_keys(
     raise DataFault(
         f'key column "{name}" cannot go from {type_label(old)} to string: a stored key may be '
         f"spelled otherwise in the files, and would be doubled; add {type_line(name, old)} to "
-        "quarantine what does not fit, or give the dataset a new name to build it from raw"
+        "quarantine what does not fit, or build the dataset again with `dq rebuild`"
     )
 
 

@@ -1,9 +1,12 @@
 """One dataset's tables, and its ledger."""
 
+import hashlib
 import uuid
 from collections.abc import Callable
+from copy import copy
 from dataclasses import replace
 from datetime import date
+from typing import Any
 
 import polars as pl
 
@@ -11,15 +14,17 @@ from dq import storage
 from dq.config import Dataset
 from dq.core.errors import StorageError
 from dq.core.records import Attempt, Trigger
-from dq.ingest.options import ReadOptions
+from dq.ingest.options import ReadOptions, folded
 from dq.lake import repairs
 from dq.lake.commits import Commits
+from dq.lake.contract import Contract, Contracts
 from dq.lake.curated import TOTAL, Curated
 from dq.lake.delta import Delta
 from dq.lake.formats import curated_table
 from dq.lake.ledger import Ledger, last_done
 from dq.lake.quarantine import Quarantine
 from dq.lake.retries import until_committed
+from dq.lake.scratch import ScratchTable
 from dq.lake.shape import Shape
 from dq.lake.staging import Staging
 from dq.lake.table import Types
@@ -33,14 +38,30 @@ class Lake(Commits):
         self.dataset, self._in_step = dataset, False
         ledger, partition = Ledger(dataset), dataset.partition_column
         self.versions = Versions(Delta(dataset.url_in("versions"), partition), ledger)
-        self.curated = Curated(dataset, curated_table(dataset), self.versions, ledger)
+        self.curated = Curated(
+            dataset, curated_table(dataset), self.versions, ledger, Contracts(dataset)
+        )
         quarantine = Quarantine(Delta(dataset.quarantine_url, partition))
         super().__init__(dataset, ledger, self.curated, quarantine)
+
+    def on_scratch(self, registry: Registry, staging: Staging) -> "Lake":
+        """With empty tables of this schema in place of curated and versions."""
+        lake, dataset = copy(self), self.dataset
+        lake.versions = Versions(ScratchTable(staging.folder), self.ledger)
+        table, contracts = ScratchTable(staging.folder), Contracts(None)
+        lake.curated = Curated(dataset, table, lake.versions, self.ledger, contracts)
+        lake.destination = lake.curated
+        lake.curated.register(registry, lake.shape(registry), staging)
+        return lake
+
+    def workspace(self, purpose: str) -> Staging:
+        """For work that is no attempt. Maintenance clears it once it has lain still."""
+        return Staging(storage.join(self.dataset.url_in("staging"), f"{purpose}-{uuid.uuid4()}"))
 
     def out_of_step(self) -> list[date]:
         """The dates on which curated and the ledger disagree, as after a restore of either."""
         # A commit's record is written before it, so the ledger is read on both sides of curated.
-        before = self.ledger.published()
+        before = self.ledger.committed()
         self.curated.table.refresh()
         curated, altered = self.curated, self.curated.altered()
         self.quarantine.table.refresh()
@@ -72,11 +93,38 @@ class Lake(Commits):
             if day in before and not is_complete(before[day]):
                 return False
             record = self.ledger.get(day, number) if number else None
-            return not number or bool(record and record.outcome == "published")
+            return not number or bool(record and record.outcome in ("published", "retracted"))
 
         return [day for day in sorted({*before, *stored}) if not agrees(day)]
 
     def require_in_step(self) -> None:
+        with self.ledger.finding("in step", self.stamp) as known:
+            if not known:
+                self._require_in_step()
+        self._in_step = True
+
+    def require_same_key(self) -> None:
+        """Before any file has shown a column's new name, its alias stands for the rename."""
+        dataset = self.dataset
+        settings = f"{dataset.key} {dataset.order_by} {dataset.mode} {dataset.columns}"
+        with self.ledger.finding("same key", lambda: self.ledger.digest() + settings) as known:
+            if not known:
+                shape, declared = self.shape(self.registry()), dataset.read_options().spellings()
+                used = {*shape.key, *shape.order_by}
+                coming = {
+                    n: new
+                    for n in shape.types.keys() - used
+                    if (new := declared.get(folded(n))) in used
+                }
+                self.curated.require_same_key(replace(shape, renames={**shape.renames, **coming}))
+
+    def stamp(self) -> str:
+        tables = self.curated.table, self.versions.table, self.quarantine.table
+        repaired = repairs.journal(self.dataset).names()
+        facts = [self.ledger.digest(), *(table.stamp() for table in tables), *repaired]
+        return hashlib.sha256("\n".join(facts).encode()).hexdigest()
+
+    def _require_in_step(self) -> None:
         if days := self.out_of_step():
             self.registry()  # If that is lost too, no reprocessing helps.
             name, span = self.dataset.name, f"{days[0]} --to {days[-1]}" if days[1:] else days[0]
@@ -84,28 +132,32 @@ class Lake(Commits):
             raise StorageError(
                 f"{self.dataset.lake}: {name} disagrees with its ledger on {listed}; a part of "
                 "the lake was restored from a backup, or changed by another writer. Restore the "
-                f"whole lake from one backup, or run `dq reprocess {name} {span}`"
+                f"whole lake from one backup, or run `dq reprocess {name} {span}`. For a date "
+                f"that has no raw files, use `dq retract {name} DATE --reason WHY`"
             )
 
-    def claim(self, day: date, trigger: Trigger, run_url: str | None) -> Attempt:
+    def claim(self, day: date, trigger: Trigger, run_url: str | None, **fields: Any) -> Attempt:
         """A number that no table has rows under, even if the ledger has forgotten some."""
-        if trigger == "reprocess":
+        if trigger in ("reprocess", "retract", "rebuild"):  # These mend a lake that is out of step.
             self.catch_up(day)
             self.versions.table.refresh()
-            own = (f for f in self.versions.table.files() if f.partition == str(day))
-            used = [f.scan().select(pl.col(ATTEMPT).max()).collect().item() for f in own]
-            used += [self.curated.published_attempt(day), self.quarantine.decided(day, "blocked")]
-            self.ledger.skip_to(day, max(used))
+            self.ledger.skip_to(day, self.last_number(day))
         elif not self._in_step:
             self.require_in_step()
-            self._in_step = True
-        return self.ledger.claim(day, trigger, run_url)
+        return self.ledger.claim(day, trigger, run_url, **fields)
+
+    def last_number(self, day: date) -> int:
+        """The date's last attempt that any table knows of."""
+        own = (f for f in self.versions.table.files() if f.partition == str(day))
+        used = [f.scan().select(pl.col(ATTEMPT).max()).collect().item() for f in own]
+        quarantined = (self.quarantine.decided(day, each) for each in ("published", "blocked"))
+        return max(*used, self.curated.published_attempt(day), *quarantined)
 
     def registry(self) -> Registry:
         return self.curated.contract().registry
 
     def register(self, change: Callable[[Registry], Registry]) -> Registry:
-        staging = Staging(storage.join(self.dataset.url_in("staging"), f"schema-{uuid.uuid4()}"))
+        staging = self.workspace("schema")
 
         def commit() -> Registry:
             if (registry := change(self.registry())) != self.registry():
@@ -134,12 +186,20 @@ class Lake(Commits):
         return contract.raw_types() or contract.registry.stored_types()
 
     def shape(self, registry: Registry) -> Shape:
+        return self._shape(registry, self.dataset)
+
+    def built_shape(self) -> Shape:
+        """Under the key that curated has, whatever the settings say by now."""
+        built = self.curated.contract()
+        return self._shape(built.registry, built)
+
+    def _shape(self, registry: Registry, given: Dataset | Contract) -> Shape:
         """The key is spelled as the registry spells it."""
-        dataset, types, renames = self.dataset, registry.stored_types(), registry.renames()
+        types, renames = registry.stored_types(), registry.renames()
         spelling = {n.casefold(): n for n in types} | {o.casefold(): n for o, n in renames.items()}
         key, order_by = (
             tuple(spelling.get(name.casefold(), name) for name in names)
-            for names in (dataset.key, dataset.order_by)
+            for names in (given.key or (), given.order_by)
         )
-        identities, snapshot = Identities.of(registry), dataset.mode == "snapshot"
-        return Shape(types, key, order_by, renames, dataset.timezone, identities, snapshot)
+        identities, snapshot = Identities.of(registry), given.mode == "snapshot"
+        return Shape(types, key, order_by, renames, self.dataset.timezone, identities, snapshot)

@@ -1,11 +1,15 @@
 """The record of every attempt: one JSON file each, numbered within its date by compare-and-swap."""
 
+import hashlib
 import json
 import re
 from collections import defaultdict
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from datetime import date
-from typing import TYPE_CHECKING
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
 
@@ -13,11 +17,13 @@ from dq import storage
 from dq.core.errors import NotFound, StorageError
 from dq.core.records import Attempt, Trigger
 from dq.lake.journal import create_next
+from dq.lake.ledger_index import LedgerIndex
 
 if TYPE_CHECKING:
     from dq.config.subject import Subject
 
 FORMAT = 2  # Format 1 is read as it is, and the first attempt raises it.
+Dated = dict[date, list[Attempt]]
 RECORD = re.compile(r"(\d{4}-\d\d-\d\d)\.(\d+)\.json")
 
 
@@ -28,6 +34,9 @@ class Ledger:
         self._format_url = storage.join(dataset.lake, "audit", "format.json")
         self._store = storage.at(self._folder)
         self._done: dict[str, Attempt] = {}  # A finished record never changes.
+        self._index_url = storage.join(dataset.audit_url, "index.json.gz")
+        self._index_changed = False
+        self._seen: Dated | None = None
         self._format = self._read_format()
 
     def attempts(self, day: date) -> list[Attempt]:
@@ -47,17 +56,63 @@ class Ledger:
         found = map(RECORD.fullmatch, self._store.children(self._folder))
         return {date.fromisoformat(name[1]) for name in found if name}
 
-    def by_date(self) -> dict[date, list[Attempt]]:
-        names = [name for name in self._store.children(self._folder) if RECORD.fullmatch(name)]
+    def by_date(self) -> Dated:
         if storage.is_remote(self._folder):
-            with ThreadPoolExecutor(10) as pool:
-                attempts = list(pool.map(self._read, names))
+            attempts = self._through_index()
         else:
-            attempts = [self._read(name) for name in names]
+            names = filter(RECORD.fullmatch, self._store.children(self._folder))
+            attempts = list(map(self._read, names))
         dated = defaultdict(list)
         for attempt in attempts:
             dated[attempt.partition].append(attempt)
-        return dict(dated)
+        self._seen = dict(dated)
+        return self._seen
+
+    def last_seen(self) -> Dated:
+        """`by_date`, without listing again unless this object has written since."""
+        return self.by_date() if self._seen is None else self._seen
+
+    def digest(self) -> str:
+        """Differs once any attempt has begun or ended."""
+        every = (attempt for attempts in self.last_seen().values() for attempt in attempts)
+        facts = [f"{a.partition} {a.number} {a.state} {a.outcome} {a.finished}" for a in every]
+        return hashlib.sha256("\n".join(facts).encode()).hexdigest()
+
+    @contextmanager
+    def finding(self, name: str, basis: Callable[[], str]) -> Iterator[bool]:
+        """Yields whether an earlier command found it on this basis. If not, the block must."""
+        if not storage.is_remote(self._folder):  # Finding it again costs less than the index.
+            yield False
+            return
+        now = basis()
+        yield (known := self._index.findings.get(name) == now)
+        self._index.findings[name] = now
+        self._index_changed |= not known
+
+    def save_index(self) -> None:
+        if self._index_changed:
+            self._index.write(self._index_url)
+            self._index_changed = False
+
+    @cached_property
+    def _index(self) -> LedgerIndex:
+        return LedgerIndex.read(self._index_url)
+
+    def _through_index(self) -> list[Attempt]:
+        listed = {f.url.rpartition("/")[2]: f for f in self._store.walk(self._folder)}
+        listed, known = (
+            {n: f for n, f in listed.items() if RECORD.fullmatch(n)},
+            self._index.records,
+        )
+        changed = [n for n, file in listed.items() if known.get(n, [None])[0] != file.stamp]
+        with ThreadPoolExecutor(10) as pool:
+            contents = pool.map(lambda name: self._store.read(listed[name].url), changed)
+            for name, content in zip(changed, contents, strict=True):
+                self._done.pop(name, None)
+                known[name] = listed[name].stamp, content.decode(errors="replace")
+        self._index.records = {name: known[name] for name in listed}
+        self._index_changed |= bool(changed) or len(known) > len(listed)
+        return [self._read(name, known[name][1]) for name in listed]
 
     def published(self, before: date | None = None) -> dict[date, Attempt]:
         """Each date's last published attempt, oldest date first."""
@@ -67,9 +122,17 @@ class Ledger:
             if (before is None or day < before) and (attempt := last_done(attempts, "published"))
         }
 
-    def claim(self, day: date, trigger: Trigger, run_url: str | None = None) -> Attempt:
+    def committed(self) -> dict[date, Attempt]:
+        """Each date's last attempt that curated took: it published the date, or retracted it."""
+        dated = self.last_seen().items()
+        return {day: a for day, found in dated if (a := last_done(found, "published", "retracted"))}
+
+    def claim(
+        self, day: date, trigger: Trigger, run_url: str | None = None, **fields: Any
+    ) -> Attempt:
+        self._seen = None
         self.take_format()
-        attempt = Attempt.starting(self._dataset, day, trigger=trigger, run_url=run_url)
+        attempt = Attempt.starting(self._dataset, day, trigger=trigger, run_url=run_url, **fields)
         number = create_next(
             len(self.attempts(day)) + 1,
             lambda number: storage.join(self._folder, name_of(day, number)),
@@ -91,6 +154,8 @@ class Ledger:
             self._store.create(self._url(record), record.model_dump_json().encode())
 
     def save(self, attempt: Attempt) -> None:
+        self._seen = None
+        self._done.pop(name_of(attempt.partition, attempt.number), None)
         self._store.write(self._url(attempt), attempt.model_dump_json().encode())
 
     def fence(self, attempt: Attempt) -> None:
@@ -103,12 +168,12 @@ class Ledger:
     def _url(self, attempt: Attempt) -> str:
         return storage.join(self._folder, name_of(attempt.partition, attempt.number))
 
-    def _read(self, name: str) -> Attempt:
+    def _read(self, name: str, text: str | None = None) -> Attempt:
         if name in self._done:
             return self._done[name]
         url = storage.join(self._folder, name)
         try:
-            attempt = Attempt.model_validate_json(self._store.read(url))
+            attempt = Attempt.model_validate_json(text or self._store.read(url))
         except ValidationError:
             raise StorageError(
                 f"{url}: a damaged ledger record; restore it from a backup"
@@ -137,7 +202,7 @@ def name_of(day: date, number: int) -> str:
 
 
 def last_done(attempts: list[Attempt], *outcomes: str) -> Attempt | None:
-    """The newest finished attempt with one of these outcomes."""
-    return next(
-        (a for a in reversed(attempts) if a.state == "done" and a.outcome in outcomes), None
-    )
+    """The newest finished attempt with one of these outcomes, unless it was retracted since."""
+    ends = (*outcomes, "retracted")
+    found = next((a for a in reversed(attempts) if a.state == "done" and a.outcome in ends), None)
+    return found if found and found.outcome in outcomes else None

@@ -13,7 +13,8 @@ from dq import storage
 from dq.config import Project
 from dq.config.branch import PARTITION, quarantines_of
 from dq.config.dataset import Retention
-from dq.lake import quarantine, versions
+from dq.lake import quality, quarantine, versions
+from dq.lake.books import keep_books
 from dq.lake.delta import Delta
 from dq.lake.lake import Lake
 from dq.lake.retries import until_committed
@@ -45,11 +46,11 @@ def maintain(lake: Lake, older_than: timedelta | None = None) -> Maintained:
     lake.ledger.take_format()
     done.staging_cleared = clear_staging(lake, now - stuck)
 
-    staging = Staging(storage.join(dataset.url_in("staging"), f"maintain-{uuid.uuid4()}"))
+    staging = lake.workspace("maintain")
     try:
         done.quarantine_rows_expired = expire_closed(lake.quarantine.table, now - closed, staging)
         lake.curated.table.refresh()
-        staging = replace(staging, key=lake.shape(lake.registry()).key)
+        staging = replace(staging, key=lake.built_shape().key)
         done.versions_expired = delete(lake.versions.table, lambda f: dead(lake, f), staging)
         done.files_compacted = compact_versions(lake, staging)
         kept = dataset.retention.branches if older_than is None else older_than
@@ -58,8 +59,13 @@ def maintain(lake: Lake, older_than: timedelta | None = None) -> Maintained:
             if table is not lake.versions.table:
                 done.files_compacted += compact(table, staging)
             done.files_vacuumed += until_committed(table, partial(table.vacuum, unused))
+        quality.rewrite(lake)
+        for name in quality.TABLES:
+            table = quality.table_of(dataset, name)
+            done.files_vacuumed += until_committed(table, partial(table.vacuum, unused))
     finally:
         staging.clear()
+    keep_books(lake)
     return done
 
 
@@ -128,7 +134,7 @@ def compact_versions(lake: Lake, staging: Staging) -> int:
 
     def work() -> int:
         lake.curated.table.refresh()
-        shape = lake.shape(lake.registry())
+        shape = lake.built_shape()
         reader, new = lake.versions.reader(shape), []
         landed = [file for file in table.files() if may_be_joined(lake, file)]
         small = [g for g in groups(landed, SMALL_FILE, COMPACTED_FILE) if len(g) > 1]
@@ -154,7 +160,7 @@ def may_be_joined(lake: Lake, file: DataFile) -> bool:
     return rows.select((landed & is_row).all()).collect().item()
 
 
-def clear_staging(lake: Lake, cutoff: datetime) -> int:
+def clear_staging(lake: Lake, cutoff: datetime, spare_workspaces: bool = True) -> int:
     """Finish the attempts that have landed, and delete the files of those that never will."""
     area = lake.dataset.url_in("staging")
     store, cleared = storage.at(area), 0
@@ -162,9 +168,10 @@ def clear_staging(lake: Lake, cutoff: datetime) -> int:
         folder = storage.join(area, name)
         if found := ATTEMPT_FOLDER.fullmatch(name):
             is_over = put_down(lake, date.fromisoformat(found[1]), int(found[2]), cutoff)
-        else:  # Another maintenance's, or a schema change's.
+        else:  # A workspace.
             oldest = min(cutoff, datetime.now(UTC) - lake.dataset.stuck_after)
-            is_over = max((f.modified for f in store.walk(folder)), default=oldest) < oldest
+            touched = max((file.modified for file in store.walk(folder)), default=oldest)
+            is_over = touched < oldest or not spare_workspaces
         if is_over:
             store.delete_folder(folder)
             cleared += 1

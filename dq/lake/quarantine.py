@@ -20,6 +20,7 @@ ROW = "_dq_source_row"
 RECORD = "_dq_record"
 CLOSED_BY = "_dq_closed_by"
 CLOSED_AT = "_dq_closed_at"
+DATE = "_dq_date"  # Not stored: `scan` adds it.
 OWN_COLUMNS: Types = {
     STATUS: pl.String(),
     ATTEMPT: pl.Int64(),
@@ -54,7 +55,8 @@ class Quarantine:
     def open(self, attempt: Attempt, files: Sequence[DataFile], staging: Staging) -> None:
         """Add a decided attempt's rows and close those that it replaces, in one commit."""
         day = attempt.partition
-        if attempt.outcome == "published":
+        outcome = "blocked" if attempt.outcome == "blocked" else "published"
+        if outcome == "published":  # A retraction publishes nothing in the date's place.
             replaced = CURRENT & (pl.col(ATTEMPT) < attempt.number)
         else:
             replaced = CURRENT & (pl.col(ATTEMPT) == self.decided(day, "blocked"))
@@ -68,7 +70,7 @@ class Quarantine:
             lambda file: staging.write(file.read().with_columns(closed), file.partition), outdated
         )
         added, types = self._fitted(files, staging)
-        markers = {f"dq:{attempt.outcome}:{day}": attempt.number}
+        markers = {f"dq:{outcome}:{day}": attempt.number}
         self.table.commit(Change(added + flat(rewritten), outdated, types, markers))
 
     def files(self, first: date | None = None, last: date | None = None) -> list[DataFile]:

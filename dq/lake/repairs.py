@@ -18,6 +18,8 @@ class Correction(Record):
     values: dict[str, str | None]
     record: str | None = None  # The text of a record that could not be parsed.
     discard: str | None = None  # The reason, if the row is dropped and not replaced.
+    erased: bool = False  # The record is dropped, and nothing of it is kept.
+    revokes: bool = False  # The record is read as raw has it again.
 
 
 class Repair(Record):
@@ -44,6 +46,6 @@ def in_force(
             )  # Renamed.
         if correction.sha256 in names:
             applying[correction.file, correction.row] = correction
-        else:
+        elif not (correction.revokes or correction.erased):
             outdated.append(correction)
-    return list(applying.values()), outdated
+    return [correction for correction in applying.values() if not correction.revokes], outdated

@@ -9,7 +9,7 @@ A key whose record failed has the version KEPT. While that is its last, curated 
 its newest other version, if that is a row.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -72,28 +72,18 @@ class SnapshotPlanner(Planner):
             rows, deletes = rows_in(passed), rows_in(update.deletes)
             return Merge(passed, list(stored), published=rows, deletes=deletes, added=rows)
 
-        last = [file for file in stored if file.partition == self.around.last]
-        copies = [file for file in stored if file.partition != self.around.last]
-        history = [f for f in kept if f.partition >= (previous or following or self.day)]
-        older = [file for file in kept if file.partition < (previous or "")]
+        last, copies, history = self._involved(stored, kept)
         sides = [new, passed, [], history] if self.is_damaged else [new, last, copies, history]
-        files = flat([*sides, older])
-        dispute = self._dispute(*sides)
-        first_version = len(files) - len(older) - len(history)
-        writer = Writer(self.shape, self.staging, self.reader, files, first_version)
+        dispute, writer, earlier = self._opened(sides, kept)
 
         mine, before = dispute.new_versions(), dispute.versions_on(previous)
         after = dispute.versions_on(following)
         # Curated will hold the rows of a snapshot that nothing follows.
         own = mine.filter(mine["digest"] != after["digest"], (KIND != ROW) | bool(following))
         displaced = writer.to_versions(own, self.day, self.attempt)
-        if previous:
-            unrecorded = ~((previous == DAY) & (first_version <= FILE)).fill_null(False)
-            changed = before.filter(before["digest"] != mine["digest"], unrecorded)
-            displaced += writer.to_versions(changed, previous, self.attempt_of(previous))
+        displaced += self._of_previous(before.filter(before["digest"] != mine["digest"]), writer)
 
         final = dispute.versions_on(self.around.last) if following else mine
-        earlier = self.live(older, KIND != KEPT, first=len(files) - len(older))
         copied = self._kept_rows(final.filter(KIND == KEPT), dispute, mine, before, earlier)
         published = copied.filter(self.day == DAY).height if following else rows_in(passed)
         return Merge(
@@ -104,6 +94,55 @@ class SnapshotPlanner(Planner):
             deletes=0 if following else rows_in(update.deletes),
             **self._counts(dispute, mine, pl.concat([final.filter(KIND == ROW), copied])),
         )
+
+    def without(self, stored: Sequence[DataFile], kept: Sequence[DataFile]) -> Merge:
+        """As if the date had never come. If it was the last, the one before fills curated."""
+        previous, following = self.around.previous, self.around.following
+        if not self.published_attempt(self.day):
+            return Merge([], [])
+        if not (previous or following):
+            return Merge([], list(stored))
+        last, copies, history = self._involved(stored, kept)
+        dispute, writer, earlier = self._opened([last, last, copies, history], kept)
+        before, after = dispute.versions_on(previous), dispute.versions_on(following)
+        differing = before.filter(
+            before["digest"] != after["digest"], (KIND != ROW) | bool(following)
+        )
+        final = dispute.versions_on(self.around.last) if following else before
+        rows = self._kept_rows(final.filter(KIND == KEPT), dispute, before.clear(), before, earlier)
+        add = writer.to_curated(rows)
+        if previous and not following:
+            add += writer.to_curated(before.filter(KIND == ROW).with_columns(day=pl.lit(previous)))
+            add += writer.redated(last, rows_by_file(writer.files, dispute.last), previous)
+        return Merge(
+            add, copies if following else list(stored), self._of_previous(differing, writer)
+        )
+
+    def _involved(
+        self, stored: Sequence[DataFile], kept: Sequence[DataFile]
+    ) -> tuple[list[DataFile], list[DataFile], list[DataFile]]:
+        """The files of `Dispute.last`, `copies` and `history`."""
+        since = self.around.previous or self.around.following or self.day
+        last = [file for file in stored if file.partition == self.around.last]
+        copies = [file for file in stored if file.partition != self.around.last]
+        return last, copies, [file for file in kept if file.partition >= since]
+
+    def _opened(
+        self, sides: list[list[DataFile]], kept: Sequence[DataFile]
+    ) -> tuple[Dispute, "Writer", Side]:
+        """With the versions from before the previous snapshot, which are read only on need."""
+        older = [file for file in kept if file.partition < (self.around.previous or "")]
+        files = flat([*sides, older])
+        first_older = len(files) - len(older)
+        writer = Writer(self.shape, self.staging, self.reader, files, first_older - len(sides[-1]))
+        return self._dispute(*sides), writer, self.live(older, KIND != KEPT, first=first_older)
+
+    def _of_previous(self, differing: pl.DataFrame, writer: "Writer") -> list[DataFile]:
+        """Those of the previous snapshot's versions that are not yet stored under its date."""
+        if not (previous := self.around.previous):
+            return []
+        recorded = ((previous == DAY) & (writer.first_version <= FILE)).fill_null(False)
+        return writer.to_versions(differing.filter(~recorded), previous, self.attempt_of(previous))
 
     def _dispute(self, *files: Sequence[DataFile]) -> Dispute:
         starts = [sum(map(len, files[:side])) for side in range(len(files) + 1)]
@@ -184,6 +223,17 @@ class Writer:
             lambda part: self.staging.write(self._read(*part[1:]), part[0]), parts
         )
         return self.staging.combine(flat(list(written)))
+
+    def redated(
+        self, files: Sequence[DataFile], less: Mapping[DataFile, pl.Series], day: str
+    ) -> list[DataFile]:
+        """These files of curated under another date, less some of their rows."""
+
+        def write(file: DataFile) -> list[DataFile]:
+            staying = pl.repeat(True, file.rows, eager=True).scatter(less.get(file, []), False)
+            return self.staging.write(self.shape.conform(file.read().filter(staying)), day)
+
+        return flat(list(self.staging.executor.map(write, files)))
 
     def to_versions(self, chosen: pl.DataFrame, day: str, attempt: int) -> list[DataFile]:
         write = partial(

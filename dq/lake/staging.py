@@ -2,10 +2,10 @@
 
 import os
 import tempfile
-import uuid
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -14,7 +14,7 @@ from dq import storage
 from dq.core.batching import gathered
 from dq.core.errors import StorageError
 from dq.core.executor import Executor
-from dq.lake.table import DataFile
+from dq.lake.table import DataFile, checksum_of, file_name
 
 SMALL_FILE = 256 * 1024
 COMBINED_FILE = 8 * 1024 * 1024
@@ -33,17 +33,15 @@ class Staging:
         """One file, or none for no rows."""
         if rows.is_empty():
             return []
-        name = f"{uuid.uuid4().hex}.parquet"
-        url = storage.join(self.folder, name)
-        path = os.path.join(tempfile.gettempdir(), name) if storage.is_remote(url) else url
+        folder = tempfile.gettempdir() if storage.is_remote(self.folder) else self.folder
+        draft = Path(folder, file_name(None))
         try:
-            os.makedirs(os.path.dirname(path), exist_ok=True)
-            rows.write_parquet(path, compression="snappy", row_group_size=ROW_GROUP)
-            size = os.path.getsize(path)
+            os.makedirs(folder, exist_ok=True)
+            rows.write_parquet(draft, compression="snappy", row_group_size=ROW_GROUP)
+            size, name = draft.stat().st_size, file_name(checksum_of(draft))
         except (OSError, pl.exceptions.ComputeError) as error:
-            raise StorageError(f"{os.path.dirname(path)}: cannot write: {error}") from error
-        if path != url:
-            storage.at(url).put(path, url)
+            raise StorageError(f"{folder}: cannot write: {error}") from error
+        storage.at(self.folder).put(str(draft), url := storage.join(self.folder, name))
         indexed = rows.get_columns()[:INDEXED_COLUMNS]
         bounds = {c.name: span for c in indexed if (span := bounds_of(c, c.name in self.key))}
         nulls = {c.name: c.null_count() for c in indexed if not c.dtype.is_nested()}
@@ -60,6 +58,13 @@ class Staging:
             return group
         rows = pl.concat([file.read() for file in group], how="diagonal", rechunk=True)
         return self.write(rows, group[0].partition)
+
+    def take(self, files: Sequence[DataFile]) -> list[DataFile]:
+        """Copies, under the same names, of files that were staged elsewhere."""
+        taken = [replace(f, url=storage.join(self.folder, f.url.rpartition("/")[2])) for f in files]
+        for file, copy in zip(files, taken, strict=True):
+            storage.at(copy.url).copy(file.url, copy.url)
+        return taken
 
     def clear(self) -> None:
         storage.at(self.folder).delete_folder(self.folder)

@@ -1,15 +1,20 @@
 """A table as dq sees it: Parquet files by date, and numbers that commit together with them."""
 
+import re
+import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, timedelta
+from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
 import polars as pl
+from zlib_ng import zlib_ng
 
 from dq import storage
 
 Types = Mapping[str, pl.DataType]
+CHECKSUM = re.compile(r"-crc([0-9a-f]{8})\.parquet$")
 
 
 @dataclass(frozen=True)
@@ -23,6 +28,14 @@ class DataFile:
     nulls: Mapping[str, int] = field(default_factory=dict, compare=False)
     # If the table had to rewrite the staged file to take it in, that file's SHA-256.
     origin: str | None = field(default=None, compare=False)
+
+    @property
+    def checksum(self) -> str | None:
+        """Of its bytes as dq wrote them. It is part of the name, which every log keeps."""
+        return found[1] if (found := CHECKSUM.search(self.url)) else None
+
+    def fresh_name(self) -> str:
+        return file_name(self.checksum)
 
     def scan(self) -> pl.LazyFrame:
         return storage.scan_parquet(self.url)
@@ -56,6 +69,9 @@ class Table(Protocol):
 
     def refresh(self) -> None: ...
 
+    def stamp(self) -> str:
+        """Differs after any commit or restore. It costs less than a `refresh`."""
+
     def types(self) -> Types: ...
 
     def files(self, bounded: Sequence[str] = ()) -> list[DataFile]:
@@ -78,6 +94,9 @@ class Table(Protocol):
     def vacuum(self, older_than: timedelta) -> int:
         """Delete files that no recent version needs, and count them. May raise Conflict."""
 
+    def purge(self) -> None:
+        """Leave no file or bound of the rows that it no longer holds. May raise Conflict."""
+
 
 @runtime_checkable
 class Branching(Protocol):
@@ -88,6 +107,18 @@ class Branching(Protocol):
     ) -> None: ...
 
     def expire_branches(self, older_than: timedelta) -> int: ...
+
+
+def file_name(checksum: str | None) -> str:
+    return f"part-{uuid.uuid4().hex}{f'-crc{checksum}' if checksum else ''}.parquet"
+
+
+def checksum_of(path: Path) -> str:
+    found = 0
+    with path.open("rb") as content:
+        while block := content.read(2**18):
+            found = zlib_ng.crc32(block, found)
+    return f"{found:08x}"
 
 
 def branch_name(kind: str, day: date, attempt: int) -> str:

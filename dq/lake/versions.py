@@ -139,7 +139,7 @@ class Versions:
         names = stored_names(shape) | {KIND: KIND}
         key = {names[name]: name for name in (KIND, *shape.key, *shape.order_by) if name in names}
         return [
-            replace(file, bounds={key[stored]: span for stored, span in file.bounds.items()})
+            replace(file, bounds={key[n]: span for n, span in file.bounds.items() if n in key})
             for file in self.table.files(list(key))
         ]
 

@@ -1,10 +1,10 @@
 """The open quarantined rows, each under an id that stays the same from attempt to attempt."""
 
 import hashlib
-from collections import defaultdict
 from collections.abc import Iterator
 from datetime import date
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -12,12 +12,24 @@ from dq.core.columns import column
 from dq.core.errors import ConfigError, StorageError
 from dq.core.records import FileRecord
 from dq.ingest.options import folded
-from dq.lake import Lake
-from dq.lake.quarantine import ATTEMPT, FILE, OPEN, OWN_COLUMNS, REASONS, RECORD, ROW, RULES, STATUS
+from dq.lake import Lake, repairs
+from dq.lake.ledger import last_done
+from dq.lake.quarantine import (
+    ATTEMPT,
+    DATE,
+    FILE,
+    OPEN,
+    OWN_COLUMNS,
+    REASONS,
+    RECORD,
+    ROW,
+    RULES,
+    STATUS,
+)
 from dq.operations import spreadsheet
+from dq.pipeline.rows.quarantined import under_present_names
 
 ID = "_dq_id"
-DATE = "_dq_date"
 CHECKSUM = "_dq_sha256"
 DISCARD = "_dq_discard"
 # What an export tells about each row. Edits to these are ignored.
@@ -58,31 +70,27 @@ def open_rows(
     return under_present_names(rows, lake, days).sort(DATE, FILE, ROW)
 
 
-def under_present_names(rows: pl.LazyFrame, lake: Lake, days: list[str]) -> pl.LazyFrame:
-    """Quarantine keeps the name that a column had when each row came."""
-    registry, names = lake.registry(), data_columns(rows)
-    options = lake.dataset.read_options(registry, (), lake.raw_types())
-    spellings, known = options.spellings(), {folded(name): name for name in names}
-    moves: dict[tuple[str, str], list[str]] = defaultdict(list)
-    for day in sorted(days):
-        former = lake.former_names(date.fromisoformat(day), registry)
-        for old, new in [*((name, name) for name in names), *former]:
-            now = spellings.get(folded(new), new)
-            if folded(old) in known and folded(now) != folded(old):
-                moves[known[folded(old)], known.get(folded(now), now)].append(day)
-    for (old, new), dates in moves.items():
-        has = column(new) if new in rows.collect_schema() else pl.lit(None, pl.String)
-        moving = pl.col(DATE).is_in(dates) & has.is_null()
-        rows = rows.with_columns(
-            pl.when(moving).then(column(old)).otherwise(has).alias(new),
-            pl.when(~moving).then(column(old)).alias(old),
-        )
-    emptied = [
-        old
-        for (old, _), dates in moves.items()
-        if set(dates) == set(days) and spellings.get(folded(old)) != old
-    ]
-    return rows.select(column(name) for name in rows.collect_schema() if name not in emptied)
+def repaired_rows(lake: Lake, first: date | None = None, last: date | None = None) -> pl.LazyFrame:
+    """The corrections and discards that are in force, in the form of open rows."""
+    journal, found = repairs.journal(lake.dataset), []
+    for day in (day for day in journal.dates() if (first or day) <= day <= (last or day)):
+        judged = last_done(lake.ledger.attempts(day), "published", "blocked")
+        files = {file.name: file for file in judged.files} if judged else {}
+        for each in repairs.in_force(journal.entries(day), list(files.values()))[0]:
+            place: dict[str, Any] = {
+                ID: f"{id_prefix(day, files[each.file])}{each.row}",
+                DATE: str(day),
+            }
+            place |= {CHECKSUM: each.sha256, FILE: each.file, RECORD: each.record}
+            status = "discarded" if each.discard else "repaired"
+            told = {STATUS: status, REASONS: [each.discard] if each.discard else [], ROW: each.row}
+            found += [] if each.erased else [each.values | place | told]
+    names = dict.fromkeys(
+        [*(name for row in found for name in row), ID, DATE, CHECKSUM], pl.String()
+    )
+    rows = pl.LazyFrame(found, {**names, **OWN_COLUMNS})
+    days = sorted({str(row[DATE]) for row in found})
+    return under_present_names(rows, lake, days).sort(DATE, FILE, ROW)
 
 
 def _sources(lake: Lake, attempts: pl.DataFrame) -> Iterator[tuple[str, int, str, str, str]]:

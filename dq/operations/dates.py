@@ -1,27 +1,39 @@
 """Which dates a request to run or to reprocess means."""
 
+from dataclasses import replace
 from datetime import date
 
 from dq.config import Dataset
 from dq.core.errors import BadRequest
 from dq.lake import Lake
+from dq.lake.books import keep_books
 from dq.lake.ledger import Ledger, last_done
 from dq.pipeline import RunContext, Survey, survey
 from dq.pipeline.raw.delivery import about_lost, lost_files
 from dq.pipeline.raw.discovery import files_by_date, files_of
+from dq.pipeline.undo.resumption import resume
 
 
 def to_run(
-    dataset: Dataset, first: date | None, last: date | None, expected: date | None = None
+    dataset: Dataset,
+    first: date | None,
+    last: date | None,
+    expected: date | None = None,
+    dry_run: bool = False,
 ) -> Survey:
     """With nothing due, mistakes still show before the next date does."""
     require_order(first, last)
-    Lake(dataset).require_in_step()
-    if not (found := survey(dataset, first, last, expected)).due:
+    lake = Lake(dataset)
+    resumed = [] if dry_run else resume(lake)
+    lake.require_in_step()
+    if not (found := survey(dataset, first, last, expected, lake.ledger)).due:
         RunContext().ruleset(dataset)
         RunContext().references.available(dataset)
         dataset.require_sql()
-    return found
+        lake.require_same_key()
+        if not dry_run:
+            keep_books(lake)
+    return replace(found, resumed=resumed)
 
 
 def require_order(first: date | None, last: date | None) -> None:

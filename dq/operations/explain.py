@@ -9,14 +9,12 @@ from typing import Any
 
 import polars as pl
 
-from dq import ingest, notify
+from dq import notify
 from dq.core.columns import column
 from dq.core.errors import ConfigError, DqError
 from dq.core.records import Attempt
 from dq.core.source import Source, settled
 from dq.ingest.formats.parquet_runs import FILES_AT_ONCE
-from dq.ingest.options import ColumnSpec, ReadOptions
-from dq.ingest.types import type_name
 from dq.ingest.values.convert import from_text
 from dq.ingest.values.notation import Notation
 from dq.lake import Lake, repairs, versions, waivers
@@ -29,8 +27,20 @@ from dq.operations.status import summary
 from dq.pipeline.raw.delivery import same_files
 from dq.pipeline.raw.discovery import files_of, left_out
 from dq.pipeline.raw.reader import DateReader
+from dq.pipeline.rows.quarantined import UNREADABLE, meeting
 
-DETAILS = {"trigger", "started", "files", "references", "ruleset", "rules", "waivers", "reasons"}
+DETAILS = {
+    "trigger",
+    "by",
+    "reason",
+    "started",
+    "files",
+    "references",
+    "ruleset",
+    "rules",
+    "waivers",
+    "reasons",
+}
 STATES = {versions.ROW: "superseded", versions.DELETE: "deleted", versions.KEPT: "kept as it was"}
 
 
@@ -45,7 +55,7 @@ def explain_date(lake: Lake, day: date) -> dict[str, Any]:
         raise ConfigError(
             f"{dataset.name} has no attempt for {day}; see `dq status {dataset.name}`"
         )
-    published = lake.curated.published_attempt(day)
+    published = lake.curated.published_attempt(day) if lake.curated.is_published(day) else 0
     in_curated = rows_in(lake.curated.files_of(day))
     counts = lake.quarantine.scan(day, day).group_by(attempt=ATTEMPT, status=STATUS).len("rows")
     passed = next((a.rows for a in attempts if a.number == published), None)
@@ -192,21 +202,14 @@ def quarantined_rows(lake: Lake, shape: Shape, texts: dict[str, str]) -> Iterato
 
 def selecting(lake: Lake, rows: pl.LazyFrame, key: pl.DataFrame) -> pl.DataFrame:
     """The quarantined records of which `select` makes this key."""
-    dataset, types = lake.dataset, lake.raw_types()
-    names = [name for name in rows.collect_schema() if name in types]
-    declared = {name: ColumnSpec(type_name(types[name])) for name in names}
-    options = ReadOptions(dataset.csv, declared | dataset.columns, dataset.timezone)
 
-    def search(raw: Source) -> pl.Series:
-        source = DateReader.of(lake, date.today()).select(raw).source
-        batches = (batch for shard in source.shards for batch in shard.read(key.columns))
-        return pl.concat(batch.rows.select(matching(key)).to_series() for batch in batches)
+    def has_key(typed: pl.DataFrame) -> pl.Series:
+        return typed.select(matching(key)).to_series()
 
     found = [rows.clear().collect()]
-    for some in rows.collect_batches() if names else ():
-        with suppress(DqError, pl.exceptions.PolarsError):  # As when their columns were others.
-            text = some.select(map(column, names))
-            found.append(some.filter(settled(ingest.open_data(text, options), search)))
+    for some in rows.collect_batches():
+        with suppress(*UNREADABLE):
+            found.append(some.filter(meeting(lake, some, key.columns, has_key)))
     return pl.concat(found)
 
 

@@ -6,10 +6,13 @@ from functools import partial
 
 from dq import notify, pipeline
 from dq.config import Dataset
+from dq.core.errors import DqError
 from dq.core.records import Attempt
 from dq.pipeline import Request, RunContext
 from dq.pipeline.targets.dataset import DatasetTarget
 from dq.pipeline.targets.rehearsal import Changes, Rehearsal
+
+Send = Callable[[], list[notify.Delivery]]
 
 
 class Runner:
@@ -20,9 +23,7 @@ class Runner:
     def decide(self, target: DatasetTarget, day: date) -> Attempt:
         return pipeline.decide(target, day)
 
-    def notify(
-        self, attempts: Sequence[Attempt], send: Callable[[], list[notify.Delivery]]
-    ) -> None:
+    def notify(self, attempts: Sequence[Attempt], send: Send) -> None:
         send()
 
 
@@ -43,6 +44,26 @@ def gate(
     finally:
         runner.notify(attempts, partial(notify.deliver, project, dataset, attempts))
     return attempts
+
+
+def launch(
+    dataset: Dataset,
+    days: list[date],
+    request: Request,
+    on_attempt: Callable[[Attempt], None],
+    on_deliveries: Callable[[Sequence[notify.Delivery]], None],
+) -> None:
+    """What `dq.flows.launch` does, with no Prefect."""
+
+    class Telling(Runner):
+        def notify(self, attempts: Sequence[Attempt], send: Send) -> None:
+            on_deliveries(send())
+
+    try:
+        gate(dataset, days, request, Telling(), on_attempt)
+    except DqError as error:
+        notify.report_failure(dataset.project.path, dataset.name, error)
+        raise
 
 
 def dry_run(

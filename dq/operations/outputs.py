@@ -31,7 +31,16 @@ def _role_of(project: Project, target: str) -> str | None:
     for read in (_real(project.locate(path)) for path in inputs):
         if target == read or _below(read, target):
             return f"over or into {project.relative(read)}"
-    areas = ("curated", "quarantine", "versions", "audit", "repairs", "staging")
+    areas = (
+        "curated",
+        "quarantine",
+        "versions",
+        "audit",
+        "repairs",
+        "staging",
+        "quality",
+        "landing",
+    )
     if any(_below(_real(storage.join(project.lake, area)), target) for area in areas):
         return "into the lake"
     return None

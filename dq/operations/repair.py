@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 from typing import Any
@@ -16,13 +16,17 @@ from dq.core.source import Source, settled
 from dq.ingest.options import ColumnSpec, CsvOptions, ReadOptions
 from dq.lake import Lake, repairs
 from dq.lake.ledger import last_done
-from dq.lake.quarantine import FILE, RECORD, ROW
+from dq.lake.quarantine import DATE, FILE, RECORD, ROW, STATUS
 from dq.lake.repairs import Correction, Repair
 from dq.operations import backlog, spreadsheet
-from dq.operations.backlog import CHECKSUM, CONTEXT, DATE, DISCARD, ID
+from dq.operations.backlog import CHECKSUM, CONTEXT, DISCARD, ID
+from dq.pipeline.rows.erased import Erased
+from dq.pipeline.rows.quarantined import under_present_names
+from dq.pipeline.undo.erasure import erased_corrections
 
 ID_FORM = re.compile(r"q(\d{4}-\d\d-\d\d)_[0-9a-f]{10}_\d+")
 MOST_EDITS = 1_000_000
+Outdated = Mapping[str, list[dict[str, str]]]  # By id.
 
 
 @dataclass
@@ -67,23 +71,81 @@ def compare(lake: Lake, edits: pl.DataFrame) -> Submission:
     submission = Submission()
     if not days:
         return submission
-    rows = backlog.open_rows(lake, min(days), max(days))
-    names = backlog.data_columns(rows)
-    found = rows.filter(pl.col(ID).is_in(edits[ID].implode())).collect()
+    wanted, span = pl.col(ID).is_in(edits[ID].implode()), (min(days), max(days))
+    repaired, still_open = (
+        rows(lake, *span).filter(wanted).collect()
+        for rows in (backlog.repaired_rows, backlog.open_rows)
+    )
+    found = pl.concat([repaired, still_open], how="diagonal")
+    names = backlog.data_columns(found.lazy())
     originals = {row[ID]: row for row in found.iter_rows(named=True)}
+    outdated = _as_exported_before(lake, span, repaired, names)
     gone = [row_id for row_id in edits[ID] if row_id not in originals]
     _require_known(lake, gone)
     submission.closed = len(gone)
     # An export may be older than a rename, so its names are read as quarantine's are.
     dated = edits.drop(CONTEXT, strict=False).with_columns(pl.col(ID).str.slice(1, 10).alias(DATE))
-    renamed = backlog.under_present_names(dated.lazy(), lake, [str(day) for day in days])
+    renamed = under_present_names(dated.lazy(), lake, [str(day) for day in days])
     for edit in renamed.drop(DATE).collect().iter_rows(named=True):
         if original := originals.get(edit.pop(ID)):
-            if correction := _correction(original, names, edit):
+            correction = _correction(original, names, edit)
+            if original[STATUS] in ("repaired", "discarded") and (
+                not correction or _is_no_news(correction, original, outdated)
+            ):
+                submission.closed += 1
+            elif correction:
                 submission.corrections[date.fromisoformat(original[DATE])].append(correction)
             else:
                 submission.unchanged += 1
+    _require_unerased(lake, submission)
     return submission
+
+
+def revoking(lake: Lake, ids: Sequence[str]) -> Submission:
+    """These records are read as raw has them again."""
+    days, submission = _dates_of(pl.Series(ids)), Submission()
+    rows = backlog.repaired_rows(lake, min(days), max(days)).filter(pl.col(ID).is_in(list(ids)))
+    found = rows.select(ID, DATE, FILE, CHECKSUM, ROW).collect()
+    if unknown := sorted(set(ids) - set(found[ID])):
+        listing = f"dq quarantine {lake.dataset.name} --status repaired --show"
+        raise ConfigError(f"{unknown[0]} has no repair in force; see `{listing}`")
+    for _, day, file, sha256, row in found.iter_rows():
+        undoing = Correction(file=file, sha256=sha256, row=row, values={}, revokes=True)
+        submission.corrections[date.fromisoformat(day)].append(undoing)
+    return submission
+
+
+def _as_exported_before(
+    lake: Lake, span: tuple[date, date], repaired: pl.DataFrame, names: list[str]
+) -> Outdated:
+    """The values that repaired records had while they were open."""
+    places, found = [DATE, FILE, ROW], defaultdict(list)
+    if repaired.height:
+        rows = lake.quarantine.scan(*span).join(repaired.lazy().select(*places, ID), places)
+        rows = under_present_names(
+            rows.filter(pl.col(STATUS) == "closed"), lake, list(set(repaired[DATE]))
+        )
+        for row in rows.collect().iter_rows(named=True):
+            found[row[ID]].append({n: row[n] for n in names if row.get(n) is not None})
+    return found
+
+
+def _is_no_news(correction: Correction, original: Mapping[str, Any], outdated: Outdated) -> bool:
+    """An old export that is handed in again must not undo a repair that was made since."""
+    if correction.discard:
+        return original[STATUS] == "discarded"
+    return correction.values in outdated.get(original[ID], ())
+
+
+def _require_unerased(lake: Lake, submission: Submission) -> None:
+    erased = Erased.in_force(lake)
+    for day, corrections in submission.corrections.items() if erased.erasures else ():
+        if (found := erased_corrections(lake, erased, corrections, day)).any():
+            each = corrections[found.arg_true()[0]]
+            raise ConfigError(
+                f"{each.file}, record {each.row}: its new values have been erased from "
+                f"{lake.dataset.name}; discard the row as it was, or take it out of the file"
+            )
 
 
 def store(lake: Lake, submission: Submission, by: str) -> None:

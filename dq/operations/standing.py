@@ -11,7 +11,7 @@ from dq.core.records import Attempt
 from dq.lake.ledger import Ledger
 from dq.pipeline import RunContext, overdue
 from dq.pipeline.raw.discovery import files_by_date
-from dq.pipeline.raw.due import awaiting
+from dq.pipeline.raw.due import awaiting, counting
 
 # Worst first. A broken dataset's rules, raw or ledger cannot be read.
 TROUBLE = ("broken", "error", "blocked", "missing")
@@ -41,7 +41,7 @@ def standings(datasets: Sequence[Dataset]) -> list[Standing]:
 def standing(dataset: Dataset) -> Standing:
     try:
         RunContext().ruleset(dataset)
-        return _standing(dataset, Ledger(dataset).by_date())
+        return _standing(dataset, counting(Ledger(dataset).by_date()))
     except DqError as error:
         return Standing(dataset.name, "broken", None, str(error), f"dq run {dataset.name}")
 

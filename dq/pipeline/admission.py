@@ -50,9 +50,11 @@ def admit(
         *verdict.notes, *_misspelt(dataset.columns, [*source.schema, *contract.selected_from])
     )
     shape = lake.shape(verdict.registry)
-    if problem := _lacking_key(dataset, shape, source) or _reordering(lake.shape(registry), shape):
+    if problem := _lacking_key(dataset, shape, source):
         return record.blocked_by("schema", problem), None
     lake.curated.require_same_key(shape)
+    if contract.key is not None and (problem := _reordering(lake.shape(registry), shape)):
+        return record.blocked_by("schema", problem), None
     key, order_by = list(shape.key), list(shape.order_by)
     registry = remembering(verdict.registry, source.notations)
     contract = contract.but(key=key, order_by=order_by, mode=dataset.mode, registry=registry)
@@ -85,7 +87,7 @@ def _reordering(before: Shape, after: Shape) -> str | None:
                 f'order_by column "{name}" would go from {type_label(old)} to {type_label(new)}'
             )
             fix = f"set {type_line(name, old)}, which quarantines what does not fit"
-            return f"{change}, which sorts differently; {fix}"
+            return f"{change}, which sorts differently; {fix}, or run `dq rebuild`"
     return None
 
 

@@ -63,6 +63,11 @@ def choose_deletion(attempt: Attempt, deletion: Deletion, limits: Limits) -> lis
     return _unless_waived([("max_deleted", message) for message in found], attempt)
 
 
+def choose_withdrawal(attempt: Attempt, gone: int, had: int, limits: Limits) -> list[Cause]:
+    fix = "its files have changed, so waive that limit if they are right"
+    return _unless_waived(list(_of_withdrawal(gone, had, limits, fix)), attempt)
+
+
 def _unless_waived(found: Sequence[tuple[str, str]], attempt: Attempt) -> list[Cause]:
     waived = {waiver.target for waiver in attempt.waivers}
     return [Cause(kind=kind, message=message) for kind, message in found if kind not in waived]
@@ -82,10 +87,9 @@ def choose_at_rest(record: Attempt) -> list[Cause]:
 
 def as_blocked(record: Attempt, causes: Sequence[Cause]) -> Attempt:
     """Every row that did not fail is held."""
-    rows = Rows(read=record.rows.read, quarantined=record.rows.quarantined)
-    return record.but(
-        outcome="blocked", causes=list(causes), rows=rows.but(held=rows.read - rows.quarantined)
-    )
+    read, erased, failed = record.rows.read, record.rows.erased, record.rows.quarantined
+    rows = Rows(read=read, erased=erased, quarantined=failed, held=read - erased - failed)
+    return record.but(outcome="blocked", causes=list(causes), rows=rows)
 
 
 def _of_rules(rules: Sequence[RuleRecord]) -> Iterator[tuple[str, str]]:
@@ -119,20 +123,24 @@ def _of_score(rules: Sequence[RuleRecord], limits: Limits) -> Iterator[tuple[str
 def _of_rows(facts: Facts, limits: Limits) -> Iterator[tuple[str, str]]:
     attempt = facts.attempt
     bad, rows = attempt.rows.quarantined - facts.discarded, attempt.rows.read - facts.discarded
-    if bad / rows > limits.max_quarantined:
+    if (rows := rows - attempt.rows.erased) and bad / rows > limits.max_quarantined:
         share = f"{bad:,} of {rows:,} rows ({bad / rows:.1%}) failed"
         yield "max_quarantined", f"{share}, over max_quarantined {limits.max_quarantined:g}"
-    gone, had = facts.withdrawn, facts.curated_rows
-    if attempt.trigger != "reprocess" and had and gone / had > limits.max_withdrawn:
-        share = f"it would withdraw {gone:,} of the date's {had:,} published rows"
+    if attempt.trigger != "reprocess":
         fix = "`dq reprocess` may withdraw them"
-        yield "max_withdrawn", f"{share}, over max_withdrawn {limits.max_withdrawn:g}; {fix}"
+        yield from _of_withdrawal(facts.withdrawn, facts.curated_rows, limits, fix)
     for name, column in attempt.column_scores.items():
         if column.missed and name in facts.critical_columns:
             yield (
                 "column_score",
                 f'column "{name}" scores {column.score:.4g}, under {column.target}',
             )
+
+
+def _of_withdrawal(gone: int, had: int, limits: Limits, fix: str) -> Iterator[tuple[str, str]]:
+    if had and gone / had > limits.max_withdrawn:
+        share = f"it would withdraw {gone:,} of the date's {had:,} published rows"
+        yield "max_withdrawn", f"{share}, over max_withdrawn {limits.max_withdrawn:g}; {fix}"
 
 
 def _described(rule: RuleRecord) -> str:

@@ -1,17 +1,21 @@
 """A dataset's dates through the gate, without Prefect and without alerts."""
 
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from datetime import date
 from functools import partial
 
 from dq.config import Dataset
-from dq.core.errors import DqError
+from dq.core.errors import DqError, StorageError
 from dq.core.records import Attempt
+from dq.lake import Lake
+from dq.lake.books import keep_books
 from dq.pipeline.attempt import Step, call, decide
 from dq.pipeline.context import Request, RunContext, executor_of
 from dq.pipeline.failure import undecided
 from dq.pipeline.raw.due import survey
 from dq.pipeline.targets.dataset import DatasetTarget
+from dq.pipeline.undo.resumption import resume
 
 
 def gate_dates(
@@ -27,6 +31,10 @@ def gate_dates(
     with executor_of(dataset, scheduler) as executor:
         target = DatasetTarget(dataset, RunContext(request, executor))
         yield from (each(target, day) for day in days)
+    try:
+        keep_books(target.lake)
+    except StorageError as error:  # The dates are decided. A run with nothing to gate fails on it.
+        logging.getLogger("dq").warning("the quality tables are behind the ledger: %s", error)
 
 
 def gate_date(
@@ -44,4 +52,7 @@ def run_dataset(
     dataset: Dataset, first: date | None = None, last: date | None = None
 ) -> list[Attempt]:
     """Gate every date that is due."""
-    return list(gate_dates(dataset, survey(dataset, first, last).due, Request()))
+    resume(lake := Lake(dataset))
+    if not (due := survey(dataset, first, last, ledger=lake.ledger).due):
+        keep_books(lake)
+    return list(gate_dates(dataset, due, Request()))

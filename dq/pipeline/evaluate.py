@@ -99,11 +99,17 @@ def scanned(
 
 def counted(dataset: Dataset, found: EvaluatedDate) -> EvaluatedDate:
     inputs, split, combine = found.inputs, found.split, found.splitter.staging.combine
-    read = split.read + Counter(dataset.project.locate(each.file) for each in inputs.discards)
+    erased = [each for each in inputs.reader.corrections if each.erased]
+    dropped = Counter(each.file for each in (*inputs.discards, *erased))
+    read = split.read + Counter({dataset.project.locate(name): n for name, n in dropped.items()})
     inputs.manifest.require_rows({file.url: read[file.url] for file in inputs.files})
     quarantined = rows_in(split.failed) + len(inputs.discards)
     rows = Rows(read=read.total(), superseded=split.superseded, quarantined=quarantined)
+    rows = rows.but(erased=len(erased))
     record = found.record.but(rows=rows, reasons=dict(split.reasons.most_common()))
+    if erased and not split.read.total():
+        record = record.but(rules=[], metrics={}, score=1.0)
+        record = record.noting("all of its records are erased, so no rule counts")
     if step := copies.sample_step(dataset, inputs.files):
         by_url = {file.url: seen for file, seen in zip(inputs.files, record.files, strict=True)}
         record = record.blocked_by(

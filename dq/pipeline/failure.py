@@ -30,9 +30,10 @@ def give_up(lake: Commits, claim: Attempt, error: BaseException) -> Attempt:
             lake.staging(claim).clear()
         ended = claim.but(state="abandoned") if overtaken else undecided(claim, error)
     with suppress(DqError):
-        ended = ended.but(
-            still_published=lake.destination.published_attempt(claim.partition) or None
-        )
+        number = lake.destination.published_attempt(claim.partition)
+        standing = lake.ledger.get(claim.partition, number) if number else None
+        retracted = standing and standing.outcome == "retracted"
+        ended = ended.but(still_published=None if retracted else number or None)
     if ended.number:
         with suppress(DqError):
             lake.ledger.save(ended)

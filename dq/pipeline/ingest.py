@@ -11,7 +11,7 @@ from dq.core.records import Attempt, FileRecord
 from dq.core.series import Point
 from dq.core.source import Source
 from dq.engine import ScanExecutor
-from dq.lake import Lake, repairs, waivers
+from dq.lake import Lake, erasures, repairs, waivers
 from dq.lake.contract import Contract
 from dq.lake.ledger import last_done
 from dq.lake.repairs import Correction
@@ -34,6 +34,7 @@ class Basis:
     contract: Contract
     history: Mapping[str, Sequence[float | Point]]
     decisions: tuple[int, int]  # How many waivers and repairs the date has.
+    erasures: int
 
     @classmethod
     def of(
@@ -45,7 +46,8 @@ class Basis:
     ) -> "Basis":
         journals = waivers.journal(lake.dataset), repairs.journal(lake.dataset)
         decisions = journals[0].count(day), journals[1].count(day)
-        return cls(lake.curated.published_attempt(day), contract, history, decisions)
+        erased = erasures.journal(lake.dataset).count(erasures.EVER)
+        return cls(lake.curated.published_attempt(day), contract, history, decisions, erased)
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,8 @@ def ingest(
 ) -> DateInputs:
     """`folder` is where the attempt may stage rows."""
     dataset, day, clock = lake.dataset, claim.partition, datetime.now(UTC)
-    record = criteria.noted_in(claim).but(still_published=basis.published or None)
+    standing = basis.published if lake.curated.is_published(day) else None
+    record = criteria.noted_in(claim).but(still_published=standing, erasures=basis.erasures)
     if not (files := files_of(dataset, day)):
         raise no_files(lake, record)
     manifest = require_ready(dataset, day, files, clock)
@@ -77,6 +80,8 @@ def ingest(
 
     earlier = lake.ledger.attempts(day)
     record = with_references(dataset, record, criteria, earlier)
+    if (before := last_done(earlier, "published", "retracted")) and before.trigger == "retract":
+        record = record.noting(f"{before.by} had retracted this date: {before.reason}")
     corrections: list[Correction] = []
     if any(basis.decisions):  # They name their files by checksum.
         record = with_waivers(dataset, record, sums.result(), earlier)
@@ -89,10 +94,11 @@ def ingest(
     source: Source | None = None
     try:
         with checksums.blaming_changes(dataset, day, files):
+            reader = reader.without_erased(files) if basis.erasures else reader
             source = reader.open(files)
     except DataFault as fault:
         record = record.blocked_by("bad_file", str(fault))
-    discards = [correction for correction in corrections if correction.discard]
+    discards = [correction for correction in reader.corrections if correction.discard]
     staging = Staging(folder, executor=executor)
     return DateInputs(
         record, criteria, basis, files, sums, manifest, reader, source, discards, staging, executor
@@ -106,7 +112,7 @@ def no_files(lake: Lake, claim: Attempt) -> Exception:
         due := dataset.end_of(day) + dataset.deadline
     ) < datetime.now(UTC):
         return Missing(f"{message}; it was due at {due:%Y-%m-%d %H:%M} UTC")
-    asked_for = claim.trigger != "run" or lake.curated.published_attempt(day)
+    asked_for = claim.trigger != "run" or lake.curated.is_published(day)
     return Missing(message) if asked_for else NotReady(f"{message} yet")
 
 

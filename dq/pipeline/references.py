@@ -57,16 +57,14 @@ class References:
         """Each dataset that it refers to must have published this date, or its own last one."""
         for name in dataset.upstream.values():
             lake = self._lake(dataset.project, name)
-            if lake.curated.published_attempt(day):
+            if lake.curated.is_published(day):
                 continue
             known, since = lake.ledger.dates(), lake.dataset.ready.since
             timetable = lake.dataset.timetable(known or [day])
             expected = timetable.last_expected(day)
             period = timetable.period_of(expected)
             serving = (each for each in known if timetable.period_of(each) == period)
-            if not (
-                since and expected < since or any(map(lake.curated.published_attempt, serving))
-            ):
+            if not (since and expected < since or any(map(lake.curated.is_published, serving))):
                 raise NotReady(f"it waits for {name} to publish {expected}; see `dq status {name}`")
 
     def has_changed(self, dataset: Dataset, alias: str, attempt: Attempt) -> bool:

@@ -11,7 +11,9 @@ from dq.storage.local import LocalStore
 from dq.storage.objects import ObjectStore
 
 WRITES = [
-    *itertools.product([LocalStore, ObjectStore], ["write", "create", "copy", "delete_folder"]),
+    *itertools.product(
+        [LocalStore, ObjectStore], ["write", "create", "copy", "delete", "delete_folder"]
+    ),
     (Staging, "write"),
     (Delta, "commit"),
     (Draft, "commit"),

@@ -6,20 +6,27 @@ import shutil
 import tempfile
 from collections import Counter
 from contextlib import suppress
+from dataclasses import replace
 from datetime import date, timedelta
 
 import polars as pl
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 from support.faults import Killed, at_write, raising
-from support.model import GONE, JUNK, LIMIT, File, Model
+from support.model import BLANKED, GONE, JUNK, LIMIT, File, Model
 from support.project import Project, stored_snapshots
 
 from dq import pipeline
 from dq.core.errors import StorageError
-from dq.lake import Lake
+from dq.lake import Lake, erasures
+from dq.lake.books import keep_books
 from dq.lake.maintenance import maintain
 from dq.operations import backlog, repair, waive
+from dq.operations.erase import erase
+from dq.operations.rebuild import rebuild
+from dq.operations.retract import retract
+from dq.operations.verify import verify
+from dq.pipeline.undo.resumption import resume
 
 DAYS = st.sampled_from([date(2026, 6, day) for day in (1, 2, 3, 4, 5)])
 KEYS = st.sampled_from([1, 2, 3, 4, 1, 2, 3, 4, 1, 2, 3, 4, None, JUNK])
@@ -80,8 +87,9 @@ class Convergence(RuleBasedStateMachine):
             **self.settings_of_dataset,
         )
         self.declare_columns()
+        self.discarded_rows = {}
         self.judged = {}  # The files that each date's last finished attempt saw.
-        self.unfinished, self.waivers_changed = set(), set()
+        self.unfinished, self.waivers_changed, self.retracted = set(), set(), set()
         for day, rows in enumerate(first, 1):
             self.deliver(date(2026, 6, day), [rows], at_once=True)
 
@@ -138,7 +146,7 @@ class Convergence(RuleBasedStateMachine):
         withdrawn, leaving = self.model.withdrawn(day, verdict), self.model.leaving(day, verdict)
         self.model.decide(day, verdict)
         published = [row for dated, row in self.model.curated() if dated == day]
-        assert rows.accounted_for
+        assert rows.accounted_for and rows.erased == verdict.erased
         assert (rows.read, rows.held) == (verdict.read, len(verdict.held))
         assert rows.quarantined == len(verdict.failed) + verdict.discarded
         assert rows.published == (len(published) if verdict.outcome == "published" else 0)
@@ -173,6 +181,7 @@ class Convergence(RuleBasedStateMachine):
     def note_judged(self, day):
         self.judged[day] = dict(self.model.raw[day])
         self.waivers_changed.discard(day)
+        self.retracted.discard(day)
 
     @rule(day=DAYS, files=st.lists(ROWS, min_size=1, max_size=3), at_once=st.integers(0, 3))
     def deliver(self, day, files, at_once):
@@ -273,6 +282,8 @@ class Convergence(RuleBasedStateMachine):
     def is_due(self, day):
         now, seen = self.model.raw[day], self.judged.get(day, {})
         nothing_new = all(file in seen.values() for file in now.values())
+        if day in self.retracted:
+            return len(now) > len(seen) or not nothing_new
         expired = nothing_new and len(now) < len(seen) and self.model.has_lost_files(day)
         if expired and (day not in self.model.blocked or self.model.blocked[day].lost):
             return False
@@ -296,7 +307,7 @@ class Convergence(RuleBasedStateMachine):
     def repair_or_discard(self, which, at, row):
         day, lake = self.pick(which), Lake(self.dataset)
         files = self.model.raw[day]
-        if day in self.unfinished or self.judged.get(day) != files:
+        if day in self.unfinished | self.retracted or self.judged.get(day) != files:
             return
         rows = backlog.open_rows(lake, day, day).collect()
         current = [f"{file.name} {file.sha256}" for file in lake.ledger.attempts(day)[-1].files]
@@ -307,6 +318,8 @@ class Convergence(RuleBasedStateMachine):
         file = files[os.path.basename(chosen["_dq_source_file"])]
         if day not in self.model.published and any(note % 1 for _, note in file.notes):
             return  # A corrected row cannot widen a column.
+        if row and self.model.is_erased(row):
+            return
         cells = [None if cell is None else str(cell) for cell in self.cells(row)] if row else []
         edit = dict(zip(self.columns, cells, strict=False))
         edit |= {backlog.ID: chosen[backlog.ID], backlog.DISCARD: None if row else "a test row"}
@@ -318,6 +331,7 @@ class Convergence(RuleBasedStateMachine):
             if row is None:
                 before = repairs.get(position) or file.rows[position - 1]
                 self.model.discarded[day, file][position] = before[0]
+                self.discarded_rows[day, file, position] = before
             repairs[position] = row
             self.agree(self.gate(day, "repair"))
             self.steps["repairs"] += 1
@@ -337,6 +351,75 @@ class Convergence(RuleBasedStateMachine):
         self.unfinished.add(day)
         self.dataset = self.project.dataset  # A new process has no handles.
         return None
+
+    def undo(self, command, write):
+        """Whether it was cut short. Then comes what every run does first."""
+        with suppress(Killed), at_write(write, raising(Killed())) as happened:
+            command()
+        self.steps["faults"] += len(happened)
+        resume(lake := Lake(self.dataset))
+        keep_books(lake)
+        return bool(happened)
+
+    @rule(which=PICK, write=st.integers(0, 60))
+    def retract(self, which, write):
+        day = self.pick(which)
+        before = len(self.project.attempts(day))
+        self.undo(lambda: retract(self.dataset, day, "tester", "a test"), write)
+        if len(self.project.attempts(day)) > before:
+            self.model.retract(day)
+            self.note_judged(day)
+            self.retracted.add(day)
+            self.unfinished.discard(day)
+            self.steps["retractions"] += 1
+
+    @rule(by_key=st.booleans(), value=st.integers(1, 4), write=st.integers(0, 80))
+    def erase(self, by_key, value, write):
+        index, value = (0, value) if by_key else (2, value + 2)
+        cells = (
+            zip(self.key_types, self.spell_key(value), strict=True) if by_key else [("v", value)]
+        )
+        matches = [(name, str(cell)) for name, cell in cells]
+        if len(self.model.erased) > 1 or self.unfinished:
+            return
+        before = len(erasures.in_force(self.dataset))
+        self.undo(lambda: erase(self.dataset, matches, "tester", "a test"), write)
+        if len(erasures.in_force(self.dataset)) == before:
+            return
+        self.model.erase(index, value)
+        self.steps["erasures"] += 1
+        for (day, file), repairs in self.model.repairs.items():
+            for at in repairs:
+                if self.model.is_erased(repairs[at] or self.discarded_rows[day, file, at]):
+                    repairs[at] = BLANKED
+                    self.model.discarded[day, file].pop(at, None)
+
+    @rule(write=st.integers(0, 200))
+    def rebuild(self, write):
+        """With or without order_by. The model gates every published date into an empty lake."""
+        model, days = self.model, sorted(self.model.published)
+        if self.unfinished or not days or any(map(model.has_lost_files, days)):
+            return
+        ordered = model.keyed and not model.ordered
+        built = replace(model, ordered=ordered, published={}, blocked={})
+        for day in days:
+            verdict, had = built.judge(day, may_withdraw=True), model.published[day].read
+            if verdict.outcome == "published" and had - verdict.read <= LIMIT * had:
+                built.decide(day, verdict)
+        self.project.configure(order_by=list(self.order) if ordered else None)
+        self.dataset, before = self.project.dataset, self.markers(days[0])
+        cut_short = self.undo(lambda: rebuild(self.dataset, "tester"), write)
+        if self.markers(days[0]) == before:
+            assert list(built.published) != days or cut_short
+            self.project.configure(order_by=list(self.order) if model.ordered else None)
+            self.dataset = self.project.dataset
+            return
+        assert list(built.published) == days
+        blocked = {day: verdict for day, verdict in model.blocked.items() if day not in days}
+        self.model = replace(built, blocked=blocked)
+        for day in days:
+            self.note_judged(day)
+        self.steps["rebuilds"] += 1
 
     def markers(self, day):
         lake = Lake(self.dataset)
@@ -378,3 +461,10 @@ class Convergence(RuleBasedStateMachine):
                 if row["dt"] == str(day)
             ]
             require_equal(found, self.model.open_rows(day))
+
+    @invariant()
+    def verify_finds_nothing(self):
+        """A run that was killed leaves the quality tables to the next."""
+        if self.unfinished:
+            keep_books(Lake(self.dataset))
+        assert verify(self.dataset) == []

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 JUNK = "x"
 GONE = 9  # The value that makes a record a delete, if the model has deletes.
 LIMIT = 0.5
+BLANKED = "blanked"  # A repair whose values were erased.
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,8 @@ class Verdict:
     held: list
     discarded: int
     lost: bool  # Whether it was blocked for having lost files.
+    erased: int = 0
+    records: dict = field(default_factory=dict)  # By file name and position.
 
 
 @dataclass
@@ -48,6 +51,7 @@ class Model:
     waived: dict = field(default_factory=lambda: defaultdict(list))  # Deliveries, by date.
     published: dict = field(default_factory=dict)
     blocked: dict = field(default_factory=dict)
+    erased: set = field(default_factory=set)  # Of (a row's index, a value).
 
     @property
     def rules(self):
@@ -62,10 +66,31 @@ class Model:
     def records(self, day):
         """By file and position. None is a discarded record."""
         return {
-            (name, at): row and (*row, file.notes)
+            (name, at): row if row in (None, BLANKED) else (*row, file.notes)
             for name, file in self.raw[day].items()
             for at, row in (dict(enumerate(file.rows, 1)) | self.repairs[day, file]).items()
         }
+
+    def is_erased(self, row):
+        return row == BLANKED or any(row[index] == value for index, value in self.erased)
+
+    def erase(self, index, value):
+        """What is stored loses the records. Nothing takes their place within their dates."""
+        self.erased.add((index, value))
+        for verdicts in (self.published, self.blocked):
+            for day, verdict in verdicts.items():
+                gone = {at for at, row in verdict.records.items() if self.is_erased(row)}
+                verdicts[day] = replace(
+                    verdict,
+                    winners=[row for row in verdict.winners if not self.is_erased(row)],
+                    kept={key for key in verdict.kept if (0, key) not in self.erased},
+                    failed=[at for at in verdict.failed if at not in gone],
+                    held=[at for at in verdict.held if at not in gone],
+                )
+
+    def retract(self, day):
+        self.published.pop(day, None)
+        self.blocked.pop(day, None)
 
     def has_lost_files(self, day):
         before, now = self.published[day].files if day in self.published else {}, self.raw[day]
@@ -91,7 +116,8 @@ class Model:
 
     def judge(self, day, may_withdraw, drop_missing=False):
         records = self.records(day)
-        rows = {at: row for at, row in records.items() if row is not None}
+        erased = [at for at, row in records.items() if row and self.is_erased(row)]
+        rows = {at: row for at, row in records.items() if row is not None and at not in erased}
         deletes = {
             at: (r[0], self.rank(r), GONE, ()) for at, r in rows.items() if self.is_delete(r)
         }
@@ -101,9 +127,19 @@ class Model:
         kept = {rows[at][0] for at in failed}
         kept |= {k for file in self.raw[day].values() for k in self.discarded[day, file].values()}
         lost = not drop_missing and self.has_lost_files(day)
-        files, discarded = dict(self.raw[day]), len(records) - len(rows)
+        files, discarded = dict(self.raw[day]), len(records) - len(rows) - len(erased)
         verdict = Verdict(
-            "published", files, len(records), winners, kept, failed, [], discarded, lost
+            "published",
+            files,
+            len(records),
+            winners,
+            kept,
+            failed,
+            [],
+            discarded,
+            lost,
+            len(erased),
+            rows,
         )
 
         had = [row for dated, row in self.curated() if dated == day]
@@ -113,7 +149,7 @@ class Model:
         leaving -= set() if self.snapshot else self.withdrawn(day, verdict)
         unknown = self.snapshot and self.typed_key and any(rows[at][0] == JUNK for at in failed)
         if (
-            not rows
+            not (rows or erased)
             or (len(deletes) < len(rows) and len(rows) - len(deletes) <= self.least_rows)
             or (len(failed) > LIMIT * len(rows) and not waived)
             or (not may_withdraw and gone > LIMIT * len(had))

@@ -86,12 +86,16 @@ class Draft:
         schema: Schema | None = None,
         notes: Mapping[str, str] | None = None,
         changes_rows: bool = True,
+        anew: bool = False,
     ) -> int:
-        """A child of main that holds `base`, which is main's contents or nothing, so changed."""
+        """A child of main that holds `base`, which is main's contents or nothing, so changed.
+
+        `anew` keeps none of the manifests.
+        """
         number, schema = self._metadata.new_snapshot_id(), schema or self._metadata.schema()
         parent = self._main.snapshot_id if self._main else None
         self._sequence += self._metadata.format_version > 1
-        manifests = self._manifests(number, schema, base, add, set(remove))
+        manifests = self._manifests(number, schema, base, add, set(remove), anew)
         url = self._new_file(f"snap-{number}-0-{uuid.uuid4()}.avro")
         output, version = self._table.io.new_output(url), self._metadata.format_version
         with write_manifest_list(version, output, number, parent, self._sequence, "deflate") as out:
@@ -127,11 +131,17 @@ class Draft:
         flush(table.metadata_location)
 
     def _manifests(
-        self, number: int, schema: Schema, base: Contents, add: Sequence[DataFile], gone: set[str]
+        self,
+        number: int,
+        schema: Schema,
+        base: Contents,
+        add: Sequence[DataFile],
+        gone: set[str],
+        anew: bool,
     ) -> list[ManifestFile]:
         data = {m: entries for m, entries in base.items() if m.content == ManifestContent.DATA}
         small = [manifest for manifest, entries in data.items() if len(entries) < SMALL_MANIFEST]
-        redone = set(small if len(small) >= MOST_SMALL_MANIFESTS else ())
+        redone = set(data if anew else small if len(small) >= MOST_SMALL_MANIFESTS else ())
         if gone:
             redone |= {m for m in data if any(e.data_file.file_path in gone for e in data[m])}
         by_spec = defaultdict(list)

@@ -8,6 +8,7 @@ from datetime import datetime
 
 from pyiceberg.table import Table, update
 from pyiceberg.table.metadata import TableMetadata
+from pyiceberg.table.refs import MAIN_BRANCH
 
 from dq.lake.iceberg.manifests import Contents, contents_of
 
@@ -48,7 +49,8 @@ def surplus(metadata: TableMetadata) -> set[int]:
 def removal(metadata: TableMetadata, snapshots: Collection[int]) -> list[update.TableUpdate]:
     if not snapshots:
         return []
-    refs = [name for name, ref in metadata.refs.items() if ref.snapshot_id in snapshots]
+    others = metadata.refs.keys() - {MAIN_BRANCH}
+    refs = [name for name in others if metadata.refs[name].snapshot_id in snapshots]
     return [*unnaming(refs), update.RemoveSnapshotsUpdate(snapshot_ids=list(snapshots))]
 
 

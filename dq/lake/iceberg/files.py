@@ -26,7 +26,7 @@ ORIGIN = re.compile(r"-of-([0-9a-f]{64})\.parquet$")
 
 def linked(file: DataFile, folder: str, schema: Schema) -> manifest.DataFile:
     """The file as it is, for readers to match by the table's name mapping."""
-    url = storage.join(folder, f"part-{uuid.uuid4().hex}.parquet")
+    url = storage.join(folder, file.fresh_name())
     storage.at(url).copy(file.url, url)
     return described(file, url, file.size, schema)
 

@@ -65,6 +65,9 @@ class Iceberg:
             )
         self._table, self._contents, self._loaded = table, self._contents if table else {}, True
 
+    def stamp(self) -> str:
+        return table.metadata_location if (table := self._home.find()) else ""
+
     def types(self) -> Types:
         table = self._snapshot()
         return columns.unpacked(table.properties[TYPES]) if table else {}
@@ -134,8 +137,11 @@ class Iceberg:
     def vacuum(self, older_than: timedelta) -> int:
         if not (table := self._snapshot()):
             return 0
-        store, cutoff = storage.at(self.url), datetime.now(UTC) - older_than
-        expired = expiry.snapshots_before(table.metadata, cutoff)
+        cutoff = datetime.now(UTC) - older_than
+        return self._delete_unused(table, expiry.snapshots_before(table.metadata, cutoff), cutoff)
+
+    def _delete_unused(self, table: Table, expired: set[int], cutoff: datetime) -> int:
+        store = storage.at(self.url)
         with explained(self.url):
             needed = expiry.files_needed(table, expired)
         found = [f for f in store.walk(self.url) if expiry.name_of(f.url) not in needed]
@@ -149,7 +155,15 @@ class Iceberg:
             store.delete(url)
         return len(unused)
 
-    def _commit(self, change: Change, expired: set[int] | None) -> int:
+    def purge(self) -> None:
+        """Every branch and tag but main goes. Manifests keep the bounds of dropped files."""
+        if not (table := self._snapshot()):
+            return
+        self._commit(Change(), {each.snapshot_id for each in table.snapshots()}, anew=True)
+        if table := self._snapshot():
+            self._delete_unused(table, set(), datetime.max.replace(tzinfo=UTC))
+
+    def _commit(self, change: Change, expired: set[int] | None, anew: bool = False) -> int:
         table = self._writable()
         version, types = self.marker(VERSION) + 1, change.types or self.types()
         with explained(self.url):
@@ -159,7 +173,7 @@ class Iceberg:
             removed = [file.url for file in change.remove]
             notes = {VERSION: str(version)}
             snapshot = draft.snapshot(
-                self._contents, added, removed, schema, notes, change.changes_rows
+                self._contents, added, removed, schema, notes, change.changes_rows, anew
             )
             for branch in filter(None, [change.branch, MAIN_BRANCH]):
                 draft.point(branch, snapshot)

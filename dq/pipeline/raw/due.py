@@ -22,6 +22,7 @@ class Survey:
     due: list[date] = field(default_factory=list)
     still_blocked: list[Attempt] = field(default_factory=list)  # Missing ones too.
     known: int = 0  # Dates that have files or attempts.
+    resumed: list[str] = field(default_factory=list)  # What a crash had cut short.
 
 
 def survey(
@@ -29,21 +30,23 @@ def survey(
     first: date | None = None,
     last: date | None = None,
     expected: date | None = None,
+    ledger: Ledger | None = None,
 ) -> Survey:
     """`expected` is a date that a schedule waits for, whether or not it has files."""
-    raw, ledger = files_by_date(dataset), Ledger(dataset).by_date()
-    known, now = {*raw, *ledger}, datetime.now(UTC)
+    raw, dated = files_by_date(dataset), counting((ledger or Ledger(dataset)).last_seen())
+    known, now = {*raw, *dated}, datetime.now(UTC)
     begin = first or min(known, default=None)
     asked = {*known, *past_deadline(dataset, begin, now, last), *filter(None, [expected])}
     decided = waivers.journal(dataset).dates() | repairs.journal(dataset).dates()
     newest, references = min(max(raw, default=date.max), now.date()), References()
     found = Survey(known=len(known))
-    for day in filter(awaiting(dataset, raw, ledger), sorted(asked)):
+    for day in filter(awaiting(dataset, raw, dated), sorted(asked)):
         if not (first or day) <= day <= (last or day):
             continue
-        attempts, files = ledger.get(day, []), raw.get(day, [])
+        attempts, files = dated.get(day, []), raw.get(day, [])
         if is_due(dataset, files, attempts) or (
             files
+            and attempts[-1].outcome != "retracted"
             and (
                 (day in decided and has_new_decisions(dataset, attempts[-1]))
                 or has_new_references(dataset, attempts[-1], newest - day < RECENT, references)
@@ -56,8 +59,17 @@ def survey(
     return found
 
 
+def counting(ledger: Mapping[date, list[Attempt]]) -> dict[date, list[Attempt]]:
+    """A retraction or a rebuild that came to nothing leaves its dates as they were."""
+    kept = {
+        day: [a for a in attempts if not (a.undoes and a.state == "abandoned")]
+        for day, attempts in ledger.items()
+    }
+    return {day: attempts for day, attempts in kept.items() if attempts}
+
+
 def has_come(attempts: list[Attempt]) -> bool:
-    return any(attempt.files for attempt in attempts)
+    return any(attempt.files or attempt.outcome == "retracted" for attempt in attempts)
 
 
 def awaiting(
@@ -80,6 +92,8 @@ def is_due(dataset: Dataset, files: list[FileInfo], attempts: list[Attempt]) -> 
     found = difference(dataset, files, attempts[-1].files)
     if not files or found.is_none:  # Raw files that have all expired are no news.
         return False
+    if attempts[-1].outcome == "retracted":
+        return bool(found.new)
     # Nor are some. But a file that is taken from a date which it blocked is.
     if attempts[-1].causes and all(cause.kind != "missing_files" for cause in attempts[-1].causes):
         return True
@@ -118,7 +132,7 @@ def past_deadline(
 
 def overdue(dataset: Dataset, now: datetime) -> list[Attempt]:
     """Unsaved records of the dates that are missing or stuck, for a watchdog to report."""
-    raw, ledger = files_by_date(dataset), Ledger(dataset).by_date()
+    raw, ledger = files_by_date(dataset), counting(Ledger(dataset).by_date())
 
     def reported(day: date, outcome: Outcome, message: str) -> Attempt:
         attempts = ledger.get(day, [])
@@ -140,7 +154,7 @@ def overdue(dataset: Dataset, now: datetime) -> list[Attempt]:
     late = past_deadline(dataset, min({*raw, *ledger}, default=None), now)
     for day in filter(awaiting(dataset, raw, ledger), late):
         attempts = ledger.get(day, [])
-        if day not in raw and not last_done(attempts, "published", "blocked"):
+        if day not in raw and not last_done(attempts, "published", "blocked", "retracted"):
             found.append(reported(day, "missing", f"no file matches {dataset.raw} for {day}"))
         elif attempts and attempts[-1].outcome == "not_ready":
             waiting = attempts[-1].causes[0].message

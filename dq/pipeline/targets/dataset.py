@@ -10,7 +10,7 @@ from dq import storage
 from dq.config import Dataset
 from dq.core.errors import Conflict, DataFault, NotReady, Stale
 from dq.core.records import Attempt, Cause
-from dq.lake import Lake
+from dq.lake import Lake, repairs
 from dq.lake.contract import Contract
 from dq.lake.history import History
 from dq.lake.planner import Merge, Update
@@ -40,9 +40,9 @@ class Publication:
 
 
 class DatasetTarget:
-    def __init__(self, dataset: Dataset, context: RunContext) -> None:
+    def __init__(self, dataset: Dataset, context: RunContext, lake: Lake | None = None) -> None:
         self.dataset, self.name, self.context = dataset, dataset.name, context
-        self.lake = Lake(dataset)
+        self.lake = lake or Lake(dataset)
         self.history = History(dataset, self.lake.ledger.published)
 
     @contextmanager
@@ -70,7 +70,7 @@ class DatasetTarget:
         facts = replace(
             facts,
             curated_rows=update.rows_before,
-            withdrawn=update.withdrawn,
+            withdrawn=update.withdrawn - self._repaired_since(record),
             critical_columns=frozenset(n for n in record.column_scores if n.casefold() in critical),
         )
         if causes := choice.choose(facts, self.dataset.gate):
@@ -104,9 +104,7 @@ class DatasetTarget:
             now = plan if plan.version == lake.curated.version else self._planned_again(found, plan)
             lake.versions.add(now.merge.displaced, shape)
             record = lake.prepare(now.record.but(curated_version=(now.version or 0) + 1), failed)
-            lake.curated.publish(
-                record.partition, record.number, now.merge, shape, now.admission.contract
-            )
+            lake.curated.publish([record], now.merge, shape, now.admission.contract)
             return record
 
         return lake.decide(found.record, commit)
@@ -135,6 +133,18 @@ class DatasetTarget:
             executor, files = self._downloaded
             if files and storage.is_remote(files[0].url):
                 executor.everywhere(partial(storage.release_copies, files))
+
+    def _repaired_since(self, record: Attempt) -> int:
+        """How many published rows a person may have withdrawn, by changing or revoking repairs."""
+        day, number = record.partition, record.still_published
+        if not (record.repairs and number and (before := self.lake.ledger.get(day, number))):
+            return 0
+        entries = repairs.journal(self.dataset).entries(day)
+        earlier, since = (
+            {(c.sha256, c.row) for entry in some for c in entry.corrections}
+            for some in (entries[: before.repairs], entries[before.repairs :])
+        )
+        return len(earlier & since)
 
     def _failed(self, found: EvaluatedDate) -> list[DataFile]:
         discards = found.inputs.discards if found.source else ()
@@ -168,6 +178,7 @@ class DatasetTarget:
             rows=record.rows.but(
                 published=merge.published, deleted=merge.deletes, superseded=split.superseded + lost
             ),
+            stored=rows_in([*split.passed, *(() if admission.shape.snapshot else split.deletes)]),
             added=merge.added,
             replaced=merge.replaced if changed else 0,
             deleted=merge.deleted,

@@ -1,0 +1,56 @@
+import argparse
+from collections.abc import Iterator
+
+from dq import config
+from dq.cli.options import add_undoing, who
+from dq.cli.output import plain, print_json
+from dq.core.errors import BadRequest
+from dq.operations.erase import Removed, erase
+from dq.pipeline.undo.erasure import FELL_BACK
+
+PLACES = ("curated", "versions", "quarantine", "repairs")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = 'example:\n  dq erase orders --match customer_id=1042 --reason "request 311"'
+    parser.add_argument("dataset")
+    parser.add_argument(
+        "--match",
+        action="append",
+        required=True,
+        metavar="COLUMN=VALUE",
+        help="repeat it for more values of a column, or for another column that must match too",
+    )
+    add_undoing(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    if not all("=" in each for each in args.match):
+        raise BadRequest("--match takes a column and its value, as in customer_id=1042")
+    values = [(name.strip(), text) for name, _, text in (m.partition("=") for m in args.match)]
+    dataset = config.load(args.config).dataset(args.dataset)
+    removed = erase(dataset, values, who(args), args.reason, args.dry_run)
+    if args.json:
+        counts = {place: removed.found[place] for place in PLACES}
+        more = {"fell_back": removed.found[FELL_BACK], "raw": removed.raw, "dry_run": args.dry_run}
+        print_json({"dataset": dataset.name, "erased": counts, **more})
+    else:
+        print(plain("\n".join(lines(dataset.name, removed, args.dry_run))))
+    return 0
+
+
+def lines(name: str, removed: Removed, dry_run: bool) -> Iterator[str]:
+    counts = ", ".join(f"{removed.found[place]:,} in {place}" for place in PLACES)
+    yield f"{name}: {'would erase' if dry_run else 'erased'} {counts}"
+    if not removed.found and not removed.raw:
+        yield "No record matches. A value must be whole, and in the same letter case."
+    if count := removed.found[FELL_BACK]:
+        yield f"{count:,} key(s) fall back to an older row that does not match; erase by key too?"
+    tense = "would be" if dry_run else "is"
+    yield f"Time travel to before the erasure {tense} gone. Later runs keep such records out."
+    if removed.raw:
+        yield "dq never changes raw. These files still hold such records:"
+    for file, records in removed.raw.items():
+        yield f"  {file}  " + (
+            "(it could not be searched)" if records is None else f"({records:,})"
+        )

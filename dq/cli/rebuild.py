@@ -1,0 +1,48 @@
+import argparse
+import sys
+
+from dq import config
+from dq.cli import gating
+from dq.cli.options import add_undoing, who
+from dq.cli.output import print_json
+from dq.core.records import Attempt
+from dq.lake.ledger import Ledger
+from dq.operations.rebuild import rebuild
+from dq.operations.status import summary
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = 'example:\n  dq rebuild orders --reason "the key is order_id and line"'
+    parser.add_argument("dataset")
+    add_undoing(parser, needs_reason=False)
+
+
+def run(args: argparse.Namespace) -> int:
+    dataset = config.load(args.config).dataset(args.dataset)
+    name, before = dataset.name, Ledger(dataset).published()
+    with gating.progress(name, len(before)) as advance:
+        found = rebuild(dataset, who(args), args.reason, args.dry_run, lambda _: advance())
+    if found.refused:
+        printer = gating.AttemptPrinter(args.json)
+        for attempt in found.refused:
+            printer.tell(attempt)
+        cure = "mend, waive or retract these dates, and run it again"
+        print(f"{name}: not rebuilt, and nothing has changed; {cure}", file=sys.stderr)
+        return max(1, *(gating.EXIT[str(attempt.outcome)] for attempt in found.refused))
+    if args.json:
+        for attempt in found.attempts:
+            print_json(summary(attempt) | ({"dry_run": True} if args.dry_run else {}))
+        return 0
+    for attempt in found.attempts:
+        if (was := before.get(attempt.partition)) and differs(was, attempt):
+            now, then = (gating.counts(each.rows.model_dump()) for each in (attempt, was))
+            print(f"{name} {attempt.partition}  {now}; it was {then}")
+    done = "would be rebuilt" if args.dry_run else "rebuilt"
+    rows = f"curated goes from {found.rows_before:,} to {found.rows_after:,} rows"
+    print(f"{name}: {done} from {len(found.attempts):,} date(s); {rows}")
+    return 0
+
+
+def differs(before: Attempt, after: Attempt) -> bool:
+    """In more than which of its rows win their keys."""
+    return any(getattr(before.rows, n) != getattr(after.rows, n) for n in ("read", "quarantined"))

@@ -1,0 +1,36 @@
+import argparse
+import sys
+
+from dq import config
+from dq.cli.options import add_config, add_json, day
+from dq.cli.output import plain, print_json
+from dq.config.fields import duration
+from dq.operations.status import summary
+from dq.operations.wait import wait
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "example:\n  dq wait orders 2026-06-26 --timeout 2h && dbt build"
+    parser.add_argument("dataset")
+    parser.add_argument("date", type=day)
+    parser.add_argument(
+        "--timeout", type=duration, default="1h", metavar="DURATION", help="default: 1h"
+    )
+    add_json(parser)
+    add_config(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    dataset = config.load(args.config).dataset(args.dataset)
+    attempt, about = wait(dataset, args.date, args.timeout), f"{dataset.name} {args.date}"
+    if args.json:
+        nothing = {"dataset": dataset.name, "partition": args.date, "outcome": None}
+        print_json(summary(attempt) if attempt else nothing)
+    elif attempt and attempt.outcome == "published":
+        print(f"{about}  published")
+    elif attempt:
+        why = [cause.message for cause in attempt.causes] or attempt.notes
+        print(plain("\n  ".join([f"{about}  {attempt.outcome}", *why])), file=sys.stderr)
+    else:
+        print(f"{about}  not published in time; see `dq status {dataset.name}`", file=sys.stderr)
+    return 0 if attempt and attempt.outcome == "published" else 1

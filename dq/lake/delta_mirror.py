@@ -1,0 +1,134 @@
+"""A local copy of the end of a Delta log, on which deltalake reads and drafts commits.
+
+deltalake replays the log for every question, which in a bucket costs dozens of requests. Here each
+file is fetched once, and a commit lands by the store's own compare-and-swap.
+"""
+
+import json
+import re
+import shutil
+import tempfile
+import weakref
+from contextlib import suppress
+from pathlib import Path
+
+from dq import storage
+from dq.core.errors import NotFound
+from dq.core.executor import in_threads
+from dq.storage import FileInfo
+from dq.storage.local import explained
+
+LOG_FILE = re.compile(r"(\d{20})\.(json|checkpoint[.\w-]*)")
+LAST_CHECKPOINT = "_last_checkpoint"
+
+
+class Mirror:
+    def __init__(self, url: str) -> None:
+        self._log, self._store = storage.join(url, "_delta_log"), storage.at(url)
+        self._held: set[str] = set()
+        self._folder: Path | None = None
+
+    @property
+    def folder(self) -> Path:
+        """For deltalake to open as the table."""
+        if not self._folder:
+            with explained(tempfile.gettempdir()):
+                self._folder = Path(tempfile.mkdtemp(prefix="dq-"))
+                weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
+                (self._folder / "_delta_log").mkdir()
+        return self._folder
+
+    @property
+    def version(self) -> int | None:
+        return max(map(_version_of, self._held), default=None)
+
+    @property
+    def since_checkpoint(self) -> int:
+        """How many commits a reader replays."""
+        return sum(name.endswith(".json") for name in self._held) - any(
+            map(_is_checkpoint, self._held)
+        )
+
+    def stamp(self) -> str:
+        commits = [file for name, file in self._end().items() if not _is_checkpoint(name)]
+        return f"{commits[-1].url} {commits[-1].stamp}" if commits else ""
+
+    def fetch(self) -> bool:
+        """Whether files have left the copy, so that a table on it must be opened again."""
+        try:
+            return self._fetch()
+        except NotFound:  # An erasure has just replaced the checkpoint.
+            self._fetch()
+            return True
+
+    def _fetch(self) -> bool:
+        end, version = self._end(), self.version
+        continues = version is not None and _commit(version) in end
+        stale = not continues and self.keep_only(set())
+        wanted = [n for n in end if n not in self._held and not (continues and _is_checkpoint(n))]
+        contents = in_threads(lambda name: self._store.read(end[name].url), wanted)
+        for name, content in zip(wanted, contents, strict=True):
+            with explained(str(self._path(name))):
+                self._path(name).write_bytes(content)
+        self._held.update(wanted)
+        return stale
+
+    def land(self, version: int) -> bool:
+        """Send the commit that deltalake has drafted here. False if a rival made that version."""
+        name = _commit(version)
+        if self._store.create(storage.join(self._log, name), self._path(name).read_bytes()):
+            self._held.add(name)
+        return name in self._held
+
+    def send_checkpoint(self, version: int) -> None:
+        """The one that deltalake has written here. What it sums up leaves the copy."""
+        name = f"{version:020d}.checkpoint.parquet"
+        for each in (name, LAST_CHECKPOINT):
+            self._store.write(storage.join(self._log, each), self._path(each).read_bytes())
+        self.keep_only({name, _commit(version)})
+
+    def drop_drafts(self) -> None:
+        self.keep_only(self._held)
+
+    def keep_only(self, names: set[str]) -> bool:
+        others = (
+            [path for path in self._path("").iterdir() if path.name not in names]
+            if self._folder
+            else []
+        )
+        for path in others:
+            path.unlink()
+        self._held = names
+        return bool(others)
+
+    def _end(self) -> dict[str, FileInfo]:
+        """The log from the version that is held, or else from its last checkpoint."""
+        if (version := self.version) is not None and _commit(version) in (
+            end := self._from(version)
+        ):
+            return end
+        with suppress(NotFound, ValueError, LookupError, TypeError):  # The hint may be lost or old.
+            hint = json.loads(self._store.read(storage.join(self._log, LAST_CHECKPOINT)))
+            if any(map(_is_checkpoint, end := self._from(hint["version"]))):
+                return end
+        return self._from(0)
+
+    def _from(self, version: int) -> dict[str, FileInfo]:
+        found = self._store.walk(self._log, after=f"{version:020d}")
+        names = {file.url.removeprefix(self._log + "/"): file for file in found}
+        return {name: file for name, file in names.items() if LOG_FILE.fullmatch(name)}
+
+    def _path(self, name: str) -> Path:
+        return self.folder / "_delta_log" / name
+
+
+def _commit(version: int) -> str:
+    return f"{version:020d}.json"
+
+
+def _version_of(name: str) -> int:
+    return int(name[:20])
+
+
+def _is_checkpoint(name: str) -> bool:
+    return ".checkpoint" in name

@@ -1,0 +1,146 @@
+"""The ledger as two Delta tables for SQL. A dataset's part is written whole, in one commit."""
+
+from collections.abc import Callable
+from functools import partial
+
+import polars as pl
+
+from dq import storage
+from dq.config import Dataset
+from dq.core.records import Attempt, Rows
+from dq.lake.delta import Delta
+from dq.lake.lake import Lake
+from dq.lake.ledger import Dated, last_done
+from dq.lake.retries import until_committed
+from dq.lake.table import Change, Types
+
+TEXT, NUMBER, TIME = pl.String(), pl.Int64(), pl.Datetime("us", "UTC")
+CHANGES = ("added", "replaced", "deleted", "withdrawn")
+DATES: Types = {
+    "dt": TEXT,
+    "outcome": TEXT,
+    "attempt": NUMBER,
+    "published_attempt": NUMBER,
+    "score": pl.Float64(),
+    **{f"rows_{name}": NUMBER for name in Rows.model_fields},
+    **{f"curated_{name}": NUMBER for name in CHANGES},
+    "causes": pl.List(TEXT),
+    "curated_version": NUMBER,
+    "finished": TIME,
+}
+RULES: Types = {
+    "dt": TEXT,
+    "attempt": NUMBER,
+    "rule": TEXT,
+    "result": TEXT,
+    "on_fail": TEXT,
+    "columns": pl.List(TEXT),
+    **{f"rows_{name}": NUMBER for name in ("passed", "failed", "skipped")},
+    "waived": pl.Boolean(),
+    "warming_up": pl.Boolean(),
+}
+
+
+def dates(ledger: Dated) -> pl.DataFrame:
+    rows = []
+    for attempts in ledger.values():
+        if done := [attempt for attempt in attempts if attempt.state == "done"]:
+            rows.append(_as_it_stands(done[-1], last_done(done, "published")))
+    return pl.DataFrame(rows, dict(DATES), orient="row")
+
+
+def _as_it_stands(latest: Attempt, published: Attempt | None) -> tuple[object, ...]:
+    return (
+        str(latest.partition),
+        latest.outcome,
+        latest.number,
+        published and published.number,
+        latest.score,
+        *(getattr(latest.rows, name) for name in Rows.model_fields),
+        *(getattr(latest, name) for name in CHANGES),
+        list(dict.fromkeys(cause.kind for cause in latest.causes)),
+        latest.curated_version,
+        latest.finished,
+    )
+
+
+def rules(ledger: Dated) -> pl.DataFrame:
+    from dq.rules.columns import columns_of
+
+    rows = [
+        (
+            day,
+            a.number,
+            r.rule,
+            r.result,
+            r.on_fail,
+            r.passed,
+            r.failed,
+            r.skipped,
+            r.waived,
+            r.warming_up,
+        )
+        for day, attempts in ((str(day), attempts) for day, attempts in ledger.items())
+        for a in attempts
+        if a.state == "done" and a.outcome in ("published", "blocked")
+        for r in a.rules
+    ]
+    found = pl.DataFrame(rows, {n: t for n, t in RULES.items() if n != "columns"}, orient="row")
+    about = [(text, columns_of(text)) for text in found["rule"].unique()]
+    columns = pl.DataFrame(about, {"rule": TEXT, "columns": RULES["columns"]}, orient="row")
+    return found.join(columns, "rule", maintain_order="left").select(list(RULES))
+
+
+TABLES: dict[str, Callable[[Dated], pl.DataFrame]] = {"dates": dates, "rules": rules}
+
+
+def table_of(dataset: Dataset, name: str) -> Delta:
+    return Delta(storage.join(dataset.lake, "quality", name), "dataset")
+
+
+def catch_up(lake: Lake) -> None:
+    with lake.ledger.finding("summarised", lake.ledger.digest) as known:
+        for name in () if known else TABLES:
+            table = table_of(lake.dataset, name)
+            until_committed(table, partial(_summarise, lake, table, name))
+
+
+def rewrite(lake: Lake) -> None:
+    """Those that differ from the ledger, whatever they claim."""
+    for name in differing(lake):
+        table = table_of(lake.dataset, name)
+        until_committed(table, partial(_summarise, lake, table, name, anyway=True))
+
+
+def differing(lake: Lake) -> dict[str, list[str]]:
+    """By table, the dates on which it is not what the ledger gives."""
+    found = {}
+    for name, derive in TABLES.items():
+        own = (f for f in table_of(lake.dataset, name).files() if f.partition == lake.dataset.name)
+        wanted = derive(lake.ledger.by_date()).drop("columns", strict=False)
+        try:
+            stored = pl.concat([wanted.clear(), *(f.read().select(wanted.columns) for f in own)])
+        except (OSError, pl.exceptions.PolarsError):
+            stored = wanted.clear()
+        both = pl.concat([wanted.with_columns(side=1), stored.with_columns(side=-1)])
+        unequal = both.group_by(wanted.columns).agg(pl.sum("side")).filter(pl.col("side") != 0)
+        if unequal.height:
+            found[name] = unequal["dt"].unique().sort().to_list()
+    return found
+
+
+def _summarise(lake: Lake, table: Delta, name: str, anyway: bool = False) -> None:
+    """The ledger is read after the table, so that a slow writer cannot put back an older state."""
+    dataset, marker = lake.dataset.name, f"dq:ledger:{lake.dataset.name}"
+
+    def digest() -> int:
+        return int(lake.ledger.digest()[:15], 16) if lake.ledger.last_seen() else 0
+
+    if table.marker(marker) == digest() and not anyway:
+        return
+    rows, staging = TABLES[name](lake.ledger.by_date()), lake.workspace("quality")
+    try:
+        old = [file for file in table.files() if file.partition == dataset]
+        table.commit(Change(staging.write(rows, dataset), old, rows.schema, {marker: digest()}))
+    finally:
+        staging.clear()

@@ -1,0 +1,118 @@
+"""Plans the removal of chosen rows from curated and versions, as if they had never come."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import polars as pl
+
+from dq.core.executor import in_threads
+from dq.lake import versions
+from dq.lake.lake import Lake
+from dq.lake.merge import restore
+from dq.lake.planner import Merge
+from dq.lake.ranks import Side, key_names, newest, ranks, rows_by_file, under
+from dq.lake.shape import Shape
+from dq.lake.staging import Staging, flat
+from dq.lake.table import DataFile, overlapping
+from dq.lake.versions import DELETE, ROW, VersionReader
+
+Chosen = Mapping[DataFile, pl.Series]  # Positions.
+DAY = "_dq_date"
+Test = Callable[[pl.LazyFrame], pl.Series]
+
+
+@dataclass(frozen=True)
+class Removal:
+    lake: Lake
+    shape: Shape
+    reader: VersionReader
+    staging: Staging
+    in_curated: Chosen
+    in_versions: Chosen
+
+    @classmethod
+    def of(cls, lake: Lake, test: Test, folder: str) -> "Removal":
+        """`test` sees rows under their present names."""
+        shape = lake.built_shape()
+        reader, staging = lake.versions.reader(shape), Staging(folder, shape.key)
+        in_curated = _chosen(lake.curated.table.files(shape.key), lambda f: test(f.scan()))
+        in_versions = _chosen(lake.versions.files(shape), lambda f: test(reader.scan(f)))
+        return cls(lake, shape, reader, staging, in_curated, in_versions)
+
+    def of_versions(self) -> Merge:
+        """A snapshot that loses a record has a delete in its place, if the key outlives it."""
+        leaving, deletes = dict(self.in_versions), list[DataFile]()
+        if self.shape.snapshot and (self.in_versions or self.in_curated):
+            deletes, needless = self._deletes()
+            for file, positions in needless.items():
+                leaving[file] = pl.concat([positions, leaving.get(file, positions)]).unique().sort()
+        staging = versions.bounding_keys(self.staging, self.shape)
+        return Merge(_rest(leaving, staging) + deletes, list(leaving))
+
+    def of_curated(self) -> Merge:
+        """A key whose row leaves falls back to its best other version, except in a snapshot."""
+        shape, back = self.shape, []
+        if shape.key and not shape.snapshot and self.in_curated:
+            kept = overlapping(self.lake.versions.files(shape), list(self.in_curated), shape.key)
+            attempts = {f.partition: self.lake.curated.published_attempt(f.partition) for f in kept}
+            live = Side(kept, self.reader.scan, under(attempts) & ~_at(kept, self.in_versions))
+            best = newest(self._keys(), live, shape, self.staging.executor)
+            returning = rows_by_file(kept, best.filter(kind=ROW)).items()
+            back = flat(in_threads(partial(restore, self.reader, self.staging), list(returning)))
+        return Merge(
+            _rest(self.in_curated, self.staging) + back,
+            list(self.in_curated),
+            added=sum(file.rows for file in back),
+        )
+
+    def _keys(self) -> pl.DataFrame:
+        """Of the rows that leave curated."""
+        files = list(self.in_curated)
+        found = ranks(files, self.shape).filter(_at(files, self.in_curated))
+        return found.select(key_names(self.shape)).collect()
+
+    def _deletes(self) -> tuple[list[DataFile], Chosen]:
+        """Those to add, and those stored for keys of which nothing else is left."""
+        shape, keys, kept = self.shape, key_names(self.shape), self.lake.versions.files(self.shape)
+        stored, chosen = self.lake.curated.table.files(), _at(kept, self.in_versions)
+        every = ranks(kept, shape, self.reader.scan)
+        gone = every.filter(chosen).collect()
+        touched = pl.concat([gone.select(keys), self._keys()]).unique().lazy()
+        others = every.filter(~chosen).join(touched, keys, "semi").collect()
+        rows = ranks(stored, shape).filter(~_at(stored, self.in_curated))
+        lasting = [
+            others.filter(pl.col("kind") != DELETE),
+            rows.join(touched, keys, "semi").collect(),
+        ]
+        alive = pl.concat(each.select(keys) for each in lasting)
+        names = dict(zip([*keys, "attempt"], [*shape.key, versions.ATTEMPT], strict=True))
+        deletes = (
+            gone.join(alive, keys, "semi").select(pl.col("day").alias(DAY), *names).rename(names)
+        )
+        deletes = deletes.with_columns(pl.lit(DELETE, pl.Int8).alias(versions.KIND))
+        written = [
+            versions.write(dated.drop(DAY), str(day), shape, self.staging)
+            for (day,), dated in deletes.partition_by(DAY, as_dict=True).items()
+        ]
+        return flat(written), rows_by_file(kept, others.join(alive, keys, "anti"))
+
+
+def _chosen(files: Sequence[DataFile], test: Callable[[DataFile], pl.Series]) -> Chosen:
+    found = zip(files, in_threads(lambda file: test(file).arg_true(), files), strict=True)
+    return {file: positions for file, positions in found if len(positions)}
+
+
+def _at(files: Sequence[DataFile], chosen: Chosen) -> pl.Expr:
+    """Whether a row of these files' ranks is chosen."""
+    place = pl.col("file").cast(pl.UInt64) * 2**32 + pl.col("row")
+    each = [chosen[f].cast(pl.UInt64) + n * 2**32 for n, f in enumerate(files) if f in chosen]
+    return place.is_in(pl.concat([pl.Series(dtype=pl.UInt64), *each]).implode())
+
+
+def _rest(chosen: Chosen, staging: Staging) -> list[DataFile]:
+    def write(file: DataFile) -> list[DataFile]:
+        staying = pl.repeat(True, file.rows, eager=True).scatter(chosen[file], False)
+        return staging.write(file.read().filter(staying), file.partition)
+
+    return flat(in_threads(write, list(chosen)))

@@ -1,0 +1,28 @@
+"""`dq rebuild`."""
+
+from collections.abc import Callable
+
+from dq.config import Dataset
+from dq.core.records import Attempt
+from dq.lake import Lake
+from dq.lake.books import keep_books
+from dq.pipeline.undo import rebuild as rebuilding
+from dq.pipeline.undo.rebuild import Rebuilt
+from dq.pipeline.undo.resumption import abandon, resume, settle
+
+
+def rebuild(
+    dataset: Dataset,
+    by: str,
+    reason: str = "",
+    dry_run: bool = False,
+    on_attempt: Callable[[Attempt], None] = lambda attempt: None,
+) -> Rebuilt:
+    lake = Lake(dataset)
+    if not dry_run:
+        abandon(lake, [claim for claim in settle(lake) if claim.trigger == "rebuild"])
+        resume(lake)
+    found = rebuilding.rebuild(lake, by, reason, dry_run, on_attempt)
+    if not dry_run:
+        keep_books(lake)
+    return found

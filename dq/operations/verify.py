@@ -1,0 +1,163 @@
+"""`dq verify`: reads every file of a dataset's tables, and compares them with the ledger."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date
+
+import polars as pl
+
+from dq.config import Dataset
+from dq.core.executor import in_threads
+from dq.core.records import Attempt
+from dq.lake import Lake, erasures, quality, quarantine
+from dq.lake.damage import damage_of
+from dq.lake.ledger import last_done
+from dq.lake.ranks import key_names, ranks, under
+from dq.lake.retries import tries
+from dq.lake.table import Table, rows_in
+from dq.pipeline.raw.discovery import files_by_date
+from dq.pipeline.rows.erased import Erased
+from dq.pipeline.undo import erasure
+
+KEYS_AT_ONCE = 20_000_000
+
+
+@dataclass(frozen=True, order=True)
+class Discrepancy:
+    partition: str  # Empty if it is of no one date.
+    problem: str
+    cure: str
+
+
+def verify(dataset: Dataset) -> list[Discrepancy]:
+    """Writes nothing. What a run changes meanwhile is looked at again."""
+    for _ in tries(dataset.curated_url):
+        lake = Lake(dataset)
+        before, found = lake.stamp(), sorted(set(_discrepancies(lake)))
+        if not found or Lake(dataset).stamp() == before:
+            return found
+    raise AssertionError("`tries` raises at its end")
+
+
+def _discrepancies(lake: Lake) -> Iterator[Discrepancy]:
+    name, raw = lake.dataset.name, files_by_date(lake.dataset)
+
+    def of_date(day: str, problem: str, rebuild: bool = False) -> Discrepancy:
+        when = date.fromisoformat(day)
+        retracted = last_done(lake.ledger.last_seen().get(when, []), "retracted", "published")
+        if when not in raw or (retracted and retracted.outcome == "retracted"):
+            cure = f"restore the lake, or `dq retract {name} {day} --reason WHY`"
+        else:
+            cure = f"`dq rebuild {name}`" if rebuild else f"`dq reprocess {name} {day}`"
+        return Discrepancy(day, problem, cure)
+
+    damaged = list(_damaged_files(lake))
+    yield from (of_date(day, problem, rebuild=True) for day, problem in damaged)
+    for day in lake.out_of_step():
+        yield of_date(str(day), "it was restored alone, or changed by another writer")
+    if not damaged:
+        yield from (of_date(*found, rebuild=True) for found in _repeated_keys(lake))
+        yield from (of_date(*found) for found in _miscounted(lake))
+        yield from _unerased(lake)
+    for table, days in quality.differing(lake).items():
+        problem = f"quality/{table} differs from the ledger"
+        yield from (Discrepancy(day, problem, f"`dq maintain {name}`") for day in days)
+
+
+def _damaged_files(lake: Lake) -> Iterator[tuple[str, str]]:
+    tables: Sequence[Table] = lake.curated.table, lake.versions.table, lake.quarantine.table
+    files = [file for table in tables for file in table.files()]
+    for file, damage in zip(files, in_threads(damage_of, files), strict=True):
+        if damage:
+            yield file.partition, f"{lake.dataset.project.relative(file.url)} {damage}"
+
+
+def _repeated_keys(lake: Lake) -> Iterator[tuple[str, str]]:
+    shape, files = lake.built_shape(), lake.curated.table.files()
+    if not shape.key:
+        return
+    keys, shares = pl.struct(key_names(shape)), rows_in(files) // KEYS_AT_ONCE + 1
+    for share in range(shares):
+        some = (
+            ranks(files, shape).filter(keys.hash() % shares == share)
+            if shares > 1
+            else ranks(files, shape)
+        )
+        repeated = some.select("day", keys.alias("key")).filter(pl.col("key").is_duplicated())
+        for day, count in repeated.group_by("day").len().collect().iter_rows():
+            yield day, f"{count:,} of its rows in curated share their key with another row"
+
+
+def _miscounted(lake: Lake) -> Iterator[tuple[str, str]]:
+    """A date whose last attempt is under way is left to the next run."""
+    shape, erased = lake.built_shape(), len(erasures.in_force(lake.dataset))
+    stored, current = _stored(lake), _quarantined(lake)
+    published = lake.ledger.published()
+    for day, attempts in lake.ledger.last_seen().items():
+        if any(attempt.state == "prepared" and _has_landed(lake, attempt) for attempt in attempts):
+            continue
+        standing, blocked = published.get(day), last_done(attempts, "published", "blocked")
+        wanted = {a.number: a.rows.quarantined + a.rows.held for a in (standing, blocked) if a}
+        found = {number: count for (dt, number), count in current.items() if dt == str(day)}
+        if found != {number: count for number, count in wanted.items() if count}:
+            yield str(day), _unequal("quarantine", sum(found.values()), sum(wanted.values()))
+        if shape.snapshot and day != max(published, default=day):
+            continue  # Only its differences from the next are stored.
+        fewest, most = _expected(standing)
+        fewest = 0 if standing and standing.erasures < erased else fewest
+        if not fewest <= stored[str(day)] <= most:
+            place = "curated with versions" if shape.key and not shape.snapshot else "curated"
+            yield str(day), _unequal(place, stored[str(day)], most)
+
+
+def _has_landed(lake: Lake, attempt: Attempt) -> bool:
+    day = attempt.partition
+    deciding = lake.curated.published_attempt(day), lake.quarantine.decided(day, "blocked")
+    return attempt.number in deciding
+
+
+def _expected(attempt: Attempt | None) -> tuple[int, int]:
+    if attempt is None:
+        return 0, 0
+    if (
+        attempt.stored is None
+    ):  # Format 1 counts rows that lost within their date and outside as one.
+        return attempt.rows.published, attempt.rows.published + attempt.rows.superseded
+    return attempt.stored, attempt.stored
+
+
+def _stored(lake: Lake) -> Counter[str]:
+    """By date. A row that has fallen back is in both tables, and counts once."""
+    shape, found, files = lake.built_shape(), Counter[str](), lake.curated.table.files()
+    for file in files:
+        found[file.partition] += file.rows
+    kept = lake.versions.table.files() if shape.key and not shape.snapshot else []
+    reader, keys = lake.versions.reader(shape), key_names(shape)
+    for day in {file.partition for file in kept}:
+        own, others = ([f for f in each if f.partition == day] for each in (files, kept))
+        live = ranks(others, shape, reader.scan).filter(
+            under({day: lake.curated.published_attempt(day)})
+        )
+        absent = live.select(keys).unique().join(ranks(own, shape), keys, "anti")
+        found[day] += absent.select(pl.len()).collect().item()
+    return found
+
+
+def _quarantined(lake: Lake) -> dict[tuple[str, int], int]:
+    rows = lake.quarantine.scan().filter(quarantine.CURRENT)
+    counts = rows.group_by(quarantine.DATE, quarantine.ATTEMPT).len().collect(engine="streaming")
+    return {(day, number): count for day, number, count in counts.iter_rows()}
+
+
+def _unequal(place: str, found: int, wanted: int) -> str:
+    return f"{place} has {found:,} of its rows, where the ledger says {wanted:,}"
+
+
+def _unerased(lake: Lake) -> Iterator[Discrepancy]:
+    name, erased = lake.dataset.name, Erased.in_force(lake)
+    if erasures.unfinished(lake.dataset):
+        yield Discrepancy("", "an erasure was cut short", f"`dq run {name}`")
+    elif erased.erasures and (found := erasure.rehearse(lake, erased)):
+        places = ", ".join(place for place in found if place != erasure.FELL_BACK)
+        yield Discrepancy("", f"erased records are back in {places}", "`dq erase` them again")

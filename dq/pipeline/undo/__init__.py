@@ -1,0 +1,1 @@
+"""Taking things back: a date, a key, or a person's records."""

@@ -1,0 +1,48 @@
+"""Finishes the retractions, rebuilds and erasures that a crash has cut short."""
+
+from contextlib import suppress
+from datetime import UTC, datetime
+
+from dq.core.errors import BadRequest
+from dq.core.records import Attempt
+from dq.lake import Lake, erasures
+from dq.lake.maintenance import put_down
+from dq.pipeline.undo import erasure, rebuild, retraction
+
+
+def resume(lake: Lake) -> list[str]:
+    """Says what it has finished."""
+    found, cut_short = [], settle(lake)
+    for claim in (claim for claim in cut_short if claim.trigger == "retract"):
+        retraction.retract(lake, claim.partition, claim.by or "", claim.reason or "")
+        found.append(f"the retraction of {claim.partition}")
+    if claims := [claim for claim in cut_short if claim.trigger == "rebuild"]:
+        with suppress(BadRequest):  # The lake is as it was, and `dq rebuild` says why.
+            if not rebuild.rebuild(lake, claims[0].by or "", claims[0].reason or "").refused:
+                found.append("the rebuild")
+        abandon(lake, claims)
+    if erasures.unfinished(lake.dataset):
+        erasure.finish(lake)
+        found.append("an erasure")
+    return found
+
+
+def settle(lake: Lake) -> list[Attempt]:
+    """Completes the records of those whose commit has landed, and returns the others."""
+    cut_short = []
+    for day, (*_, latest) in lake.ledger.last_seen().items():
+        if latest.undoes and latest.state in ("claimed", "prepared"):
+            lake.catch_up(day)
+            if lake.curated.published_attempt(day) != latest.number:
+                cut_short.append(latest)
+    return cut_short
+
+
+def abandon(lake: Lake, claims: list[Attempt]) -> None:
+    """Those that are still their date's last, so that they are not tried for ever."""
+    for claim in claims:
+        day = claim.partition
+        if len(lake.ledger.attempts(day)) == claim.number:
+            put_down(lake, day, claim.number, datetime.now(UTC))
+            if lake.curated.published_attempt(day) != claim.number:
+                lake.ledger.save(claim.but(state="abandoned"))
