@@ -1,11 +1,15 @@
 """Whether a table's file is still the one that was committed."""
 
+from datetime import date
+from itertools import compress
 from pathlib import Path
 
 import polars as pl
 
 from dq import storage
-from dq.lake.table import DataFile, checksum_of
+from dq.core.executor import in_threads
+from dq.lake.retries import until_committed
+from dq.lake.table import Change, Table, DataFile, checksum_of
 
 
 def damage_of(file: DataFile) -> str | None:
@@ -27,3 +31,14 @@ def _is_intact(file: DataFile, path: Path) -> bool:
     if file.checksum:
         return checksum_of(path) == file.checksum
     return sum(map(len, storage.scan_parquet(str(path)).collect_batches())) == file.rows
+
+
+def drop_damaged(table: Table, day: date | None = None) -> None:
+    """Before rows are replaced: nothing else gets past a file that cannot be read."""
+
+    def commit() -> None:
+        files = [file for file in table.files() if day is None or file.partition == str(day)]
+        if damaged := list(compress(files, in_threads(damage_of, files))):
+            table.commit(Change(remove=damaged))
+
+    until_committed(table, commit)

@@ -3,6 +3,7 @@
 import hashlib
 import uuid
 from collections.abc import Callable
+from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 from datetime import date
@@ -149,7 +150,10 @@ class Lake(Commits):
     def last_number(self, day: date) -> int:
         """The date's last attempt that any table knows of."""
         own = (f for f in self.versions.table.files() if f.partition == str(day))
-        used = [f.scan().select(pl.col(ATTEMPT).max()).collect().item() for f in own]
+        used = []
+        for file in own:
+            with suppress(FileNotFoundError, pl.exceptions.ComputeError):  # A rebuild drops it.
+                used.append(file.scan().select(pl.col(ATTEMPT).max()).collect().item())
         quarantined = (self.quarantine.decided(day, each) for each in ("published", "blocked"))
         return max(*used, self.curated.published_attempt(day), *quarantined)
 

@@ -343,6 +343,7 @@ class Convergence(RuleBasedStateMachine):
         with suppress(Killed), at_write(write, raising(error("injected"))) as happened:
             attempt = self.gate(day, "reprocess")
         self.steps["faults"] += len(happened)
+        keep_books(Lake(self.dataset))  # As any later command does.
         if attempt and attempt.outcome != "error":
             return self.agree(attempt)
         if self.markers(day) != before:
@@ -464,7 +465,4 @@ class Convergence(RuleBasedStateMachine):
 
     @invariant()
     def verify_finds_nothing(self):
-        """A run that was killed leaves the quality tables to the next."""
-        if self.unfinished:
-            keep_books(Lake(self.dataset))
-        assert verify(self.dataset) == []
+        assert not (found := verify(self.dataset)), found

@@ -15,6 +15,7 @@ from dq.ingest.options import ColumnSpec, folded
 from dq.ingest.types import type_name
 from dq.lake import Lake
 from dq.lake.quarantine import DATE, RECORD
+from dq.lake.shape import storable
 from dq.pipeline.admission import is_quarantines_own
 from dq.pipeline.raw.reader import DateReader
 from dq.pipeline.rows.erased import Erased, whole_text
@@ -57,15 +58,14 @@ def meeting(
 ) -> pl.Series:
     """Puts a test to these columns of the records: typed, and after `select`."""
     dataset, types, reader = lake.dataset, lake.raw_types(), DateReader.of(lake, date.today())
-    known = {folded(name) for name in (types if dataset.select else names)}
-    text = rows.select(column(name) for name in rows.columns if folded(name) in known)
-    declared = {n: ColumnSpec(type_name(t)) for n, t in types.items() if t != pl.Null}
     options = dataset.read_options(reader.contract.registry, (), types)
-    typed = {
-        name: replace(spec, type=spec.type or declared.get(name, ColumnSpec("string")).type)
-        for name, spec in options.columns.items()
-    }
-    options = replace(options, columns=declared | typed, key=(), order_by=())
+    spellings, specs = options.spellings(), dict(options.columns)
+    for name, dtype in options.stored.items():  # Declared, so that no misfit can widen a column.
+        spec = specs.get(name := spellings.get(folded(name), name), ColumnSpec())
+        specs[name] = replace(spec, type=spec.type or type_name(storable(dtype)))
+    options = replace(options, columns=specs, key=(), order_by=())
+    known = set(map(folded, specs if dataset.select else names))
+    text = rows.select(column(name) for name in rows.columns if folded(name) in known)
 
     def search(raw: Source) -> pl.Series:
         source = reader.select(raw).source
@@ -88,6 +88,7 @@ def erased_among(lake: Lake, erased: Erased, rows: pl.DataFrame, day: str) -> pl
     try:
         found = meeting(lake, rows, erased.wanted(), erased.among)
     except UNREADABLE:
-        return erased.in_text(whole_text(cells))
+        telling = cells.columns if lake.dataset.select else erased.columns(cells.columns)
+        found = erased.in_text(whole_text(cells.select(map(column, telling))))
     hits = erased.in_text(whole_text(cells.filter(unparsed)))
     return found.scatter(unparsed.arg_true().filter(hits), True)

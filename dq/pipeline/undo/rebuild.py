@@ -10,6 +10,7 @@ from dq.core.errors import BadRequest, Conflict, DqError, Stale
 from dq.core.records import Attempt
 from dq.lake import Lake, erasures
 from dq.lake.contract import LostContract
+from dq.lake.damage import drop_damaged
 from dq.lake.planner import Merge
 from dq.lake.retries import tries
 from dq.lake.staging import Staging
@@ -109,6 +110,8 @@ def _swap(
     lake: Lake, built: Rebuilding, attempts: Sequence[Attempt], seen: tuple[int, ...]
 ) -> list[Attempt]:
     """From the first claim on, the next run finishes what a crash leaves."""
+    drop_damaged(lake.versions.table)
+    drop_damaged(lake.quarantine.table)
     claims = [lake.claim(a.partition, "rebuild", None, by=a.by, reason=a.reason) for a in attempts]
     try:
         if [claim.number for claim in claims] != [attempt.number for attempt in attempts]:

@@ -7,6 +7,7 @@ from dq.core.errors import Conflict, DataFault, Stale
 from dq.core.executor import Executor
 from dq.core.records import Attempt
 from dq.lake import Lake
+from dq.lake.damage import drop_damaged
 from dq.lake.planner import Merge
 from dq.lake.retries import tries
 from dq.lake.staging import Staging
@@ -19,6 +20,9 @@ def retract(lake: Lake, day: date, by: str, reason: str) -> Attempt:
     """After a failure of the store, its claim stays for the next run to finish."""
     for _ in tries(lake.dataset.curated_url):
         claim = lake.claim(day, "retract", None, by=by, reason=reason)
+        drop_damaged(lake.quarantine.table, day)
+        if not lake.built_shape().snapshot:  # Other snapshots are stored against its rows.
+            drop_damaged(lake.versions.table, day)
         try:
             return _committed(lake, _with_files(lake, claim))
         except (Stale, DataFault) as error:
