@@ -6,7 +6,7 @@ import sys
 from datetime import datetime
 from typing import Any
 
-from dq import storage
+from dq import report, storage
 from dq.api.evaluation import evaluate
 from dq.api.result import Result
 from dq.cli.options import add_evaluation_options, add_json
@@ -17,6 +17,7 @@ from dq.core.source import Source
 from dq.engine import Evaluation, RuleResult
 from dq.ingest import ReadOptions, open_data
 from dq.operations.export import check_destination, write_rows
+from dq.report.lines import about_misfits, about_rejects
 from dq.rules import rulesets
 
 EXAMPLE = """Example:
@@ -64,7 +65,7 @@ def run(args: argparse.Namespace) -> int:
         print_json(_strictly_json(result.to_dict()))
     else:
         _print_results(result.evaluation)
-    for line in _unreadable(result.evaluation):
+    for line in filter(None, [about_misfits(result.evaluation), about_rejects(result.evaluation)]):
         print(plain(line), file=sys.stderr if args.json else sys.stdout)
     return 0 if result.passed else 1
 
@@ -80,12 +81,9 @@ def _reference(path: str, read: ReadOptions) -> Source:
 def _write_files(result: Result, args: argparse.Namespace) -> None:
     if args.rows:
         write_rows(result.batches(args.reasons), args.rows)
-    if args.html or args.junit:
-        from dq import report
-
-        for path, render in ((args.html, report.check_html), (args.junit, report.junit_xml)):
-            if path:
-                storage.at(path).write(path, render(result, args.data).encode())
+    for path, render in ((args.html, report.check_html), (args.junit, report.junit_xml)):
+        if path:
+            storage.at(path).write(path, render(result, args.data).encode())
 
 
 def _print_results(found: Evaluation) -> None:
@@ -113,17 +111,6 @@ def _line(result: RuleResult) -> tuple[object, ...]:
 
 def _number(value: float) -> str:
     return f"{value:,.0f}" if value.is_integer() and abs(value) < 1e15 else f"{value:,.8g}"
-
-
-def _unreadable(found: Evaluation) -> list[str]:
-    lines = [
-        f'Column "{name}": {count:,} of its values do not fit its type.'
-        for name, count in found.misfits.items()
-    ]
-    if found.rejects:
-        first = f"The first is {found.first_reject}"
-        lines.append(f"{found.rejects:,} of the records could not be parsed. {first}")
-    return lines
 
 
 def _strictly_json(value: Any) -> Any:

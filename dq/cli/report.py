@@ -1,4 +1,5 @@
 import argparse
+import sys
 from pathlib import Path
 
 from dq.cli.options import add_config
@@ -18,14 +19,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from dq import config, report, storage
+    from dq import config, storage
+    from dq.cli.output import plain
     from dq.operations.outputs import require_outside
+    from dq.report.project_page import report_of
 
     if Path(args.out).is_dir():
         raise ConfigError(f"{args.out} is a folder; give --out a file's name, such as report.html")
     require_outside(project := config.load(args.config), args.out)
-    page = report.project_html(project, args.dataset, args.values)
+    report = report_of(project, args.dataset, args.values)
     url = args.out if storage.is_remote(args.out) else str(Path(args.out).absolute())
-    storage.at(url).write(url, page.encode())
+    storage.at(url).write(url, report.html().encode())
+    for broken in (s.standing for s in report.sections if s.standing.state == "broken"):
+        print(plain(f"{broken.dataset} is shown as broken: {broken.detail}"), file=sys.stderr)
     print(f"Wrote {args.out}")
     return 0

@@ -11,7 +11,7 @@ def project_html(project: "Project", dataset_name: str | None = None, values: bo
     """One offline page. Without `values`, it shows no metric that could reveal a cell."""
     from dq.report import project_page
 
-    return project_page.html(project, dataset_name, values)
+    return project_page.report_of(project, dataset_name, values).html()
 
 
 def check_html(result: "Result", title: str) -> str:

@@ -11,8 +11,10 @@ from dq.engine.forecasts import Band, forecast
 from dq.report.days import Day
 
 ROW_COUNT = "Dataset.*.RowCount"
-# Each band is a model fitted afresh, so their number is what a report's time depends on.
-MOST_METRICS, MOST_BANDS = 40, 2400
+MOST_METRICS = 40
+# Each band is a model fitted afresh, so their number is what a report's time depends on. A page
+# has this many for its row counts, and as many again for its other metrics.
+MOST_BANDS = 1200
 
 
 @dataclass(frozen=True)
@@ -39,22 +41,24 @@ def values_of(days: Sequence[Day]) -> dict[str, list[BandedPoint]]:
 
 
 def readings_of(
-    values: Mapping[str, list[BandedPoint]], history: Mapping[str, list[Point]], mode: str
+    values: Mapping[str, list[BandedPoint]],
+    history: Mapping[str, list[Point]],
+    mode: str,
+    most_bands: int,
 ) -> dict[str, list[BandedPoint]]:
-    """The row count's bands for every date, and other metrics' for their recent ones."""
+    """The row count has bands on its last `most_bands` dates. The others share as many."""
 
     def rank(name: str) -> tuple[bool, bool, bool, str]:
         calm = not any(reading.observed for reading in values[name])
         return name != ROW_COUNT, calm, len({r.value for r in values[name]}) == 1, name
 
     names = sorted(values, key=rank)[:MOST_METRICS]
-    recent = MOST_BANDS // max(len(names), 1)
     return {
         name: _banded(
             values[name],
             [point for point in history.get(name, []) if not point.excluded],
             mode,
-            len(values[name]) if name == ROW_COUNT else recent,
+            max(most_bands if name == ROW_COUNT else most_bands // len(names), 1),
         )
         for name in names
     }

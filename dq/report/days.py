@@ -4,14 +4,15 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
-from typing import Any
+from functools import cached_property
+from typing import get_args
 
-from dq.core.records import Attempt
+from dq.core.records import Attempt, Outcome
 from dq.lake.ledger import last_done
-from dq.notify import wording as alerts
-from dq.report.wording import VERDICTS, percent, verdict
+from dq.report.wording import verdict
 
-PUBLISHED, WARNED = "published", "published with warnings"
+PUBLISHED, RETRACTED = "published", "retracted"
+WARNED, WAIVED = "published with warnings", "published with a waiver"
 
 
 @dataclass(frozen=True)
@@ -26,10 +27,26 @@ class Day:
         return self.latest.outcome if finished and self.latest.outcome else "unfinished"
 
     @property
+    def is_open(self) -> bool:
+        return self.outcome not in (PUBLISHED, RETRACTED)
+
+    @cached_property
     def state(self) -> str:
-        """The outcome, with published dates told apart by whether every rule passed."""
-        broken = any(verdict(rule) in ("error", "failed", "warned") for rule in self.latest.rules)
-        return WARNED if self.outcome == PUBLISHED and broken else self.outcome.replace("_", " ")
+        """The outcome, with published dates told apart by how cleanly they passed."""
+        attempt = self.latest
+        if self.outcome != PUBLISHED:
+            return self.outcome.replace("_", " ")
+        if attempt.waivers:
+            return WAIVED
+        failed = any(verdict(rule) in ("error", "failed", "warned") for rule in attempt.rules)
+        missed = any(column.missed for column in attempt.column_scores.values())
+        return WARNED if failed or missed or self.faults else PUBLISHED
+
+    @property
+    def faults(self) -> dict[str, int]:
+        """Rows that failed the gate's own checks: of parsing, of types and of keys."""
+        rules = {rule.rule for rule in self.latest.rules}
+        return {why: rows for why, rows in self.latest.reasons.items() if rows and why not in rules}
 
     @property
     def observed(self) -> set[str]:
@@ -41,12 +58,12 @@ class Day:
         return [cause.message for cause in self.latest.causes]
 
 
-def days_of(by_date: Mapping[date, list[Attempt]]) -> list[Day]:
-    outcomes = ("published", "blocked", "not_ready", "missing", "error")
-    return [
-        Day(day, last_done(attempts, *outcomes) or attempts[-1], len(attempts))
-        for day, attempts in sorted(by_date.items())
-    ]
+def days_of(by_date: Mapping[date, list[Attempt]], troubled: Sequence[Attempt] = ()) -> list[Day]:
+    """`troubled` has the last word: a date can be overdue or stuck with no record that says so."""
+    outcomes = get_args(Outcome)
+    latest = {day: last_done(each, *outcomes) or each[-1] for day, each in by_date.items()}
+    latest |= {attempt.partition: attempt for attempt in troubled}
+    return [Day(day, latest[day], len(by_date.get(day, ()))) for day in sorted(latest)]
 
 
 def reasons_of(days: Sequence[Day]) -> list[tuple[str, int, int]]:
@@ -58,51 +75,3 @@ def reasons_of(days: Sequence[Day]) -> list[tuple[str, int, int]]:
         rows.update(found)
         dates.update(found.keys())
     return [(reason, count, dates[reason]) for reason, count in rows.most_common()]
-
-
-def details_of(days: Sequence[Day]) -> dict[str, Any]:
-    """Data for the panel of one date. Rules' texts repeat daily, so each is kept once."""
-    texts: dict[str, int] = {}
-
-    def text(words: str) -> int:
-        return texts.setdefault(words, len(texts))
-
-    def detail(day: Day) -> dict[str, Any]:
-        attempt = day.latest
-        rules = sorted(attempt.rules, key=lambda rule: VERDICTS.index(verdict(rule)))
-        return {
-            "outcome": day.outcome.replace("_", " "),
-            "facts": _facts(day),
-            "causes": day.causes,
-            "notes": _notes(day),
-            "rules": [
-                [*map(text, (verdict(r), r.rule, r.message, r.on_fail)), r.failed] for r in rules
-            ],
-        }
-
-    return {"dates": {str(day.date): detail(day) for day in days}, "texts": list(texts)}
-
-
-def _facts(day: Day) -> str:
-    attempt = day.latest
-    facts = [
-        attempt.score is not None and f"Score {percent(attempt.score)}",
-        attempt.rows.read and f"Rows: {alerts.row_counts(attempt)}",
-        attempt.outcome == PUBLISHED and f"Curated: {alerts.changes(attempt)}",
-        f"Attempt {attempt.number} of {day.attempts}",
-        attempt.schema_version and f"Schema version {attempt.schema_version}",
-    ]
-    return " · ".join(str(fact) for fact in facts if fact)
-
-
-def _notes(day: Day) -> list[str]:
-    attempt = day.latest
-    missed = [
-        f'Column "{name}" scored {percent(column.score)}; its target is {percent(column.target)}.'
-        for name, column in attempt.column_scores.items()
-        if column.missed
-    ]
-    waived = [f"{w.by} waived {w.target}: {w.reason}" for w in attempt.waivers]
-    observed = [observation["Description"] for observation in attempt.observations]
-    curated = [] if day.outcome in (PUBLISHED, "unfinished") else [alerts.curated(attempt)]
-    return [*curated, *missed, *waived, *observed, *attempt.notes]

@@ -34,7 +34,9 @@ def xml(result: "Result", title: str) -> str:
         if tag := TAGS.get(line.verdict):
             message = f"warning: {line.message}" if line.verdict == "warned" else line.message
             outcome = SubElement(case, tag, message=message)
-            outcome.text = counted(line.failed_rows, "failing row") if line.failed_rows else None
+            # Some CI systems show only the text, and others only the attribute.
+            rows = counted(line.failed_rows, "failing row") if line.failed_rows else ""
+            outcome.text = "\n".join(filter(None, [message, rows]))
     indent(root)
     text = tostring(root, encoding="unicode")
     spelled = NOT_IN_XML.sub(lambda character: ascii(character[0])[1:-1], text)

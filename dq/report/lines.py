@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from dq.report.wording import counted, verdict
+from dq.report.wording import verdict
 
 if TYPE_CHECKING:
     from dq.api.result import Result
+    from dq.engine import Evaluation
 
 
 @dataclass(frozen=True)
@@ -24,13 +25,23 @@ def lines_of(result: "Result") -> list[Line]:
         Line(verdict(r), r.rule.text, r.safe_message, r.failed, r.rule.on_fail)
         for r in result.rules
     ]
-    misfits, rejects = result.evaluation.misfit_rows, result.evaluation.rejects
+    found = result.evaluation
     unread = [
-        (
-            "Values fit their types",
-            f"{counted(misfits, 'row')} with a value that does not",
-            misfits,
-        ),
-        ("Records can be parsed", f"{counted(rejects, 'record')} could not be", rejects),
+        Line("failed", "Values fit their types", about_misfits(found), found.misfit_rows),
+        Line("failed", "Records can be parsed", about_rejects(found), found.rejects),
     ]
-    return rules + [Line("failed", *about) for about in unread if about[-1]]
+    return rules + [line for line in unread if line.failed_rows]
+
+
+def about_misfits(found: "Evaluation") -> str:
+    return "\n".join(
+        f'Column "{name}": {count:,} of its values do not fit its type.'
+        for name, count in found.misfits.items()
+    )
+
+
+def about_rejects(found: "Evaluation") -> str:
+    if not found.rejects:
+        return ""
+    first = f"The first is {found.first_reject}"
+    return f"{found.rejects:,} of the records could not be parsed. {first}"

@@ -4,10 +4,8 @@ from datetime import UTC, datetime
 from typing import Any
 
 import jinja2
-from markupsafe import Markup
-from plotly.offline import get_plotlyjs
 
-from dq.report.wording import counted, percent
+from dq.report.wording import counted, moment, percent
 
 
 def render(template: str, **content: Any) -> str:
@@ -19,7 +17,6 @@ def render(template: str, **content: Any) -> str:
         lstrip_blocks=True,
     )
     templates.filters |= {"percent": percent, "counted": counted, "commas": "{:,}".format}
+    templates.filters["moment"] = moment
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    written = f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC"
-    page = templates.get_template(template)
-    return page.render(plotly=Markup(get_plotlyjs()), written=written, **content)
+    return templates.get_template(template).render(now=datetime.now(UTC), **content)

@@ -1,13 +1,17 @@
+import html
 import subprocess
 import sys
+from pathlib import Path
 from xml.etree import ElementTree
 
 import polars as pl
 import pytest
 from support.browser import chromium
+from support.reports import overflowing
 
 import dq
 from dq import report
+from dq.cli import main
 
 NAME = "<script>window.ran=1</script> **x** & \x01名前"
 DATA = pl.DataFrame({NAME: ["marker@example.org", None], "n": [1, 73519]})
@@ -35,25 +39,42 @@ def test_junit(rule, outcomes):
     assert "marker@" not in text and "73519" not in text
 
 
-def test_junit_fails_on_a_record_that_cannot_be_parsed(tmp_path):
-    (path := tmp_path / "a.csv").write_text("a,b\n1,2\n3,4\n5,6,7\n8,9\n")
-    text = report.junit_xml(dq.evaluate(path, "Rules = [RowCount > 0]"), "a.csv")
-    [failed] = ElementTree.fromstring(text).findall(".//testcase[failure]")
-    assert failed.get("name") == "Records can be parsed"
+def test_what_cannot_be_read_is_named_as_in_the_terminal(tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("a.csv").write_text("a,b\n1,2\nmarker@,4\n5,6,marker@\n8,marker@\n")
+    Path("r.dqdl").write_text("Rules = [RowCount > 0]")
+    words = "check a.csv --rules r.dqdl --column a=long --column b=long --html h --junit j"
+    assert main(words.split()) == 1
+    printed = capsys.readouterr().out.splitlines()[-3:]
+    assert printed == [
+        'Column "a": 1 of its values do not fit its type.',
+        'Column "b": 1 of its values do not fit its type.',
+        "1 of the records could not be parsed. "
+        "The first is record 3 of a.csv: line 4 has 3 field(s) where the header has 2",
+    ]
+    failed = ElementTree.parse("j").findall(".//testcase[failure]")
+    assert {case.get("name"): case[0].get("message") for case in failed} == {
+        "Values fit their types": "\n".join(printed[:2]),
+        "Records can be parsed": printed[2],
+    }
+    page = html.unescape(Path("h").read_text(encoding="utf-8"))
+    assert all(line in page for line in printed)
+    assert "marker@" not in page + Path("j").read_text()
 
 
-def test_the_page_in_a_browser(tmp_path):
+@pytest.mark.parametrize("width", [390, 1280])
+def test_the_page_in_a_browser(width, tmp_path):
     rules = ", ".join(rule for rule, _ in CASES.values())
     page = report.check_html(dq.evaluate(DATA, f"Rules = [{rules}]"), NAME)
-    own_part = page[: page.index("<footer>")]
-    assert "marker@" not in own_part and "73519" not in own_part
+    assert "marker@" not in page and "73519" not in page
     (out := tmp_path / "check.html").write_text(page, encoding="utf-8")
-    with chromium() as browser:
+    with chromium(width) as browser:
         browser.page.goto(out.as_uri())
         verdicts = browser.page.locator(".badge").all_inner_texts()
         assert verdicts == ["error", "failed", "failed", "warned", "warned", "passed"]
         assert browser.page.text_content("h1") == NAME
-        assert NAME in browser.page.text_content("[data-figure=columns]")
+        assert NAME in browser.page.text_content(".ranking:last-child")
+        assert overflowing(browser.page) == []
         assert browser.page.evaluate("window.ran") is None
         assert (browser.errors, browser.outside) == ([], [])
 

@@ -1,15 +1,18 @@
-import json
 import os
 import re
-from datetime import date, timedelta
+import shlex
+from datetime import UTC, date, datetime, timedelta
+from itertools import product
 
 import boto3
 import pytest
 from support.browser import chromium
 from support.project import OPEN_GATE, Project
+from support.reports import data_of, dates, overflowing, project_of, record
 from support.servers import s3_bucket
 
 from dq import config, report
+from dq.core.records import ColumnScore, Rows
 from dq.core.series import Point
 from dq.lake.ledger import Ledger
 from dq.report import bands
@@ -74,11 +77,10 @@ def test_a_report_can_be_written_to_s3(project, capsys):
 
 def test_figures_hold_the_ledgers_numbers(project):
     page = report.project_html(config.load(project.path), "d")
-    data = json.loads(re.search(r'application/json">(.*?)</script>', page)[1])
+    data = data_of(page)
     drawn = {trace["name"]: trace["y"] for trace in data["figures"]["rows"]["data"]}
     assert drawn == {
         "published": [38] * 4,
-        "superseded": [],
         "quarantined": [2] * 5,
         "held": [2],
     }
@@ -88,31 +90,27 @@ def test_figures_hold_the_ledgers_numbers(project):
     assert "<span>Open backlog</span><b>12</b>" in page
 
 
-def test_in_a_browser(project, tmp_path):
+def test_names_stay_text_in_a_browser(project, tmp_path):
     out = tmp_path / "report.html"
     assert project.dq("report", "--out", out) == 0
-    with chromium() as browser:
+    with chromium(390) as browser:
         page = browser.page
-        page.goto(out.as_uri())
-        assert page.locator(".js-plotly-plot").count() == 7
+        page.goto(out.as_uri() + "#d")
         assert page.inner_text(".day h2") == "Rules of 2026-01-02 blocked"
-        for place in (".rules", ".backlog", "[data-figure=reasons]"):
+        for place in (".rules", ".backlog", ".ranking", ".columns", ".remarks", "select.metric"):
             assert HOSTILE in page.text_content(place)
-        assert HOSTILE[:25] in page.text_content("[data-figure=columns]")
+        assert overflowing(page) == []
 
-        # Monday 29 December is the top square of the 53rd week, of 54.
-        year = page.locator("[data-figure=year-0] .nsewdrag").bounding_box()
-        square = year["x"] + year["width"] * 52.5 / 54, year["y"] + year["height"] / 14
-        page.mouse.move(*square)
-        page.wait_for_selector(".hovertext")
-        page.mouse.click(*square)
-        page.wait_for_selector("text=Rules of 2025-12-29")
+        page.click(".calendar [aria-label^='2025-12-31']")
+        page.wait_for_selector("text=Rules of 2025-12-31")
         page.click("[aria-label='Next date']")
-        assert page.inner_text(".day h2") == "Rules of 2025-12-30 published"
+        assert page.inner_text(".day h2") == "Rules of 2026-01-01 published with warnings"
         page.select_option("select.metric", index=1)
 
-        page.click("nav >> text=unused")
-        page.wait_for_selector("text=No date has been gated yet")
+        page.select_option("nav select", "unused")
+        assert "never run" in page.inner_text("section:visible")
+        page.goto(f"{out.as_uri()}#<img src=x onerror=window.ran=1>")
+        assert "<img src=x" in page.inner_text(".notice")
         assert page.evaluate("window.ran") is None
         assert (browser.errors, browser.outside) == ([], [])
 
@@ -124,9 +122,20 @@ def test_the_number_of_forecasts_is_bounded_and_each_sees_only_the_past(monkeypa
     names = [*map(str, range(50)), bands.ROW_COUNT]
     points = [Point(day, 1.0) for day in days]
     values = dict.fromkeys(names, [bands.BandedPoint(day, 1.0) for day in days])
-    bands.readings_of(values, dict.fromkeys(names, points), "LINEAR")
+    bands.readings_of(values, dict.fromkeys(names, points), "LINEAR", bands.MOST_BANDS)
     assert calls[:1000] == list(range(1000))
     assert len(calls) <= 1000 + bands.MOST_BANDS
+
+
+def test_more_datasets_do_not_mean_more_forecasts(monkeypatch, tmp_path):
+    calls = []
+    monkeypatch.setattr(bands, "forecast", lambda seen, on, _: calls.append(on))
+    monkeypatch.setattr(bands, "MOST_BANDS", 6)
+    project = project_of(tmp_path, "abc")
+    for dataset, day in product(project.datasets.values(), dates(10)):
+        record(dataset, day)
+    report.project_html(project)
+    assert calls == dates(2) * 3
 
 
 @pytest.mark.parametrize(
@@ -143,5 +152,122 @@ def test_dates_that_were_never_judged(tmp_path):
     project.deliver("2026-01-02", b"not Parquet", "part.parquet")
     assert project.reprocess("2026-01-02").outcome == "error"
     Ledger(project.dataset).claim(date(2026, 1, 3), "run")
+    days = data_of(report.project_html(config.load(project.path)))["dates"].values()
+    assert [day["state"] for day in days] == ["missing", "error", "unfinished"]
+    commands = [day["steps"][0][1] for day in days]
+    assert commands == ["dq run d", "dq reprocess d 2026-01-02", "dq run d"]
+
+
+def test_an_overdue_date_is_shown_before_any_run_records_it(tmp_path):
+    project = project_of(tmp_path, "d", d={"ready": {"deadline": "1h"}})
+    first = datetime.now(UTC).date() - timedelta(4)
+    record(project.dataset("d"), first)
+    days = data_of(report.project_html(project))["dates"]
+    assert days[str(first + timedelta(1))]["state"] == "missing"
+
+
+def test_a_retracted_date_is_neither_published_nor_open(tmp_path):
+    project, (first, second) = project_of(tmp_path, "d"), dates(2)
+    for day in (first, second):
+        record(project.dataset("d"), day)
+    record(project.dataset("d"), second, "retracted", 2, notes=["retracted by ann: a test file"])
+    page = report.project_html(project)
+    data = data_of(page)
+    day = data["dates"][str(second)]
+    assert (day["state"], day["notes"]) == ("retracted", ["retracted by ann: a test file"])
+    for figure in [*data["figures"].values(), *data["metrics"]]:
+        assert {x for trace in figure["data"] for x in trace["x"]} == {str(first)}
+    assert "<span>Dates published</span><b>1</b>" in page and "alarm" not in own_part(page)
+
+
+def test_every_count_of_rows_is_drawn(tmp_path):
+    project = project_of(tmp_path, "d")
+    record(project.dataset("d"), dates(1)[0], rows=Rows(**dict.fromkeys(Rows.model_fields, 1)))
+    traces = data_of(report.project_html(project))["figures"]["rows"]["data"]
+    assert ["read", *(trace["name"] for trace in traces)] == list(Rows.model_fields)
+
+
+def test_columns_come_worst_first_and_the_rest_are_named(tmp_path):
+    project, (first, second) = project_of(tmp_path, "d"), dates(2)
+    usual = {f"c{n:02}": ColumnScore(score=1 - n / 1000) for n in range(13)}
+    usual |= {"met": ColumnScore(score=1, target=0.9), "dipped": ColumnScore(score=1)}
+    missed = {"missed": ColumnScore(score=0.998, target=0.999)}
+    record(project.dataset("d"), first, column_scores=usual | {"dipped": ColumnScore(score=0.5)})
+    record(project.dataset("d"), second, column_scores=usual | missed)
+    page = report.project_html(project)
+    drawn = ["missed", "dipped", *(f"c{n:02}" for n in range(12, 2, -1))]
+    assert re.findall("<h3>(.*?)</h3>", page) == drawn
+    assert "Not drawn: 4 more columns, whose lowest score is 99.8%." in page
+    assert re.findall(r'(\w+) <span class="muted">[\d.]+%', page) == ["c02", "c01", "c00", "met"]
+    [line] = data_of(page)["figures"]["column-1"]["data"]
+    assert (line["x"], line["y"]) == ([str(first), str(second)], [0.5, 1])
+
+
+DAMAGE = {
+    "a ledger record": "lake/audit/d/attempts/*.json",
+    "quarantine's log": "lake/quarantine/d/_delta_log/*.json",
+    "a file of quarantine": "lake/quarantine/d/**/*.parquet",
+    "the rules": "rules.dqdl",
+}
+
+
+@pytest.mark.parametrize("pattern", DAMAGE.values(), ids=list(DAMAGE))
+def test_damage_stops_no_other_dataset(pattern, tmp_path, capsys):
+    project = Project(tmp_path, 'IsComplete "a"', gate=OPEN_GATE)
+    project.deliver("2026-01-01", "a,b\n1,2\n,3\n")
+    project.run()
+    (tmp_path / "other.dqdl").write_text("Rules = [RowCount > 0]")
+    other = "  other: {raw: 'none/{date}.csv', rules: other.dqdl}\nlake:"
+    project.path.write_text(project.path.read_text().replace("lake:", other, 1))
+    record(config.load(project.path).dataset("other"), dates(1)[0])
+    for path in tmp_path.glob(pattern):
+        path.write_text("{")
+
+    assert project.dq("report", "--out", tmp_path / "r.html") == 0
+    assert capsys.readouterr().err.startswith("d is shown as broken: ")
+    page = (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert "1 of 2 datasets is in trouble" in page and "Data quality, 2025-12-31 to" in page
+
+
+BLOCKS = {
+    "a critical rule": ("""ColumnValues "a" in ["it's"] labels=["on_fail"="block"]""", {}),
+    "a rule that cannot run": ('IsComplete "absent"', {}),
+    "two limits": ('ColumnValues "a" = "y"', {"gate": {"min_score": 1, "max_quarantined": 0}}),
+}
+
+
+@pytest.mark.parametrize("rule, settings", BLOCKS.values(), ids=list(BLOCKS))
+def test_the_waivers_that_a_panel_offers_publish_its_date(rule, settings, tmp_path):
+    project = Project(tmp_path, rule, **settings)
+    project.deliver("2026-01-01", "a,b\nit's,1\ny,2\n")
+    assert project.reprocess("2026-01-01").outcome == "blocked"
+
+    def panel():
+        return data_of(report.project_html(config.load(project.path)))["dates"]["2026-01-01"]
+
+    *_, (_, *waivers, again), (_, retract) = panel()["steps"]
+    assert (again, retract) == ("dq reprocess d 2026-01-01", "dq retract d 2026-01-01 --reason WHY")
+    for line in waivers:
+        assert project.dq(*shlex.split(line)[1:]) == 0
+    project.reprocess("2026-01-01")
+    assert (panel()["state"], panel()["steps"]) == ("published with a waiver", [])
+
+
+def test_a_panel_names_misfits_and_the_lines_of_its_own_attempt(tmp_path):
+    project = Project(tmp_path, gate=OPEN_GATE, columns={"n": "long"})
+    project.deliver("2026-01-01", f"n,m\n{MARKER},1,1\n" + "1,1\n" * 30)
+    project.run()
+    project.deliver("2026-01-01", f"n,m\n{MARKER},1\n" + "1,1\n" * 30 + f"1,1,{MARKER}\n" * 7)
+    project.run()
     page = report.project_html(config.load(project.path))
-    assert re.findall(r'data-word="(\w+)">', page) == ["unfinished", "error", "missing"]
+    data = data_of(page)
+    day, texts = data["dates"]["2026-01-01"], data["texts"]
+    lines = {texts[rule]: (texts[message], rows) for _, rule, message, _, rows in day["rules"]}
+    places = [
+        f"record {n} of raw/dt=2026-01-01/part.csv: "
+        f"line {n + 1} has 3 field(s) where the header has 2"
+        for n in range(32, 37)
+    ]
+    assert lines["Record can be parsed"] == ("\n".join([*places, "and 2 more"]), 7)
+    assert lines['Column "n" fits its type'] == ("", 1)
+    assert day["state"] == "published with warnings" and MARKER not in page

@@ -1,0 +1,85 @@
+"""One dataset's part of the report."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from dq.config import Dataset
+from dq.engine import reveals_values
+from dq.lake import Lake
+from dq.lake.history import History
+from dq.operations.standing import Standing
+from dq.pipeline.raw.due import awaiting
+from dq.report import bands, calendar, trends
+from dq.report.columns import columns_of
+from dq.report.days import PUBLISHED, RETRACTED, Day, days_of, reasons_of
+from dq.report.panel import details_of, steps_of
+from dq.report.quarantined import backlog_of, unparsed_of
+
+MOST_COLUMNS = 12
+
+
+@dataclass(frozen=True)
+class DatasetSection:
+    standing: Standing
+    days: Sequence[Day] = ()
+    cards: dict[str, Any] = field(default_factory=dict)  # For the template.
+    data: dict[str, Any] = field(default_factory=dict)  # For the scripts.
+
+    @property
+    def name(self) -> str:
+        return self.standing.dataset
+
+    @property
+    def has_moved_on(self) -> bool:
+        """Whether a date is published that is later than all those in trouble."""
+        newest, troubled = self.standing.newest, self.standing.open
+        return bool(newest and troubled and troubled[-1].partition < newest)
+
+
+def section_of(
+    dataset: Dataset, standing: Standing, values: bool, most_bands: int
+) -> DatasetSection:
+    lake = Lake(dataset)
+    ledger = lake.ledger.by_date()
+    troubled = {attempt.partition for attempt in standing.open}
+    is_awaited = awaiting(dataset, (), ledger)
+    days = [
+        day
+        for day in days_of(ledger, standing.open)
+        if day.outcome != "missing" or day.date in troubled or is_awaited(day.date)
+    ]
+    if not days:
+        return DatasetSection(standing)
+
+    kept = [day for day in days if day.outcome != RETRACTED]  # Theirs are out of history.
+    measured = bands.values_of(kept)
+    shown = {name: v for name, v in measured.items() if values or not reveals_values(name)}
+    history = History(dataset, lake.ledger.published).series()
+    readings = bands.readings_of(shown, history, dataset.anomaly_mode, most_bands)
+    columns, dates = columns_of(kept), [day.date for day in kept]
+    figures = {"scores": trends.scores(kept, dataset.gate.min_score), "rows": trends.rows(kept)}
+    for index, column in enumerate(columns[:MOST_COLUMNS]):
+        figures[f"column-{index}"] = trends.column(column.scores, dates)
+    cards = {
+        "states": Counter(day.state for day in days),
+        "published": sum(day.outcome == PUBLISHED for day in days),
+        "open": [(day, steps_of(day)[0][1]) for day in reversed(days) if day.is_open],
+        "read": sum(day.latest.rows.read for day in kept),
+        "quarantined": sum(day.latest.rows.quarantined for day in kept),
+        "metrics": [(name, sum(r.flagged for r in each)) for name, each in readings.items()],
+        "withheld": len(measured) - len(shown),
+        "other_metrics": len(shown) - len(readings),
+        "columns": columns[:MOST_COLUMNS],
+        "other_columns": columns[MOST_COLUMNS:],
+        "reasons": reasons_of(kept),
+        "backlog": backlog_of(lake.quarantine),
+    }
+    data = {
+        "figures": figures,
+        "metrics": list(map(trends.metric, readings.values())),
+        "years": calendar.years_of(days, is_awaited),
+        **details_of(days, unparsed_of(lake.quarantine, days)),
+    }
+    return DatasetSection(standing, days, cards, data)

@@ -1,0 +1,46 @@
+// A square for each date of a year. They are plain links, so scrolling and tapping are the browser's.
+
+function calendarOf({ year, expected }, dates, linkTo) {
+  const grid = element("div", "year");
+  const put = (part, row, column) => {
+    part.style.gridArea = `${row} / ${column}`;
+    grid.append(part);
+  };
+  put(element("b", "", year), 1, 1);
+  ["Mon", "", "Wed", "", "Fri", "", "Sun"].forEach((name, row) => put(element("b", "", name), row + 2, 1));
+  const first = new Date(`${String(year).padStart(4, "0")}-01-01`);
+  [...expected].forEach((isExpected, offset) => {
+    const when = new Date(+first + offset * 86_400_000);
+    const date = when.toISOString().slice(0, 10);
+    const place = offset + ((first.getUTCDay() + 6) % 7);
+    const week = Math.floor(place / 7) + 2;
+    if (when.getUTCDate() === 1) {
+      put(element("span", "month", when.toLocaleString("en", { month: "short", timeZone: "UTC" })), 1, week);
+    }
+    put(squareOf(date, dates[date], isExpected === "1", linkTo), (place % 7) + 2, week);
+  });
+  const calendar = element("div", "calendar");
+  calendar.append(grid);
+  return calendar;
+}
+
+function squareOf(date, day, isExpected, linkTo) {
+  if (!day) {
+    const blank = element("i", isExpected ? "square unseen" : "square");
+    return Object.assign(blank, { title: `${date} ${isExpected ? "no attempt" : "not expected"}` });
+  }
+  const [colour, mark] = LOOKS[day.state];
+  const square = element("a", "square", mark);
+  square.style.background = colour;
+  square.ariaLabel = `${date} ${day.state}`;
+  return Object.assign(square, { href: linkTo(date), title: `${square.ariaLabel}\n${day.facts}` });
+}
+
+function drawCalendars(place, { years, dates }, linkTo) {
+  place.append(...years.map((year) => calendarOf(year, dates, linkTo)));
+  for (const calendar of place.children) {
+    // Where a year is wider than the screen, start at its newest date.
+    const newest = [...calendar.querySelectorAll("a")].at(-1).getBoundingClientRect();
+    calendar.scrollLeft = newest.right + 2 * newest.width - calendar.getBoundingClientRect().right;
+  }
+}
