@@ -3,8 +3,8 @@
 from operator import attrgetter, itemgetter
 from typing import TYPE_CHECKING
 
-from dq.report import page
 from dq.report.lines import lines_of
+from dq.report.page import Pages
 from dq.report.wording import VERDICTS
 
 if TYPE_CHECKING:
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 def html(result: "Result", title: str) -> str:
     lines = sorted(lines_of(result), key=lambda line: VERDICTS.index(line.verdict))
     rows = attrgetter("failed_rows")
-    return page.render(
+    return Pages().render(
         "check.html",
         title=title,
         result=result,

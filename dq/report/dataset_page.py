@@ -2,30 +2,35 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
+from datetime import date
+
+from markupsafe import Markup
 
 from dq.config import Dataset
 from dq.engine import reveals_values
 from dq.lake import Lake
 from dq.lake.history import History
-from dq.operations.standing import Standing
+from dq.operations.standing import Standing, standing
 from dq.pipeline.raw.due import awaiting
 from dq.report import bands, calendar, trends
 from dq.report.columns import columns_of
 from dq.report.days import PUBLISHED, RETRACTED, Day, days_of, reasons_of
+from dq.report.page import Pages
 from dq.report.panel import details_of, steps_of
 from dq.report.quarantined import backlog_of, unparsed_of
 
-MOST_COLUMNS = 12
+MOST_COLUMNS, RECENT_DATES = 12, 14
 
 
 @dataclass(frozen=True)
 class DatasetSection:
+    """Its cards are rendered at once, so that only one dataset's ledger is ever in memory."""
+
     standing: Standing
-    days: Sequence[Day] = ()
-    cards: dict[str, Any] = field(default_factory=dict)  # For the template.
-    data: dict[str, Any] = field(default_factory=dict)  # For the scripts.
+    first: date | None = None
+    recent: Sequence[Day] = ()
+    cards: Markup = Markup()
 
     @property
     def name(self) -> str:
@@ -38,20 +43,19 @@ class DatasetSection:
         return bool(newest and troubled and troubled[-1].partition < newest)
 
 
-def section_of(
-    dataset: Dataset, standing: Standing, values: bool, most_bands: int
-) -> DatasetSection:
+def section_of(dataset: Dataset, pages: Pages, values: bool, most_bands: int) -> DatasetSection:
     lake = Lake(dataset)
+    now = standing(dataset, lake.ledger)
     ledger = lake.ledger.by_date()
-    troubled = {attempt.partition for attempt in standing.open}
+    troubled = {attempt.partition for attempt in now.open}
     is_awaited = awaiting(dataset, (), ledger)
     days = [
         day
-        for day in days_of(ledger, standing.open)
+        for day in days_of(ledger, now.open)
         if day.outcome != "missing" or day.date in troubled or is_awaited(day.date)
     ]
     if not days:
-        return DatasetSection(standing)
+        return DatasetSection(now)
 
     kept = [day for day in days if day.outcome != RETRACTED]  # Theirs are out of history.
     measured = bands.values_of(kept)
@@ -63,12 +67,14 @@ def section_of(
     for index, column in enumerate(columns[:MOST_COLUMNS]):
         figures[f"column-{index}"] = trends.column(column.scores, dates)
     cards = {
+        "looks": calendar.LOOKS,
         "states": Counter(day.state for day in days),
         "published": sum(day.outcome == PUBLISHED for day in days),
-        "open": [(day, steps_of(day)[0][1]) for day in reversed(days) if day.is_open],
+        "open_dates": [(day, steps_of(day)[0][1]) for day in reversed(days) if day.is_open],
         "read": sum(day.latest.rows.read for day in kept),
         "quarantined": sum(day.latest.rows.quarantined for day in kept),
         "metrics": [(name, sum(r.flagged for r in each)) for name, each in readings.items()],
+        "shares_bands": most_bands < bands.MOST_BANDS,
         "withheld": len(measured) - len(shown),
         "other_metrics": len(shown) - len(readings),
         "columns": columns[:MOST_COLUMNS],
@@ -82,4 +88,5 @@ def section_of(
         "years": calendar.years_of(days, is_awaited),
         **details_of(days, unparsed_of(lake.quarantine, days)),
     }
-    return DatasetSection(standing, days, cards, data)
+    html = pages.render("dataset.html", name=dataset.name, days=days, data=data, **cards)
+    return DatasetSection(now, days[0].date, days[-RECENT_DATES:], Markup(html))

@@ -8,15 +8,20 @@ import jinja2
 from dq.report.wording import counted, moment, percent
 
 
-def render(template: str, **content: Any) -> str:
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("dq.report", "templates"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.filters |= {"percent": percent, "counted": counted, "commas": "{:,}".format}
-    templates.filters["moment"] = moment
-    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    return templates.get_template(template).render(now=datetime.now(UTC), **content)
+class Pages:
+    """Compiles each template once, however often it is filled."""
+
+    def __init__(self) -> None:
+        self._templates = templates = jinja2.Environment(
+            loader=jinja2.PackageLoader("dq.report", "templates"),
+            autoescape=True,
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+        )
+        templates.filters |= {each.__name__: each for each in (counted, moment, percent)}
+        templates.filters["commas"] = "{:,}".format
+        templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+
+    def render(self, template: str, **content: Any) -> str:
+        return self._templates.get_template(template).render(now=datetime.now(UTC), **content)

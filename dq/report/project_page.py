@@ -10,10 +10,11 @@ from plotly.offline import get_plotlyjs
 from dq.config import Dataset, Project
 from dq.core.errors import DqError, unexpected
 from dq.notify.wording import command
-from dq.operations.standing import STATES, Standing, standing
+from dq.operations.standing import STATES, Standing
 from dq.pipeline.failure import FAILURES
-from dq.report import bands, calendar, page
+from dq.report import bands, calendar
 from dq.report.dataset_page import DatasetSection, section_of
+from dq.report.page import Pages
 
 
 @dataclass(frozen=True)
@@ -24,20 +25,20 @@ class ProjectReport:
 
     def html(self) -> str:
         plotly = Markup(get_plotlyjs())
-        return page.render("project.html", looks=calendar.LOOKS, plotly=plotly, **vars(self))
+        return Pages().render("project.html", looks=calendar.LOOKS, plotly=plotly, **vars(self))
 
 
 def report_of(project: Project, dataset_name: str | None, values: bool) -> ProjectReport:
-    datasets = project.chosen(dataset_name)
-    sections = [_section(each, values, bands.MOST_BANDS // len(datasets)) for each in datasets]
+    datasets, pages = project.chosen(dataset_name), Pages()
+    sections = [_section(d, pages, values, bands.MOST_BANDS // len(datasets)) for d in datasets]
     sections.sort(key=lambda each: (STATES.index(each.standing.state), each.has_moved_on))
     return ProjectReport(dataset_name or os.path.basename(project.folder), sections, values)
 
 
-def _section(dataset: Dataset, values: bool, most_bands: int) -> DatasetSection:
+def _section(dataset: Dataset, pages: Pages, values: bool, most_bands: int) -> DatasetSection:
     """A dataset that cannot be read must not hide the others."""
     try:
-        return section_of(dataset, standing(dataset), values, most_bands)
+        return section_of(dataset, pages, values, most_bands)
     except FAILURES as error:
         if not isinstance(error, DqError) and os.environ.get("DQ_DEBUG"):
             raise

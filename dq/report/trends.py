@@ -33,9 +33,8 @@ def _over_time(traces: list[dict[str, Any]], days: Sequence[date], **layout: Any
     dates["range"] = [str(days[0] - margin), str(days[-1] + margin)]
     if span < 10:  # Plotly would tick the hours.
         dates |= {"dtick": DAY_MS * (1 + span // 4), "tickformat": "%b %-d"}
-    usual = {"height": 250, "xaxis": dates, "hovermode": "x unified", "showlegend": True}
-    layout = usual | layout
-    return figure([trace for trace in traces if trace["x"]], **layout)
+    usual: Figure = {"height": 250, "xaxis": dates, "hovermode": "x unified", "showlegend": True}
+    return figure([trace for trace in traces if trace["x"]], **(usual | layout))
 
 
 def _points(name: str, points: Sequence[tuple[date, float]], **style: Any) -> dict[str, Any]:
