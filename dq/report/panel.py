@@ -52,13 +52,13 @@ def steps_of(day: Day) -> Sequence[tuple[str, ...]]:
         return [("To bring the date back", command("reprocess", name, when))]
     if day.outcome == "unfinished":
         return [("If no run is under way", command("run", name))]
-    return [*alerts.next_steps(day.latest), *(_other_ways(day) if day.outcome == "blocked" else ())]
+    return [*alerts.next_steps(day.latest), *_other_ways(day)]
 
 
 def _other_ways(day: Day) -> Iterator[tuple[str, ...]]:
     """Repairs and waivers answer only rules and limits, not a bad file or a bad schema."""
     name, when = day.latest.dataset, day.date
-    if all(cause.kind in WAIVABLE for cause in day.latest.causes):
+    if day.outcome == "blocked" and all(cause.kind in WAIVABLE for cause in day.latest.causes):
         if day.latest.rows.quarantined:
             yield (
                 "Or export the failed rows, correct them and hand them back",
@@ -66,8 +66,9 @@ def _other_ways(day: Day) -> Iterator[tuple[str, ...]]:
                 command("repair", name, FIX),
             )
         yield "Or, if the data is right this once", *_waivers(day), command("reprocess", name, when)
-    retract = command("retract", name, when, "--reason", "WHY")
-    yield "Or give the date up, with any rows that it has in curated", retract
+    if day.attempts and day.outcome != "not_ready":
+        retract = command("retract", name, when, "--reason", "WHY")
+        yield "Or give the date up, with any rows that it has in curated", retract
 
 
 def _waivers(day: Day) -> list[str]:

@@ -156,6 +156,7 @@ def test_dates_that_were_never_judged(tmp_path):
     assert [day["state"] for day in days] == ["missing", "error", "unfinished"]
     commands = [day["steps"][0][1] for day in days]
     assert commands == ["dq run d", "dq reprocess d 2026-01-02", "dq run d"]
+    assert ["dq retract" in day["steps"][-1][1] for day in days] == [True, True, False]
 
 
 def test_an_overdue_date_is_shown_before_any_run_records_it(tmp_path):
