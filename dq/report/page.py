@@ -4,22 +4,24 @@ from datetime import UTC, datetime
 from typing import Any
 
 import jinja2
-from markupsafe import Markup
-from plotly.offline import get_plotlyjs
 
-from dq.report.wording import counted, percent
+from dq.report.wording import counted, moment, percent
 
 
-def render(template: str, **content: Any) -> str:
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("dq.report", "templates"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.filters |= {"percent": percent, "counted": counted, "commas": "{:,}".format}
-    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    written = f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC"
-    page = templates.get_template(template)
-    return page.render(plotly=Markup(get_plotlyjs()), written=written, **content)
+class Pages:
+    """Compiles each template once, however often it is filled."""
+
+    def __init__(self) -> None:
+        self._templates = templates = jinja2.Environment(
+            loader=jinja2.PackageLoader("dq.report", "templates"),
+            autoescape=True,
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+        )
+        templates.filters |= {each.__name__: each for each in (counted, moment, percent)}
+        templates.filters["commas"] = "{:,}".format
+        templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+
+    def render(self, template: str, **content: Any) -> str:
+        return self._templates.get_template(template).render(now=datetime.now(UTC), **content)
