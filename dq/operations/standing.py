@@ -38,10 +38,11 @@ def standings(datasets: Sequence[Dataset]) -> list[Standing]:
     return sorted(map(standing, datasets), key=lambda each: STATES.index(each.state))
 
 
-def standing(dataset: Dataset) -> Standing:
+def standing(dataset: Dataset, ledger: Ledger | None = None) -> Standing:
+    """Whoever reads the ledger too passes it, so that its records are read once."""
     try:
         RunContext().ruleset(dataset)
-        return _standing(dataset, counting(Ledger(dataset).by_date()))
+        return _standing(dataset, counting((ledger or Ledger(dataset)).by_date()))
     except DqError as error:
         return Standing(dataset.name, "broken", None, str(error), f"dq run {dataset.name}")
 
@@ -52,7 +53,7 @@ def _standing(dataset: Dataset, ledger: Mapping[date, list[Attempt]]) -> Standin
     latest = {day: attempts[-1] for day, attempts in done.items() if attempts}
     published = [attempt for attempt in latest.values() if attempt.outcome == "published"]
     newest = max((attempt.partition for attempt in published), default=None)
-    latest |= {attempt.partition: attempt for attempt in overdue(dataset, datetime.now(UTC))}
+    latest |= {each.partition: each for each in overdue(dataset, datetime.now(UTC), ledger)}
     troubled = [latest[day] for day in sorted(latest) if latest[day].outcome in TROUBLE]
     if troubled:
         state = min((str(attempt.outcome) for attempt in troubled), key=STATES.index)

@@ -15,7 +15,8 @@ from dq.notify import events
 from dq.operations import backlog, repair, waive
 from dq.operations.explain import explain_key
 from dq.operations.gating import dry_run
-from dq.report.days import days_of, details_of
+from dq.report.days import days_of
+from dq.report.panel import details_of
 
 LOOSE = OPEN_GATE | {"max_deleted": 1}
 CHANGES = {"key": "id", "order_by": "ts", "delete_when": "op = 'D'", "gate": LOOSE}
@@ -190,5 +191,5 @@ def test_a_dry_run_and_the_report_show_deletes(tmp_path, settings, text):
     assert vars(changes) == {"added": 1, "changed": 1, "deleted": 1, "withdrawn": 0}
     project.run()
     [_, second] = days_of(Lake(project.dataset).ledger.by_date())
-    assert "1 added, 1 replaced, 1 deleted" in json.dumps(details_of([second]))
+    assert "1 added, 1 replaced, 1 deleted" in json.dumps(details_of([second], {}))
     assert events.detail(second.latest)["deleted"] == 1

@@ -39,7 +39,7 @@ def everywhere(folder, **settings):
     gate = OPEN_GATE | {"max_deleted": 1}
     project = Project(folder, RULES, key="mail", gate=gate, columns={"who": "long"}, **settings)
     first = (
-        f'marker-a,7,1,{PHONE}\nother,8,1,5\nmarker-b,7,-1,5\nmarker-c,7x,1,5\nmarker-d,7,1,5,5\n'
+        f"marker-a,7,1,{PHONE}\nother,8,1,5\nmarker-b,7,-1,5\nmarker-c,7x,1,5\nmarker-d,7,1,5,5\n"
     )
     project.deliver(DAYS[0], HEADER + first)
     project.run()

@@ -130,9 +130,11 @@ def past_deadline(
     return sorted(d for d in days if d >= begin and dataset.end_of(d) + dataset.deadline < now)
 
 
-def overdue(dataset: Dataset, now: datetime) -> list[Attempt]:
+def overdue(
+    dataset: Dataset, now: datetime, by_date: Mapping[date, list[Attempt]] | None = None
+) -> list[Attempt]:
     """Unsaved records of the dates that are missing or stuck, for a watchdog to report."""
-    raw, ledger = files_by_date(dataset), counting(Ledger(dataset).by_date())
+    raw, ledger = files_by_date(dataset), counting(by_date or Ledger(dataset).by_date())
 
     def reported(day: date, outcome: Outcome, message: str) -> Attempt:
         attempts = ledger.get(day, [])
