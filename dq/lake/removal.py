@@ -40,11 +40,11 @@ class Removal:
         in_versions = _chosen(lake.versions.files(shape), lambda f: test(reader.scan(f)))
         return cls(lake, shape, reader, staging, in_curated, in_versions)
 
-    def of_versions(self) -> Merge:
-        """A snapshot that loses a record has a delete in its place, if the key outlives it."""
+    def of_versions(self, failed_keys: Sequence[pl.DataFrame]) -> Merge:
+        """`failed_keys` are those of quarantined records that go too."""
         leaving, deletes = dict(self.in_versions), list[DataFile]()
-        if self.shape.snapshot and (self.in_versions or self.in_curated):
-            deletes, needless = self._deletes()
+        if self.shape.key and (self.in_versions or self.in_curated or failed_keys):
+            deletes, needless = self._deletes(failed_keys)
             for file, positions in needless.items():
                 leaving[file] = pl.concat([positions, leaving.get(file, positions)]).unique().sort()
         staging = versions.bounding_keys(self.staging, self.shape)
@@ -55,8 +55,7 @@ class Removal:
         shape, back = self.shape, []
         if shape.key and not shape.snapshot and self.in_curated:
             kept = overlapping(self.lake.versions.files(shape), list(self.in_curated), shape.key)
-            attempts = {f.partition: self.lake.curated.published_attempt(f.partition) for f in kept}
-            live = Side(kept, self.reader.scan, under(attempts) & ~_at(kept, self.in_versions))
+            live = Side(kept, self.reader.scan, self._live(kept) & ~_at(kept, self.in_versions))
             best = newest(self._keys(), live, shape, self.staging.executor)
             returning = rows_by_file(kept, best.filter(kind=ROW)).items()
             back = flat(in_threads(partial(restore, self.reader, self.staging), list(returning)))
@@ -72,20 +71,29 @@ class Removal:
         found = ranks(files, self.shape).filter(_at(files, self.in_curated))
         return found.select(key_names(self.shape)).collect()
 
-    def _deletes(self) -> tuple[list[DataFile], Chosen]:
-        """Those to add, and those stored for keys of which nothing else is left."""
+    def _deletes(self, failed_keys: Sequence[pl.DataFrame]) -> tuple[list[DataFile], Chosen]:
+        """The deletes to add, and the versions that are all that is left of a key.
+
+        A snapshot that loses a record has a delete in its place, if another date has that key.
+        """
         shape, keys, kept = self.shape, key_names(self.shape), self.lake.versions.files(self.shape)
         stored, chosen = self.lake.curated.table.files(), _at(kept, self.in_versions)
         every = ranks(kept, shape, self.reader.scan)
         gone = every.filter(chosen).collect()
-        touched = pl.concat([gone.select(keys), self._keys()]).unique().lazy()
+        failed = (each.rename(dict(zip(shape.key, keys, strict=True))) for each in failed_keys)
+        touched = pl.concat([gone.select(keys), self._keys(), *failed]).unique().lazy()
         others = every.filter(~chosen).join(touched, keys, "semi").collect()
         rows = ranks(stored, shape).filter(~_at(stored, self.in_curated))
-        lasting = [
-            others.filter(pl.col("kind") != DELETE),
+        lasting = (
+            others.filter(self._live(kept), kind=ROW),
             rows.join(touched, keys, "semi").collect(),
-        ]
+        )
         alive = pl.concat(each.select(keys) for each in lasting)
+        needless = rows_by_file(
+            kept, others.filter(pl.col("kind") != ROW).join(alive, keys, "anti")
+        )
+        if not shape.snapshot:
+            return [], needless
         names = dict(zip([*keys, "attempt"], [*shape.key, versions.ATTEMPT], strict=True))
         deletes = (
             gone.join(alive, keys, "semi").select(pl.col("day").alias(DAY), *names).rename(names)
@@ -95,7 +103,11 @@ class Removal:
             versions.write(dated.drop(DAY), str(day), shape, self.staging)
             for (day,), dated in deletes.partition_by(DAY, as_dict=True).items()
         ]
-        return flat(written), rows_by_file(kept, others.join(alive, keys, "anti"))
+        return flat(written), needless
+
+    def _live(self, kept: Sequence[DataFile]) -> pl.Expr:
+        days = {file.partition for file in kept}
+        return under({day: self.lake.curated.published_attempt(day) for day in days})
 
 
 def _chosen(files: Sequence[DataFile], test: Callable[[DataFile], pl.Series]) -> Chosen:

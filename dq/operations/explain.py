@@ -27,7 +27,7 @@ from dq.operations.status import summary
 from dq.pipeline.raw.delivery import same_files
 from dq.pipeline.raw.discovery import files_of, left_out
 from dq.pipeline.raw.reader import DateReader
-from dq.pipeline.rows.quarantined import UNREADABLE, meeting
+from dq.pipeline.rows.quarantined import UNREADABLE, read_again
 
 DETAILS = {
     "trigger",
@@ -202,14 +202,11 @@ def quarantined_rows(lake: Lake, shape: Shape, texts: dict[str, str]) -> Iterato
 
 def selecting(lake: Lake, rows: pl.LazyFrame, key: pl.DataFrame) -> pl.DataFrame:
     """The quarantined records of which `select` makes this key."""
-
-    def has_key(typed: pl.DataFrame) -> pl.Series:
-        return typed.select(matching(key)).to_series()
-
     found = [rows.clear().collect()]
     for some in rows.collect_batches():
         with suppress(*UNREADABLE):
-            found.append(some.filter(meeting(lake, some, key.columns, has_key)))
+            has_key = read_again(lake, some, key.columns).select(matching(key)).to_series()
+            found.append(some.filter(has_key))
     return pl.concat(found)
 
 

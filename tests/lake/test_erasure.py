@@ -21,7 +21,7 @@ from dq.operations.verify import verify
 
 DAYS = [date(2026, 3, n) for n in range(1, 8)]
 RULES = """Rules = [ ColumnValues "n" > 0 with threshold >= 0, RowCount > 1 labels=["on_fail"="block"] ]
-Analyzers = [ Distribution "mail", Maximum "phone" ]"""
+Analyzers = [ Distribution "mail", AllStatistics "phone" ]"""
 HEADER = "mail,who,n,phone\n"
 PHONE = "987654321"
 

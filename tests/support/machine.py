@@ -23,6 +23,7 @@ from dq.lake.books import keep_books
 from dq.lake.maintenance import maintain
 from dq.operations import backlog, repair, waive
 from dq.operations.erase import erase
+from dq.operations.explain import stored_rows
 from dq.operations.rebuild import rebuild
 from dq.operations.retract import retract
 from dq.operations.verify import verify
@@ -83,6 +84,7 @@ class Convergence(RuleBasedStateMachine):
             mode="snapshot" if self.model.snapshot else "merge",
             delete_when=f"v = {GONE}" if self.model.deletes else None,
             select=select,
+            csv={"skip_footer": 0},
             gate={"max_quarantined": LIMIT, "max_withdrawn": LIMIT, "max_deleted": max_deleted},
             **self.settings_of_dataset,
         )
@@ -388,12 +390,20 @@ class Convergence(RuleBasedStateMachine):
         if len(erasures.in_force(self.dataset)) == before:
             return
         self.model.erase(index, value)
+        self.model.forget_keys_without_rows(self.has_no_version)
         self.steps["erasures"] += 1
         for (day, file), repairs in self.model.repairs.items():
             for at in repairs:
                 if self.model.is_erased(repairs[at] or self.discarded_rows[day, file, at]):
                     repairs[at] = BLANKED
                     self.model.discarded[day, file].pop(at, None)
+
+    def has_no_version(self, key):
+        """Which keys an erased record once had depends on what maintenance has left of the past."""
+        lake, texts = Lake(self.dataset), map(str, self.spell_key(key))
+        return not list(
+            stored_rows(lake, lake.built_shape(), dict(zip(self.key_types, texts, strict=True)))
+        )
 
     @rule(write=st.integers(0, 200))
     def rebuild(self, write):

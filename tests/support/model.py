@@ -88,6 +88,14 @@ class Model:
                     held=[at for at in verdict.held if at not in gone],
                 )
 
+    def forget_keys_without_rows(self, is_forgotten):
+        rows = (row for verdict in self.published.values() for row in verdict.winners)
+        rowless = {1, 2, 3, 4} - {row[0] for row in rows if not self.is_delete(row)}
+        gone = set(filter(is_forgotten, rowless)) if self.keyed else set()
+        for day, verdict in self.published.items():
+            winners = [row for row in verdict.winners if row[0] not in gone]
+            self.published[day] = replace(verdict, winners=winners, kept=verdict.kept - gone)
+
     def retract(self, day):
         self.published.pop(day, None)
         self.blocked.pop(day, None)

@@ -1,7 +1,8 @@
 """Records that the lake keeps as text, read again as their files would be."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import date
 
@@ -14,8 +15,8 @@ from dq.core.source import Source, settled
 from dq.ingest.options import ColumnSpec, folded
 from dq.ingest.types import type_name
 from dq.lake import Lake
-from dq.lake.quarantine import DATE, RECORD
-from dq.lake.shape import storable
+from dq.lake.quarantine import DATE, RECORD, ROW
+from dq.lake.shape import Shape, storable
 from dq.pipeline.admission import is_quarantines_own
 from dq.pipeline.raw.reader import DateReader
 from dq.pipeline.rows.erased import Erased, whole_text
@@ -53,10 +54,8 @@ def under_present_names(rows: pl.LazyFrame, lake: Lake, days: list[str]) -> pl.L
     return rows.select(column(name) for name in rows.collect_schema() if name not in emptied)
 
 
-def meeting(
-    lake: Lake, rows: pl.DataFrame, names: Sequence[str], test: Callable[[pl.DataFrame], pl.Series]
-) -> pl.Series:
-    """Puts a test to these columns of the records: typed, and after `select`."""
+def read_again(lake: Lake, rows: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
+    """Those of these columns that the records have: typed, and after `select`."""
     dataset, types, reader = lake.dataset, lake.raw_types(), DateReader.of(lake, date.today())
     options = dataset.read_options(reader.contract.registry, (), types)
     spellings, specs = options.spellings(), dict(options.columns)
@@ -67,28 +66,40 @@ def meeting(
     known = set(map(folded, specs if dataset.select else names))
     text = rows.select(column(name) for name in rows.columns if folded(name) in known)
 
-    def search(raw: Source) -> pl.Series:
+    def read(raw: Source) -> pl.DataFrame:
         source = reader.select(raw).source
         wanted = [name for name in source.schema if folded(name) in map(folded, names)]
         batches = (batch for shard in source.shards for batch in shard.read(wanted or None))
-        return pl.concat(test(batch.rows) for batch in batches)
+        return pl.concat(batch.rows for batch in batches)
 
     if text.is_empty():
-        return pl.repeat(False, rows.height, eager=True)
-    return settled(ingest.open_data(text, options), search)
+        return rows.select(pl.int_range(pl.len()).alias(ROW))
+    return settled(ingest.open_data(text, options), read)
 
 
 def erased_among(lake: Lake, erased: Erased, rows: pl.DataFrame, day: str) -> pl.Series:
     """A record that has no columns, or cannot be read again, is searched as a whole."""
-    rows = under_present_names(
-        rows.lazy().with_columns(pl.lit(day).alias(DATE)), lake, [day]
-    ).collect()
+    rows = as_named_now(lake, rows, day)
     own = [n for n in rows.columns if n == RECORD or not is_quarantines_own(n)]
     cells, unparsed = rows.select(map(column, own)), rows[RECORD].is_not_null()
     try:
-        found = meeting(lake, rows, erased.wanted(), erased.among)
+        found = erased.among(read_again(lake, rows, erased.wanted()))
     except UNREADABLE:
         telling = cells.columns if lake.dataset.select else erased.columns(cells.columns)
         found = erased.in_text(whole_text(cells.select(map(column, telling))))
     hits = erased.in_text(whole_text(cells.filter(unparsed)))
     return found.scatter(unparsed.arg_true().filter(hits), True)
+
+
+def keys_of(lake: Lake, rows: pl.DataFrame, day: str, shape: Shape) -> pl.DataFrame:
+    """Those that can be read."""
+    found = pl.DataFrame(schema={name: shape.table_types()[name] for name in shape.key})
+    with suppress(*UNREADABLE):
+        typed = read_again(lake, as_named_now(lake, rows, day), shape.key)
+        found = pl.concat([found, typed.select(map(column, shape.key)).cast(found.schema)])
+    return found
+
+
+def as_named_now(lake: Lake, rows: pl.DataFrame, day: str) -> pl.DataFrame:
+    dated = rows.lazy().with_columns(pl.lit(day).alias(DATE))
+    return under_present_names(dated, lake, [day]).collect()

@@ -2,7 +2,7 @@
 
 import tempfile
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import UTC, date, datetime
 from functools import partial
 
@@ -18,10 +18,11 @@ from dq.lake.retries import until_committed
 from dq.lake.staging import Staging
 from dq.lake.table import Change, DataFile
 from dq.pipeline.rows.erased import Erased
-from dq.pipeline.rows.quarantined import erased_among
+from dq.pipeline.rows.quarantined import erased_among, keys_of
 from dq.pipeline.undo import statistics
 
 FELL_BACK = "fell back"
+Masks = Mapping[DataFile, pl.Series]
 Place = tuple[date, str, int]  # A date, a file's checksum, and a record's number.
 
 
@@ -57,18 +58,25 @@ class Sweep:
     def everywhere(self) -> Counter[str]:
         """Repairs come last, since they tell which other quarantined rows are the same records."""
         lake, corrected = self._lake, set(self._corrected())
-        found = until_committed(lake.curated.table, self._stored)
-        in_quarantine = partial(self._quarantined, corrected)
-        found["quarantine"] = until_committed(lake.quarantine.table, in_quarantine)
+        lake.quarantine.table.refresh()
+        in_quarantine = self._in_quarantine(corrected)
+        found = until_committed(lake.curated.table, partial(self._stored, in_quarantine))
+        found["quarantine"] = sum(int(mask.sum()) for mask in in_quarantine.values())
+        if self._writes and in_quarantine:
+            until_committed(lake.quarantine.table, partial(self._clear_quarantine, in_quarantine))
         found["repairs"] = self._repairs(corrected)
         return found
 
-    def _stored(self) -> Counter[str]:
+    def _stored(self, in_quarantine: Masks) -> Counter[str]:
         """Versions first, so that nothing erased can fall back into curated."""
         lake = self._lake
         lake.versions.table.refresh()
         removal = Removal.of(lake, self._among, self._staging.folder)
-        of_versions, of_curated = removal.of_versions(), removal.of_curated()
+        failed = in_quarantine.items() if removal.shape.key else ()
+        keys = [
+            keys_of(lake, f.read().filter(mask), f.partition, removal.shape) for f, mask in failed
+        ]
+        of_versions, of_curated = removal.of_versions(keys), removal.of_curated()
         if self._writes:
             for chosen, scan in (
                 (removal.in_curated, DataFile.scan),
@@ -90,26 +98,28 @@ class Sweep:
         telling = self._erased.columns(names) or names[:1]
         return self._erased.among(rows.select(map(column, telling)).collect())
 
-    def _quarantined(self, corrected: set[Place]) -> int:
-        """An open row leaves its place behind, so that its date's counts still hold."""
-        table, count, add, remove = self._lake.quarantine.table, 0, [], []
-        for file in table.files():
+    def _in_quarantine(self, corrected: set[Place]) -> Masks:
+        found = {}
+        for file in self._lake.quarantine.table.files():
             rows, day = file.read(), file.partition
             mask = erased_among(self._lake, self._erased, rows, day) | self._at(
                 corrected, rows, day
             )
-            if not (mask := mask & (rows[STATUS] != "erased")).any():
-                continue
-            count, gone = count + int(mask.sum()), rows.filter(mask)
-            if self._writes:
-                statistics.forget(self._lake, day, gone)
-                places = gone.filter(CURRENT).select(ATTEMPT, FILE, ROW)
-                left = [rows.filter(~mask), quarantine.entries(places, "erased", 0)]
-                add += self._staging.write(pl.concat(left, how="diagonal"), day)
-                remove.append(file)
-        if remove:
-            table.commit(Change(add, remove))
-        return count
+            if (mask := mask & (rows[STATUS] != "erased")).any():
+                found[file] = mask
+        return found
+
+    def _clear_quarantine(self, masks: Masks) -> None:
+        """An open row leaves its place behind, so that its date's counts still hold."""
+        table, add = self._lake.quarantine.table, []
+        remove = [file for file in table.files() if file in masks]  # The next round has the rest.
+        for file in remove:
+            rows, mask = file.read(), masks[file]
+            statistics.forget(self._lake, file.partition, rows.filter(mask))
+            places = rows.filter(mask, CURRENT).select(ATTEMPT, FILE, ROW)
+            left = [rows.filter(~mask), quarantine.entries(places, "erased", 0)]
+            add += self._staging.write(pl.concat(left, how="diagonal"), file.partition)
+        table.commit(Change(add, remove))
 
     def _at(self, places: set[Place], rows: pl.DataFrame, partition: str) -> pl.Series:
         day, found = date.fromisoformat(partition), pl.lit(False)
