@@ -1,4 +1,4 @@
-"""What is derived from the ledger, and is brought up to date whenever a command has written."""
+"""What is derived from the ledger: the quality tables, and in a bucket its index."""
 
 from contextlib import suppress
 
@@ -8,10 +8,10 @@ from dq.lake import quality
 from dq.lake.lake import Lake
 
 
-def keep_books(lake: Lake) -> None:
+def keep_books(lake: Lake, has_written: bool = True) -> None:
     quality.catch_up(lake)
-    if storage.is_remote(lake.dataset.lake):
+    if has_written and storage.is_remote(lake.dataset.lake):
         with suppress(DqError):  # Asked now, while the tables are open, to spare the next run.
-            lake.require_in_step()
+            lake.require_in_step(opening=True)
             lake.require_same_key()
-        lake.ledger.save_index()
+    lake.ledger.save_index()

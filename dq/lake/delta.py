@@ -25,7 +25,7 @@ from dq.lake.table import Change, DataFile, Types
 from dq.storage.delta_uri import delta_uri
 
 # Frequent checkpoints keep the cost of opening a table flat. In a bucket each commit is a request.
-CHECKPOINT_EVERY, IN_A_BUCKET = 20, 5
+CHECKPOINT_EVERY, IN_A_BUCKET = 20, 2
 LONGEST_CAUSE = 1000
 VERSION = "dq:version"  # Of dq's last commit.
 LOG_RETENTION, USUAL_LOG_RETENTION = "delta.logRetentionDuration", timedelta(days=30)
@@ -59,7 +59,9 @@ class Delta:
         self._loaded = True
 
     def stamp(self) -> str:
-        return self._mirror.stamp()
+        if not self._loaded:
+            self._mirror.look()
+        return self._mirror.stamp
 
     def types(self) -> Types:
         table = self._snapshot()
@@ -253,7 +255,10 @@ class Delta:
 
     def _moved_in(self, file: DataFile, changes_rows: bool) -> AddAction:
         path = f"{self._partition}={file.partition}/{file.fresh_name()}"
-        self._store.copy(file.url, storage.join(self.url, path))
+        if storage.is_remote(self.url) and not storage.is_remote(file.url):
+            self._store.put(file.url, storage.join(self.url, path))
+        else:
+            self._store.copy(file.url, storage.join(self.url, path))
         partition = {self._partition: file.partition}
         return AddAction(path, file.size, partition, now_ms(), changes_rows, statistics(file))
 

@@ -27,6 +27,8 @@ class Mirror:
         self._log, self._store = storage.join(url, "_delta_log"), storage.at(url)
         self._held: set[str] = set()
         self._folder: Path | None = None
+        self._was_empty = False
+        self.stamp = ""  # Of the last commit, when the log was last listed.
 
     @property
     def folder(self) -> Path:
@@ -45,13 +47,16 @@ class Mirror:
     @property
     def since_checkpoint(self) -> int:
         """How many commits a reader replays."""
-        return sum(name.endswith(".json") for name in self._held) - any(
-            map(_is_checkpoint, self._held)
-        )
+        base = max(map(_version_of, filter(_is_checkpoint, self._held)), default=-1)
+        return (self.version or 0) - base
 
-    def stamp(self) -> str:
-        commits = [file for name, file in self._end().items() if not _is_checkpoint(name)]
-        return f"{commits[-1].url} {commits[-1].stamp}" if commits else ""
+    def look(self) -> dict[str, FileInfo]:
+        """List the end of the log, and fetch nothing."""
+        end = self._end()
+        commits = [file for name, file in end.items() if not _is_checkpoint(name)]
+        self._was_empty = not end
+        self.stamp = f"{commits[-1].url} {commits[-1].stamp}" if commits else ""
+        return end
 
     def fetch(self) -> bool:
         """Whether files have left the copy, so that a table on it must be opened again."""
@@ -62,10 +67,14 @@ class Mirror:
             return True
 
     def _fetch(self) -> bool:
-        end, version = self._end(), self.version
+        end, version = self.look(), self.version
         continues = version is not None and _commit(version) in end
         stale = not continues and self.keep_only(set())
-        wanted = [n for n in end if n not in self._held and not (continues and _is_checkpoint(n))]
+        checkpoints = [] if continues else list(filter(_is_checkpoint, end))
+        base = max(map(_version_of, checkpoints or self._held), default=-1)
+        wanted = [name for name in checkpoints if _version_of(name) == base]
+        commits = (name for name in end if not _is_checkpoint(name) and name not in self._held)
+        wanted += [name for name in commits if _version_of(name) >= base]
         contents = in_threads(lambda name: self._store.read(end[name].url), wanted)
         for name, content in zip(wanted, contents, strict=True):
             with explained(str(self._path(name))):
@@ -107,6 +116,8 @@ class Mirror:
             end := self._from(version)
         ):
             return end
+        if self._was_empty and not self._from(0):
+            return {}
         with suppress(NotFound, ValueError, LookupError, TypeError):  # The hint may be lost or old.
             hint = json.loads(self._store.read(storage.join(self._log, LAST_CHECKPOINT)))
             if any(map(_is_checkpoint, end := self._from(hint["version"]))):

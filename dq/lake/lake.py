@@ -28,7 +28,7 @@ from dq.lake.retries import until_committed
 from dq.lake.scratch import ScratchTable
 from dq.lake.shape import Shape
 from dq.lake.staging import Staging
-from dq.lake.table import Types
+from dq.lake.table import Table, Types
 from dq.lake.versions import ATTEMPT, Versions
 from dq.schema.identity import Identities, names_on
 from dq.schema.model import Registry
@@ -45,6 +45,10 @@ class Lake(Commits):
         quarantine = Quarantine(Delta(dataset.quarantine_url, partition))
         super().__init__(dataset, ledger, self.curated, quarantine)
 
+    @property
+    def tables(self) -> tuple[Table, Table, Table]:
+        return self.curated.table, self.versions.table, self.quarantine.table
+
     def on_scratch(self, registry: Registry, staging: Staging) -> "Lake":
         """With empty tables of this schema in place of curated and versions."""
         lake, dataset = copy(self), self.dataset
@@ -59,13 +63,14 @@ class Lake(Commits):
         """For work that is no attempt. Maintenance clears it once it has lain still."""
         return Staging(storage.join(self.dataset.url_in("staging"), f"{purpose}-{uuid.uuid4()}"))
 
-    def out_of_step(self) -> list[date]:
+    def out_of_step(self, refresh: bool = True) -> list[date]:
         """The dates on which curated and the ledger disagree, as after a restore of either."""
         # A commit's record is written before it, so the ledger is read on both sides of curated.
         before = self.ledger.committed()
-        self.curated.table.refresh()
+        if refresh:
+            self.curated.table.refresh()
+            self.quarantine.table.refresh()
         curated, altered = self.curated, self.curated.altered()
-        self.quarantine.table.refresh()
 
         def is_complete(attempt: Attempt) -> bool:
             """Whether its quarantined rows and its repairs are still there."""
@@ -84,8 +89,9 @@ class Lake(Commits):
             and all(map(is_complete, telling))
         ):
             return []
-        tables = curated.table, self.versions.table, self.quarantine.table
-        stored = {date.fromisoformat(file.partition) for table in tables for file in table.files()}
+        stored = {
+            date.fromisoformat(file.partition) for table in self.tables for file in table.files()
+        }
 
         def agrees(day: date) -> bool:
             number = curated.published_attempt(day)
@@ -98,10 +104,14 @@ class Lake(Commits):
 
         return [day for day in sorted({*before, *stored}) if not agrees(day)]
 
-    def require_in_step(self) -> None:
+    def require_in_step(self, opening: bool = False) -> None:
+        """`opening` saves requests for a caller who needs the tables anyway."""
+        self.ledger.last_seen()
+        for table in self.tables if opening else ():
+            table.refresh()
         with self.ledger.finding("in step", self.stamp) as known:
             if not known:
-                self._require_in_step()
+                self._require_in_step(refresh=not opening)
         self._in_step = True
 
     def require_same_key(self) -> None:
@@ -120,13 +130,12 @@ class Lake(Commits):
                 self.curated.require_same_key(replace(shape, renames={**shape.renames, **coming}))
 
     def stamp(self) -> str:
-        tables = self.curated.table, self.versions.table, self.quarantine.table
         repaired = repairs.journal(self.dataset).names()
-        facts = [self.ledger.digest(), *(table.stamp() for table in tables), *repaired]
+        facts = [self.ledger.digest(), *(table.stamp() for table in self.tables), *repaired]
         return hashlib.sha256("\n".join(facts).encode()).hexdigest()
 
-    def _require_in_step(self) -> None:
-        if days := self.out_of_step():
+    def _require_in_step(self, refresh: bool) -> None:
+        if days := self.out_of_step(refresh):
             self.registry()  # If that is lost too, no reprocessing helps.
             name, span = self.dataset.name, f"{days[0]} --to {days[-1]}" if days[1:] else days[0]
             listed = ", ".join(map(str, days[:10])) + (" and more" if days[10:] else "")
@@ -144,7 +153,7 @@ class Lake(Commits):
             self.versions.table.refresh()
             self.ledger.skip_to(day, self.last_number(day))
         elif not self._in_step:
-            self.require_in_step()
+            self.require_in_step(opening=True)
         return self.ledger.claim(day, trigger, run_url, **fields)
 
     def last_number(self, day: date) -> int:

@@ -69,12 +69,12 @@ class Ledger:
         return self._seen
 
     def last_seen(self) -> Dated:
-        """`by_date`, without listing again unless this object has written since."""
+        """The last `by_date`, with what this object has written since."""
         return self.by_date() if self._seen is None else self._seen
 
     def digest(self) -> str:
         """Differs once any attempt has begun or ended."""
-        every = (attempt for attempts in self.last_seen().values() for attempt in attempts)
+        every = (attempt for _, dated in sorted(self.last_seen().items()) for attempt in dated)
         facts = [f"{a.partition} {a.number} {a.state} {a.outcome} {a.finished}" for a in every]
         return hashlib.sha256("\n".join(facts).encode()).hexdigest()
 
@@ -114,13 +114,9 @@ class Ledger:
         self._index_changed |= bool(changed) or len(known) > len(listed)
         return [self._read(name, known[name][1]) for name in listed]
 
-    def published(self, before: date | None = None) -> dict[date, Attempt]:
+    def published(self) -> dict[date, Attempt]:
         """Each date's last published attempt, oldest date first."""
-        return {
-            day: attempt
-            for day, attempts in self.by_date().items()
-            if (before is None or day < before) and (attempt := last_done(attempts, "published"))
-        }
+        return published_in(self.by_date())
 
     def committed(self) -> dict[date, Attempt]:
         """Each date's last attempt that curated took: it published the date, or retracted it."""
@@ -130,7 +126,6 @@ class Ledger:
     def claim(
         self, day: date, trigger: Trigger, run_url: str | None = None, **fields: Any
     ) -> Attempt:
-        self._seen = None
         self.take_format()
         attempt = Attempt.starting(self._dataset, day, trigger=trigger, run_url=run_url, **fields)
         number = create_next(
@@ -138,7 +133,7 @@ class Ledger:
             lambda number: storage.join(self._folder, name_of(day, number)),
             lambda number: attempt.but(number=number),
         )
-        return attempt.but(number=number)
+        return self._noted(attempt.but(number=number))
 
     def take_format(self) -> None:
         """Before the first write, so that an older dq refuses what it would misread."""
@@ -154,9 +149,9 @@ class Ledger:
             self._store.create(self._url(record), record.model_dump_json().encode())
 
     def save(self, attempt: Attempt) -> None:
-        self._seen = None
         self._done.pop(name_of(attempt.partition, attempt.number), None)
         self._store.write(self._url(attempt), attempt.model_dump_json().encode())
+        self._noted(attempt)
 
     def fence(self, attempt: Attempt) -> None:
         """Forbid an attempt to commit. It binds once both tables have moved on a version."""
@@ -164,6 +159,13 @@ class Ledger:
 
     def is_fenced(self, attempt: Attempt) -> bool:
         return self._store.stat(self._url(attempt) + ".fenced") is not None
+
+    def _noted(self, attempt: Attempt) -> Attempt:
+        if self._seen is not None:
+            known = {each.number: each for each in self._seen.get(attempt.partition, ())}
+            known[attempt.number] = attempt
+            self._seen = self._seen | {attempt.partition: [known[n] for n in sorted(known)]}
+        return attempt
 
     def _url(self, attempt: Attempt) -> str:
         return storage.join(self._folder, name_of(attempt.partition, attempt.number))
@@ -195,6 +197,10 @@ class Ledger:
                 f"{FORMAT}; upgrade dq-gate"
             )
         return found
+
+
+def published_in(dated: Dated) -> dict[date, Attempt]:
+    return {day: a for day in sorted(dated) if (a := last_done(dated[day], "published"))}
 
 
 def name_of(day: date, number: int) -> str:

@@ -1,17 +1,20 @@
 """The ledger as two Delta tables for SQL. A dataset's part is written whole, in one commit."""
 
-from collections.abc import Callable
-from functools import partial
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 
 import polars as pl
 
 from dq import storage
 from dq.config import Dataset
+from dq.core.errors import Conflict
 from dq.core.records import Attempt, Rows
 from dq.lake.delta import Delta
 from dq.lake.lake import Lake
 from dq.lake.ledger import Dated, last_done
-from dq.lake.retries import until_committed
+from dq.lake.retries import tries
+from dq.lake.staging import Staging
 from dq.lake.table import Change, Types
 
 TEXT, NUMBER, TIME = pl.String(), pl.Int64(), pl.Datetime("us", "UTC")
@@ -100,16 +103,13 @@ def table_of(dataset: Dataset, name: str) -> Delta:
 
 def catch_up(lake: Lake) -> None:
     with lake.ledger.finding("summarised", lake.ledger.digest) as known:
-        for name in () if known else TABLES:
-            table = table_of(lake.dataset, name)
-            until_committed(table, partial(_summarise, lake, table, name))
+        if not known:
+            _summarise(lake, list(TABLES), unless_marked=True)
 
 
 def rewrite(lake: Lake) -> None:
     """Those that differ from the ledger, whatever they claim."""
-    for name in differing(lake):
-        table = table_of(lake.dataset, name)
-        until_committed(table, partial(_summarise, lake, table, name, anyway=True))
+    _summarise(lake, list(differing(lake)), unless_marked=False)
 
 
 def differing(lake: Lake) -> dict[str, list[str]]:
@@ -129,18 +129,35 @@ def differing(lake: Lake) -> dict[str, list[str]]:
     return found
 
 
-def _summarise(lake: Lake, table: Delta, name: str, anyway: bool = False) -> None:
-    """The ledger is read after the table, so that a slow writer cannot put back an older state."""
-    dataset, marker = lake.dataset.name, f"dq:ledger:{lake.dataset.name}"
+def _summarise(lake: Lake, names: list[str], unless_marked: bool) -> None:
+    """The ledger is read after the tables, so that a slow writer cannot put back an older state."""
+    dataset, ledger = lake.dataset, lake.ledger
+    marker, tables = f"dq:ledger:{dataset.name}", {name: table_of(dataset, name) for name in names}
 
     def digest() -> int:
-        return int(lake.ledger.digest()[:15], 16) if lake.ledger.last_seen() else 0
+        return int(ledger.digest()[:15], 16) if ledger.last_seen() else 0
 
-    if table.marker(marker) == digest() and not anyway:
-        return
-    rows, staging = TABLES[name](lake.ledger.by_date()), lake.workspace("quality")
+    for _ in tries(storage.join(dataset.lake, "quality")):
+        for table in tables.values():
+            table.refresh()
+        if unless_marked and all(table.marker(marker) == digest() for table in tables.values()):
+            return
+        dated, markers = ledger.by_date(), {marker: digest()}
+        with suppress(Conflict), _staging(lake) as staging:
+            for name, table in list(tables.items()):
+                old = [file for file in table.files() if file.partition == dataset.name]
+                rows = TABLES[name](dated)
+                table.commit(Change(staging.write(rows, dataset.name), old, rows.schema, markers))
+                del tables[name]
+            return
+
+
+@contextmanager
+def _staging(lake: Lake) -> Iterator[Staging]:
+    """For a bucket it is local, since nobody else needs these files."""
+    remote = storage.is_remote(lake.dataset.lake)
+    staging = Staging(tempfile.mkdtemp(prefix="dq-")) if remote else lake.workspace("quality")
     try:
-        old = [file for file in table.files() if file.partition == dataset]
-        table.commit(Change(staging.write(rows, dataset), old, rows.schema, {marker: digest()}))
+        yield staging
     finally:
         staging.clear()

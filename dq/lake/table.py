@@ -70,7 +70,7 @@ class Table(Protocol):
     def refresh(self) -> None: ...
 
     def stamp(self) -> str:
-        """Differs after any commit or restore. It costs less than a `refresh`."""
+        """Differs after any commit or restore. Finding it does not load the table."""
 
     def types(self) -> Types: ...
 

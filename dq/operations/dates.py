@@ -25,14 +25,16 @@ def to_run(
     require_order(first, last)
     lake = Lake(dataset)
     resumed = [] if dry_run else resume(lake)
-    lake.require_in_step()
-    if not (found := survey(dataset, first, last, expected, lake.ledger)).due:
+    found = survey(dataset, first, last, expected, lake.ledger)
+    if dry_run or len(found.due) != 1:  # One date's attempt asks this itself.
+        lake.require_in_step()
+    if not found.due:
         RunContext().ruleset(dataset)
         RunContext().references.available(dataset)
         dataset.require_sql()
         lake.require_same_key()
         if not dry_run:
-            keep_books(lake)
+            keep_books(lake, has_written=bool(resumed))
     return replace(found, resumed=resumed)
 
 

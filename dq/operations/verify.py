@@ -1,7 +1,7 @@
 """`dq verify`: reads every file of a dataset's tables, and compares them with the ledger."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
 
@@ -15,7 +15,7 @@ from dq.lake.damage import damage_of
 from dq.lake.ledger import last_done
 from dq.lake.ranks import key_names, ranks, under
 from dq.lake.retries import tries
-from dq.lake.table import Table, rows_in
+from dq.lake.table import rows_in
 from dq.pipeline.raw.discovery import files_by_date
 from dq.pipeline.rows.erased import Erased
 from dq.pipeline.undo import erasure
@@ -66,8 +66,7 @@ def _discrepancies(lake: Lake) -> Iterator[Discrepancy]:
 
 
 def _damaged_files(lake: Lake) -> Iterator[tuple[str, str]]:
-    tables: Sequence[Table] = lake.curated.table, lake.versions.table, lake.quarantine.table
-    files = [file for table in tables for file in table.files()]
+    files = [file for table in lake.tables for file in table.files()]
     for file, damage in zip(files, in_threads(damage_of, files), strict=True):
         if damage:
             yield file.partition, f"{lake.dataset.project.relative(file.url)} {damage}"

@@ -40,6 +40,10 @@ class Criteria:
         versions = {a: n for a, each in opened.items() if (n := each.state.version) is not None}
         return cls(ruleset, options, versions)
 
+    @property
+    def uses_history(self) -> bool:
+        return bool(self.ruleset.dynamic or self.ruleset.analyzers)
+
     def judge(
         self,
         record: Attempt,

@@ -66,7 +66,8 @@ class Iceberg:
         self._table, self._contents, self._loaded = table, self._contents if table else {}, True
 
     def stamp(self) -> str:
-        return table.metadata_location if (table := self._home.find()) else ""
+        table = self._table if self._loaded else self._home.find()
+        return table.metadata_location if table else ""
 
     def types(self) -> Types:
         table = self._snapshot()

@@ -13,6 +13,7 @@ from dq.core.records import Attempt, Cause
 from dq.lake import Lake, repairs
 from dq.lake.contract import Contract
 from dq.lake.history import History
+from dq.lake.ledger import published_in
 from dq.lake.planner import Merge, Update
 from dq.lake.table import DataFile, rows_in
 from dq.pipeline import choice, failure
@@ -43,7 +44,7 @@ class DatasetTarget:
     def __init__(self, dataset: Dataset, context: RunContext, lake: Lake | None = None) -> None:
         self.dataset, self.name, self.context = dataset, dataset.name, context
         self.lake = lake or Lake(dataset)
-        self.history = History(dataset, self.lake.ledger.published)
+        self.history = History(dataset, lambda: published_in(self.lake.ledger.last_seen()))
 
     @contextmanager
     def claim(self, day: date) -> Iterator[Attempt]:
@@ -200,6 +201,8 @@ class DatasetTarget:
 
     def _require_current(self, found: EvaluatedDate) -> None:
         day, inputs = found.record.partition, found.inputs
+        if inputs.criteria.uses_history:
+            self.lake.ledger.by_date()
         history = history_for(inputs.criteria.ruleset, self.history, day)
         if Basis.of(self.lake, day, self.lake.curated.contract(), history) != inputs.basis:
             raise Stale

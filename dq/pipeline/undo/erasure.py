@@ -38,7 +38,7 @@ def finish(lake: Lake) -> Counter[str]:
             found += more
     finally:
         staging.clear()
-    for table in (lake.curated.table, lake.versions.table, lake.quarantine.table):
+    for table in lake.tables:
         until_committed(table, table.purge)
     lake.ledger.by_date()
     lake.ledger.save_index()
