@@ -175,7 +175,8 @@ class Delta:
         live, log = {file.url for file in self.files()}, storage.join(self.url, "_delta_log/")
         found = [file.url for file in self._store.walk(self.url) if not file.url.startswith(log)]
         version = self.commit(Change())  # Whoever has just moved files in now loses the swap.
-        self._checkpoint()
+        if self._mirror.since_checkpoint:
+            self._checkpoint()
         for url in set(found) - live:
             self._store.delete(url)
         delta_log.forget_bounds(self.url, version, live)

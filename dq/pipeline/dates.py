@@ -6,13 +6,13 @@ from datetime import date
 from functools import partial
 
 from dq.config import Dataset
-from dq.core.errors import DqError, StorageError
+from dq.core.errors import DqError, unexpected
 from dq.core.records import Attempt
 from dq.lake import Lake
 from dq.lake.books import keep_books
 from dq.pipeline.attempt import Step, call, decide
 from dq.pipeline.context import Request, RunContext, executor_of
-from dq.pipeline.failure import undecided
+from dq.pipeline.failure import FAILURES, undecided
 from dq.pipeline.raw.due import survey
 from dq.pipeline.targets.dataset import DatasetTarget
 from dq.pipeline.undo.resumption import resume
@@ -33,8 +33,9 @@ def gate_dates(
         yield from (each(target, day) for day in days)
     try:
         keep_books(target.lake)
-    except StorageError as error:  # The dates are decided. A run with nothing to gate fails on it.
-        logging.getLogger("dq").warning("the quality tables are behind the ledger: %s", error)
+    except FAILURES as error:  # The dates are decided. A run with nothing to gate fails on it.
+        cause = error if isinstance(error, DqError) else unexpected(error)
+        logging.getLogger("dq").warning("the quality tables are behind the ledger: %s", cause)
 
 
 def gate_date(

@@ -58,7 +58,7 @@ def test_every_kind_of_failure_keeps_its_original_text_place_and_reason(tmp_path
     project.deliver(DAY, "id,v\n1,1\n2,1.9\n,3\n4,7\n5,1\n5,2\n6,1\n6,1\n7,1,extra\n")
     [attempt] = project.run()
     counts = {"read": 9, "published": 2, "superseded": 1, "quarantined": 6, "held": 0, "deleted": 0}
-    assert attempt.rows.model_dump() == counts
+    assert attempt.rows.model_dump() == counts | {"erased": 0}
     opened = project.open_rows().sort("_dq_source_row")
     assert opened.select("_dq_source_row", "v", "_dq_record", "DataQualityRulesFail").rows() == [
         (2, "1.9", None, ['Column "v" fits its type']),
