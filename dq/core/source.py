@@ -37,7 +37,8 @@ class Batch:
             return {
                 self.file: self.rows.height + (0 if self.rejects is None else len(self.rejects))
             }
-        return dict(self.files.rle().struct.unnest().group_by("value").sum().iter_rows())
+        runs = self.files.rle().struct.unnest()
+        return dict(runs.group_by("value", maintain_order=True).sum().iter_rows())
 
     def numbered(self) -> pl.Series:
         """`positions` as an Int64 series."""

@@ -119,7 +119,8 @@ class Curated:
 
     def stored_rows(self, shape: Shape) -> Iterator[tuple[str, pl.DataFrame]]:
         """Every row that is in curated or may return to it, with its date, a file at a time."""
-        yield from ((file.partition, shape.conform(file.read())) for file in self.table.files())
+        for file in self.table.files():
+            yield from ((file.partition, shape.conform(rows)) for _, rows in file.slices())
         yield from self._live_versions(shape, rows_only=True)
 
     def update(
@@ -255,7 +256,8 @@ class Curated:
             return [], []
         outdated = [file for file in files if not shape.fits(file.scan().collect_schema())]
         rewritten = in_threads(
-            lambda f: staging.write(shape.conform(f.read()), f.partition), outdated
+            lambda f: flat([staging.write(shape.conform(r), f.partition) for _, r in f.slices()]),
+            outdated,
         )
         return flat(rewritten), outdated
 

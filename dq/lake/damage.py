@@ -8,8 +8,9 @@ import polars as pl
 
 from dq import storage
 from dq.core.executor import in_threads
+from dq.lake.checksums import checksum_of
 from dq.lake.retries import until_committed
-from dq.lake.table import Change, DataFile, Table, checksum_of
+from dq.lake.table import Change, DataFile, Table
 
 
 def damage_of(file: DataFile) -> str | None:

@@ -32,6 +32,8 @@ def without_identical(
 def same(staged: DataFile, stored: DataFile) -> bool:
     if stored.origin:
         return hashlib.sha256(_content(staged)).hexdigest() == stored.origin
+    if staged.checksum and stored.checksum and staged.checksum != stored.checksum:
+        return False
     return staged.size == stored.size and _content(staged) == _content(stored)
 
 

@@ -169,12 +169,12 @@ def split(
     file: DataFile, positions: pl.Series, attempt: int, shape: Shape, staging: Staging
 ) -> tuple[list[DataFile], list[DataFile]]:
     """A file's rows that stay, and those that go to versions."""
-    rows = shape.conform(file.read())
-    leaving = pl.repeat(False, rows.height, eager=True).scatter(positions, True)
-    return (
-        staging.write(rows.filter(~leaving), file.partition),
-        versions.write(rows.filter(leaving), file.partition, shape, staging, attempt),
-    )
+    staying, leaving = [], []
+    for found, mask in file.parted(positions):
+        rows = shape.conform(found)
+        staying += staging.write(rows.filter(~mask), file.partition)
+        leaving += versions.write(rows.filter(mask), file.partition, shape, staging, attempt)
+    return staying, leaving
 
 
 def restore(

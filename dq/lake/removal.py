@@ -124,7 +124,7 @@ def _at(files: Sequence[DataFile], chosen: Chosen) -> pl.Expr:
 
 def _rest(chosen: Chosen, staging: Staging) -> list[DataFile]:
     def write(file: DataFile) -> list[DataFile]:
-        staying = pl.repeat(True, file.rows, eager=True).scatter(chosen[file], False)
-        return staging.write(file.read().filter(staying), file.partition)
+        parts = file.parted(chosen[file])
+        return flat([staging.write(rows.filter(~mask), file.partition) for rows, mask in parts])
 
     return flat(in_threads(write, list(chosen)))

@@ -230,8 +230,10 @@ class Writer:
         """These files of curated under another date, less some of their rows."""
 
         def write(file: DataFile) -> list[DataFile]:
-            staying = pl.repeat(True, file.rows, eager=True).scatter(less.get(file, []), False)
-            return self.staging.write(self.shape.conform(file.read().filter(staying)), day)
+            parts = file.parted(less.get(file, pl.Series(dtype=pl.UInt32)))
+            return flat(
+                [self.staging.write(self.shape.conform(r.filter(~m)), day) for r, m in parts]
+            )
 
         return flat(list(self.staging.executor.map(write, files)))
 
@@ -250,4 +252,4 @@ class Writer:
     def _read(self, file: DataFile, positions: pl.Series) -> pl.DataFrame:
         if self.files.index(file) >= self.first_version:
             return version_rows(self.reader, file, positions)
-        return self.shape.conform(file.read()[positions])
+        return self.shape.conform(pl.concat(r.filter(mask) for r, mask in file.parted(positions)))

@@ -3,6 +3,7 @@
 import os
 import tempfile
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import date
 from pathlib import Path
@@ -14,7 +15,10 @@ from dq import storage
 from dq.core.batching import gathered
 from dq.core.errors import StorageError
 from dq.core.executor import Executor
-from dq.lake.table import DataFile, checksum_of, file_name
+from dq.lake.checksums import checksum_of, copied
+from dq.lake.table import DataFile, file_name
+from dq.lake.verbatim import Stretch
+from dq.storage import FileInfo
 
 SMALL_FILE = 256 * 1024
 COMBINED_FILE = 8 * 1024 * 1024
@@ -33,19 +37,53 @@ class Staging:
         """One file, or none for no rows."""
         if rows.is_empty():
             return []
+        with self._draft() as draft:
+            rows.write_parquet(draft, compression="snappy", row_group_size=ROW_GROUP)
+            size, url = draft.stat().st_size, self._url(checksum_of(draft))
+        storage.at(url).put(str(draft), url)
+        nulls = {each.name: each.null_count() for each in rows if not each.dtype.is_nested()}
+        return [self._described(DataFile(url, partition, rows.height, size), rows, nulls)]
+
+    def copy(
+        self, file: FileInfo, sha256: str, stretches: Sequence[Stretch], partition: str
+    ) -> DataFile | None:
+        """A raw file as it is. None if its bytes are no longer those that were judged."""
+        store, source = storage.at(self.folder), Path(storage.at(file.url).local_copy(file))
+        if (
+            storage.is_remote(file.url)
+            and storage.split(file.url)[0] == storage.split(self.folder)[0]
+        ):
+            store.copy(file.url, url := self._url(checksum_of(source)))
+            if (now := store.stat(file.url)) is None or now.stamp != file.stamp:
+                return None
+        else:
+            with self._draft() as draft:
+                found, checksum = copied(source, draft)
+            store.put(str(draft), url := self._url(checksum))
+            if found != sha256:
+                return None
+        ends, rows = pl.concat(each.ends for each in stretches), sum(e.rows for e in stretches)
+        nulls = {name: sum(each.nulls[name] for each in stretches) for name in ends.columns}
+        return self._described(DataFile(url, partition, rows, file.size), ends, nulls)
+
+    @contextmanager
+    def _draft(self) -> Iterator[Path]:
         folder = tempfile.gettempdir() if storage.is_remote(self.folder) else self.folder
-        draft = Path(folder, file_name(None))
         try:
             os.makedirs(folder, exist_ok=True)
-            rows.write_parquet(draft, compression="snappy", row_group_size=ROW_GROUP)
-            size, name = draft.stat().st_size, file_name(checksum_of(draft))
+            yield Path(folder, file_name(None))
         except (OSError, pl.exceptions.ComputeError) as error:
             raise StorageError(f"{folder}: cannot write: {error}") from error
-        storage.at(self.folder).put(str(draft), url := storage.join(self.folder, name))
-        indexed = rows.get_columns()[:INDEXED_COLUMNS]
+
+    def _url(self, checksum: str) -> str:
+        return storage.join(self.folder, file_name(checksum))
+
+    def _described(self, file: DataFile, values: pl.DataFrame, nulls: dict[str, int]) -> DataFile:
+        indexed = values.get_columns()[:INDEXED_COLUMNS]
         bounds = {c.name: span for c in indexed if (span := bounds_of(c, c.name in self.key))}
-        nulls = {c.name: c.null_count() for c in indexed if not c.dtype.is_nested()}
-        return [DataFile(url, partition, rows.height, size, bounds, nulls)]
+        return replace(
+            file, bounds=bounds, nulls={c.name: nulls[c.name] for c in indexed if c.name in nulls}
+        )
 
     def combine(self, files: Sequence[DataFile]) -> list[DataFile]:
         """The same rows, with each date's small files joined."""

@@ -2,16 +2,15 @@
 
 import re
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, timedelta
-from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
 import polars as pl
-from zlib_ng import zlib_ng
 
 from dq import storage
+from dq.ingest.limits import BATCH_ROWS, SLICE_BYTES, batch_rows
 
 Types = Mapping[str, pl.DataType]
 CHECKSUM = re.compile(r"-crc([0-9a-f]{8})\.parquet$")
@@ -42,6 +41,21 @@ class DataFile:
 
     def read(self) -> pl.DataFrame:
         return self.scan().collect()
+
+    def slices(self) -> Iterator[tuple[int, pl.DataFrame]]:
+        """Its rows, each part with its first position. A copy of a raw file can be large."""
+        if self.size <= SLICE_BYTES // 2 and self.rows <= BATCH_ROWS:
+            yield 0, self.read()
+            return
+        rows = self.scan()
+        step = min(batch_rows(len(rows.collect_schema())), self.rows * SLICE_BYTES // self.size + 1)
+        for start in range(0, self.rows, step):
+            yield start, rows.slice(start, step).collect()
+
+    def parted(self, positions: pl.Series) -> Iterator[tuple[pl.DataFrame, pl.Series]]:
+        """Its rows in parts, each with a mask of those at these positions."""
+        chosen = pl.repeat(False, self.rows, eager=True).scatter(positions, True)
+        return ((rows, chosen.slice(start, rows.height)) for start, rows in self.slices())
 
 
 @dataclass
@@ -111,14 +125,6 @@ class Branching(Protocol):
 
 def file_name(checksum: str | None) -> str:
     return f"part-{uuid.uuid4().hex}{f'-crc{checksum}' if checksum else ''}.parquet"
-
-
-def checksum_of(path: Path) -> str:
-    found = 0
-    with path.open("rb") as content:
-        while block := content.read(2**18):
-            found = zlib_ng.crc32(block, found)
-    return f"{found:08x}"
 
 
 def branch_name(kind: str, day: date, attempt: int) -> str:

@@ -17,7 +17,7 @@ from dq.lake.table import rows_in
 from dq.pipeline.admission import Admission, admit, require_free_names
 from dq.pipeline.ingest import DateInputs
 from dq.pipeline.raw import checksums, copies
-from dq.pipeline.rows import repeats
+from dq.pipeline.rows import copying, repeats
 from dq.pipeline.rows.deletes import DeleteWhen
 from dq.pipeline.rows.discards import discarded_keys
 from dq.pipeline.rows.split import Split, Splitter
@@ -67,7 +67,11 @@ def judged(lake: Lake, start: EvaluatedDate, raw: Source) -> EvaluatedDate:
     staging = replace(inputs.staging, key=shape.key)
     splitter = replace(start.splitter, staging=staging, shape=shape, sample_step=step)
     checked = deletes.checked_on_stored(shape, record.trigger) if deletes else None
-    record, split = scanned(inputs, record, source, splitter, deletes)
+    footers = copying.candidates(inputs, source, shape)
+    record, split = scanned(
+        inputs, record, source, replace(splitter, footers=dict(footers)), deletes
+    )
+    split = copying.settle(split, footers, inputs, splitter)
     split = repeats.resolve(Split.total([split, discarded_keys(inputs, splitter)]), splitter, shape)
     contract = admission.contract.but(
         delete_when=checked, has_deletes=contract.has_deletes or bool(split.deletes)

@@ -227,7 +227,7 @@ def test_limits_refuse_under_a_memory_cap(tmp_path):
         "header.csv.gz": (endless, "limit of 16 MiB"),
         "line.csv.gz": (gzip.compress(b"a,b\n" * 100) + endless, "line 101: a record is longer"),
         "line.jsonl.gz": (gzip.compress(b'{"a":"') + endless, "limit of 16 MiB"),
-        "array.json.gz": (gzip.compress(b'[{"a":"') + endless, "limit of 16 MiB"),
+        "array.json.gz": (gzip.compress(b'[{"a":"') + endless, "the limit of"),  # Of either.
         "wide.csv": (",".join(f"c{n}" for n in range(200_000)), "10,000 columns"),
         "wide.jsonl": ("".join(f'{{"c{n}":1}}\n' for n in range(20_000)), "10,000 columns"),
         "deep.jsonl": ('{"a":' + "[" * 40 + "]" * 40 + "}", "32 levels"),

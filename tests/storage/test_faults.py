@@ -86,6 +86,8 @@ def test_commits_that_cannot_be_read_back_double_no_row(s3, tmp_path):
 
     def outage(request):
         table = request.path.partition("/_delta_log/")[0]
+        if "/quality/" in table:
+            return None
         if request.is_swap and table != request.path and not request.path.endswith("0.json"):
             hit.setdefault(table, [request.path, 0])
         if table in hit and hit[table][0] == request.path and hit[table][1] < 4:
@@ -152,7 +154,7 @@ def test_every_client_names_the_cause_and_no_token(s3, tmp_path, monkeypatch, ca
         lambda: store.walk(bucket),
         lambda: store.create(bucket + "/claim", b""),
         table.refresh,
-        lambda: table.marker("any"),
+        lambda: table.commit(Change()),
     ):
         with pytest.raises(StorageError) as raised:
             call()
@@ -205,3 +207,37 @@ def test_tokens_that_expire_in_mid_run_are_renewed(s3, tmp_path, form):
     assert (attempt.number, attempt.outcome, attempt.replaced) == (1, "published", 1)
     assert proxy.injected == {}
     assert {r.headers["x-amz-security-token"] for r in proxy.requests} == {"first", "second"}
+
+
+def test_a_clean_parquet_file_is_copied_inside_the_bucket(s3, tmp_path):
+    bucket, proxy = s3
+    project = Project(tmp_path, top={"lake": bucket}, raw=bucket + "/raw/dt={date}/*")
+    project.deliver(ONE, pl.DataFrame({"id": [1, 2]}), "a.parquet")
+    start = len(proxy.requests)
+    project.run()
+    writes = [r for r in proxy.requests[start:] if r.method == "PUT" and "/d/" in r.path]
+    assert [
+        r.kind for r in writes if r.path.endswith(".parquet") and "_delta_log" not in r.path
+    ] == ["COPY"] * 2
+    assert project.curated()["id"].to_list() == [1, 2]
+
+
+def test_requests_do_not_grow_with_the_dates_and_a_wrong_index_changes_no_answer(s3, tmp_path):
+    (bucket, proxy), project = s3, project_in(s3[0], tmp_path)
+
+    def idle():
+        with proxy.counting() as counts:
+            assert project.dq("run", "d") == 0
+        return counts.total()
+
+    project.run()
+    index, with_one = f"{bucket}/audit/d/index.json.gz", idle()
+    old = storage.at(index).read(index)
+    for day in range(2, 5):
+        project.deliver(f"2026-06-0{day}", f"id,v\n{day}0,1\n")
+    project.run()
+    assert idle() == with_one <= 20
+    for content in (old, b"damaged"):
+        storage.at(index).write(index, content)
+        assert idle() > with_one and idle() == with_one
+    assert [len(project.attempts(f"2026-06-0{day}")) for day in range(1, 5)] == [1] * 4

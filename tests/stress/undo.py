@@ -70,7 +70,8 @@ def check(folder, name, settings, processes):
         (process := processes.Process(target=killed_at, args=(project.path, name, write))).start()
         process.join()
         if process.exitcode == 0:
-            return print(f"{write} kills of the {name}; readers saw the table {dict(seen)}")
+            print(f"{write} kills of the {name}; readers saw the table {dict(seen)}")
+            return
         assert process.exitcode == -signal.SIGKILL and rows(project) in (old, new), write
         seen["new" if rows(project) == new else "old"] += 1
         if write % 4 < 2 and has_begun(project, name):

@@ -17,7 +17,6 @@ from dq.ingest.options import ReadOptions
 from dq.ingest.raw import RawTable, Records, Wanted, frame_of
 from dq.storage import FileInfo
 
-SLICE_BYTES = 32 * limits.MIB  # As stored, that is, compressed.
 LARGE_LOAD = 0.25  # Below it, finding the shortcuts takes longer than they save.
 FAULTS = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
 
@@ -80,7 +79,7 @@ def schema_of(file: FileInfo) -> pl.Schema:
 
 
 def table_of(file: FileInfo, schema: pl.Schema, rows: int) -> RawTable:
-    step = min(limits.batch_rows(len(schema)), max(rows * SLICE_BYTES // file.size, 1))
+    step = min(limits.batch_rows(len(schema)), max(rows * limits.SLICE_BYTES // file.size, 1))
     lengths = {start: min(step, rows - start) for start in range(0, rows, step)}
     shortcuts = Shortcuts()
     slices = [

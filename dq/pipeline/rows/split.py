@@ -16,6 +16,7 @@ from dq.lake.quarantine import FILE, REASONS, RECORD, ROW, RULES
 from dq.lake.shape import Shape
 from dq.lake.staging import Staging
 from dq.lake.table import DataFile
+from dq.lake.verbatim import Footer, Stretch
 from dq.lake.versions import DELETE, KEPT, KIND
 from dq.pipeline.raw import copies
 from dq.pipeline.rows.derived import deletes_of, original_of, with_misfits_in
@@ -66,6 +67,7 @@ class Split:
     reasons: Counter[str] = field(default_factory=Counter)
     superseded: int = 0
     samples: Sequence[pl.DataFrame] = ()  # To compare the files by.
+    unwritten: Sequence[Stretch] = ()  # Rows that passed, of files that may yet be copied whole.
 
     @classmethod
     def total(cls, each: Iterable["Split"]) -> "Split":
@@ -75,7 +77,15 @@ class Split:
             reasons.update(part.reasons)
         lists: dict[str, Any] = {
             name: [item for part in parts for item in getattr(part, name)]
-            for name in ("passed", "failed", "repeats", "deletes", "failed_keys", "samples")
+            for name in (
+                "passed",
+                "failed",
+                "repeats",
+                "deletes",
+                "failed_keys",
+                "samples",
+                "unwritten",
+            )
         }
         counts: dict[str, Any] = {
             n: sum(getattr(part, n) for part in parts) for n in ("superseded", "unknown_keys")
@@ -92,6 +102,7 @@ class Splitter:
     shape: Shape | None = None  # Without one, only failures are staged.
     sample_step: int = 0
     is_deleted: KeySet | None = None  # Whether the date has a delete for a key.
+    footers: dict[str, Footer] = field(default_factory=dict)  # Of the files that could be copied.
 
     def __call__(self, verdicts: RowVerdicts) -> Split:
         batch = verdicts.batch
@@ -163,7 +174,24 @@ class Splitter:
         if repeated is not None and (undecided := passing & repeated).any():
             yield self._contending(shape.conform(batch.rows.filter(undecided)), batch, undecided)
             passing = passing & ~repeated
+        if self.footers:
+            passing, unwritten = self._put_off(batch, passing)
+            yield Split(unwritten=unwritten)
         yield Split(passed=self.staging.write(shape.conform(batch.rows.filter(passing)), self.day))
+
+    def _put_off(self, batch: Batch, passing: pl.Series) -> tuple[pl.Series, list[Stretch]]:
+        """The rows to write now, and the others. After a failed row its file is not put off."""
+        at, masks, found = 0, [passing.clear()], list[Stretch]()
+        for url, count in batch.records_by_file().items():
+            mask, footer, stretches = passing.slice(at, count), self.footers.get(url), None
+            if footer and type(batch) is Batch and count and mask.all():
+                first = batch.positions if isinstance(batch.positions, int) else batch.positions[at]
+                stretches = footer.stretches(batch.rows.slice(at, count), first - 1)
+            if stretches is None:
+                self.footers.pop(url, None)
+            masks.append(mask if stretches is None else ~mask)
+            at, found = at + count, [*found, *(stretches or ())]
+        return pl.concat(masks), found
 
     def _contending(self, rows: pl.DataFrame, batch: Batch, mask: pl.Series) -> Split:
         """With their original text, since they may yet be quarantined."""

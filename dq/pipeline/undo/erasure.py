@@ -83,7 +83,7 @@ class Sweep:
                 (removal.in_versions, removal.reader.scan),
             ):
                 for file, positions in chosen.items():
-                    statistics.forget(lake, file.partition, scan(file).collect()[positions])
+                    statistics.forget(lake, file.partition, _rows_at(scan(file), positions))
             if of_versions.remove:
                 change = lake.versions.change(of_versions.add, of_versions.remove, removal.shape)
                 lake.versions.table.commit(change)
@@ -168,6 +168,11 @@ def erased_corrections(
     values = [c.values | {RECORD: c.record if c.discard else None} for c in corrections]
     names = dict.fromkeys((name for each in values for name in each), pl.String)
     return erased_among(lake, erased, pl.DataFrame(values, names | {RECORD: pl.String}), str(day))
+
+
+def _rows_at(rows: pl.LazyFrame, positions: pl.Series) -> pl.DataFrame:
+    chosen = rows.with_row_index(ROW).filter(pl.col(ROW).is_in(positions.implode()))
+    return chosen.drop(ROW).collect(engine="streaming")
 
 
 def _blank(correction: Correction) -> Correction:

@@ -1,0 +1,150 @@
+"""Which raw Parquet files a table can take byte for byte, so that nothing is encoded twice.
+
+Readers skip row groups by a file's own statistics, so those are held against the judged rows.
+"""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from dq import storage
+from dq.core.columns import column
+from dq.lake.table import Types
+from dq.storage import FileInfo
+
+LARGEST_FILE = 256 * 2**20  # One changed key has its whole file written again.
+SMALLEST_GROUP = 10_000  # Rows, on average.
+# What every Delta and Iceberg reader knows.
+CODECS = {"SNAPPY", "ZSTD", "GZIP"}
+ENCODINGS = {"PLAIN", "PLAIN_DICTIONARY", "RLE", "RLE_DICTIONARY", "BIT_PACKED"}
+LOGICAL_TYPES = {"NONE", "INT", "STRING", "DATE", "TIMESTAMP", "DECIMAL"}
+
+
+@dataclass(frozen=True)
+class RowGroup:
+    start: int
+    end: int
+    # By column, as far as the file says.
+    bounds: dict[str, tuple[Any, Any]]
+    nulls: dict[str, int]
+
+
+@dataclass(frozen=True, eq=False)
+class Stretch:
+    """Some judged rows of one row group, all of which passed and lie within its bounds."""
+
+    url: str
+    start: int
+    rows: int
+    ends: pl.DataFrame  # Each column's least and greatest value.
+    nulls: dict[str, int]
+
+
+@dataclass(frozen=True)
+class Footer:
+    file: FileInfo
+    groups: Sequence[RowGroup]
+
+    @classmethod
+    def of(cls, file: FileInfo, types: Types) -> "Footer | None":
+        """None unless it is Parquet of exactly these types, written in the usual way."""
+        if file.size > LARGEST_FILE:
+            return None
+        path = storage.at(file.url).local_copy(file)
+        with open(path, "rb") as content:
+            if content.read(4) != b"PAR1":
+                return None
+        found = storage.scan_parquet(path).collect_schema()
+        if dict(found) != dict(types) or any(dtype.is_nested() for dtype in found.values()):
+            return None
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+
+        try:
+            metadata = pq.read_metadata(path)
+            return cls(file, list(_groups(metadata))) if _is_usual(metadata) else None
+        except (pa.ArrowException, OSError, ValueError, OverflowError):  # As for a broken bound.
+            return None
+
+    def stretches(self, rows: pl.DataFrame, start: int) -> list[Stretch] | None:
+        """Of consecutive rows. None if the statistics are not true of them."""
+        found, end = [], start + rows.height
+        for group in (each for each in self.groups if each.start < end and start < each.end):
+            first, last = max(start, group.start), min(end, group.end)
+            some = rows.slice(first - start, last - first)
+            ends = pl.concat([some.min(), some.max()])
+            if not _agree(some, ends, group):
+                return None
+            nulls = dict(zip(some.columns, some.null_count().row(0), strict=True))
+            found.append(Stretch(self.file.url, first, last - first, ends, nulls))
+        return found if sum(each.rows for each in found) == rows.height else None
+
+    def is_covered_by(self, stretches: Sequence[Stretch]) -> bool:
+        for group in self.groups:
+            own = [each for each in stretches if group.start <= each.start < group.end]
+            if sum(each.rows for each in own) != group.end - group.start:
+                return False
+            if any(sum(each.nulls[n] for each in own) != nulls for n, nulls in group.nulls.items()):
+                return False
+        return True
+
+
+def _is_usual(metadata: Any) -> bool:
+    groups = [metadata.row_group(number) for number in range(metadata.num_row_groups)]
+    chunks = [group.column(number) for group in groups for number in range(group.num_columns)]
+    return (
+        metadata.num_rows == sum(group.num_rows for group in groups)
+        and len(groups) <= metadata.num_rows // SMALLEST_GROUP + 1
+        and all(c.compression in CODECS and ENCODINGS.issuperset(c.encodings) for c in chunks)
+        and all(map(_is_usual_column, metadata.schema))
+        # Iceberg would go by the ids, and Spark would shift old dates.
+        and not any(
+            b"PARQUET:field_id" in (f.metadata or ()) for f in metadata.schema.to_arrow_schema()
+        )
+        and not any(b"legacy" in name for name in metadata.metadata or ())
+    )
+
+
+def _is_usual_column(described: Any) -> bool:
+    logical = json.loads(described.logical_type.to_json())
+    return (
+        described.logical_type.type in LOGICAL_TYPES
+        and described.physical_type != "INT96"
+        and logical.get("timeUnit", "microseconds") == "microseconds"
+        and logical.get("isAdjustedToUTC", True)
+    )
+
+
+def _groups(metadata: Any) -> Iterator[RowGroup]:
+    start = 0
+    for group in map(metadata.row_group, range(metadata.num_row_groups)):
+        chunks = map(group.column, range(group.num_columns))
+        given = {chunk.path_in_schema: chunk.statistics for chunk in chunks if chunk.statistics}
+        bounds = {name: (s.min, s.max) for name, s in given.items() if s.has_min_max}
+        nulls = {name: s.null_count for name, s in given.items() if s.has_null_count}
+        yield RowGroup(start, start + group.num_rows, bounds, nulls)
+        start += group.num_rows
+
+
+def _agree(rows: pl.DataFrame, ends: pl.DataFrame, group: RowGroup) -> bool:
+    """Bounds leave NaN out, and readers disagree on what follows from that."""
+    floats = [
+        column(name).is_nan().any() for name, dtype in rows.schema.items() if dtype.is_float()
+    ]
+    if floats and any(rows.select(floats).row(0)):
+        return False
+    try:
+        spans = ((group.bounds[name], ends[name].to_list()) for name in group.bounds)
+        return all(
+            least is None or (low <= least and most <= high) for (low, high), (least, most) in spans
+        )
+    except (
+        TypeError,
+        ValueError,
+        OverflowError,
+        pl.exceptions.PanicException,
+    ):  # Past the year 9999.
+        return False

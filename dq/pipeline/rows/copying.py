@@ -1,0 +1,67 @@
+"""Stages a raw Parquet file by copying it, if all of its rows have passed as they are."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+
+from dq import storage
+from dq.core.batching import gathered
+from dq.core.errors import NotReady
+from dq.core.source import Source
+from dq.ingest.limits import batch_rows
+from dq.lake.shape import Shape
+from dq.lake.staging import SMALL_FILE, flat
+from dq.lake.table import DataFile
+from dq.lake.verbatim import Footer, Stretch
+from dq.pipeline.ingest import DateInputs
+from dq.pipeline.raw.checksums import CHANGED
+from dq.pipeline.rows.split import Split, Splitter
+
+
+def candidates(inputs: DateInputs, source: Source, shape: Shape) -> dict[str, Footer]:
+    """Small files are better joined, and a repair or a conversion changes what a file says."""
+    if source.retyped or not shape.fits(source.schema):
+        return {}
+    locate = inputs.reader.lake.dataset.project.locate
+    corrected = {locate(name) for name in {each.file for each in inputs.reader.corrections}}
+    files = [f for f in inputs.files if f.size >= SMALL_FILE or len(inputs.files) == 1]
+    files = [file for file in files if file.url not in corrected]
+    footers = inputs.executor.map(partial(Footer.of, types=dict(source.schema)), files)
+    return {footer.file.url: footer for footer in footers if footer}
+
+
+def settle(
+    split: Split, footers: Mapping[str, Footer], inputs: DateInputs, splitter: Splitter
+) -> Split:
+    """The rows that were put off are copied with their file, or else read again and written."""
+    if not split.unwritten:
+        return split
+    by_file = defaultdict(list)
+    for stretch in split.unwritten:
+        by_file[stretch.url].append(stretch)
+    records = zip(inputs.files, inputs.checksums.result(), strict=True)
+    sums = {file.url: record.sha256 for file, record in records}
+    work = [(footers[url], sums[url], stretches) for url, stretches in by_file.items()]
+    staged = flat(list(inputs.executor.map(lambda each: _staged(splitter, *each), work)))
+    return replace(split, passed=[*split.passed, *staged], unwritten=())
+
+
+def _staged(
+    splitter: Splitter, footer: Footer, sha256: str, stretches: Sequence[Stretch]
+) -> list[DataFile]:
+    staging, file = splitter.staging, footer.file
+    if footer.is_covered_by(stretches):
+        if not (copy := staging.copy(file, sha256, stretches, splitter.day)):
+            raise NotReady(CHANGED)
+        return [copy]
+    rows = storage.scan_parquet(storage.at(file.url).local_copy(file))
+    runs = gathered(
+        stretches,
+        lambda stretch: stretch.rows,
+        batch_rows(len(stretches[0].nulls)),
+        lambda last, stretch: last.start + last.rows == stretch.start,
+        overshoot=False,
+    )
+    parts = (rows.slice(run[0].start, sum(each.rows for each in run)) for run in runs)
+    return flat([staging.write(part.collect(), splitter.day) for part in parts])
