@@ -71,6 +71,9 @@ def run(scratch, rows, repeat, chosen):
     for mode, title in (("check", "check"), ("gate", "gate into an empty lake")):
         for size in (tenth, rows) if mode in chosen else ():
             each(f"{title}, {short(size)} rows", mode=mode, data=orders(scratch, size))
+    if "gate" in chosen:
+        clean = orders(scratch, rows, files=4, clean=True)
+        each(f"gate {short(rows)} rows in 4 files, none failing", mode="gate", data=clean)
     if "check" in chosen:
         free = written(workloads.free_text, scratch, rows)
         each(f"check, {short(rows)} rows with free-form addresses", mode="check", data=free)

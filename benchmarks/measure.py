@@ -59,11 +59,14 @@ def summary(runs):
     return f"{seconds:.2f} s, {median(runs, lambda run: run.gigabytes):.2f} GB"
 
 
-def orders(scratch, rows, day="2026-06-26", first_id=0, seed=1, form="parquet", files=1):
+def orders(
+    scratch, rows, day="2026-06-26", first_id=0, seed=1, form="parquet", files=1, clean=False
+):
     """A project with one date of orders, written once."""
-    folder = scratch / f"orders-{rows}-{day}-{first_id}-{seed}-{form}-{files}"
+    folder = scratch / f"orders-{rows}-{day}-{first_id}-{seed}-{form}-{files}{'-clean' * clean}"
     if not (folder / "dq.yaml").exists():
         options = "--rows", rows, "--day", day, "--first-id", first_id, "--seed", seed
+        options += ("--clean",) * clean
         python(HERE / "make_orders.py", folder, *options, "--format", form, "--files", files)
         for name in ("orders.dqdl", "dq.yaml"):
             shutil.copy(HERE / name, folder)

@@ -8,12 +8,12 @@ from itertools import pairwise
 from unittest.mock import patch
 
 from against_peers import SCRIPTS
-from measure import HERE, fresh, in_turn, median, orders, print_header, print_row, python
+from measure import HERE, fresh, in_turn, median, orders, print_header, print_row, python, short
 
 from dq import config
 from dq.lake.ledger import Ledger
 
-SMALL = 10_000
+SMALL, LARGE = 10_000, 1_000_000
 
 
 def walls(contenders, repeat):
@@ -27,10 +27,21 @@ def check(scratch, repeat):
     files = data / "raw/orders/dt=2026-06-26/part-0.parquet"
     contenders = {name: partial(python, script, "check", data) for name, script in SCRIPTS.items()}
     contenders["dq"] = partial(python, "-m", "dq", "check", files, *options, exits=[1])
-    wall = walls(contenders, repeat * 3)
+    beside_peers(f"`dq check`, {SMALL:,} rows", walls(contenders, repeat * 3))
+
+
+def without_prefect(scratch, repeat):
+    data, lake = orders(scratch, LARGE), scratch / "lake-small"
+    command = "-m", "dq", "run", "orders", "--no-prefect", "--config", data
+    contenders = {n: lambda s=s: python(s, "gate", data, fresh(lake)) for n, s in SCRIPTS.items()}
+    contenders["dq"] = lambda: python(*command, LAKE=str(fresh(lake)))
+    beside_peers(f"`dq run --no-prefect`, {short(LARGE)} rows", walls(contenders, repeat * 3))
+
+
+def beside_peers(title, wall):
     peers = f"dataframely {wall['dataframely']:.2f} s, pandera {wall['pandera']:.2f} s"
     faster = min(wall["dataframely"], wall["pandera"]) / wall["dq"]
-    print_row(f"`dq check`, {SMALL:,} rows", f"{wall['dq']:.2f} s", peers, f"{faster:.2f}× faster")
+    print_row(title, f"{wall['dq']:.2f} s", peers, f"{faster:.2f}× as fast")
 
 
 def one_date(scratch, repeat, where, **environment):
@@ -81,6 +92,7 @@ def prefect_server():
 def run(scratch, repeat):
     print_header("Whole process", "dq", "Beside", "Result")
     check(scratch, repeat)
+    without_prefect(scratch, repeat)
     with tempfile.TemporaryDirectory() as home, patch.dict("os.environ", PREFECT_HOME=home):
         idle = one_date(scratch, repeat, "temporary server")
         with prefect_server() as environment:

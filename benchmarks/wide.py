@@ -4,6 +4,7 @@ import multiprocessing
 import shutil
 
 import workloads
+from deltalake import DeltaTable
 from measure import HERE, fresh, orders, print_header, print_row, python, short, summary
 
 DQ, COPY = HERE / "with_dq.py", HERE / "peers/plain_copy.py"
@@ -35,6 +36,8 @@ def run(scratch, rows, only):
         print_row(title, cost(python(DQ, "frames", orders(scratch, rows))), "", "")
     if only in "1,000 dates":
         many_dates(written(workloads.a_thousand_dates, scratch, rows), fresh(lake))
+    if only in "erasure":
+        erasure(scratch, rows * 10)
 
 
 def many_dates(data, lake):
@@ -48,11 +51,36 @@ def many_dates(data, lake):
         ["report", "--out", lake / "report.html"],
         ["recommend"],
         ["replay", "--rules", data / "orders.dqdl"],
+        ["wait", "2025-06-01"],
+        ["verify"],
+        ["retract", "2025-06-01", "--reason", "a benchmark"],
+        ["maintain"],
+        ["rebuild"],
     ):
         again = words == ["run"] and lake.exists()
         run = python("-m", "dq", words[0], "orders", *words[1:], "--config", data, LAKE=str(lake))
-        title = f"`dq {' '.join(map(str, words[:2]))}`" + (", nothing new" if again else "")
+        shown = " ".join([words[0], *(word for word in words[1:2] if word.startswith("--"))])
+        title = f"`dq {shown}`" + (", nothing new" if again else "")
         print_row(title, f"{run.wall:.2f} s, {run.gigabytes:.2f} GB")
+
+
+def erasure(scratch, rows):
+    """One key of a date, and what the erasure adds to a later attempt."""
+    data, lake = orders(scratch, rows), fresh(scratch / "lake-wide")
+    python(DQ, "gate", data, lake)
+    print_header(f"On one date of {short(rows)} rows", "Whole process", "Files of curated replaced")
+    for title, *words in (
+        ("`dq verify`", "verify"),
+        ("`dq reprocess`", "reprocess", "2026-06-26", "--no-prefect"),
+        ("`dq erase`, one key", "erase", "--match", "order_id=4321", "--reason", "a benchmark"),
+        ("`dq reprocess`, after it", "reprocess", "2026-06-26", "--no-prefect"),
+    ):
+        before = set(DeltaTable(lake / "curated/orders").file_uris())
+        run = python("-m", "dq", words[0], "orders", *words[1:], "--config", data, LAKE=str(lake))
+        gone = before - set(DeltaTable(lake / "curated/orders").file_uris())
+        print_row(
+            title, f"{run.wall:.2f} s, {run.gigabytes:.2f} GB", f"{len(gone)} of {len(before)}"
+        )
 
 
 def tenfold(scratch, rows):

@@ -6,16 +6,15 @@ Readers skip row groups by a file's own statistics, so those are held against th
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import polars as pl
 
 from dq import storage
-from dq.core.columns import column
 from dq.lake.table import Types
 from dq.storage import FileInfo
 
-LARGEST_FILE = 256 * 2**20  # One changed key has its whole file written again.
 SMALLEST_GROUP = 10_000  # Rows, on average.
 # What every Delta and Iceberg reader knows.
 CODECS = {"SNAPPY", "ZSTD", "GZIP"}
@@ -45,29 +44,28 @@ class Stretch:
 
 @dataclass(frozen=True)
 class Footer:
-    file: FileInfo
-    groups: Sequence[RowGroup]
+    """It is read only once some rows have passed, since on a bad day it is of no use."""
 
-    @classmethod
-    def of(cls, file: FileInfo, types: Types) -> "Footer | None":
-        """None unless it is Parquet of exactly these types, written in the usual way."""
-        if file.size > LARGEST_FILE:
-            return None
-        path = storage.at(file.url).local_copy(file)
+    file: FileInfo
+    types: Types
+
+    @cached_property
+    def groups(self) -> Sequence[RowGroup]:
+        """Empty unless the file is Parquet of exactly these types, written in the usual way."""
+        path = storage.at(self.file.url).local_copy(self.file)
         with open(path, "rb") as content:
             if content.read(4) != b"PAR1":
-                return None
-        found = storage.scan_parquet(path).collect_schema()
-        if dict(found) != dict(types) or any(dtype.is_nested() for dtype in found.values()):
-            return None
+                return []
+        if dict(storage.scan_parquet(path).collect_schema()) != self.types:
+            return []
         import pyarrow as pa
         import pyarrow.parquet as pq
 
         try:
             metadata = pq.read_metadata(path)
-            return cls(file, list(_groups(metadata))) if _is_usual(metadata) else None
-        except (pa.ArrowException, OSError, ValueError, OverflowError):  # As for a broken bound.
-            return None
+            return list(_groups(metadata)) if _is_usual(metadata) else []
+        except (pa.ArrowException, OSError, ValueError):  # As for a broken bound.
+            return []
 
     def stretches(self, rows: pl.DataFrame, start: int) -> list[Stretch] | None:
         """Of consecutive rows. None if the statistics are not true of them."""
@@ -123,28 +121,31 @@ def _groups(metadata: Any) -> Iterator[RowGroup]:
     for group in map(metadata.row_group, range(metadata.num_row_groups)):
         chunks = map(group.column, range(group.num_columns))
         given = {chunk.path_in_schema: chunk.statistics for chunk in chunks if chunk.statistics}
-        bounds = {name: (s.min, s.max) for name, s in given.items() if s.has_min_max}
+        bounds = {name: _span(s) for name, s in given.items() if s.has_min_max}
         nulls = {name: s.null_count for name, s in given.items() if s.has_null_count}
         yield RowGroup(start, start + group.num_rows, bounds, nulls)
         start += group.num_rows
 
 
+def _span(statistics: Any) -> tuple[Any, Any]:
+    """As stored: Arrow loads pandas to give a time, and a text's bound may be cut mid-letter."""
+    if statistics.logical_type.type == "DECIMAL":
+        return statistics.min, statistics.max
+    return statistics.min_raw, statistics.max_raw
+
+
+def _as_stored(values: pl.Series) -> list[Any]:
+    if values.dtype == pl.String:
+        return values.cast(pl.Binary).to_list()
+    return (values if values.dtype.is_decimal() else values.to_physical()).to_list()
+
+
 def _agree(rows: pl.DataFrame, ends: pl.DataFrame, group: RowGroup) -> bool:
     """Bounds leave NaN out, and readers disagree on what follows from that."""
-    floats = [
-        column(name).is_nan().any() for name, dtype in rows.schema.items() if dtype.is_float()
-    ]
-    if floats and any(rows.select(floats).row(0)):
+    if any(values.is_nan().any() for values in rows if values.dtype.is_float()):
         return False
-    try:
-        spans = ((group.bounds[name], ends[name].to_list()) for name in group.bounds)
-        return all(
-            least is None or (low <= least and most <= high) for (low, high), (least, most) in spans
-        )
-    except (
-        TypeError,
-        ValueError,
-        OverflowError,
-        pl.exceptions.PanicException,
-    ):  # Past the year 9999.
-        return False
+    for name, (low, high) in group.bounds.items():
+        least, most = _as_stored(ends[name])
+        if least is not None and not (low <= least and most <= high):
+            return False
+    return True

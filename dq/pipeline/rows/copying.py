@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 
 from dq import storage
 from dq.core.batching import gathered
@@ -18,17 +17,19 @@ from dq.pipeline.ingest import DateInputs
 from dq.pipeline.raw.checksums import CHANGED
 from dq.pipeline.rows.split import Split, Splitter
 
+LARGEST_FILE = 256 * 2**20  # One changed key has its whole file written again.
+
 
 def candidates(inputs: DateInputs, source: Source, shape: Shape) -> dict[str, Footer]:
     """Small files are better joined, and a repair or a conversion changes what a file says."""
-    if source.retyped or not shape.fits(source.schema):
+    nested = any(dtype.is_nested() for dtype in source.schema.values())
+    if source.retyped or nested or not shape.fits(source.schema):
         return {}
     locate = inputs.reader.lake.dataset.project.locate
     corrected = {locate(name) for name in {each.file for each in inputs.reader.corrections}}
-    files = [f for f in inputs.files if f.size >= SMALL_FILE or len(inputs.files) == 1]
-    files = [file for file in files if file.url not in corrected]
-    footers = inputs.executor.map(partial(Footer.of, types=dict(source.schema)), files)
-    return {footer.file.url: footer for footer in footers if footer}
+    smallest = SMALL_FILE if len(inputs.files) > 1 else 0
+    files = [f for f in inputs.files if smallest <= f.size <= LARGEST_FILE]
+    return {f.url: Footer(f, dict(source.schema)) for f in files if f.url not in corrected}
 
 
 def settle(

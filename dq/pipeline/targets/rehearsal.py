@@ -50,6 +50,10 @@ class Rehearsal(DatasetTarget):
         self._compare_rows = compare_rows
         self.changes: dict[date, Changes] = {}
 
+    @property
+    def has_changed_the_contract(self) -> bool:
+        return self._contract != self.lake.curated.contract()
+
     @contextmanager
     def claim(self, day: date) -> Iterator[Attempt]:
         with self.releasing(), tempfile.TemporaryDirectory(prefix="dq-") as self._folder:
