@@ -38,6 +38,12 @@ def add_undoing(parser: argparse.ArgumentParser, needs_reason: bool = True) -> N
     add_config(parser)
 
 
+def add_drop_missing(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--drop-missing", action="store_true", help="withdraw the rows of expired files"
+    )
+
+
 def add_dry_run(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--dry-run", action="store_true", help="say what would change; write nothing"

@@ -3,7 +3,7 @@ import sys
 
 from dq import config
 from dq.cli import gating
-from dq.cli.options import add_undoing, who
+from dq.cli.options import add_drop_missing, add_undoing, who
 from dq.cli.output import print_json
 from dq.core.records import Attempt
 from dq.lake.ledger import Ledger
@@ -14,6 +14,7 @@ from dq.operations.status import summary
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = 'example:\n  dq rebuild orders --reason "the key is order_id and line"'
     parser.add_argument("dataset")
+    add_drop_missing(parser)
     add_undoing(parser, needs_reason=False)
 
 
@@ -21,7 +22,9 @@ def run(args: argparse.Namespace) -> int:
     dataset = config.load(args.config).dataset(args.dataset)
     name, before = dataset.name, Ledger(dataset).published()
     with gating.progress(name, len(before)) as advance:
-        found = rebuild(dataset, who(args), args.reason, args.dry_run, lambda _: advance())
+        found = rebuild(
+            dataset, who(args), args.reason, args.dry_run, lambda _: advance(), args.drop_missing
+        )
     if found.refused:
         printer = gating.AttemptPrinter(args.json)
         for attempt in found.refused:

@@ -3,7 +3,7 @@ import sys
 
 from dq import config
 from dq.cli import gating
-from dq.cli.options import day
+from dq.cli.options import add_drop_missing, day
 from dq.lake.ledger import Ledger
 from dq.operations.dates import to_reprocess
 from dq.pipeline import Request
@@ -16,9 +16,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--to", dest="last", type=day, metavar="DATE", help="and each date up to this"
     )
-    parser.add_argument(
-        "--drop-missing", action="store_true", help="withdraw the rows of expired files"
-    )
+    add_drop_missing(parser)
     gating.add_gating(parser)
 
 

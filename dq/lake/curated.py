@@ -232,7 +232,7 @@ class Curated:
         changed = [
             name for name, dtype in before.items() if dtype not in (pl.Null, shape.types[name])
         ]
-        if not (changed and shape.key):
+        if not (changed and shape.key) or self.contract().key is None:
             return
         for name in set(changed) & set(shape.key):
             declared = is_declared(self._dataset.columns.get(name))

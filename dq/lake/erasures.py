@@ -29,6 +29,7 @@ class Erasure(FrozenRecord):
     at: datetime
     key: str
     matches: list[Match]  # A record is erased if it meets all of them.
+    select: list[str] = []  # That gave these columns. A later one may drop or disguise them.
 
 
 def journal(dataset: "Dataset") -> Journal[Erasure]:

@@ -44,6 +44,18 @@ def entries(rows: pl.DataFrame, status: str, attempt: int) -> pl.DataFrame:
     return rows.select(pl.exclude(list(OWN_COLUMNS)), pl.col(list(OWN_COLUMNS)))
 
 
+def cells_of(rows: pl.DataFrame) -> pl.DataFrame:
+    """The records' own columns. If they have none, an empty one stands in."""
+    own = [values for values in rows if values.name not in (*OWN_COLUMNS, DATE)]
+    return pl.DataFrame(own or [pl.Series(dtype=pl.String).clear(rows.height)])
+
+
+def erased(rows: pl.DataFrame, mask: pl.Series) -> pl.DataFrame:
+    """A current row leaves its place behind, so that its date's counts still hold."""
+    places = entries(rows.filter(mask, CURRENT).select(ATTEMPT, FILE, ROW), "erased", 0)
+    return pl.concat([rows.filter(~mask), places], how="diagonal")
+
+
 class Quarantine:
     def __init__(self, table: Table) -> None:
         self.table = table

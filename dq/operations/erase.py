@@ -18,8 +18,9 @@ from dq.lake.books import keep_books
 from dq.lake.erasures import Erasure, Match
 from dq.pipeline.admission import is_quarantines_own
 from dq.pipeline.raw.discovery import files_by_date
+from dq.pipeline.raw.erased_records import erased_in
 from dq.pipeline.raw.reader import DateReader
-from dq.pipeline.rows.erased import Erased, digests, spelled
+from dq.pipeline.rows.erased import Erased, digests, notations_of, spelled
 from dq.pipeline.undo import erasure
 from dq.pipeline.undo.resumption import settle
 
@@ -42,10 +43,17 @@ def erase(
     earlier = erasures.in_force(dataset)
     key = earlier[0].key if earlier else secrets.token_hex(16)
     matches = list(_matches(lake, key, values))
-    asked = Erasure(by=by, reason=reason, at=datetime.now(UTC), key=key, matches=matches)
+    asked = Erasure(
+        by=by,
+        reason=reason,
+        at=datetime.now(UTC),
+        key=key,
+        matches=matches,
+        select=list(dataset.select),
+    )
     erased = Erased.of(lake, lake.registry(), [asked])
     if dry_run:
-        return Removed(erasure.rehearse(lake, erased), dict(_in_raw(lake, erased)))
+        return Removed(erasure.rehearse(lake, erased), dict(_in_raw(lake, asked)))
     lake.ledger.take_format()
     settle(lake)
     if not (erasures.unfinished(dataset) and earlier[-1].matches == matches):
@@ -54,7 +62,7 @@ def erase(
         _land_what_is_staged(dataset)
     found = erasure.finish(lake)
     keep_books(lake)
-    return Removed(found, dict(_in_raw(lake, erased)))
+    return Removed(found, dict(_in_raw(lake, asked)))
 
 
 def _require_discreet(reason: str, values: Sequence[tuple[str, str]]) -> None:
@@ -86,7 +94,7 @@ def _matches(lake: Lake, key: str, values: Sequence[tuple[str, str]]) -> Iterato
         dtype = pl.String() if types[name] == pl.Null else types[name]
         if dtype.is_nested():
             raise BadRequest(f'"{name}" is {type_label(dtype)}; match on a plain column')
-        usual = spelled(pl.Series(texts), dtype, dataset.timezone)
+        usual = spelled(pl.Series(texts), dtype, notations_of(dataset)[::-1])
         if usual.has_nulls() or "" in texts:
             raise BadRequest(f"--match {name}: give a value of its type, {type_label(dtype)}")
         spellings = pl.concat([usual, pl.Series(texts)]).unique().sort()
@@ -99,14 +107,12 @@ def _matches(lake: Lake, key: str, values: Sequence[tuple[str, str]]) -> Iterato
         )
 
 
-def _in_raw(lake: Lake, erased: Erased) -> Iterator[tuple[str, int | None]]:
+def _in_raw(lake: Lake, asked: Erasure) -> Iterator[tuple[str, int | None]]:
     relative = lake.dataset.project.relative
     for day, files in files_by_date(lake.dataset.model_copy(update={"files": "all"})).items():
-        reader = DateReader.of(lake, day)
         try:
-            yield from (
-                (relative(u), len(rows)) for u, rows in reader.erased_in(files, erased).items()
-            )
+            places = erased_in(DateReader.of(lake, day), files, [asked], any_trace=True)
+            yield from sorted(Counter(relative(url) for url, _ in places).items())
         except DqError:
             yield from ((relative(file.url), None) for file in files)
 

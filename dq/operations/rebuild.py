@@ -17,12 +17,13 @@ def rebuild(
     reason: str = "",
     dry_run: bool = False,
     on_attempt: Callable[[Attempt], None] = lambda attempt: None,
+    drop_missing: bool = False,
 ) -> Rebuilt:
     lake = Lake(dataset)
     if not dry_run:
         abandon(lake, [claim for claim in settle(lake) if claim.trigger == "rebuild"])
         resume(lake)
-    found = rebuilding.rebuild(lake, by, reason, dry_run, on_attempt)
+    found = rebuilding.rebuild(lake, by, reason, dry_run, on_attempt, drop_missing)
     if not dry_run:
         keep_books(lake)
     return found

@@ -193,7 +193,7 @@ def _require_known(lake: Lake, ids: list[str]) -> None:
     """A row that is not open must at least be of a file that the date still has."""
     for prefix, example in {i.rpartition("_")[0] + "_": i for i in ids}.items():
         day = _date_of(example)
-        latest = last_done(lake.ledger.attempts(day), "published", "blocked")
+        latest = last_done(lake.ledger.attempts(day), "published", "blocked", "retracted")
         if not latest or all(backlog.id_prefix(day, file) != prefix for file in latest.files):
             raise ConfigError(
                 f"{example} is of no current file of {lake.dataset.name} {day}: its source file "

@@ -20,6 +20,7 @@ from dq.pipeline.raw import checksums, copies
 from dq.pipeline.rows import copying, repeats
 from dq.pipeline.rows.deletes import DeleteWhen
 from dq.pipeline.rows.discards import discarded_keys
+from dq.pipeline.rows.erased import Erased
 from dq.pipeline.rows.split import Split, Splitter
 
 
@@ -37,6 +38,8 @@ def evaluate(lake: Lake, inputs: DateInputs) -> EvaluatedDate:
     dataset, record = lake.dataset, inputs.record
     names = {file.url: dataset.project.relative(file.url) for file in inputs.files}
     splitter = Splitter(inputs.staging, str(record.partition), record.number, names)
+    if inputs.basis.erasures:
+        splitter = replace(splitter, erased=Erased.in_force(lake))
     found = EvaluatedDate(record, inputs, splitter)
     try:
         with checksums.blaming_changes(dataset, record.partition, inputs.files):

@@ -16,6 +16,8 @@ def undecided(claim: Attempt, error: BaseException) -> Attempt:
     if not isinstance(error, DqError) and os.environ.get("DQ_DEBUG"):
         raise error
     outcome = {NotReady: "not_ready", Missing: "missing"}.get(type(error), "error")  # type: ignore[arg-type]
+    if isinstance(error, FileNotFoundError):  # From Polars, which names the file.
+        error = StorageError(f"a file is missing ({error}); `dq verify` names the cure")
     message = str(error) if isinstance(error, DqError) else unexpected(error)
     return claim.blocked_by(outcome, message).but(outcome=outcome).done()
 

@@ -21,6 +21,7 @@ from dq.pipeline.criteria import Criteria
 from dq.pipeline.raw import checksums
 from dq.pipeline.raw.delivery import about_lost, lost_files
 from dq.pipeline.raw.discovery import files_of
+from dq.pipeline.raw.erased_records import without_erased
 from dq.pipeline.raw.reader import DateReader
 from dq.pipeline.raw.readiness import Manifest, require_ready
 from dq.storage import FileInfo
@@ -94,7 +95,7 @@ def ingest(
     source: Source | None = None
     try:
         with checksums.blaming_changes(dataset, day, files):
-            reader = reader.without_erased(files) if basis.erasures else reader
+            reader = without_erased(reader, files) if basis.erasures else reader
             source = reader.open(files)
     except DataFault as fault:
         record = record.blocked_by("bad_file", str(fault))

@@ -205,3 +205,66 @@ def test_a_repair_cannot_bring_the_value_back(tmp_path):
     erase(project.dataset, [("mail", "a-marker")], "tester", "a request")
     with pytest.raises(ConfigError, match="have been erased"):
         repaired(project, 1, mail="a-marker")
+
+
+@pytest.mark.parametrize("select", ["* except (mail)", "*, sha2(mail, 256) as mail"])
+def test_a_later_select_cannot_hide_the_column_from_it(tmp_path, select):
+    project = Project(tmp_path, columns={"mail": {"required": False}})
+    project.deliver(DAYS[0], "id,mail\n1,a-marker\n2,b\n")
+    project.run()
+    erase(project.dataset, [("mail", "a-marker")], "tester", "a request")
+    project.configure(select=select)
+    assert project.reprocess(DAYS[0]).rows.erased == 1
+    assert project.curated()["id"].to_list() == [2]
+
+
+def change(op, key, mail, n=1, before=None):
+    row = {"id": key, "mail": mail, "n": n}
+    old = {"id": key, "mail": before or mail, "n": 1}
+    record = {"op": op, "before": None if op == "c" else old, "after": None if op == "d" else row}
+    return json.dumps(record) + "\n"
+
+
+def test_a_change_feed_keeps_its_deletes_and_loses_its_before_images(tmp_path):
+    select = "coalesce(after.id, before.id) as id, after.mail as email, after.n as n, op"
+    feed = {"key": "id", "delete_when": "op = 'd'", "gate": OPEN_GATE | {"max_deleted": 1}}
+    project = Project(tmp_path, 'ColumnValues "n" > 0', select=select, **feed)
+    project.deliver(DAYS[0], change("c", 1, "old") + change("u", 2, "b"), "a.jsonl")
+    failing = change("u", 3, "new", -1, before="a-marker")
+    project.deliver(DAYS[1], change("d", 1, "a-marker") + failing, "a.jsonl")
+    project.run()
+    removed = erase(project.dataset, [("email", "a-marker")], "tester", "a request")
+    assert list(removed.raw.values()) == [2] and files_with("a-marker", tmp_path / "lake") == []
+    project.configure(select=select.replace("after.mail", "coalesce(after.mail, before.mail)"))
+    assert project.reprocess(DAYS[1]).outcome == "published"
+    assert project.curated()["id"].to_list() == [2] and verify(project.dataset) == []
+    assert files_with("a-marker", tmp_path / "lake") == []
+
+
+def test_held_rows_go_though_the_producer_renamed_the_column(tmp_path):
+    project = Project(tmp_path)
+    project.deliver(DAYS[0], "who,name\n8,b\n")
+    project.deliver(DAYS[1], "person,name\n7,a-marker\n8,b\n")
+    assert project.run()[1].outcome == "blocked"
+    assert len(erase(project.dataset, [("who", "7")], "tester", "a request").raw) == 1
+    project.reprocess(DAYS[1])
+    assert files_with("a-marker", tmp_path / "lake") == [] and project.open_rows().height == 1
+
+
+@pytest.mark.parametrize(
+    ("csv", "text", "value"), [({"thousands": ","}, '"1,042"', "1042"), ({}, "1,50", "1.5")]
+)
+def test_a_quarantined_number_is_found_in_its_files_spelling(tmp_path, csv, text, value):
+    project = Project(tmp_path, 'ColumnValues "n" > 0', csv=csv, gate=OPEN_GATE)
+    project.deliver(DAYS[0], f"who;name;n\n{text};a-marker;-1\n7;b;1\n")
+    project.run()
+    erase(project.dataset, [("who", value)], "tester", "a request")
+    assert files_with("a-marker", tmp_path / "lake") == []
+
+
+def test_a_number_within_another_field_is_not_the_value(tmp_path):
+    project = Project(tmp_path, gate=OPEN_GATE)
+    project.deliver(DAYS[0], "id,v\n1,a\n2,a\n3,19.42,x\n4,10:42:00,x\n42,a,x\n5,a\n")
+    project.run()
+    erase(project.dataset, [("id", "42")], "tester", "a request")
+    assert sorted(project.open_rows()["_dq_record"]) == ["3,19.42,x", "4,10:42:00,x"]

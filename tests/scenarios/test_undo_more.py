@@ -145,3 +145,34 @@ def test_the_manuals_queries(p):
     ]
     assert worst == [("n", 2), ("m", 1)]
     assert sorted(row[0] for row in safe) == [1, 2, 3]
+
+
+def test_a_rebuild_makes_no_key_of_a_guessed_double(p):
+    p.gate(1, "id\n1.1\n1.10\n2.5\n")
+    p.configure(key=["id"])
+    assert p.dq("rebuild", "d").says("stored as a double", "string")
+    p.configure(columns={"id": "string"})
+    assert p.dq("rebuild", "d").code == 0 and p.rows("id") == [("1.1",), ("1.10",), ("2.5",)]
+
+
+def test_a_rebuild_may_give_up_an_expired_file(p):
+    gone = p.deliver(1, "id\n1\n", "b.csv")
+    p.gate(1, "id\n2\n")
+    gone.unlink()
+    assert p.dq("rebuild", "d").says("--drop-missing")
+    assert p.dq("rebuild", "d", "--drop-missing").code == 0 and p.rows("id") == [(2,)]
+
+
+def test_a_lost_file_of_the_lake_is_named(p):
+    p.configure(key=["id"])
+    p.gate(1, "id,v\n1,a\n2,a\n")
+    next((p.folder / "lake/curated/d").rglob("part-*")).unlink()
+    assert p.gate(2, "id,v\n1,b\n").says(f"dt={day(1)}", "dq verify")
+
+
+def test_wait_takes_another_day_of_the_week_for_a_weekly_date(p):
+    p.configure(calendar={"every": "week"})
+    p.gate(2, "n\n1\n")
+    p.gate(10, "n\n1\n")
+    assert p.dq("wait", "d", day(9), "--timeout", "0s").code == 0
+    assert p.dq("wait", "d", day(16), "--timeout", "0s").code == 1

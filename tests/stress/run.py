@@ -164,13 +164,13 @@ def disk(trial, count):
     print(f"{count} runs on a full disk left a good state and then converged: {dict(outcomes)}")
 
 
-def machine(settings_of_dataset, count, first_seed):
+def machine(settings_of_dataset, count, first_seed, verifies):
     from hypothesis import HealthCheck, Phase, seed, settings
     from hypothesis.stateful import run_state_machine_as_test
     from support.machine import Convergence
 
     print(f"seed {first_seed}", flush=True)
-    Convergence.settings_of_dataset = settings_of_dataset
+    Convergence.settings_of_dataset, Convergence.verifies = settings_of_dataset, verifies
     limits = settings(
         max_examples=20,
         stateful_step_count=80,
@@ -181,6 +181,7 @@ def machine(settings_of_dataset, count, first_seed):
     )
     while (done := Convergence.steps["steps"]) < count:
         run_state_machine_as_test(seed(first_seed + done)(lambda: Convergence()), settings=limits)
+        print(f"{Convergence.steps['steps']:,} steps", flush=True)
     print(f"the lake equalled the model throughout: {dict(Convergence.steps)}")
 
 
@@ -190,13 +191,14 @@ def main():
     parser.add_argument("check", choices=counts)
     parser.add_argument("--count", type=int)
     parser.add_argument("--seed", type=int, default=random.randrange(10**9), help="of `machine`")
+    parser.add_argument("--no-verify", action="store_true", help="halves the time of `machine`")
     parser.add_argument("--s3", action="store_true", help="raw and the lake on moto's server")
     parser.add_argument("--set", action="append", default=[], help="a setting of the dataset")
     args = parser.parse_args()
     logging.getLogger("werkzeug").setLevel(logging.ERROR)  # moto logs every request.
     count, settings = args.count or counts[args.check], dict(s.split("=") for s in args.set)
     if args.check == "machine":
-        return machine(settings, count, args.seed)
+        return machine(settings, count, args.seed, not args.no_verify)
     with ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="dq-stress-"))
         lake = stack.enter_context(s3_bucket()) + "/lake" if args.s3 else "lake"

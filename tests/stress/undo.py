@@ -88,7 +88,9 @@ def main():
     parser.add_argument("--set", action="append", default=[], help="a setting of the dataset")
     settings = dict(each.split("=") for each in parser.parse_args().set)
     processes = get_context("forkserver")
-    processes.set_forkserver_preload(["__main__"])
+    processes.set_forkserver_preload(
+        ["dq.operations.erase", "dq.operations.verify", "duckdb", "support.faults"]
+    )
     with tempfile.TemporaryDirectory(prefix="dq-stress-") as folder:
         for name in COMMANDS:
             check(Path(folder), name, settings, processes)

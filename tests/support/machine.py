@@ -61,6 +61,7 @@ def require_equal(found, wanted):
 class Convergence(RuleBasedStateMachine):
     settings_of_dataset = {}
     steps = Counter()
+    verifies = True
 
     @initialize(
         feed=st.sampled_from(FEEDS),
@@ -440,6 +441,7 @@ class Convergence(RuleBasedStateMachine):
     def maintain(self, write):
         with suppress(Killed), at_write(write, raising(Killed())):
             maintain(Lake(self.dataset), timedelta(0))
+        keep_books(Lake(self.dataset))
 
     def curated(self):
         return self.project.curated()
@@ -475,4 +477,4 @@ class Convergence(RuleBasedStateMachine):
 
     @invariant()
     def verify_finds_nothing(self):
-        assert not (found := verify(self.dataset)), found
+        assert not (found := self.verifies and verify(self.dataset)), found

@@ -2,16 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import date
 
 from dq.core.executor import Executor
-from dq.core.source import Source, settled
+from dq.core.source import Source
 from dq.ingest import open_files
-from dq.lake import Lake, erasures
+from dq.lake import Lake
 from dq.lake.contract import Contract
 from dq.lake.repairs import Correction
-from dq.pipeline.rows.erased import Erased
 from dq.pipeline.rows.selected import Selection, selected
 from dq.storage import FileInfo
 
@@ -39,25 +38,6 @@ class DateReader:
             self.day, self.contract.registry, self.contract.raw_types()
         )
         return open_files(files, options, dict(by_file), self.executor)
-
-    def erased_in(self, files: Sequence[FileInfo], erased: Erased) -> dict[str, list[int]]:
-        """The numbers of those records, by file URL."""
-
-        def search(raw: Source) -> dict[str, list[int]]:
-            return erased.places(self.select(raw).source, self.executor)
-
-        return settled(self.open(files, with_discards=True), search, self.executor.call)
-
-    def without_erased(self, files: Sequence[FileInfo]) -> "DateReader":
-        """They are dropped like discards, before any type is inferred or any rule is run."""
-        given = erasures.in_force(self.lake.dataset)
-        found = self.erased_in(files, Erased.of(self.lake, self.contract.registry, given))
-        corrections = {(each.file, each.row): each for each in self.corrections}
-        for url, rows in found.items():
-            name = self.lake.dataset.project.relative(url)
-            gone = Correction(file=name, sha256="", row=0, values={}, erased=True)
-            corrections |= {(name, row): gone.model_copy(update={"row": row}) for row in rows}
-        return replace(self, corrections=list(corrections.values()))
 
     def select(self, source: Source) -> Selection:
         dataset = self.lake.dataset

@@ -81,7 +81,7 @@ class DeleteWhen:
         columns = Source(pl.Schema(shape.table_types()), [])
         predicate = _predicate(dataset, columns, (), dataset.clock_for(reader.day))
         stored = reader.lake.curated.stored_rows(shape)
-        found = {day for day, rows in stored if _mask(predicate, rows).any()} - {str(reader.day)}
+        found = {day for day, rows in stored if mask_of(predicate, rows).any()} - {str(reader.day)}
         if days := sorted(found):
             span = f"{days[0]} --to {days[-1]}" if days[1:] else days[0]
             raise ConfigError(
@@ -126,7 +126,7 @@ def _predicate(
         raise SettingError(dataset.place_of("delete_when"), "delete_when", problem) from None
 
 
-def _mask(predicate: sql.Predicate, rows: pl.DataFrame) -> pl.Series:
+def mask_of(predicate: sql.Predicate, rows: pl.DataFrame) -> pl.Series:
     absent = (pl.lit(None).alias(name) for name in predicate.columns if name not in rows.columns)
     return predicate.mask(rows.with_columns(absent)).cast(pl.Boolean).fill_null(False)
 
@@ -136,7 +136,7 @@ def _tallies(
 ) -> list[Tally]:
     found = []
     for batch in shard.read(names):
-        mask = _mask(predicate, batch.rows)
+        mask = mask_of(predicate, batch.rows)
         files = pl.repeat(batch.file, len(mask), eager=True) if batch.files is None else batch.files
         keys = batch.rows.filter(mask).select(map(column, key))
         found.append(Tally(keys, set(files.filter(~mask).unique())))
@@ -152,7 +152,7 @@ class _Parted:
 
     def read(self, columns: Collection[str] | None = None) -> Iterator[Batch]:
         for batch in self.shard.read(None if columns is None else {*columns, *self.tested}):
-            if (mask := _mask(self.predicate, batch.rows)).any():
+            if (mask := mask_of(self.predicate, batch.rows)).any():
                 deletes = with_misfits_in(subset(batch, mask), self.needed)
                 batch = replace(subset(batch, ~mask), rejects=batch.rejects, deletes=deletes)
             yield batch

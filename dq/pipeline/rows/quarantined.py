@@ -15,7 +15,7 @@ from dq.core.source import Source, settled
 from dq.ingest.options import ColumnSpec, folded
 from dq.ingest.types import type_name
 from dq.lake import Lake
-from dq.lake.quarantine import DATE, RECORD, ROW
+from dq.lake.quarantine import DATE, RECORD, ROW, cells_of
 from dq.lake.shape import Shape, storable
 from dq.pipeline.admission import is_quarantines_own
 from dq.pipeline.raw.reader import DateReader
@@ -77,17 +77,16 @@ def read_again(lake: Lake, rows: pl.DataFrame, names: Sequence[str]) -> pl.DataF
     return settled(ingest.open_data(text, options), read)
 
 
-def erased_among(lake: Lake, erased: Erased, rows: pl.DataFrame, day: str) -> pl.Series:
-    """A record that has no columns, or cannot be read again, is searched as a whole."""
+def erased_among(
+    lake: Lake, erased: Erased, rows: pl.DataFrame, day: str, any_trace: bool = True
+) -> pl.Series:
+    """Without `any_trace`, only the records that the gate would drop."""
     rows = as_named_now(lake, rows, day)
-    own = [n for n in rows.columns if n == RECORD or not is_quarantines_own(n)]
-    cells, unparsed = rows.select(map(column, own)), rows[RECORD].is_not_null()
-    try:
-        found = erased.among(read_again(lake, rows, erased.wanted()))
-    except UNREADABLE:
-        telling = cells.columns if lake.dataset.select else erased.columns(cells.columns)
-        found = erased.in_text(whole_text(cells.select(map(column, telling))))
-    hits = erased.in_text(whole_text(cells.filter(unparsed)))
+    cells, unparsed = cells_of(rows), rows[RECORD].is_not_null()
+    found = erased.quoted_in(cells) if any_trace else erased.among(cells)
+    with suppress(*UNREADABLE):
+        found |= erased.among(read_again(lake, rows, erased.wanted()))
+    hits = erased.in_text(whole_text(cells.with_columns(rows[RECORD]).filter(unparsed)))
     return found.scatter(unparsed.arg_true().filter(hits), True)
 
 

@@ -20,6 +20,7 @@ from dq.lake.verbatim import Footer, Stretch
 from dq.lake.versions import DELETE, KEPT, KIND
 from dq.pipeline.raw import copies
 from dq.pipeline.rows.derived import deletes_of, original_of, with_misfits_in
+from dq.pipeline.rows.erased import Erased
 
 ORIGINAL = "_dq_text_"  # Prefixes the original text of rows that repeat a key.
 UNPARSED = "Record can be parsed"
@@ -102,6 +103,7 @@ class Splitter:
     shape: Shape | None = None  # Without one, only failures are staged.
     sample_step: int = 0
     is_deleted: KeySet | None = None  # Whether the date has a delete for a key.
+    erased: Erased | None = None
     footers: dict[str, Footer] = field(default_factory=dict)  # Of the files that could be copied.
 
     def __call__(self, verdicts: RowVerdicts) -> Split:
@@ -150,7 +152,10 @@ class Splitter:
         return Split(failed=self.stage(rows, "failed"), reasons=reasons)
 
     def stage(self, rows: pl.DataFrame, status: str) -> list[DataFile]:
-        return self.staging.write(quarantine.entries(rows, status, self.attempt), self.day)
+        rows = quarantine.entries(rows, status, self.attempt)
+        if self.erased and (quoting := self.erased.quoted_in(quarantine.cells_of(rows))).any():
+            rows = quarantine.erased(rows, quoting)
+        return self.staging.write(rows, self.day)
 
     def originals(self, batch: Batch, mask: pl.Series) -> pl.DataFrame:
         """The rows as they came, and where from."""

@@ -41,7 +41,7 @@ class Rebuilding(Rehearsal):
     def choose(self, found: EvaluatedDate) -> Choice[Publication]:
         """Under another key rows cannot be compared, so a shrunken delivery is told by records."""
         record, before = found.record, self._before.get(found.record.partition)
-        had = before.rows.read if before else 0
+        had = before.rows.read if before and not self.context.request.drop_missing else 0
         shrunk = choice.choose_withdrawal(record, had - record.rows.read, had, self.dataset.gate)
         return Choice(shrunk) if shrunk and not record.causes else super().choose(found)
 

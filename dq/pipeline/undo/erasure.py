@@ -11,7 +11,7 @@ import polars as pl
 from dq.core.columns import column
 from dq.lake import Lake, erasures, quarantine, repairs
 from dq.lake.maintenance import clear_staging
-from dq.lake.quarantine import ATTEMPT, CURRENT, FILE, RECORD, ROW, STATUS
+from dq.lake.quarantine import ATTEMPT, FILE, RECORD, ROW, STATUS
 from dq.lake.removal import Removal
 from dq.lake.repairs import Correction
 from dq.lake.retries import until_committed
@@ -110,15 +110,12 @@ class Sweep:
         return found
 
     def _clear_quarantine(self, masks: Masks) -> None:
-        """An open row leaves its place behind, so that its date's counts still hold."""
         table, add = self._lake.quarantine.table, []
         remove = [file for file in table.files() if file in masks]  # The next round has the rest.
         for file in remove:
             rows, mask = file.read(), masks[file]
             statistics.forget(self._lake, file.partition, rows.filter(mask))
-            places = rows.filter(mask, CURRENT).select(ATTEMPT, FILE, ROW)
-            left = [rows.filter(~mask), quarantine.entries(places, "erased", 0)]
-            add += self._staging.write(pl.concat(left, how="diagonal"), file.partition)
+            add += self._staging.write(quarantine.erased(rows, mask), file.partition)
         table.commit(Change(add, remove))
 
     def _at(self, places: set[Place], rows: pl.DataFrame, partition: str) -> pl.Series:
@@ -167,7 +164,8 @@ def erased_corrections(
     """Once a record has been given columns, they say whose it is."""
     values = [c.values | {RECORD: c.record if c.discard else None} for c in corrections]
     names = dict.fromkeys((name for each in values for name in each), pl.String)
-    return erased_among(lake, erased, pl.DataFrame(values, names | {RECORD: pl.String}), str(day))
+    rows = pl.DataFrame(values, names | {RECORD: pl.String})
+    return erased_among(lake, erased, rows, str(day), any_trace=False)
 
 
 def _rows_at(rows: pl.LazyFrame, positions: pl.Series) -> pl.DataFrame:

@@ -6,8 +6,11 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from datetime import date
 
-from dq.core.errors import BadRequest, Conflict, DqError, Stale
+import polars as pl
+
+from dq.core.errors import BadRequest, ConfigError, Conflict, DqError, Stale
 from dq.core.records import Attempt
+from dq.ingest.advice import type_line
 from dq.lake import Lake, erasures
 from dq.lake.contract import LostContract
 from dq.lake.damage import drop_damaged
@@ -20,6 +23,7 @@ from dq.pipeline.context import Request, RunContext, executor_of
 from dq.pipeline.raw.delivery import lost_files
 from dq.pipeline.raw.discovery import files_by_date
 from dq.pipeline.targets.rebuild import Rebuilding
+from dq.schema.columns import is_declared
 from dq.schema.model import Registry
 
 NAMED_DATES = 10
@@ -43,15 +47,19 @@ def rebuild(
     reason: str,
     dry_run: bool = False,
     on_attempt: Callable[[Attempt], None] = lambda attempt: None,
+    drop_missing: bool = False,
 ) -> Rebuilt:
     dataset, seen = lake.dataset, _state(lake)
-    claims = {day: _claim(lake, day, by, reason) for day in _published(lake)}
+    _require_exact_key(lake)
+    claims = {day: _claim(lake, day, by, reason) for day in _published(lake, drop_missing)}
     with ExitStack() as stack:
         staging = lake.workspace("rebuild")
         if dry_run:
             staging = Staging(stack.enter_context(tempfile.TemporaryDirectory(prefix="dq-")))
         stack.callback(staging.clear)
-        context = RunContext(Request("rebuild"), stack.enter_context(executor_of(dataset)))
+        context = RunContext(
+            Request("rebuild", drop_missing=drop_missing), stack.enter_context(executor_of(dataset))
+        )
         target = Rebuilding(lake.on_scratch(_registry(lake), staging), context, claims, staging)
         attempts = []
         for day in claims:
@@ -68,7 +76,7 @@ def rebuild(
         return found if dry_run else replace(found, attempts=_swap(lake, target, attempts, seen))
 
 
-def _published(lake: Lake) -> list[date]:
+def _published(lake: Lake, drop_missing: bool) -> list[date]:
     """By the word of the ledger or of any table. All of them must still have their files."""
     dataset, published, curated = lake.dataset, lake.ledger.published(), lake.curated
     stored = {date.fromisoformat(file.partition) for file in curated.table.files()}
@@ -77,13 +85,26 @@ def _published(lake: Lake) -> list[date]:
     if not days:
         raise BadRequest(f"{dataset.name} has no published date; use `dq run {dataset.name}`")
     raw = files_by_date(dataset)
-    if lost := [d for d in days if d not in raw or lost_files(dataset, raw[d], published.get(d))]:
+    whole = {} if drop_missing else published
+    if lost := [d for d in days if d not in raw or lost_files(dataset, raw[d], whole.get(d))]:
         listed = ", ".join(map(str, lost[:NAMED_DATES])) + " and more" * (len(lost) > NAMED_DATES)
         raise BadRequest(
             f"{dataset.name}: raw files of {listed} have expired, and a rebuild would lose their "
-            f"rows; put them back, or give up each date with `dq retract {dataset.name} DATE`"
+            f"rows; put them back, or give those rows up: with --drop-missing where some files are "
+            f"left, and with `dq retract {dataset.name} DATE` where none is"
         )
     return days
+
+
+def _require_exact_key(lake: Lake) -> None:
+    """A column that was guessed to be a double would make one key of 1.1 and 1.10."""
+    shape, declared = lake.shape(_registry(lake)), lake.dataset.columns
+    for name in shape.key:
+        if shape.types.get(name, pl.Null()).is_float() and not is_declared(declared.get(name)):
+            raise ConfigError(
+                f'{lake.dataset.place_of("key")}: "{name}" is stored as a double, in which two '
+                f"keys can become one; add {type_line(name, pl.String())}, or declare it a double"
+            )
 
 
 def _claim(lake: Lake, day: date, by: str, reason: str) -> Attempt:

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from dq.core.errors import BadRequest
+from dq.core.errors import BadRequest, ConfigError
 from dq.core.records import Attempt
 from dq.lake import Lake, erasures
 from dq.lake.maintenance import put_down
@@ -17,7 +17,7 @@ def resume(lake: Lake) -> list[str]:
         retraction.retract(lake, claim.partition, claim.by or "", claim.reason or "")
         found.append(f"the retraction of {claim.partition}")
     if claims := [claim for claim in cut_short if claim.trigger == "rebuild"]:
-        with suppress(BadRequest):  # The lake is as it was, and `dq rebuild` says why.
+        with suppress(BadRequest, ConfigError):  # The lake is as it was, and `dq rebuild` says why.
             if not rebuild.rebuild(lake, claims[0].by or "", claims[0].reason or "").refused:
                 found.append("the rebuild")
         abandon(lake, claims)
