@@ -74,7 +74,13 @@ class Commits:
     def block(self, attempt: Attempt, quarantined: Sequence[DataFile]) -> Attempt:
         """The commit that decides a blocked attempt."""
         attempt = self.prepare(attempt.but(curated_version=self.destination.version), quarantined)
-        self.quarantine.open(attempt, quarantined, self.staging(attempt))
+        number = self.quarantine.decided(attempt.partition, "blocked")
+        before = self.ledger.get(attempt.partition, number) if number else None
+        sums = [[file.sha256 for file in each.files] for each in (attempt, before) if each]
+        repeats = bool(
+            before and sums[0] and sums[0] == sums[1] and before.rows.read == attempt.rows.read
+        )
+        self.quarantine.open(attempt, quarantined, self.staging(attempt), repeats)
         return attempt
 
     def staging(self, attempt: Attempt) -> Staging:

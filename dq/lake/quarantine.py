@@ -64,8 +64,13 @@ class Quarantine:
         """The date's last attempt of this outcome whose rows are in the table, or 0."""
         return self.table.marker(f"dq:{outcome}:{day}")
 
-    def open(self, attempt: Attempt, files: Sequence[DataFile], staging: Staging) -> None:
-        """Add a decided attempt's rows and close those that it replaces, in one commit."""
+    def open(
+        self, attempt: Attempt, files: Sequence[DataFile], staging: Staging, repeats: bool = False
+    ) -> None:
+        """Add a decided attempt's rows and close those that it replaces, in one commit.
+
+        If it `repeats` a blocked delivery, it has every record again, so held ones are not kept.
+        """
         day = attempt.partition
         outcome = "blocked" if attempt.outcome == "blocked" else "published"
         if outcome == "published":  # A retraction publishes nothing in the date's place.
@@ -78,9 +83,13 @@ class Quarantine:
             for n, value in closing.items()
         ]
         outdated = self.holding(replaced, self.files(day, day))
-        rewritten = in_threads(
-            lambda file: staging.write(file.read().with_columns(closed), file.partition), outdated
-        )
+        kept = ~(replaced & (pl.col(STATUS) == "held")) if repeats else pl.lit(True)
+
+        def close(file: DataFile) -> list[DataFile]:
+            rows = file.scan().filter(kept).with_columns(closed)
+            return staging.write(rows.collect(), file.partition)
+
+        rewritten = in_threads(close, outdated)
         added, types = self._fitted(files, staging)
         markers = {f"dq:{outcome}:{day}": attempt.number}
         self.table.commit(Change(added + flat(rewritten), outdated, types, markers))
