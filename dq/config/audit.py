@@ -10,7 +10,8 @@ from zoneinfo import ZoneInfo
 from pydantic import Field, PrivateAttr
 
 from dq import storage
-from dq.config.fields import Cron, OneOrMore
+from dq.config.cron import Cron
+from dq.config.fields import OneOrMore
 from dq.config.subject import Checked
 from dq.core.errors import ConfigError
 

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from dq.config.calendar import Calendar, Timetable, last_of_month
+from dq.config.cron import Cron, CronOrOff, ticks
 from dq.config.fields import (
     Columns,
-    Cron,
     Duration,
     OneOrMore,
     Settings,
@@ -30,6 +30,8 @@ if TYPE_CHECKING:
     import polars as pl
 
     from dq.sql.projection import SelectList
+
+SECOND = timedelta(seconds=1)
 
 
 def known_format(name: str) -> str:
@@ -104,6 +106,7 @@ class Dataset(Checked):
     ready: Readiness = Readiness()
     calendar: Annotated[Calendar, short_for("every")] = Calendar()
     schedule: Annotated[Schedule, short_for("cron")] | None = None
+    maintenance: CronOrOff = "30 3 * * *"
     stream: StreamSettings | None = None
     stuck_after: Duration = timedelta(hours=2)
     retention: Retention = Retention()
@@ -161,9 +164,29 @@ class Dataset(Checked):
         with self.locating("select"):
             return SelectList.parse(", ".join(self.select))
 
-    @property
-    def deadline(self) -> timedelta | None:
-        return self.ready.deadline
+    def expected_at(self, moment: datetime) -> date | None:
+        """The date that the last tick expects, so that a late start changes nothing."""
+        if not self.schedule:
+            return None
+        tick = next(ticks(self.schedule.cron, moment + SECOND, self.timezone, reverse=True))
+        return tick.date() - timedelta(self.schedule.lag_days)
+
+    def deadline_of(self, day: date) -> datetime | None:
+        """When a date becomes missing: by default, at the tick after the first that expects it."""
+        end = self.end_of(day)
+        if self.ready.deadline is not None:
+            return end + self.ready.deadline
+        if not self.schedule:
+            return None
+        last = last_of_month(day) if self.is_monthly else day
+        run_day = last + timedelta(self.schedule.lag_days)
+        begins = super().end_of(run_day - timedelta(1))
+        coming = ticks(self.schedule.cron, begins - SECOND, self.timezone)
+        # Without a calendar, a weekly schedule is all that says that the files come weekly.
+        has_calendar = self.is_monthly or "every" in self.calendar.model_fields_set
+        if not (first := next(coming, None)) or not (has_calendar or first.date() == run_day):
+            return None
+        return next((tick.astimezone(UTC) for tick in coming if tick >= end), None)
 
     @property
     def curated_url(self) -> str:

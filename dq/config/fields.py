@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from typing import Annotated, Any
 from zoneinfo import ZoneInfo
 
@@ -42,16 +42,6 @@ def plain_name(name: str) -> str:
     return name
 
 
-def has_ticks(cron: str) -> str:
-    from cronsim import CronSim, CronSimError
-
-    try:
-        next(CronSim(cron, datetime.now(UTC)))
-    except (CronSimError, StopIteration):
-        raise ValueError('expected five cron fields, such as "0 6 * * *"') from None
-    return cron
-
-
 def distinct_names(columns: dict[str, ColumnSpec]) -> dict[str, ColumnSpec]:
     ReadOptions(columns=columns)
     return columns
@@ -71,7 +61,6 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Zone = Annotated[str, AfterValidator(known_zone)]
 Name = Annotated[str, AfterValidator(plain_name)]
 OneOrMore = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
-Cron = Annotated[str, AfterValidator(has_ticks)]
 Columns = Annotated[
     dict[str, Annotated[ColumnSpec, short_for("type")]], AfterValidator(distinct_names)
 ]

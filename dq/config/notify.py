@@ -12,7 +12,9 @@ from pydantic import (
 
 from dq.config.fields import Settings
 
-Problem = Literal["blocked", "error", "missing", "below_target", "withdrawn", "warning"]
+Problem = Literal[
+    "blocked", "error", "missing", "below_target", "withdrawn", "retracted", "warning"
+]
 
 
 def _http_only(url: SecretStr) -> SecretStr:

@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field, SecretStr, field_validator
 
-from dq.config.fields import Cron, Duration, Settings, recased
+from dq.config.cron import Cron
+from dq.config.fields import Duration, Settings, recased
 
 
 class StreamSettings(Settings):

@@ -20,24 +20,20 @@ def headline(attempt: Attempt) -> str:
     return f"audit {attempt.dataset} {attempt.partition} {result}"
 
 
-def announce(audit: Audit, attempt: Attempt) -> list[Delivery]:
+def announce(audit: Audit, attempt: Attempt, news_only: bool = False) -> list[Delivery]:
     subject = str(attempt.partition) if audit.follows_the_date else "table"
-    return single.announce(audit, subject, attempt, message, detail(attempt))
+    return single.announce(audit, subject, attempt, message, detail(attempt), news_only)
 
 
 def message(attempt: Attempt, recovered: bool) -> wording.Message:
-    title = headline(attempt) + (" and has recovered" if recovered else "")
     warnings = [rule for rule in broken_rules(attempt) if rule.on_fail == "warn"]
     again = wording.command("audit", attempt.dataset, "--date", attempt.partition)
     lines = [
-        f"{title}.",
         *wording.first_few([f"Cause: {cause}" for cause in wording.causes(attempt)]),
         *wording.first_few([f"Warning: {rule.rule}" for rule in warnings]),
         f"Rows read: {attempt.rows.read:,}. An audit changes nothing in the table.",
-        wording.link(attempt.run_url),
-        "" if recovered else f"See the details: {again}",
     ]
-    return wording.message("recovery" if recovered else "alert", title, lines, recovered)
+    return single.message(attempt, recovered, headline(attempt), lines, f"See the details: {again}")
 
 
 def detail(attempt: Attempt) -> dict[str, Any]:

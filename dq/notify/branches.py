@@ -11,15 +11,12 @@ def announce(branch: Branch, attempt: Attempt) -> list[Delivery]:
     again = wording.command("wap", branch.table, "--branch", branch.branch, *rules)
 
     def message(attempt: Attempt, recovered: bool) -> wording.Message:
-        title = wording.headline(attempt) + (" and has recovered" if recovered else "")
         lines = [
-            f"{title}.",
             *wording.first_few([f"Cause: {cause}" for cause in wording.causes(attempt)]),
             f"Rows: {wording.row_counts(attempt)}." if attempt.rows.read else "",
             "Main changed." if attempt.curated_changed else "Main is unchanged.",
-            wording.link(attempt.run_url),
-            "" if attempt.outcome == "published" else f"Remove the cause, then: {again}",
         ]
-        return wording.message("recovery" if recovered else "alert", title, lines, recovered)
+        step = "" if attempt.outcome == "published" else f"Remove the cause, then: {again}"
+        return single.message(attempt, recovered, wording.headline(attempt), lines, step)
 
     return single.announce(branch, "branch", attempt, message, {"trigger": "wap"})

@@ -7,6 +7,9 @@ from datetime import date
 from dq.config.notify import Route
 from dq.core.records import Attempt, RuleRecord
 
+USUAL = ["blocked", "error", "missing", "below_target", "withdrawn", "retracted"]
+ONCE = ("withdrawn", "retracted")  # These happen and are over, so no recovery follows.
+
 
 @dataclass(frozen=True)
 class News:
@@ -16,6 +19,11 @@ class News:
     @property
     def recovered(self) -> bool:
         return not self.signs
+
+    @property
+    def closes(self) -> bool:
+        """Whether the date needs nobody any more."""
+        return self.recovered or self.attempt.outcome == "retracted"
 
 
 def broken_rules(attempt: Attempt) -> list[RuleRecord]:
@@ -35,6 +43,8 @@ def signs_of(attempt: Attempt) -> set[str]:
         if attempt.withdrawn and attempt.trigger == "run":
             missed.add(f"withdrawn:{attempt.number}")
         return missed | {f"warning:{rule.rule}" for rule in broken}
+    if attempt.outcome == "retracted":
+        return {f"retracted:{attempt.number}"}
     if attempt.outcome == "blocked":
         critical = [rule.rule for rule in broken if rule.on_fail == "block"]
         kinds = [cause.kind for cause in attempt.causes]
@@ -48,7 +58,7 @@ def problem_of(sign: str) -> str:
 
 def signs_for(route: Route, attempt: Attempt) -> set[str]:
     """The signs that pass the route's filters."""
-    wanted = route.outcomes or ["blocked", "error", "missing", "below_target", "withdrawn"]
+    wanted = route.outcomes or USUAL
     labelled = (route.labels.items() <= rule.labels.items() for rule in broken_rules(attempt))
     if route.labels and not any(labelled):
         return set()
@@ -56,12 +66,14 @@ def signs_for(route: Route, attempt: Attempt) -> set[str]:
 
 
 def change_in(route: Route, attempt: Attempt, told: set[str]) -> News | None:
-    signs = signs_for(route, attempt)
+    lasting = any(problem_of(sign) not in ONCE for sign in told)
+    # Whoever knows of a date's trouble hears how it ended, whatever the route's filters.
+    closed = lasting and attempt.outcome == "retracted"
+    signs = signs_of(attempt) if closed else signs_for(route, attempt)
     problems = {problem_of(sign) for sign in signs}
     if signs - told:
         # Causes add up while the problem lasts, so that one which comes and goes pages once.
         return News(attempt, sorted(signs | {s for s in told if problem_of(s) in problems}))
-    lasting = any(problem_of(sign) != "withdrawn" for sign in told)
     if lasting and not signs and attempt.outcome == "published":
         return News(attempt, [])
     return None
@@ -72,8 +84,9 @@ def changes(route: Route, attempts: Iterable[Attempt], told: Mapping[str, list[s
     latest: dict[date, Attempt] = {}
     for attempt in (attempt for attempt in attempts if attempt.outcome != "not_ready"):
         before = latest.get(attempt.partition)
-        # Withdrawn rows do not come back with the next attempt.
-        if not (before and before.withdrawn and signs_for(route, before) and not signs_of(attempt)):
+        # Withdrawn rows do not come back with the next attempt, unless they were retracted.
+        withdrew = before and before.withdrawn and before.outcome == "published"
+        if not (before and withdrew and signs_for(route, before) and not signs_of(attempt)):
             latest[attempt.partition] = attempt
     found = (change_in(route, latest[day], set(told.get(str(day), []))) for day in sorted(latest))
     return [change for change in found if change]

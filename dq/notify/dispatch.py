@@ -1,6 +1,6 @@
 """Compares the ledger with each destination's log, and sends what is owed."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import date, datetime, timedelta
 from typing import TYPE_CHECKING
@@ -66,13 +66,19 @@ def deliver(
     except DqError:
         # The lake is out of reach, which is when people most need to hear.
         reached = {delivery.route for delivery in made}
-        for sender in (Sender(c, DeliveryLog(), made) for c in channels if c.name not in reached):
+        for sender in (
+            Sender(project, c, DeliveryLog(), made) for c in channels if c.name not in reached
+        ):
             sender.catch_up(attempts, [])
     return made
 
 
 def watch(
-    project: "Project", dataset: "Subject", overdue: Sequence[Attempt], now: datetime
+    project: "Project",
+    dataset: "Subject",
+    overdue: Sequence[Attempt],
+    now: datetime,
+    ledger: Ledger | None = None,
 ) -> list[Delivery]:
     """Report dates that no run will (missing, stuck or crashed), and retry failed deliveries."""
     channels = channels_of(project, dataset)
@@ -80,10 +86,11 @@ def watch(
     if not channels:
         return made
     with DeliveryLogs(dataset.audit_url).locked():
-        history = history_of(dataset)
+        by_date = (ledger or Ledger(dataset)).by_date()  # A run may have ended since `overdue`.
+        history = _decided(by_date)
         ended = {a.partition: a.finished or a.started for a in history}
         still = [
-            _in_its_state(dataset, attempt)
+            _in_its_state(attempt, by_date.get(attempt.partition, []))
             for attempt in overdue
             if ended.get(attempt.partition, attempt.started) <= attempt.started
         ]
@@ -93,9 +100,9 @@ def watch(
     return made
 
 
-def _in_its_state(dataset: "Subject", overdue: Attempt) -> Attempt:
+def _in_its_state(overdue: Attempt, attempts: Sequence[Attempt]) -> Attempt:
     """An attempt that stuck while committing may have changed curated, and the alert says so."""
-    record = Ledger(dataset).get(overdue.partition, overdue.number)
+    record = next((each for each in attempts if each.number == overdue.number), None)
     return overdue.but(state=record.state) if record else overdue
 
 
@@ -118,12 +125,15 @@ def visit(
     for channel in channels:
         stored = logs.read(channel.name)
         log = stored.model_copy(deep=True) if stored else DeliveryLog(judged=start, posted=start)
-        work(Sender(channel, log, made))
+        work(Sender(dataset.project, channel, log, made))
         if log != stored:
             logs.write(channel.name, log)
 
 
 def history_of(dataset: "Subject") -> list[Attempt]:
     """Every decided attempt, by date and then number."""
-    by_date = Ledger(dataset).by_date()
+    return _decided(Ledger(dataset).by_date())
+
+
+def _decided(by_date: Mapping[date, Sequence[Attempt]]) -> list[Attempt]:
     return [a for day in sorted(by_date) for a in by_date[day] if a.state == "done" and a.outcome]

@@ -46,7 +46,7 @@ def report_failure(
                     visit(dataset, channels, end_of(history_of(dataset)), made, announce)
         except DqError:
             for channel in [] if only_once else channels:
-                announce(Sender(channel, DeliveryLog(), made))
+                announce(Sender(dataset.project, channel, DeliveryLog(), made))
     return made
 
 

@@ -15,7 +15,7 @@ from dq.core.errors import NotFound, StorageError
 from dq.core.records import Attempt, Record
 from dq.storage.local import explained
 
-Kind = Literal["alert", "recovery", "summary", "test", "event"]
+Kind = Literal["alert", "recovery", "retraction", "summary", "test", "event"]
 Cursor = dict[date, int]  # The number of each date's last attempt that has been dealt with.
 WHOLE_DATASET = "dataset"  # Stands in for a date when a run fails before it reaches one.
 

@@ -4,16 +4,22 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from typing import TYPE_CHECKING
 
+from dq.config import serving
 from dq.core.records import Attempt
 from dq.notify import events, wording
 from dq.notify.changes import News, changes
 from dq.notify.channels.base import Channel, Notification, Undelivered
 from dq.notify.log import WHOLE_DATASET, Delivery, DeliveryLog, after, end_of
 
+if TYPE_CHECKING:
+    from dq.config import Project
+
 
 @dataclass
 class Sender:
+    project: "Project"
     channel: Channel
     log: DeliveryLog
     made: list[Delivery] = field(default_factory=list)
@@ -22,29 +28,45 @@ class Sender:
         """Stops at the first failure, so that order holds and a dead server costs one timeout."""
         batch = [*after(self.log.judged, history), *unsaved]
         news = changes(self.channel.route, batch, self.log.told) if self.channel.route else []
-        alert = _alert(news, batch) if news else None
+        owed = self._alerts(wording.worst_first(news), batch)
         try:
             self._announce_running_again(batch)
             for attempt in after(self.log.posted, history):
-                if alert and alert.attempt is attempt:  # The alert is this attempt's event.
-                    self._tell(alert, news)
-                    alert = None
+                if owed and owed[0][0].attempt is attempt:  # The alert is this attempt's event.
+                    self._tell(*owed.pop(0))
                 elif self.channel.wants_event(attempt):
                     self._send(Notification(events.evaluation(attempt), None, attempt), [attempt])
                 self.log.posted[attempt.partition] = attempt.number
-            if alert:
-                self._tell(alert, news)
+            while owed:
+                self._tell(*owed.pop(0))
             self.log.judged |= end_of(history)
         except Undelivered as failure:
-            if alert and self.made[-1].kind == "event":  # It waits behind that event.
-                self._record(alert, [change.attempt for change in news], str(failure))
+            for alert, about in owed:  # They wait behind it.
+                self._record(alert, [change.attempt for change in about], str(failure))
+
+    def _alerts(
+        self, news: Sequence[News], batch: Sequence[Attempt]
+    ) -> list[tuple[Notification, Sequence[News]]]:
+        """However many dates changed, people get one message, unless each is an incident."""
+        if len(news) > 1 and not self.channel.keeps_incidents:
+            message = wording.about_many(news, batch, self._report_url(news[0].attempt))
+            return [(Notification(events.summary(news, batch, message), message), news)]
+        return [(self._about_one(change, batch), [change]) for change in news]
+
+    def _about_one(self, change: News, batch: Sequence[Attempt]) -> Notification:
+        message = wording.about_one(change, batch, self._report_url(change.attempt))
+        return Notification(events.evaluation(change.attempt, message), message, change.attempt)
+
+    def _report_url(self, attempt: Attempt) -> str | None:
+        return serving.report_url(self.project.path, attempt.dataset, attempt.partition)
 
     def announce_failure(self, dataset: str, cause: str, run_url: str | None) -> None:
         route, sign = self.channel.route, hashlib.sha256(cause.encode()).hexdigest()[:16]
         wanted = route and not route.labels and "error" in (route.outcomes or ["error"])
         if not wanted or sign in self.log.told.get(WHOLE_DATASET, []):
             return
-        message = wording.about_failure(dataset, cause, run_url)
+        report_url = serving.report_url(self.project.path, dataset)
+        message = wording.about_failure(dataset, cause, run_url, report_url)
         if self.offer(Notification(events.notice(dataset, message, run_url), message)):
             self.log.told.setdefault(WHOLE_DATASET, []).append(sign)
 
@@ -93,12 +115,3 @@ class Sender:
             )
             self.log.record(delivery)
         self.made.append(delivery)
-
-
-def _alert(news: Sequence[News], batch: Sequence[Attempt]) -> Notification:
-    """However many dates changed, people get one message."""
-    if len(news) == 1:
-        message, attempt = wording.about_one(news[0], batch), news[0].attempt
-        return Notification(events.evaluation(attempt, message), message, attempt)
-    message = wording.about_many(news, batch)
-    return Notification(events.summary(news, batch, message), message)

@@ -16,8 +16,8 @@ def send_test(project: "Project", dataset: str | None = None) -> list[Delivery]:
     made: list[Delivery] = []
     for channel in route_channels(project, dataset):
         lines = [f"This is a test of the route {channel.name}. Nothing is wrong."]
-        message = wording.message("test", "dq test alert", lines, good_news=True)
-        Sender(channel, DeliveryLog(), made).offer(
+        message = wording.message("test", "dq test alert", lines, good_news=True, subject="@test")
+        Sender(project, channel, DeliveryLog(), made).offer(
             Notification(events.notice(dataset or "", message), message)
         )
     return made

@@ -1,35 +1,80 @@
 """What people read, in alerts and in Prefect. Plain text, with no cell values."""
 
 import shlex
-import textwrap
+from bisect import bisect
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from dq.core.records import Attempt
 from dq.notify.changes import News, broken_rules, missed_targets
 from dq.notify.log import Kind
 
-MOST_LINES = 10  # Of any one list: chat and paging services cut long messages.
-LONGEST_LINE = 500
+MOST_LINES = 10  # Of any one list.
+LONGEST_LINE = 1000
+CUT = " ... "
 
 
 @dataclass(frozen=True)
 class Message:
     kind: Kind
     title: str
-    body: str
+    details: tuple[str, ...] = ()
+    ending: tuple[str, ...] = ()  # Links and next steps.
     good_news: bool = False
+    subject: str = ""  # The same for an alert and for its recovery.
+    links: tuple[str, ...] = ()
+
+    @property
+    def body(self) -> str:
+        return self._with(self.details, self.ending)
+
+    def within(self, fits: Callable[[str], bool]) -> str:
+        """As much of the body as fits. Details give way to the ending, from the last one up."""
+        if fits(self.body):
+            return self.body
+        details, ending = "\n".join(self.details), list(self.ending)
+        while ending and not fits(self._with([details[:80] + CUT], ending)):
+            ending.pop()
+
+        def cut_at(length: int) -> str:
+            return self._with([details[:length].rstrip() + CUT.rstrip()], ending)
+
+        if longest := bisect(range(1, len(details) + 1), False, key=lambda n: not fits(cut_at(n))):
+            return cut_at(longest)
+        lengths = range(1, len(self.title) + 1)
+        return self.title[: bisect(lengths, False, key=lambda n: not fits(self.title[:n]))]
+
+    def _with(self, details: Sequence[str], ending: Sequence[str]) -> str:
+        return "\n".join([f"{self.title}.", *details, *ending])
 
 
-def message(kind: Kind, title: str, lines: Sequence[str], good_news: bool = False) -> Message:
-    return Message(kind, one_line(title), "\n".join(map(one_line, filter(None, lines))), good_news)
+def message(
+    kind: Kind,
+    title: str,
+    details: Sequence[str] = (),
+    steps: Sequence[str] = (),
+    *,
+    good_news: bool = False,
+    subject: str = "",
+    run_url: str | None = None,
+    report_url: str | None = None,
+) -> Message:
+    links = {name: url for name, url in (("Run", run_url), ("Report", report_url)) if url}
+    ending = [*(f"{name}: {url}" for name, url in links.items()), *steps]
+    shown = (tuple(map(one_line, filter(None, lines))) for lines in (details, ending))
+    urls = tuple(links.values())
+    return Message(kind, one_line(title), next(shown), next(shown), good_news, subject, urls)
 
 
-def one_line(text: str) -> str:
-    """A name with a line break in it must not be able to forge a line of its own."""
-    printable = "".join(c if c.isprintable() else " " for c in text[: 2 * LONGEST_LINE])
-    return textwrap.shorten(printable, LONGEST_LINE, placeholder=" ...")
+def one_line(text: str, longest: int = LONGEST_LINE) -> str:
+    """A name with a line break in it must not be able to forge a line of its own.
+
+    A long line loses its middle, since a cause ends with its cure.
+    """
+    half = (longest - len(CUT)) // 2
+    text = text if len(text) <= longest else f"{text[:half]}{CUT}{text[-half:]}"
+    return " ".join("".join(c if c.isprintable() else " " for c in text).split())
 
 
 def first_few(lines: Sequence[str]) -> list[str]:
@@ -108,6 +153,8 @@ def next_steps(attempt: Attempt) -> list[tuple[str, str]]:
         return [("Remove the cause, then", again)]
     if attempt.outcome in ("missing", "not_ready"):
         return [("Once the files are there", command("run", attempt.dataset))]
+    if attempt.outcome == "retracted":
+        return [explain, ("To bring it back", again)]
     return [explain]
 
 
@@ -118,11 +165,7 @@ def tally(attempts: Sequence[Attempt]) -> str:
     return f"{dates}: " + ", ".join(f"{count:,} {outcome}" for outcome, count in counts)
 
 
-def link(run_url: str | None) -> str:
-    return f"Run: {run_url}" if run_url else ""
-
-
-def about_one(change: News, batch: Sequence[Attempt]) -> Message:
+def about_one(change: News, batch: Sequence[Attempt], report_url: str | None) -> Message:
     attempt = change.attempt
     title = headline(attempt)
     if change.recovered:
@@ -132,7 +175,6 @@ def about_one(change: News, batch: Sequence[Attempt]) -> Message:
     elif attempt.outcome == "published":
         title += " below target" if missed_targets(attempt) else " with failed rules"
     lines = [
-        f"{title}.",
         *first_few([f"Cause: {cause}" for cause in causes(attempt)]),
         *first_few([f"Failed rule: {rule}" for rule in failed_rules(attempt)]),
         *first_few([f"Waived: {waiver}" for waiver in waivers(attempt)]),
@@ -140,51 +182,62 @@ def about_one(change: News, batch: Sequence[Attempt]) -> Message:
         curated(attempt),
         *first_few([f"Note: {note}" for note in attempt.notes]),
         f"This run: {tally(batch)}." if len({a.partition for a in batch}) > 1 else "",
-        link(attempt.run_url),
-        *(f"{advice}: {words}" for advice, words in next_steps(attempt)),
     ]
-    return message("recovery" if change.recovered else "alert", title, lines, change.recovered)
+    return message(
+        "recovery" if change.recovered else "retraction" if change.closes else "alert",
+        title,
+        lines,
+        [f"{advice}: {words}" for advice, words in next_steps(attempt)],
+        good_news=change.closes,
+        subject=f"{attempt.dataset}/{attempt.partition}",
+        run_url=attempt.run_url,
+        report_url=report_url,
+    )
 
 
 def _summary_line(change: News) -> str:
     attempt = change.attempt
     if change.recovered:
         return f"{attempt.partition} recovered and is published."
+    if change.closes:
+        return f"{attempt.partition} is retracted. {curated(attempt)}"
     why = next(iter(causes(attempt) + failed_rules(attempt)), "rows withdrawn").rstrip(".")
     return f"{attempt.partition} {attempt.outcome}: {why}. {curated(attempt)}"
 
 
-def about_many(news: Sequence[News], batch: Sequence[Attempt]) -> Message:
-    worst_first = sorted(news, key=lambda c: (c.recovered, c.attempt.outcome == "published"))
-    worst = worst_first[0]
-    dataset = worst.attempt.dataset
+def worst_first(news: Sequence[News]) -> list[News]:
+    return sorted(news, key=lambda change: (change.closes, change.attempt.outcome == "published"))
+
+
+def about_many(news: Sequence[News], batch: Sequence[Attempt], report_url: str | None) -> Message:
+    """`news` has the worst first."""
+    dataset = news[0].attempt.dataset
     changed = len({attempt.partition for attempt in batch if attempt.curated_changed})
-    title = f"{dataset}, {tally(batch)}"
-    advice, words = next_steps(worst.attempt)[0]
-    lines = [
-        f"{title}.",
-        *first_few([_summary_line(change) for change in worst_first]),
-        f"Dates that changed curated: {changed:,}.",
-        link(batch[-1].run_url),
-        f"See every date: {command('status', dataset)}",
-        f"{advice}: {words}",
-    ]
-    return message("summary", title, lines, worst.recovered)
+    advice, words = next_steps(news[0].attempt)[0]
+    return message(
+        "summary",
+        f"{dataset}, {tally(batch)}",
+        [*first_few(list(map(_summary_line, news))), f"Dates that changed curated: {changed:,}."],
+        [f"See every date: {command('status', dataset)}", f"{advice}: {words}"],
+        good_news=news[0].closes,
+        run_url=batch[-1].run_url,
+        report_url=report_url,
+    )
 
 
-def about_failure(dataset: str, cause: str, run_url: str | None) -> Message:
-    title = f"{dataset} could not run"
-    lines = [
-        f"{title}.",
-        *first_few(f"Cause: {cause}".splitlines()),
-        "This failure changed nothing in curated.",
-        link(run_url),
-        f"Remove the cause, then: {command('run', dataset)}",
-    ]
-    return message("alert", title, lines)
+def about_failure(dataset: str, cause: str, run_url: str | None, report_url: str | None) -> Message:
+    return message(
+        "alert",
+        f"{dataset} could not run",
+        [*first_few(f"Cause: {cause}".splitlines()), "This failure changed nothing in curated."],
+        [f"Remove the cause, then: {command('run', dataset)}"],
+        subject=dataset,
+        run_url=run_url,
+        report_url=report_url,
+    )
 
 
 def about_running_again(dataset: str, run_url: str | None) -> Message:
     title = f"{dataset} recovered and runs again"
-    lines = [f"{title}.", link(run_url), f"See every date: {command('status', dataset)}"]
-    return message("recovery", title, lines, good_news=True)
+    steps = [f"See every date: {command('status', dataset)}"]
+    return message("recovery", title, (), steps, good_news=True, subject=dataset, run_url=run_url)

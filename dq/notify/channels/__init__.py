@@ -10,7 +10,8 @@ from dq.notify.channels.aws import CloudWatchChannel, EventBridgeChannel
 from dq.notify.channels.base import Channel, Undelivered
 from dq.notify.channels.lineage import OpenLineageChannel
 from dq.notify.channels.prometheus import PrometheusChannel
-from dq.notify.channels.routes import AppriseChannel, WebhookChannel
+from dq.notify.channels.services import AppriseChannel
+from dq.notify.channels.webhook import WebhookChannel
 
 if TYPE_CHECKING:
     from dq.config import Project

@@ -30,6 +30,11 @@ class Channel:
     name: str
     route: Route | None = None  # Chooses the alerts. A channel without one gets none.
 
+    @property
+    def keeps_incidents(self) -> bool:
+        """Whether each date needs a message of its own, so that it can be resolved alone."""
+        return False
+
     def wants_event(self, attempt: Attempt) -> bool:
         """Whether it takes this attempt even when nobody need be told."""
         return True

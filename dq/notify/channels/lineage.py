@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
 
 from dq import storage
 from dq.config.notify import OpenLineage
+from dq.config.raw_pattern import RawPattern
 from dq.core.records import Attempt
 from dq.notify.channels.base import TIMEOUT_SECONDS, Channel, Notification
 from dq.notify.events import identity
@@ -14,13 +16,14 @@ if TYPE_CHECKING:
     from dq.config import Dataset
 
 PRODUCER = "pkg:pypi/dq-gate"
+ENDPOINT = "/api/v1/lineage"
 
 
 def _named(url: str) -> dict[str, Any]:
     """OpenLineage's naming convention for objects and local files."""
     if storage.is_remote(url):
         bucket, key = storage.split(url)
-        return {"namespace": bucket, "name": key}
+        return {"namespace": bucket, "name": key or "/"}
     return {"namespace": "file", "name": url}
 
 
@@ -68,8 +71,11 @@ class OpenLineageChannel(Channel):
     def transport(self) -> Any:
         from openlineage.client.transport.http import ApiKeyTokenProvider, HttpConfig, HttpTransport
 
-        url = self.settings.url.get_secret_value()
-        config = HttpConfig(url, timeout=TIMEOUT_SECONDS, retry={"total": 0})
+        url = urlsplit(self.settings.url.get_secret_value())
+        # The client's own, relative endpoint would replace the last segment of the URL's path.
+        path = f"{url.path.rstrip('/').removesuffix(ENDPOINT)}{ENDPOINT}"
+        endpoint = url._replace(path=path).geturl()
+        config = HttpConfig(url.geturl(), endpoint, timeout=TIMEOUT_SECONDS, retry={"total": 0})
         if key := self.settings.api_key:
             config.auth = ApiKeyTokenProvider({"api_key": key.get_secret_value()})
         return HttpTransport(config)
@@ -88,8 +94,8 @@ class OpenLineageChannel(Channel):
             outputs.append(_written(dataset.quarantine_url, rows.quarantined + rows.held))
         run = Run(str(identity(attempt)))
         job = Job(self.settings.namespace, f"gate.{dataset.name}")
-        pattern = dataset.project.locate(dataset.raw)
-        raw = InputDataset(**_named(pattern), inputFacets=_quality_facets(attempt))
+        folder = dataset.project.locate(RawPattern(dataset.raw).base)  # As its producer names it.
+        raw = InputDataset(**_named(folder), inputFacets=_quality_facets(attempt))
         ending = RunState.COMPLETE if published else RunState.FAIL
         for state, at, tables in [
             (RunState.START, attempt.started, {}),
