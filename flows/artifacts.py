@@ -1,102 +1,104 @@
 """What a run shows in the UI: why it ended as it did, what to do next, and each rule's outcome."""
 
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from prefect.artifacts import create_markdown_artifact, create_table_artifact
-from slugify import slugify
 
 from dq.core.records import Attempt, RuleRecord
+from dq.flows import markdown
+from dq.flows.links import Links, key_for, latest_artifacts
+from dq.flows.markdown import code, item, page, prose, section
 from dq.notify import wording
 
 MOST_ROWS = 1000
-MARKUP = re.compile(r"<[a-zA-Z/!]|\]\(|\*.*\*|__|`|://")
+MOST_ADVISED = 100
 
 
-def literal(text: object) -> str:
-    """Markdown that shows `text` as it is. In a code span even a bare URL is not a link."""
-    line = wording.one_line(str(text))
-    fence = "`" * (max(map(len, re.findall("`+", line)), default=0) + 1)
-    return f"{fence} {line} {fence}" if line else ""
+def _steps(attempt: Attempt) -> list[str]:
+    return [f"{advice}: {code(words)}" for advice, words in wording.next_steps(attempt)]
 
 
-def cell(text: str) -> str:
-    """For a table, whose cells some versions of the UI show as text and others as Markdown."""
-    return literal(text) if MARKUP.search(wording.one_line(text)) else wording.one_line(text)
-
-
-def key_for(*words: object) -> str:
-    return slugify(" ".join(map(str, words)))
-
-
-def _section(title: str, lines: Iterable[str]) -> list[str]:
-    items = "\n".join(f"- {line}" for line in lines)
-    return [f"### {title}", items] if items else []
-
-
-def date_summary(attempt: Attempt) -> str:
+def date_summary(attempt: Attempt, links: Links) -> str:
     facts = [f"Rows: {wording.row_counts(attempt) or 'none'}.", wording.curated(attempt)]
     if attempt.score is not None:
         facts.append(f"The gate's score is {attempt.score:.4g}.")
-    advice = [f"{advice}: {literal(words)}" for advice, words in wording.next_steps(attempt)]
-    failed = wording.first_few(wording.failed_rules(attempt))
-    return "\n\n".join(
-        [
-            f"## {wording.headline(attempt)}".replace("_", r"\_"),
-            *_section("Why", map(literal, wording.first_few(wording.causes(attempt)))),
-            *_section("What to do next", advice),
-            *_section("Failed rules", map(literal, failed)),
-            *_section("Waived", map(literal, wording.first_few(wording.waivers(attempt)))),
-            *_section(f"Attempt {attempt.number}", facts),
-            *_section("Notes", map(literal, wording.first_few(attempt.notes))),
-        ]
+    return page(
+        wording.headline(attempt),
+        markdown.links(links.for_date(attempt) | links.overview),
+        section("Why", map(prose, wording.first_few(wording.causes(attempt)))),
+        section("What to do next", _steps(attempt)),
+        section("Failed rules", map(code, wording.first_few(wording.failed_rules(attempt)))),
+        section("Waived", map(prose, wording.first_few(wording.waivers(attempt)))),
+        section(f"Attempt {attempt.number}", facts),
+        section("Notes", map(prose, wording.first_few(attempt.notes))),
     )
 
 
-def run_summary(attempts: Sequence[Attempt]) -> str:
-    dataset = attempts[0].dataset
-    unpublished = [attempt for attempt in attempts if attempt.outcome != "published"]
-    lines = [
-        f"**{a.partition}** {a.outcome}: {literal('; '.join(wording.causes(a)))}"
-        for a in unpublished[:MOST_ROWS]
+def run_summary(title: str, unpublished: Sequence[Attempt], links: Links) -> str:
+    dates = [
+        item(
+            f"**{attempt.partition} {attempt.outcome}**".replace("_", " "),
+            *map(prose, wording.first_few(wording.causes(attempt))),
+            *_steps(attempt),
+            markdown.links(links.for_date(attempt)),
+        )
+        for attempt in unpublished[-MOST_ADVISED:]
     ]
-    advice = [("See every date", wording.command("status", dataset))]
-    advice += wording.next_steps(unpublished[0]) if unpublished else []
-    return "\n\n".join(
-        [
-            f"## {dataset}, {wording.tally(attempts)}".replace("_", r"\_"),
-            *_section("Not published", lines),
-            *_section("What to do next", (f"{what}: {literal(how)}" for what, how in advice)),
-        ]
-    )
+    if earlier := unpublished[:-MOST_ADVISED]:
+        every = code(wording.command("status", earlier[0].dataset))
+        dates.insert(0, f"{len(earlier):,} earlier dates: {every}")
+    return page(title, markdown.links(links.overview), section("Not published", dates))
+
+
+def _rule(rule: RuleRecord) -> str:
+    facts = [f"**{rule.verdict}**", rule.failed and f"{rule.failed:,} failing"]
+    head = ", ".join(filter(None, [*facts, f"on fail: {rule.on_fail}"]))
+    return item(head, code(rule.rule), prose(rule.message))
 
 
 def show_rules(key: str | None, rules: Sequence[RuleRecord]) -> None:
-    rows = [
-        {
-            "Result": rule.verdict,
-            "Failing rows": rule.failed,
-            "On fail": rule.on_fail,
-            "Rule": cell(rule.rule),
-            "Message": cell(rule.message),
-        }
-        for rule in sorted(rules, key=lambda rule: rule.result == "PASS")
-    ]
-    if rows:
-        create_table_artifact(rows, key, "Each rule's outcome, failures first.")
+    failed = section("Failed", (_rule(rule) for rule in rules if rule.result != "PASS"))
+    passed = section("Passed", (_rule(rule) for rule in rules if rule.result == "PASS"))
+    text = page("Rules", failed, passed, "" if rules else "No rule was evaluated.")
+    create_markdown_artifact(text, key, "Each rule's outcome, failures first.")
 
 
-def show_date(attempt: Attempt) -> None:
-    key = key_for(attempt.dataset, attempt.partition)
-    show_rules(f"{key}-rules", attempt.rules)
-    create_markdown_artifact(date_summary(attempt), f"{key}-summary", "Why, and what to do next.")
+def _key(attempt: Attempt, part: str) -> str:
+    return key_for(attempt.dataset, attempt.partition, part)
 
 
-def show_run(attempts: Sequence[Attempt]) -> None:
-    key = key_for(attempts[0].dataset, "run")
-    rows = [
-        {"Date": str(a.partition), "Outcome": a.outcome, "Score": a.score, **dict(a.rows)}
-        for a in sorted(attempts, key=lambda a: a.outcome == "published")[:MOST_ROWS]
-    ]
-    create_table_artifact(rows, f"{key}-dates", "Each date's outcome and rows, failures first.")
-    create_markdown_artifact(run_summary(attempts), f"{key}-summary", "Why, and what to do next.")
+def _description(attempt: Attempt) -> str:
+    outcome = str(attempt.outcome).replace("_", " ")
+    return f"Attempt {attempt.number}: {outcome}. Why, and what to do next."
+
+
+def show_date(attempt: Attempt, links: Links) -> None:
+    show_rules(_key(attempt, "rules"), attempt.rules)
+    text = date_summary(attempt, links)
+    create_markdown_artifact(text, _key(attempt, "summary"), _description(attempt))
+
+
+def renew_dates(attempts: Sequence[Attempt], links: Links) -> None:
+    """Show each of these whose date has the artifacts of an earlier attempt."""
+    later = {_key(attempt, "summary"): attempt for attempt in attempts if attempt.number > 1}
+    for key, shown in (latest_artifacts(list(later)) if later else {}).items():
+        if shown.description != _description(later[key]):
+            show_date(later[key], links)
+
+
+def show_run(
+    dataset: str, attempts: Sequence[Attempt], still_open: Sequence[Attempt], links: Links
+) -> None:
+    """`still_open` are the dates that other runs left."""
+    key = key_for(dataset, "run")
+    if len(attempts) > 1:
+        rows = [
+            {"Date": str(a.partition), "Outcome": a.outcome, "Read": a.rows.read}
+            | {"Published": a.rows.published}
+            for a in sorted(attempts, key=lambda a: a.outcome == "published")[:MOST_ROWS]
+        ]
+        create_table_artifact(rows, f"{key}-dates", "Each date's outcome and rows, failures first.")
+    unpublished = [*still_open, *(a for a in attempts if a.outcome != "published")]
+    title = f"{dataset}, {wording.tally([*still_open, *attempts])}"
+    text = run_summary(title, sorted(unpublished, key=lambda a: a.partition), links)
+    create_markdown_artifact(text, f"{key}-summary", "Why, and what to do next.")

@@ -13,15 +13,18 @@ from prefect.states import Completed, Failed
 from dq.config import load
 from dq.core.errors import DqError
 from dq.core.records import Attempt
-from dq.flows import artifacts
-from dq.flows.batch import log_deliveries, run_url
+from dq.flows import artifacts, status
+from dq.flows.gate import GATE
+from dq.flows.batch import log_deliveries
+from dq.flows.links import key_for, run_url
 from dq.flows.states import NotPublished, error_state
 from dq.notify import audits as alerts
 from dq.notify import events, wording
 from dq.operations.audits import audit_table
+from dq.operations.watch import audit_standing
 
 
-@flow(name="dq-audit", flow_run_name="audit {name}", persist_result=False)
+@flow(name="dq-audit", flow_run_name="audit {name}", **GATE)
 def audit(name: str, date: dt.date | None = None, config: str = "dq.yaml") -> Any:
     """Evaluate a table at rest, record its metrics and alert on a change.
 
@@ -38,6 +41,7 @@ def audit(name: str, date: dt.date | None = None, config: str = "dq.yaml") -> An
     except DqError as error:
         return error_state(error)
     _show(attempt)
+    status.show_one(audited.project, audit_standing(audited))
     result = alerts.result_of(attempt)
     message = wording.one_line("; ".join([alerts.headline(attempt), *wording.causes(attempt)]))
     if result == "passed":
@@ -50,4 +54,4 @@ def _show(attempt: Attempt) -> None:
     payload = events.detail(attempt) | alerts.detail(attempt)
     emit_event(f"dq.audit.{alerts.result_of(attempt)}", resource, payload=payload)
     with suppress(httpx.HTTPError):  # A busy server must not fail an audit that is decided.
-        artifacts.show_rules(artifacts.key_for("audit", attempt.dataset, "rules"), attempt.rules)
+        artifacts.show_rules(key_for("audit", attempt.dataset, "rules"), attempt.rules)

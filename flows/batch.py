@@ -7,29 +7,29 @@ from dataclasses import replace
 from datetime import date
 from functools import partial
 from typing import Any
-from uuid import UUID
 
 import httpx
 from prefect import get_run_logger
 from prefect.client.schemas.objects import State
 from prefect.context import FlowRunContext
 from prefect.events import emit_event
-from prefect.runtime import flow_run
 from prefect.states import Completed
-from prefect.utilities.urls import url_for
 
 from dq import config, notify, pipeline
 from dq.config import Dataset
 from dq.core.errors import BadRequest
 from dq.core.records import Attempt
-from dq.flows import artifacts
+from dq.flows import artifacts, status
 from dq.flows.connection import is_temporary
-from dq.flows.states import error_state, safe_text, state_of, verdict
+from dq.flows.links import Links, run_url
+from dq.flows.states import error_state, open_dates, safe_text, state_of, verdict, with_open_dates
 from dq.flows.tasks import Chain
 from dq.notify import Delivery
 from dq.notify.events import detail
 from dq.operations import gating
+from dq.operations.standing import Standing, standing
 from dq.pipeline import Request
+from dq.pipeline.raw.discovery import files_by_date
 from dq.pipeline.targets.dataset import DatasetTarget
 
 # Past this many dates a run has one task a date: a task costs as much as gating a small
@@ -42,10 +42,6 @@ def resource_of(dataset: str) -> dict[str, Any]:
     return {"prefect.resource.id": f"dq.dataset.{dataset}", "prefect.resource.name": dataset}
 
 
-def run_url(run_id: UUID | str | None = None) -> str | None:
-    return None if is_temporary() else url_for("flow-run", obj_id=run_id or flow_run.id)
-
-
 def gate(
     config_path: str,
     name: str,
@@ -53,11 +49,14 @@ def gate(
     choose: Callable[[Dataset], Sequence[date]],
     on_attempt: Callable[[Attempt], None] = lambda attempt: None,
     on_deliveries: Callable[[Sequence[Delivery]], None] = lambda deliveries: None,
+    answers_for: Callable[[date], bool] = lambda day: False,
 ) -> State:
+    """`answers_for` picks the dates that keep the run from ending green, though it left them."""
+    dataset = None
     try:
         dataset = config.load(config_path).dataset(name)
-        days = choose(dataset)
-        runner = TaskRunner(dataset, len(days), on_deliveries)
+        days, links = choose(dataset), Links(dataset.project.path, name)
+        runner = TaskRunner(dataset, len(days), links, on_deliveries)
         attempts = gating.gate(
             dataset, days, replace(request, run_url=run_url()), runner, on_attempt
         )
@@ -65,21 +64,53 @@ def gate(
         get_run_logger().error("%s", safe_text(error))
         if not isinstance(error, BadRequest | BrokenPipeError):  # The latter, as under `| head`.
             log_deliveries(notify.report_failure(config_path, name, safe_text(error), run_url()))
+            if dataset:
+                _renew_status(dataset)
         return error_state(error)
     if any(attempt.outcome == "published" for attempt in attempts):
         emit_event(PUBLISHED, resource_of(name))
-    with suppress(httpx.HTTPError):  # A busy server must not fail dates that are decided.
-        _show(attempts)
-    return state_of(attempts)
+    own, found = state_of(attempts), _renew_status(dataset)
+    told = {(attempt.partition, attempt.outcome) for attempt in attempts}
+    left = [a for a in (found.open if found else ()) if (a.partition, a.outcome) not in told]
+    still_open = [attempt for attempt in left if answers_for(attempt.partition)]
+    if len(attempts) > 1 or still_open:
+        with suppress(httpx.HTTPError):  # A busy server must not fail dates that are decided.
+            artifacts.show_run(name, attempts, still_open, links)
+    if found and found.state == "never run" and not attempts and not files_by_date(dataset):
+        return Completed(name="Waiting", message=f"no file matches {dataset.raw} yet", data=[])
+    if left and not still_open:
+        own.message = f"{str(own.message).rstrip('.')}. {open_dates(left)}"
+    return with_open_dates(own, attempts, still_open)
+
+
+def conclude(dataset: Dataset, attempt: Attempt) -> State:
+    """For an attempt that was made outside the gate."""
+    _announce(attempt)
+    with suppress(httpx.HTTPError):
+        artifacts.show_date(attempt, Links(dataset.project.path, dataset.name))
+    _renew_status(dataset)
+    return state_of([attempt])
+
+
+def _renew_status(dataset: Dataset) -> Standing | None:
+    if is_temporary():  # Nobody can look, and the command says what is open.
+        return None
+    status.show_one(dataset.project, found := standing(dataset))
+    return found
 
 
 class TaskRunner(gating.Runner):
     """Each step of an attempt is a task, so the graph shows the branch that was taken."""
 
     def __init__(
-        self, dataset: Dataset, dates: int, on_deliveries: Callable[[Sequence[Delivery]], None]
+        self,
+        dataset: Dataset,
+        dates: int,
+        links: Links,
+        on_deliveries: Callable[[Sequence[Delivery]], None],
     ) -> None:
         self._chain, self._dates, self._on_deliveries = Chain(dataset), dates, on_deliveries
+        self._links = links
         self.scheduler = _task_runners_scheduler()
 
     def decide(self, target: DatasetTarget, day: date) -> Attempt:
@@ -90,14 +121,20 @@ class TaskRunner(gating.Runner):
             whole = partial(pipeline.decide, target, day)
             attempt = self._chain.run("gate", whole, about, lambda one: state_of([one]))
         _announce(attempt)
+        # At once, since the run may be cancelled. A busy server must not fail a decided date.
+        with suppress(httpx.HTTPError):
+            if self._dates > MOST_DATES_IN_DETAIL and attempt.outcome == "published":
+                artifacts.renew_dates([attempt], self._links)
+            else:
+                artifacts.show_date(attempt, self._links)
         return attempt
 
     def notify(self, attempts: Sequence[Attempt], send: Callable[[], list[Delivery]]) -> None:
         if self._dates > MOST_DATES_IN_DETAIL:  # Assets are recorded once, not once a date.
             if any(attempt.rows.quarantined + attempt.rows.held for attempt in attempts):
-                self._chain.run("quarantine", lambda: None, "(asset record)")
+                self._chain.record("quarantine")
             if any(attempt.outcome == "published" for attempt in attempts):
-                self._chain.run("publish", lambda: None, "(asset record)")
+                self._chain.record("publish")
         deliveries = self._chain.run("notify", send, state_of=_delivery_state)
         log_deliveries(deliveries)
         self._on_deliveries(deliveries)
@@ -116,15 +153,6 @@ def _announce(attempt: Attempt) -> None:
     (logger.info if attempt.outcome == "published" else logger.warning)("%s", verdict(attempt))
     resource = resource_of(attempt.dataset) | {"dq.partition": str(attempt.partition)}
     emit_event(f"dq.evaluation.{attempt.outcome}", resource, payload=detail(attempt))
-
-
-def _show(attempts: Sequence[Attempt]) -> None:
-    if len(attempts) > 1:
-        artifacts.show_run(attempts)
-    if len(attempts) > MOST_DATES_IN_DETAIL:
-        attempts = [attempt for attempt in attempts if attempt.outcome != "published"]
-    for attempt in attempts[:MOST_DATES_IN_DETAIL]:
-        artifacts.show_date(attempt)
 
 
 def _delivery_state(deliveries: Sequence[Delivery]) -> State:

@@ -4,6 +4,7 @@ import atexit
 import functools
 import importlib
 import os
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from urllib.parse import urlsplit
@@ -66,21 +67,23 @@ def _temporary_server() -> Callable[[], str]:
 
 def is_temporary() -> bool:
     """Whether this process's runs go to a server that ends with it, and has no UI."""
-    return _temporary_server.cache_info().currsize > 0
+    return _temporary_server.cache_info().currsize > 0 and configured_api() == _temporary_server()()
 
 
 @contextmanager
-def connected(modules: Sequence[str] = ()) -> Iterator[None]:
+def connected(modules: Sequence[str] = (), served_api: str | None = None) -> Iterator[None]:
     """Flows called inside have a server, and log to it rather than to the terminal.
 
-    `modules` are imported while a temporary server starts.
+    `modules` are imported while a temporary server starts. `served_api`, the server of a running
+    `dq serve`, is used if none is set.
     """
     for name, value in QUIET.items():
         os.environ.setdefault(name, value)
     beat_often()
     with importing():
         api_url = configured_api()
-        if not api_url:
+        served_api = served_api if not api_url and served_api and _lets_in(served_api) else None
+        if not (api_url or served_api):
             _temporary_server()
         for module in ["prefect.flow_engine", "prefect.task_engine", *modules]:
             importlib.import_module(module)
@@ -88,9 +91,19 @@ def connected(modules: Sequence[str] = ()) -> Iterator[None]:
         check_reachable(api_url)
         yield
     else:
-        wait_for_api = _temporary_server()
-        with using(wait_for_api()):
+        with using(served_api or _temporary_server()()):
             yield
+
+
+def _lets_in(api_url: str) -> bool:
+    """Nobody asked for this server, so one that wants a password must not stop the run."""
+    try:
+        with using(api_url):
+            check_reachable(api_url)
+    except DqError as error:
+        print(f"`dq serve` will not show this run: {error}", file=sys.stderr)
+        return False
+    return True
 
 
 @contextmanager

@@ -12,12 +12,13 @@ from prefect.context import FlowRunContext
 from prefect.runtime import flow_run
 
 from dq.config import Dataset
+from dq.core.errors import BadRequest
 from dq.core.records import Trigger
 from dq.flows import batch
-from dq.flows.schedule import expected_date
-from dq.flows.watchdog import report_crash
+from dq.flows.crashes import report_crash
 from dq.operations.dates import to_reprocess, to_run
 from dq.pipeline import Request
+from dq.pipeline.raw.discovery import files_by_date
 
 GATE: dict[str, Any] = {"persist_result": False, "on_crashed": [report_crash]}
 
@@ -84,10 +85,18 @@ def run(
     def due(found: Dataset) -> list[dt.date]:
         context = FlowRunContext.get()
         deployed = context and context.flow_run and context.flow_run.deployment_id
-        expected = expected_date(found, flow_run.scheduled_start_time) if deployed else None
-        return _name_run(dataset, to_run(found, first, last, expected).due)
+        expected = found.expected_at(flow_run.scheduled_start_time) if deployed else None
+        survey = to_run(found, first, last, expected)
+        is_empty = not (survey.due or survey.still_blocked) and (first or last)
+        if is_empty and not files_by_date(found, first, last):
+            dates = f"from {first or 'the start'} to {last or 'today'}"
+            raise BadRequest(f"{found.place_of('raw')}: no file matches {found.raw} {dates}")
+        return _name_run(dataset, survey.due)
 
-    return batch.gate(config, dataset, Request(), due)
+    def in_range(day: dt.date) -> bool:
+        return (first or day) <= day <= (last or day)
+
+    return batch.gate(config, dataset, Request(), due, answers_for=in_range)
 
 
 @flow(name="dq-reprocess", flow_run_name="{dataset} {date}", **GATE)

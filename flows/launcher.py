@@ -5,7 +5,7 @@ from datetime import date
 from typing import Any
 
 from dq import notify
-from dq.config import Dataset
+from dq.config import Dataset, serving
 from dq.core.errors import DqError
 from dq.core.records import Attempt
 from dq.flows.connection import connected
@@ -20,8 +20,9 @@ def launch(
     on_deliveries: Callable[[Sequence[notify.Delivery]], None],
 ) -> None:
     """Gate these dates in one flow run. A date that is not published raises nothing."""
+    served = serving.running(dataset.project.path)
     try:
-        with connected(["dq.flows.gate"]):
+        with connected(["dq.flows.gate"], served.api_url if served else None):
             _run(dataset, days, request, on_attempt, on_deliveries)
     except DqError as error:
         notify.report_failure(dataset.project.path, dataset.name, error)
@@ -52,7 +53,10 @@ def _run(
 
     @flow(name=name, flow_run_name=gate.run_name(subject.name, days), **gate.GATE)
     def gate_dates(dataset: str, dates: list[date], config: str, trigger: str) -> Any:
-        return batch.gate(config, dataset, request, lambda _: dates, done, on_deliveries)
+        whole = trigger == "run"
+        return batch.gate(
+            config, dataset, request, lambda _: dates, done, on_deliveries, lambda _: whole
+        )
 
     try:
         with tags(*gate.tags_for(subject.name, request.trigger)):

@@ -1,12 +1,15 @@
 """Every deployment of a project, and the process that runs them."""
 
 import asyncio
+import signal
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import timedelta
-from typing import Any
+from typing import Any, cast
+from uuid import UUID
 
 from prefect import Flow
+from prefect.client.orchestration import get_client
 from prefect.deployments.runner import RunnerDeployment
 from prefect.events import DeploymentEventTrigger
 from prefect.exceptions import TerminationSignal
@@ -15,10 +18,11 @@ from prefect.schedules import Cron
 from prefect.types.entrypoint import EntrypointType
 
 from dq.config import Project
-from dq.flows import audit, batch, gate, land, watchdog
+from dq.flows import audit, batch, gate, land, restarts, status, upkeep, watchdog
 from dq.flows.connection import beat_often
-
-WATCHDOG_TAG = "dq-watchdog"
+from dq.flows.restarts import WATCHDOG_TAG
+from dq.operations.standing import standings
+from dq.operations.watch import audit_standing
 
 
 def deployment(
@@ -49,8 +53,20 @@ def gate_deployments(project: Project) -> Iterator[RunnerDeployment]:
             ],
             concurrency_limit=1,  # A second run would only race the first for the same dates.
         )
-        tags = gate.tags_for(name, "reprocess")
-        yield deployment(gate.reprocess, f"{name}-reprocess", project, {"dataset": name}, tags=tags)
+
+
+def upkeep_deployments(project: Project) -> Iterator[RunnerDeployment]:
+    for name, dataset in project.datasets.items():
+        is_off = dataset.maintenance == "off"
+        maintenance = None if is_off else Cron(dataset.maintenance, timezone=dataset.timezone)
+        for action, flow, cron in [
+            ("reprocess", gate.reprocess, None),
+            ("waive", upkeep.waive, None),
+            ("retract", upkeep.retract, None),
+            ("maintain", upkeep.maintain, maintenance),
+        ]:
+            options = {"tags": gate.tags_for(name, action), "schedule": cron}
+            yield deployment(flow, f"{name}-{action}", project, {"dataset": name}, **options)
 
 
 def audit_deployments(project: Project) -> Iterator[RunnerDeployment]:
@@ -79,6 +95,7 @@ def land_deployments(project: Project) -> Iterator[RunnerDeployment]:
 # Each yields the deployments of one kind of work.
 SOURCES: list[Callable[[Project], Iterator[RunnerDeployment]]] = [
     gate_deployments,
+    upkeep_deployments,
     audit_deployments,
     land_deployments,
 ]
@@ -91,15 +108,33 @@ def deployments(project: Project, watch_every: timedelta) -> list[RunnerDeployme
     return [*(each for source in SOURCES for each in source(project)), guard]
 
 
-def serve(served: list[RunnerDeployment], limit: int) -> None:
-    """Runs until interrupted. Prefect then pauses the schedules."""
+def serve(
+    project: Project,
+    wanted: list[RunnerDeployment],
+    limit: int,
+    on_ready: Callable[[list[str]], None],
+) -> None:
+    """Runs until interrupted, and then pauses the schedules.
+
+    `on_ready` is given the names of the deployments that stay paused.
+    """
     beat_often()
     # The watchdog has a runner to itself, or the hung runs that it looks for would keep it queued.
-    work, guard = Runner(limit=limit), Runner(limit=1)
-    for each in served:
-        (guard if WATCHDOG_TAG in each.tags else work).add_deployment(each)
-    with suppress(KeyboardInterrupt, TerminationSignal):
-        asyncio.run(_run_both(work, guard))
+    work, guard = (Runner(limit=most, pause_on_shutdown=False) for most in (limit, 1))
+    served: dict[UUID, RunnerDeployment] = {}
+    with get_client(sync_client=True) as client, suppress(KeyboardInterrupt, TerminationSignal):
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # Until a runner takes it.
+        try:
+            for each in restarts.take_over(client, project, wanted):
+                runner = guard if WATCHDOG_TAG in each.tags else work
+                served[cast(UUID, runner.add_deployment(each))] = each
+            restarts.resume(client, project, served)
+            audits = map(audit_standing, project.audits.values())
+            status.show_all(project.path, [*standings(project.chosen(None)), *audits])
+            on_ready([each.name for each in served.values() if restarts.is_held(each)])
+            asyncio.run(_run_both(work, guard))
+        finally:
+            restarts.pause(client, {each.name for each in wanted})
 
 
 async def _run_both(work: Runner, guard: Runner) -> None:

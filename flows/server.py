@@ -84,6 +84,9 @@ def _serve(host: str, port: int) -> None:
     temporary, port = not port, listener.getsockname()[1]
     # By default Prefect lets any web page call its API, and so run code on this machine.
     os.environ.setdefault("PREFECT_SERVER_CORS_ALLOWED_ORIGINS", f"http://{host}:{port}")
+    # In memory, a killed server would forget to free the slots that its database shows as taken.
+    leases = "prefect.server.concurrency.lease_storage.filesystem"
+    os.environ.setdefault("PREFECT_SERVER_CONCURRENCY_LEASE_STORAGE", leases)
     os.environ.setdefault("PREFECT_UI_API_URL", "/api")
     os.environ.setdefault("PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT", "false")
 

@@ -17,6 +17,7 @@ NAMES = {  # Worst first: a run of many dates takes the name of its worst.
     "blocked": "Blocked",
     "missing": "Missing",
     "not_ready": "Waiting",  # Prefect has a meaning of its own for NotReady.
+    "retracted": "Retracted",
     "published": "Published",
 }
 
@@ -34,14 +35,44 @@ def state_of(attempts: Sequence[Attempt]) -> State:
         return Completed(name="UpToDate", message="No date is new or changed.", data=[])
     outcomes = {attempt.outcome for attempt in attempts}
     worst = next(outcome for outcome in NAMES if outcome in outcomes)
-    message = wording.tally(attempts) if len(attempts) > 1 else verdict(attempts[0])
-    if worst in ("published", "not_ready"):
+    message = verdict(attempts[0])
+    if len(attempts) > 1:
+        days = [str(attempt.partition) for attempt in attempts if attempt.outcome == worst]
+        named = f" ({worst}: {', '.join(wording.first_few(days))})" if worst != "published" else ""
+        message = wording.tally(attempts) + named
+    if worst in ("published", "not_ready", "retracted"):
         return Completed(name=NAMES[worst], message=message, data=list(attempts))
     return Failed(name=NAMES[worst], message=message, data=NotPublished(message, attempts))
 
 
+def with_open_dates(
+    own: State, attempts: Sequence[Attempt], still_open: Sequence[Attempt]
+) -> State:
+    """A run that answers for the whole dataset is not green while a date needs a person."""
+    if not still_open:
+        return own
+    every = [*still_open, *attempts]
+    message = f"{open_dates(still_open)}. This run: {own.message}"
+    return Failed(name=state_of(every).name, message=message, data=NotPublished(message, every))
+
+
+def open_dates(attempts: Sequence[Attempt]) -> str:
+    parts = []
+    for outcome in NAMES:
+        if days := [str(attempt.partition) for attempt in attempts if attempt.outcome == outcome]:
+            earlier = f" and {len(days) - 10:,} earlier" if days[10:] else ""
+            parts.append(
+                f"still {outcome.replace('error', 'in error')}: {', '.join(days[-10:])}{earlier}"
+            )
+    return f"{attempts[0].dataset} is {'; '.join(parts)}"
+
+
 def verdict(attempt: Attempt) -> str:
-    why = "; ".join(wording.causes(attempt)) or wording.row_counts(attempt)
+    why = (
+        "; ".join(wording.causes(attempt))
+        or wording.row_counts(attempt)
+        or wording.curated(attempt)
+    )
     return wording.one_line(f"{wording.headline(attempt)}: {why}")
 
 

@@ -9,11 +9,12 @@ from prefect import Task, allow_failure, task
 from prefect.assets import Asset, AssetProperties, materialize
 from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import State
+from prefect.context import AssetContext
 from prefect.states import Completed
 
 from dq import storage
 from dq.config import Dataset
-from dq.flows.states import error_state
+from dq.flows.states import error_state, state_of
 from dq.pipeline.attempt import Step
 from dq.pipeline.failure import FAILURES
 
@@ -60,7 +61,7 @@ class Chain:
         self._raw = asset(dataset, "raw", dataset.project.locate(dataset.raw))
         curated = asset(dataset, "curated", dataset.curated_url)
         quarantine = asset(dataset, "quarantine", dataset.quarantine_url)
-        self._writes = {"publish": curated, "quarantine": quarantine, "hold": quarantine}
+        self._writes = {"publish": curated, "quarantine": quarantine}
 
     def run(
         self,
@@ -79,7 +80,22 @@ class Chain:
 
     def step(self, about: str) -> Step:
         """Makes each of an attempt's steps a task of the step's name."""
-        return lambda work, /, *values: self.run(work.__name__, partial(work, *values), about)
+
+        def step(work: Callable[..., Any], /, *values: Any) -> Any:
+            if work.__name__ != "hold":
+                return self.run(work.__name__, partial(work, *values), about)
+            # The task is red, as its date is blocked, but quarantine was written all the same.
+            held = self.run("hold", partial(work, *values), about, lambda one: state_of([one]))
+            self.record("quarantine")
+            return held
+
+        return step
+
+    def record(self, name: str) -> None:
+        """Say that a step's asset was written, with no task of that name."""
+        written = {self._writes[name]}
+        context = AssetContext(downstream_assets=written, direct_asset_dependencies={self._raw})
+        context.emit_events(Completed())
 
     def _task(self, name: str) -> Task:
         if name not in self._tasks:

@@ -11,7 +11,8 @@ from dq.config import load
 from dq.config.branch import Branch
 from dq.core.errors import DqError
 from dq.flows import artifacts
-from dq.flows.batch import log_deliveries, run_url
+from dq.flows.batch import log_deliveries
+from dq.flows.links import key_for, run_url
 from dq.flows.states import error_state, state_of
 from dq.operations.audits import audit_branch
 
@@ -47,5 +48,5 @@ def write_audit_publish(
         return Completed(name="UpToDate", message="The branch has nothing new.", data=[])
     log_deliveries(deliveries)
     with suppress(httpx.HTTPError):  # A busy server must not fail an audit that is decided.
-        artifacts.show_rules(artifacts.key_for("wap", audited.name, "rules"), attempt.rules)
+        artifacts.show_rules(key_for("wap", audited.name, "rules"), attempt.rules)
     return state_of([attempt])

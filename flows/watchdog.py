@@ -1,59 +1,73 @@
 """Alerts that a run cannot send: it never started, it hangs, or it was killed."""
 
-from collections.abc import Iterator
-from datetime import UTC, datetime
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 from uuid import UUID
 
-from prefect import Flow, flow, get_run_logger
+import httpx
+from prefect import flow, get_run_logger
+from prefect.artifacts import create_markdown_artifact
 from prefect.client.orchestration import get_client
-from prefect.client.schemas.objects import FlowRun, State
-from prefect.states import Completed
+from prefect.client.schemas.objects import State
+from prefect.states import Completed, Failed
 
-from dq import notify, pipeline
-from dq.config import Dataset, load
+from dq import notify
+from dq.config import load
 from dq.core.errors import DqError
-from dq.core.records import Attempt, Cause
-from dq.flows.batch import log_deliveries, run_url
-from dq.flows.states import error_state, verdict
-from dq.lake.ledger import Ledger, last_done
+from dq.flows import artifacts, markdown, status
+from dq.flows.batch import log_deliveries
+from dq.flows.crashes import report_crash
+from dq.flows.links import Links, run_url, status_url
+from dq.flows.states import NAMES, NotPublished, error_state, verdict
+from dq.notify import wording
+from dq.operations import watch as watching
+from dq.operations.standing import STATES, Standing
+
+MOST_RENEWED = 100  # Of a dataset's dates: those decided last.
 
 
 @flow(name="dq-watchdog", flow_run_name="watchdog", persist_result=False)
 def watch(config: str = "dq.yaml") -> Any:
-    """Alert on dates that are missing past their deadline or stuck, and retry failed alerts."""
-    overdue: list[Attempt] = []
-    failures: list[DqError] = []
-
-    def fail(name: str | None, error: DqError) -> None:
-        failures.append(error)
-        log_deliveries(notify.report_failure(config, name, error, run_url(), only_once=True))
-
+    """Alert on missing and stuck dates, and retry failed alerts. Fails while any needs a person."""
     try:
-        datasets = load(config).chosen(None)
+        project = load(config)
     except DqError as error:
-        datasets = []
-        fail(None, error)
-    for dataset in datasets:
-        try:
-            overdue += _inspect(dataset)
-        except DqError as error:  # The other datasets still need watching.
-            fail(dataset.name, error)
-    if failures:
-        return error_state(failures[0])
-    if overdue:
-        return Completed(name="Overdue", message=f"Overdue dates: {len(overdue)}.", data=overdue)
-    return Completed(name="AllClear", data=overdue)
+        log_deliveries(notify.report_failure(config, None, error, run_url(), only_once=True))
+        status.show_all(config, [Standing(Path(config).name, "broken", None, str(error), "dq run")])
+        return error_state(error)
+    rounds = list(watching.watch(project, run_url=run_url()))
+    for each in rounds:
+        for attempt in each.overdue:
+            get_run_logger().warning("%s", verdict(attempt))
+        log_deliveries(each.deliveries)
+    status.show_all(project.path, [each.standing for each in rounds])
+    with suppress(httpx.HTTPError):
+        _show(project.path, rounds)
+    return _state(rounds)
 
 
-def _inspect(dataset: Dataset) -> list[Attempt]:
-    now = datetime.now(UTC)
-    dataset.project.require_routes(dataset.name)
-    overdue = [a.but(run_url=a.run_url or run_url()) for a in pipeline.overdue(dataset, now)]
-    for attempt in overdue:
-        get_run_logger().warning("%s", verdict(attempt))
-    log_deliveries(notify.watch(dataset.project, dataset, overdue, now))
-    return overdue
+def _show(config_path: str, rounds: Sequence[watching.Round]) -> None:
+    for each in rounds:  # A command may have decided a date without Prefect.
+        recent = sorted(each.latest, key=lambda attempt: attempt.started)[-MOST_RENEWED:]
+        artifacts.renew_dates(recent, Links(config_path, each.standing.dataset))
+    if any(each.standing.in_trouble for each in rounds):
+        link = markdown.links({"Every dataset, as it stands now": status_url(config_path)})
+        create_markdown_artifact(link, description="Where each dataset stands, and what to do.")
+
+
+def _state(rounds: Sequence[watching.Round]) -> State:
+    troubled = [each.standing for each in rounds if each.standing.in_trouble]
+    if not troubled:
+        return Completed(name="AllClear", message="Nothing needs a person.", data=[])
+    troubled.sort(key=lambda each: STATES.index(each.state))
+    lines = [wording.one_line(f"{each.dataset}: {each.detail}") for each in troubled]
+    message = "; ".join(wording.first_few(lines))
+    overdue = any(each.overdue for each in rounds)
+    name = "Overdue" if overdue else NAMES.get(troubled[0].state, NAMES["error"])
+    attempts = [attempt for each in troubled for attempt in each.open]
+    return Failed(name=name, message=message, data=NotPublished(message, attempts))
 
 
 @flow(name="dq-crash-alert", flow_run_name="crash of {run_id}", persist_result=False)
@@ -61,33 +75,5 @@ def crash_alert(run_id: UUID) -> None:
     """For an automation to start: no hook runs when a whole worker dies."""
     with get_client(sync_client=True) as client:
         run = client.read_flow_run(run_id)
-    if run.state and run.state.is_crashed() and "dataset" in run.parameters:
+    if run.state and run.state.is_crashed():
         report_crash(None, run, run.state)
-
-
-def report_crash(flow: Flow | None, flow_run: FlowRun, state: State) -> None:
-    """A hook, called by the dying run itself or, after `kill -9`, by the process serving it."""
-    path, name = flow_run.parameters.get("config", "dq.yaml"), flow_run.parameters["dataset"]
-    url, cause = run_url(flow_run.id), f"the run crashed: {state.message}"
-    if "interrupt signal" in cause:  # Whoever pressed Ctrl-C knows.
-        return
-    try:
-        dataset = load(path).dataset(name)
-        cut_short = list(_cut_short(dataset, url, cause))
-    except DqError:
-        cut_short = []
-    if cut_short:
-        notify.deliver(dataset.project, dataset, cut_short)
-    else:
-        notify.report_failure(path, name, cause, url)
-
-
-def _cut_short(dataset: Dataset, url: str | None, cause: str) -> Iterator[Attempt]:
-    """What the run had claimed, as an error. The watchdog later sees nothing new in it."""
-    for attempts in Ledger(dataset).by_date().values():
-        if attempts[-1].state in ("claimed", "prepared") and attempts[-1].run_url == url:
-            published = last_done(attempts, "published")
-            causes = [Cause(kind="error", message=cause)]
-            yield attempts[-1].but(
-                outcome="error", causes=causes, still_published=published and published.number
-            )

@@ -1,7 +1,7 @@
 """`dq notify`: test the routes, or do the watchdog's round without Prefect."""
 
 import argparse
-from datetime import UTC, datetime
+import sys
 
 from dq import config, notify
 from dq.cli import options
@@ -22,22 +22,24 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     project = config.load(args.config)
-    datasets = project.chosen(args.dataset)
+    project.chosen(args.dataset)  # Refuses an unknown name.
+    broken: list[str] = []
     project.require_routes(args.dataset)
     if args.action == "test":
         made = notify.send_test(project, args.dataset)
         if not made:
             raise ConfigError(f"{project.place_of('notify')}: no route to test; add one to notify:")
     else:
-        from dq.pipeline import overdue
+        from dq.operations.watch import watch
 
-        now = datetime.now(UTC)
-        made = [
-            d for each in datasets for d in notify.watch(project, each, overdue(each, now), now)
-        ]
+        rounds = list(watch(project, args.dataset))
+        made = [delivery for each in rounds for delivery in each.deliveries]
+        broken = [each.standing.detail for each in rounds if each.standing.state == "broken"]
+    for cause in dict.fromkeys(broken):
+        print(plain(cause), file=sys.stderr)
     for delivery in made:
         if args.json:
             print_json(delivery.model_dump(mode="json"))
         else:
             print(plain(delivery))
-    return 0 if all(delivery.delivered for delivery in made) else 2
+    return 0 if not broken and all(delivery.delivered for delivery in made) else 2

@@ -9,11 +9,11 @@ from datetime import timedelta
 
 from dq import config
 from dq.cli import options
+from dq.cli.report_server import LOOPBACK, report_server
+from dq.config import serving
 from dq.config.fields import duration
 from dq.core.errors import ConfigError
 from dq.notify.channels import channels_of
-
-LOOPBACK = ("127.0.0.1", "localhost")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -22,6 +22,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
   PREFECT_API_URL=http://prefect:4200/api dq serve    on a server that you already run"""
     parser.add_argument("--host", default="127.0.0.1", help="of the local server (%(default)s)")
     parser.add_argument("--port", type=int, default=4200, help="of the local server (%(default)s)")
+    parser.add_argument(
+        "--report-port",
+        type=int,
+        metavar="PORT",
+        help="of the report, on loopback (the last one used, or any free one)",
+    )
     parser.add_argument("--limit", type=int, default=5, help="most runs at a time (%(default)s)")
     parser.add_argument(
         "--watch-every",
@@ -39,25 +45,43 @@ def run(args: argparse.Namespace) -> int:
     project = config.load(args.config)
     project.require_routes()
 
-    from dq.flows import connection, serve, server
+    from dq.flows import connection, links, serve, server
 
     deployments = serve.deployments(project, args.watch_every)
+    before = serving.last(project.path)
+    # The same port as last time keeps the links in old alerts alive.
+    ports = [args.report_port] if args.report_port else [before.report_port if before else 0, 0]
     with ExitStack() as stack:
+        announce = stack.enter_context(serving.claimed(project.path, warn))
+        own_api = None
         if api_url := connection.configured_api():
             connection.check_reachable(api_url)
         else:
             if args.host not in LOOPBACK and not connection.server_has_password():
                 fix = "set PREFECT_SERVER_API_AUTH_STRING and PREFECT_API_AUTH_STRING"
-                print(f"Whoever can reach {args.host} can run code here; {fix}.", file=sys.stderr)
-            api_url = stack.enter_context(server.local_server(args.host, args.port))
+                warn(f"Whoever can reach {args.host} can run code here; {fix}.")
+            api_url = own_api = stack.enter_context(server.local_server(args.host, args.port))
             os.environ["PREFECT_API_URL"] = api_url
         ui_url = stack.enter_context(connection.using(api_url))
+        port = stack.enter_context(report_server(project.path, ports))
+        announce(here := serving.Serving(report_port=port, api_url=own_api))
         for gap in silences(project):
-            print(gap, file=sys.stderr)
-        print(f"Serving {', '.join(deployment.name for deployment in deployments)}.")
-        print(f"Open {ui_url}/deployments. Stop with Ctrl-C.", flush=True)
-        serve.serve(deployments, args.limit)
+            warn(gap)
+
+        def on_ready(paused: list[str]) -> None:
+            if paused:
+                warn(f"Still paused, until you resume them in the UI: {', '.join(paused)}.")
+            print(f"Serving {', '.join(deployment.name for deployment in deployments)}.")
+            print(f"Status: {links.status_url(project.path)}")
+            print(f"Report: {here.report_url()}")
+            print(f"Open {ui_url}/deployments. Stop with Ctrl-C.", flush=True)
+
+        serve.serve(project, deployments, args.limit, on_ready)
     return 0
+
+
+def warn(text: str) -> None:
+    print(text, file=sys.stderr)
 
 
 def silences(project: "config.Project") -> Iterator[str]:
@@ -65,6 +89,3 @@ def silences(project: "config.Project") -> Iterator[str]:
     for name, dataset in project.datasets.items():
         if not any(channel.route for channel in channels_of(project, dataset)):
             yield f"{name}: no route under notify: takes its alerts, so nobody is told."
-        elif dataset.schedule and dataset.deadline is None:
-            fix = "add, for example, `ready: {deadline: 8h}`"
-            yield f"{name}: a date that never arrives raises no alert; {fix}."

@@ -240,3 +240,21 @@ def test_notify_test_reports_each_route(site, inbox, capsys):
 def test_every_suggested_command_exists(outcome):
     for _, command in next_steps(unsaved(outcome)):
         assert parse(shlex.split(command)[1:]).dataset == "orders"
+
+
+RETRACTIONS = {
+    "of a published date": ({}, "published retracted published", ["retraction"]),
+    "of a blocked date": ({}, "blocked retracted published", ["alert", "retraction"]),
+    "and a relapse": ({}, "blocked retracted blocked", ["alert", "retraction", "alert"]),
+    "ends what a route knew": ({"outcomes": ["blocked"]}, "blocked retracted", ["alert", "retraction"]),
+    "that a route did not ask for": ({"outcomes": ["blocked"]}, "published retracted", []),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("filters, outcomes, heard", RETRACTIONS.values(), ids=list(RETRACTIONS))
+def test_a_retraction_closes_its_date_with_one_notice(site, inbox, filters, outcomes, heard):
+    site.configure(notify=[{"webhook": inbox.url, **filters}])
+    for outcome in outcomes.split():
+        site.run(outcome, **({"causes": [], "withdrawn": 8} if outcome == "retracted" else {}))
+        notify.watch(site.project, site.dataset, [], datetime.now(UTC) + timedelta(hours=1))
+    assert [each["kind"] for each in inbox.alerts()] == heard

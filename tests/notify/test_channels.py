@@ -161,3 +161,12 @@ def test_a_mistake_in_a_route(site, route, message):
     with pytest.raises(ConfigError, match=message) as caught:
         site.configure(notify=[route])
     assert "s3cret" not in str(caught.value)
+
+
+@pytest.mark.parametrize("path", ["/team", "/team/", "/team/api/v1/lineage"])
+def test_openlineage_keeps_its_urls_path_and_names_raw_by_its_folder(site, inbox, tmp_path, path):
+    site.configure(sinks={"openlineage": {"url": inbox.url + path}})
+    site.run("published")
+    assert [request.path for request in inbox.requests] == ["/team/api/v1/lineage"] * 2
+    [raw] = inbox.json()[1]["inputs"]
+    assert (raw["namespace"], raw["name"]) == ("file", str(tmp_path / "raw"))

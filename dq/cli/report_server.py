@@ -1,0 +1,78 @@
+"""Serves the project's report on loopback, written afresh for each request."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from dq import config, report
+from dq.core.errors import DqError, is_failure, unexpected
+
+LOOPBACK = ("127.0.0.1", "localhost")
+
+
+class ReportHandler(BaseHTTPRequestHandler):
+    """`/` is every dataset, and `/NAME` is one."""
+
+    def __init__(self, config_path: str, one_at_a_time: threading.Lock, *request: Any) -> None:
+        self._config_path, self._one_at_a_time = config_path, one_at_a_time
+        super().__init__(*request)
+
+    def do_GET(self) -> None:
+        status, text = self._answer(unquote(urlsplit(self.path).path).strip("/"))
+        body, kind = text.encode(), "html" if status == HTTPStatus.OK else "plain"
+        self.send_response(status)
+        self.send_header("Content-Type", f"text/{kind}; charset=utf-8")
+        self.send_header("Content-Length", str(len(body)))
+        self.send_header("Cache-Control", "no-store")
+        self.send_header("X-Content-Type-Options", "nosniff")
+        self.end_headers()
+        self.wfile.write(body)
+
+    def _answer(self, name: str) -> tuple[HTTPStatus, str]:
+        # A web page can point a name of its own at this address, and then read the answer.
+        if self.headers.get("Host", "").partition(":")[0] not in LOOPBACK:
+            return HTTPStatus.FORBIDDEN, "Ask for this page as 127.0.0.1 or localhost."
+        try:
+            project = config.load(self._config_path)
+            if name and name not in project.datasets:
+                return HTTPStatus.NOT_FOUND, f'There is no dataset "{name}"; / shows them all.'
+            with self._one_at_a_time:  # The runs need the memory.
+                return HTTPStatus.OK, report.project_html(project, name or None)
+        except BaseException as error:
+            if not is_failure(error):
+                raise
+            cause = str(error) if isinstance(error, DqError) else unexpected(error)
+            return HTTPStatus.INTERNAL_SERVER_ERROR, f"The report cannot be written: {cause}"
+
+    def log_message(self, format: str, *args: Any) -> None:
+        pass
+
+
+class ReportServer(ThreadingHTTPServer):
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        """Only a browser that leaves before the page is sent gets here."""
+
+
+@contextmanager
+def report_server(config_path: str, ports: list[int]) -> Iterator[int]:
+    """On the first of these ports that is free, which it yields. With 0, any will do."""
+    handler = partial(ReportHandler, config_path, threading.Lock())
+    for port in ports:
+        try:
+            server = ReportServer((LOOPBACK[0], port), handler)
+            break
+        except (OSError, OverflowError) as error:
+            refusal = f"cannot listen on {LOOPBACK[0]}:{port}: {error.args[-1]}"
+    else:
+        raise DqError(f"{refusal}; pass another --report-port")
+    with server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield server.server_port
+        finally:
+            server.shutdown()

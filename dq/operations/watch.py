@@ -1,0 +1,86 @@
+"""One round of the watchdog: where everything stands, and the alerts that no run can send."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from itertools import takewhile
+
+from dq import notify
+from dq.config import Dataset, Project
+from dq.config.audit import Audit
+from dq.core.errors import DqError
+from dq.core.records import Attempt
+from dq.lake.ledger import Ledger
+from dq.notify import Delivery, audits, wording
+from dq.operations.standing import Standing, standing
+from dq.pipeline import overdue
+from dq.pipeline.raw.discovery import files_by_date
+
+AUDIT = "audit "  # Before an audit's name, which a dataset may share.
+AUDIT_STUCK_AFTER = timedelta(hours=2)
+
+
+@dataclass(frozen=True)
+class Round:
+    standing: Standing
+    deliveries: Sequence[Delivery] = ()
+    overdue: Sequence[Attempt] = ()
+    latest: Sequence[Attempt] = ()  # Each date's last attempt, if that is decided.
+
+
+def watch(project: Project, name: str | None = None, run_url: str | None = None) -> Iterator[Round]:
+    """A dataset that cannot be read is reported, and the others are still watched."""
+    for dataset in project.chosen(name):
+        try:
+            yield _watch_dataset(dataset, run_url)
+        except DqError as error:
+            made = notify.report_failure(project.path, dataset.name, error, run_url, only_once=True)
+            again = wording.command("run", dataset.name)
+            yield Round(Standing(dataset.name, "broken", None, str(error), again), made)
+    for audit in [] if name else project.audits.values():
+        found = audit_standing(audit)
+        stuck = [attempt for attempt in found.open if attempt.state != "done"]
+        made = [d for attempt in stuck for d in audits.announce(audit, attempt, news_only=True)]
+        yield Round(found, made, stuck)
+
+
+def _watch_dataset(dataset: Dataset, run_url: str | None) -> Round:
+    dataset.project.require_routes(dataset.name)
+    now, ledger = datetime.now(UTC), Ledger(dataset)
+    raw, by_date = files_by_date(dataset), ledger.by_date()
+    late = [a.but(run_url=a.run_url or run_url) for a in overdue(dataset, now, raw, by_date)]
+    made = notify.watch(dataset.project, dataset, late, now, ledger)
+    latest = [attempts[-1] for attempts in by_date.values() if attempts[-1].state == "done"]
+    return Round(standing(dataset, raw, by_date), made, late, latest)
+
+
+def audit_name(audit: Audit) -> str:
+    return AUDIT + audit.name
+
+
+def audit_standing(audit: Audit) -> Standing:
+    """By its last attempt, since each audit of a table replaces the one before."""
+    name, again = audit_name(audit), wording.command("audit", audit.name)
+    try:
+        attempts = [attempt for each in Ledger(audit).by_date().values() for attempt in each]
+    except DqError as error:
+        return Standing(name, "broken", None, str(error), again)
+    judged = filter(None, map(_judged, sorted(attempts, key=lambda a: a.started, reverse=True)))
+    if not (last := next(judged, None)):
+        return Standing(name, "never run", None, "it has no result yet", again)
+    state = str(last.outcome)
+    since = [last, *takewhile(lambda a: a.outcome == last.outcome, judged)][-1].started
+    if state == "published":
+        return Standing(name, state, since, f"on {last.partition}")
+    detail = "; ".join([str(last.partition), *wording.first_few(wording.causes(last))])
+    return Standing(name, state, since, detail, f"{again} --date {last.partition}", [last])
+
+
+def _judged(attempt: Attempt) -> Attempt | None:
+    """Nothing, while it may still be running."""
+    if attempt.state == "done":
+        return attempt
+    if datetime.now(UTC) - attempt.started < AUDIT_STUCK_AFTER:
+        return None
+    began = f"attempt {attempt.number} began at {attempt.started:%Y-%m-%d %H:%M} UTC"
+    return attempt.blocked_by("error", f"{began} and never finished").but(outcome="error")
