@@ -51,8 +51,8 @@ def run_summary(title: str, unpublished: Sequence[Attempt], links: Links) -> str
 
 
 def _rule(rule: RuleRecord) -> str:
-    facts = [f"**{rule.verdict}**", rule.failed and f"{rule.failed:,} failing"]
-    head = ", ".join(filter(None, [*facts, f"on fail: {rule.on_fail}"]))
+    failing = f", {rule.failed:,} failing" if rule.failed else ""
+    head = f"**{rule.verdict}**{failing}, on fail: {rule.on_fail}"
     return item(head, code(rule.rule), prose(rule.message))
 
 

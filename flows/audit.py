@@ -14,8 +14,8 @@ from dq.config import load
 from dq.core.errors import DqError
 from dq.core.records import Attempt
 from dq.flows import artifacts, status
-from dq.flows.gate import GATE
 from dq.flows.batch import log_deliveries
+from dq.flows.gate import GATE
 from dq.flows.links import key_for, run_url
 from dq.flows.states import NotPublished, error_state
 from dq.notify import audits as alerts

@@ -7,8 +7,8 @@ from prefect.states import Completed, Failed
 
 from dq.core.errors import DqError, is_failure
 from dq.flows.batch import log_deliveries
-from dq.flows.links import run_url
 from dq.flows.gate import GATE
+from dq.flows.links import run_url
 from dq.flows.states import error_state
 from dq.operations import land as landing
 

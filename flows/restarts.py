@@ -9,6 +9,7 @@ import httpx
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.actions import DeploymentUpdate
 from prefect.client.schemas.filters import FlowRunFilter
+from prefect.client.schemas.objects import State
 from prefect.client.schemas.responses import DeploymentResponse
 from prefect.deployments.runner import RunnerDeployment
 from prefect.exceptions import ObjectNotFound
@@ -91,11 +92,12 @@ def resume(
     for run in client.read_flow_runs(flow_run_filter=chosen):
         assert run.state and run.deployment_id
         cancelled = run.state.is_cancelling()
-        ended = Cancelled(message=why) if cancelled else Crashed(message=why)
+        ended: State = Cancelled(message=why) if cancelled else Crashed(message=why)
         client.set_flow_run_state(run.id, ended, force=True)
         if not cancelled and WATCHDOG_TAG not in run.tags:
             report_cut_short(run, f"the run crashed: {why}")
-            when = Scheduled(scheduled_time=run.expected_start_time)  # It says which date is due.
+            # At its own time, which says which date it expects.
+            when: State = Scheduled(scheduled_time=run.expected_start_time)
             client.create_flow_run_from_deployment(
                 run.deployment_id, parameters=run.parameters, state=when
             )

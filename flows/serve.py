@@ -55,16 +55,19 @@ def gate_deployments(project: Project) -> Iterator[RunnerDeployment]:
         )
 
 
+UPKEEP: dict[str, Flow] = {
+    "reprocess": gate.reprocess,
+    "waive": upkeep.waive,
+    "retract": upkeep.retract,
+    "maintain": upkeep.maintain,
+}
+
+
 def upkeep_deployments(project: Project) -> Iterator[RunnerDeployment]:
     for name, dataset in project.datasets.items():
-        is_off = dataset.maintenance == "off"
-        maintenance = None if is_off else Cron(dataset.maintenance, timezone=dataset.timezone)
-        for action, flow, cron in [
-            ("reprocess", gate.reprocess, None),
-            ("waive", upkeep.waive, None),
-            ("retract", upkeep.retract, None),
-            ("maintain", upkeep.maintain, maintenance),
-        ]:
+        for action, flow in UPKEEP.items():
+            timed = flow is upkeep.maintain and dataset.maintenance != "off"
+            cron = Cron(dataset.maintenance, timezone=dataset.timezone) if timed else None
             options = {"tags": gate.tags_for(name, action), "schedule": cron}
             yield deployment(flow, f"{name}-{action}", project, {"dataset": name}, **options)
 

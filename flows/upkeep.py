@@ -86,6 +86,7 @@ def retract(dataset: str, date: dt.date, reason: str, by: str, config: str = "dq
         _require_signed(reason, by)
         found = load(config).dataset(dataset)
         found.project.require_routes(dataset)
+        notify.enrol(found.project, found)
         attempt = retracting.retract(found, date, by, reason)
     except BaseException as error:
         if not is_failure(error):

@@ -48,10 +48,10 @@ def _watch_dataset(dataset: Dataset, run_url: str | None) -> Round:
     dataset.project.require_routes(dataset.name)
     now, ledger = datetime.now(UTC), Ledger(dataset)
     raw, by_date = files_by_date(dataset), ledger.by_date()
-    late = [a.but(run_url=a.run_url or run_url) for a in overdue(dataset, now, raw, by_date)]
+    late = [a.but(run_url=a.run_url or run_url) for a in overdue(dataset, now, by_date, raw)]
     made = notify.watch(dataset.project, dataset, late, now, ledger)
     latest = [attempts[-1] for attempts in by_date.values() if attempts[-1].state == "done"]
-    return Round(standing(dataset, raw, by_date), made, late, latest)
+    return Round(standing(dataset, ledger, raw), made, late, latest)
 
 
 def audit_name(audit: Audit) -> str:

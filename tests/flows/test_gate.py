@@ -49,9 +49,13 @@ def test_a_run_shows_its_date_branch_and_verdict(site, server, state):
     for before, task in zip(tasks, tasks[1:], strict=False):
         assert [edge["id"] for edge in task["task_inputs"]["wait_for"]] == [before["id"]]
 
-    shown = {artifact["type"]: artifact["data"] for artifact in server.of_run("artifacts", run)}
-    assert f"dq explain {site.name} --date 2026-06-01" in shown["markdown"]
-    assert len(json.loads(shown["table"])) == 2
+    assert [task["name"] for task in tasks if task["state_type"] != "COMPLETED"] == (
+        ["hold"] if state == "Blocked" else []
+    )
+
+    shown = {a["key"].rpartition("-")[2]: a["data"] for a in server.of_run("artifacts", run)}
+    assert f"dq explain {site.name} --date 2026-06-01" in shown["summary"]
+    assert shown["rules"].count("\n- ") == 2
     [event] = eventually(lambda: server.events("dq.evaluation", f"dq.dataset.{site.name}"))
     assert event["event"] == f"dq.evaluation.{state.lower()}"
     assert event["payload"]["rows"]["read"] == 2
@@ -217,10 +221,13 @@ def test_a_cell_value_and_a_secret_reach_only_quarantine(site, server):
     "name", ["<script>x</script>", "**a** [b](http://c)", "`` ![a](b) `", "`\n\n# b", "http://a.b"]
 )
 def test_a_column_name_stays_text_in_an_artifact(name):
-    from dq.flows.artifacts import cell
+    from dq.flows.markdown import code, prose
 
-    [token] = MarkdownIt().parseInline(cell(name))[0].children
-    assert (token.type, token.content) == ("code_inline", " ".join(name.split()))
+    for shown in (code(name), prose(name)):
+        tokens = MarkdownIt().parseInline(shown)[0].children
+        assert {token.type for token in tokens} <= {"text", "code_inline"}
+        assert "".join(token.content for token in tokens) == " ".join(name.split())
+        assert not any("://" in token.content for token in tokens if token.type == "text")
 
 
 SCHEDULED = {
@@ -232,11 +239,9 @@ SCHEDULED = {
 
 @pytest.mark.parametrize("zone, scheduled, expected", SCHEDULED.values(), ids=list(SCHEDULED))
 def test_the_expected_date_comes_from_the_schedule(site, zone, scheduled, expected):
-    from dq.flows.schedule import expected_date
-
     site.configure(schedule="0 6 * * *", timezone=zone)
     dataset = config.load(site.config).dataset(site.name)
-    assert expected_date(dataset, datetime.fromisoformat(scheduled)) == expected
+    assert dataset.expected_at(datetime.fromisoformat(scheduled)) == expected
 
 
 def test_the_deployment_files_name_real_flows_and_parameters():

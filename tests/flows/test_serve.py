@@ -4,19 +4,28 @@ import os
 import signal
 import socket
 import subprocess
+import threading
 from contextlib import contextmanager, suppress
+from datetime import timedelta
+from functools import partial
 from pathlib import Path
 
+import httpx
 import psutil
 import pytest
 import yaml
+from prefect.client.orchestration import get_client
 from support.browser import chromium
-from support.prefect_server import eventually
+from support.prefect_server import eventually, prefect_server
 
 from dq import config
 from dq.cli.serve import silences
+from dq.config.serving import Serving, claimed, running
 from dq.core.errors import DqError
+from dq.flows import restarts, serve
+from dq.flows.links import run_url
 from dq.flows.server import local_server
+from dq.lake.ledger import Ledger
 
 HOSTILE = "<script>x</script> **bold** ![a](b)"
 
@@ -25,9 +34,10 @@ HOSTILE = "<script>x</script> **bold** ![a](b)"
 def serving(site, server, stop=signal.SIGINT):
     environment = {"PREFECT_RUNNER_POLL_FREQUENCY": "1", **server.environment}
     command = site.command("serve", "--limit", 1, "--watch-every", "1d", **environment)
-    with subprocess.Popen(**command) as process:
+    with subprocess.Popen(**command, stdout=subprocess.PIPE) as process:
         try:
-            eventually(lambda: server.deployment(f"{site.name}-watchdog"))
+            assert any(line.startswith("Open ") for line in process.stdout)
+            threading.Thread(target=process.stdout.read, daemon=True).start()
             yield psutil.Process(process.pid)
         finally:
             process.send_signal(stop)
@@ -99,6 +109,11 @@ def test_reprocess_from_the_ui_and_read_the_artifact(site, server):
         summary.get_by_text(f"dq reprocess {site.name} {day}").wait_for()
         assert page.locator("main script, main strong:text('bold')").count() == 0
         summary.get_by_text(HOSTILE).first.wait_for()
+
+        report = summary.get_by_role("link", name="Report").get_attribute("href")
+        assert report.endswith(f"#{site.name}/{day}") and f"Report: {report}" in alert["message"]
+        assert str(day) in httpx.get(report).raise_for_status().text
+        assert httpx.get(report, headers={"Host": "elsewhere.example"}).status_code == 403
     assert browser.outside == []
     logs = eventually(
         lambda: server.post("logs/filter", logs={"flow_run_id": {"any_": [run["id"]]}})
@@ -123,14 +138,16 @@ def test_a_publish_starts_the_dataset_that_waits_for_it(site, server):
 def test_a_late_scheduled_run_that_is_killed_alerts_about_its_own_date(site, server):
     site.configure(schedule="0 6 1 6 *")
     day = "2026-05-31"
-    make_runs_hang(site)
     with serving(site, server, signal.SIGTERM) as process:
+        make_runs_hang(site)
         scheduled = server.deployment(f"{site.name}-run")
         assert scheduled["schedules"][0]["schedule"]["cron"] == "0 6 1 6 *"
         state = {"type": "SCHEDULED", "state_details": {"scheduled_time": "2026-06-01T06:00:00Z"}}
         run = server.post(f"deployments/{scheduled['id']}/create_flow_run", state=state)
         wait_for_claim(site, day)
         [hung] = process.children()
+        (site.folder / "rules.dqdl").unlink()  # The run goes on waiting; the watchdog need not.
+        site.configure(schedule="0 6 1 6 *")
 
         # The hung run holds the only slot, and the watchdog runs all the same.
         watchdog = server.deployment(f"{site.name}-watchdog")
@@ -142,6 +159,74 @@ def test_a_late_scheduled_run_that_is_killed_alerts_about_its_own_date(site, ser
     assert server.get(f"flow_runs/{run['id']}")["state_name"] == "Crashed"
     assert (alert["partition"], alert["outcome"]) == (str(day), "error")
     assert "crashed" in alert["message"] and run["id"] in alert["message"]
+
+
+def test_a_restart_keeps_pauses_drops_what_is_gone_and_takes_up_what_was_cut_short(site, server):
+    def start(*names):
+        usual = {"raw": "raw/{date}.csv", "rules": "rules.dqdl", "schedule": "0 6 1 1 *"}
+        site.configure(top={"datasets": {f"{site.name}-{name}": usual for name in names}})
+        project = config.load(site.config)
+        wanted = [each for each in serve.deployments(project, timedelta(1)) if each.schedules]
+        with get_client(sync_client=True) as client:
+            served = {each.apply(): each for each in restarts.take_over(client, project, wanted)}
+            restarts.resume(client, project, served)
+        return partial(restarts.pause, get_client(sync_client=True), {d.name for d in wanted})
+
+    def deployed(name):
+        return server.deployment(f"{site.name}-{name}")
+
+    stop = start("b", "c", "d")
+    server.post(f"deployments/{deployed('b-run')['id']}/pause_deployment")
+    with get_client(sync_client=True) as client:
+        found = deployed("b-maintain")
+        client.update_deployment_schedule(found["id"], found["schedules"][0]["id"], active=False)
+    stop()
+    assert deployed("c-run")["paused"]
+    for name in "bc":
+        Ledger(config.load(site.config).dataset(f"{site.name}-{name}")).claim(site.arrive(1), "run")
+
+    start("a", "b", "c")
+    assert [deployed(f"{name}-run")["paused"] for name in "abc"] == [False, True, False]
+    assert [deployed(f"{name}-maintain")["schedules"][0]["active"] for name in "bc"] == [
+        False,
+        True,
+    ]
+    assert deployed("a-watchdog") and not (deployed("b-watchdog") or deployed("d-run"))
+    started = [
+        [r for r in server.runs(f"{site.name}-{n}") if not r["auto_scheduled"]] for n in "abc"
+    ]
+    assert list(map(len, started)) == [0, 0, 1]
+
+
+def test_a_run_that_lost_its_process_frees_its_slot_and_starts_again(site, server):
+    project, day = config.load(site.config), site.arrive(1)
+    [wanted] = [each for each in serve.deployments(project, timedelta(1)) if "run" in each.tags]
+    served = {(deployment := wanted.apply()): wanted}
+
+    def takes_the_slot(run):
+        answer = server.post(f"flow_runs/{run['id']}/set_state", state={"type": "PENDING"})
+        return answer["status"] == "ACCEPT"
+
+    assert takes_the_slot(lost := server.post(f"deployments/{deployment}/create_flow_run"))
+    Ledger(project.dataset(site.name)).claim(day, "run", run_url(lost["id"]))
+    with get_client(sync_client=True) as client:
+        restarts.resume(client, project, served)
+    runs = {run["state_name"]: run for run in server.runs(site.name)}
+    assert len(runs) == 2 and runs.pop("Crashed")["id"] == lost["id"]
+    assert takes_the_slot(*runs.values())
+    assert [(each["partition"], each["outcome"]) for each in site.alerts()] == [(str(day), "error")]
+
+
+def test_a_command_uses_the_server_of_a_running_dq_serve(site, tmp_path):
+    server, home = prefect_server(), {"PREFECT_HOME": str(tmp_path / "prefect")}
+    site.arrive_broken(1)
+    with claimed(site.config, print) as announce:
+        announce(Serving(report_port=1, api_url=f"{server.url}/api"))
+        assert subprocess.run(**site.command("run", **home)).returncode == 1
+        with pytest.raises(DqError, match="already runs"), claimed(site.config, print):
+            pass
+    assert site.alerts()[0]["runUrl"].startswith(server.url)
+    assert running(site.config) is None
 
 
 def test_the_temporary_server_ends_with_a_killed_run_and_the_next_is_quiet(site, tmp_path):
@@ -165,8 +250,7 @@ def test_the_temporary_server_ends_with_a_killed_run_and_the_next_is_quiet(site,
 
 SILENCES = {
     "no route": ({"notify": []}, {}, ["nobody is told"]),
-    "no deadline": ({}, {"schedule": "0 6 * * *"}, ["never arrives"]),
-    "both": ({}, {"schedule": "0 6 * * *", "ready": {"deadline": "8h"}}, []),
+    "a route": ({}, {"schedule": "0 6 * * *"}, []),
 }
 
 
