@@ -28,6 +28,8 @@ services:
       PREFECT_SERVER_API_AUTH_STRING: ${PREFECT_AUTH:?choose user:password for the UI and API}
       PREFECT_SERVER_CORS_ALLOWED_ORIGINS: ${PREFECT_UI:-http://127.0.0.1:4200}
       PREFECT_SERVER_UI_API_URL: /api
+      # In memory, a restart would leave a running dataset's slot taken for good.
+      PREFECT_SERVER_CONCURRENCY_LEASE_STORAGE: prefect.server.concurrency.lease_storage.filesystem
     ports: ["127.0.0.1:4200:4200"]
     depends_on:
       postgres: {condition: service_healthy}

@@ -1,4 +1,4 @@
-# Deployments for a work pool named dq. Copy the first two for each dataset, then, from the
+# Deployments for a work pool named dq. Copy the first five for each dataset, then, from the
 # folder that holds dq.yaml:  prefect deploy --all --prefect-file prefect.yaml
 name: dq-gate
 
@@ -21,6 +21,26 @@ deployments:
     entrypoint: dq.flows.gate.reprocess
     parameters: {dataset: orders}
     tags: [dq, orders, reprocess]
+    work_pool: {name: dq}
+
+  - name: orders-waive
+    entrypoint: dq.flows.upkeep.waive
+    parameters: {dataset: orders}
+    tags: [dq, orders, waive]
+    work_pool: {name: dq}
+
+  - name: orders-retract
+    entrypoint: dq.flows.upkeep.retract
+    parameters: {dataset: orders}
+    tags: [dq, orders, retract]
+    work_pool: {name: dq}
+
+  - name: orders-maintain
+    entrypoint: dq.flows.upkeep.maintain
+    parameters: {dataset: orders}
+    tags: [dq, orders, maintain]
+    schedules:
+      - {cron: "30 3 * * *", timezone: UTC}
     work_pool: {name: dq}
 
   - name: watchdog

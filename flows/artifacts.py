@@ -27,7 +27,9 @@ def date_summary(attempt: Attempt, links: Links) -> str:
         markdown.links(links.for_date(attempt) | links.overview),
         section("Why", map(prose, wording.first_few(wording.causes(attempt)))),
         section("What to do next", _steps(attempt)),
-        section("Failed rules", map(code, wording.first_few(wording.failed_rules(attempt)))),
+        section(
+            "Failed rules", map(markdown.rule, wording.first_few(wording.failed_rules(attempt)))
+        ),
         section("Waived", map(prose, wording.first_few(wording.waivers(attempt)))),
         section(f"Attempt {attempt.number}", facts),
         section("Notes", map(prose, wording.first_few(attempt.notes))),
@@ -53,7 +55,7 @@ def run_summary(title: str, unpublished: Sequence[Attempt], links: Links) -> str
 def _rule(rule: RuleRecord) -> str:
     failing = f", {rule.failed:,} failing" if rule.failed else ""
     head = f"**{rule.verdict}**{failing}, on fail: {rule.on_fail}"
-    return item(head, code(rule.rule), prose(rule.message))
+    return item(head, markdown.rule(rule.rule), prose(rule.message))
 
 
 def show_rules(key: str | None, rules: Sequence[RuleRecord]) -> None:
@@ -73,9 +75,9 @@ def _description(attempt: Attempt) -> str:
 
 
 def show_date(attempt: Attempt, links: Links) -> None:
-    show_rules(_key(attempt, "rules"), attempt.rules)
     text = date_summary(attempt, links)
     create_markdown_artifact(text, _key(attempt, "summary"), _description(attempt))
+    show_rules(_key(attempt, "rules"), attempt.rules)
 
 
 def renew_dates(attempts: Sequence[Attempt], links: Links) -> None:

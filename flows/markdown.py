@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from itertools import pairwise
 
 from dq.notify.wording import one_line
 
 LONGEST = 20_000  # No message is this long, but a name could be.
 QUOTED = re.compile(r"(?<![^\s(])`([^`]+)`(?![^\s).,;:])")  # As messages quote a setting.
 ADDRESS = re.compile(r"://|www\.|@", re.IGNORECASE)  # A link, however it is escaped.
+TOO_WIDE = re.compile(r"(?=[^\s-]{36})(?:[^\s-]{1,31},|[^\s-]{32})")
 MARKUP = re.compile(r"[\\`*\[\]<>|~&#$]|(?<![^\W_])_|_(?![^\W_])|^[-+]|(?<=^\d)[.)]")
 
 
@@ -17,6 +19,13 @@ def code(text: object) -> str:
     return f"{fence} {line} {fence}" if line else ""
 
 
+def rule(text: str) -> str:
+    """In several spans if a word of it is wider than a phone, as a list of values can be."""
+    text = one_line(text, LONGEST)
+    cuts = [0, *(found.end() for found in TOO_WIDE.finditer(text)), len(text)]
+    return " ".join(code(text[start:end]) for start, end in pairwise(cuts))
+
+
 def prose(text: str) -> str:
     """A message, with what it quotes in backticks shown as code."""
     parts = QUOTED.split(one_line(text, LONGEST))
@@ -24,10 +33,13 @@ def prose(text: str) -> str:
 
 
 def _words(text: str) -> str:
-    return " ".join(
-        code(word) if ADDRESS.search(word) else MARKUP.sub(r"\\\g<0>", word)
-        for word in text.split(" ")
-    )
+    return " ".join(map(_word, text.split(" ")))
+
+
+def _word(word: str) -> str:
+    if '"' in word and TOO_WIDE.search(word):  # From a rule. A path stays whole, to be copied.
+        return rule(word)
+    return code(word) if ADDRESS.search(word) else MARKUP.sub(r"\\\g<0>", word)
 
 
 def links(urls: Mapping[str, str | None]) -> str:

@@ -11,6 +11,7 @@ from prefect import flow, get_run_logger
 from prefect.artifacts import create_markdown_artifact
 from prefect.client.orchestration import get_client
 from prefect.client.schemas.objects import State
+from prefect.runtime import flow_run
 from prefect.states import Completed, Failed
 
 from dq import notify
@@ -52,9 +53,13 @@ def _show(config_path: str, rounds: Sequence[watching.Round]) -> None:
     for each in rounds:  # A command may have decided a date without Prefect.
         recent = sorted(each.latest, key=lambda attempt: attempt.started)[-MOST_RENEWED:]
         artifacts.renew_dates(recent, Links(config_path, each.standing.dataset))
-    if any(each.standing.in_trouble for each in rounds):
+    if names := [each.standing.dataset for each in rounds if each.standing.in_trouble]:
+        with get_client(sync_client=True) as client:  # Lists of runs show no message.
+            client.set_flow_run_name(
+                flow_run.id, f"watchdog: {', '.join(wording.first_few(names))}"
+            )
         link = markdown.links({"Every dataset, as it stands now": status_url(config_path)})
-        create_markdown_artifact(link, description="Where each dataset stands, and what to do.")
+        create_markdown_artifact(link, description="Where each dataset stands.")
 
 
 def _state(rounds: Sequence[watching.Round]) -> State:

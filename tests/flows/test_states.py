@@ -135,7 +135,9 @@ def test_the_artifacts_can_be_read_on_a_phone_and_a_desktop(site, server):
             first = status.locator("li strong").all()[:2]
             assert [e.inner_text() for e in first] == [f"{site.name}: blocked", "zone_b: missing"]
             assert all(each.bounding_box()["y"] < 780 for each in first)
-            assert PATTERN in visit(f"{site.name}-{day}-rules").inner_text()
+            assert PATTERN in "".join(
+                visit(f"{site.name}-{day}-rules").locator("code").all_inner_texts()
+            )
             summary = visit(f"{site.name}-{day}-summary")
             assert summary.inner_text().count("`") == PATTERN.count("`")
         form = summary.get_by_role("link", name="Waive").get_attribute("href")

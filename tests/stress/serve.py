@@ -1,7 +1,7 @@
 """`python tests/stress/serve.py [--shots FOLDER]`: `dq serve` with 30 datasets, and a browser.
 
 It is killed in mid-run together with its server, and must gate that date once started again.
-Then a blocked date is retried and waived in the UI. Screenshots are 390 and 1280 px wide.
+Then a blocked date is retried, waived and retracted in the UI. Screenshots are 390 and 1280 px wide.
 """
 
 import argparse
@@ -12,6 +12,7 @@ import tempfile
 import threading
 import time
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
@@ -116,6 +117,7 @@ def browse(site, addresses, page, shots):
     page.goto(alert["runUrl"])
     page.get_by_role("tab", name="Artifacts").click()
     shoot("run")
+    page.set_default_timeout(30_000)
     for part in ("rules", "summary"):
         page.get_by_role("link", name=f"orders-{BLOCKED}-{part}").click()
         page.get_by_test_id("markdown-display").locator("li").first.wait_for()
@@ -127,10 +129,9 @@ def browse(site, addresses, page, shots):
     page.goto(f"{site.server.url}/runs/flow-run/{watchdog['id']}?tab=Artifacts")
     shoot("watchdog")
     page.goto(f"{site.server.url}/runs/flow-run/{tick['id']}")
-    page.get_by_role("button", name="Retry").first.click()
-    page.get_by_role("alertdialog").or_(page.get_by_role("dialog")).get_by_role(
-        "button", name="Retry"
-    ).click()
+    page.locator("main button[aria-haspopup=menu]").first.click()
+    page.get_by_role("menuitem", name="Retry").click()
+    page.get_by_role("button", name="Retry").click()
     assert site.ending(tick, tries=2) == "Blocked"
     page.reload()
     shoot("tick")
@@ -140,14 +141,19 @@ def browse(site, addresses, page, shots):
     assert status.locator("h2").inner_text() == "2 of 30 in trouble"
     assert status.locator("strong").all_inner_texts()[:2] == ["orders: blocked", "stock: missing"]
     shoot("status")
-    page.goto(status.get_by_role("link", name="Waive").get_attribute("href"))
-    for label, text in {"rule": "IsUnique", "reason": "known", "by": "oncall"}.items():
-        page.get_by_label(label, exact=True).fill(text)
-    shoot("waive")
-    page.get_by_role("button", name="Submit").click()
-    [waive] = eventually(lambda: site.server.runs("waive"))
-    assert (site.ending(waive), waive["parameters"]["date"]) == ("Published", BLOCKED)
-    page.goto(addresses["Status"])
+    # The waiver is not enough, since the rule's failing rows are also too many.
+    for action, fields, ending in [
+        ("waive", {"rule": "Referential"}, "Blocked"),
+        ("retract", {}, "Retracted"),
+    ]:
+        page.goto(status.get_by_role("link", name=action).get_attribute("href"))
+        for label, text in (fields | {"reason": "known", "by": "oncall"}).items():
+            page.get_by_label(label, exact=True).fill(text)
+        shoot(action)
+        page.get_by_role("button", name="Submit").click()
+        [run] = eventually(partial(site.server.runs, action))
+        assert (site.ending(run), run["parameters"]["date"]) == (ending, BLOCKED)
+        page.goto(addresses["Status"])
     assert status.locator("h2").inner_text() == "1 of 30 in trouble"
 
 
