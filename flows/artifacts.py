@@ -75,9 +75,9 @@ def _description(attempt: Attempt) -> str:
 
 
 def show_date(attempt: Attempt, links: Links) -> None:
+    show_rules(_key(attempt, "rules"), attempt.rules)
     text = date_summary(attempt, links)
     create_markdown_artifact(text, _key(attempt, "summary"), _description(attempt))
-    show_rules(_key(attempt, "rules"), attempt.rules)
 
 
 def renew_dates(attempts: Sequence[Attempt], links: Links) -> None:

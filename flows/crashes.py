@@ -14,8 +14,6 @@ from dq.flows.links import run_url
 from dq.lake.ledger import Ledger, last_done
 from dq.notify import audits
 
-AUDIT_PARAMETER = "name"  # Every other flow calls its subject `dataset`.
-
 
 def report_crash(flow: Flow | None, flow_run: FlowRun, state: State) -> None:
     """A hook, called by the dying run itself or, after `kill -9`, by the process serving it."""
@@ -37,7 +35,7 @@ def report_cut_short(run: FlowRun, cause: str) -> bool:
             if found := list(_cut_short(dataset, url, cause)):
                 notify.deliver(project, dataset, found)
             return bool(found)
-        audit = project.audit(given.get(AUDIT_PARAMETER, ""))
+        audit = project.audit(given.get("name", ""))  # A run of neither kind ends here.
         assert run.expected_start_time
         unbegun = Attempt.starting(audit.name, audit.date_at(run.expected_start_time), run_url=url)
         audits.announce(audit, next(_cut_short(audit, url, cause), _failed(unbegun, cause)))

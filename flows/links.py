@@ -29,8 +29,8 @@ from dq.flows.connection import is_temporary
 
 FORMS = {  # The deployments that can settle a date, by its outcome.
     "blocked": ("reprocess", "waive", "retract"),
-    "error": ("reprocess",),
-    "missing": ("run",),
+    "error": ("reprocess", "retract"),
+    "missing": ("run", "retract"),
     "not_ready": ("run",),
     "published": ("reprocess", "retract"),
     "retracted": ("reprocess",),
@@ -71,6 +71,7 @@ class Links:
 
     def for_date(self, attempt: Attempt) -> dict[str, str | None]:
         day, actions = attempt.partition, FORMS[str(attempt.outcome)]
+        actions = actions if attempt.number else actions[:1]  # The ledger has nothing to retract.
         forms = {action.title(): self._form(action, day) for action in actions}
         return forms | {"Report": serving.report_url(self._config, self._dataset, day)}
 

@@ -37,9 +37,12 @@ def _words(text: str) -> str:
 
 
 def _word(word: str) -> str:
-    if '"' in word and TOO_WIDE.search(word):  # From a rule. A path stays whole, to be copied.
-        return rule(word)
-    return code(word) if ADDRESS.search(word) else MARKUP.sub(r"\\\g<0>", word)
+    is_path = "/" in word and '"' not in word  # It stays whole, to be copied.
+    return rule(word) if TOO_WIDE.search(word) and not is_path else plain(word)
+
+
+def plain(text: str) -> str:
+    return code(text) if ADDRESS.search(text) else MARKUP.sub(r"\\\g<0>", text)
 
 
 def links(urls: Mapping[str, str | None]) -> str:
@@ -57,4 +60,4 @@ def section(title: str, items: Iterable[str]) -> str:
 
 
 def page(title: str, *blocks: str) -> str:
-    return "\n\n".join(filter(None, [f"## {prose(title)}", *blocks]))
+    return "\n\n".join(filter(None, [f"## {plain(title)}", *blocks]))

@@ -13,7 +13,7 @@ from prefect.client.schemas.objects import ArtifactCollection
 from dq.config import Project, serving
 from dq.flows import markdown
 from dq.flows.links import Links, latest_artifacts, status_key
-from dq.flows.markdown import code, item, page, prose, section
+from dq.flows.markdown import code, item, page, plain, prose, section
 from dq.notify import audits
 from dq.operations.standing import STATES, TROUBLE, Standing, standing
 from dq.operations.watch import AUDIT, audit_name, audit_standing
@@ -30,7 +30,7 @@ def _entry(config_path: str, found: Standing) -> Entry:
     since = f", since {found.since.astimezone(UTC):%Y-%m-%d %H:%M} UTC" if found.since else ""
     is_audit = found.dataset.startswith(AUDIT)
     state = audits.RESULTS.get(found.state, found.state) if is_audit else found.state
-    head, detail = f"**{prose(found.dataset)}: {state}**{since}", prose(found.detail)
+    head, detail = f"**{plain(found.dataset)}: {state}**{since}", prose(found.detail)
     if not found.command:
         return Entry(found.dataset, found.state, item(head, detail))
     worst = [attempt for attempt in found.open if attempt.outcome == found.state and not is_audit]
@@ -39,10 +39,18 @@ def _entry(config_path: str, found: Standing) -> Entry:
     return Entry(found.dataset, found.state, text)
 
 
-def show_all(config_path: str, standings: Sequence[Standing]) -> None:
+def shown(config_path: str) -> list[Entry]:
+    with suppress(httpx.HTTPError):
+        return _entries_of(_stored(config_path))
+    return []
+
+
+def show_all(config_path: str, standings: Sequence[Standing], before: Sequence[Entry] = ()) -> None:
+    """`before` are the entries from before `standings` were read. A run's newer one is kept."""
     with suppress(httpx.HTTPError):  # The watchdog's next round tries again.
-        entries = [_entry(config_path, each) for each in standings]
-        _write(config_path, entries, _stored(config_path))
+        found, stored = [_entry(config_path, each) for each in standings], _stored(config_path)
+        newer = {each.name: each for each in _entries_of(stored) if before and each not in before}
+        _write(config_path, [newer.get(each.name, each) for each in found], stored)
 
 
 def show_one(project: Project, changed: Standing) -> None:
@@ -88,7 +96,7 @@ def _write(config_path: str, entries: Sequence[Entry], stored: ArtifactCollectio
         "\n".join(f"- {entry.text}" for entry in troubled),
         section("Not in trouble", (entry.text for entry in entries[len(troubled) :])),
     )
-    names = prose(", ".join(entry.name for entry in troubled[:5]))
+    names = plain(", ".join(entry.name for entry in troubled[:5]))
     content = ArtifactUpdate(
         data=text,
         description=f"{title}: {names}" if troubled else title,

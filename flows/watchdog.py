@@ -38,12 +38,13 @@ def watch(config: str = "dq.yaml") -> Any:
         log_deliveries(notify.report_failure(config, None, error, run_url(), only_once=True))
         status.show_all(config, [Standing(Path(config).name, "broken", None, str(error), "dq run")])
         return error_state(error)
+    before = status.shown(project.path)
     rounds = list(watching.watch(project, run_url=run_url()))
     for each in rounds:
         for attempt in each.overdue:
             get_run_logger().warning("%s", verdict(attempt))
         log_deliveries(each.deliveries)
-    status.show_all(project.path, [each.standing for each in rounds])
+    status.show_all(project.path, [each.standing for each in rounds], before)
     with suppress(httpx.HTTPError):
         _show(project.path, rounds)
     return _state(rounds)

@@ -266,3 +266,10 @@ def test_a_taken_port_is_explained():
         port = taken.getsockname()[1]
         with pytest.raises(DqError, match="pass another --port"), local_server("127.0.0.1", port):
             pass
+
+
+@pytest.mark.parametrize("setting, crons", [("", ["30 3 * * *"]), (", maintenance: off", [])])
+def test_maintenance_is_scheduled_unless_it_is_off(site, setting, crons):
+    Path(site.config).write_text(f"datasets: {{d: {{raw: '{{date}}.csv', rules: r{setting}}}}}")
+    served = {each.name: each for each in serve.deployments(config.load(site.config), timedelta(1))}
+    assert [each.schedule.cron for each in served["d-maintain"].schedules] == crons

@@ -10,9 +10,10 @@ from support.browser import chromium
 
 from dq import config, flows
 from dq.cli import main
-from dq.flows import links, serve, upkeep, watchdog
+from dq.flows import links, serve, status, upkeep, watchdog
 from dq.lake.ledger import Ledger
 from dq.operations import watch
+from dq.operations.standing import standings
 
 PATTERN = 'ColumnValues "id" matches "^[A-Za-z0-9._%+-]+@`[a-z]*`*x*\\\\.[A-Za-z]{2,}$"'
 
@@ -46,6 +47,14 @@ def test_runs_and_the_watchdog_stay_red_until_a_date_is_waived_or_retracted(site
     assert ending(upkeep.maintain, site.name, site.config)[:2] == (True, "Maintained")
     assert ending(flows.watch, site.config)[:2] == (True, "AllClear")
     assert [alert["kind"] for alert in site.alerts()] == ["summary", "recovery", "retraction"]
+
+
+def test_a_round_of_the_watchdog_does_not_undo_what_a_run_found_meanwhile(site, server):
+    site.launch([site.arrive(1)])
+    before, fine = status.shown(site.config), standings(config.load(site.config).chosen(None))
+    site.launch([site.arrive_broken(2)])
+    status.show_all(site.config, fine, before)
+    assert [entry.state for entry in status.shown(site.config)] == ["blocked"]
 
 
 def test_an_idle_run_names_what_is_wrong_with_it(site, server):
@@ -122,7 +131,7 @@ def test_the_artifacts_can_be_read_on_a_phone_and_a_desktop(site, server):
     def visit(key):
         page.goto(f"{server.url}/artifacts/artifact/{server.artifact(key)['latest_id']}")
         (shown := page.get_by_test_id("markdown-display")).locator("li").first.wait_for()
-        assert shown.evaluate("e => e.scrollWidth <= e.clientWidth")
+        assert shown.evaluate("e => e.scrollWidth <= e.clientWidth"), shown.inner_text()
         assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
         return shown
 
@@ -130,9 +139,9 @@ def test_the_artifacts_can_be_read_on_a_phone_and_a_desktop(site, server):
         page = browser.page
         for width in (390, 1280):
             page.set_viewport_size({"width": width, "height": 800})
-            status = visit(links.status_key(site.config))
-            assert status.locator("h2").inner_text() == "2 of 30 in trouble"
-            first = status.locator("li strong").all()[:2]
+            overview = visit(links.status_key(site.config))
+            assert overview.locator("h2").inner_text() == "2 of 30 in trouble"
+            first = overview.locator("li strong").all()[:2]
             assert [e.inner_text() for e in first] == [f"{site.name}: blocked", "zone_b: missing"]
             assert all(each.bounding_box()["y"] < 780 for each in first)
             assert PATTERN in "".join(

@@ -111,6 +111,10 @@ def browse(site, addresses, page, shots):
             page.wait_for_timeout(2500)  # For the graph to settle.
             page.screenshot(path=shots / f"{name}-{width}.png")
 
+    def submitted(action):
+        """On a busy machine the form can swallow a click."""
+        return site.server.runs(action) or page.get_by_role("button", name="Submit").click()
+
     assert site.dq("run", "orders").wait() == 1
     [alert] = site.alerts("orders")
     assert alert["runUrl"].startswith(site.server.url) and addresses["Report"] in alert["message"]
@@ -150,8 +154,7 @@ def browse(site, addresses, page, shots):
         for label, text in (fields | {"reason": "known", "by": "oncall"}).items():
             page.get_by_label(label, exact=True).fill(text)
         shoot(action)
-        page.get_by_role("button", name="Submit").click()
-        [run] = eventually(partial(site.server.runs, action))
+        [run] = eventually(partial(submitted, action), pause=10)
         assert (site.ending(run), run["parameters"]["date"]) == (ending, BLOCKED)
         page.goto(addresses["Status"])
     assert status.locator("h2").inner_text() == "1 of 30 in trouble"
