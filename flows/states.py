@@ -101,4 +101,10 @@ def _is_worth_logging(record: logging.LogRecord) -> bool:
     return not (explained and str(record.msg).startswith("Engine execution exited"))
 
 
+def _is_news(record: logging.LogRecord) -> bool:
+    """A task that ends failed is logged twice, the first time with an empty traceback."""
+    return not str(record.msg).startswith("Task run failed with state")
+
+
 logging.getLogger("prefect.flow_runs").addFilter(_is_worth_logging)
+logging.getLogger("prefect.task_runs").addFilter(_is_news)

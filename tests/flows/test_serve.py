@@ -118,7 +118,7 @@ def test_reprocess_from_the_ui_and_read_the_artifact(site, server):
     logs = eventually(
         lambda: server.post("logs/filter", logs={"flow_run_id": {"any_": [run["id"]]}})
     )
-    assert not any("Traceback" in line["message"] for line in logs)
+    assert not any(word in line["message"] for line in logs for word in ("Traceback", "NoneType"))
 
 
 def test_a_publish_starts_the_dataset_that_waits_for_it(site, server):
