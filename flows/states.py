@@ -102,8 +102,9 @@ def _is_worth_logging(record: logging.LogRecord) -> bool:
 
 
 def _is_news(record: logging.LogRecord) -> bool:
-    """A task that ends failed is logged twice, the first time with an empty traceback."""
-    return not str(record.msg).startswith("Task run failed with state")
+    """A task of an unpublished date is logged twice, the first time with an empty traceback."""
+    text = str(record.msg)
+    return not (text.startswith("Task run failed with state") and "NotPublished(" in text)
 
 
 logging.getLogger("prefect.flow_runs").addFilter(_is_worth_logging)
