@@ -51,7 +51,7 @@ def to_reprocess(
         days = list(files_by_date(dataset, first, last))
     else:
         known = files_of(dataset, first) or Ledger(dataset).attempts(first)
-        awaited = dataset.deadline is not None and dataset.timetable(
+        awaited = dataset.deadline_of(first) and dataset.timetable(
             Ledger(dataset).dates() or [first]
         ).expects(first)
         days = [first] if known or awaited else []

@@ -1,6 +1,6 @@
 """Where a whole dataset stands: its state, since when, and what to do next."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from itertools import takewhile
@@ -38,22 +38,29 @@ def standings(datasets: Sequence[Dataset]) -> list[Standing]:
     return sorted(map(standing, datasets), key=lambda each: STATES.index(each.state))
 
 
-def standing(dataset: Dataset, ledger: Ledger | None = None) -> Standing:
-    """Whoever reads the ledger too passes it, so that its records are read once."""
+def standing(
+    dataset: Dataset, ledger: Ledger | None = None, raw: Collection[date] | None = None
+) -> Standing:
+    """Whoever has read the ledger or listed raw passes it, so that it is done once."""
     try:
         RunContext().ruleset(dataset)
-        return _standing(dataset, counting((ledger or Ledger(dataset)).by_date()))
+        raw = files_by_date(dataset) if raw is None else raw
+        return _standing(dataset, counting((ledger or Ledger(dataset)).last_seen()), raw)
     except DqError as error:
         return Standing(dataset.name, "broken", None, str(error), f"dq run {dataset.name}")
 
 
-def _standing(dataset: Dataset, ledger: Mapping[date, list[Attempt]]) -> Standing:
-    name, counts = dataset.name, awaiting(dataset, files_by_date(dataset), ledger)
+def _standing(
+    dataset: Dataset, ledger: Mapping[date, list[Attempt]], raw: Collection[date]
+) -> Standing:
+    name, counts = dataset.name, awaiting(dataset, raw, ledger)
     done = {day: [a for a in ledger[day] if a.state == "done"] for day in ledger if counts(day)}
     latest = {day: attempts[-1] for day, attempts in done.items() if attempts}
     published = [attempt for attempt in latest.values() if attempt.outcome == "published"]
     newest = max((attempt.partition for attempt in published), default=None)
-    latest |= {each.partition: each for each in overdue(dataset, datetime.now(UTC), ledger)}
+    latest |= {
+        attempt.partition: attempt for attempt in overdue(dataset, datetime.now(UTC), ledger, raw)
+    }
     troubled = [latest[day] for day in sorted(latest) if latest[day].outcome in TROUBLE]
     if troubled:
         state = min((str(attempt.outcome) for attempt in troubled), key=STATES.index)
@@ -72,8 +79,8 @@ def _standing(dataset: Dataset, ledger: Mapping[date, list[Attempt]]) -> Standin
 
 def _began(dataset: Dataset, latest: Attempt, attempts: Sequence[Attempt]) -> datetime:
     """When the date came into this state."""
-    if latest.outcome == "missing" and dataset.deadline is not None:
-        return dataset.end_of(latest.partition) + dataset.deadline
+    if latest.outcome == "missing" and (deadline := dataset.deadline_of(latest.partition)):
+        return deadline
     alike = takewhile(lambda a: a.outcome == latest.outcome or a.state != "done", attempts[::-1])
     return min(attempt.started for attempt in (latest, *alike))
 

@@ -109,9 +109,7 @@ def ingest(
 def no_files(lake: Lake, claim: Attempt) -> Exception:
     dataset, day = lake.dataset, claim.partition
     message = f"no file matches {dataset.raw} for {day}"
-    if dataset.deadline is not None and (
-        due := dataset.end_of(day) + dataset.deadline
-    ) < datetime.now(UTC):
+    if (due := dataset.deadline_of(day)) and due < datetime.now(UTC):
         return Missing(f"{message}; it was due at {due:%Y-%m-%d %H:%M} UTC")
     asked_for = claim.trigger != "run" or lake.curated.is_published(day)
     return Missing(message) if asked_for else NotReady(f"{message} yet")

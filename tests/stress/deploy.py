@@ -106,6 +106,7 @@ class Stack:
         service = SERVICES[name]
         environment = {  # What the Dockerfile and the project's .env give.
             "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.defpath}",
+            "PYTHONPATH": str(Path(__file__).absolute().parents[2]),
             "DQ_PROJECT": str(self.project),
             "DO_NOT_TRACK": "1",
             "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
@@ -222,8 +223,8 @@ def check_crash(stack, worker, day="2026-06-03"):
 def check_aftermath(stack, runs):
     assert {run: stack.state(run) for run in runs} == runs
     assert len(stack.server.post("automations/filter")) == 2
-    assert len(stack.server.post("deployments/filter")) == 4
-    wait(lambda: "AllClear" in [run["state_name"] for run in stack.server.runs("dq-watchdog")])
+    assert len(stack.server.post("deployments/filter")) == 7
+    wait(lambda: "Blocked" in [run["state_name"] for run in stack.server.runs("dq-watchdog")])
     passed("finished runs keep their state, a restart repeats nothing, and the watchdog runs")
 
     kept = [stack.dump(), *(log.read_text() for log in stack.folder.glob("*.log"))]

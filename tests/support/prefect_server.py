@@ -67,6 +67,11 @@ class PrefectServer:
         """A run's `task_runs` or `artifacts`."""
         return self.post(f"{kind}/filter", flow_runs={"id": {"any_": [run["id"]]}})
 
+    def artifact(self, key):
+        """The latest of its versions."""
+        [found] = self.post("artifacts/latest/filter", artifacts={"key": {"any_": [key]}})
+        return found
+
     def events(self, prefix, resource):
         chosen = {"event": {"prefix": [prefix]}, "resource": {"id_prefix": [resource]}}
         return self.post("events/filter", filter=chosen)["events"]

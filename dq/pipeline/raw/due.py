@@ -122,19 +122,23 @@ def past_deadline(
 ) -> list[date]:
     """The dates whose deadline has passed. `ready.since` says when the dataset began."""
     since = dataset.ready.since and dataset.timetable(()).first
-    if dataset.deadline is None or not (first or since):
+    if not (first or since):
         return []
     newest = min(now.date() + timedelta(days=1), last or date.max)
     days = (newest - timedelta(days=back) for back in range(MOST_MISSING))
     begin = since or first or date.max
-    return sorted(d for d in days if d >= begin and dataset.end_of(d) + dataset.deadline < now)
+    return sorted(d for d in days if d >= begin and (dataset.deadline_of(d) or now) < now)
 
 
 def overdue(
-    dataset: Dataset, now: datetime, by_date: Mapping[date, list[Attempt]] | None = None
+    dataset: Dataset,
+    now: datetime,
+    by_date: Mapping[date, list[Attempt]] | None = None,
+    raw: Collection[date] | None = None,
 ) -> list[Attempt]:
     """Unsaved records of the dates that are missing or stuck, for a watchdog to report."""
-    raw, ledger = files_by_date(dataset), counting(by_date or Ledger(dataset).by_date())
+    raw = files_by_date(dataset) if raw is None else raw
+    ledger = counting(Ledger(dataset).by_date() if by_date is None else by_date)
 
     def reported(day: date, outcome: Outcome, message: str) -> Attempt:
         attempts = ledger.get(day, [])
