@@ -9,6 +9,7 @@ from dq.cli.options import add_range
 from dq.cli.output import plain
 from dq.config import Dataset
 from dq.core.errors import BadRequest, DqError
+from dq.lake import Lake
 from dq.operations.dates import require_order, to_run
 from dq.pipeline import Request, Survey
 
@@ -42,12 +43,13 @@ def run_one(dataset: Dataset, args: argparse.Namespace) -> int:
     with reported(args, dataset.name):
         if not args.dry_run:
             dataset.project.require_routes(dataset.name)
-        survey = to_run(dataset, args.first, args.last, dry_run=args.dry_run)
+        lake = Lake(dataset)
+        survey = to_run(dataset, args.first, args.last, dry_run=args.dry_run, lake=lake)
     for finished in survey.resumed:
         print(f"{dataset.name}: finished {finished}, which was cut short", file=sys.stderr)
     if not survey.due:
         idle(dataset, survey, args)
-    status = gating.gate(dataset, survey.due, Request(), args) if survey.due else 0
+    status = gating.gate(dataset, survey.due, Request(lake=lake), args) if survey.due else 0
     gating.mention(survey.still_blocked)
     asks_about_dates = bool(args.first or args.last)
     return max(status, int(asks_about_dates and bool(survey.still_blocked)))

@@ -35,9 +35,9 @@ from dq.schema.model import Registry
 
 
 class Lake(Commits):
-    def __init__(self, dataset: Dataset) -> None:
+    def __init__(self, dataset: Dataset, ledger: Ledger | None = None) -> None:
         self.dataset, self._in_step = dataset, False
-        ledger, partition = Ledger(dataset), dataset.partition_column
+        ledger, partition = ledger or Ledger(dataset), dataset.partition_column
         self.versions = Versions(Delta(dataset.url_in("versions"), partition), ledger)
         self.curated = Curated(
             dataset, curated_table(dataset), self.versions, ledger, Contracts(dataset)

@@ -129,10 +129,12 @@ class Ledger:
         self.take_format()
         attempt = Attempt.starting(self._dataset, day, trigger=trigger, run_url=run_url, **fields)
         number = create_next(
-            len(self.attempts(day)) + 1,
+            len(self.attempts(day) if self._seen is None else self._seen.get(day, ())) + 1,
             lambda number: storage.join(self._folder, name_of(day, number)),
             lambda number: attempt.but(number=number),
         )
+        if self._seen is not None and len(self._seen.get(day, ())) + 1 != number:
+            self._seen = None  # It lacks a rival's attempts.
         return self._noted(attempt.but(number=number))
 
     def take_format(self) -> None:
@@ -147,6 +149,7 @@ class Ledger:
             record = Attempt.starting(self._dataset, day, lost, state="abandoned")
             record = record.noting("the record of this attempt was lost")
             self._store.create(self._url(record), record.model_dump_json().encode())
+            self._seen = None
 
     def save(self, attempt: Attempt) -> None:
         self._done.pop(name_of(attempt.partition, attempt.number), None)

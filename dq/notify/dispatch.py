@@ -46,7 +46,10 @@ def retry(project: "Project", dataset: "Subject") -> list[Delivery]:
 
 
 def deliver(
-    project: "Project", dataset: "Subject", attempts: Sequence[Attempt] = ()
+    project: "Project",
+    dataset: "Subject",
+    attempts: Sequence[Attempt] = (),
+    ledger: Ledger | None = None,
 ) -> list[Delivery]:
     """Send all that is owed, as one message a route. Failures are returned, not raised.
 
@@ -58,7 +61,7 @@ def deliver(
     made: list[Delivery] = []
     try:
         with DeliveryLogs(dataset.audit_url).locked():
-            history = history_of(dataset)
+            history = _decided((ledger or Ledger(dataset)).by_date())
             saved = {(a.partition, a.number, a.outcome) for a in history}
             unsaved = [a for a in attempts if (a.partition, a.number, a.outcome) not in saved]
             start = end_of(history) | {a.partition: a.number - 1 for a in reversed(attempts)}

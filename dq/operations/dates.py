@@ -20,14 +20,14 @@ def to_run(
     last: date | None,
     expected: date | None = None,
     dry_run: bool = False,
+    lake: Lake | None = None,
 ) -> Survey:
     """With nothing due, mistakes still show before the next date does."""
     require_order(first, last)
-    lake = Lake(dataset)
+    lake = lake or Lake(dataset)
     resumed = [] if dry_run else resume(lake)
     found = survey(dataset, first, last, expected, lake.ledger)
-    if dry_run or len(found.due) != 1:  # One date's attempt asks this itself.
-        lake.require_in_step()
+    lake.require_in_step(opening=bool(found.due))
     if not found.due:
         RunContext().ruleset(dataset)
         RunContext().references.available(dataset)

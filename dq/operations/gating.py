@@ -37,12 +37,13 @@ def gate(
     project, attempts = dataset.project, []
     project.require_routes(dataset.name)
     notify.enrol(project, dataset)
+    ledger = request.lake.ledger if request.lake else None
     try:
         for attempt in pipeline.gate_dates(dataset, days, request, runner.decide, runner.scheduler):
             attempts.append(attempt)
             on_attempt(attempt)
     finally:
-        runner.notify(attempts, partial(notify.deliver, project, dataset, attempts))
+        runner.notify(attempts, partial(notify.deliver, project, dataset, attempts, ledger))
     return attempts
 
 

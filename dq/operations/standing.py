@@ -1,5 +1,6 @@
 """Where a whole dataset stands: its state, since when, and what to do next."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
@@ -8,12 +9,13 @@ from itertools import takewhile
 from dq.config import Dataset
 from dq.core.errors import DqError
 from dq.core.records import Attempt
+from dq.lake import Lake
 from dq.lake.ledger import Ledger
 from dq.pipeline import RunContext, overdue
 from dq.pipeline.raw.discovery import files_by_date
 from dq.pipeline.raw.due import awaiting, counting
 
-# Worst first. A broken dataset's rules, raw or ledger cannot be read.
+# Worst first. A broken dataset's runs cannot start.
 TROUBLE = ("broken", "error", "blocked", "missing")
 STATES = (*TROUBLE, "never run", "waiting", "published")
 
@@ -45,9 +47,16 @@ def standing(
     try:
         RunContext().ruleset(dataset)
         raw = files_by_date(dataset) if raw is None else raw
-        return _standing(dataset, counting((ledger or Ledger(dataset)).last_seen()), raw)
+        lake = Lake(dataset, ledger)
+        found = _standing(dataset, counting(lake.ledger.last_seen()), raw)
+        if found.newest:  # What stops every run, even one with nothing to gate.
+            lake.require_in_step()
+            lake.require_same_key()
+        return found
     except DqError as error:
-        return Standing(dataset.name, "broken", None, str(error), f"dq run {dataset.name}")
+        named = re.search("`(dq (rebuild|reprocess) [^`]+)`", str(error))
+        command = named[1] if named else f"dq run {dataset.name}"
+        return Standing(dataset.name, "broken", None, str(error), command)
 
 
 def _standing(

@@ -12,6 +12,7 @@ from dq.core.records import Trigger
 from dq.dqdl import Ruleset
 from dq.engine import ScanExecutor
 from dq.engine.diagnosis import require_runnable
+from dq.lake import Lake
 from dq.pipeline.references import References
 from dq.rules import plugins, rulesets
 
@@ -21,6 +22,8 @@ class Request:
     trigger: Trigger = "run"
     run_url: str | None = None
     drop_missing: bool = False  # Whether the rows of expired files may leave curated.
+    # As a survey has just read it. In a bucket, reading it again costs requests.
+    lake: Lake | None = field(default=None, compare=False, repr=False)
 
 
 @dataclass

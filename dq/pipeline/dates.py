@@ -56,4 +56,4 @@ def run_dataset(
     resume(lake := Lake(dataset))
     if not (due := survey(dataset, first, last, ledger=lake.ledger).due):
         keep_books(lake)
-    return list(gate_dates(dataset, due, Request()))
+    return list(gate_dates(dataset, due, Request(lake=lake)))

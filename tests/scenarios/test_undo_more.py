@@ -65,6 +65,7 @@ def test_a_rebuild_is_one_commit_and_keeps_repairs(p):
     p.repair("2,-1", "2,7")
     p.gate(2, "id,n\n1,2\n")
     p.configure(key=["id"])
+    assert re.search("d +broken .*dq rebuild d", p.dq("status").text)
     before, version = lake_files(p), DeltaTable(p.folder / "lake/curated/d").version()
     assert p.dq("rebuild", "d", "--dry-run").says("from 3 to 2 rows") and lake_files(p) == before
     assert p.dq("rebuild", "d", "--reason", "ids are keys").code == 0

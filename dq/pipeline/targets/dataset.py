@@ -41,9 +41,9 @@ class Publication:
 
 
 class DatasetTarget:
-    def __init__(self, dataset: Dataset, context: RunContext, lake: Lake | None = None) -> None:
+    def __init__(self, dataset: Dataset, context: RunContext) -> None:
         self.dataset, self.name, self.context = dataset, dataset.name, context
-        self.lake = lake or Lake(dataset)
+        self.lake = context.request.lake or Lake(dataset)
         self.history = History(dataset, lambda: published_in(self.lake.ledger.last_seen()))
 
     @contextmanager

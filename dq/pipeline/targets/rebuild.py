@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from dataclasses import replace
 from datetime import date
 
+from dq.config import Dataset
 from dq.core.records import Attempt
-from dq.lake import Lake
 from dq.lake.staging import Staging
 from dq.lake.table import DataFile
 from dq.pipeline import choice
@@ -19,12 +19,19 @@ from dq.pipeline.targets.rehearsal import Rehearsal
 
 
 class Rebuilding(Rehearsal):
-    """`claims` have the numbers that the dates' attempts will get in the ledger."""
+    """`claims` have the numbers that the dates' attempts will get in the ledger.
+
+    The context's lake is on scratch tables.
+    """
 
     def __init__(
-        self, lake: Lake, context: RunContext, claims: Mapping[date, Attempt], staging: Staging
+        self,
+        dataset: Dataset,
+        context: RunContext,
+        claims: Mapping[date, Attempt],
+        staging: Staging,
     ) -> None:
-        super().__init__(lake.dataset, context, lake=lake)
+        super().__init__(dataset, context)
         self._claims, self._folder, self._before = claims, staging.folder, dict(self._published)
         self.failed: dict[date, Sequence[DataFile]] = {}
 

@@ -12,7 +12,6 @@ from dq.config import Dataset
 from dq.core.columns import column
 from dq.core.executor import in_threads
 from dq.core.records import Attempt, Cause
-from dq.lake import Lake
 from dq.lake.history import History
 from dq.lake.planner import Merge
 from dq.lake.shape import Shape
@@ -37,14 +36,8 @@ class Changes:
 class Rehearsal(DatasetTarget):
     """Each date meets the schema and the history that those before it would have left."""
 
-    def __init__(
-        self,
-        dataset: Dataset,
-        context: RunContext,
-        compare_rows: bool = False,
-        lake: Lake | None = None,
-    ) -> None:
-        super().__init__(dataset, context, lake)
+    def __init__(self, dataset: Dataset, context: RunContext, compare_rows: bool = False) -> None:
+        super().__init__(dataset, context)
         self._contract, self._published = self.lake.curated.contract(), self.lake.ledger.published()
         self.history = History(dataset, lambda: self._published)
         self._compare_rows = compare_rows

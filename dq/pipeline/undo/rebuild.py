@@ -57,10 +57,9 @@ def rebuild(
         if dry_run:
             staging = Staging(stack.enter_context(tempfile.TemporaryDirectory(prefix="dq-")))
         stack.callback(staging.clear)
-        context = RunContext(
-            Request("rebuild", drop_missing=drop_missing), stack.enter_context(executor_of(dataset))
-        )
-        target = Rebuilding(lake.on_scratch(_registry(lake), staging), context, claims, staging)
+        request = Request("rebuild", None, drop_missing, lake.on_scratch(_registry(lake), staging))
+        context = RunContext(request, stack.enter_context(executor_of(dataset)))
+        target = Rebuilding(dataset, context, claims, staging)
         attempts = []
         for day in claims:
             attempts.append(decide(target, day))
