@@ -37,7 +37,11 @@ def open_files(
 ) -> Source:
     """The files as one table, their columns matched by name."""
     executor = executor or Executor()
-    tables = _tables(files, options, executor)
+    opened = partial(_tables, options=options, executor=executor)
+    if options.folders:
+        _, tables = with_folder_columns(options.folders.root, files, {}, options, opened)
+    else:
+        tables = opened(files)
     return executor.call(partial(assemble, tables, options, files, corrections))
 
 
@@ -86,7 +90,7 @@ def open_data(
         return assemble(open_iceberg(url, partitions or {}, catalog), options)
     root, files = _found(url)
     files, tables = with_folder_columns(
-        root, files, partitions or {}, lambda f: _tables(f, options, Executor(), once)
+        root, files, partitions or {}, options, lambda f: _tables(f, options, Executor(), once)
     )
     return assemble(tables, options, files)
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
-from typing import TYPE_CHECKING, Literal, get_args
+from typing import TYPE_CHECKING, Literal, Protocol, get_args
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from dq.ingest.type_syntax import read_type_name
@@ -47,6 +47,7 @@ class CsvOptions:
     quote: str | None = None
     escape: str | None = None
     skip_footer: int | None = None  # Records at the end that are not data.
+    merged: str | None = None  # Which rows of a workbook's merged cell have its value.
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "null_values", tuple(self.null_values))
@@ -70,6 +71,8 @@ class CsvOptions:
             raise ValueError("escape must be a backslash, or none where quotes are doubled")
         if self.delimiter and self.delimiter in (self.quote, self.escape):
             raise ValueError("delimiter must differ from quote and escape")
+        if self.merged not in (None, "repeat", "first"):
+            raise ValueError("merged must be repeat or first")
         if self.decimal not in (None, ".", ","):
             raise ValueError('decimal must be "." or ","')
         if self.thousands not in (None, "", ".", ",", " ", "'"):
@@ -133,6 +136,15 @@ class ColumnSpec:
             raise ValueError(f'mixed: {self.mixed} decides the type, so leave "type" out')
 
 
+class Folders(Protocol):
+    """Where a dataset's files are. Folders below `root`, such as `region=eu`, are columns."""
+
+    @property
+    def root(self) -> str: ...
+
+    def spells_date(self, url: str, name: str, value: str) -> bool: ...
+
+
 @dataclass(frozen=True)
 class ReadOptions:
     csv: CsvOptions = CsvOptions()
@@ -154,6 +166,7 @@ class ReadOptions:
     remembered: Mapping[str, Sequence[str]] = field(default_factory=dict)
     # A column of this name is left out if it only repeats this date.
     partition: tuple[str, date] | None = None
+    folders: Folders | None = None
 
     def known_names(self) -> set[str]:
         """Every name, folded, that the settings or earlier dates give to a column."""

@@ -124,7 +124,9 @@ def parts_of(
     fixes = {at: fix for at, fix in fixes.items() if table.holds(at)}
     parts = [Part(p, table.url, table.style, names, nulls, list(fixes)) for p in table.pieces]
     records = {
-        at: _renamed(fix, names, options) for at, fix in sorted(fixes.items()) if fix is not None
+        at: _renamed(_with_folders(fix, table), names, options)
+        for at, fix in sorted(fixes.items())
+        if fix is not None
     }
     if records:
         filled = {name: name for fix in records.values() for name in fix}
@@ -139,6 +141,12 @@ def parts_of(
         held = ParsedPiece(Records(frame_of(text, len(records)), positions, bare=bare), load=0)
         parts.append(Part(held, table.url, table.style, filled, nulls, mute=mute))
     return parts
+
+
+def _with_folders(fix: Mapping[str, str | None], table: RawTable) -> dict[str, str | None]:
+    """A correction that does not mention a folder's column leaves the record in its folder."""
+    given = set(map(folded, fix))
+    return {**{n: v for n, v in table.from_folders.items() if folded(n) not in given}, **fix}
 
 
 def _renamed(

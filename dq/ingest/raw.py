@@ -134,6 +134,7 @@ class RawTable:
     first: int = 1  # The number of its first record. Those of a zip's members run on.
     count: int | None = None  # Of its records, if they have been counted.
     null_values: Sequence[str] = ()  # Those that its format implies.
+    from_folders: Mapping[str, str | None] = field(default_factory=dict)  # Columns, as text.
 
     def holds(self, position: int) -> bool:
         return self.first <= position and (self.count is None or position < self.first + self.count)

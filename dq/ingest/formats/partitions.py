@@ -8,8 +8,8 @@ import polars as pl
 
 from dq.core.errors import ConfigError
 from dq.ingest import inference
-from dq.ingest.options import folded
-from dq.ingest.raw import Piece, RawTable, Records, Style, Wanted, frame_of
+from dq.ingest.options import ReadOptions, folded
+from dq.ingest.raw import VALUE, Piece, RawTable, Records, Style, Wanted, frame_of
 from dq.ingest.values.convert import from_text
 from dq.ingest.values.notation import Notation
 from dq.ingest.values.survey import survey
@@ -58,43 +58,71 @@ def with_folder_columns(
     root: str,
     files: Sequence[FileInfo],
     partitions: Partitions,
+    options: ReadOptions,
     open_tables: Callable[[Sequence[FileInfo]], list[RawTable]],
 ) -> tuple[list[FileInfo], list[RawTable]]:
     """The files that pass, opened. Typed files gain the partition columns that they lack."""
     values = [_folder_values(file.url[len(root) :]) for file in files]
     names = dict.fromkeys(name for found in values for name in found)
     check_partitions(root, partitions, names)
-    columns = [
-        _typed(pl.Series([found.get(n) for found in values], dtype=pl.String)).alias(n)
+    if not names:
+        return list(files), open_tables(files)
+    known, spellings = options.known_names(), options.spellings()
+    texts = [
+        pl.Series([found.get(n) for found in values], dtype=pl.String).alias(n)
         for n in names
+        if folded(n) in known or not _is_only_the_date(n, files, values, options)
     ]
+    # Where the type is known, text is read as that type, so a stored string stays one.
+    columns = [c if folded(c.name) in spellings else _typed(c) for c in texts]
+
+    def meant(name: str) -> str:
+        return folded(spellings.get(folded(name), name))
+
     kept = [number for number, found in enumerate(values) if passes(found, partitions)]
     tables = []
     # With no file left, the first still says what the columns are.
     numbers = {files[n].url: n for n in kept or [0]}
     for table in open_tables([files[n] for n in numbers.values()]):
         number = numbers[table.url]
-        own = set(map(folded, table.schema))
-        constants = [c.slice(number, 1) for c in columns if folded(c.name) not in own]
+        own = set(map(meant, table.schema))
+        constants = [c.slice(number, 1) for c in columns if meant(c.name) not in own]
         if constants and table.style is Style.TYPED:
             schema = {**table.schema, **{constant.name: constant.dtype for constant in constants}}
             pieces = [WithConstants(piece, constants) for piece in table.pieces]
-            table = replace(table, schema=schema, pieces=pieces)
+            spelled = {constant.name: values[number].get(constant.name) for constant in constants}
+            table = replace(table, schema=schema, pieces=pieces, from_folders=spelled)
         tables.append(table if kept else replace(table, pieces=[]))
     return [files[number] for number in kept], tables
 
 
+def _is_only_the_date(
+    name: str,
+    files: Sequence[FileInfo],
+    values: Sequence[Mapping[str, str | None]],
+    options: ReadOptions,
+) -> bool:
+    """As a column, an hour would tell apart rows that were only delivered twice."""
+    folders = options.folders
+    return folders is not None and all(
+        folders.spells_date(file.url, name, found[name] or "")
+        for file, found in zip(files, values, strict=True)
+        if name in found
+    )
+
+
 def _folder_values(path: str) -> dict[str, str | None]:
-    pairs = (folder.partition("=") for folder in path.split("/")[:-1] if "=" in folder)
+    pairs = (folder.partition("=") for folder in path.split("/")[:-1] if "=" in folder[1:])
     return {unquote(name): None if value == _NULL else unquote(value) for name, _, value in pairs}
 
 
-def _typed(text: pl.Series) -> pl.Series:
-    notations = {Style.CSV: Notation()}
+def _typed(column: pl.Series) -> pl.Series:
+    text, notations = column.alias(VALUE), {Style.CSV: Notation()}
     dtype = inference.inferred(
         inference.pooled({Style.CSV: survey(text, None, Notation())}, notations)
     )
     if dtype not in (pl.Int64, pl.Date, pl.Boolean):
-        return text
+        return column
     done = from_text(text, dtype, Notation())
-    return done.values if done.unusual is None and done.values.count() == text.count() else text
+    plain = done.unusual is None and done.values.count() == text.count()
+    return done.values.alias(column.name) if plain else column
