@@ -14,7 +14,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "examples:\n  dq init shop\n  dq init shop --from /data/raw/orders"
     parser.add_argument("folder", type=Path, metavar="DIR")
     parser.add_argument(
-        "--from", dest="raw", metavar="PATH", help="learn rules and types from these raw files"
+        "--from",
+        dest="raw",
+        metavar="PATH",
+        help="learn rules and types from these raw files: a folder, a file or a pattern",
     )
     add_read_options(parser)
 

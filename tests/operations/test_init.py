@@ -41,6 +41,37 @@ def test_raw_files_become_a_project_that_publishes_them(tmp_path, layout, name, 
     assert published(tmp_path / "project", name) == [("published", 30)] * 2
 
 
+@pytest.mark.parametrize(
+    "layout", ["sales_{:%d-%m-%Y}.csv", "sales_{:%m%d%Y}_10_30.csv", "sales/{:%d.%m.%Y}/a.csv"]
+)
+def test_dates_that_end_in_their_year(tmp_path, layout):
+    days = [date(2026, 6, day) for day in (1, 21, 22)]
+    for day in days:
+        deliver(tmp_path / "in" / layout.format(day))
+    project_from(tmp_path / "in", tmp_path / "project")
+    attempts = pipeline.run_dataset(config.load(tmp_path / "project").dataset("sales"))
+    assert [(a.partition, a.outcome) for a in attempts] == [(day, "published") for day in days]
+
+
+def test_a_pattern_says_whether_the_day_comes_first(tmp_path):
+    deliver(tmp_path / "in" / "sales_01-06-2026.csv")
+    with pytest.raises(ConfigError, match="day or the month") as raised:
+        project_from(tmp_path / "in", tmp_path / "project")
+    project_from(str(raised.value).split("'")[3], tmp_path / "project")
+    [attempt] = pipeline.run_dataset(config.load(tmp_path / "project").dataset("sales"))
+    assert (attempt.partition, attempt.outcome) == (date(2026, 1, 6), "published")
+
+
+def test_dates_that_are_not_recognised_are_pointed_out(tmp_path):
+    for day in (21, 22):
+        deliver(tmp_path / "in" / f"sales_2606{day}.csv", day * 100)
+    project_from(tmp_path / "in", tmp_path / "copied", tell=(notes := []).append)
+    assert "give --from a pattern" in notes[0]
+    assert list(config.load(tmp_path / "copied").datasets) == ["sales"]
+    project_from(tmp_path / "in" / "sales_{date:%y%m%d}.csv", tmp_path / "project")
+    assert published(tmp_path / "project", "sales") == [("published", 30)] * 2
+
+
 def test_files_without_dates_are_copied_in_by_their_columns(tmp_path):
     deliver(tmp_path / "in" / "orders_a.csv")
     deliver(tmp_path / "in" / "orders_b.csv", 100)

@@ -13,6 +13,8 @@ DATE = re.compile(
     r"(?:(?P<gap1>[-_./](?:\w+=)?)(?P<month>\d\d?)(?P<gap2>[-_./](?:\w+=)?)(?P<day>\d\d?)(?!\d)"
     r"|(?P<packed>\d{4})(?=(?:\d\d){0,3}(?!\d)))"
 )
+# 26-06-2026 or 06262026: only the other files can tell the day from the month.
+YEAR_LAST = re.compile(r"(?<!\d)(?:\d\d?(?P<gap>[-_./])\d\d?(?P=gap)|\d{4})(?:19|20)\d\d(?!\d)")
 
 
 def find_date(path: str) -> tuple[re.Match[str], date] | None:
@@ -54,13 +56,21 @@ def date_columns(path: str) -> frozenset[str]:
     return frozenset(re.findall(r"([^/=]+)=", spelled[start:]))
 
 
-def pattern_of(path: str) -> str | None:
-    """The `raw:` pattern for a file and its like on other dates; None if the path has no date."""
-    located = find_date(path)
+def patterns_of(path: str) -> tuple[str, ...]:
+    """The `raw:` patterns that a file and its like on other dates may follow."""
+    located, last = find_date(path), YEAR_LAST.search(path)
+    if last and (not located or last.start() < located[0].start() < last.end()):
+        gap = last["gap"] or ""
+        return _pattern(last, f"%d{gap}%m{gap}%Y"), _pattern(last, f"%m{gap}%d{gap}%Y")
     if not located:
-        return None
+        return ()
     found = located[0]
     layout = "%Y%m%d" if found["packed"] else f"%Y{found['gap1']}%m{found['gap2']}%d"
+    return (_pattern(found, layout),)
+
+
+def _pattern(found: re.Match[str], layout: str) -> str:
+    path = found.string
     before, after = path[: found.start()], path[found.end() :]
     # Other partitions and serial numbers in front of the date vary within one dataset.
     before = re.sub(r"\d+(?=[^/]*$)", "*", re.sub(r"(?<==)[^/]+(?=/)", "*", before))

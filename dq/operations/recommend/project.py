@@ -2,21 +2,23 @@
 
 import os
 import re
+import shlex
 import shutil
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 
 import yaml
 
 from dq import storage
-from dq.config.raw_pattern import RawPattern
+from dq.config.raw_folders import RawFolders
+from dq.config.raw_pattern import DATE, RawPattern
 from dq.core.errors import ConfigError, DataFault, UnreadableFile
 from dq.ingest import column_names, is_hidden
 from dq.ingest.options import ReadOptions, folded
-from dq.operations.recommend.layout import date_in, pattern_of
+from dq.operations.recommend.layout import patterns_of
 from dq.operations.recommend.rehearsal import rehearsed
 from dq.operations.recommend.settings import settings_for
 from dq.operations.recommend.spelling import comment
@@ -34,6 +36,7 @@ class Feed:
     name: str
     files: dict[FileInfo, date]
     raw: str | None  # None for files without a date, which are copied into the project.
+    folders: RawFolders | None = None
 
     @property
     def pattern(self) -> str:
@@ -55,7 +58,7 @@ def project_from(
     feeds = feeds_in(os.fspath(path), folder, options, tell)
     texts = {folder / "dq.yaml": "lake: lake\ndatasets:\n"}
     for feed in feeds:
-        settings, advice, remarks = settings_for(feed.files, options)
+        settings, advice, remarks = settings_for(feed.files, replace(options, folders=feed.folders))
         own = {"raw": feed.pattern, "rules": f"{feed.name}.dqdl"}
         texts[folder / "dq.yaml"] += entry_of(feed.name, own | settings, advice.key, remarks)
         texts[folder / f"{feed.name}.dqdl"] = advice.ruleset
@@ -83,12 +86,16 @@ def feeds_in(
     path: str, folder: Path, options: ReadOptions, tell: Callable[[str], object]
 ) -> list[Feed]:
     root = path.rstrip("/") if storage.is_remote(path) else os.path.abspath(path)
+    given = None
+    if DATE.search(root):
+        base = checked(root).base
+        root, given = base, root.removeprefix(base).lstrip("/")
     store = storage.at(root)
     if single := store.stat(root):
         root, files = os.path.dirname(root), [single]
     else:
         files = store.walk(root)
-    if date_in(os.path.basename(root)):
+    if not given and patterns_of(os.path.basename(root)):
         root = os.path.dirname(root)
     below = {file: file.url.removeprefix(root + "/") for file in files}
     below = {file: name for file, name in below.items() if not any(map(is_hidden, name.split("/")))}
@@ -102,30 +109,60 @@ def feeds_in(
         raise ConfigError(
             f"{path}: no CSV, JSON, Parquet, Avro, ORC or Excel file here can be read"
         )
-    feeds = dated_feeds(root, {file: below[file] for file in columns}, folder)
+    feeds = dated_feeds(root, {file: below[file] for file in columns}, folder, given)
+    if given and not feeds:
+        raise ConfigError(f"{path}: no file that can be read matches this pattern")
     feeds = feeds or undated_feeds({file: names for file, names in columns.items() if names})
     for file in columns:
         if not any(file in feed.files for feed in feeds):
             why = "its path has no date, as the others' do" if columns[file] else "it is empty"
-            tell(f"left out {file.url}: {why}")
+            tell(f"left out {file.url}: {'it does not match the pattern' if given else why}")
+    if any(len(feed.files) > 1 and not feed.raw for feed in feeds):
+        tell(
+            "found no date in the files' paths, so each is copied under the day that it was last"
+            " changed; if they have one, give --from a pattern, as in 'sales_{date:%y%m%d}.csv'"
+        )
     return feeds
 
 
-def dated_feeds(root: str, below: dict[FileInfo, str], folder: Path) -> list[Feed]:
-    patterns: dict[str, dict[FileInfo, date]] = defaultdict(dict)
+def dated_feeds(
+    root: str, below: dict[FileInfo, str], folder: Path, given: str | None
+) -> list[Feed]:
+    layouts: dict[tuple[str, ...], list[FileInfo]] = defaultdict(list)
     for file, name in below.items():
-        if (pattern := pattern_of(name)) and (day := date_in(name)):
-            patterns[pattern][file] = day
+        layouts[(given,) if given else patterns_of(name)].append(file)
     feeds: list[Feed] = []
-    for pattern, files in patterns.items():
-        raw = raw_url = storage.join(root, pattern)
-        near = not storage.is_remote(root) and Path(root).is_relative_to(folder.absolute().parent)
-        try:
-            RawPattern(raw := os.path.relpath(raw, folder) if near else raw)
-        except ValueError as error:
-            raise ConfigError(f"{raw}: cannot be a raw pattern ({error}); rename it") from None
-        feeds.append(Feed(name_for(raw_url.partition("{")[0], feeds), files, raw))
+    near = not storage.is_remote(root) and Path(root).is_relative_to(folder.absolute().parent)
+    for patterns, files in layouts.items():
+        readings = {url: dates_by(url, files) for url in (storage.join(root, p) for p in patterns)}
+        most = max(map(len, readings.values()), default=0)
+        if not most:
+            continue
+        url, *rivals = (url for url, dates in readings.items() if len(dates) == most)
+        if rivals:
+            raise ConfigError(
+                f"{files[0].url}: its date may have the day or the month first; say which with"
+                f" --from {shlex.quote(url)} or --from {shlex.quote(rivals[0])}"
+            )
+        raw, folders = (
+            os.path.relpath(url, folder) if near else url,
+            RawFolders(url, checked(url).base),
+        )
+        feeds.append(Feed(name_for(url.partition("{")[0], feeds), readings[url], raw, folders))
     return feeds
+
+
+def checked(raw: str) -> RawPattern:
+    try:
+        return RawPattern(raw)
+    except ValueError as error:
+        raise ConfigError(f"{raw}: cannot be a raw pattern ({error}); rename it") from None
+
+
+def dates_by(raw: str, files: list[FileInfo]) -> dict[FileInfo, date]:
+    pattern = checked(raw)
+    dates = {f: pattern.date_of(f.url.removeprefix(pattern.base).lstrip("/")) for f in files}
+    return {file: day for file, day in dates.items() if day}
 
 
 def undated_feeds(columns: dict[FileInfo, frozenset[str]]) -> list[Feed]:
@@ -136,6 +173,8 @@ def undated_feeds(columns: dict[FileInfo, frozenset[str]]) -> list[Feed]:
     feeds: list[Feed] = []
     for group in alike.values():
         shared = SUFFIXES.sub("", os.path.commonprefix([file.url for file in group]))
+        if len(group) > 1:  # The start of a serial number is no part of the name.
+            shared = re.sub(r"[\d_. -]+$", "", shared)
         dates = {file: file.modified.date() for file in group}
         feeds.append(Feed(name_for(shared, feeds), dates, None))
     return feeds
