@@ -31,6 +31,7 @@ def add_read_options(parser: argparse.ArgumentParser) -> None:
     add("--quote", metavar="CHAR", help="the quote, or 'none' (default: a double quote)")
     add("--escape", metavar="CHAR", help="a backslash, or 'none' (default: quotes are doubled)")
     add("--json-records", metavar="PATH", help="where the records are, as in data.items, or '.'")
+    add("--merged", choices=("repeat", "first"), help="the rows that have a merged cell's value")
     add("--sheet", help="the sheet of a workbook (default: the first)")
 
 
@@ -49,6 +50,7 @@ def read_options(args: argparse.Namespace) -> ReadOptions:
             quote=args.quote,
             escape=args.escape,
             skip_footer=args.skip_footer,
+            merged=args.merged,
         )
         records, kind = JsonOptions(args.json_records), args.input_format
         return ReadOptions(csv, _columns(args), args.timezone, args.sheet, kind, json=records)

@@ -12,7 +12,7 @@ from dq.core.errors import DataFault
 from dq.core.source import Outgrown, Source
 from dq.ingest import inference
 from dq.ingest.columns import Column, known_column, match_names
-from dq.ingest.formats import undecoded
+from dq.ingest.formats import pandas_types, undecoded
 from dq.ingest.formats.blocks import Stream
 from dq.ingest.limits import batch_rows
 from dq.ingest.options import Corrections, ReadOptions, folded
@@ -33,7 +33,7 @@ def assemble(
     files: Sequence[FileInfo] = (),
     corrections: Corrections | None = None,
 ) -> Source:
-    tables = list(map(undecoded.as_rejects, tables))
+    tables = [pandas_types.as_text(undecoded.as_rejects(table)) for table in tables]
     matched = match_names(tables, options)
     given: dict[str, list[pl.DataType | None]] = defaultdict(list)
     parts: list[Part] = []

@@ -43,6 +43,23 @@ def as_json(*values, name="a.json", **style):
     return {name: "\n".join(json.dumps(value, **style) for value in values)}
 
 
+def merged_sheet():
+    frame = pd.DataFrame({"r": list("aab"), "id": [1, 2, 3], "v": [4, None, 6]})
+    return {"a.xlsx": saved(frame.set_index(["r", "id"]).to_excel)}
+
+
+def from_pandas(**columns):
+    return {"a.parquet": saved(pd.DataFrame(columns).to_parquet)}
+
+
+def described(ids):
+    return {"a.json": pd.DataFrame({"id": ids}).to_json(orient="table", index=False)}
+
+
+BILL, BILLED = "n,item,sum\n1,tea,2\n2,jam,4\n", [(1, "tea", 2), (2, "jam", 4)]
+TAXED = BILL + ",Subtotal,6\n,VAT 20%,1\n,Tip,1\n,Total,8\n"
+BANK = '"Konto:";"secret";\n\n"Von:";"01.06.2026";\n"Kontostand:";"1.234,56 EUR";\n\n"Nr";"Text";"Betrag";\n"1";"A";"-1.200,00";\n"2";"B";"3,5";\n'
+
 # The file, what the stop names, the settings that settle it, and the rows then.
 DOUBTS = {
     "numbers for a header": ("1,20.5\n2,21.5\n", "csv.header", {"header": ["a", "b"]}, [(1, 20.5), (2, 21.5)]),
@@ -67,6 +84,25 @@ DOUBTS = {
     "totals with no label": ("a;b\nx;1,5\ny;2\n;3,5\n", "csv.skip_footer", {"skip_footer": 1}, [("x", 1.5), ("y", 2)]),
     "a trailer": ("a,b\nx,5\nTRAILER,1\n", "csv.skip_footer", {"skip_footer": 1}, [("x", 5)]),
     "a sheet's totals": (workbook(["a", "b"], ["x", 1], ["y", 2], ["All shops", 3]), "csv.skip_footer", {"skip_footer": 1}, [("x", 1), ("y", 2)]),
+    "a closing balance": (BILL + ",Closing balance,1596.50\n", "footer\\) to 1 ", {"skip_footer": 1}, BILLED),
+    "one with every cell": (BILL + "3,Ending Balance,9.50 EUR\n", "footer\\) to 1 ", {"skip_footer": 1}, BILLED),
+    "tax among totals": (TAXED, "footer\\) to 4 ", {"skip_footer": 4}, BILLED),
+    "a footer longer than is set": ((TAXED, {"skip_footer": 1}), "footer\\) to 4 ", {"skip_footer": 4}, BILLED),
+    "tax above totals, and a payment below": (BILL + "Tax,,1\nTotal,,7\nPaid,,7\n", "footer\\) to 3 ", {"skip_footer": 3}, BILLED),
+    "an item called Shipping": ("a,b\ntea,1\nShipping,2\nTotal,3\n", "footer\\) to 1 ", {"skip_footer": 1}, [("tea", 1), ("Shipping", 2)]),
+    "a group named only once": ("a,b,c\nEU,x,1\n,y,2\n,Total,3\n", "footer\\) to 1 ", {"skip_footer": 1}, [("EU", "x", 1), (None, "y", 2)]),
+    "words from Hive": ("ann\x01x\nbob\x01y\n", "csv.header", {"header": ["a", "b"]}, [("ann", "x"), ("bob", "y")]),
+    "a NULL for a name": ("ann\t\\N\nbob\ty\n", "csv.header", {"header": ["a", "b"], "null_values": ["\\N"]}, [("ann", None), ("bob", "y")]),
+    "a bank's titles": (BANK, "skip-rows\\) to 5 ", {"skip_rows": 5}, [(1, "A", -1200), (2, "B", 3.5)]),
+    "titles as wide as the header": ("Shop:,secret\n\nitem,n\ntea,1\n", "skip-rows\\) to 2 ", {"skip_rows": 2}, [("tea", 1)]),
+    "a sheet's wide titles": (workbook(["Shop", "secret"], ["a", "b", "c"], [1, 2, 3]), "skip-rows\\) to 1 ", {"skip_rows": 1}, [(1, 2, 3)]),
+    "merged labels": (merged_sheet(), "row 3 .*csv.merged", {"merged": "repeat"}, [("a", 1, 4), ("a", 2, None), ("b", 3, 6)]),
+    "merged values that count once": (merged_sheet(), "csv.merged", {"merged": "first"}, [("a", 1, 4), (None, 2, None), ("b", 3, 6)]),
+    "a manifest in a zip": ({"a.zip": zipped({"a.csv": BILL, "manifest.json": '{"n":2}'})}, "raw_format", {"more": {"format": "csv"}}, BILLED),
+    "a list of files in a zip": ({"a.zip": zipped({"a.jsonl": '{"n":2}', "files.csv": "n\n1\n"})}, "raw_format", {"more": {"format": "json"}}, [(2,)]),
+    "pandas' table": (described([1, 2]), "as in data,", records("data"), [(1,), (2,)]),
+    "and an empty one": (described([]), "as in data,", records("data"), []),
+    "two lists": (as_json({"users": TWO, "orders": TWO[:1]}), "as in users or orders,", records("orders"), [(1,)]),
     "carets": ("a^b\n1^x\n", "csv.delimiter", {"delimiter": "^"}, [(1, "x")]),
     "spaces": ("a b\n1 x\n2 y\n", "csv.delimiter", {"delimiter": " "}, [(1, "x"), (2, "y")]),
     "a unit separator": ("a\x1fb\n1\x1fx\n", "csv.delimiter", {"delimiter": "\\x1f"}, [(1, "x")]),
@@ -126,6 +162,11 @@ PLAIN = {
     "JSON in a zip": ({"a.json.zip": zipped({"x": '{"a":1}', "y.jsonl": '{"a":2}'})}, {}, [(1,), (2,)]),
     "ORC": ({"a.orc": saved(lambda out: pyarrow.orc.write_table(pa.table({"a.b": [1], "t": [at(2026, 1, 2)], "s": [{"x": [1]}]}), out))}, {"for_lake": True}, [(1, at(2026, 1, 2), {"x": [1]})]),
     "euros in JSON": (as_json({"a": "1.250,00 €"}, {"a": 1.125}), {"columns": {"a": ColumnSpec("double", format="currency")}, "decimal": ","}, [(1250,), (1.125,)]),
+    "a last row with no id": (BILL + ",oil,6\n", {}, [*BILLED, (None, "oil", 6)]),
+    "a firm called Total above a footer": ("a,b\nShell,1\nTotal,2\nTotal,3\n", {"skip_footer": 1}, [("Shell", 1), ("Total", 2)]),
+    "periods": (from_pandas(m=pd.PeriodIndex(["2026-01", None], freq="M"), q=pd.period_range("2026", periods=2, freq="Q")), {"for_lake": True}, [("2026-01", "2026Q1"), (None, "2026Q2")]),
+    "intervals": (from_pandas(i=pd.interval_range(0, 2, closed="left"), f=pd.arrays.IntervalArray.from_tuples([(0.5, 1), None])), {}, [("[0, 1)", "(0.5, 1.0]"), ("[1, 2)", None)]),
+    "intervals of time": (from_pandas(i=pd.interval_range(pd.Timestamp("2026", tz="UTC"), periods=1)), {}, [("(2026-01-01 00:00:00+00:00, 2026-01-02 00:00:00+00:00]",)]),
     "a codec in the name": ({"a.parquet.snappy": pl.DataFrame({"x": [1]})}, {}, [(1,)]),
 }  # fmt: skip
 
@@ -208,6 +249,7 @@ UNSUPPORTED = {
     "a.parquet.gz": gzip.compress(parquet(FAR)),
     "twice.parquet": parquet(pa.table([[1], [2]], ["a", "a"])),
     "far.orc": saved(lambda out: pyarrow.orc.write_table(FAR, out)),
+    "split.json": json.dumps({"columns": [{"name": "id"}], "data": [[1], [2]]}),
     "long.csv": b"a~|~b\n1~|~2\n",
 }
 
@@ -224,6 +266,11 @@ REFUSED = {
     "a.csv.bz2": (bz2.compress(LONG)[:-9], "cut off"),
     "a.csv.zip": (zipped({"a.csv": LONG})[:-9], "cut off"),
     "tables.zip": (zipped({"a.csv": "a,b\n", "b.csv": "a,c\n"}), "different columns"),
+    "manifest.zip": (
+        zipped({"a.jsonl": '{"id":1}', "manifest.json": '{"id":7}'}),
+        "different columns",
+    ),
+    "objects.zip": (zipped({"a.jsonl": '{"id":1}', "b.json": '{"rows":1}'}), "different columns"),
     "parquet.csv": (parquet(FAR), "raw_format .* to parquet"),
     "book.csv": (workbook(["a"])["a.xlsx"], "raw_format .* to xlsx"),
     "few.parquet": (miscounted(2)["a.parquet"], "miscounts"),

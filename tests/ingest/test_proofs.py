@@ -109,6 +109,19 @@ def test_the_quick_and_the_careful_reading_agree(tmp_path_factory, file, declare
         assert quick == outcome(files, declared)
 
 
+@pytest.mark.parametrize("declared", [{}, {"a": "double"}])
+@pytest.mark.parametrize("usual", ["1", "0.5"])
+@pytest.mark.parametrize("beside", ['"p"', '{"x":1}'], ids=["flat", "nested"])
+@pytest.mark.parametrize("zero", ["-0", "-0.0", "-0e0"])
+def test_a_negative_zero_keeps_its_sign(zero, beside, usual, declared, tmp_path, monkeypatch):
+    lines = [f'{{"a":{value},"b":{beside}}}\n' for value in [*[usual] * 9, zero, usual, "2.5"]]
+    files = write(tmp_path, {"a.jsonl": "".join(lines)})
+    as_if_large(monkeypatch, 64)
+    for least in (1, 1 << 30):
+        monkeypatch.setattr(limits, "PROOF_BYTES", least)
+        assert str(read(open_files(files, options(declared))).rows["a"][9]) == "-0.0"
+
+
 DIGITS = st.text("0019.-+eE ", max_size=7) | st.sampled_from(["inf", "1e400", "0.1e-400", "1" * 16])
 
 

@@ -1,6 +1,8 @@
 """A reader for each format. All but Parquet's are imported only when a file needs it."""
 
 import importlib
+import re
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,6 +17,7 @@ from dq.storage import FileInfo
 
 _TEXT_READERS = {"csv": "csv", "tsv": "csv", "json": "json", "jsonl": "json"}
 _UNPACK = "deliver it unpacked"
+_ABOUT_DATA = re.compile(r"(?i)manifest|meta(data)?\b|schema|datapackage")
 
 
 def open_file(file: FileInfo, options: ReadOptions, room: Room) -> list[RawTable]:
@@ -47,7 +50,7 @@ def _open_text(
 
 
 def _open_zip(file: FileInfo, options: ReadOptions, room: Room) -> list[RawTable]:
-    tables, first, members = [], 1, archives.members(file)
+    tables, first, members = [], 1, _of_one_format(file, options.format)
     for member in members:
         text = TextFile(file, options.csv.encoding, member, room.staged)
         bare = "." not in member.name.rpartition("/")[2]
@@ -57,7 +60,31 @@ def _open_zip(file: FileInfo, options: ReadOptions, room: Room) -> list[RawTable
         share = replace(room, memory=room.memory // len(members))
         tables.append(table := _open_text(text, name, options, share, first))
         first += table.count or 0
-    headers = [set(map(folded, t.schema)) for t in tables if t.schema and t.style is not Style.JSON]
-    if headers and not all(names <= max(headers, key=len) for names in headers):
+    if not _are_one_table(tables, members):
         raise DataFault(f"{file.url}: its members have different columns; deliver them apart")
     return tables or [RawTable(file.url, {}, [], Style.CSV)]
+
+
+def _of_one_format(file: FileInfo, given: str | None) -> list[archives.Member]:
+    """JSON beside CSV mostly describes it, as a manifest does, but either may be the data."""
+    members = archives.members(file)
+    readers = [_TEXT_READERS.get(named_format(member.name) or "") for member in members]
+    if not {"csv", "json"} <= set(readers):
+        return members
+    if given not in _TEXT_READERS:
+        raise DataFault(
+            f"{file.url}: it holds both CSV and JSON; set raw_format (--input-format) to csv or"
+            " json to read only those members"
+        )
+    chosen = (None, _TEXT_READERS[given])
+    return [member for member, reader in zip(members, readers, strict=True) if reader in chosen]
+
+
+def _are_one_table(tables: Sequence[RawTable], members: Sequence[archives.Member]) -> bool:
+    """JSON records may each have keys of their own, so there it is enough to share one."""
+    columns = [set(map(folded, table.schema)) for table in tables]
+    widest = max(columns, key=len, default=set())
+    if any(table.style is not Style.JSON for table in tables):
+        return all(names <= widest for names in columns)
+    about = [bool(_ABOUT_DATA.match(member.name.rpartition("/")[2])) for member in members]
+    return len(set(about)) < 2 and all(names & widest for names in columns if names)

@@ -5,6 +5,7 @@ import csv
 import re
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 
 from dq.core.errors import DataFault
@@ -53,12 +54,14 @@ class _Reading:
     below: list[Row]
     lines: tuple[int, int]  # Above the header, and up to its end.
     titles: int
+    torn: bool  # Whether the header has text after a closing quote, as under a wrong delimiter.
+    rival: int | None  # The lines above another row that may be the header.
 
-    def merit(self) -> tuple[bool, float, int]:
+    def merit(self) -> tuple[bool, bool, float, int]:
         width = header.named_width(self.header)
         agreeing = sum(header.named_width(row) <= width <= len(row) for row in self.below)
         share = (agreeing + 1) / (len(self.below) + 1 + self.titles)
-        return (True, share, width) if len(self.header) > 1 else (False, 0, 0)
+        return (True, not self.torn, share, width) if len(self.header) > 1 else (False, False, 0, 0)
 
 
 def sniff(text: TextFile, options: ReadOptions, delimiters: str) -> Dialect | None:
@@ -72,7 +75,7 @@ def sniff(text: TextFile, options: ReadOptions, delimiters: str) -> Dialect | No
     skipped = max(given.skip_rows or 0, int(bool(hint)))
     sample, stated = "".join(lines[skipped:]), given.delimiter or (hint and hint[1])
     likely = [d for d in delimiters if d in sample or d == delimiters[0]]
-    readings = [r for d in stated or likely if (r := _reading(lines[skipped:], d, given))]
+    readings = [r for d in stated or likely if (r := _reading(lines[skipped:], d, options))]
     if not readings:
         if re.search(r'[^\s,;|"]', sample) or len(head) >= limits.MAX_RECORD_BYTES:
             raise DataFault(f"{text.url}: its header has an unclosed quote, or is too long")
@@ -84,7 +87,10 @@ def sniff(text: TextFile, options: ReadOptions, delimiters: str) -> Dialect | No
         raise text.undecodable()
     if not stated and options.known_names().isdisjoint(map(folded, best.header)):
         _require_no_other_delimiter(text.url, best)
-    names, has_header = header.column_names(text.url, best.header, best.below, options)
+    if best.rival:
+        raise header.may_have_titles(text.url, skipped + best.lines[0], skipped + best.rival)
+    from_hive = best.delimiter == CTRL_A
+    names, has_header = header.column_names(text.url, best.header, best.below, options, from_hive)
     above = lines[: skipped + best.lines[has_header]]
     size = len("".join(above).encode())
     return Dialect(
@@ -160,18 +166,20 @@ def _head(text: TextFile, count: int) -> tuple[bytes, list[str]]:
     return head, lines[:-1]
 
 
-def _reading(lines: list[str], delimiter: str, given: CsvOptions) -> _Reading | None:
+def _reading(lines: list[str], delimiter: str, options: ReadOptions) -> _Reading | None:
+    given = options.csv
     rows: list[Row] = []
     ends = [0]
-    # The extra line is swallowed by a quote that is still open, whose row is then dropped.
-    reader = csv.reader(
-        [*lines, ""],
+    split = partial(
+        csv.reader,
         delimiter=delimiter,
         skipinitialspace=delimiter != " ",
         quotechar=_quote(given) or None,
         quoting=csv.QUOTE_MINIMAL if _quote(given) else csv.QUOTE_NONE,
         escapechar="\\" if given.escape == "\\" else None,
     )
+    # The extra line is swallowed by a quote that is still open, whose row is then dropped.
+    reader = split([*lines, ""])
     with suppress(csv.Error):  # A huge field only ends the sample.
         for row in reader:
             if reader.line_num <= len(lines):
@@ -184,4 +192,10 @@ def _reading(lines: list[str], delimiter: str, given: CsvOptions) -> _Reading | 
     if at is None:
         return None
     below = [rows[index] for index in used if index > at]
-    return _Reading(delimiter, rows[at], below, (ends[at], ends[at + 1]), used.index(at))
+    start, end, torn = ends[at], ends[at + 1], True
+    with suppress(csv.Error):
+        torn = not list(split(lines[start:end], strict=True))
+    rival = header.rival_header(rows, at, options)
+    return _Reading(
+        delimiter, rows[at], below, (start, end), used.index(at), torn, rival and ends[rival]
+    )

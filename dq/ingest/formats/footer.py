@@ -12,56 +12,95 @@ from dq.core.errors import DataFault
 from dq.ingest.formats.blocks import Block, Parsed
 from dq.ingest.raw import VALUE, Records
 
-LAST_ROWS = 4  # Notes may follow the totals.
+LAST_ROWS = 12  # Taxes may stand among the totals, and notes after them.
 _WORD = (
-    r"(?:grand |sub-?)?totals?|totale|totaal|sum|summe|gesamt(?:summe)?|итого|合計|合计|总计|합계"
+    r"(?:grand |sub-?)?totals?|totale|totaal|sum|(?:zwischen|end)?summe|gesamt(?:summe)?"
+    r"|итого|合計|合计|总计|합계"
 )
-_LABEL = re.compile(rf"\W*(?:(?i:{_WORD})(?: ?\(.*\))?|TRAILER|TRL|EOF)\W*")
+_LABEL = re.compile(rf"\W*(?:(?i:{_WORD}|(?:balance|amount) due)(?: ?\(.*\))?|TRAILER|TRL|EOF)\W*")
+_BALANCE = re.compile(
+    r"(?i)\W*(?:(?:closing|ending|final) balance|(?:end|schluss)saldo"
+    r"|(?:balance )?carried forward|neuer (?:saldo|kontostand)|s(?:olde|aldo) final)\b"
+)
+_SUMMARY = re.compile(rf"(?i)\b(?:{_WORD}|balance|due|saldo|solde|kontostand)\b")
+_ADJUSTMENT = re.compile(
+    r"(?i)\W*(?:(?:sales )?tax(?:es)?|vat|gst|mwst|ust|tva|iva|btw|shipping|freight|versand"
+    r"|discount|rabatt|rounding|net(?:to)?|gross|brutto|paid|(?:opening )?balance)\b[\W\d]*"
+)
 _MENTION = re.compile(rf"(?i)\b(?:{_WORD}|all)\b")
-_NUMBER = re.compile(r"[^\w\s]{0,3} ?\d[\d.,' ]*[^\w\s]{0,2}")
+_NUMBER = re.compile(r"[^\w\s]{0,3} ?\d[\d.,' ]*(?:[^\w\s]{0,2}|(?<= )[A-Z]{2,3})")
 
 
 def without_footer(url: str, blocks: Iterator[Parsed], skip: int | None) -> Iterator[Parsed]:
-    """Without the last `skip` records. With no such setting, totals are refused."""
+    """Without the last `skip` records. Unless that is 0, totals that remain are refused."""
     waiting: deque[tuple[Block, Records]] = deque()
+    held = (skip or 0) + LAST_ROWS
     for block, [records] in blocks:
         waiting.append((block, records))
-        while sum(later.records for later, _ in waiting) - waiting[0][0].records >= (
-            skip or LAST_ROWS
-        ):
+        while sum(later.records for later, _ in waiting) - waiting[0][0].records > held:
             block, records = waiting.popleft()
             yield block, iter([records])
     if not waiting:
         return
     end = waiting[-1][0].following().position
-    if skip is None:
-        _require_no_totals(url, [records for _, records in waiting], end)
+    if skip != 0:
+        _require_no_totals(url, [records for _, records in waiting], end, skip or 0)
     for block, records in waiting:
         footer = range(max(end - (skip or 0), block.position), block.following().position)
         yield replace(block, records=block.records - len(footer)), iter([records.without(footer)])
 
 
-def _require_no_totals(url: str, last: Sequence[Records], end: int) -> None:
+def _require_no_totals(url: str, last: Sequence[Records], end: int, skip: int) -> None:
     frame = pl.concat(records.frame for records in last)
+    positions = pl.concat(records.numbered() for records in last)
+    frame = frame.head(int((positions < end - skip).sum()))
+    start = _footer_start(frame)
+    # The setting has said where the data ends, so only a row of another shape is doubted.
+    if start is None or (skip and not _has_gaps(_cells(frame, start), _cells(frame, 0))):
+        return
+    count = end - positions[start]
+    raise DataFault(
+        f"{url}: record {positions[start]} looks like totals or a trailer; set csv.skip_footer"
+        f" (--skip-footer) to {count} to leave it {'and all after it ' * (count > 1)}out,"
+        " or to 0 if it is data"
+    )
+
+
+def _footer_start(frame: pl.DataFrame) -> int | None:
+    """The first of the last rows that is labelled as a footer's, if some of them are totals."""
+    start = None
     for index in reversed(range(1, frame.height)[-LAST_ROWS:]):
-        row = [(cell or "").strip() for cell in frame.row(index)]
+        row, usual = _cells(frame, index), _cells(frame, 0)
         if _are_totals(row, frame.head(index)):
-            position = pl.concat(records.numbered() for records in last)[index]
-            raise DataFault(
-                f"{url}: record {position} looks like totals or a trailer; set csv.skip_footer"
-                f" (--skip-footer) to {end - position} to leave it out, or to 0 if it is data"
-            )
-        if sum(map(bool, row)) > 1:
-            return
+            start = index
+        elif any(map(_ADJUSTMENT.fullmatch, _words(row)[:1])):
+            start = index if start and _has_gaps(row, usual) else start
+        elif sum(map(bool, row)) > 1 and not _has_gaps(row[:1], usual[:1]):
+            break
+    return start
+
+
+def _cells(frame: pl.DataFrame, index: int) -> list[str]:
+    return [(cell or "").strip() for cell in frame.row(index)]
+
+
+def _words(row: Sequence[str]) -> list[str]:
+    return [cell for cell in row if cell and not _NUMBER.fullmatch(cell)]
+
+
+def _has_gaps(row: Sequence[str], usual: Sequence[str]) -> bool:
+    return any(other and not cell for cell, other in zip(row, usual, strict=True))
 
 
 def _are_totals(row: Sequence[str], above: pl.DataFrame) -> bool:
     """They are labelled so; or they add up, and nothing names them as a row like the others."""
     numbers = [n for n, cell in enumerate(row) if _NUMBER.fullmatch(cell)]
-    words = [cell for n, cell in enumerate(row) if cell and n not in numbers]
+    words = _words(row)
     if not numbers:
         return False
-    if _LABEL.fullmatch(next(filter(None, row))):
+    if _LABEL.fullmatch(next(filter(None, row))) or any(map(_BALANCE.match, words)):
+        return True
+    if not row[0] and _column(above, 0)[0] and any(map(_SUMMARY.search, words)):
         return True
     unnamed = not row[0] and not words and (_column(above, 0).fill_null("") != "").all()
     if not (unnamed or any(map(_MENTION.search, words))) or above.height < 2:

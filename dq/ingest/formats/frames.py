@@ -38,7 +38,7 @@ def _as_polars(data: Any) -> pl.DataFrame:
     if type(data).__module__.startswith("pandas") or hasattr(data, "iloc"):
         names = [str(name) for name in data.columns]
         check_distinct("", names)
-        columns = [_from_pandas(data.iloc[:, n]).alias(name) for n, name in enumerate(names)]
+        columns = [from_pandas(data.iloc[:, n]).alias(name) for n, name in enumerate(names)]
         return frame_of(columns, len(data))
     if hasattr(data, "__arrow_c_stream__"):
         check_distinct("", names := getattr(data, "column_names", []))
@@ -50,7 +50,7 @@ def _as_polars(data: Any) -> pl.DataFrame:
     )
 
 
-def _from_pandas(column: Any) -> pl.Series:
+def from_pandas(column: Any) -> pl.Series:
     import pyarrow as pa
 
     try:

@@ -56,6 +56,36 @@ def find_header(rows: Sequence[Row]) -> int | None:
     return used[0]
 
 
+def rival_header(rows: Sequence[Row], at: int, options: ReadOptions) -> int | None:
+    """A later row of names, if the rows from `at` to it may be titles too wide to be sure of."""
+    if not (options.csv.has_titles and options.known_names().isdisjoint(map(folded, rows[at]))):
+        return None
+    used = [index for index in range(at + 1, len(rows)) if named_width(rows[index])]
+    width = named_width(rows[at])
+    for count, index in enumerate(used[:MOST_TITLES], 1):
+        below = [rows[later] for later in used[count:]]
+        wider = sum(named_width(row) > width for row in below) * 2 > len(below)
+        row, set_apart = rows[index], not named_width(rows[index - 1])
+        outgrown = wider and filled(row) == named_width(row) > width
+        # Among rows of words alone, one that is too long is only a bad record.
+        stands_out = set_apart or any(_sort(cell.strip()) for later in below[:1] for cell in later)
+        likely = (outgrown and stands_out) or (set_apart and _is_label(rows[at]))
+        if likely and not _is_label(row) and _are_names(row, below):
+            return index
+    return None
+
+
+def _is_label(row: Row) -> bool:
+    return row[0].rstrip().endswith(":")
+
+
+def may_have_titles(url: str, fewer: int, more: int) -> DataFault:
+    return DataFault(
+        f"{url}: its header may be line {more + 1}, under titles; set csv.skip_rows (--skip-rows)"
+        f" to {more} if it is, or to {fewer} if the header is line {fewer + 1}"
+    )
+
+
 def _are_names(row: Row, below: Sequence[Row]) -> bool:
     cells = [cell.strip() for cell in row if cell.strip()]
     if len(cells) < 2 or any(map(_VALUE.fullmatch, cells)):
@@ -74,9 +104,12 @@ def _is_title(rows: Sequence[Row], index: int, names: Row) -> bool:
 
 
 def column_names(
-    url: str, first: Row, below: Sequence[Row], options: ReadOptions
+    url: str, first: Row, below: Sequence[Row], options: ReadOptions, seldom_headed: bool = False
 ) -> tuple[list[str], bool]:
-    """The names, and whether `first` is a header. An unnamed column is `_c0`, `_c1` and so on."""
+    """The names, and whether `first` is a header. An unnamed column is `_c0`, `_c1` and so on.
+
+    Where the format is `seldom_headed`, the first row has to show that it is one.
+    """
     given, width = options.csv.header, named_width(first)
     check_columns(url, len(first) if given is False else width)
     if isinstance(given, tuple):
@@ -86,7 +119,7 @@ def column_names(
     if (
         given is None
         and options.known_names().isdisjoint(map(folded, first))
-        and _is_record(first, below)
+        and _is_record(first, below, seldom_headed)
     ):
         raise DataFault(
             f"{url}: its first row may be a record and not a header row; set csv.header (--header)"
@@ -97,10 +130,10 @@ def column_names(
     return names, True
 
 
-def _is_record(first: Row, below: Sequence[Row]) -> bool:
+def _is_record(first: Row, below: Sequence[Row], presumed: bool) -> bool:
     """Whether some cell is like those under it. Words count only if none stands over numbers."""
     rows = [row for row in below if list(map(folded, row)) != list(map(folded, first))]
-    alike = heading = False
+    alike, heading = presumed or "\\N" in first, False
     for n, cell in enumerate(map(str.strip, first)):
         column = [value for row in rows if n < len(row) and (value := row[n].strip())]
         if not cell or cell in NULL_WORDS:

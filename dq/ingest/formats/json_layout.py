@@ -18,6 +18,8 @@ _ARRAY_OF_RECORDS = re.compile(rb"\s*\[\s*[{\]]")
 _INDENTED = re.compile(rb"\s*(\[|\{[ \t\r]*\n)")
 _JOINED = re.compile(rb"\}[ \t]*\{")
 _ENVELOPES = ("Records", "logEvents")  # AWS writes these on each line.
+# Lists that describe the records, as pandas' schema.fields does.
+_ABOUT = re.compile(r"(?i)(?:^|\.)_?(?:schema|fields|columns|meta|metadata|links)(?:\.|$)")
 SETTING = "set json.records (--json-records)"
 
 
@@ -69,25 +71,36 @@ def _require_no_envelope(url: str, first: str, alone: bool, options: ReadOptions
         return
     if not options.known_names().isdisjoint(map(folded, value)):
         return
-    for path, items in _lists(value):
-        only_member = len(value) == 1 and (alone or bool(items))
-        of_objects = bool(items) and all(isinstance(item, dict) for item in items)
-        if (of_objects and (alone or only_member or path in _ENVELOPES)) or (
-            only_member and not items
-        ):
-            # A key may be a value, as in a map.
-            example = path if re.fullmatch(r"[A-Za-z_.]{1,40}", path) else "data.items"
-            raise DataFault(
-                f"{url}: an object in it holds a list, which may be the records; {SETTING} to"
-                f' the list\'s path, as in {example}, or to "." if the object is itself a record'
-            )
+    lists = dict(_lists(value))
+    paths = [path for path, items in lists.items() if _may_be_records(path, items, value, alone)]
+    if paths and all(map(_ABOUT.search, paths)):
+        # Beside those there may be records that are none today, or that are lists.
+        others = {path: items for path, items in lists.items() if not _ABOUT.search(path)}
+        rows = any(items and isinstance(items[0], list) for items in others.values())
+        paths = [] if rows else [path for path, items in others.items() if not items] or paths
+    paths = [path for path in paths if not _ABOUT.search(path)] or paths
+    if paths:
+        # A key may be a value, as in a map.
+        shown = [path for path in paths if re.fullmatch(r"[A-Za-z_.]{1,40}", path)]
+        example = " or ".join(shown[:3]) or "data.items"
+        raise DataFault(
+            f"{url}: an object in it holds a list, which may be the records; {SETTING} to"
+            f' the list\'s path, as in {example}, or to "." if the object is itself a record'
+        )
     nested = [member for member in value.values() if isinstance(member, dict | list)]
-    tabular = any(items and isinstance(items[0], list) for _, items in _lists(value))
+    tabular = any(items and isinstance(items[0], list) for items in lists.values())
     if alone and (len(nested) == len(value) > 1 or tabular):
         raise DataFault(
             f"{url}: it is one object of lists or objects. A table in that layout is unsupported;"
             f' export a list of records, or {SETTING} to "." if the object is itself a record'
         )
+
+
+def _may_be_records(path: str, items: list[Any], whole: dict[str, Any], alone: bool) -> bool:
+    if not items:
+        return len(whole) == 1 and alone
+    of_objects = all(isinstance(item, dict) for item in items)
+    return of_objects and (alone or len(whole) == 1 or path in _ENVELOPES)
 
 
 def _lists(value: dict[str, Any]) -> Iterator[tuple[str, list[Any]]]:

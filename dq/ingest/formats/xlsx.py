@@ -22,6 +22,7 @@ from dq.ingest import limits
 from dq.ingest.formats import footer, header
 from dq.ingest.formats.archives import stored_bytes
 from dq.ingest.formats.blocks import Block, Parsed
+from dq.ingest.formats.xlsx_merges import Merges, merges_in, unmerged
 from dq.ingest.names import unsupported
 from dq.ingest.options import ReadOptions
 from dq.ingest.raw import REJECTS, ParsedPiece, RawTable, Records, Style, frame_of
@@ -51,7 +52,10 @@ def open_table(file: FileInfo, options: ReadOptions) -> RawTable:
             reader = _Workbook(stream, read_only=True, data_only=True)
             reader.read()
             with closing(reader.wb) as book:
-                return _table(file.url, _rows(file.url, book, options), options)
+                sheet = _sheet(file.url, book, options.sheet)
+                with sheet._get_source() as source:
+                    merges = merges_in(source)
+                return _table(file.url, _rows(sheet, options), merges, options)
         except DqError:
             raise
         except Exception as error:  # openpyxl passes on whatever its parsers raise.
@@ -74,8 +78,7 @@ def _check_kind(url: str, stream: IO[bytes]) -> None:
                 raise unsupported(url, "a Strict Open XML or binary workbook is", fix)
 
 
-def _rows(url: str, book: Any, options: ReadOptions) -> Iterator[header.Row]:
-    sheet = _sheet(url, book, options.sheet)
+def _rows(sheet: Any, options: ReadOptions) -> Iterator[header.Row]:
     sheet.reset_dimensions()  # Writers often state them wrongly, which would cut the table short.
     point = options.csv.decimal or ("," if options.csv.thousands == "." else ".")
     for row in sheet.iter_rows(values_only=True):
@@ -117,7 +120,7 @@ def _text(value: Any, point: str) -> str:
     return "" if value is None else str(value)
 
 
-def _table(url: str, rows: Iterator[header.Row], options: ReadOptions) -> RawTable:
+def _table(url: str, rows: Iterator[header.Row], merges: Merges, options: ReadOptions) -> RawTable:
     numbered = islice(enumerate(rows, 1), options.csv.skip_rows, None)
     first = next(((n, row) for n, row in numbered if header.filled(row)), None)
     if first is None:
@@ -126,11 +129,14 @@ def _table(url: str, rows: Iterator[header.Row], options: ReadOptions) -> RawTab
     widest = max(len(row) for _, row in head)
     padded = [[*row, *[""] * (widest - len(row))] for _, row in head]
     at = (header.find_header(padded) or 0) if options.csv.has_titles else 0
+    if rival := header.rival_header(padded, at, options):
+        raise header.may_have_titles(url, head[at][0] - 1, head[rival][0] - 1)
     below = [row for row in padded[at:] if header.filled(row)]
     margin = next(n for n in range(widest) if any(row[n].strip() for row in below))
     cells = [row[margin:] for row in below]
     names, has_header = header.column_names(url, cells[0], cells[1:], options)
-    used = ((n, row) for n, row in chain(head[at + has_header :], numbered) if header.filled(row))
+    filled = ((n, row) for n, row in chain(head[at + has_header :], numbered) if header.filled(row))
+    used = unmerged(url, filled, merges, options.csv.merged)
 
     def blocks() -> Iterator[Parsed]:
         block = Block(0)
