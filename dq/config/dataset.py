@@ -19,6 +19,7 @@ from dq.config.fields import (
     recased,
     short_for,
 )
+from dq.config.raw_folders import RawFolders
 from dq.config.raw_pattern import RawPattern
 from dq.config.stream import StreamSettings
 from dq.config.subject import Checked
@@ -233,4 +234,5 @@ class Dataset(Checked):
             key=tuple(key),
             order_by=tuple(order_by),
             for_lake=True,
+            folders=RawFolders(self.raw, self.project.locate(RawPattern(self.raw).base)),
         )
