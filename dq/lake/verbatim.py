@@ -73,10 +73,10 @@ class Footer:
         for group in (each for each in self.groups if each.start < end and start < each.end):
             first, last = max(start, group.start), min(end, group.end)
             some = rows.slice(first - start, last - first)
-            ends = pl.concat([some.min(), some.max()])
+            ends = _ends(some)
             if not _agree(some, ends, group):
                 return None
-            nulls = dict(zip(some.columns, some.null_count().row(0), strict=True))
+            nulls = {values.name: values.null_count() for values in some}
             found.append(Stretch(self.file.url, first, last - first, ends, nulls))
         return found if sum(each.rows for each in found) == rows.height else None
 
@@ -127,6 +127,14 @@ def _groups(metadata: Any) -> Iterator[RowGroup]:
         start += group.num_rows
 
 
+def _ends(rows: pl.DataFrame) -> pl.DataFrame:
+    """Under plain names meanwhile, since Polars reads some names as selectors."""
+    plain = pl.DataFrame([values.alias(str(number)) for number, values in enumerate(rows)])
+    ends = pl.concat([plain.min(), plain.max()])
+    ends.columns = rows.columns
+    return ends
+
+
 def _span(statistics: Any) -> tuple[Any, Any]:
     """As stored: Arrow loads pandas to give a time, and a text's bound may be cut mid-letter."""
     if statistics.logical_type.type == "DECIMAL":
@@ -142,10 +150,10 @@ def _as_stored(values: pl.Series) -> list[Any]:
 
 def _agree(rows: pl.DataFrame, ends: pl.DataFrame, group: RowGroup) -> bool:
     """Bounds leave NaN out, and readers disagree on what follows from that."""
-    if any(values.is_nan().any() for values in rows if values.dtype.is_float()):
+    if any(values.alias("value").is_nan().any() for values in rows if values.dtype.is_float()):
         return False
     for name, (low, high) in group.bounds.items():
-        least, most = _as_stored(ends[name])
+        least, most = _as_stored(ends[name].alias("value"))
         if least is not None and not (low <= least and most <= high):
             return False
     return True

@@ -10,6 +10,7 @@ from deltalake import DeltaTable, write_deltalake
 from support.project import OPEN_GATE, Project
 
 from dq.lake import Lake
+from dq.operations.standing import standing
 from dq.operations.verify import verify
 
 FIRST, SECOND = "2026-03-01", "2026-03-02"
@@ -100,6 +101,12 @@ def test_rows_under_a_date_that_never_came_are_cured_by_retracting_it(project):
     assert "dq retract d 2020-01-01" in found.cure
     assert project.dq("retract", "d", date(2020, 1, 1), "--reason", "a stray row") == 0
     assert verify(project.dataset) == [] and project.curated().height == 3
+
+
+def test_status_calls_a_dataset_broken_whose_runs_would_stop(project):
+    table(project, "curated").delete("id = 2")
+    found = standing(project.dataset)
+    assert (found.state, found.command) == ("broken", f"dq reprocess d {FIRST}")
 
 
 def test_another_programs_compaction_is_no_damage(project):

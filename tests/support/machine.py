@@ -402,7 +402,7 @@ class Convergence(RuleBasedStateMachine):
     def has_no_version(self, key):
         """Which keys an erased record once had depends on what maintenance has left of the past."""
         lake, texts = Lake(self.dataset), map(str, self.spell_key(key))
-        return not list(
+        return not lake.built_shape().key or not list(
             stored_rows(lake, lake.built_shape(), dict(zip(self.key_types, texts, strict=True)))
         )
 
