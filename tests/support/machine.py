@@ -319,7 +319,8 @@ class Convergence(RuleBasedStateMachine):
             return
         chosen = rows.row(at % rows.height, named=True)
         file = files[os.path.basename(chosen["_dq_source_file"])]
-        if day not in self.model.published and any(note % 1 for _, note in file.notes):
+        doubles = {name for name, dtype in lake.raw_types().items() if dtype.is_float()}
+        if any(note % 1 and doubles.isdisjoint(self.names[c]) for c, note in file.notes):
             return  # A corrected row cannot widen a column.
         if row and self.model.is_erased(row):
             return
