@@ -10,8 +10,8 @@ from contextlib import contextmanager
 from urllib.parse import urlsplit
 
 from dq.core.errors import DqError
+from dq.core.startup import importing
 from dq.flows.server import Server
-from dq.flows.startup import importing
 
 QUIET = {
     "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",

@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from dq.core.errors import DqError
-from dq.flows.startup import importing
+from dq.core.startup import importing
 
 LOOPBACK = "127.0.0.1"
 STOP_SECONDS = 15

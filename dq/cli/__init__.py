@@ -1,6 +1,8 @@
 """The `dq` command. Each subcommand is a module with `configure(parser)` and `run(args)`."""
 
 import argparse
+import atexit
+import gc
 import importlib
 import os
 import sys
@@ -8,6 +10,7 @@ from collections.abc import Sequence
 
 from dq.cli.output import plain
 from dq.core.errors import DqError, is_failure, unexpected
+from dq.core.startup import importing
 
 # Only the chosen command's module is imported, which keeps start-up short.
 COMMANDS = {
@@ -60,7 +63,8 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
             formatter_class=argparse.RawDescriptionHelpFormatter,
         )
         if name == chosen:
-            module = importlib.import_module(f"dq.cli.{name}")
+            with importing():
+                module = importlib.import_module(f"dq.cli.{name}")
             module.configure(command)
             command.set_defaults(run=module.run)
     args = parser.parse_args(argv)
@@ -78,6 +82,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    atexit.register(gc.freeze)  # Looking for garbage at exit costs a tenth of a short run.
     args = parse(sys.argv[1:] if argv is None else argv)
     try:
         for name in getattr(args, "plugins", ()):

@@ -1,12 +1,13 @@
 """The order of the commits that keep a table, its quarantine and the ledger in step."""
 
+import random
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import date
 from typing import Protocol
 
 from pydantic import TypeAdapter
-from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_random_exponential
 
 from dq import storage
 from dq.config.subject import Subject
@@ -18,6 +19,7 @@ from dq.lake.retries import tries
 from dq.lake.staging import Staging
 from dq.lake.table import DataFile, rows_in
 
+PAUSES_AFTER_FAILURES = (0.1, 0.2)  # Seconds, at most.
 PENDING = TypeAdapter(list[tuple[str, int, int]])
 
 
@@ -39,14 +41,15 @@ class Commits:
         self.subject, self.ledger = subject, ledger
         self.destination, self.quarantine = destination, quarantine
 
-    @retry(
-        retry=retry_if_exception_type((StorageError, OSError)),
-        stop=stop_after_attempt(3),
-        wait=wait_random_exponential(0.1),
-        reraise=True,
-    )
     def decide(self, claim: Attempt, commit: Callable[[], Attempt]) -> Attempt:
         """Call `commit` on fresh snapshots until it wins its swap, then finish the attempt."""
+        for pause in PAUSES_AFTER_FAILURES:
+            with suppress(StorageError, OSError):
+                return self._decide(claim, commit)
+            time.sleep(random.uniform(0, pause))
+        return self._decide(claim, commit)
+
+    def _decide(self, claim: Attempt, commit: Callable[[], Attempt]) -> Attempt:
         day, number = claim.partition, claim.number
         for _ in tries(self.subject.url_in("curated")):
             self.catch_up(day)

@@ -6,13 +6,15 @@ from datetime import UTC, datetime
 from dq.core.errors import BadRequest, ConfigError
 from dq.core.records import Attempt
 from dq.lake import Lake, erasures
-from dq.lake.maintenance import put_down
-from dq.pipeline.undo import erasure, rebuild, retraction
 
 
 def resume(lake: Lake) -> list[str]:
     """Says what it has finished."""
-    found, cut_short = [], settle(lake)
+    found, cut_short = list[str](), settle(lake)
+    if not (cut_short or erasures.unfinished(lake.dataset)):
+        return found
+    from dq.pipeline.undo import erasure, rebuild, retraction  # Every run starts here.
+
     for claim in (claim for claim in cut_short if claim.trigger == "retract"):
         retraction.retract(lake, claim.partition, claim.by or "", claim.reason or "")
         found.append(f"the retraction of {claim.partition}")
@@ -40,6 +42,8 @@ def settle(lake: Lake) -> list[Attempt]:
 
 def abandon(lake: Lake, claims: list[Attempt]) -> None:
     """Those that are still their date's last, so that they are not tried for ever."""
+    from dq.lake.maintenance import put_down
+
     for claim in claims:
         day = claim.partition
         if len(lake.ledger.attempts(day)) == claim.number:

@@ -1,6 +1,7 @@
-"""Shortens the start of a process that is about to import Prefect."""
+"""Shortens the start of a process that is about to import Polars or Prefect."""
 
 import gc
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -9,8 +10,10 @@ from contextlib import contextmanager
 def importing() -> Iterator[None]:
     """Imports make many objects and no garbage: spare them every collection, the exit's too."""
     gc.disable()
+    loaded = len(sys.modules)
     try:
         yield
     finally:
-        gc.freeze()
+        if len(sys.modules) > loaded:
+            gc.freeze()
         gc.enable()
