@@ -83,6 +83,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
 
 def main(argv: Sequence[str] | None = None) -> int:
     atexit.register(gc.freeze)  # Looking for garbage at exit costs a tenth of a short run.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # They report, and slow the start.
     args = parse(sys.argv[1:] if argv is None else argv)
     try:
         for name in getattr(args, "plugins", ()):
