@@ -79,7 +79,7 @@ def _require_discreet(reason: str, values: Sequence[tuple[str, str]]) -> None:
 def _matches(lake: Lake, key: str, values: Sequence[tuple[str, str]]) -> Iterator[Match]:
     registry, dataset = lake.registry(), lake.dataset
     types = registry.stored_types()
-    if not dataset.select:  # A column may never have come further than quarantine.
+    if not (dataset.select and types):  # A column may never have come further than quarantine.
         held = (name for name in lake.quarantine.table.types() if not is_quarantines_own(name))
         types = dict.fromkeys([*held, *dataset.columns], pl.String()) | types
     names = {folded(name): name for name in types}

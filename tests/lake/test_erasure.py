@@ -268,3 +268,12 @@ def test_a_number_within_another_field_is_not_the_value(tmp_path):
     project.run()
     erase(project.dataset, [("id", "42")], "tester", "a request")
     assert sorted(project.open_rows()["_dq_record"]) == ["3,19.42,x", "4,10:42:00,x"]
+
+
+def test_a_dataset_that_has_published_nothing(tmp_path):
+    project = Project(tmp_path, "RowCount > 5", select="*, 1 as one")
+    project.deliver(DAYS[0], "who,name\n7,a-marker\n8,b\n")
+    project.run()
+    erase(project.dataset, [("who", "7")], "tester", "a request")
+    assert project.reprocess(DAYS[0]).rows.erased == 1
+    assert files_with("a-marker", tmp_path / "lake") == [] and project.open_rows().height == 1
