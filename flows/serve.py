@@ -33,6 +33,7 @@ def deployment(
         name=name,
         parameters={**parameters, "config": project.path},
         entrypoint_type=EntrypointType.MODULE_PATH,
+        version=restarts.VERSION,  # Or, in a git repository, Prefect puts the commit there.
         **options,
     )
 

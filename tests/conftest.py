@@ -10,6 +10,8 @@ os.environ.update(
     PREFECT_SERVER_ANALYTICS_ENABLED="false",
 )
 
+os.fsync = lambda descriptor: None  # No test can cut the power, and all would wait for the disk.
+
 settings.register_profile(
     "seeded",
     derandomize=True,

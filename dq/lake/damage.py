@@ -8,7 +8,6 @@ import polars as pl
 
 from dq import storage
 from dq.core.executor import in_threads
-from dq.lake.checksums import checksum_of
 from dq.lake.retries import until_committed
 from dq.lake.table import Change, DataFile, Table
 
@@ -30,7 +29,7 @@ def damage_of(file: DataFile) -> str | None:
 def _is_intact(file: DataFile, path: Path) -> bool:
     """A file of format 1 or of another program has no checksum, so it is decoded."""
     if file.checksum:
-        return checksum_of(path) == file.checksum
+        return storage.crc_of(path) == file.checksum
     return sum(map(len, storage.scan_parquet(str(path)).collect_batches())) == file.rows
 
 

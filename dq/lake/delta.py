@@ -17,6 +17,7 @@ from deltalake.transaction import AddAction, RemoveAction
 
 from dq import storage
 from dq.core.errors import ConfigError, Conflict, DqError, StorageError
+from dq.core.executor import in_threads
 from dq.core.refusals import refusal
 from dq.lake import delta_log
 from dq.lake.delta_mirror import Mirror
@@ -131,7 +132,7 @@ class Delta:
         write: dict[str, Any] = {"mode": "append"}
         if types_of(schema.to_json(), self._partition) != self.types():
             change, write = self._as_overwrite(change)
-        added = [self._moved_in(file, change.changes_rows) for file in change.add]
+        added = in_threads(lambda file: self._moved_in(file, change.changes_rows), change.add)
         removed = [self._removal(file, change.changes_rows) for file in change.remove]
         markers = [Transaction(*each) for each in {**change.markers, VERSION: version + 1}.items()]
         # After a failure the files stay for vacuum: the commit may have landed, or may yet.

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import date
 from pathlib import Path
+from shutil import copyfile
 from typing import Any
 
 import polars as pl
@@ -15,7 +16,6 @@ from dq import storage
 from dq.core.batching import gathered
 from dq.core.errors import StorageError
 from dq.core.executor import Executor
-from dq.lake.checksums import checksum_of, copied
 from dq.lake.table import DataFile, file_name
 from dq.lake.verbatim import Stretch
 from dq.storage import FileInfo
@@ -39,7 +39,7 @@ class Staging:
             return []
         with self._draft() as draft:
             rows.write_parquet(draft, compression="snappy", row_group_size=ROW_GROUP)
-            size, url = draft.stat().st_size, self._url(checksum_of(draft))
+            size, url = draft.stat().st_size, self._url(storage.crc_of(draft))
         storage.at(url).put(str(draft), url)
         nulls = {each.name: each.null_count() for each in rows if not each.dtype.is_nested()}
         return [self._described(DataFile(url, partition, rows.height, size), rows, nulls)]
@@ -48,20 +48,18 @@ class Staging:
         self, file: FileInfo, sha256: str, stretches: Sequence[Stretch], partition: str
     ) -> DataFile | None:
         """A raw file as it is. None if its bytes are no longer those that were judged."""
-        store, source = storage.at(self.folder), Path(storage.at(file.url).local_copy(file))
-        if (
-            storage.is_remote(file.url)
-            and storage.split(file.url)[0] == storage.split(self.folder)[0]
-        ):
-            store.copy(file.url, url := self._url(checksum_of(source)))
-            if (now := store.stat(file.url)) is None or now.stamp != file.stamp:
-                return None
+        store, (found, crc) = storage.at(self.folder), storage.checksums(file)
+        url, buckets = self._url(crc), {storage.split(each)[0] for each in (file.url, self.folder)}
+        if storage.is_remote(file.url) and len(buckets) == 1:
+            store.copy(file.url, url)
+            is_same = (now := store.stat(file.url)) is not None and now.stamp == file.stamp
         else:
             with self._draft() as draft:
-                found, checksum = copied(source, draft)
-            store.put(str(draft), url := self._url(checksum))
-            if found != sha256:
-                return None
+                copyfile(storage.at(file.url).local_copy(file), draft)
+                is_same = storage.crc_of(draft) == crc
+            store.put(str(draft), url)
+        if found != sha256 or not is_same:
+            return None
         ends, rows = pl.concat(each.ends for each in stretches), sum(e.rows for e in stretches)
         nulls = {name: sum(each.nulls[name] for each in stretches) for name in ends.columns}
         return self._described(DataFile(url, partition, rows, file.size), ends, nulls)

@@ -5,6 +5,7 @@ import hashlib
 from typing import TYPE_CHECKING, Any
 
 from dq.storage.base import FileInfo, Store
+from dq.storage.crc import crc_of
 from dq.storage.local import LocalStore
 
 if TYPE_CHECKING:
@@ -16,6 +17,8 @@ __all__ = [
     "Store",
     "at",
     "checksum",
+    "checksums",
+    "crc_of",
     "is_remote",
     "join",
     "release_copies",
@@ -50,11 +53,17 @@ def at(url: str) -> Store:
     return LocalStore()
 
 
-@functools.lru_cache(maxsize=4096)
 def checksum(file: FileInfo) -> str:
-    """SHA-256 of the content, remembered for as long as the file's stamp stays the same."""
-    with open(at(file.url).local_copy(file), "rb") as content:
-        return hashlib.file_digest(content, "sha256").hexdigest()
+    """SHA-256 of the content."""
+    return checksums(file)[0]
+
+
+@functools.lru_cache(maxsize=4096)
+def checksums(file: FileInfo) -> tuple[str, str]:
+    """SHA-256 and CRC-32 from one reading, remembered while the file's stamp stays the same."""
+    digest = hashlib.sha256()
+    crc = crc_of(at(file.url).local_copy(file), digest.update)
+    return digest.hexdigest(), crc
 
 
 def release_copies(files: list[FileInfo]) -> None:

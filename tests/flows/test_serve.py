@@ -161,7 +161,15 @@ def test_a_late_scheduled_run_that_is_killed_alerts_about_its_own_date(site, ser
     assert "crashed" in alert["message"] and run["id"] in alert["message"]
 
 
-def test_a_restart_keeps_pauses_drops_what_is_gone_and_takes_up_what_was_cut_short(site, server):
+def test_a_restart_keeps_pauses_drops_what_is_gone_and_takes_up_what_was_cut_short(
+    site, server, monkeypatch
+):
+    monkeypatch.chdir(site.folder)  # A git repository, of which Prefect takes notice.
+    for words in ("init -q", "remote add origin /nowhere/p.git", "commit -q --allow-empty -m a"):
+        subprocess.run(
+            ["git", "-c", "user.name=t", "-c", "user.email=t", *words.split()], check=True
+        )
+
     def start(*names):
         usual = {"raw": "raw/{date}.csv", "rules": "rules.dqdl", "schedule": "0 6 1 1 *"}
         site.configure(top={"datasets": {f"{site.name}-{name}": usual for name in names}})

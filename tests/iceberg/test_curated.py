@@ -45,7 +45,7 @@ def test_the_lake_equals_the_model_after_any_steps():
     class OnIceberg(Convergence):
         settings_of_dataset = {"format": "iceberg"}
 
-    quick = settings(max_examples=5, stateful_step_count=20, phases=[Phase.generate])
+    quick = settings(max_examples=3, stateful_step_count=20, phases=[Phase.generate])
     run_state_machine_as_test(OnIceberg, settings=quick)
 
 

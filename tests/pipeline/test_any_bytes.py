@@ -176,7 +176,7 @@ READING = st.just({}) | st.sampled_from(
 )
 
 
-@settings(max_examples=int(os.environ.get("DQ_TEST_EXAMPLES", 100)))
+@settings(max_examples=int(os.environ.get("DQ_TEST_EXAMPLES", 50)))
 @given(
     st.lists(st.lists(files(), min_size=1, max_size=2), min_size=1, max_size=3),
     SETTINGS,

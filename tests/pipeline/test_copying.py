@@ -173,14 +173,14 @@ def test_a_later_date_takes_keys_from_a_copy(project):
 
 
 def test_bytes_that_change_before_the_copy_are_not_published(project, monkeypatch):
-    raw, copy = Path(project.deliver(DAY, by_arrow(orders()), "a.parquet")), staging.copied
+    raw, copy = Path(project.deliver(DAY, by_arrow(orders()), "a.parquet")), staging.copyfile
 
     def swapped(source, target):
         other = raw.with_name(".other")
         other.write_bytes(by_arrow(orders().with_columns(n=-pl.col("n"))))
         return copy(other, target)
 
-    monkeypatch.setattr(staging, "copied", swapped)
+    monkeypatch.setattr(staging, "copyfile", swapped)
     assert project.run()[0].outcome == "not_ready" and project.curated().is_empty()
 
 
