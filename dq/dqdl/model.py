@@ -172,6 +172,10 @@ class Ruleset:
             yield from rule.leaves()
 
     @property
+    def uses_history(self) -> bool:
+        return bool(self.dynamic or self.analyzers)
+
+    @property
     def dynamic(self) -> bool:
         """Whether a verdict or an observation depends on earlier runs."""
         return bool(self.analyzers) or any(map(_uses_history, self.leaves()))

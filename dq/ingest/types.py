@@ -139,3 +139,12 @@ def _digits(dtype: pl.DataType) -> tuple[int, int]:
     if isinstance(dtype, pl.Decimal):
         return (dtype.precision or MAX_PRECISION) - dtype.scale, dtype.scale
     return _DIGITS.get(dtype.base_type(), MAX_PRECISION + 1), 0
+
+
+def storable(dtype: pl.DataType) -> pl.DataType:
+    """With text for the type of NULL alone, which many Delta readers refuse."""
+    if isinstance(dtype, pl.List):
+        return pl.List(storable(item_type(dtype)))
+    if isinstance(dtype, pl.Struct):
+        return pl.Struct({name: storable(inner) for name, inner in field_types(dtype).items()})
+    return pl.String() if dtype == pl.Null else dtype

@@ -10,7 +10,7 @@ from dq.core.columns import column
 from dq.core.errors import DataFault
 from dq.ingest.advice import type_line
 from dq.ingest.options import folded
-from dq.ingest.types import field_types, item_type, type_label
+from dq.ingest.types import field_types, item_type, storable, type_label
 from dq.ingest.values.convert import from_text
 from dq.ingest.values.notation import Notation
 from dq.ingest.values.render import rendered
@@ -83,15 +83,6 @@ def lossless(values: pl.Series, dtype: pl.DataType, zone: str) -> pl.Series | No
     if certain or both.select(converted(after, dtype, old, zone).eq_missing(before).all()).item():
         return both["after"]
     return None
-
-
-def storable(dtype: pl.DataType) -> pl.DataType:
-    """Many Delta readers refuse the type of NULL alone, so it stands as text."""
-    if isinstance(dtype, pl.List):
-        return pl.List(storable(item_type(dtype)))
-    if isinstance(dtype, pl.Struct):
-        return pl.Struct({name: storable(inner) for name, inner in field_types(dtype).items()})
-    return pl.String() if dtype == pl.Null else dtype
 
 
 def converted(values: pl.Expr, old: pl.DataType, new: pl.DataType, zone: str) -> pl.Expr:

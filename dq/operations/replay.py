@@ -92,7 +92,7 @@ def replay(
     days = sorted({day for day in ledger if (first or day) <= day <= (last or day)} | raw.keys())
     size = sum(file.size for files in raw.values() for file in files)
     ahead: list[Attempt] = []
-    if size < SMALL_DATE * len(days) and not (ruleset.dynamic or ruleset.analyzers):
+    if size < SMALL_DATE * len(days) and not ruleset.uses_history:
         ahead = _side_by_side(proposed, days)
     for day, after in zip_longest(days, ahead):
         before = last_done(ledger.get(day, []), "published", "blocked")

@@ -40,10 +40,6 @@ class Criteria:
         versions = {a: n for a, each in opened.items() if (n := each.state.version) is not None}
         return cls(ruleset, options, versions)
 
-    @property
-    def uses_history(self) -> bool:
-        return bool(self.ruleset.dynamic or self.ruleset.analyzers)
-
     def judge(
         self,
         record: Attempt,
@@ -76,7 +72,7 @@ class Criteria:
 
 
 def history_for(ruleset: Ruleset, history: History, day: date) -> dict[str, list[Point]]:
-    return history.before(day) if ruleset.dynamic or ruleset.analyzers else {}
+    return history.before(day) if ruleset.uses_history else {}
 
 
 def rule_record(result: engine.RuleResult, waived: Collection[str] = ()) -> RuleRecord:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import polars as pl
 
 from dq.ingest.options import ColumnSpec, ReadOptions, folded
-from dq.ingest.types import field_types, item_type, parse_type, type_name, widened
+from dq.ingest.types import parse_type, storable, type_name, widened
 from dq.schema.model import SchemaField
 
 ENVELOPE = {
@@ -23,15 +23,6 @@ def envelope(format: str) -> list[SchemaField]:
     return [SchemaField(name=n, type=t, required=False, promised=True) for n, t in types.items()]
 
 
-def landed_type(dtype: pl.DataType) -> pl.DataType:
-    """A value whose type the definition leaves open is landed as JSON text."""
-    if isinstance(dtype, pl.List):
-        return pl.List(landed_type(item_type(dtype)))
-    if isinstance(dtype, pl.Struct):
-        return pl.Struct({name: landed_type(inner) for name, inner in field_types(dtype).items()})
-    return pl.String() if dtype == pl.Null else dtype
-
-
 def as_read(fields: Sequence[SchemaField], declared: Mapping[str, ColumnSpec]) -> list[SchemaField]:
     """A definition's fields as the gate will read them from landed files."""
     spellings = ReadOptions(columns=declared).spellings()
@@ -40,7 +31,7 @@ def as_read(fields: Sequence[SchemaField], declared: Mapping[str, ColumnSpec]) -
         name = spellings.get(folded(field.name), field.name)
         if given := declared.get(name, ColumnSpec()).type:
             return field.but(name=name, type=given, fields=[])
-        return field.but(name=name, type=type_name(landed_type(parse_type(field.type))))
+        return field.but(name=name, type=type_name(storable(parse_type(field.type))))
 
     return list(map(read, fields))
 

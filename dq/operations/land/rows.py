@@ -15,7 +15,7 @@ import pyarrow as pa
 from dq.config import Dataset
 from dq.core.errors import ConfigError
 from dq.ingest.formats import undecoded
-from dq.ingest.types import parse_type
+from dq.ingest.types import parse_type, storable
 from dq.operations.land.topic import Message
 from dq.operations.land.values import NANOSECONDS, UNDEFINED_FIELDS, Converters
 from dq.schema import streams
@@ -40,7 +40,7 @@ class Layout:
 
     @classmethod
     def of(cls, name: str, types: dict[str, str], unit: str = "us") -> "Layout":
-        dtypes = {n: streams.landed_type(parse_type(type_)) for n, type_ in types.items()}
+        dtypes = {n: storable(parse_type(type_)) for n, type_ in types.items()}
         found = pl.DataFrame(schema=dtypes).to_arrow().schema
         own = (f if f.name in streams.ENVELOPE else f.with_type(_in(f.type, unit)) for f in found)
         return cls(name, pa.schema(own))

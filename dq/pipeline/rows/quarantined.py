@@ -13,10 +13,10 @@ from dq.core.columns import column
 from dq.core.errors import DqError
 from dq.core.source import Source, settled
 from dq.ingest.options import ColumnSpec, folded
-from dq.ingest.types import type_name
+from dq.ingest.types import storable, type_name
 from dq.lake import Lake
 from dq.lake.quarantine import DATE, RECORD, ROW, cells_of
-from dq.lake.shape import Shape, storable
+from dq.lake.shape import Shape
 from dq.pipeline.admission import is_quarantines_own
 from dq.pipeline.raw.reader import DateReader
 from dq.pipeline.rows.erased import Erased, whole_text

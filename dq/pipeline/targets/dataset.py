@@ -201,7 +201,7 @@ class DatasetTarget:
 
     def _require_current(self, found: EvaluatedDate) -> None:
         day, inputs = found.record.partition, found.inputs
-        if inputs.criteria.uses_history:
+        if inputs.criteria.ruleset.uses_history:
             self.lake.ledger.by_date()
         history = history_for(inputs.criteria.ruleset, self.history, day)
         if Basis.of(self.lake, day, self.lake.curated.contract(), history) != inputs.basis:
