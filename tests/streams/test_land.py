@@ -336,3 +336,23 @@ def test_kafkas_settings_stay_out_of_messages(project, kafka, send, capfd):
             assert project.dq("land", "d") == 2
             told = "".join(capfd.readouterr())
             assert message in told and "s3cret" not in told
+
+
+def test_a_lander_that_stalled_past_the_kept_entries_counts_nothing(
+    project, kafka, send, monkeypatch
+):
+    from dq.operations.land import journal
+
+    project.configure(stream=kafka.stream(batch=1))
+    send(1, 2, 3, 4)
+    commit, rivals = journal.Landings.commit, []
+
+    def after_a_rival(*arguments):
+        monkeypatch.setattr(journal.Landings, "commit", commit)
+        rivals.append(landed(project))
+        return commit(*arguments)
+
+    monkeypatch.setattr(journal, "KEPT_ENTRIES", 2)
+    monkeypatch.setattr(journal.Landings, "commit", after_a_rival)
+    assert [done.dates.total() for done in (landed(project), *rivals)] == [0, 4]
+    assert raw_ids(project) == [1, 2, 3, 4]

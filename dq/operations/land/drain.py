@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import date
 
+from dq import storage
 from dq.config import Dataset
 from dq.config.stream import StreamSettings
 from dq.core.errors import ConfigError
@@ -153,6 +154,10 @@ class Lander:
         is_own = self._landings.commit(own, [table for _, _, table in made])
         self._last = self._landings.settled()
         self._topic.commit(self._last.offsets())
+        if is_own and self._last != own:
+            # Far behind a rival, it may only have taken the number of an entry that was pruned.
+            places = map(self._dataset.project.locate, files)
+            is_own = all(storage.at(place).stat(place) for place in places)
         if is_own:
             for day, layout, table in made:
                 self._landed.dates[day] += len(table)
