@@ -66,10 +66,13 @@ def in_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Re
     return list(Executor().map(work, items))
 
 
-def one_ahead(items: Iterator[Item]) -> Iterator[Item]:
-    """Each next item is made on another thread while the caller works on this one."""
-    with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(list, islice(items, 1))
-        while made := coming.result():
-            coming = pool.submit(list, islice(items, 1))
+def made_ahead(items: Iterator[Item], count: int = 1) -> Iterator[Item]:
+    """The next `count` items are made on another thread while the caller works on this one."""
+    pool = ThreadPoolExecutor(1)
+    try:
+        coming = deque(pool.submit(list, islice(items, 1)) for _ in range(count))
+        while made := coming.popleft().result():
+            coming.append(pool.submit(list, islice(items, 1)))
             yield made.pop()
+    finally:
+        pool.shutdown(cancel_futures=True)

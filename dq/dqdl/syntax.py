@@ -1,6 +1,8 @@
 """Tokens to a tree, carrying on after a mistake so that all are reported at once."""
 
 import functools
+import os
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from lark import Lark, Token, Tree, UnexpectedToken
@@ -69,7 +71,20 @@ class _FedByHand(Lexer):
 
 @functools.cache
 def _grammar() -> Lark:
-    return Lark.open("grammar.lark", rel_to=__file__, parser="lalr", lexer=_FedByHand)
+    return Lark.open(
+        "grammar.lark", rel_to=__file__, parser="lalr", lexer=_FedByHand, cache=_cache() or False
+    )
+
+
+def _cache() -> str | None:
+    """It saves each process 40 ms. It is a pickle, so not in /tmp, which is Lark's own choice."""
+    folder = os.path.join(os.getenv("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "dq")
+    with suppress(OSError):
+        if os.path.isabs(folder):
+            os.makedirs(folder, mode=0o700, exist_ok=True)
+            if os.name == "nt" or os.stat(folder).st_uid == os.getuid():
+                return os.path.join(folder, "grammar")
+    return None
 
 
 def read_tree(document: RulesFile) -> Tree:

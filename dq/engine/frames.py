@@ -66,7 +66,9 @@ class Reading:
         column = name.partition(":")[2]
         values = batch.rows.get_column(column).alias(name)
         if name.startswith(TEXT):
-            return rendered(batch.text.get(column, values))
+            # Mostly only the reasons of a few rows want it, and there a cast spells whole numbers.
+            text = batch.text.get(column, values)
+            return text if text.dtype.is_integer() else rendered(text)
         return decoded(values) if name.startswith(VALUE) and column in self._coded else values
 
 

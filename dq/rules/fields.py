@@ -109,7 +109,8 @@ class Columns:
         unchanged = None if inner else column
         if isinstance(dtype, pl.Categorical | pl.Enum):
             dtype, value, unchanged = pl.String(), value.cast(pl.String), None
-        original = pl.col(TEXT + column) if column in self.from_text and not inner else None
+        was_text = column in self.from_text and not inner
+        original = pl.col(TEXT + column).cast(pl.String) if was_text else None
         return Field(name, ".".join(steps), dtype, value, original, unchanged)
 
 

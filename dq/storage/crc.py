@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from zlib_ng import zlib_ng
 
-BLOCK = 2**18  # It stays in the cache while it is summed.
+BLOCK = 2**20  # It stays in the cache while it is summed.
 
 
 def crc_of(path: str | os.PathLike[str], see: Callable[[bytes], object] = len) -> str:

@@ -9,7 +9,7 @@ from itertools import islice
 from typing import Protocol, TypeVar
 
 from dq.core.errors import DataFault
-from dq.core.executor import one_ahead
+from dq.core.executor import made_ahead
 from dq.ingest import limits
 from dq.ingest.formats.streams import Read, TextFile
 from dq.ingest.raw import LateColumn, ParsedPiece, Piece, Records, Wanted
@@ -18,6 +18,8 @@ from dq.ingest.spool import Room, Spooled
 T = TypeVar("T")
 HELD_FILE_BYTES = 4 * limits.MIB
 HEAD_BYTES = limits.MIB
+LINE_BYTES = 1 << 14  # Few lines are longer.
+BLOCKS_AHEAD = 2  # As many as the next stage takes at once.
 
 
 @dataclass(frozen=True)
@@ -78,22 +80,25 @@ def _lines(text: TextFile, read: Read, start: int, size: int) -> Iterator[tuple[
     begun, plain = b"", text.file.size > size and text.is_plain()
     while True:
         # To stop at a line's end, where one can be looked for, saves a copy.
-        wanted = size + (text.slice(start + size, 1 << 14).find(b"\n") + 1 if plain else 0)
-        if len(more := read(wanted)) < wanted:
-            yield begun + more, 0, True
+        wanted = size + (text.slice(start + size, LINE_BYTES).find(b"\n") + 1 if plain else 0)
+        tail = 0 if plain else min(LINE_BYTES, size // 2)
+        parts = [read(wanted - tail), read(tail)]
+        if sum(map(len, parts)) < wanted:
+            yield b"".join(filter(None, [begun, *parts])), 0, True
             return
-        start += len(more)
+        start += wanted
+        # Cutting only the tail leaves the copying to `join`, which releases the GIL.
+        more = parts.pop() if b"\n" in parts[-1] else parts.pop(0) + parts.pop()
         if end := more.rfind(b"\n") + 1 or more.rfind(b"\r", 0, -1) + 1:
-            exact = not begun and end == len(more)
-            whole, begun = more if exact else b"".join((begun, memoryview(more)[:end])), more[end:]
+            whole, begun = b"".join(filter(None, [begun, *parts, more[:end]])), more[end:]
         else:
             whole, begun = b"", begun + more
-        del more
+        del parts, more
         yield whole, len(begun), False
 
 
-def ahead(text: TextFile, items: Iterator[T]) -> Generator[T, None, None]:
-    yield from one_ahead(items) if text.staged else items
+def ahead(text: TextFile, items: Iterator[T], count: int = 1) -> Generator[T, None, None]:
+    yield from made_ahead(items, count) if text.staged else items
 
 
 def block_size(head: bytes) -> int:
@@ -134,7 +139,7 @@ class Stream:
 
     def read(self, wanted: Wanted) -> Iterator[Records]:
         found = (records for _, each in self.syntax.blocks() for records in each)
-        for records in ahead(self.syntax.text, found):
+        for records in ahead(self.syntax.text, found, BLOCKS_AHEAD):
             if self.names is not None and not self.names.issuperset(records.frame.columns):
                 raise LateColumn
             yield records.narrowed(wanted)

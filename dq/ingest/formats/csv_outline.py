@@ -20,6 +20,15 @@ class Outline:
     records: int
     lines: int
     delimiters: int  # Outside quotes.
+    _ends: np.ndarray
+    _quoted_delimiters: np.ndarray
+
+    def enclosed(self) -> np.ndarray:
+        """How many delimiters each record has in quotes, with any in the 64 bytes around it."""
+        before = np.concatenate([[0], np.bitwise_count(self._quoted_delimiters).cumsum(dtype=int)])
+        lasts = np.flatnonzero(self._ends)
+        firsts = np.concatenate([[0], lasts[:-1]])
+        return np.repeat(before[lasts + 1] - before[firsts], np.bitwise_count(self._ends[lasts]))
 
 
 def outline_of(data: bytes, delimiter: str, quote: str) -> Outline | None:
@@ -38,15 +47,13 @@ def outline_of(data: bytes, delimiter: str, quote: str) -> Outline | None:
     def count(bits: np.ndarray) -> int:
         return int(np.bitwise_count(bits[:word]).sum()) + (int(bits[word]) % 2**width).bit_count()
 
-    return Outline(64 * word + width, count(ends), count(breaks), count(marks & ~inside))
+    counts = map(count, (ends, breaks, marks & ~inside))
+    return Outline(64 * word + width, *counts, ends, marks & inside)
 
 
-def quotes_and_controls(data: bytes) -> tuple[int, int]:
-    quotes = controls = 0
-    for _, text in _stretches(data):
-        quotes += int(np.count_nonzero(text == ord('"')))
-        controls += int(np.count_nonzero(text < ord(" ")))
-    return quotes, controls
+def quotes_and_controls(data: bytes) -> int:
+    """Flipping one bit of each byte puts the quote next to the control characters."""
+    return sum(int(np.count_nonzero(text ^ 2 <= ord('"') ^ 2)) for _, text in _stretches(data))
 
 
 def _stretches(data: bytes) -> Iterator[tuple[int, np.ndarray]]:

@@ -49,18 +49,12 @@ def require_plain_meaning(url: str, dialect: Dialect, records: pl.DataFrame) -> 
 
 
 def may_swallow_rows(dialect: Dialect, fields: pl.DataFrame) -> bool:
-    """The same doubt, of records that are already split. Most have too few delimiters inside."""
-    if not dialect.may_not_quote:
+    """The same doubt, of records that are already split."""
+    if not dialect.may_not_quote or fields.is_empty():
         return False
-    broken = fields.select(pl.all().str.contains("\n", literal=True).any())
-    inside = pl.sum_horizontal(
-        pl.col(name).str.count_matches(dialect.delimiter, literal=True)
-        for name in broken.columns
-        if broken[name].item()
-    )
-    suspects = fields.filter(inside >= dialect.width - 1)
-    joined = suspects.select(pl.concat_str(pl.all().fill_null(""), separator=dialect.delimiter))
-    return _swallow_rows(dialect, joined.to_series()).any()
+    joined = fields.select(pl.concat_str(pl.all().fill_null(""), separator=dialect.delimiter))
+    spread = joined.filter(pl.first().str.contains("\n", literal=True))
+    return _swallow_rows(dialect, spread.to_series()).any()
 
 
 def _swallow_rows(dialect: Dialect, records: pl.Series) -> pl.Series:

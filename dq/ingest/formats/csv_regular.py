@@ -1,6 +1,8 @@
 """Polars' CSV reader, and the proofs that it took some text as any reader would."""
 
 from dataclasses import replace
+from itertools import accumulate
+from operator import and_
 
 import polars as pl
 
@@ -20,16 +22,26 @@ def read(dialect: Dialect, block: Block, data: bytes) -> tuple[Block, pl.DataFra
         return None
     if dialect.quote and dialect.quote.encode() in data:
         found = _with_quotes(dialect, block, data) if len(data) >= limits.PROOF_BYTES else None
-    elif (fields := split(data, dialect.delimiter, dialect.width)) is not None:
-        found = replace(block, size=len(data), records=fields.height, lines=fields.height), fields
     else:
-        return None
+        found = _without_quotes(dialect, block, data)
     unnamed = found[1].get_columns()[len(dialect.names) :] if found else []
     return (
         None
         if not found or any(map(pl.Series.count, unnamed)) or _has_blank_row(found[1])
         else found
     )
+
+
+def _without_quotes(
+    dialect: Dialect, block: Block, data: bytes
+) -> tuple[Block, pl.DataFrame] | None:
+    if returns := b"\r" in data:
+        codes = pl.Series([data]).bin.reinterpret(dtype=pl.Array(pl.UInt8, len(data))).reshape((-1,))
+        if not (codes == ord("\r")).head(-1).equals((codes == ord("\n")).tail(-1)):
+            return None
+    if (fields := split(data, dialect.delimiter, dialect.width, 1 + returns)) is None:
+        return None
+    return replace(block, size=len(data), records=fields.height, lines=fields.height), fields
 
 
 def _with_quotes(dialect: Dialect, block: Block, data: bytes) -> tuple[Block, pl.DataFrame] | None:
@@ -46,8 +58,11 @@ def _with_quotes(dialect: Dialect, block: Block, data: bytes) -> tuple[Block, pl
         ).collect()
     except pl.exceptions.PolarsError:
         return None
+    if fields.height != outline.records:
+        return None
+    # Lines that are whole records without their quotes would have a record's delimiters in them.
     spread = outline.lines > outline.records
-    if fields.height != outline.records or (spread and may_swallow_rows(dialect, fields)):
+    if spread and may_swallow_rows(dialect, fields.filter(outline.enclosed() >= dialect.width - 1)):
         return None
     block = replace(block, size=outline.size, records=outline.records, lines=outline.lines)
     return block, pl.DataFrame(map(null_if_empty, fields))
@@ -55,10 +70,8 @@ def _with_quotes(dialect: Dialect, block: Block, data: bytes) -> tuple[Block, pl
 
 def _has_blank_row(fields: pl.DataFrame) -> bool:
     """Or one whose fields all start with a space."""
-    for name in fields.columns:
-        if (fields := fields.filter((fields[name] < "!").fill_null(True))).is_empty():
-            return False
-    return True
+    spaced = ((values < "!").fill_null(True) for values in sorted(fields, key=pl.Series.null_count))
+    return all(so_far.any() for so_far in accumulate(spaced, and_))
 
 
 def scan(data: bytes, delimiter: str, quote: str, width: int) -> pl.LazyFrame:
@@ -72,10 +85,10 @@ def scan(data: bytes, delimiter: str, quote: str, width: int) -> pl.LazyFrame:
     return fields.slice(1) if misleading else fields
 
 
-def split(data: bytes, delimiter: str, width: int) -> pl.DataFrame | None:
+def split(data: bytes, delimiter: str, width: int, line_end: int) -> pl.DataFrame | None:
     """Whole lines, if each has `width` fields. Quotes are taken for ordinary characters.
 
-    The proof is that the fields and their delimiters add up to the bytes.
+    The proof is that the fields, their delimiters and `line_end` bytes a line add up to the data.
     """
     if len(data) > limits.MAX_RECORD_BYTES and _has_long_line(data):
         return None
@@ -83,10 +96,7 @@ def split(data: bytes, delimiter: str, width: int) -> pl.DataFrame | None:
         fields = scan(data, delimiter, "", width).collect()
     except pl.exceptions.PolarsError:
         return None
-    returns = data.count(b"\r") if b"\r" in data else 0
-    if returns and not returns == fields.height == data.count(b"\r\n"):
-        return None
-    adds_up = text_bytes(fields) + fields.height * width + returns == len(data)
+    adds_up = text_bytes(fields) + fields.height * (width - 1 + line_end) == len(data)
     return fields if adds_up else None
 
 

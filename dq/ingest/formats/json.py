@@ -52,7 +52,8 @@ class JsonRecords:
     def blocks(self, size: int = 0) -> Iterator[Parsed]:
         block = Block(self.layout.start, position=self.first)
         if not self.layout.spread:
-            yield from blocks.cut(self, block, size or limits.BLOCK_BYTES)
+            # Keys are about half of the text.
+            yield from blocks.cut(self, block, size or 2 * limits.BLOCK_BYTES)
             return
         for data in json_arrays.as_lines(self.text, self.layout.start, self.layout.path, size):
             block, records = self.parse(block, data, True)

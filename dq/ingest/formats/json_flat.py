@@ -11,7 +11,7 @@ import polars as pl
 from dq.ingest.formats import csv_regular
 from dq.ingest.raw import Records, frame_of
 from dq.ingest.values import numbers
-from dq.ingest.values.notation import Notation, only, patched
+from dq.ingest.values.notation import Notation, count, only, patched
 
 _LITERAL = r"(?:-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?|true|false)"
 _MEMBER = re.compile(rf'( ?"([^"]*)" ?: ?)(?:"[^"]*"|null|{_LITERAL})')
@@ -21,29 +21,26 @@ def read(data: bytes, position: int) -> Records | None:
     """None unless every line has the first one's keys and spacing, and no escape or inner comma."""
     from dq.ingest.formats.csv_outline import quotes_and_controls  # It imports NumPy.
 
-    first = data[: data.find(b"\n")].decode(errors="replace").removesuffix("\r")
+    line = data[: data.find(b"\n")].decode(errors="replace")
+    first, line_end = line.removesuffix("\r"), 1 + line.endswith("\r")
     members = [m for each in first[1:-1].split(",") if (m := _MEMBER.fullmatch(each))]
     names = [member[2] for member in members]
     if len(set(names)) != first.count(",") + 1 or b"\\" in data or not data.endswith(b"\n"):
         return None
-    if (fields := csv_regular.split(data, ",", len(names))) is None:
+    if (fields := csv_regular.split(data, ",", len(names), line_end)) is None:
         return None
     last = len(names) - 1
     frames = [
-        _Frame(
-            "{" * (n == 0) + member[1], "}" * (n == last), _is_quoted(member, fields.to_series(n))
-        )
-        for n, member in enumerate(members)
+        _Frame("{" * (n == 0) + member[1], "}" * (n == last), _is_quoted(member, every))
+        for n, (member, every) in enumerate(zip(members, fields, strict=True))
     ]
     inner = fields.select(frame.inside(pl.nth(n)) for n, frame in enumerate(frames))
-    found = list(map(_values, fields, inner, frames))
-    columns = [each for each in found if each is not None]
+    columns = [each for each in map(_values, fields, inner, frames) if each is not None]
     if len(columns) < len(names):
         return None
     # Each quote and control character must be one that has been accounted for.
-    strings = sum(values.count() - int(bare.sum()) for values, bare in columns)
-    breaks = fields.height * (1 + (b"\r" in data))
-    if quotes_and_controls(data) != (2 * (strings + len(names) * fields.height), breaks):
+    strings = sum(values.count() - count(bare) for values, bare in columns)
+    if quotes_and_controls(data) != 2 * strings + (2 * len(names) + line_end) * fields.height:
         return None
     named = dict(zip(names, columns, strict=True))
     frame = frame_of([values.alias(name) for name, (values, _) in named.items()], fields.height)
@@ -78,9 +75,7 @@ class _Frame:
         return only(inner, members.str.len_bytes() - inner.str.len_bytes() == size)
 
 
-def _values(
-    members: pl.Series, inner: pl.Series, frame: _Frame
-) -> tuple[pl.Series, pl.Series] | None:
+def _values(members: pl.Series, inner: pl.Series, frame: _Frame) -> tuple[pl.Series, pl.Series] | None:
     """One key's values and which of them are bare; None if any member is not as expected."""
     if members.has_nulls():
         return None
@@ -91,14 +86,14 @@ def _values(
             if not whole.has_nulls():
                 return whole, whole.is_not_null()
         values = only(values, values.str.contains(f"^{_LITERAL}$"))
-    bare = values.is_not_null() & (not frame.quoted)
+    bare = members.is_null() if frame.quoted else values.is_not_null()
     if not values.has_nulls():
         return values, bare
-    others = (values.is_null() & (members != f"{frame.start}null{frame.end}")).arg_true()
-    if others.is_empty():
+    if count(nulls := members == f"{frame.start}null{frame.end}") == values.null_count():
         return values, bare
     # These are strings among bare values, or the reverse.
-    members, frame = members.gather(others), replace(frame, quoted=not frame.quoted)
+    others, frame = (values.is_null() & ~nulls).arg_true(), replace(frame, quoted=not frame.quoted)
+    members = members.gather(others)
     rest = frame.checked(members, members.to_frame().select(frame.inside(pl.first())).to_series())
     if rest.has_nulls() or not (frame.quoted or rest.str.contains(f"^{_LITERAL}$").all()):
         return None
