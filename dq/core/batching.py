@@ -29,6 +29,7 @@ def gathered(
             yield group
             group, total = [], 0.0
         group.append(item)
+        del item  # Or it would stay in memory while the next is made.
         if (total := total + weight) >= enough and overshoot:
             yield group
             group, total = [], 0.0

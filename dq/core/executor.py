@@ -4,7 +4,7 @@ import operator
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import islice
+from itertools import islice, repeat
 from typing import TypeVar
 
 import polars as pl
@@ -64,6 +64,22 @@ class Executor:
 
 def in_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     return list(Executor().map(work, items))
+
+
+def side_by_side(
+    work: Callable[[Item], Result], items: Iterator[Item], count: int
+) -> Iterator[Result]:
+    """Like `map`, but `count` items are worked on while the caller has the one before them."""
+    if not count:
+        yield from map(work, items)
+        return
+    with ThreadPoolExecutor(count) as pool:
+        started = map(pool.submit, repeat(work), items)
+        coming = deque(islice(started, count))
+        while coming:
+            coming[0].result()
+            coming += islice(started, 1)
+            yield coming.popleft().result()
 
 
 def made_ahead(items: Iterator[Item], count: int = 1) -> Iterator[Item]:

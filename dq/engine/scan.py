@@ -1,9 +1,10 @@
 """One pass over the rows, shared by every rule: shard to state, and states merged."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import count, repeat
 from typing import Any
 
 import polars as pl
@@ -89,8 +90,9 @@ class Scan:
     ) -> State:
         number, shard = numbered
         scan = adapt(self) if adapt else self
-        batches: Iterator[tuple[int, Batch]] = enumerate(shard.read(columns))
-        return self._merged(scan._batch(batch, (number, index), visit) for index, batch in batches)
+        orders = zip(repeat(number), count())
+        # A loop's variable would keep each batch in memory while the next is read.
+        return self._merged(map(scan._batch, shard.read(columns), orders, repeat(visit)))
 
     def _batch(self, batch: Batch, order: tuple[int, int], visit: Visitor | None) -> State:
         frame = self.derived(batch)

@@ -5,12 +5,14 @@ from collections import defaultdict
 from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from itertools import groupby
+from functools import partial
+from itertools import chain, groupby
 
 import polars as pl
 
 from dq.core.source import Batch, Outgrown, Shortcut, Source
-from dq.ingest.formats.blocks import Stream, ahead
+from dq.ingest.formats.blocks import Stream
+from dq.ingest.formats.chunks import ahead
 from dq.ingest.parts import Part, Run, runs
 from dq.ingest.plan import Census, Typing, WrongGuess
 from dq.ingest.raw import VALUE, Records, Style, frame_of, narrowed
@@ -29,20 +31,19 @@ class FileShard:
         chosen = self.plan.columns.keys() if columns is None else set(columns)
         wanted = {name: c.dtype for name, c in self.plan.columns.items() if name in chosen}
         shortcuts = self._shortcuts(columns)
-        batches = self._batches(wanted, shortcuts)
+        typed = partial(self._batches, wanted, shortcuts)
+        batches = chain.from_iterable(map(typed, runs(self.parts, wanted | shortcuts)))
         # A stream is one shard, so only its stages can be worked on side by side.
         piece = self.parts[0].piece
         return ahead(piece.syntax.text, batches) if isinstance(piece, Stream) else batches
 
     def _batches(
-        self, wanted: dict[str, pl.DataType], shortcuts: dict[str, Shortcut]
+        self, wanted: dict[str, pl.DataType], shortcuts: dict[str, Shortcut], run: Run
     ) -> Iterator[Batch]:
-        for run in runs(self.parts, wanted | shortcuts):
-            try:
-                typed = self._typed(run, wanted, shortcuts)
-            except WrongGuess:
-                raise Outgrown(recounted) from None
-            yield from _by_file(run, typed)
+        try:
+            return _by_file(run, self._typed(run, wanted, shortcuts))
+        except WrongGuess:
+            raise Outgrown(recounted) from None
 
     def _shortcuts(self, columns: Collection[str] | None) -> dict[str, Shortcut]:
         if not isinstance(columns, Mapping) or any(p.style != Style.TYPED for p in self.parts):

@@ -2,23 +2,21 @@
 
 import math
 from collections import deque
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from dq.core.errors import DataFault
-from dq.core.executor import made_ahead
 from dq.ingest import limits
-from dq.ingest.formats.streams import Read, TextFile
+from dq.ingest.formats.chunks import ahead
+from dq.ingest.formats.streams import TextFile
 from dq.ingest.raw import LateColumn, ParsedPiece, Piece, Records, Wanted
 from dq.ingest.spool import Room, Spooled
 
-T = TypeVar("T")
 HELD_FILE_BYTES = 4 * limits.MIB
 HEAD_BYTES = limits.MIB
-LINE_BYTES = 1 << 14  # Few lines are longer.
 BLOCKS_AHEAD = 2  # As many as the next stage takes at once.
 
 
@@ -52,53 +50,8 @@ class Syntax(Protocol):
     def blocks(self, size: int = 0) -> Iterator[Parsed]:
         """Of about `size` bytes, if that is given."""
 
-    def too_long(self, place: str) -> DataFault: ...
-
     def parse(self, block: Block, data: bytes, last: bool) -> Parsed:
         """`block`, extended over as many whole records as `data` starts with."""
-
-
-def cut(syntax: Syntax, first: Block, size: int) -> Iterator[Parsed]:
-    """The next bytes are read, and decompressed, while these are parsed."""
-    block, rest, text = first, b"", syntax.text
-    with (
-        text.opened(first.start) as read,
-        closing(ahead(text, _lines(text, read, first.start, size))) as chunks,
-    ):
-        for whole, begun, last in chunks:
-            if data := rest + whole:
-                block, records = syntax.parse(block, data, last)
-                if block.size:
-                    yield block, records
-                block, rest = block.following(), data[block.size :]
-            if len(rest) + begun > limits.MAX_RECORD_BYTES:
-                raise syntax.too_long(f"{text.url}, line {block.line}")
-
-
-def _lines(text: TextFile, read: Read, start: int, size: int) -> Iterator[tuple[bytes, int, bool]]:
-    """Whole lines, the size of the line that is begun after them, and whether they are the last."""
-    begun, plain = b"", text.file.size > size and text.is_plain()
-    while True:
-        # To stop at a line's end, where one can be looked for, saves a copy.
-        wanted = size + (text.slice(start + size, LINE_BYTES).find(b"\n") + 1 if plain else 0)
-        tail = 0 if plain else min(LINE_BYTES, size // 2)
-        parts = [read(wanted - tail), read(tail)]
-        if sum(map(len, parts)) < wanted:
-            yield b"".join(filter(None, [begun, *parts])), 0, True
-            return
-        start += wanted
-        # Cutting only the tail leaves the copying to `join`, which releases the GIL.
-        more = parts.pop() if b"\n" in parts[-1] else parts.pop(0) + parts.pop()
-        if end := more.rfind(b"\n") + 1 or more.rfind(b"\r", 0, -1) + 1:
-            whole, begun = b"".join(filter(None, [begun, *parts, more[:end]])), more[end:]
-        else:
-            whole, begun = b"", begun + more
-        del parts, more
-        yield whole, len(begun), False
-
-
-def ahead(text: TextFile, items: Iterator[T], count: int = 1) -> Generator[T, None, None]:
-    yield from made_ahead(items, count) if text.staged else items
 
 
 def block_size(head: bytes) -> int:

@@ -1,6 +1,7 @@
 """Delimited text. Polars reads what is proven regular; patterns split the rest."""
 
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -8,7 +9,7 @@ import polars as pl
 
 from dq.core.errors import DataFault
 from dq.ingest import limits
-from dq.ingest.formats import blocks, csv_quotes, csv_regular, footer, header
+from dq.ingest.formats import blocks, chunks, csv_quotes, csv_regular, footer, header
 from dq.ingest.formats.blocks import Block, Parsed
 from dq.ingest.formats.csv_dialect import CTRL_A, Dialect, sniff
 from dq.ingest.formats.csv_patterns import BREAK, Patterns
@@ -47,8 +48,22 @@ class Delimited:
         return Patterns(self.dialect)
 
     def blocks(self, size: int = 0) -> Iterator[Parsed]:
-        found = blocks.cut(self, self.dialect.first, size or self.dialect.block_size)
+        found = self._cut(size or self.dialect.block_size)
         return footer.without_footer(self.text.url, found, self.skip_footer)
+
+    def _cut(self, size: int) -> Iterator[Parsed]:
+        """A record that has line breaks may run on into the next chunk."""
+        block, rest = self.dialect.first, b""
+        with closing(chunks.of(self.text, block.start, size)) as found:
+            for lines, begun, last in found:
+                if rest := rest + lines:
+                    block, records = self.parse(block, rest, last)
+                    rest, lines = rest[block.size :], b""  # Frees the text.
+                    if block.size:
+                        yield block, records
+                    block = block.following()
+                if len(rest) + begun > limits.MAX_RECORD_BYTES:
+                    raise limits.too_long(f"{self.text.url}, line {block.line}")
 
     def parse(self, block: Block, data: bytes, last: bool) -> Parsed:
         found = csv_regular.read(self.dialect, block, data)
@@ -57,9 +72,6 @@ class Delimited:
         else:
             block, records = self._with_care(block, data, last)
         return block, iter([header.without_repeats(records, self.dialect.delimiter)])
-
-    def too_long(self, place: str) -> DataFault:
-        return limits.too_long(place)
 
     def _named(self, fields: pl.DataFrame) -> pl.DataFrame:
         pairs = zip(fields, self.dialect.names, strict=False)
@@ -70,7 +82,7 @@ class Delimited:
         if last and block.size < len(data):
             raise self._unclosed(block.line + block.lines, data)
         if (long := records.filter(_line.str.len_bytes() > limits.MAX_RECORD_BYTES)).height:
-            raise self.too_long(f"{self.text.url}, line {long['at'][0]}")
+            raise limits.too_long(f"{self.text.url}, line {long['at'][0]}")
         used = records.lazy().filter(~_line.str.contains(self.patterns.blank))
         records = used.with_columns(
             position=pl.int_range(pl.len()) + block.position,

@@ -47,8 +47,8 @@ def outline_of(data: bytes, delimiter: str, quote: str) -> Outline | None:
     def count(bits: np.ndarray) -> int:
         return int(np.bitwise_count(bits[:word]).sum()) + (int(bits[word]) % 2**width).bit_count()
 
-    counts = map(count, (ends, breaks, marks & ~inside))
-    return Outline(64 * word + width, *counts, ends, marks & inside)
+    size, delimiters = 64 * word + width, count(marks & ~inside)
+    return Outline(size, count(ends), count(breaks), delimiters, ends, marks & inside)
 
 
 def quotes_and_controls(data: bytes) -> int:

@@ -36,7 +36,9 @@ def _without_quotes(
     dialect: Dialect, block: Block, data: bytes
 ) -> tuple[Block, pl.DataFrame] | None:
     if returns := b"\r" in data:
-        codes = pl.Series([data]).bin.reinterpret(dtype=pl.Array(pl.UInt8, len(data))).reshape((-1,))
+        codes = (
+            pl.Series([data]).bin.reinterpret(dtype=pl.Array(pl.UInt8, len(data))).reshape((-1,))
+        )
         if not (codes == ord("\r")).head(-1).equals((codes == ord("\n")).tail(-1)):
             return None
     if (fields := split(data, dialect.delimiter, dialect.width, 1 + returns)) is None:

@@ -1,15 +1,18 @@
 """JSON records. Polars reads the lines that are proven to share a shape; Python reads the rest."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
 
 from dq.core.errors import DataFault
+from dq.core.executor import side_by_side
 from dq.ingest import limits
-from dq.ingest.formats import blocks, json_arrays, json_flat, json_layout
+from dq.ingest.formats import blocks, chunks, json_arrays, json_flat, json_layout
 from dq.ingest.formats.blocks import Block, Parsed
+from dq.ingest.formats.chunks import Chunk
 from dq.ingest.formats.json_layout import Layout
 from dq.ingest.formats.streams import TextFile
 from dq.ingest.options import ReadOptions
@@ -44,36 +47,62 @@ def open_text(text: TextFile, name: str, options: ReadOptions, room: Room, first
 
 
 @dataclass(frozen=True)
+class _Split:
+    """A chunk, as far as it can be read without knowing its place in the file."""
+
+    content: Records | pl.Series  # Its flat records, or else its lines.
+    size: int
+    begun: int
+
+
+@dataclass(frozen=True)
 class JsonRecords:
     text: TextFile
     layout: Layout
     first: int
 
     def blocks(self, size: int = 0) -> Iterator[Parsed]:
-        block = Block(self.layout.start, position=self.first)
-        if not self.layout.spread:
-            # Keys are about half of the text.
-            yield from blocks.cut(self, block, size or 2 * limits.BLOCK_BYTES)
-            return
-        for data in json_arrays.as_lines(self.text, self.layout.start, self.layout.path, size):
-            block, records = self.parse(block, data, True)
-            yield block, records
-            block = block.following()
+        """No record runs on into the next chunk, so several can be split at once."""
+        block, text, layout = Block(self.layout.start, position=self.first), self.text, self.layout
+        if layout.spread:
+            found = (Chunk(c) for c in json_arrays.as_lines(text, layout.start, layout.path, size))
+        else:  # Keys are about half of the text.
+            found = chunks.of(text, layout.start, size or 2 * limits.BLOCK_BYTES)
+        with closing(found):
+            for split in side_by_side(self._split, found, 2 * text.staged):
+                block, records = self._numbered(block, split)
+                if block.size:
+                    yield block, records
+                block = block.following()
+                if split.begun > limits.MAX_RECORD_BYTES:
+                    raise self._too_long(block.line)
 
     def parse(self, block: Block, data: bytes, last: bool) -> Parsed:
-        block, large = replace(block, size=len(data)), len(data) >= limits.PROOF_BYTES
-        if large and (flat := json_flat.read(data, block.position)):
-            return replace(block, records=flat.count, lines=flat.count), iter([flat])
+        return self._numbered(block, self._split(Chunk(data)))
+
+    def _split(self, chunk: Chunk) -> _Split:
+        data = chunk.lines
+        if len(data) >= limits.PROOF_BYTES and (flat := json_flat.read(data)):
+            return _Split(flat, len(data), chunk.begun)
         every = self.text.lines(data if b"\n" in data else data.replace(b"\r", b"\n"))
+        return _Split(every, len(data), chunk.begun)
+
+    def _numbered(self, block: Block, split: _Split) -> Parsed:
+        block, every = replace(block, size=split.size), split.content
+        if isinstance(every, Records):
+            flat = replace(every, positions=block.position)
+            return replace(block, records=flat.count, lines=flat.count), iter([flat])
         for index in (every.str.len_bytes() > limits.MAX_RECORD_BYTES).arg_true():
-            raise self.too_long(f"{self.text.url}, line {block.line + index}")
+            raise self._too_long(block.line + index)
         lines = every.to_frame("line").with_row_index("at", block.line)
         lines = lines.filter(every.str.contains(r"\S"))
         lines = lines.with_columns(position=pl.int_range(pl.len()) + block.position)
-        return replace(block, records=lines.height, lines=len(every)), self._records(lines, large)
+        records = self._records(lines, split.size >= limits.PROOF_BYTES)
+        return replace(block, records=lines.height, lines=len(every)), records
 
-    def too_long(self, place: str) -> DataFault:
-        return limits.too_long(place, f"if it holds the records, {json_layout.SETTING}")
+    def _too_long(self, line: int) -> DataFault:
+        fix = f"if it holds the records, {json_layout.SETTING}"
+        return limits.too_long(f"{self.text.url}, line {line}", fix)
 
     def _records(self, lines: pl.DataFrame, large: bool) -> Iterator[Records]:
         shape = self._usual_shape(lines) if large else {}

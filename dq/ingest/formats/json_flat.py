@@ -17,7 +17,7 @@ _LITERAL = r"(?:-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?|true|false)
 _MEMBER = re.compile(rf'( ?"([^"]*)" ?: ?)(?:"[^"]*"|null|{_LITERAL})')
 
 
-def read(data: bytes, position: int) -> Records | None:
+def read(data: bytes) -> Records | None:
     """None unless every line has the first one's keys and spacing, and no escape or inner comma."""
     from dq.ingest.formats.csv_outline import quotes_and_controls  # It imports NumPy.
 
@@ -44,7 +44,7 @@ def read(data: bytes, position: int) -> Records | None:
         return None
     named = dict(zip(names, columns, strict=True))
     frame = frame_of([values.alias(name) for name, (values, _) in named.items()], fields.height)
-    return Records(frame, position, bare={name: bare for name, (_, bare) in named.items()})
+    return Records(frame, bare={name: bare for name, (_, bare) in named.items()})
 
 
 def _is_quoted(member: re.Match[str], every: pl.Series) -> bool:
@@ -75,7 +75,9 @@ class _Frame:
         return only(inner, members.str.len_bytes() - inner.str.len_bytes() == size)
 
 
-def _values(members: pl.Series, inner: pl.Series, frame: _Frame) -> tuple[pl.Series, pl.Series] | None:
+def _values(
+    members: pl.Series, inner: pl.Series, frame: _Frame
+) -> tuple[pl.Series, pl.Series] | None:
     """One key's values and which of them are bare; None if any member is not as expected."""
     if members.has_nulls():
         return None

@@ -34,9 +34,10 @@ def compile(java_regex: str) -> regex.Pattern[str]:
 
 def full_match(expr: pl.Expr, java_regex: str) -> pl.Expr:
     """Whether the whole of each value matches; NULL for NULL."""
+    matcher: Callable[[pl.Series], pl.Series]
     if fast := _for_polars(java_regex, "whole"):
         atoms = translate(java_regex, "whole").atoms
-        matcher = partial(templates.contains, regex=fast, atoms=atoms)
+        matcher = templates.Matcher(fast, atoms)
     else:
         compile(java_regex)
         matcher = partial(_full_match_slowly, java_regex=java_regex)

@@ -20,20 +20,30 @@ ROWS_AT_ONCE = 16_384
 PRINTABLE = range(0x20, 0x7F)
 
 
-def contains(values: pl.Series, regex: str, atoms: frozenset[str]) -> pl.Series:
+@dataclass(eq=False)
+class Matcher:
     """`str.contains`, for a regex whose parts that read a character are the `atoms`."""
-    values = values.alias("value")
-    shares = _usual(values, regex, atoms) if len(values) >= ENOUGH_VALUES else {}
-    if sum(shares.values()) < LEAST_SHARE_IN_ALL:
-        return values.str.contains(regex)
-    likeliest = max(shares, key=shares.__getitem__)
-    if shares[likeliest] >= NEARLY_ALL:
-        others = likeliest.misses(values)
-    else:
-        others = _misses_by_length(values, list(shares))
-    others = others.unique().sort()
-    found = values.gather(others).str.contains(regex)
-    return pl.repeat(True, len(values), eager=True).scatter(others, found)
+
+    regex: str
+    atoms: frozenset[str]
+    _shares: "dict[Template, float] | None" = None  # Kept for as long as they hold.
+
+    def __call__(self, values: pl.Series) -> pl.Series:
+        values = values.alias("value")
+        if len(values) < ENOUGH_VALUES:
+            return values.str.contains(self.regex)
+        shares = self._shares or _usual(values, self.regex, self.atoms)
+        if (covered := sum(shares.values())) < LEAST_SHARE_IN_ALL:
+            return values.str.contains(self.regex)
+        likeliest = max(shares, key=shares.__getitem__)
+        if shares[likeliest] >= NEARLY_ALL:
+            others = likeliest.misses(values)
+        else:
+            others = _misses_by_length(values, list(shares))
+        others = others.unique().sort()
+        self._shares = shares if 1 - len(others) / len(values) >= covered * NEARLY_ALL else None
+        found = values.gather(others).str.contains(self.regex)
+        return pl.repeat(True, len(values), eager=True).scatter(others, found)
 
 
 @dataclass(frozen=True, eq=False)
