@@ -60,7 +60,8 @@ class _Kept:
 def _keep(
     spool: Spool, names: list[str], batch: Batch, frame: pl.DataFrame, order: object
 ) -> _Kept:
+    kept = frame.select(names).rechunk()
     try:
-        return _Kept(spool.put(frame.select(names).get_columns()))
+        return _Kept(spool.put(kept.get_columns()))
     except OSError:
-        return _Kept(frame.select(names))
+        return _Kept(kept)

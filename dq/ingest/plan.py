@@ -117,15 +117,11 @@ class Typing:
     def _confirm_text(
         self, column: Column, text: pl.Series, bare: pl.Series | None, style: Style
     ) -> None:
-        probe = text.is_not_null().arg_true() if text.has_nulls() else None
-        size = text.count()
-        picks = pl.int_range(0, size, size // PROBE_VALUES + 1, dtype=pl.UInt32, eager=True)
-        probe = picks if probe is None else probe.gather(picks)
-        if plainly_text(text.gather(probe), column.notations[style]):
+        step = text.count() // PROBE_VALUES + 1
+        if plainly_text(probe := text.drop_nulls().gather_every(step), column.notations[style]):
             return
-        found = self.survey(
-            column.name, text.gather(probe), None if bare is None else bare.gather(probe), style
-        )
+        bare = None if bare is None else bare.filter(text.is_not_null()).gather_every(step)
+        found = self.survey(column.name, probe, bare, style)
         if found["values"]:
             found["values"] -= found["values"] // 10  # A probe cannot settle a close call.
             self._confirm(column, found, style)

@@ -11,6 +11,7 @@ from dq.ingest.values.notation import Evidence, Notation, count, only, patched
 WHOLE = r"-?(?:0|[1-9][0-9]*)"
 NOT_FINITE = r"(?i)^[-+]?(?:nan|inf|infinity)$"
 SAFE_DIGITS = 15  # Any decimal number of this many digits survives a double.
+FEW = 20  # One value in so many.
 
 _MARKS = {",": ",", ".": r"\.", " ": "[ \u00a0\u202f]", "'": "['\u2019]"}
 # Fractions whose point cannot be a thousands mark.
@@ -45,8 +46,8 @@ def read_plain(text: pl.Series, dtype: pl.DataType, notation: Notation) -> pl.Se
         return only(values, _starts_plainly(text, "-1"))
     if dtype.is_float() and notation.decimal == ".":
         # An exponent may have taken it past the type's range.
-        zero = (text <= "0." + "0" * SAFE_DIGITS) & (text >= "0")
-        plain = _starts_plainly(text, "-0.") & (values.abs().is_between(1e-30, 1e30) | zero)
+        ranged = _or_else(values.abs().is_between(1e-30, 1e30), text, _is_zero)
+        plain = _starts_plainly(text, "-0.") & ranged
     else:
         scale = dtype.scale if isinstance(dtype, pl.Decimal) and notation.decimal == "." else 0
         plain = text.str.contains(rf"^{WHOLE}(?:\.[0-9]{{1,{scale}}})?$" if scale else f"^{WHOLE}$")
@@ -58,12 +59,25 @@ def read_plain(text: pl.Series, dtype: pl.DataType, notation: Notation) -> pl.Se
 
 def _starts_plainly(text: pl.Series, least_negative: str) -> pl.Series:
     """With no plus, bare point or needless zero. Comparing is ten times as fast as a regex."""
-    if (plain := text >= "1").all():
-        return plain
-    if (plain := plain | ((text >= "0") & (text < "0/"))).all():
-        return plain
-    negative = (text >= least_negative) & (text < ".")
-    return plain | (negative & ((text >= "-1") | (text < "-0/")))
+    plain = _or_else(text >= "1", text, lambda rest: (rest >= "0") & (rest < "0/"))
+
+    def negative(rest: pl.Series) -> pl.Series:
+        return (rest >= least_negative) & (rest < ".") & ((rest >= "-1") | (rest < "-0/"))
+
+    return _or_else(plain, text, negative)
+
+
+def _is_zero(text: pl.Series) -> pl.Series:
+    return (text <= "0." + "0" * SAFE_DIGITS) & (text >= "0")
+
+
+def _or_else(mask: pl.Series, text: pl.Series, test: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    """`mask | test(text)`, but if few values need the test, only those get it."""
+    if not (left := count(~mask)):
+        return mask
+    if left * FEW > len(mask):
+        return mask | test(text)
+    return mask.scatter(rest := (~mask).arg_true(), test(text.gather(rest)))
 
 
 def read(text: pl.Series, dtype: pl.DataType, notation: Notation) -> pl.Series:
