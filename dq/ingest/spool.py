@@ -5,6 +5,7 @@ import shutil
 import tempfile
 import threading
 from collections.abc import Container, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import IO, Any
 
@@ -14,6 +15,8 @@ from dq.ingest import limits
 from dq.ingest.raw import VALUE, ParsedPiece, Piece, Records, Wanted, frame_of
 from dq.ingest.values import numbers
 from dq.ingest.values.notation import Notation
+
+SLOW_TO_CLOSE = 64 * limits.MIB  # Freeing its pages then takes long enough to be worth a thread.
 
 
 class Spool:
@@ -25,8 +28,11 @@ class Spool:
         self._room = limits.MAX_SPOOL_BYTES
 
     def __del__(self) -> None:
-        if self._file:
+        if self._file and self._file.tell() < SLOW_TO_CLOSE:
             self._file.close()
+        elif self._file:
+            with suppress(RuntimeError):  # The process is ending.
+                threading.Thread(target=self._file.close).start()
 
     def put(self, columns: Sequence[pl.Series]) -> "Extent":
         """Raises OSError once it has taken its share of the disk."""

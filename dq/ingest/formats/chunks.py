@@ -29,6 +29,8 @@ def of(text: TextFile, start: int, size: int) -> Generator[Chunk, None, None]:
 def _chunks(text: TextFile, start: int, size: int) -> Iterator[Chunk]:
     begun, plain = b"", text.file.size > size and text.is_plain()
     tail = 0 if plain else min(LINE_BYTES, size // 2)
+    if min(size, text.file.size) > limits.MIB:
+        _keep_freed_memory()
     with text.opened(start) as read:
         while len(begun) <= limits.MAX_RECORD_BYTES:
             # To stop at a line's end, where one can be looked for, saves a copy.
@@ -54,3 +56,11 @@ def _taken(parts: list[bytes]) -> bytes:
     joined = b"".join(filter(None, parts))
     parts.clear()
     return joined
+
+
+def _keep_freed_memory() -> None:
+    """glibc holds on to twice the largest block that it has seen freed, of up to 32 MiB.
+
+    Otherwise each chunk's pages go back to the kernel, and faulting them in again costs 5%.
+    """
+    bytes(31 * limits.MIB)
