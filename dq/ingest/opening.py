@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from dq.storage.iceberg.catalog import Catalog
 
 T = TypeVar("T")
+STAGED_BYTES = limits.MIB  # A smaller file does not repay a thread for each stage of reading.
 
 
 def open_files(
@@ -103,7 +104,8 @@ def _tables(
     if executor.room and len(files) > 1 and formats == {"parquet"} and not zipped:
         return parquet_runs.open_tables(files)
     memory, total = executor.room, sum(file.size for file in files) or 1
-    spool, share = Spool() if memory else None, max(total // pl.thread_pool_size() // 2, limits.MIB)
+    spool = Spool() if memory else None
+    share = max(total // pl.thread_pool_size() // 2, STAGED_BYTES)
 
     def opened(file: FileInfo) -> list[RawTable]:
         room = Room(memory * file.size // total, spool, once, staged=file.size > share)

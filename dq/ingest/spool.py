@@ -74,7 +74,8 @@ class Extent:
         if not chosen:
             return []
         content = pa.py_buffer(self.spool.mapped(self.start, self.size))
-        frame = pl.from_arrow(pa.ipc.open_stream(content).read_all().select(chosen), rechunk=False)
+        stream = pa.ipc.open_stream(content, options=pa.ipc.IpcReadOptions(included_fields=chosen))
+        frame = pl.from_arrow(stream.read_all(), rechunk=False)
         assert isinstance(frame, pl.DataFrame)
         return [values.alias(self.names[n]) for n, values in zip(chosen, frame, strict=True)]
 

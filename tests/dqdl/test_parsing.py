@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dq
-from dq.dqdl import combine
+from dq.dqdl import combine, syntax
 from dq.dqdl.traps import traps
 from dq.engine.diagnosis import unrunnable
 from dq.rules.registry import rule_types
@@ -226,3 +226,20 @@ def test_any_text_gives_a_ruleset_or_a_ruleset_error(text):
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
 def test_a_comment_ends_with_any_kind_of_line(end):
     assert len(dq.parse(f"Rules = [ # why{end} RowCount > 0 ]").rules) == 1
+
+
+@pytest.mark.parametrize("cache", ["new", "damaged", "not a folder", "relative"])
+def test_rules_parse_whatever_the_state_of_the_cache(cache, tmp_path, monkeypatch):
+    home = tmp_path / "cache"
+    if cache == "damaged":
+        (home / "dq").mkdir(parents=True)
+        (home / "dq/grammar").write_bytes(b"cut off")
+    if cache == "not a folder":
+        home.touch()
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CACHE_HOME", "cache" if cache == "relative" else str(home))
+    for turn in ("built", "loaded"):
+        syntax._grammar.cache_clear()
+        assert len(rules(f'RowCount > 1, IsComplete "{cache} {turn}"')) == 2
+    kept = [file.stat().st_size > 1000 for file in tmp_path.rglob("grammar")]
+    assert kept == [True] * (cache in ("new", "damaged"))

@@ -4,6 +4,7 @@ import gzip
 import json
 import os
 import pickle
+import threading
 from dataclasses import replace
 
 import polars as pl
@@ -17,7 +18,7 @@ from support.reading import as_if_large, options, read, read_files, write
 import dq
 from dq.core.errors import DqError
 from dq.core.executor import Executor
-from dq.ingest import limits, open_data, open_files
+from dq.ingest import limits, open_data, open_files, opening
 from dq.ingest.formats import csv, csv_regular
 from dq.ingest.formats import json as json_lines
 from dq.ingest.values import numbers, times
@@ -40,7 +41,8 @@ def delimited(draw):
     odd = draw(st.sampled_from([ODD, ODD + QUOTED, QUOTED, ODD + QUOTED + BROKEN]))
     rows = draw(st.lists(st.tuples(*(mostly(each, odd) for each in COLUMNS)), max_size=10))
     end, delimiter = draw(st.sampled_from(["\n", "\r\n"])), draw(st.sampled_from(",\t"))
-    text = "".join(",".join(row) + end for row in [("a", "b", "c"), *rows])
+    ends = mostly([end], draw(st.sampled_from([[end], ["\n", "\r\n", "\r"]])))
+    text = "".join(",".join(row) + draw(ends) for row in [("a", "b", "c"), *rows])
     return "a.csv", text.replace(",", delimiter)
 
 
@@ -79,7 +81,8 @@ def json_text(draw):
         "{" + comma.join(f'"{name}"{colon}{row["abc".find(name.lower())]}' for name in names) + "}"
         for names, row in draw(st.lists(st.tuples(keys, values), max_size=10))
     ]
-    return "a.jsonl", end.join([*lines, ""])
+    ends = mostly([end], draw(st.sampled_from([[end], ["\n", "\r\n", " \n"]])))
+    return "a.jsonl", "".join(line + draw(ends) for line in lines)
 
 
 def outcome(files, declared):
@@ -96,17 +99,49 @@ def outcome(files, declared):
 @given(
     delimited() | json_text(),
     st.sampled_from([{}, {"a": "long", "b": "double"}, dict.fromkeys("abc", "string")]),
-    st.sampled_from([48, 1000]),
+    st.sampled_from([24, 48, 1000]),
+    st.booleans(),
+    st.booleans(),
 )
-def test_the_quick_and_the_careful_reading_agree(tmp_path_factory, file, declared, block):
-    files = write(tmp_path_factory.mktemp("generated"), dict([file]))
+def test_the_quick_and_the_careful_reading_agree(
+    tmp_path_factory, file, declared, block, packed, staged
+):
+    name, text = file
+    content = {f"{name}.gz": gzip.compress(text.encode())} if packed else {name: text}
+    files = write(tmp_path_factory.mktemp("generated"), content)
     with pytest.MonkeyPatch.context() as patch:
         as_if_large(patch, block)
+        patch.setattr(opening, "STAGED_BYTES", 0 if staged else 1 << 30)
         quick = outcome(files, declared)
+        patch.setattr(opening, "STAGED_BYTES", 1 << 30)
         patch.setattr(limits, "PROOF_BYTES", 1 << 30)
         patch.setattr(csv_regular, "read", lambda *_: None)
         patch.setattr(csv.Delimited, "_regular", lambda *_: pl.lit(False))
         assert quick == outcome(files, declared)
+
+
+@pytest.mark.parametrize(
+    "name, text",
+    [
+        ("a.csv", "a,b,c\n1,2,p\r\n3,4\n5,6,q\n"),
+        ("a.csv", "a,b,c\r\n1,2,p\r\n3\r,4,q\n5,6,r\r\n"),
+        ("a.jsonl", '{"a":"x","b":1}\n{"a":"y,"b":2}\r\n'),
+        ("a.jsonl", '{"a":"x","b":1}\r\n{"a":"y\t","b":2}\n'),
+        ("a.jsonl", '{"a":"x","b":1}\r\n{"a":"y"z","b":2}\n'),
+    ],
+)
+def test_two_faults_cannot_cancel_in_a_proof(name, text, tmp_path, monkeypatch):
+    as_if_large(monkeypatch, 1000)
+    assert read_files(tmp_path, {name: text}).rejects
+
+
+@pytest.mark.parametrize("pad", range(0, 70, 7))
+def test_a_quote_that_swallows_rows_is_found_among_real_line_breaks(pad, tmp_path, monkeypatch):
+    as_if_large(monkeypatch, 10_000)
+    sound = "".join(f'{n}\tx\t"two\nlines"\n' for n in range(70))
+    text = f'id\ta\tb\n{sound}70\t{"x" * pad}\t"open\n71\ty\tclosed"\n{sound}'
+    with pytest.raises(DqError, match=r"line 142: .* set csv.quote"):
+        read_files(tmp_path, {"a.tsv": text})
 
 
 @pytest.mark.parametrize("declared", [{}, {"a": "double"}])
@@ -123,6 +158,13 @@ def test_a_negative_zero_keeps_its_sign(zero, beside, usual, declared, tmp_path,
 
 
 DIGITS = st.text("0019.-+eE ", max_size=7) | st.sampled_from(["inf", "1e400", "0.1e-400", "1" * 16])
+
+
+@given(st.lists(DIGITS), st.sampled_from([pl.Int64(), pl.Float64(), pl.Decimal(9, 2)]))
+def test_a_number_is_as_plain_among_many_as_among_few(texts, dtype):
+    few, many = (pl.Series([*texts, None, *["7"] * more], dtype=pl.String) for more in (0, 1000))
+    alone, among = (numbers.read_plain(text, dtype, Notation()) for text in (few, many))
+    assert among.head(len(few)).to_list() == alone.to_list()
 
 
 @given(st.lists(DIGITS), st.sampled_from([pl.Int64(), pl.Float64(), pl.Decimal(9, 2)]))
@@ -237,6 +279,27 @@ def test_a_check_parses_once_and_finds_the_same(parsed, tmp_path):
     assert once.evaluation.failed_rows == twice.evaluation.failed_rows
     assert (once.evaluation.misfit_rows, once.evaluation.rejects) == (1, 1)
     assert once.rows().equals(twice.rows())
+
+
+def test_the_gate_quotes_the_whole_numbers_that_it_spooled(tmp_path, monkeypatch):
+    as_if_large(monkeypatch, 500)
+    project = Project(tmp_path, 'ColumnValues "id" != 289, ColumnValues "id" matches "[0-9]+"')
+    project.deliver("2026-06-26", REGULAR["a.csv"])
+    project.configure(gate={"min_score": 0}, key=[])
+    project.run()
+    assert project.quarantine()["_dq_reasons"].to_list() == [["id is 289, expected != 289"]]
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.jsonl"])
+def test_a_reading_that_is_given_up_leaves_no_thread(name, tmp_path, monkeypatch):
+    as_if_large(monkeypatch, 100)
+    monkeypatch.setattr(opening, "STAGED_BYTES", 0)
+    [file], before = write(tmp_path, {name: REGULAR[name]}), set(threading.enumerate())
+    [shard] = open_data(file.url, once=True).shards
+    next(batches := shard.read())
+    assert set(threading.enumerate()) > before
+    del batches
+    assert set(threading.enumerate()) <= before
 
 
 def test_a_check_finds_a_column_that_comes_late(tmp_path, monkeypatch):

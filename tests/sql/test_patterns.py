@@ -126,3 +126,13 @@ def test_templates_for_several_shapes_agree_with_the_regex(regex, usual, monkeyp
     answers = {v: bool(patterns.compile(regex).fullmatch(v)) for v in {*usual, *changed}}
     assert found.to_series().to_list() == [answers.get(value) for value in values]
     assert {template.length for template, _ in used} >= {len(value) for value in usual}
+
+
+def test_templates_are_kept_until_the_values_change(monkeypatch):
+    learnt, usual = [], templates._usual
+    monkeypatch.setattr(templates, "_usual", lambda *a: learnt.append(a[0][0]) or usual(*a))
+    matches = patterns.full_match(pl.col("x"), "[A-Z]+-[0-9]+")
+    for value in ["AB-1", "CD-2", "XYZ-77", "XYZ-88", "XYZ-99"]:
+        found = pl.DataFrame({"x": [value] * 30_000 + ["ab-1", None]}).select(matches)
+        assert found.to_series().to_list() == [True] * 30_000 + [False, None]
+    assert learnt == ["AB-1", "XYZ-88"]

@@ -120,7 +120,7 @@ def pieces(
         return [Stream(syntax)], None
     found: list[Piece] | None = []
     count = 0
-    with closing(ahead(syntax.text, syntax.blocks())) as blocks:
+    with closing(ahead(syntax.text, syntax.blocks(), BLOCKS_AHEAD)) as blocks:
         for block, parsed in blocks:
             batches, count = _seen(parsed, see) if see else parsed, count + block.records
             if found is not None:

@@ -144,7 +144,7 @@ def _is_record(first: Row, below: Sequence[Row], presumed: bool) -> bool:
             return True
         heading |= bool(usual)
         # A code such as SKU-1 is like SKU-2, and any other word only like itself.
-        alike |= _outline(cell) in map(_outline, column)
+        alike = alike or not heading and _outline(cell) in map(_outline, column)
     return alike and not heading
 
 
