@@ -25,6 +25,7 @@ from dq.ingest.values.notation import Notation
 from dq.ingest.values.render import rendered
 
 PROBE_LINES, SHAPE_LINES = 2000, 50
+DECODED_BYTES = 6 * limits.MIB  # At once. Decoding takes many times the text's memory.
 Record = dict[str, Any]
 
 
@@ -112,7 +113,8 @@ class JsonRecords:
         odd, rejects = self._loaded(lines.filter(~alike))
         names = list({name: None for record in (shape, *odd.values()) for name in record})
         limits.check_columns(self.text.url, len(names))
-        step = limits.batch_rows(len(names))
+        parts = int(lines["line"].estimated_size()) // DECODED_BYTES + 1
+        step = min(limits.batch_rows(len(names)), lines.height // parts + 1)
         for start in range(0, lines.height, step):
             some, regular = lines.slice(start, step), alike.slice(start, step)
             first, last = some["position"][0], some["position"][-1]
