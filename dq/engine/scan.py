@@ -1,10 +1,10 @@
 """One pass over the rows, shared by every rule: shard to state, and states merged."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import count, repeat
+from itertools import count
 from typing import Any
 
 import polars as pl
@@ -90,9 +90,15 @@ class Scan:
     ) -> State:
         number, shard = numbered
         scan = adapt(self) if adapt else self
-        orders = zip(repeat(number), count())
-        # A loop's variable would keep each batch in memory while the next is read.
-        return self._merged(map(scan._batch, shard.read(columns), orders, repeat(visit)))
+        return self._merged(scan._states(shard.read(columns), number, visit))
+
+    def _states(
+        self, batches: Iterator[Batch], number: int, visit: Visitor | None
+    ) -> Iterator[State]:
+        indices = count()
+        for batch in batches:
+            yield self._batch(batch, (number, next(indices)), visit)
+            del batch  # Or it would stay in memory while the next is read.
 
     def _batch(self, batch: Batch, order: tuple[int, int], visit: Visitor | None) -> State:
         frame = self.derived(batch)

@@ -32,6 +32,7 @@ class FileShard:
         wanted = {name: c.dtype for name, c in self.plan.columns.items() if name in chosen}
         shortcuts = self._shortcuts(columns)
         typed = partial(self._batches, wanted, shortcuts)
+        # A loop's variable would keep each run in memory while the next is read.
         batches = chain.from_iterable(map(typed, runs(self.parts, wanted | shortcuts)))
         # A stream is one shard, so only its stages can be worked on side by side.
         piece = self.parts[0].piece
@@ -41,9 +42,10 @@ class FileShard:
         self, wanted: dict[str, pl.DataType], shortcuts: dict[str, Shortcut], run: Run
     ) -> Iterator[Batch]:
         try:
-            return _by_file(run, self._typed(run, wanted, shortcuts))
+            typed = self._typed(run, wanted, shortcuts)
         except WrongGuess:
             raise Outgrown(recounted) from None
+        yield from _by_file(run, typed)
 
     def _shortcuts(self, columns: Collection[str] | None) -> dict[str, Shortcut]:
         if not isinstance(columns, Mapping) or any(p.style != Style.TYPED for p in self.parts):

@@ -35,15 +35,17 @@ def read(dialect: Dialect, block: Block, data: bytes) -> tuple[Block, pl.DataFra
 def _without_quotes(
     dialect: Dialect, block: Block, data: bytes
 ) -> tuple[Block, pl.DataFrame] | None:
-    if returns := b"\r" in data:
-        codes = (
-            pl.Series([data]).bin.reinterpret(dtype=pl.Array(pl.UInt8, len(data))).reshape((-1,))
-        )
-        if not (codes == ord("\r")).head(-1).equals((codes == ord("\n")).tail(-1)):
-            return None
+    if (returns := b"\r" in data) and not _has_only_crlf(data):
+        return None
     if (fields := split(data, dialect.delimiter, dialect.width, 1 + returns)) is None:
         return None
     return replace(block, size=len(data), records=fields.height, lines=fields.height), fields
+
+
+def _has_only_crlf(data: bytes) -> bool:
+    """A third of the time that `bytes.count` would take."""
+    codes = pl.Series([data]).bin.reinterpret(dtype=pl.Array(pl.UInt8, len(data))).reshape((-1,))
+    return (codes == ord("\r")).head(-1).equals((codes == ord("\n")).tail(-1))
 
 
 def _with_quotes(dialect: Dialect, block: Block, data: bytes) -> tuple[Block, pl.DataFrame] | None:
