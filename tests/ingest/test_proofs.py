@@ -306,3 +306,15 @@ def test_a_check_finds_a_column_that_comes_late(tmp_path, monkeypatch):
     as_if_large(monkeypatch, 500)
     [file] = write(tmp_path, {"a.jsonl": REGULAR["a.jsonl"] + '{"late":5}\n'})
     assert dq.evaluate(file.url, 'Rules = [ Sum "late" = 5, ColumnCount = 4 ]').passed
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.csv.gz", "quoted.csv", "a.jsonl"])
+@pytest.mark.parametrize("line", [2, 290])
+def test_a_byte_that_is_no_text_is_named_by_its_line(name, line, tmp_path, monkeypatch):
+    as_if_large(monkeypatch, 500)
+    monkeypatch.setattr(limits, "MIB", 333)
+    lines = REGULAR[name.removesuffix(".gz")].encode().split(b"\n")
+    lines[line - 1] = lines[line - 1][:-2] + b"\xff" + lines[line - 1][-1:]
+    content = b"\n".join(lines)
+    with pytest.raises(DqError, match=f"{name}, line {line}: it is not utf-8 text"):
+        read_files(tmp_path, {name: gzip.compress(content) if "gz" in name else content})

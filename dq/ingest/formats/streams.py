@@ -4,12 +4,13 @@ import codecs
 import io
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 import polars as pl
 
 from dq.core.errors import UnreadableFile
+from dq.ingest import limits
 from dq.ingest.formats.archives import Member, is_compressed, unpacked
 from dq.ingest.names import unsupported
 from dq.storage import FileInfo
@@ -93,7 +94,22 @@ class TextFile:
             raise self.undecodable() from None
 
     def undecodable(self) -> UnreadableFile:
+        line = self._first_undecodable_line()
+        place, or_else = (f", line {line}", "; or correct that line") if line else ("", "")
         return UnreadableFile(
-            f"{self.url}: it is not {self.encoding} text; set csv.encoding (--encoding)"
-            " to the one it was saved in, such as cp1252, cp949, shift_jis or utf-16"
+            f"{self.url}{place}: it is not {self.encoding} text; set csv.encoding (--encoding)"
+            f" to the one it was saved in, such as cp1252, cp949, shift_jis or utf-16{or_else}"
         )
+
+    def _first_undecodable_line(self) -> int | None:
+        line, decoder = 1, codecs.getincrementaldecoder(self.encoding)()
+        with unpacked(self.file, self.member) as stream, suppress(UnicodeError):
+            try:
+                while data := stream.read(limits.MIB):
+                    line += decoder.decode(data).count("\n")
+                decoder.decode(b"", final=True)
+            except UnicodeDecodeError as error:
+                return line + error.object[: error.start].decode(self.encoding, "ignore").count(
+                    "\n"
+                )
+        return None
