@@ -1,6 +1,7 @@
 """A file's text in chunks that end where a line does."""
 
 from collections.abc import Generator, Iterator
+from functools import cache
 from typing import NamedTuple, TypeVar
 
 from dq.core.executor import made_ahead
@@ -58,6 +59,7 @@ def _taken(parts: list[bytes]) -> bytes:
     return joined
 
 
+@cache  # A second block would come from the heap, and be filled with zeros.
 def _keep_freed_memory() -> None:
     """glibc holds on to twice the largest block that it has seen freed, of up to 32 MiB.
 

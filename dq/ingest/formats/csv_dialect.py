@@ -84,7 +84,7 @@ def sniff(text: TextFile, options: ReadOptions, delimiters: str) -> Dialect | No
         readings = [r for r in readings if len(r.header) == len(given.header)] or readings
     best = max(readings, key=_Reading.merit)
     if "\0" in "".join(best.header):
-        raise text.undecodable()
+        raise text.wrong_encoding()
     if not stated and options.known_names().isdisjoint(map(folded, best.header)):
         _require_no_other_delimiter(text.url, best)
     if best.rival:

@@ -33,7 +33,7 @@ class Layout:
 def sniff(text: TextFile, options: ReadOptions, by_lines: bool) -> Layout:
     head = text.slice(0, HEAD_BYTES)
     if b"\0" in head[:4]:
-        raise text.undecodable()
+        raise text.wrong_encoding()
     start, path = len(_BOM) * head.startswith(_BOM), options.json.records
     if path not in (None, "."):
         return Layout(start, True, str(path))

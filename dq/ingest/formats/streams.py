@@ -94,7 +94,9 @@ class TextFile:
             raise self.undecodable() from None
 
     def undecodable(self) -> UnreadableFile:
-        line = self._first_undecodable_line()
+        return self.wrong_encoding(self._first_undecodable_line())
+
+    def wrong_encoding(self, line: int | None = None) -> UnreadableFile:
         place, or_else = (f", line {line}", "; or correct that line") if line else ("", "")
         return UnreadableFile(
             f"{self.url}{place}: it is not {self.encoding} text; set csv.encoding (--encoding)"
@@ -109,7 +111,6 @@ class TextFile:
                     line += decoder.decode(data).count("\n")
                 decoder.decode(b"", final=True)
             except UnicodeDecodeError as error:
-                return line + error.object[: error.start].decode(self.encoding, "ignore").count(
-                    "\n"
-                )
+                before = error.object[: error.start].decode(self.encoding, "ignore")
+                return line + before.count("\n")
         return None

@@ -25,8 +25,6 @@ def rendered(values: pl.Series) -> pl.Series:
 
 def _rendered(values: pl.Series) -> pl.Series:
     dtype = values.dtype
-    if dtype == pl.String:
-        return values
     if isinstance(dtype, pl.BaseExtension):
         return rendered(values.ext.storage())
     if dtype.is_nested():
