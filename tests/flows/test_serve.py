@@ -63,6 +63,14 @@ def wait_for_claim(site, day):
     eventually(lambda: list(site.folder.glob(f"lake/audit/*/attempts/{day}*")))
 
 
+def writer_of(pipe):
+    """None until a run has opened it, which is a little after its claim."""
+    try:
+        return os.open(pipe, os.O_WRONLY | os.O_NONBLOCK)
+    except OSError:
+        return None
+
+
 def is_gone(process):
     try:
         return process.status() == psutil.STATUS_ZOMBIE
@@ -146,6 +154,7 @@ def test_a_late_scheduled_run_that_is_killed_alerts_about_its_own_date(site, ser
         run = server.post(f"deployments/{scheduled['id']}/create_flow_run", state=state)
         wait_for_claim(site, day)
         [hung] = process.children()
+        pipe = eventually(lambda: writer_of(site.folder / "rules.dqdl"))
         (site.folder / "rules.dqdl").unlink()  # The run goes on waiting; the watchdog need not.
         site.configure(schedule="0 6 1 6 *")
 
@@ -155,6 +164,7 @@ def test_a_late_scheduled_run_that_is_killed_alerts_about_its_own_date(site, ser
         eventually(lambda: server.get(f"flow_runs/{round_['id']}")["state_name"] == "AllClear")
 
         hung.kill()
+        os.close(pipe)
         [alert] = eventually(site.alerts)
     assert server.get(f"flow_runs/{run['id']}")["state_name"] == "Crashed"
     assert (alert["partition"], alert["outcome"]) == (str(day), "error")
