@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime
 
 from dq.config import Dataset
-from dq.core.errors import DataFault, Missing, NotReady
+from dq.core.errors import DataFault
 from dq.core.records import Attempt, FileRecord
 from dq.core.series import Point
 from dq.core.source import Source
@@ -19,6 +19,8 @@ from dq.lake.staging import Staging
 from dq.pipeline.context import RunContext
 from dq.pipeline.criteria import Criteria
 from dq.pipeline.raw import checksums
+from dq.pipeline.raw.absence import no_files
+from dq.pipeline.raw.decisions import with_repairs, with_waivers
 from dq.pipeline.raw.delivery import about_lost, lost_files
 from dq.pipeline.raw.discovery import files_of
 from dq.pipeline.raw.erased_records import without_erased
@@ -106,15 +108,6 @@ def ingest(
     )
 
 
-def no_files(lake: Lake, claim: Attempt) -> Exception:
-    dataset, day = lake.dataset, claim.partition
-    message = f"no file matches {dataset.raw} for {day}"
-    if (due := dataset.deadline_of(day)) and due < datetime.now(UTC):
-        return Missing(f"{message}; it was due at {due:%Y-%m-%d %H:%M} UTC")
-    asked_for = claim.trigger != "run" or lake.curated.is_published(day)
-    return Missing(message) if asked_for else NotReady(f"{message} yet")
-
-
 def with_references(
     dataset: Dataset, record: Attempt, criteria: Criteria, earlier: list[Attempt]
 ) -> Attempt:
@@ -134,23 +127,3 @@ def with_references(
         or before.reference_versions.get(alias) not in (None, criteria.versions.get(alias))
     ]
     return record.but(references=references).noting(*notes)
-
-
-def with_waivers(
-    dataset: Dataset, record: Attempt, files: Sequence[FileRecord], earlier: list[Attempt]
-) -> Attempt:
-    given = waivers.journal(dataset).entries(record.partition)
-    covering, lapsed = waivers.in_force(given, files, earlier)
-    notes = [f"waiver set aside, since the files have changed: {w.target}" for w in lapsed]
-    return record.but(waivers=covering, waivers_seen=len(given)).noting(*notes)
-
-
-def with_repairs(
-    dataset: Dataset, record: Attempt, files: Sequence[FileRecord]
-) -> tuple[Attempt, list[Correction]]:
-    submitted = repairs.journal(dataset).entries(record.partition)
-    applying, outdated = repairs.in_force(submitted, files)
-    if outdated:
-        names = ", ".join(sorted({correction.file for correction in outdated}))
-        record = record.noting(f"{len(outdated):,} repair(s) set aside: {names} changed since")
-    return record.but(repairs=len(submitted)), applying

@@ -67,6 +67,16 @@ class References:
             if not (since and expected < since or any(map(lake.curated.is_published, serving))):
                 raise NotReady(f"it waits for {name} to publish {expected}; see `dq status {name}`")
 
+    def make_due(self, dataset: Dataset, attempts: list[Attempt], newest: date) -> bool:
+        """Whether one has changed that may release the date, or some of its rows."""
+        latest = attempts[-1]
+        is_recent = (newest - latest.partition).days < 7
+        return any(
+            self.has_changed(dataset, alias, latest)
+            for alias in dataset.references.keys() & latest.references.keys()
+            if latest.outcome == "blocked" or (is_recent and failed_on(latest, alias))
+        )
+
     def has_changed(self, dataset: Dataset, alias: str, attempt: Attempt) -> bool:
         """Since this attempt read it. One that cannot be read now is no reason to try again."""
         version = attempt.reference_versions.get(alias)

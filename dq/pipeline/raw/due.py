@@ -10,11 +10,10 @@ from dq.lake import repairs, waivers
 from dq.lake.ledger import Ledger, last_done
 from dq.pipeline.raw.delivery import difference, lost_files
 from dq.pipeline.raw.discovery import files_by_date
-from dq.pipeline.references import References, failed_on
+from dq.pipeline.references import References
 from dq.storage import FileInfo
 
 MOST_MISSING = 1000
-RECENT = timedelta(days=7)  # Rows that failed on a reference get another try for so long.
 
 
 @dataclass
@@ -49,7 +48,7 @@ def survey(
             and attempts[-1].outcome != "retracted"
             and (
                 (day in decided and has_new_decisions(dataset, attempts[-1]))
-                or has_new_references(dataset, attempts[-1], newest - day < RECENT, references)
+                or references.make_due(dataset, attempts, newest)
             )
             and not lost_files(dataset, files, last_done(attempts, "published"))
         ):
@@ -104,17 +103,6 @@ def has_new_decisions(dataset: Dataset, latest: Attempt) -> bool:
     day, seen = latest.partition, latest.waivers_seen or len(latest.waivers)
     counts = waivers.journal(dataset).count(day), repairs.journal(dataset).count(day)
     return counts != (seen, latest.repairs)
-
-
-def has_new_references(
-    dataset: Dataset, latest: Attempt, is_recent: bool, references: References
-) -> bool:
-    """Whether one has changed that may release the date, or some of its rows."""
-    return any(
-        references.has_changed(dataset, alias, latest)
-        for alias in dataset.references.keys() & latest.references.keys()
-        if latest.outcome == "blocked" or (is_recent and failed_on(latest, alias))
-    )
 
 
 def past_deadline(

@@ -22,7 +22,8 @@ from dq.pipeline.attempt import Choice
 from dq.pipeline.context import RunContext
 from dq.pipeline.criteria import Criteria, history_for
 from dq.pipeline.evaluate import EvaluatedDate, evaluate
-from dq.pipeline.ingest import Basis, DateInputs, ingest, no_files
+from dq.pipeline.ingest import Basis, DateInputs, ingest
+from dq.pipeline.raw.absence import no_files
 from dq.pipeline.raw.checksums import CHANGED
 from dq.pipeline.raw.delivery import same_files
 from dq.pipeline.raw.discovery import files_of
