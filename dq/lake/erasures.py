@@ -1,7 +1,10 @@
 """The records that must stay out of the lake, known only by keyed hashes of their values."""
 
+import uuid
 from datetime import date, datetime
 from typing import TYPE_CHECKING
+
+from pydantic import TypeAdapter
 
 from dq import storage
 from dq.core.records import FrozenRecord
@@ -11,6 +14,7 @@ if TYPE_CHECKING:
     from dq.config import Dataset
 
 EVER = date.min  # An erasure is of no one date.
+LISTED = TypeAdapter(set[tuple[date, str]])
 
 
 class Match(FrozenRecord):
@@ -21,6 +25,7 @@ class Match(FrozenRecord):
     type: str
     digests: list[str]
     lengths: list[int]  # To find the values in a record that could not be parsed.
+    joined: list[str] = []  # Other stored columns that were declared as its aliases.
 
 
 class Erasure(FrozenRecord):
@@ -30,6 +35,7 @@ class Erasure(FrozenRecord):
     key: str
     matches: list[Match]  # A record is erased if it meets all of them.
     select: list[str] = []  # That gave these columns. A later one may drop or disguise them.
+    zones: list[str] = []  # That the dataset had had, its own last.
 
 
 def journal(dataset: "Dataset") -> Journal[Erasure]:
@@ -49,6 +55,18 @@ def unfinished(dataset: "Dataset") -> bool:
 def mark_finished(dataset: "Dataset", count: int) -> None:
     """The first so many."""
     storage.at(url := _receipt(dataset, count)).write(url, b"")
+
+
+def listed_files(dataset: "Dataset") -> set[tuple[date, str]]:
+    """The raw files that people were told to scrub, by date and by their name in the ledger."""
+    store = storage.at(folder := storage.join(dataset.audit_url, "erasures"))
+    lists = (storage.join(folder, n) for n in store.children(folder) if n.endswith(".listed"))
+    return {file for url in lists for file in LISTED.validate_json(store.read(url))}
+
+
+def note_listed(dataset: "Dataset", files: set[tuple[date, str]]) -> None:
+    url = storage.join(dataset.audit_url, "erasures", f"{uuid.uuid4().hex}.listed")
+    storage.at(url).write(url, LISTED.dump_json(files))
 
 
 def _receipt(dataset: "Dataset", count: int) -> str:

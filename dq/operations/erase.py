@@ -62,7 +62,10 @@ def erase(
         _land_what_is_staged(dataset)
     found = erasure.finish(lake)
     keep_books(lake)
-    return Removed(found, dict(_in_raw(lake, asked)))
+    raw, dated = dict(_in_raw(lake, asked)), files_by_date(dataset).items()
+    names = {(day, dataset.project.relative(file.url)) for day, files in dated for file in files}
+    erasures.note_listed(dataset, {(day, name) for day, name in names if name in raw})
+    return Removed(found, raw)
 
 
 def _require_discreet(reason: str, values: Sequence[tuple[str, str]]) -> None:
