@@ -11,6 +11,8 @@ from dq.lake import Lake
 from dq.operations import repair
 from dq.operations.backlog import DISCARD, ID
 from dq.operations.dates import require_whole
+from dq.operations.edits import habits_of, read_edits
+from dq.operations.respelling import Habits
 from dq.pipeline import Request
 
 EXAMPLES = """examples:
@@ -29,6 +31,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--revoke", nargs="+", metavar="ID", help="end these rows' repairs")
     parser.add_argument("--reason", help="why the rows are discarded")
     parser.add_argument("--encoding", default="utf-8", help="of the edited file")
+    parser.add_argument("--decimal", choices=(".", ","), help="the edited file's decimal mark")
+    parser.add_argument("--date-format", metavar="PATTERN", help="its dates, as in '%%d/%%m/%%Y'")
     add_by(parser)
     gating.add_no_prefect(parser)
     add_json(parser)
@@ -43,7 +47,7 @@ def run(args: argparse.Namespace) -> int:
     submission = (
         repair.revoking(lake, args.revoke)
         if args.revoke
-        else repair.compare(lake, edits_of(lake, args))
+        else repair.compare(lake, edits_of(lake, args), _habits(lake, args))
     )
     require_whole(lake.dataset, sorted(submission.corrections))
     repair.store(lake, submission, who(args))
@@ -60,11 +64,16 @@ def run(args: argparse.Namespace) -> int:
     return gating.gate(lake.dataset, days, Request("repair"), args) if days else 0
 
 
+def _habits(lake: Lake, args: argparse.Namespace) -> Habits:
+    given = Habits(args.decimal, args.date_format)
+    return habits_of(lake, args.file, args.encoding, given) if args.file else given
+
+
 def edits_of(lake: Lake, args: argparse.Namespace) -> pl.DataFrame:
     if bool(args.file) == bool(args.discard):
         raise ConfigError("give either an edited export or --discard with ids")
     edits = (
-        repair.read_edits(lake, args.file, args.encoding)
+        read_edits(lake, args.file, args.encoding)
         if args.file
         else pl.DataFrame({ID: args.discard})
     )

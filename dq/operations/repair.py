@@ -2,24 +2,22 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 from typing import Any
 
 import polars as pl
 
-from dq import ingest
-from dq.core.columns import column
-from dq.core.errors import ConfigError, did_you_mean
-from dq.core.source import Source, settled
-from dq.ingest.options import ColumnSpec, CsvOptions, ReadOptions
+from dq.core.errors import ConfigError
 from dq.lake import Lake, repairs
 from dq.lake.ledger import last_done
 from dq.lake.quarantine import DATE, FILE, RECORD, ROW, STATUS
 from dq.lake.repairs import Correction, Repair
-from dq.operations import backlog, spreadsheet
+from dq.operations import backlog
 from dq.operations.backlog import CHECKSUM, CONTEXT, DISCARD, ID
+from dq.operations.edits import Change, respelled
+from dq.operations.respelling import Habits
 from dq.pipeline.rows.erased import Erased
 from dq.pipeline.rows.quarantined import under_present_names
 from dq.pipeline.undo.erasure import erased_corrections
@@ -36,36 +34,7 @@ class Submission:
     closed: int = 0  # No longer open, as when a file is submitted twice.
 
 
-def read_edits(lake: Lake, path: str, encoding: str = "utf-8") -> pl.DataFrame:
-    """The edited file, all text, through the same readers as raw files."""
-    known = [*lake.quarantine.table.types(), *lake.raw_types(), *lake.dataset.columns]
-    known += [ID, DISCARD]
-    spelled = {name.strip().casefold(): name for name in reversed(known)}.values()
-    columns = {n: ColumnSpec("string", aliases=(spreadsheet.guarded_name(n),)) for n in spelled}
-    options = ReadOptions(CsvOptions(encoding=encoding), columns)
-    edits = settled(ingest.open_data(path, options), _whole)
-    for name in edits.columns:
-        if name not in columns:
-            hint = did_you_mean(name, columns) or "remove it"
-            raise ConfigError(f'{path}: the dataset has no column "{name}"; {hint}')
-    if ID not in edits.columns:
-        raise ConfigError(f"{path}: no {ID} column; start from `dq quarantine --export FILE`")
-    if path.lower().endswith(".parquet"):
-        return edits
-    return edits.select(spreadsheet.unguarded(column(name)).alias(name) for name in edits.columns)
-
-
-def _whole(source: Source) -> pl.DataFrame:
-    frames = [pl.DataFrame(schema=dict.fromkeys(source.schema, pl.String))]
-    for batch in (batch for shard in source.shards for batch in shard.read()):
-        if batch.rejects is not None and batch.rejects.height:
-            position, reason = batch.rejects.select("position", "reason").row(0)
-            raise ConfigError(f"{batch.file}: record {position}: {reason}; nothing was repaired")
-        frames.append(ingest.as_text(batch))
-    return pl.concat(frames)
-
-
-def compare(lake: Lake, edits: pl.DataFrame) -> Submission:
+def compare(lake: Lake, edits: pl.DataFrame, habits: Habits | None = None) -> Submission:
     """What the edits change. Any mistake refuses them all."""
     days = _dates_of(edits[ID])
     submission = Submission()
@@ -86,8 +55,12 @@ def compare(lake: Lake, edits: pl.DataFrame) -> Submission:
     # An export may be older than a rename, so its names are read as quarantine's are.
     dated = edits.drop(CONTEXT, strict=False).with_columns(pl.col(ID).str.slice(1, 10).alias(DATE))
     renamed = under_present_names(dated.lazy(), lake, [str(day) for day in days])
-    for edit in renamed.drop(DATE).collect().iter_rows(named=True):
-        if original := originals.get(edit.pop(ID)):
+    rows = {row.pop(ID): row for row in renamed.drop(DATE).collect().iter_rows(named=True)}
+    changes = list(_changes(rows, originals, outdated))
+    for change, text in zip(changes, respelled(lake, changes, habits or Habits()), strict=True):
+        rows[change.row_id][change.name] = text
+    for row_id, edit in rows.items():
+        if original := originals.get(row_id):
             correction = _correction(original, names, edit)
             if original[STATUS] in ("repaired", "discarded") and (
                 not correction or _is_no_news(correction, original, outdated)
@@ -99,6 +72,20 @@ def compare(lake: Lake, edits: pl.DataFrame) -> Submission:
                 submission.unchanged += 1
     _require_unerased(lake, submission)
     return submission
+
+
+def _changes(
+    rows: Mapping[str, Mapping[str, str | None]],
+    originals: Mapping[str, Mapping[str, Any]],
+    outdated: Outdated,
+) -> Iterator[Change]:
+    """A cell that is as it was exported is still in its raw file's spelling."""
+    for row_id, edit in rows.items():
+        if (original := originals.get(row_id)) and not (edit.get(DISCARD) or "").strip():
+            day, exported = date.fromisoformat(original[DATE]), outdated.get(row_id, [])
+            for name, text in edit.items():
+                if text and all(text != each.get(name) for each in [original, *exported]):
+                    yield Change(row_id, day, original[FILE], name, text)
 
 
 def revoking(lake: Lake, ids: Sequence[str]) -> Submission:

@@ -1,0 +1,133 @@
+"""An edited export of quarantine, read as whoever saved it meant it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import date
+
+import polars as pl
+
+from dq import ingest, storage
+from dq.core.columns import column
+from dq.core.errors import ConfigError, DataFault, UnreadableFile, did_you_mean
+from dq.core.source import Source, settled
+from dq.ingest import inference
+from dq.ingest.formats import open_file
+from dq.ingest.names import named_format
+from dq.ingest.options import ColumnSpec, CsvOptions, ReadOptions, folded
+from dq.ingest.raw import Style
+from dq.ingest.spool import Room
+from dq.ingest.types import instance, parse_type
+from dq.ingest.values.notation import Notation
+from dq.lake import Lake
+from dq.operations import spreadsheet
+from dq.operations.backlog import DISCARD, ID
+from dq.operations.respelling import Cell, Habits, Speller, Unclear
+from dq.pipeline.raw.discovery import files_of
+from dq.pipeline.raw.reader import DateReader
+
+
+@dataclass(frozen=True)
+class Change:
+    """A cell that has new text."""
+
+    row_id: str
+    day: date
+    file: str
+    name: str
+    text: str
+
+
+def read_edits(lake: Lake, path: str, encoding: str = "utf-8") -> pl.DataFrame:
+    """The edited file, all text, through the same readers as raw files."""
+    options = _options(lake, encoding)
+    edits = settled(ingest.open_data(path, options), _whole)
+    for name in edits.columns:
+        if name not in options.columns:
+            hint = did_you_mean(name, options.columns) or "remove it"
+            raise ConfigError(f'{path}: the dataset has no column "{name}"; {hint}')
+    if ID not in edits.columns:
+        raise ConfigError(f"{path}: no {ID} column; start from `dq quarantine --export FILE`")
+    if not path.lower().endswith(".parquet"):
+        edits = edits.select(spreadsheet.unguarded(column(n)).alias(n) for n in edits.columns)
+    if DISCARD in edits.columns:
+        edits = edits.with_columns(spreadsheet.unless_no(pl.col(DISCARD)).alias(DISCARD))
+    return edits
+
+
+def habits_of(lake: Lake, path: str, encoding: str, given: Habits) -> Habits:
+    """With what the file's form adds to those that are `given`."""
+    file = storage.at(path).stat(path)
+    tables = open_file(file, _options(lake, encoding), Room()) if file else []
+    styles = {table.style for table in tables}
+    typed = not any(style.has_own_marks for style in styles)
+    return replace(given, semicolons=Style.SEMICOLONS in styles, typed=bool(styles) and typed)
+
+
+def _options(lake: Lake, encoding: str) -> ReadOptions:
+    known = [*lake.quarantine.table.types(), *lake.raw_types(), *lake.dataset.columns, ID, DISCARD]
+    spelled = {folded(name): name for name in reversed(known)}.values()
+    columns = {n: ColumnSpec("string", aliases=(spreadsheet.guarded_name(n),)) for n in spelled}
+    return ReadOptions(CsvOptions(encoding=encoding, skip_under_header=0), columns)
+
+
+def _whole(source: Source) -> pl.DataFrame:
+    frames = [pl.DataFrame(schema=dict.fromkeys(source.schema, pl.String))]
+    for batch in (batch for shard in source.shards for batch in shard.read()):
+        if batch.rejects is not None and batch.rejects.height:
+            position, reason = batch.rejects.select("position", "reason").row(0)
+            raise ConfigError(f"{batch.file}: record {position}: {reason}; nothing was repaired")
+        frames.append(ingest.as_text(batch))
+    return pl.concat(frames)
+
+
+def respelled(lake: Lake, changes: Sequence[Change], habits: Habits) -> list[str]:
+    """The text to store for each change. One that has two readings refuses them all."""
+    dates = {day: _Reading.of(lake, day) for day in {change.day for change in changes}}
+    places = {(change.day, change.file, change.name) for change in changes}
+    columns = {(day, file, name): dates[day].column(file, name) for day, file, name in places}
+    cells = [Cell(each.text, *columns[each.day, each.file, each.name]).typed() for each in changes]
+    speller, texts = Speller.of(cells, habits), []
+    for change, cell in zip(changes, cells, strict=True):
+        try:
+            texts.append(speller.respelled(cell))
+        except Unclear as doubt:
+            place = f'{change.row_id}: its "{change.name}"'
+            raise ConfigError(f"{place} {doubt}. Nothing was repaired") from None
+    return texts
+
+
+@dataclass(frozen=True)
+class _Reading:
+    """How the gate reads one date's columns."""
+
+    options: ReadOptions
+    types: Mapping[str, pl.DataType]
+    learnt: Mapping[str, Iterable[str]]
+
+    @classmethod
+    def of(cls, lake: Lake, day: date) -> "_Reading":
+        """A date that was never published has its types and marks only in its files."""
+        options = lake.read_options(day, lake.registry(), lake.raw_types())
+        types, learnt = dict(options.stored), dict[str, Iterable[str]]()
+        types |= {n: parse_type(spec.type) for n, spec in options.columns.items() if spec.type}
+        with suppress(DataFault, UnreadableFile):  # The gate will say so.
+            if files := files_of(lake.dataset, day):
+                source = DateReader.of(lake, day).open(files)
+                types, learnt = types | dict(source.schema), dict(source.notations)
+        return cls(options, types, learnt)
+
+    def column(self, file: str, name: str) -> tuple[pl.DataType, Notation]:
+        options = self.options
+        name = options.spellings().get(folded(name), name)
+        spec = options.columns.get(name, ColumnSpec())
+        shown = set(self.learnt.get(name) or options.remembered.get(name, ()))
+        notation = inference.configured(Style.CSV, options)
+        decimal = notation.decimal or ("," if shown & {".", ","} == {","} else ".")
+        if (options.format or named_format(file)) not in ("csv", "tsv", None) and not spec.format:
+            decimal = (notation.decimal or ".") if named_format(file) == "xlsx" else "."
+        orders = shown & {"day", "month"}
+        if notation.day_first is None and len(orders) == 1:
+            notation = replace(notation, day_first="day" in orders)
+        dtype = instance(self.types.get(name, pl.Null))
+        return dtype, replace(notation, decimal=decimal, format=spec.format)
