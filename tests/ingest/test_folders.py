@@ -1,12 +1,14 @@
 """Folders such as region=eu are columns in the gate, unless they only say when a file came."""
 
+import gzip
+
 import polars as pl
 import pytest
 from support.project import OPEN_GATE, Project
-from support.reading import options, read, write
+from support.reading import as_if_large, options, read, write
 
 from dq.config.raw_folders import RawFolders
-from dq.ingest import open_files
+from dq.ingest import open_files, read_once
 
 RAW = "raw/dt={date}/**/*.parquet"
 
@@ -32,7 +34,7 @@ def test_the_gate_keeps_a_folders_column(ids, tmp_path):
 
 LAYOUTS = {
     "raw/dt={date}/*.parquet": ("raw/dt=2026-06-01/hour=07/min=30", []),
-    "raw/dt={date}/**": ("raw/dt=2026-06-01/at=2026-06-01T07/month=06/store=12", ["store"]),
+    "raw/dt={date}/**": ("raw/dt=2026-06-01/at=2026-06-01T07/month=06/store=12", ["at", "store"]),
     "raw/{date}/**": ("raw/2026-06-01/due=2026-06-02/month=7/time=late", ["due", "month", "time"]),
     "raw/y={date:%Y/m=%m/d=%d/slot=%H}/*": ("raw/y=2026/m=06/d=01/slot=07", []),
     "raw/app=x/shop=*/day={date}/*": ("raw/app=x/shop=7/day=2026-06-01", ["shop"]),
@@ -93,3 +95,26 @@ def test_a_repair_that_does_not_name_the_column_keeps_it(tmp_path):
     given = options(more={"folders": RawFolders(RAW, str(tmp_path / "raw"))})
     found = read(open_files([file], given, {file.url: {1: {"id": "5"}}}))
     assert found.rows.rows() == [(5, "eu")]
+
+
+@pytest.mark.parametrize(
+    "folder", ["lead_time=7", "rush_hour=10", "min=5", "time=7", "birth_month=6", "due=2026-06-01"]
+)
+def test_a_folder_is_a_column_whatever_its_values(folder, tmp_path):
+    files = deliver(tmp_path, 1, {folder: 1})
+    source = open_files(files, options(more={"folders": RawFolders(RAW, str(tmp_path / "raw"))}))
+    name, _, value = folder.partition("=")
+    assert read(source).rows[name].cast(pl.String).to_list() == [value]
+
+
+@pytest.mark.parametrize("large", [False, True])
+@pytest.mark.parametrize("name", ["a.csv", "a.jsonl", "a.csv.gz"])
+def test_text_files_gain_the_column_too(name, large, tmp_path, monkeypatch):
+    if large:
+        as_if_large(monkeypatch, 16)
+    text = "".join(f'{{"id": {n}}}\n' if "json" in name else f"{n}\n" for n in range(30))
+    text = text if "json" in name else "id\n" + text
+    content = gzip.compress(text.encode()) if name.endswith(".gz") else text
+    write(tmp_path, {f"store={store}/{name}": content for store in (1, 2)})
+    rows = read_once(tmp_path, None, read).rows.rows()
+    assert rows == [(n, store) for store in (1, 2) for n in range(30)]

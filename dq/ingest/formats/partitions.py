@@ -8,8 +8,9 @@ import polars as pl
 
 from dq.core.errors import ConfigError
 from dq.ingest import inference
+from dq.ingest.formats.blocks import Stream
 from dq.ingest.options import ReadOptions, folded
-from dq.ingest.raw import VALUE, Piece, RawTable, Records, Style, Wanted, frame_of
+from dq.ingest.raw import VALUE, ParsedPiece, Piece, RawTable, Records, Style, Wanted, frame_of
 from dq.ingest.values.convert import from_text
 from dq.ingest.values.notation import Notation
 from dq.ingest.values.survey import survey
@@ -32,9 +33,34 @@ class WithConstants:
     def read(self, wanted: Wanted) -> Iterator[Records]:
         mine = {constant.name: constant for constant in self.constants}
         for records in self.piece.read({n: t for n, t in wanted.items() if n not in mine}):
-            height = records.frame.height
-            added = [value.new_from_index(0, height) for n, value in mine.items() if n in wanted]
-            yield replace(records, frame=frame_of([*records.frame, *added], height))
+            yield _widened(records, [value for n, value in mine.items() if n in wanted])
+
+
+@dataclass(frozen=True)
+class StreamWithConstants(Stream):
+    """Still a stream, so that it is sampled by its head and read in stages."""
+
+    constants: Sequence[pl.Series] = ()
+
+    def read(self, wanted: Wanted) -> Iterator[Records]:
+        return WithConstants(Stream(self.syntax, self.names), self.constants).read(wanted)
+
+    def head(self) -> list[Piece]:
+        return [_with_constants(piece, self.constants) for piece in super().head()]
+
+
+def _with_constants(piece: Piece, constants: Sequence[pl.Series]) -> Piece:
+    if isinstance(piece, Stream):
+        return StreamWithConstants(piece.syntax, piece.names, constants=constants)
+    if isinstance(piece, ParsedPiece):
+        return replace(piece, records=_widened(piece.records, constants))
+    return WithConstants(piece, constants)
+
+
+def _widened(records: Records, constants: Sequence[pl.Series]) -> Records:
+    height = records.frame.height
+    added = [value.new_from_index(0, height) for value in constants]
+    return replace(records, frame=frame_of([*records.frame, *added], height))
 
 
 def check_partitions(url: str, partitions: Partitions, known: Collection[str]) -> None:
@@ -61,7 +87,7 @@ def with_folder_columns(
     options: ReadOptions,
     open_tables: Callable[[Sequence[FileInfo]], list[RawTable]],
 ) -> tuple[list[FileInfo], list[RawTable]]:
-    """The files that pass, opened. Typed files gain the partition columns that they lack."""
+    """The files that pass, opened. Each gains the partition columns that it lacks."""
     values = [_folder_values(file.url[len(root) :]) for file in files]
     names = dict.fromkeys(name for found in values for name in found)
     check_partitions(root, partitions, names)
@@ -87,9 +113,9 @@ def with_folder_columns(
         number = numbers[table.url]
         own = set(map(meant, table.schema))
         constants = [c.slice(number, 1) for c in columns if meant(c.name) not in own]
-        if constants and table.style is Style.TYPED:
+        if constants and table.schema:
             schema = {**table.schema, **{constant.name: constant.dtype for constant in constants}}
-            pieces = [WithConstants(piece, constants) for piece in table.pieces]
+            pieces = [_with_constants(piece, constants) for piece in table.pieces]
             spelled = {constant.name: values[number].get(constant.name) for constant in constants}
             table = replace(table, schema=schema, pieces=pieces, from_folders=spelled)
         tables.append(table if kept else replace(table, pieces=[]))
