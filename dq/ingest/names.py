@@ -1,10 +1,22 @@
 """What a file's name says about it."""
 
+import re
+
 from dq.core.errors import UnreadableFile
 from dq.ingest.options import FORMATS
 
 _TEMPORARY = (".tmp", ".temp", ".part", ".partial", ".crdownload", ".filepart", ".crc", ".swp",
               ".inprogress", "._copying_", "~", "_$folder$")  # fmt: skip
+# Checksums, and what DynamoDB, Athena, S3 Inventory and Firestore write beside an export's data.
+_SIDECAR = re.compile(
+    r".*\.(?:md5|sha1|sha256|sha512|checksum|(?:csv|txt)\.metadata|(?:overall_)?export_metadata)"
+    r"|manifest-(?:files|summary)\.json|symlink\.txt"
+    r"|.*[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\.metadata"
+)
+_ABOUT_DATA = re.compile(
+    r"(?i)(?:.*manifest|meta(?:data)?|schema|datapackage|export_(?:tables_)?info_.*)(?:\.\w+)?"
+    r"|manifest[-_.].*"
+)
 _COMPRESSIONS = {"gz", "gzip", "zst", "zstd", "bz2", "xz", "zip"}
 _OTHER_COMPRESSIONS = {"lz4", "lzo", "snappy", "deflate", "br", "7z", "z", "rar", "tar", "tgz"}
 _OTHER_FORMATS = {"xls", "xlsb", "ods", "numbers", "xml", "html", "pdf", "docx", "feather", "arrow",
@@ -17,12 +29,17 @@ _FORMATS = {name: name for name in FORMATS} | {
 
 
 def is_hidden(name: str) -> bool:
-    """Whether a file or folder of this name is a marker, a draft or an upload under way."""
+    """Whether a file or folder of this name is a marker, a sidecar, a draft or a part upload."""
     lower = name.lower()
     if lower.startswith("_"):
         return "=" not in name  # `_day=1` is a partition.
-    system = lower in ("thumbs.db", "desktop.ini")
+    system = lower in ("thumbs.db", "desktop.ini") or bool(_SIDECAR.fullmatch(lower))
     return system or lower.startswith((".", "~$")) or lower.endswith(_TEMPORARY)
+
+
+def may_describe_data(url: str) -> bool:
+    """Whether it is named like a manifest. Only its content can tell."""
+    return bool(_ABOUT_DATA.fullmatch(url.rpartition("/")[2]))
 
 
 def named_format(url: str) -> str | None:

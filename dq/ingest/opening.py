@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import polars as pl
 
 from dq import storage
-from dq.core.errors import NotFound
+from dq.core.errors import DataFault, NotFound
 from dq.core.executor import Executor
 from dq.core.source import Source, settled
 from dq.ingest import limits
 from dq.ingest.assembly import assemble
-from dq.ingest.formats import frames, open_file, parquet_runs
+from dq.ingest.formats import frames, manifests, open_file, parquet_runs
 from dq.ingest.formats.partitions import Partitions, with_folder_columns
 from dq.ingest.names import is_hidden, named_format
 from dq.ingest.options import Corrections, ReadOptions
@@ -39,15 +39,18 @@ def open_files(
     """The files as one table, their columns matched by name."""
     executor = executor or Executor()
     opened = partial(_tables, options=options, executor=executor)
+    data = manifests.without_manifests(files, options)
     if options.folders:
-        _, tables = with_folder_columns(options.folders.root, files, {}, options, opened)
+        _, tables = with_folder_columns(options.folders.root, data, {}, options, opened)
     else:
-        tables = opened(files)
+        tables = opened(data)
     return executor.call(partial(assemble, tables, options, files, corrections))
 
 
 def column_names(file: FileInfo, options: ReadOptions) -> list[str]:
     """As the file spells them. No value is typed, so none can be ambiguous."""
+    if manifests.is_manifest(file):
+        raise DataFault(f"{file.url}: it is an export's manifest")
     return [name for table in open_file(file, options, Room()) for name in table.schema]
 
 
@@ -90,6 +93,7 @@ def open_data(
 
         return assemble(open_iceberg(url, partitions or {}, catalog), options)
     root, files = _found(url)
+    files = manifests.without_manifests(files, options)
     files, tables = with_folder_columns(
         root, files, partitions or {}, options, lambda f: _tables(f, options, Executor(), once)
     )
@@ -111,7 +115,9 @@ def _tables(
         room = Room(memory * file.size // total, spool, once, staged=file.size > share)
         return open_file(file, options, room)
 
-    return [table for tables in executor.map(opened, files) for table in tables]
+    tables = [table for each in executor.map(opened, files) for table in each]
+    manifests.require_records(tables, options)
+    return tables
 
 
 def _found(url: str) -> tuple[str, list[FileInfo]]:

@@ -48,6 +48,7 @@ class CsvOptions:
     escape: str | None = None
     skip_footer: int | None = None  # Records at the end that are not data.
     merged: str | None = None  # Which rows of a workbook's merged cell have its value.
+    skip_under_header: int | None = None  # Records at the start that are not data.
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "null_values", tuple(self.null_values))
@@ -79,7 +80,7 @@ class CsvOptions:
             raise ValueError('thousands must be ",", ".", " ", "\'", or "" for none')
         if self.decimal and self.decimal == self.thousands:
             raise ValueError("decimal and thousands must differ")
-        for name in ("skip_rows", "skip_footer"):
+        for name in ("skip_rows", "skip_footer", "skip_under_header"):
             if (getattr(self, name) or 0) < 0:
                 raise ValueError(f"{name} must not be negative")
         for name in ("date_format", "timestamp_format"):

@@ -1,7 +1,6 @@
 """A reader for each format. All but Parquet's are imported only when a file needs it."""
 
 import importlib
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 from dq.core.errors import DataFault
 from dq.ingest.formats import archives
 from dq.ingest.formats.streams import TextFile
-from dq.ingest.names import format_of, named_format, unsupported
+from dq.ingest.names import format_of, may_describe_data, named_format, unsupported
 from dq.ingest.options import ReadOptions, folded
 from dq.ingest.raw import RawTable, Style
 from dq.ingest.spool import Room
@@ -17,7 +16,6 @@ from dq.storage import FileInfo
 
 _TEXT_READERS = {"csv": "csv", "tsv": "csv", "json": "json", "jsonl": "json"}
 _UNPACK = "deliver it unpacked"
-_ABOUT_DATA = re.compile(r"(?i)manifest|meta(data)?\b|schema|datapackage")
 
 
 def open_file(file: FileInfo, options: ReadOptions, room: Room) -> list[RawTable]:
@@ -86,5 +84,5 @@ def _are_one_table(tables: Sequence[RawTable], members: Sequence[archives.Member
     widest = max(columns, key=len, default=set())
     if any(table.style is not Style.JSON for table in tables):
         return all(names <= widest for names in columns)
-    about = [bool(_ABOUT_DATA.match(member.name.rpartition("/")[2])) for member in members]
+    about = [may_describe_data(member.name) for member in members]
     return len(set(about)) < 2 and all(names & widest for names in columns if names)

@@ -30,11 +30,14 @@ def open_text(text: TextFile, name: str, options: ReadOptions, room: Room, first
     style = Style.SEMICOLONS if dialect and dialect.delimiter == ";" else Style.CSV
     if dialect is None:
         return RawTable(text.file.url, {}, [], style, first, 0)
-    dialect = replace(dialect, first=replace(dialect.first, position=first))
+    skipped = dialect.first.position - 1  # They keep their numbers, by which repairs go.
+    dialect = replace(dialect, first=replace(dialect.first, position=first + skipped))
     syntax = Delimited(text, dialect, options.csv.skip_footer)
     pieces, count = blocks.pieces(syntax, room, text.is_plain())
     nulls = [NULL] if dialect.delimiter == CTRL_A else []
-    return RawTable(text.file.url, dict.fromkeys(dialect.names), pieces, style, first, count, nulls)
+    schema = dict.fromkeys(dialect.names[dialect.boxed :])
+    count = None if count is None else count + skipped
+    return RawTable(text.file.url, schema, pieces, style, first, count, nulls)
 
 
 @dataclass(frozen=True)
@@ -71,7 +74,24 @@ class Delimited:
             block, records = found[0], Records(self._named(found[1]), block.position)
         else:
             block, records = self._with_care(block, data, last)
+        if self.dialect.aligned or self.dialect.boxed:
+            records = self._undrawn(records)
         return block, iter([header.without_repeats(records, self.dialect.delimiter)])
+
+    def _undrawn(self, records: Records) -> Records:
+        """Without the padding and the left border of a drawn table."""
+        cells = [null_if_empty(c.alias(VALUE).str.strip_chars(" ")) for c in records.frame]
+        text = pl.DataFrame([cell.alias(str(n)) for n, cell in enumerate(cells)])
+        named = self._named(text).get_columns()[self.dialect.boxed :]
+        records = replace(records, frame=frame_of(named, text.height))
+        if not (self.dialect.boxed and cells[0].count()):
+            return records
+        outside = text.select(
+            position=records.numbered(),
+            text=pl.concat_str(pl.all().fill_null(""), separator=self.dialect.delimiter),
+            reason=pl.lit("it has text outside the table's border"),
+        )
+        return records.rejecting(outside.filter(cells[0].is_not_null()))
 
     def _named(self, fields: pl.DataFrame) -> pl.DataFrame:
         pairs = zip(fields, self.dialect.names, strict=False)
@@ -80,7 +100,7 @@ class Delimited:
     def _with_care(self, block: Block, data: bytes, last: bool) -> tuple[Block, Records]:
         records, block = self._split(block, data)
         if last and block.size < len(data):
-            raise self._unclosed(block.line + block.lines, data)
+            raise self._unclosed(block.line + block.lines, data, data[block.size :])
         if (long := records.filter(_line.str.len_bytes() > limits.MAX_RECORD_BYTES)).height:
             raise limits.too_long(f"{self.text.url}, line {long['at'][0]}")
         used = records.lazy().filter(~_line.str.contains(self.patterns.blank))
@@ -139,8 +159,8 @@ class Delimited:
         size = min(int(found.str.len_bytes().sum()), len(data))
         return records, replace(block, size=size, lines=int(spans.sum()))
 
-    def _unclosed(self, line: int, data: bytes) -> DataFault:
-        return csv_quotes.unclosed(f"{self.text.url}, line {line}", self.dialect, data)
+    def _unclosed(self, line: int, data: bytes, rest: bytes = b"") -> DataFault:
+        return csv_quotes.unclosed(f"{self.text.url}, line {line}", self.dialect, data, rest)
 
     def _fault(self) -> pl.Expr:
         """Why a record is not a row; NULL if it is one."""

@@ -10,7 +10,7 @@ from itertools import islice
 
 from dq.core.errors import DataFault
 from dq.ingest import limits
-from dq.ingest.formats import header
+from dq.ingest.formats import header, leading
 from dq.ingest.formats.blocks import Block, block_size
 from dq.ingest.formats.header import Row
 from dq.ingest.formats.streams import TextFile
@@ -38,6 +38,9 @@ class Dialect:
     # What no setting has ruled out:
     may_not_quote: bool
     may_escape: bool
+    has_quoted: bool = False  # Whether its first lines have a field in quotes.
+    aligned: bool = False  # Whether spaces pad the cells of a table that was drawn to be read.
+    boxed: bool = False  # Whether a delimiter also starts each line of such a table.
 
     @property
     def seldom_quoted(self) -> bool:
@@ -56,6 +59,7 @@ class _Reading:
     titles: int
     torn: bool  # Whether the header has text after a closing quote, as under a wrong delimiter.
     rival: int | None  # The lines above another row that may be the header.
+    ends: list[int]  # The lines up to the end of each row below.
 
     def merit(self) -> tuple[bool, bool, float, int]:
         width = header.named_width(self.header)
@@ -67,7 +71,8 @@ class _Reading:
 def sniff(text: TextFile, options: ReadOptions, delimiters: str) -> Dialect | None:
     """None for a file with no header and no rows."""
     given = options.csv
-    head, lines = _head(text, (given.skip_rows or 0) + header.SAMPLE_ROWS)
+    unread = (given.skip_rows or 0) + (given.skip_under_header or 0)
+    head, lines = _head(text, unread + header.SAMPLE_ROWS)
     bom = len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0
     if _MARKUP.match(head, bom):
         raise unsupported(text.url, "XML or HTML is")
@@ -85,26 +90,44 @@ def sniff(text: TextFile, options: ReadOptions, delimiters: str) -> Dialect | No
     best = max(readings, key=_Reading.merit)
     if "\0" in "".join(best.header):
         raise text.wrong_encoding()
+    leading.require_no_comment(
+        text.url, [best.header, *best.below], skipped + best.lines[0], options
+    )
     if not stated and options.known_names().isdisjoint(map(folded, best.header)):
         _require_no_other_delimiter(text.url, best)
     if best.rival:
         raise header.may_have_titles(text.url, skipped + best.lines[0], skipped + best.rival)
     from_hive = best.delimiter == CTRL_A
     names, has_header = header.column_names(text.url, best.header, best.below, options, from_hive)
-    above = lines[: skipped + best.lines[has_header]]
+    rows = best.below if has_header else [best.header, *best.below]
+    ends = [*best.lines[has_header:], *best.ends]
+    skip = leading.rows_to_skip(text.url, best.header if has_header else None, rows, options)
+    skip = min(skip, len(rows))
+    drawn = has_header and skip > 0 and leading.is_underline(best.header, rows[0])
+    header_line = lines[skipped + best.lines[0]]
+    aligned = drawn and (f" {best.delimiter}" in header_line or header_line[0] == " ")
+    above = lines[: skipped + ends[skip]]
     size = len("".join(above).encode())
     return Dialect(
         best.delimiter,
         names,
         header.usual_width(best.header if has_header else names, best.below),
-        _is_padded(best, lines[skipped + best.lines[0] :]),
-        Block(bom + size, line=len(above) + 1),
+        not aligned and _is_padded(best, lines[skipped + best.lines[0] :]),
+        Block(bom + size, position=1 + skip, line=len(above) + 1),
         block_size(head[size:]),
-        _quote(given),
+        "" if aligned and given.quote is None and '"' not in header_line else _quote(given),
         escapes=given.escape == "\\",
         may_not_quote=given.quote is None,
         may_escape=given.escape is None,
+        has_quoted=has_quoted_field(sample, best.delimiter),
+        aligned=aligned,
+        boxed=drawn and header_line.lstrip().startswith("|") and len(names) > 1,
     )
+
+
+def has_quoted_field(text: str, delimiter: str) -> bool:
+    edge = re.escape(delimiter) + r"\r\n"
+    return bool(re.search(rf'(?<![^{edge}])"(?:[^"\r\n]|"")*+"(?=[{edge}])', text))
 
 
 def _quote(given: CsvOptions) -> str:
@@ -196,6 +219,7 @@ def _reading(lines: list[str], delimiter: str, options: ReadOptions) -> _Reading
     with suppress(csv.Error):
         torn = not list(split(lines[start:end], strict=True))
     rival = header.rival_header(rows, at, options)
+    titles, later = used.index(at), [ends[index + 1] for index in used if index > at]
     return _Reading(
-        delimiter, rows[at], below, (start, end), used.index(at), torn, rival and ends[rival]
+        delimiter, rows[at], below, (start, end), titles, torn, rival and ends[rival], later
     )

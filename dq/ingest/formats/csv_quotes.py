@@ -5,7 +5,7 @@ from dataclasses import replace
 import polars as pl
 
 from dq.core.errors import DataFault
-from dq.ingest.formats.csv_dialect import Dialect
+from dq.ingest.formats.csv_dialect import Dialect, has_quoted_field
 from dq.ingest.formats.csv_patterns import Patterns
 
 _QUOTE = "set csv.quote (--quote) to none if quotes are ordinary characters here"
@@ -13,11 +13,24 @@ _ESCAPE = "set csv.escape (--escape) to a backslash if one escapes a quote here"
 _line = pl.col("line")
 
 
-def unclosed(place: str, dialect: Dialect, data: bytes) -> DataFault:
+def unclosed(place: str, dialect: Dialect, data: bytes, rest: bytes) -> DataFault:
+    """`rest` is the file from the open record on, if no later quote closes it."""
     if not dialect.quote:
         return DataFault(f"{place}: the file ends in the middle of an escape")
     escaped = dialect.may_escape and f"\\{dialect.quote}".encode() in data
-    fix = _ESCAPE if escaped else _QUOTE if dialect.may_not_quote else "close it"
+    later = [line for line in rest.splitlines()[1:] if line.strip()]
+    counts = {line.count(dialect.delimiter.encode()) for line in later}
+    if rest and not escaped and (not later or min(counts) < len(dialect.names) - 1):
+        return DataFault(
+            f"{place}: the file ends inside a quoted field, so it is probably cut off; have it"
+            " delivered again, or close the quote"
+        )
+    # Where other fields are in quotes, reading without them would publish those quotes.
+    quotes = dialect.has_quoted or has_quoted_field(
+        data.decode(errors="replace"), dialect.delimiter
+    )
+    fix = "close it or, if the file is cut off, have it delivered again"
+    fix = _ESCAPE if escaped else _QUOTE if dialect.may_not_quote and not quotes else fix
     return DataFault(
         f"{place}: a quote is opened and not closed, so the records after it cannot be told"
         f" apart; {fix}"

@@ -18,6 +18,7 @@ from dq.ingest.values.convert import NULL_WORDS
 Row = Sequence[str]
 SAMPLE_ROWS = 60
 MOST_TITLES = 20
+BORDER = re.compile(r"\+(?:-+\+)+")  # Of a table that mysql or Spark has drawn.
 _VALUE = re.compile(r"[-+]?\d[\d.,:/ TZ+-]*")
 _SORTS = re.compile(
     r"(?P<number>[-+(]?[$€£¥]?\.?\d[\d.,:/ TZeE+-]*(?:[AP]M|UTC|[)%€])?)"
@@ -47,6 +48,8 @@ def find_header(rows: Sequence[Row]) -> int | None:
     used = [index for index, row in enumerate(rows) if named_width(row)]
     if not used:
         return None
+    if used[2:] and all(BORDER.fullmatch(rows[index][0]) for index in (used[0], used[2])):
+        return used[1]
     for count, index in enumerate(used[1:MOST_TITLES], 1):
         names = rows[index]
         if all(_is_title(rows, above, names) for above in used[:count]) and _are_names(
@@ -68,7 +71,7 @@ def rival_header(rows: Sequence[Row], at: int, options: ReadOptions) -> int | No
         row, set_apart = rows[index], not named_width(rows[index - 1])
         outgrown = wider and filled(row) == named_width(row) > width
         # Among rows of words alone, one that is too long is only a bad record.
-        stands_out = set_apart or any(_sort(cell.strip()) for later in below[:1] for cell in later)
+        stands_out = set_apart or any(map(has_values, below[:1]))
         likely = (outgrown and stands_out) or (set_apart and _is_label(rows[at]))
         if likely and not _is_label(row) and _are_names(row, below):
             return index
@@ -146,6 +149,11 @@ def _is_record(first: Row, below: Sequence[Row], presumed: bool) -> bool:
         # A code such as SKU-1 is like SKU-2, and any other word only like itself.
         alike = alike or not heading and _outline(cell) in map(_outline, column)
     return alike and not heading
+
+
+def has_values(row: Row) -> bool:
+    """Whether some cell is a number, a date or the like, which no name is."""
+    return any(_sort(cell.strip()) for cell in row)
 
 
 def _sort(cell: str) -> str | None:

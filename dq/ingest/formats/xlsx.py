@@ -19,7 +19,7 @@ from openpyxl.xml.functions import iterparse
 
 from dq.core.errors import ConfigError, DataFault, DqError, UnreadableFile, did_you_mean
 from dq.ingest import limits
-from dq.ingest.formats import footer, header
+from dq.ingest.formats import footer, header, leading
 from dq.ingest.formats.archives import stored_bytes
 from dq.ingest.formats.blocks import Block, Parsed
 from dq.ingest.formats.xlsx_merges import Merges, merges_in, unmerged
@@ -134,12 +134,14 @@ def _table(url: str, rows: Iterator[header.Row], merges: Merges, options: ReadOp
     below = [row for row in padded[at:] if header.filled(row)]
     margin = next(n for n in range(widest) if any(row[n].strip() for row in below))
     cells = [row[margin:] for row in below]
+    leading.require_no_comment(url, cells, head[at][0] - 1, options)
     names, has_header = header.column_names(url, cells[0], cells[1:], options)
+    skip = leading.rows_to_skip(url, cells[0] if has_header else None, cells[has_header:], options)
     filled = ((n, row) for n, row in chain(head[at + has_header :], numbered) if header.filled(row))
-    used = unmerged(url, filled, merges, options.csv.merged)
+    used = islice(unmerged(url, filled, merges, options.csv.merged), skip, None)
 
     def blocks() -> Iterator[Parsed]:
-        block = Block(0)
+        block = Block(0, position=1 + skip)
         while some := list(islice(used, _CELLS // max(widest, 10))):
             records = header.without_repeats(_records(some, names, margin, block.position), "\t")
             yield (block := replace(block, records=len(some))), iter([records])

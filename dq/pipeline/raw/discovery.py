@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from dq import storage
 from dq.config.raw_pattern import RawPattern, on
-from dq.ingest import is_hidden
+from dq.ingest.names import is_hidden, may_describe_data
 from dq.storage import FileInfo
 
 if TYPE_CHECKING:
@@ -79,5 +79,15 @@ def by_date(dataset: "Dataset", files: Iterable[FileInfo]) -> dict[date, list[Fi
         if day and names[-1] not in _signals(dataset, day):
             dated[day].append(file)
     if dataset.files == "newest":
-        return {d: [max(found, key=lambda f: (f.modified, f.url))] for d, found in dated.items()}
+        return {day: [_newest(found)] for day, found in dated.items()}
     return dated
+
+
+def _newest(files: list[FileInfo]) -> FileInfo:
+    """An export writes its manifest last."""
+    files = sorted(files, key=lambda file: (file.modified, file.url), reverse=True)
+    if files[1:] and may_describe_data(files[0].url):
+        from dq.ingest.formats.manifests import is_manifest  # It imports Polars.
+
+        return next((file for file in files if not is_manifest(file)), files[0])
+    return files[0]
