@@ -81,7 +81,9 @@ def _has_blank_row(fields: pl.DataFrame) -> bool:
 def scan(data: bytes, delimiter: str, quote: str, width: int) -> pl.LazyFrame:
     """Text columns, named by number. A long record raises an error; a short one is padded."""
     schema = dict.fromkeys(map(str, range(width)), pl.String)
-    if misleading := data.startswith(_MISLEADING) or data[:1] in b"\r\n":
+    # Polars makes a column for each field of the first record, whatever the schema says.
+    too_wide = data.count(delimiter.encode(), 0, data.find(b"\n") + 1) > limits.MAX_COLUMNS
+    if misleading := too_wide or data.startswith(_MISLEADING) or data[:1] in b"\r\n":
         data = ("-" + delimiter * (width - 1) + "\n").encode() + data
     fields = pl.scan_csv(
         data, has_header=False, separator=delimiter, quote_char=quote or None, schema=schema
