@@ -47,17 +47,15 @@ class Staging:
     def copy(
         self, file: FileInfo, sha256: str, stretches: Sequence[Stretch], partition: str
     ) -> DataFile | None:
-        """A raw file as it is. None if its bytes are no longer those that were judged."""
-        store, (found, crc) = storage.at(self.folder), storage.checksums(file)
-        url, buckets = self._url(crc), {storage.split(each)[0] for each in (file.url, self.folder)}
-        if storage.is_remote(file.url) and len(buckets) == 1:
-            store.copy(file.url, url)
-            is_same = (now := store.stat(file.url)) is not None and now.stamp == file.stamp
-        else:
-            with self._draft() as draft:
-                copyfile(storage.at(file.url).local_copy(file), draft)
-                is_same = storage.crc_of(draft) == crc
-            store.put(str(draft), url)
+        """A raw file as it is. None if its bytes are no longer those that were judged.
+
+        It is uploaded, since a copy within a bucket would inherit raw's tags, and so its expiry.
+        """
+        found, crc = storage.checksums(file)
+        with self._draft() as draft:
+            copyfile(storage.at(file.url).local_copy(file), draft)
+            is_same = storage.crc_of(draft) == crc
+        storage.at(url := self._url(crc)).put(str(draft), url)
         if found != sha256 or not is_same:
             return None
         ends, rows = pl.concat(each.ends for each in stretches), sum(e.rows for e in stretches)

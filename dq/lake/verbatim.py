@@ -4,6 +4,7 @@ Readers skip row groups by a file's own statistics, so those are held against th
 """
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,6 +21,11 @@ SMALLEST_GROUP = 10_000  # Rows, on average.
 CODECS = {"SNAPPY", "ZSTD", "GZIP"}
 ENCODINGS = {"PLAIN", "PLAIN_DICTIONARY", "RLE", "RLE_DICTIONARY", "BIT_PACKED"}
 LOGICAL_TYPES = {"NONE", "INT", "STRING", "DATE", "TIMESTAMP", "DECIMAL"}
+# Readers that are built on Arrow go by the Arrow types that a file notes, and fail on rarer ones.
+ARROW_TYPES = re.compile(
+    r"bool|int\d+|float|double|(large_)?(string|binary)|decimal128\(.*\)"
+    r"|date32\[day]|timestamp\[us, tz=UTC]"
+)
 
 
 @dataclass(frozen=True)
@@ -93,15 +99,15 @@ class Footer:
 def _is_usual(metadata: Any) -> bool:
     groups = [metadata.row_group(number) for number in range(metadata.num_row_groups)]
     chunks = [group.column(number) for group in groups for number in range(group.num_columns)]
+    fields = metadata.schema.to_arrow_schema()
     return (
         metadata.num_rows == sum(group.num_rows for group in groups)
         and len(groups) <= metadata.num_rows // SMALLEST_GROUP + 1
         and all(c.compression in CODECS and ENCODINGS.issuperset(c.encodings) for c in chunks)
         and all(map(_is_usual_column, metadata.schema))
+        and all(ARROW_TYPES.fullmatch(str(field.type)) for field in fields)
         # Iceberg would go by the ids, and Spark would shift old dates.
-        and not any(
-            b"PARQUET:field_id" in (f.metadata or ()) for f in metadata.schema.to_arrow_schema()
-        )
+        and not any(b"PARQUET:field_id" in (field.metadata or ()) for field in fields)
         and not any(b"legacy" in name for name in metadata.metadata or ())
     )
 

@@ -2,6 +2,7 @@
 
 from datetime import date, timedelta
 
+import boto3
 import polars as pl
 import pytest
 from support.project import OPEN_GATE, Project, around, read_delta
@@ -209,16 +210,21 @@ def test_tokens_that_expire_in_mid_run_are_renewed(s3, tmp_path, form):
     assert {r.headers["x-amz-security-token"] for r in proxy.requests} == {"first", "second"}
 
 
-def test_a_clean_parquet_file_is_copied_inside_the_bucket(s3, tmp_path):
-    bucket, proxy = s3
+def test_a_copy_of_a_raw_file_has_none_of_its_tags(s3, tmp_path):
+    """A lifecycle rule that expires raw by its tag would otherwise delete curated."""
+    (bucket, proxy), client = s3, boto3.client("s3")
     project = Project(tmp_path, top={"lake": bucket}, raw=bucket + "/raw/dt={date}/*")
     project.deliver(ONE, pl.DataFrame({"id": [1, 2]}), "a.parquet")
+    name, store = bucket.removeprefix("s3://"), storage.at(bucket)
+    [raw] = store.walk(bucket + "/raw")
+    tags = {"TagSet": [{"Key": "expire", "Value": "soon"}]}
+    client.put_object_tagging(Bucket=name, Key=storage.split(raw.url)[1], Tagging=tags)
     start = len(proxy.requests)
     project.run()
-    writes = [r for r in proxy.requests[start:] if r.method == "PUT" and "/d/" in r.path]
-    assert [
-        r.kind for r in writes if r.path.endswith(".parquet") and "_delta_log" not in r.path
-    ] == ["COPY"] * 2
+    assert not [r for r in proxy.requests[start:] if "tagging" in f"{r.query} {r.headers}"]
+    [copy] = store.walk(f"{project.dataset.curated_url}/dt={ONE}")
+    assert store.read(copy.url) == store.read(raw.url)
+    assert client.get_object_tagging(Bucket=name, Key=storage.split(copy.url)[1])["TagSet"] == []
     assert project.curated()["id"].to_list() == [1, 2]
 
 
