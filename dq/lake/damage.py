@@ -1,5 +1,6 @@
 """Whether a table's file is still the one that was committed."""
 
+from dataclasses import replace
 from datetime import date
 from itertools import compress
 from pathlib import Path
@@ -30,7 +31,7 @@ def _is_intact(file: DataFile, path: Path) -> bool:
     """A file of format 1 or of another program has no checksum, so it is decoded."""
     if file.checksum:
         return storage.crc_of(path) == file.checksum
-    return sum(map(len, storage.scan_parquet(str(path)).collect_batches())) == file.rows
+    return sum(map(len, replace(file, url=str(path)).scan().collect_batches())) == file.rows
 
 
 def drop_damaged(table: Table, day: date | None = None) -> None:

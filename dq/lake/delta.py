@@ -20,6 +20,7 @@ from dq.core.errors import ConfigError, Conflict, DqError, StorageError
 from dq.core.executor import in_threads
 from dq.core.refusals import refusal
 from dq.lake import delta_log
+from dq.lake.delta_changes import changed_partitions
 from dq.lake.delta_mirror import Mirror
 from dq.lake.delta_schema import annotated, require_constraints, schema_of, types_of
 from dq.lake.table import Change, DataFile, Types
@@ -30,6 +31,9 @@ CHECKPOINT_EVERY, IN_A_BUCKET = 20, 2
 LONGEST_CAUSE = 1000
 VERSION = "dq:version"  # Of dq's last commit.
 LOG_RETENTION, USUAL_LOG_RETENTION = "delta.logRetentionDuration", timedelta(days=30)
+# A marker's `lastUpdated`. Under delta.setTransactionRetentionDuration, engines drop those with
+# an old one or none, and dq needs them for as long as the table lasts.
+FOR_GOOD = int(datetime(9999, 1, 1, tzinfo=UTC).timestamp()) * 1000
 NO_HOOKS = PostCommitHookProperties(create_checkpoint=False, cleanup_expired_logs=False)
 T = TypeVar("T")
 
@@ -69,8 +73,7 @@ class Delta:
         return types_of(table.schema().to_json(), self._partition) if table else {}
 
     def files(self, bounded: Sequence[str] = ()) -> list[DataFile]:
-        actions = self._once("actions", lambda t: pl.DataFrame(t.get_add_actions(flatten=False)))
-        if actions is None or actions.is_empty():
+        if (actions := self._actions()).is_empty():
             return []
         paths, listed = actions["path"].to_list(), self._listed.get(tuple(bounded), {})
         unseen = [index for index, path in enumerate(paths) if path not in listed]
@@ -87,17 +90,38 @@ class Delta:
             for name in bounded
             if name in known and name.isidentifier()
         }
-        listed = actions.select("path", pl.col("partition").struct[0], "num_records", "size_bytes")
+        urls, types = [delta_log.located(self.url, path) for path in actions["path"]], self.types()
+        counts = dict(zip(urls, actions["num_records"], strict=True))
+        uncounted = [
+            url for url, rows in counts.items() if rows is None
+        ]  # Statistics are optional.
+        counts.update(zip(uncounted, in_threads(rows_of, uncounted), strict=True))
+        listed = zip(urls, actions["partition"].struct[0], actions["size_bytes"], strict=True)
         return [
             DataFile(
-                storage.join(self.url, unquote(path)),
-                *facts,
+                url,
+                partition,
+                counts[url],
+                size,
+                types=types,
                 bounds={
                     n: rounded_out(*s[index]) for n, s in spans.items() if None not in s[index]
                 },
-            )  # type: ignore[misc]
-            for index, (path, *facts) in enumerate(listed.iter_rows())
+            )
+            for index, (url, partition, size) in enumerate(listed)
         ]
+
+    def _paths(self) -> dict[str, str]:
+        """By URL, how the log spells each live file."""
+        actions = self._actions()
+        return {
+            delta_log.located(self.url, path): path
+            for path in actions.get_column("path", default=())
+        }
+
+    def _actions(self) -> pl.DataFrame:
+        found = self._once("actions", lambda t: pl.DataFrame(t.get_add_actions(flatten=False)))
+        return pl.DataFrame() if found is None else found
 
     def marker(self, name: str) -> int:
         return self._once(("marker", name), lambda table: table.transaction_version(name)) or 0
@@ -115,8 +139,21 @@ class Delta:
 
     def altered_by_others(self) -> set[str]:
         ours, version = self.marker(VERSION), self.version or 0
-        later = range(ours + 1, version + 1) if ours else range(0)
-        return delta_log.changed_partitions(self.url, later, self._partition)
+        if not 0 < ours < version:
+            return set()
+        later, earlier = range(ours + 1, version + 1), partial(self._partitions_at, ours)
+        found = self._once(
+            "altered",
+            lambda _: changed_partitions(self.url, later, self._partition, self.types(), earlier),
+        )
+        return set(found or ())
+
+    def _partitions_at(self, version: int) -> dict[str, str]:
+        """By file. The mirror may begin after that version, so the whole log is opened."""
+        table = DeltaTable(delta_uri(self.url), version, self._store.client_options())
+        actions = pl.DataFrame(table.get_add_actions(flatten=False))
+        urls = (delta_log.located(self.url, path) for path in actions["path"])
+        return dict(zip(urls, actions["partition"].struct[0], strict=True)) if len(actions) else {}
 
     def require_constraints(
         self, files: Sequence[DataFile], types: Types, renames: Mapping[str, str]
@@ -130,11 +167,14 @@ class Delta:
         table = self._snapshot() or self._create(schema)
         version, schema = table.version(), annotated(schema, table.schema(), change.renames)
         write: dict[str, Any] = {"mode": "append"}
-        if types_of(schema.to_json(), self._partition) != self.types():
+        overwrites = types_of(schema.to_json(), self._partition) != self.types()
+        paths = self._paths() if change.remove or overwrites else {}
+        if overwrites:
             change, write = self._as_overwrite(change)
         added = in_threads(lambda file: self._moved_in(file, change.changes_rows), change.add)
-        removed = [self._removal(file, change.changes_rows) for file in change.remove]
-        markers = [Transaction(*each) for each in {**change.markers, VERSION: version + 1}.items()]
+        removed = [self._removal(f, paths[f.url], change.changes_rows) for f in change.remove]
+        numbers = {**change.markers, VERSION: version + 1}
+        markers = [Transaction(name, number, FOR_GOOD) for name, number in numbers.items()]
         # After a failure the files stay for vacuum: the commit may have landed, or may yet.
         transaction = partial(
             table.create_write_transaction,
@@ -145,7 +185,7 @@ class Delta:
             post_commithook_properties=NO_HOOKS,
             **write,
         )
-        self._swap(version + 1, transaction)
+        self._swap(version + 1, transaction, list(paths.values()))
         if self._mirror.since_checkpoint >= self._checkpoint_every:
             with suppress(StorageError):  # The next commit tries again.
                 self._checkpoint()
@@ -162,13 +202,21 @@ class Delta:
             file for name in folders for file in self._store.walk(storage.join(self.url, name))
         )
         unused = [file.url for file in found if file.url not in needed and file.modified <= cutoff]
-        if unused:
+        if (expiring := self._expiring_markers()) or unused:
             # A writer may have moved these in just now. Once this commit lands, its own cannot.
-            self.commit(Change())
+            self.commit(Change(markers=expiring))
         for url in unused:
             self._store.delete(url)
         self._clean_log(table, older_than)
         return len(unused)
+
+    def _expiring_markers(self) -> dict[str, int]:
+        """Those that earlier releases wrote."""
+        return {
+            name: each["version"]
+            for name, each in self._mirror.transactions().items()
+            if name.startswith("dq:") and each.get("lastUpdated") != FOR_GOOD
+        }
 
     def purge(self) -> None:
         if not self._snapshot():
@@ -193,12 +241,14 @@ class Delta:
         with self._explained():
             DeltaTable(delta_uri(self.url), None, self._store.client_options()).cleanup_metadata()
 
-    def _swap(self, version: int, draft: Callable[[], object]) -> None:
-        """Commit as this version and no other, or raise Conflict."""
+    def _swap(self, version: int, draft: Callable[[], object], paths: Sequence[str] = ()) -> None:
+        """Commit as this version and no other, or raise Conflict. It may remove these paths."""
         self._loaded, landed = False, False
         try:
             with self._explained():
                 draft()
+                if paths and self._mirror.respell_removals(version, paths):
+                    self._table = None
             landed = self._mirror.land(version)
         finally:
             self._mirror.drop_drafts()
@@ -264,10 +314,9 @@ class Delta:
         partition = {self._partition: file.partition}
         return AddAction(path, file.size, partition, now_ms(), changes_rows, statistics(file))
 
-    def _removal(self, file: DataFile, changes_rows: bool) -> RemoveAction:
-        path = file.url.removeprefix(storage.join(self.url, ""))
+    def _removal(self, file: DataFile, path: str, changes_rows: bool) -> RemoveAction:
         partition: dict[str, str | None] = {self._partition: file.partition}
-        return RemoveAction(path, changes_rows, now_ms(), file.size, partition)
+        return RemoveAction(unquote(path), changes_rows, now_ms(), file.size, partition)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -283,6 +332,13 @@ class Delta:
 
 def now_ms() -> int:
     return time.time_ns() // 1_000_000
+
+
+def rows_of(url: str) -> int:
+    try:
+        return storage.scan_parquet(url).select(pl.len()).collect().item()
+    except (OSError, pl.exceptions.PolarsError):
+        raise StorageError(f"{url}: it cannot be read as Parquet; restore it") from None
 
 
 def rounded_out(low: Any, high: Any) -> tuple[Any, Any]:

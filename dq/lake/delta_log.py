@@ -1,6 +1,8 @@
 """What only the commits in a Delta log can tell: who changed which files, and when."""
 
 import json
+import os
+import re
 from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime
 from typing import Any
@@ -10,6 +12,27 @@ from dq import storage
 from dq.core.errors import NotFound
 
 Action = dict[str, Any]
+ABSOLUTE = re.compile(r"(\w+:)?/")
+
+
+def actions_in(content: bytes) -> list[Action]:
+    return [json.loads(line) for line in content.splitlines() if line.strip()]
+
+
+def content_of(actions: Iterable[Action]) -> bytes:
+    return "\n".join(map(json.dumps, actions)).encode()
+
+
+def located(url: str, path: str) -> str:
+    """The file that a log's path names, spelled as a listing of the table at `url` spells it."""
+    path = unquote(path)
+    if not ABSOLUTE.match(path):
+        return storage.join(url, path)
+    path = re.sub(r"^file:(//(localhost)?(?=/))?", "", re.sub("^s3[an]:", "s3:", path))
+    if storage.is_remote(url) or storage.is_remote(path):
+        return path
+    real, table = os.path.realpath(path), storage.join(os.path.realpath(url), "")
+    return storage.join(url, real.removeprefix(table)) if real.startswith(table) else path
 
 
 def commits(url: str, versions: Iterable[int]) -> Iterator[list[Action]]:
@@ -19,17 +42,7 @@ def commits(url: str, versions: Iterable[int]) -> Iterator[list[Action]]:
             content = storage.at(url).read(storage.join(url, "_delta_log", f"{version:020d}.json"))
         except NotFound:
             return
-        yield [json.loads(line) for line in content.splitlines() if line.strip()]
-
-
-def changed_partitions(url: str, versions: range, column: str) -> set[str]:
-    files = (
-        action.get("add") or action.get("remove") or {}
-        for commit in commits(url, reversed(versions))
-        for action in commit
-    )
-    changing = (file for file in files if file.get("dataChange"))
-    return {(file.get("partitionValues") or {}).get(column) or "" for file in changing} - {""}
+        yield actions_in(content)
 
 
 def removed_since(url: str, version: int, cutoff: datetime) -> set[str]:
@@ -41,8 +54,8 @@ def removed_since(url: str, version: int, cutoff: datetime) -> set[str]:
         ]
         if stamps and stamps[0] and stamps[0] <= cutoff_ms:
             break
-        paths |= {unquote(action["remove"]["path"]) for action in commit if "remove" in action}
-    return {storage.join(url, path) for path in paths}
+        paths |= {action["remove"]["path"] for action in commit if "remove" in action}
+    return {located(url, path) for path in paths}
 
 
 def forget_bounds(url: str, version: int, live: Collection[str]) -> None:
@@ -60,11 +73,7 @@ def forget_bounds(url: str, version: int, live: Collection[str]) -> None:
             continue
         [actions] = commits(url, [int(number)])
         described = (action.get("add") or action.get("remove") or {} for action in actions)
-        gone = [
-            each
-            for each in described
-            if storage.join(url, unquote(each.get("path", ""))) not in live
-        ]
+        gone = [each for each in described if located(url, each.get("path", "")) not in live]
         # Another program's commit may also quote its predicate.
         quoting = [
             a["commitInfo"].get("operationParameters") or {} for a in actions if "commitInfo" in a
@@ -73,4 +82,6 @@ def forget_bounds(url: str, version: int, live: Collection[str]) -> None:
             q.pop("predicate", None) for q in quoting
         ]
         if any(dropped):
-            store.write(file.url, "\n".join(map(json.dumps, actions)).encode())
+            store.write(file.url, content_of(actions))
+            if not storage.is_remote(url):  # Hadoop's checksum would no longer match.
+                store.delete(storage.join(url, "_delta_log", f".{number}.json.crc"))

@@ -9,16 +9,20 @@ import re
 import shutil
 import tempfile
 import weakref
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+from urllib.parse import unquote
 
 from dq import storage
 from dq.core.errors import NotFound
 from dq.core.executor import in_threads
+from dq.lake import delta_log
 from dq.storage import FileInfo
 from dq.storage.local import explained
 
 LOG_FILE = re.compile(r"(\d{20})\.(json|checkpoint[.\w-]*)")
+PART = re.compile(r"(\d{20}\.checkpoint)\.\d{10}\.(\d{10})\.parquet")
 LAST_CHECKPOINT = "_last_checkpoint"
 
 
@@ -89,6 +93,31 @@ class Mirror:
             self._held.add(name)
         return name in self._held
 
+    def respell_removals(self, version: int, paths: Iterable[str]) -> bool:
+        """Make a draft remove files by these very paths, and tell whether that changed it.
+
+        Readers match paths as text, and deltalake encodes each anew in its own way.
+        """
+        spelled, draft = {unquote(path): path for path in paths}, self._path(_commit(version))
+        actions = delta_log.actions_in(draft.read_bytes())
+        removals = (action["remove"] for action in actions if "remove" in action)
+        wrong = [r for r in removals if spelled.get(unquote(r["path"]), r["path"]) != r["path"]]
+        for removal in wrong:
+            removal["path"] = spelled[unquote(removal["path"])]
+        if wrong:
+            draft.write_bytes(delta_log.content_of(actions))
+        return bool(wrong)
+
+    def transactions(self) -> dict[str, delta_log.Action]:
+        """The last `txn` of each name. deltalake can only look one up."""
+        found: list[delta_log.Action | None] = []
+        for name in sorted(self._held):
+            if name.endswith(".json"):
+                found += (a.get("txn") for a in delta_log.actions_in(self._path(name).read_bytes()))
+            elif "txn" in (rows := storage.scan_parquet(str(self._path(name)))).collect_schema():
+                found += rows.select("txn").drop_nulls().collect()["txn"].to_list()
+        return {each["appId"]: each for each in found if each}
+
     def send_checkpoint(self, version: int) -> None:
         """The one that deltalake has written here. What it sums up leaves the copy."""
         name = f"{version:020d}.checkpoint.parquet"
@@ -127,7 +156,11 @@ class Mirror:
     def _from(self, version: int) -> dict[str, FileInfo]:
         found = self._store.walk(self._log, after=f"{version:020d}")
         names = {file.url.removeprefix(self._log + "/"): file for file in found}
-        return {name: file for name, file in names.items() if LOG_FILE.fullmatch(name)}
+        log = {name: file for name, file in names.items() if LOG_FILE.fullmatch(name)}
+        written = {name for name, file in log.items() if file.size}
+        return {
+            n: file for n, file in log.items() if not _is_checkpoint(n) or _is_whole(n, written)
+        }
 
     def _path(self, name: str) -> Path:
         return self.folder / "_delta_log" / name
@@ -143,3 +176,11 @@ def _version_of(name: str) -> int:
 
 def _is_checkpoint(name: str) -> bool:
     return ".checkpoint" in name
+
+
+def _is_whole(checkpoint: str, written: set[str]) -> bool:
+    """Its writer may have died before the last of its parts."""
+    if not (part := PART.fullmatch(checkpoint)):
+        return checkpoint in written
+    start, count = part.groups()
+    return all(f"{start}.{n:010d}.{count}.parquet" in written for n in range(1, int(count) + 1))

@@ -10,7 +10,9 @@ from typing import Any, Protocol, runtime_checkable
 import polars as pl
 
 from dq import storage
+from dq.core.executor import in_threads
 from dq.ingest.limits import BATCH_ROWS, SLICE_BYTES, batch_rows
+from dq.lake import foreign
 
 Types = Mapping[str, pl.DataType]
 CHECKSUM = re.compile(r"-crc([0-9a-f]{8})\.parquet$")
@@ -27,6 +29,8 @@ class DataFile:
     nulls: Mapping[str, int] = field(default_factory=dict, compare=False)
     # If the table had to rewrite the staged file to take it in, that file's SHA-256.
     origin: str | None = field(default=None, compare=False)
+    # Of the table that lists it. A staged file has none.
+    types: Types | None = field(default=None, compare=False, repr=False)
 
     @property
     def checksum(self) -> str | None:
@@ -36,8 +40,15 @@ class DataFile:
     def fresh_name(self) -> str:
         return file_name(self.checksum)
 
+    @property
+    def is_ours(self) -> bool:
+        """Whether dq is known to have written it, and so in its table's own names and types."""
+        return self.types is None or bool(self.checksum or self.origin)
+
     def scan(self) -> pl.LazyFrame:
-        return storage.scan_parquet(self.url)
+        if self.is_ours:
+            return storage.scan_parquet(self.url)
+        return foreign.scan(self.url, self.types or {})
 
     def read(self) -> pl.DataFrame:
         return self.scan().collect()
@@ -134,6 +145,21 @@ def branch_name(kind: str, day: date, attempt: int) -> str:
 
 def rows_in(files: Sequence[DataFile]) -> int:
     return sum(file.rows for file in files)
+
+
+def scan_all(files: Sequence[DataFile], types: Types, partition: str) -> pl.LazyFrame:
+    """Files of one table with all of its columns, and their date under the name `partition`."""
+    parts = [pl.LazyFrame(schema={**types, partition: pl.String})]
+    if dates := {file.url: file.partition for file in files if file.is_ours}:
+        rows = storage.scan_parquet(
+            *dates, schema=types, missing_columns="insert", include_file_paths=partition
+        )
+        parts = [rows.with_columns(pl.col(partition).replace_strict(dates))]
+    parts += in_threads(
+        lambda file: file.scan().with_columns(pl.lit(file.partition).alias(partition)),
+        [file for file in files if not file.is_ours],
+    )
+    return pl.concat(parts, how="diagonal")
 
 
 def overlapping(

@@ -1,20 +1,38 @@
 """Spark's INT96 timestamps: instants that Polars reads as bare nanoseconds, garbling 9999-12-31."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from itertools import accumulate
 
 import polars as pl
-import pyarrow as pa
-import pyarrow.parquet as pq
 
 from dq import storage
 from dq.core.errors import DataFault, UnreadableFile
 from dq.ingest.raw import VALUE, Piece, RawTable, Records, Wanted, frame_of
-from dq.ingest.types import TIMESTAMP
+from dq.ingest.types import TIMESTAMP, field_types, item_type
 from dq.storage import FileInfo
 
 _NANOSECONDS = pl.Datetime("ns", "UTC")
+
+
+def scan(url: str, schema: Mapping[str, pl.DataType]) -> pl.LazyFrame:
+    """These columns of a file. Polars decodes INT96 in whatever unit it is asked for."""
+    casts = pl.ScanCastOptions(datetime_cast=["nanosecond-downcast", "convert-timezone"])
+    return storage.scan_parquet(
+        url, schema=dict(schema), extra_columns="ignore", cast_options=casts, use_statistics=False
+    )
+
+
+def in_microseconds(schema: Mapping[str, pl.DataType]) -> dict[str, pl.DataType]:
+    """What to ask `scan` for, given the schema that Polars finds by itself."""
+    return {name: _in_microseconds(dtype) for name, dtype in schema.items()}
+
+
+def _in_microseconds(dtype: pl.DataType) -> pl.DataType:
+    if isinstance(dtype, pl.Struct):
+        return pl.Struct(in_microseconds(field_types(dtype)))
+    if isinstance(dtype, pl.List):
+        return pl.List(_in_microseconds(item_type(dtype)))
+    return TIMESTAMP if dtype == pl.Datetime("ns") else dtype
 
 
 @dataclass(frozen=True)
@@ -44,6 +62,8 @@ class Repaired:
 
 def repaired(table: RawTable, file: FileInfo) -> RawTable:
     """Such columns in microseconds, or in nanoseconds if they need them."""
+    import pyarrow.parquet as pq
+
     metadata = pq.read_metadata(storage.at(file.url).local_copy(file))
     names = [c.path for c in metadata.schema if c.physical_type == "INT96"]
     dtypes = {name: _dtype(table, file, name) for name in names if name in table.schema}
@@ -70,11 +90,7 @@ def _dtype(table: RawTable, file: FileInfo, name: str) -> pl.DataType:
 def _micros(file: FileInfo, name: str, start: int, end: int) -> pl.Series:
     path = storage.at(file.url).local_copy(file)
     try:
-        with pq.ParquetFile(path, coerce_int96_timestamp_unit="us") as parquet:
-            sizes = [parquet.metadata.row_group(n).num_rows for n in range(parquet.num_row_groups)]
-            starts = [0, *accumulate(sizes)]
-            groups = [n for n in range(len(sizes)) if starts[n] < end and starts[n + 1] > start]
-            column = parquet.read_row_groups(groups, [name]).column(0)
-    except (pa.ArrowException, OSError) as error:
+        times = scan(path, {name: TIMESTAMP}).slice(start, end - start).collect()
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         raise UnreadableFile(f"{file.url}: it cannot be read as Parquet", str(error)) from None
-    return pl.Series(column.slice(start - starts[groups[0]], end - start)).to_physical()
+    return times.to_series().to_physical()

@@ -19,7 +19,7 @@ from pyiceberg.utils.datetime import days_to_date, micros_to_timestamptz
 
 from dq import storage
 from dq.lake.iceberg.columns import with_ids
-from dq.lake.table import DataFile
+from dq.lake.table import DataFile, Types
 
 ORIGIN = re.compile(r"-of-([0-9a-f]{64})\.parquet$")
 
@@ -95,7 +95,7 @@ def described(file: DataFile, url: str, size: int, schema: Schema) -> manifest.D
     )
 
 
-def ours(file: manifest.DataFile, bounded: Sequence[NestedField]) -> DataFile:
+def ours(file: manifest.DataFile, bounded: Sequence[NestedField], types: Types) -> DataFile:
     lower, upper = file.lower_bounds or {}, file.upper_bounds or {}
     bounds = {
         field.name: (bound(field, lower), bound(field, upper))
@@ -110,6 +110,7 @@ def ours(file: manifest.DataFile, bounded: Sequence[NestedField]) -> DataFile:
         file.file_size_in_bytes,
         bounds,
         origin=origin[1] if origin else None,
+        types=types,
     )
 
 

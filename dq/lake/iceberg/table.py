@@ -77,9 +77,9 @@ class Iceberg:
         if not (table := self._snapshot()):
             return []
         fields = [field for field in table.schema().fields if field.name in bounded]
-        known = self._listed.get(tuple(bounded), {})
+        known, types = self._listed.get(tuple(bounded), {}), self.types()
         listed = self._listed[tuple(bounded)] = {
-            url: known.get(url) or files.ours(file, fields)
+            url: known.get(url) or files.ours(file, fields, types)
             for url, file in data_files(self._contents).items()
         }
         return list(listed.values())
