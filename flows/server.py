@@ -12,6 +12,8 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from ipaddress import ip_address
+from urllib.parse import urlsplit
 
 from dq.core.errors import DqError
 from dq.core.startup import importing
@@ -79,11 +81,19 @@ def local_server(host: str, port: int) -> Iterator[str]:
         server.stop()
 
 
+def _named_origins() -> list[str]:
+    """Where Prefect's settings say that the UI is reached. Its default of `*` names no place."""
+    from prefect.settings import get_current_settings
+
+    settings = get_current_settings()
+    urls = [*settings.server.api.cors_allowed_origins.split(","), settings.ui_url or ""]
+    parts = (urlsplit(url.strip()) for url in urls)
+    return [f"{url.scheme}://{url.netloc}" for url in parts if url.netloc]
+
+
 def _serve(host: str, port: int) -> None:
     listener = socket.create_server((host, port))
-    temporary, port = not port, listener.getsockname()[1]
-    # By default Prefect lets any web page call its API, and so run code on this machine.
-    os.environ.setdefault("PREFECT_SERVER_CORS_ALLOWED_ORIGINS", f"http://{host}:{port}")
+    temporary, (address, port) = not port, listener.getsockname()
     # In memory, a killed server would forget to free the slots that its database shows as taken.
     leases = "prefect.server.concurrency.lease_storage.filesystem"
     os.environ.setdefault("PREFECT_SERVER_CONCURRENCY_LEASE_STORAGE", leases)
@@ -93,8 +103,14 @@ def _serve(host: str, port: int) -> None:
     with importing():
         import uvicorn
         from prefect.server.api.server import create_app
+        from prefect.settings import PREFECT_SERVER_CORS_ALLOWED_ORIGINS, temporary_settings
 
-        app = create_app(ephemeral=temporary, final=True)
+        from dq.flows.guard import Guarded
+
+        origins = [f"http://{host}:{port}", *_named_origins()]
+        with temporary_settings({PREFECT_SERVER_CORS_ALLOWED_ORIGINS: ",".join(origins)}):
+            api = create_app(ephemeral=temporary, final=True)
+        app = Guarded(api, origins, exposed=not ip_address(address).is_loopback)
 
     class Announcing(uvicorn.Server):
         async def startup(self, sockets: list[socket.socket] | None = None) -> None:

@@ -11,8 +11,7 @@ from urllib.parse import unquote, urlsplit
 
 from dq import config, report
 from dq.core.errors import DqError, is_failure, unexpected
-
-LOOPBACK = ("127.0.0.1", "localhost")
+from dq.core.hosts import FOREIGN_HOST, LOOPBACK, is_own_host
 
 
 class ReportHandler(BaseHTTPRequestHandler):
@@ -34,9 +33,8 @@ class ReportHandler(BaseHTTPRequestHandler):
         self.wfile.write(body)
 
     def _answer(self, name: str) -> tuple[HTTPStatus, str]:
-        # A web page can point a name of its own at this address, and then read the answer.
-        if self.headers.get("Host", "").partition(":")[0] not in LOOPBACK:
-            return HTTPStatus.FORBIDDEN, "Ask for this page as 127.0.0.1 or localhost."
+        if not is_own_host(self.headers.get("Host", "")):
+            return HTTPStatus.FORBIDDEN, FOREIGN_HOST
         try:
             project = config.load(self._config_path)
             if name and name not in project.datasets:

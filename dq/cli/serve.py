@@ -9,10 +9,11 @@ from datetime import timedelta
 
 from dq import config
 from dq.cli import options
-from dq.cli.report_server import LOOPBACK, report_server
+from dq.cli.report_server import report_server
 from dq.config import serving
 from dq.config.fields import duration
 from dq.core.errors import ConfigError
+from dq.core.hosts import LOOPBACK
 from dq.notify.channels import channels_of
 
 
