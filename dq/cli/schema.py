@@ -1,5 +1,4 @@
 import argparse
-from collections import deque
 from collections.abc import Callable
 from datetime import date
 from typing import TYPE_CHECKING, get_args
@@ -167,7 +166,6 @@ def register(args: argparse.Namespace) -> int:
 
 def _candidate(args: argparse.Namespace, since: date | None) -> tuple["Dataset", "Judge"]:
     """The dataset, and a way to judge the file or the date that the arguments name."""
-    from dq.lake.ledger import Ledger
     from dq.schema.definitions import read_definition
     from dq.serde.registration import judge_of_definition
 
@@ -175,34 +173,30 @@ def _candidate(args: argparse.Namespace, since: date | None) -> tuple["Dataset",
     if bool(files) == bool(args.date):
         raise ConfigError(f"give either a definition file or --date\nusage: {args.usage}")
     if args.date:
-        attempt = Ledger(dataset).published().get(args.date)
-        judged_under = attempt.schema_version if attempt else None
-        return dataset, _judge_of_date(dataset, args.date, judged_under)
+        return dataset, _judge_of_date(dataset, args.date)
     if since and dataset.stream:
         raise ConfigError("a stream's versions are all in force at once; leave out --since")
     parsed, for_stream = read_definition(files[0]), dataset.stream is not None
     return dataset, judge_of_definition(dataset, parsed, files[0], for_stream, since)
 
 
-def _judge_of_date(dataset: "Dataset", when: date, judged_under: int | None) -> "Judge":
-    from dq.core.source import Source, settled
+def _judge_of_date(dataset: "Dataset", when: date) -> "Judge":
+    from dq.core.source import settled
     from dq.lake import Lake
+    from dq.pipeline.admission import reviewed
     from dq.pipeline.raw.discovery import files_of
     from dq.pipeline.raw.reader import DateReader
-    from dq.schema.review import review
-
-    def read_through(source: Source) -> Source:
-        for shard in source.shards:  # The last record can still add a column or widen one.
-            deque(shard.read(), maxlen=0)
-        return source
+    from dq.pipeline.rows.deletes import DeleteWhen
+    from dq.pipeline.rows.selected import read_through
 
     def judge(registry: "Registry", mode: Mode) -> "Review":
         lake = Lake(dataset)
         reader = DateReader(lake, when, lake.curated.contract().but(registry=registry))
-        found = reader.select(settled(reader.open(files), read_through)).source
-        return review(
-            registry, found.schema, found.partial, dataset.columns, mode, str(when), judged_under
-        )
+        raw = settled(reader.open(files), read_through)
+        found = reader.columns(raw, selection := reader.select(raw))
+        if deletes := DeleteWhen.on(reader, selection.source):
+            found = deletes.excused(found, files)
+        return reviewed(lake, registry, found, when, mode, lake.ledger.published().get(when))
 
     if not (files := files_of(dataset, when)):
         raise ConfigError(f"no file matches {dataset.raw} for {when}")

@@ -25,10 +25,11 @@ class Contract(FrozenRecord):
     key: list[str] | None = None  # None until the first publish.
     order_by: Annotated[list[str], BeforeValidator(_listed)] = []
     mode: str = "merge"
-    delete_when: str | None = None  # No stored row meets it.
+    delete_when: str | None = None  # No stored row meets it, unless its raw has expired.
     has_deletes: bool = False
     registry: Registry = Registry()
     selected_from: dict[str, str] = {}  # The types of the files' columns that `select` reads.
+    selected_in: str = "UTC"  # The time zone that `select` has worked in.
 
     def raw_types(self) -> dict[str, pl.DataType]:
         return {name: parse_type(text) for name, text in self.selected_from.items()}

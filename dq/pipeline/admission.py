@@ -1,7 +1,8 @@
 """Whether a date's columns can join curated's, settled before any rule runs."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import date
 
 import polars as pl
 
@@ -16,7 +17,9 @@ from dq.lake import Lake
 from dq.lake.contract import Contract
 from dq.lake.quarantine import RULES
 from dq.lake.shape import Shape
-from dq.schema.review import remembering, review
+from dq.schema import early
+from dq.schema.model import Mode, Registry
+from dq.schema.review import Review, remembering, review
 
 
 @dataclass(frozen=True)
@@ -34,15 +37,8 @@ def admit(
     dataset, day, registry = lake.dataset, record.partition, contract.registry
     require_free_names(lake, source.schema)
     earlier = lake.ledger.get(day, record.still_published) if record.still_published else None
-    verdict = review(
-        registry,
-        source.schema,
-        source.partial,
-        dataset.columns,
-        dataset.schema_settings.compatibility,
-        str(day),
-        earlier.schema_version if earlier else None,
-    )
+    mode = dataset.schema_settings.compatibility
+    verdict = reviewed(lake, registry, source, day, mode, earlier)
     record = record.but(schema_version=verdict.version or None)
     if verdict.violation:
         return record.blocked_by("schema", verdict.violation), None
@@ -59,6 +55,21 @@ def admit(
     registry = remembering(verdict.registry, source.notations)
     contract = contract.but(key=key, order_by=order_by, mode=dataset.mode, registry=registry)
     return record, Admission(contract, shape)
+
+
+def reviewed(
+    lake: Lake, registry: Registry, source: Source, day: date, mode: Mode, earlier: Attempt | None
+) -> Review:
+    """`earlier` is the attempt that the date is published by, if it is."""
+    dated = registry
+    if early.precedes_first(registry, day) and not registry.had_from:
+        dated = early.begun(registry, lake.ledger.published())
+    declared, judged_under = lake.dataset.columns, earlier.schema_version if earlier else None
+    verdict = review(dated, source.schema, source.partial, declared, mode, str(day), judged_under)
+    if verdict.violation:
+        return replace(verdict, registry=registry)
+    whole = {name: t for name, t in source.schema.items() if name not in source.partial}
+    return replace(verdict, registry=early.recording(verdict.registry, day, whole))
 
 
 def is_quarantines_own(name: str) -> bool:

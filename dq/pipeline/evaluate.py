@@ -19,6 +19,7 @@ from dq.pipeline.ingest import DateInputs
 from dq.pipeline.raw import checksums, copies
 from dq.pipeline.rows import copying, repeats
 from dq.pipeline.rows.deletes import DeleteWhen
+from dq.pipeline.rows.derived_keys import respelled_key
 from dq.pipeline.rows.discards import discarded_keys
 from dq.pipeline.rows.erased import Erased
 from dq.pipeline.rows.split import Split, Splitter
@@ -55,11 +56,15 @@ def judged(lake: Lake, start: EvaluatedDate, raw: Source) -> EvaluatedDate:
     dataset, inputs, record = lake.dataset, start.inputs, start.record
     require_free_names(lake, raw.schema)  # Quarantine has these, whatever select makes of them.
     selection = inputs.reader.select(stacked(raw))
-    source, contract = selection.source, inputs.basis.contract.but(selected_from=selection.read)
+    source, zone = selection.source, dataset.timezone if dataset.select else "UTC"
+    contract = inputs.basis.contract.but(selected_from=selection.read, selected_in=zone)
     admission, deletes = None, DeleteWhen.on(inputs.reader, source)
     if source.schema:
-        columns = deletes.excused(source, inputs.files) if deletes else source
+        columns = inputs.reader.columns(raw, selection)
+        columns = deletes.excused(columns, inputs.files) if deletes else columns
         record, admission = admit(lake, record, columns, contract)
+    if admission and (problem := respelled_key(inputs.reader, raw, selection, admission.shape)):
+        record, admission = record.blocked_by("schema", problem), None
     if admission is None:
         split = Split.total(inputs.executor.map(start.splitter.unjudged, source.shards))
         if not source.schema and split.read.total():
@@ -69,7 +74,7 @@ def judged(lake: Lake, start: EvaluatedDate, raw: Source) -> EvaluatedDate:
     shape, step = admission.shape, copies.sample_step(dataset, inputs.files)
     staging = replace(inputs.staging, key=shape.key)
     splitter = replace(start.splitter, staging=staging, shape=shape, sample_step=step)
-    checked = deletes.checked_on_stored(shape, record.trigger) if deletes else None
+    record, checked = deletes.checked_on_stored(shape, record) if deletes else (record, None)
     footers = copying.candidates(inputs, source, shape)
     record, split = scanned(
         inputs, record, source, replace(splitter, footers=dict(footers)), deletes

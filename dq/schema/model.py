@@ -68,6 +68,10 @@ class Registry(FrozenRecord):
     versions: list[SchemaVersion] = []
     # What published dates have shown of each column's decimal mark, or order of day and month.
     notations: dict[str, list[str]] = {}
+    # Of the dates that came late and precede version 1's: for each column, the first that had it,
+    # and the last that was published without it.
+    had_from: dict[str, date] = {}
+    lacked_until: dict[str, date] = {}
 
     def history(self) -> list[SchemaVersion]:
         """Every version, oldest first, with its columns under the names that they have now."""

@@ -8,7 +8,7 @@ import polars as pl
 
 from dq.ingest.options import ColumnSpec
 from dq.ingest.types import type_name
-from dq.schema import columns, messages
+from dq.schema import columns, early, messages
 from dq.schema.compatibility import Breach, FieldChange, breaches, changes
 from dq.schema.model import Mode, Registry, SchemaField, SchemaVersion
 
@@ -100,9 +100,12 @@ def review(
     retyped = frozenset(n for n in types if n in stored and types[n] != type_name(stored[n]))
     arrival = _Arrival(types, retyped, partial, declared)
 
-    history = [_relaxed(version.with_names(former), arrival) for version in registry.history()]
+    # `required: false` is the owner's word that no reader needs a column, in any version.
+    optional = {name for name in declared if arrival.wish(name) is False}
+    history = [_without_requiring(v.with_names(former), optional) for v in registry.history()]
     in_force = _in_force(history, day, judged_under)
-    is_late = in_force < len(history)
+    is_early = early.precedes_first(registry, day)
+    is_late = is_early or in_force < len(history)
     # Today's `required: true` does not reach back to dates that were judged without it.
     wishes_apply = not is_late and judged_under is None and mode != "NONE"
     lacking = [
@@ -114,9 +117,16 @@ def review(
         first = [arrival.new_field(name, arrival.wish(name) is not False) for name in types]
         return Review(None, registry.adding(first, origin, day), 1)
 
+    not_yet = {
+        name
+        for name in (former.get(n, n) for n in early.not_yet(registry, day, bool(judged_under)))
+        if judged_under or not arrival.wish(name)
+    }
+    then = [_without_requiring(version, not_yet) for version in history]
     if is_late:
         fields = _making_room(history[-1], arrival, stored)
-        broken = _late_breaches(history, in_force, fields, arrival, mode)
+        broken = _breaches(history, fields, arrival, mode)
+        broken += _lacking_in_its_time(then, in_force, arrival, mode)
     else:
         fields = arrival.successor(history[-1])
         broken = _breaches(history, fields, arrival, mode)
@@ -131,7 +141,7 @@ def review(
     if made or renamed:
         since = history[-1].since if is_late else day
         registry = registry.adding(fields, origin, since, renamed)
-    version = _first_fit(history, in_force, arrival) if is_late else len(registry.versions)
+    version = _first_fit(then, in_force, arrival) if is_late else len(registry.versions)
     notes = messages.notes(made, renamed, len(registry.versions))
     return Review(None, registry, version or in_force, notes)
 
@@ -165,13 +175,9 @@ def _types(
     return types, clashes
 
 
-def _relaxed(version: SchemaVersion, arrival: _Arrival) -> SchemaVersion:
-    """`required: false` is the owner's word that no reader needs a column, in any version."""
-    fields = [
-        f.model_copy(update={"required": False}) if arrival.wish(f.name) is False else f
-        for f in version.fields
-    ]
-    return version.model_copy(update={"fields": fields})
+def _without_requiring(version: SchemaVersion, names: set[str]) -> SchemaVersion:
+    fields = [f.but(required=False) if f.name in names else f for f in version.fields]
+    return version.but(fields=fields)
 
 
 def _in_force(history: Sequence[SchemaVersion], day: date | None, judged_under: int | None) -> int:
@@ -207,20 +213,18 @@ def _making_room(
     return [*map(arrival.typed, latest.fields), *added]
 
 
-def _late_breaches(
+def _lacking_in_its_time(
     history: Sequence[SchemaVersion],
     in_force: int,
-    fields: Sequence[SchemaField],
     arrival: _Arrival,
     mode: Mode,
 ) -> list[Breach]:
     """An old date may have the shape of its own time, or of any time since."""
-    broken = _breaches(history, fields, arrival, mode)
-    if _first_fit(history, in_force, arrival) is None:
-        then = history[:in_force]
-        own = _breaches(then, arrival.successor(then[-1]), arrival, mode)
-        broken += [breach for breach in own if breach.change.kind in ("deleted", "optional")]
-    return broken
+    if _first_fit(history, in_force, arrival):
+        return []
+    then = history[:in_force]
+    own = _breaches(then, arrival.successor(then[-1]), arrival, mode)
+    return [breach for breach in own if breach.change.kind in ("deleted", "optional")]
 
 
 def _with_first_types(registry: Registry, arrival: _Arrival) -> Registry:

@@ -1,8 +1,9 @@
 """A SELECT list over one record at a time."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 
@@ -13,13 +14,25 @@ from dq.sql import database, streams, translation
 from dq.sql.errors import SqlError, unknown
 from dq.sql.expressions import translate
 from dq.sql.functions.registry import AGGREGATES
+from dq.sql.paths import (
+    COALESCING,
+    Path,
+    Types,
+    awaited,
+    casefolded,
+    has_conditions,
+    is_call,
+    names_at,
+    needs,
+    path_of,
+    paths_in,
+    reached,
+    spelled,
+)
 from dq.sql.relations import is_explode, projection
 from dq.sql.scopes import Scope, ScopedColumn, only
 from dq.sql.types import INTERVALS, element, fields, spark_type
 from dq.sql.values import Value
-
-Types = Mapping[str, pl.DataType]
-CHOOSING = ("coalesce", "nvl", "ifnull")
 
 
 @dataclass(frozen=True)
@@ -29,6 +42,9 @@ class Output:
     dtype: pl.DataType
     inputs: tuple[str, ...]
     value: Value | None = None  # None if it is its one input, as that is.
+    needs: Sequence[tuple[Path, ...]] = ()  # A file must have one path of each group.
+    paths: Sequence[Path] = ()  # All that it reads.
+    has_conditions: bool = False
 
 
 @dataclass(frozen=True)
@@ -55,7 +71,7 @@ class SelectList:
     def renamed(self) -> dict[str, str]:
         """The results that are a column under another name, and that column."""
         aliases = (item for item in self.items if isinstance(item, exp.Alias))
-        return {a.alias: a.this.name for a in aliases if len(_path_of(a.this)) == 1}
+        return {a.alias: a.this.name for a in aliases if len(path_of(a.this)) == 1}
 
     def inputs_of(self, names: Iterable[str], as_they_are: bool = False) -> list[str]:
         """The columns that these results come from, or only those whose own values they take."""
@@ -65,22 +81,27 @@ class SelectList:
         )
         for name in names:
             node = named.get(name.casefold(), exp.column(name))
-            chooses = isinstance(node, exp.Anonymous) and node.name.lower() in CHOOSING
-            own = node.expressions if chooses else [node]
-            paths = map(_path_of, own if as_they_are else node.find_all(exp.Column))
+            own = node.expressions if is_call(node, *COALESCING) else [node]
+            paths = map(path_of, own if as_they_are else node.find_all(exp.Column))
             found += [path[0] for path in paths if len(path) == 1]
         return found
 
-    def bind(self, schema: Types) -> dict[str, Output]:
-        """A column that is named replaces the one of that name which a star gives."""
-        binder, outputs = _Binder(schema), dict[str, tuple[str, Output]]()
+    def bind(self, schema: Types, aliases: Mapping[str, str] | None = None) -> dict[str, Output]:
+        """A column that is named replaces the one of that name which a star gives.
+
+        `aliases` rename the fields that `struct.*` gives, by their case-folded names.
+        """
+        binder = _Binder(schema, awaited(self.items, schema))
+        outputs = dict[str, tuple[str, Output]]()
         named = {_name_of(item).casefold() for item in self.items if not item.is_star}
         for item in self.items:
             if not item.is_star:
                 name = _name_of(item)
                 outputs[name.casefold()] = name, binder.output(item.unalias(), name)
                 continue
-            for name, node in _expanded(item, schema):
+            if binder.is_awaited(path_of(item)):
+                continue
+            for name, node in _expanded(item, schema, aliases or {}):
                 if name.casefold() in outputs.keys() - named:
                     raise SqlError(f'two stars give "{name}"; leave one out with * EXCEPT ({name})')
                 outputs.setdefault(name.casefold(), (name, binder.output(node)))
@@ -114,23 +135,41 @@ def _typed(values: pl.Expr, dtype: pl.DataType) -> pl.Expr:
 
 
 class _Binder:
-    def __init__(self, schema: Types) -> None:
-        self.schema, self.read = schema, dict[str, None]()
+    def __init__(self, schema: Types, awaited: set[Path]) -> None:
+        self.schema, self.awaited, self.read = schema, awaited, dict[str, None]()
+        self.named: dict[str, exp.Expr] = {}
         self.aliases: list[ScopedColumn] = []
         columns = [self._column(name, partial(self._input, name), [name]) for name in schema]
         self.scope = Scope(columns, Scope(self.aliases))
 
     def output(self, node: exp.Expr, alias: str = "") -> Output:
-        self.read, path = {}, _path_of(node)
+        self.read, path = {}, path_of(node)
         value: Callable[[], Value]
-        if len(path) == 1 and (name := _spelled(path[0], self.schema)):
+        if len(path) == 1 and (name := spelled(path[0], self.schema)):
             output, value = Output(self.schema[name], (name,)), partial(self._input, name)
         else:
             found = translate(node.transform(self._null_if_absent), self.scope)
             output, value = Output(_zoned(found.type), tuple(self.read), found), lambda: found
+        whole = node.transform(self._without_aliases)
         if alias:
             self.aliases.append(self._column(alias, value, output.inputs))
-        return output
+            self.named[alias.casefold()] = whole
+        paths = list(paths_in(whole))
+        return replace(
+            output, needs=needs(whole), paths=paths, has_conditions=has_conditions(whole)
+        )
+
+    def is_awaited(self, path: Path) -> bool:
+        return any(casefolded(path[: len(each)]) == each for each in self.awaited)
+
+    def _without_aliases(self, node: exp.Expr) -> exp.Expr:
+        """An earlier result's name stands for its expression."""
+        if not isinstance(node, exp.Column) or spelled(node.parts[0].name, self.schema):
+            return node
+        first, *inner = (part.copy() for part in node.parts)
+        if (meant := self.named.get(first.name.casefold())) is None:
+            return node
+        return exp.Dot.build([meant.copy(), *inner]) if inner else meant.copy()
 
     def _input(self, name: str) -> Value:
         return Value(f"in{list(self.schema).index(name)}", spark_type(self.schema[name]))
@@ -144,70 +183,48 @@ class _Binder:
 
     def _null_if_absent(self, node: exp.Expr) -> exp.Expr:
         """JSON has no type for a half of an envelope that was always null, nor for its fields."""
-        dtype, rest = _reached(path := _path_of(node), self.schema)
+        dtype, rest = reached(path := path_of(node), self.schema)
+        if self.is_awaited(path):
+            return exp.Null()
         if not rest or len(rest) == len(path):
             return node
-        beside = _names_at(self.schema, len(path) - len(rest))
-        return exp.Null() if dtype == pl.Null or _spelled(rest[0], beside) else node
+        beside = names_at(self.schema, len(path) - len(rest))
+        return exp.Null() if dtype == pl.Null or spelled(rest[0], beside) else node
 
 
-def _expanded(item: exp.Expr, schema: Types) -> Iterator[tuple[str, exp.Expr]]:
+def _expanded(
+    item: exp.Expr, schema: Types, aliases: Mapping[str, str]
+) -> Iterator[tuple[str, exp.Expr]]:
     """The columns of `*` or of `struct.*`, less those after EXCEPT."""
     star, path = (
-        (item, []) if isinstance(item, exp.Star) else (item.find(exp.Star), _path_of(item)[:-1])
+        (item, ()) if isinstance(item, exp.Star) else (item.find(exp.Star), path_of(item)[:-1])
     )
     assert star
     only(star, "except_")
-    dtype, rest = _reached(path, schema)
+    dtype, rest = reached(path, schema)
     if dtype == pl.Null:
         return
     if rest or not isinstance(dtype, pl.Struct):
         raise unknown("struct", ".".join(path), schema)
-    members, left_out = fields(dtype), [_path_of(each) for each in star.args.get("except_") or ()]
+    members, left_out = fields(dtype), [path_of(each) for each in star.args.get("except_") or ()]
     if any(len(each) != 1 for each in left_out):
         raise SqlError("EXCEPT takes the plain names of columns")
     for (name,) in left_out:
-        if not _spelled(name, members):  # A misspelt name would let its column through.
+        if not spelled(name, members):  # A misspelt name would let its column through.
             raise unknown("column", name, [] if path else members)
+    results: dict[str, list[exp.Expr]] = defaultdict(list)
     for name in members:
-        if not _spelled(name, [each for (each,) in left_out]):
+        if not spelled(name, [each for (each,) in left_out]):
             first, *inner = map(exp.to_identifier, [*path, name])
-            yield (
-                name,
-                exp.Dot.build([exp.Column(this=first), *inner])
-                if inner
-                else exp.Column(this=first),
-            )
-
-
-def _path_of(node: exp.Expr) -> list[str]:
-    """Of a column or a field, and nothing for any other expression."""
-    if isinstance(node, exp.Dot) and (outer := _path_of(node.this)):
-        return [*outer, node.expression.name]
-    return [part.name for part in node.parts] if isinstance(node, exp.Column) else []
-
-
-def _reached(path: Sequence[str], schema: Types) -> tuple[pl.DataType, Sequence[str]]:
-    """The type at the end of as much of a path as there is, and the rest of the path."""
-    dtype: pl.DataType = pl.Struct(dict(schema))
-    while path and isinstance(dtype, pl.Struct) and (name := _spelled(path[0], fields(dtype))):
-        dtype, path = fields(dtype)[name], path[1:]
-    return dtype, path
-
-
-def _names_at(schema: Types, depth: int) -> list[str]:
-    if not depth:
-        return list(schema)
-    structs = (fields(dtype) for dtype in schema.values() if isinstance(dtype, pl.Struct))
-    return [name for members in structs for name in _names_at(members, depth - 1)]
-
-
-def _spelled(name: str, known: Iterable[str]) -> str | None:
-    return next((each for each in known if each.casefold() == name.casefold()), None)
+            node = exp.Column(this=first)
+            result = aliases.get(name.casefold(), name) if path else name
+            results[result].insert(0, exp.Dot.build([node, *inner]) if inner else node)
+    for name, nodes in results.items():
+        yield name, exp.Anonymous(this="coalesce", expressions=nodes) if nodes[1:] else nodes[0]
 
 
 def _name_of(item: exp.Expr) -> str:
-    if not (name := item.alias or next(reversed(_path_of(item)), "")):
+    if not (name := item.alias or next(reversed(path_of(item)), "")):
         raise SqlError(f'"{_shown(item)}" needs a name; add AS and one')
     return name
 

@@ -7,11 +7,12 @@ from datetime import date
 
 from dq.core.executor import Executor
 from dq.core.source import Source
-from dq.ingest import open_files
+from dq.ingest import ReadOptions, open_files
 from dq.lake import Lake
 from dq.lake.contract import Contract
 from dq.lake.repairs import Correction
-from dq.pipeline.rows.selected import Selection, selected
+from dq.pipeline.rows.presence import as_delivered
+from dq.pipeline.rows.selected import Selection, clock_of, selected
 from dq.storage import FileInfo
 
 
@@ -34,11 +35,17 @@ class DateReader:
         for each in self.corrections:
             values = None if each.erased or each.discard and not with_discards else each.values
             by_file[self.lake.dataset.project.locate(each.file)][each.row] = values
-        options = self.lake.read_options(
-            self.day, self.contract.registry, self.contract.raw_types()
-        )
-        return open_files(files, options, dict(by_file), self.executor)
+        return open_files(files, self._options(), dict(by_file), self.executor)
 
     def select(self, source: Source) -> Selection:
         dataset = self.lake.dataset
-        return selected(dataset, source, dataset.clock_for(self.day), self.contract.raw_types())
+        return selected(dataset, source, clock_of(dataset, self.day), self.contract.raw_types())
+
+    def columns(self, raw: Source, selection: Selection) -> Source:
+        """For the schema to judge: the results that the files have, and those that some lack."""
+        if not selection.outputs:
+            return selection.source
+        return as_delivered(selection, raw, self._options(), self.contract.registry, self.executor)
+
+    def _options(self) -> ReadOptions:
+        return self.lake.read_options(self.day, self.contract.registry, self.contract.raw_types())

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from datetime import date, datetime
 from functools import partial
 
 import polars as pl
@@ -11,13 +11,16 @@ from dq import sql
 from dq.config import Dataset
 from dq.core.columns import column
 from dq.core.errors import ConfigError, SettingError
-from dq.core.records import Trigger
+from dq.core.records import Attempt
 from dq.core.source import Batch, Shard, Source
 from dq.ingest.options import folded
+from dq.lake.ledger import last_done
 from dq.lake.shape import Shape
+from dq.pipeline.raw.delivery import lost_files
+from dq.pipeline.raw.discovery import files_of
 from dq.pipeline.raw.reader import DateReader
 from dq.pipeline.rows.derived import subset, with_misfits_in
-from dq.pipeline.rows.selected import read_through, selected
+from dq.pipeline.rows.selected import clock_of, read_through, selected
 from dq.schema.columns import former_names
 from dq.storage import FileInfo
 
@@ -38,7 +41,7 @@ class DeleteWhen:
         if not ((dataset := reader.lake.dataset).delete_when and source.schema):
             return None
         stored = reader.contract.registry.stored_types()
-        return cls(reader, _predicate(dataset, source, stored, dataset.clock_for(reader.day)))
+        return cls(reader, _predicate(dataset, source, stored, clock_of(dataset, reader.day)))
 
     def set_apart(self, source: Source, needed: Sequence[str]) -> Source:
         """Its rows are the other records. Only the `needed` values of a delete have to fit."""
@@ -68,33 +71,48 @@ class DeleteWhen:
             return replace(source, schema=schema, partial=frozenset())
         if len(with_rows) == len(files):
             return source
-        rows = reader.select(reader.open([file for file in files if file.url in with_rows])).source
+        raw = reader.open([file for file in files if file.url in with_rows])
+        rows = reader.columns(raw, reader.select(raw))
         return replace(source, partial=source.partial - (set(rows.schema) - rows.partial))
 
-    def checked_on_stored(self, shape: Shape, trigger: Trigger) -> str | None:
-        """The condition, if no stored row meets it. Under a new one, some may be deletes."""
+    def checked_on_stored(self, shape: Shape, record: Attempt) -> tuple[Attempt, str | None]:
+        """Under a new condition, some stored rows may be deletes. It is returned once checked."""
         reader, dataset = self.reader, self.reader.lake.dataset
         if shape.snapshot or dataset.delete_when == reader.contract.delete_when:
-            return dataset.delete_when
-        if trigger == "reprocess":  # That is the cure.
-            return None
+            return record, dataset.delete_when
+        if record.trigger == "reprocess":  # That is the cure.
+            return record, None
         columns = Source(pl.Schema(shape.table_types()), [])
-        predicate = _predicate(dataset, columns, (), dataset.clock_for(reader.day))
+        predicate = _predicate(dataset, columns, (), clock_of(dataset, reader.day))
         stored = reader.lake.curated.stored_rows(shape)
         found = {day for day, rows in stored if mask_of(predicate, rows).any()} - {str(reader.day)}
-        if days := sorted(found):
+        expired = sorted(day for day in found if self._has_expired(date.fromisoformat(day)))
+        if days := sorted(found.difference(expired)):
             span = f"{days[0]} --to {days[-1]}" if days[1:] else days[0]
             raise ConfigError(
                 f"{dataset.place_of('delete_when')}: {len(days):,} date(s) have published rows "
                 f"that this delete_when calls deletes; run `dq reprocess {dataset.name} {span}`, "
                 "or narrow the condition so that it leaves them out"
             )
-        return dataset.delete_when
+        if expired:
+            span = f"{expired[0]} to {expired[-1]}" if expired[1:] else expired[0]
+            record = record.noting(
+                f"{len(expired):,} date(s) ({span}) have published rows that this delete_when "
+                "calls deletes. Their raw files have expired, so the rows stay; to delete them, "
+                "put the files back and use `dq reprocess`, or deliver the deletes again"
+            )
+        return record, dataset.delete_when
+
+    def _has_expired(self, day: date) -> bool:
+        lake = self.reader.lake
+        files = files_of(lake.dataset, day)
+        published = last_done(lake.ledger.attempts(day), "published")
+        return not files or bool(lost_files(lake.dataset, files, published))
 
 
 def as_rules_see(dataset: Dataset, raw: Source) -> Source:
     """Any files of a dataset, after select and without deletes. For commands that gate nothing."""
-    now = datetime.now(UTC)
+    now = clock_of(dataset, None)
     source = selected(dataset, raw, now, {}).source
     if not (dataset.delete_when and source.schema):
         return source

@@ -2,10 +2,11 @@
 
 from collections import deque
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, replace
-from datetime import datetime
+from dataclasses import dataclass, field, replace
+from datetime import UTC, date, datetime
 from itertools import accumulate
 from typing import TYPE_CHECKING
+from zoneinfo import ZoneInfo
 
 import polars as pl
 
@@ -28,25 +29,41 @@ Types = Mapping[str, pl.DataType]
 class Selection:
     source: Source
     read: dict[str, str]  # The types of the files' columns behind it, for later dates.
+    outputs: Mapping[str, "Output"] = field(default_factory=dict)
+
+
+def clock_of(dataset: Dataset, day: date | None) -> datetime:
+    """What SQL takes for now. Its zone is the one that SQL works in."""
+    now = dataset.clock_for(day) if day else datetime.now(UTC)
+    return now.astimezone(ZoneInfo(dataset.timezone))
+
+
+def bound(dataset: Dataset, schema: Types) -> dict[str, "Output"]:
+    select = dataset.select_list()
+    assert select
+    aliases = {
+        spelling.casefold(): name
+        for name, spec in dataset.columns.items()
+        if spec.aliases
+        for spelling in (name, *spec.aliases)
+    }
+    with dataset.locating("select"):
+        return select.bind(schema, aliases)
 
 
 def selected(dataset: Dataset, source: Source, now: datetime, known: Types) -> Selection:
     """`known` are the types of the columns that it has read on earlier dates."""
-    if not (source.schema and (select := dataset.select_list())):
+    if not (source.schema and dataset.select):
         return Selection(source, {})
     present = set(map(folded, source.schema))
     absent = {name: dtype for name, dtype in known.items() if folded(name) not in present}
     schema = {**source.schema, **absent}
     try:
-        with dataset.locating("select"):
-            bound = select.bind(schema)
+        every = bound(dataset, schema)
     except ConfigError:
         read_through(source)
         raise
-    # What comes only from absent columns is absent too, and the schema's mode decides on that.
-    outputs = {n: o for n, o in bound.items() if not o.inputs or set(o.inputs) - absent.keys()}
-    # An envelope may leave out the half that it does not need.
-    lacking = {n for n in (*source.partial, *absent) if not isinstance(schema[n], pl.Struct)}
+    outputs = {n: o for n, o in every.items() if o.value or o.inputs[0] not in absent}
     declared = _declared(dataset, outputs, present)
     options = ReadOptions(dataset.csv, declared, dataset.timezone, for_lake=True)
     typed = open_data(pl.DataFrame(schema={n: outputs[n].dtype for n in declared}), options)
@@ -54,7 +71,7 @@ def selected(dataset: Dataset, source: Source, now: datetime, known: Types) -> S
     _require_exact_key(dataset, outputs, declared)
 
     passed_on = {n: o.inputs[0] for n, o in outputs.items() if not o.value and n not in declared}
-    read = {name: schema[name] for output in bound.values() for name in output.inputs}
+    read = {name: schema[name] for output in every.values() for name in output.inputs}
     return Selection(
         replace(
             source,
@@ -65,10 +82,13 @@ def selected(dataset: Dataset, source: Source, now: datetime, known: Types) -> S
             ],
             from_text=typed.from_text
             | {n for n, own in passed_on.items() if own in source.from_text},
-            partial=frozenset(n for n, o in outputs.items() if lacking.intersection(o.inputs)),
+            partial=frozenset(
+                n for n, o in outputs.items() if source.partial.intersection(o.inputs)
+            ),
             converted=frozenset(outputs),
         ),
         {n: type_name(widened(known.get(n, t), t) or t) for n, t in read.items()},
+        outputs,
     )
 
 
