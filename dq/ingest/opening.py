@@ -39,19 +39,26 @@ def open_files(
     """The files as one table, their columns matched by name."""
     executor = executor or Executor()
     opened = partial(_tables, options=options, executor=executor)
-    data = manifests.without_manifests(files, options)
-    if options.folders:
-        _, tables = with_folder_columns(options.folders.root, data, {}, options, opened)
-    else:
-        tables = opened(data)
+    tables = _in_folders(manifests.without_manifests(files, options), options, opened)
     return executor.call(partial(assemble, tables, options, files, corrections))
 
 
 def column_names(file: FileInfo, options: ReadOptions) -> list[str]:
-    """As the file spells them. No value is typed, so none can be ambiguous."""
+    """As the file and its folders spell them. No value is typed, so none can be ambiguous."""
     if manifests.is_manifest(file):
         raise DataFault(f"{file.url}: it is an export's manifest")
-    return [name for table in open_file(file, options, Room()) for name in table.schema]
+    tables = _in_folders([file], options, lambda _: open_file(file, options, Room()))
+    return [name for table in tables for name in table.schema]
+
+
+def _in_folders(
+    files: Sequence[FileInfo],
+    options: ReadOptions,
+    opened: Callable[[Sequence[FileInfo]], list[RawTable]],
+) -> list[RawTable]:
+    if not options.folders:
+        return opened(files)
+    return with_folder_columns(options.folders.root, files, {}, options, opened)[1]
 
 
 def read_once(data: Any, options: ReadOptions | None, work: Callable[[Source], T]) -> T:
