@@ -38,11 +38,14 @@ def evaluate(
     if not isinstance(now, datetime | None):
         raise ConfigError(f"now is a datetime, not a {type(now).__name__}")
     ruleset = rules if isinstance(rules, Ruleset) else parse(rules)
+    zoned = ReadOptions(timezone=read.timezone) if read else ReadOptions()
     options = engine.Options(
         references={
-            a: engine.Reference(open_data(other), a) for a, other in (references or {}).items()
+            alias: engine.Reference(open_data(other, zoned), alias)
+            for alias, other in (references or {}).items()
         },
         now=now,
+        timezone=zoned.timezone,
         composite=composite,
         filtered=filtered,
         history={} if history is None else _by_series(history),

@@ -3,6 +3,7 @@
 import argparse
 import math
 import sys
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
@@ -14,6 +15,7 @@ from dq.cli.output import plain, print_json, print_table
 from dq.cli.reading import add_read_options, read_options
 from dq.core.errors import DataFault, UnreadableFile
 from dq.core.source import Source
+from dq.dqdl.model import Number
 from dq.engine import Evaluation, RuleResult
 from dq.ingest import ReadOptions, open_data
 from dq.operations.export import check_destination, write_rows
@@ -73,7 +75,7 @@ def run(args: argparse.Namespace) -> int:
 def _reference(path: str, read: ReadOptions) -> Source:
     """It takes the options only if it stops for want of one, since it may be another's export."""
     try:
-        return open_data(path)
+        return open_data(path, ReadOptions(timezone=read.timezone))
     except (DataFault, UnreadableFile):
         return open_data(path, read)
 
@@ -100,8 +102,11 @@ def _print_results(found: Evaluation) -> None:
 
 
 def _line(result: RuleResult) -> tuple[object, ...]:
+    conditions = [c for leaf in result.rule.leaves() for c in (leaf.condition, leaf.threshold) if c]
+    limits = [float(n.value) for c in conditions for n in c.operands if isinstance(n, Number)]
     observed = ", ".join(
-        f"{name.rpartition('.')[2]} {_number(value)}" for name, value in result.metrics.items()
+        f"{name.rpartition('.')[2]} {_number(value, limits)}"
+        for name, value in result.metrics.items()
     )
     if result.message and not (observed and result.message.startswith("Value: ")):
         observed = result.message
@@ -109,8 +114,13 @@ def _line(result: RuleResult) -> tuple[object, ...]:
     return result.verdict, result.rule.text, observed, failing
 
 
-def _number(value: float) -> str:
-    return f"{value:,.0f}" if value.is_integer() and abs(value) < 1e15 else f"{value:,.8g}"
+def _number(value: float, limits: Sequence[float] = ()) -> str:
+    """A fraction without an end is cut short, unless that would take it to or past a limit."""
+    if value.is_integer() and abs(value) < 1e15:
+        return f"{value:,.0f}"
+    short = float(f"{value:.8g}")
+    misleads = any(min(short, value) <= limit <= max(short, value) for limit in limits)
+    return f"{value:,}" if misleads or float(f"{value:.14g}") == value else f"{value:,.8g}"
 
 
 def _strictly_json(value: Any) -> Any:

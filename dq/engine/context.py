@@ -3,6 +3,7 @@
 import hashlib
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -36,7 +37,7 @@ class RuleData:
         return self.rule.condition
 
     def field(self, name: str) -> Field:
-        return self.primary.field(name)
+        return replace(self.primary.field(name), now=self.now)
 
     def aliases(self) -> list[str]:
         return list(self.workspace.options.references)

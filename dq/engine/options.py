@@ -17,7 +17,7 @@ CHOICES = {"composite": ("column", "row"), "filtered": ("passed", "skipped")}
 class Options:
     references: Mapping[str, Reference] = field(default_factory=dict)
     now: datetime | None = None
-    timezone: str = "UTC"  # Whose date `current_date()` is.
+    timezone: str = "UTC"  # That rules work in.
     composite: str = "column"
     filtered: str = "passed"  # What rows outside a `where` count as.
     history: Mapping[str, Sequence[float | Point]] = field(default_factory=dict)  # Oldest first.

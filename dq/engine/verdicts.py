@@ -1,7 +1,9 @@
 """From the aggregates' results to each rule's outcome."""
 
 import math
+import sys
 from dataclasses import dataclass, field
+from fractions import Fraction
 from typing import Any
 
 from dq.dqdl.model import Number
@@ -82,7 +84,7 @@ class Verdicts:
         elif expectation is None:
             result.warming_up = True
         elif not expectation.holds(value):
-            shown = _witness(bound, result.metrics, value)
+            shown = _witness(bound, result.metrics, value := float(value))
             glue = f"Value: {_java(shown)} does not meet the constraint requirement!"
             safe = bound.measure.failure or self._shortfall(bound, value, expectation)
             _fail(result, safe, bound.measure.failure or glue)
@@ -155,17 +157,20 @@ class Verdicts:
     def _state(self, bound: Bound, metric: Metric) -> list[Any]:
         return [self.cells[bound.cells[aggregate]] for aggregate in metric.state]
 
-    def _value(self, bound: Bound, metric: Metric) -> float | None:
+    def _value(self, bound: Bound, metric: Metric) -> float | Fraction | None:
         value = metric.compute(*self._state(bound, metric))
-        return None if value is None else float(value)
+        if isinstance(value, Fraction) and abs(value) > sys.float_info.max:
+            return math.inf if value > 0 else -math.inf
+        return value if value is None or isinstance(value, Fraction) else float(value)
 
     def _metrics(self, bound: Bound, watch: bool) -> dict[str, float]:
         assert bound.measure
         metrics = {}
         for metric in bound.measure.metrics:
-            if (value := self._value(bound, metric)) is not None:
-                metrics[metric.name] = value
-            if value is not None and math.isfinite(value):
+            if (exact := self._value(bound, metric)) is None:
+                continue
+            metrics[metric.name] = value = float(exact)
+            if math.isfinite(value):
                 self.series[bound.key(metric)] = value
                 if watch:
                     self.watched[bound.key(metric)] = value

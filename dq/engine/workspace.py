@@ -15,7 +15,7 @@ from dq.engine.scan import Cell
 from dq.engine.steps import Interned, Steps
 from dq.engine.tables import SourceTable, frame_table
 from dq.rules.aggregates import Aggregate, Count, Distinct, RowCount
-from dq.rules.fields import VALUE, Field
+from dq.rules.fields import TEXT, VALUE, Field
 
 PRIMARY = "Input data"
 
@@ -25,7 +25,7 @@ class Workspace:
         self.options = options
         now = options.now or datetime.now(UTC)
         zone = UTC if options.timezone == "UTC" else ZoneInfo(options.timezone)
-        self.now = (now if now.tzinfo else now.replace(tzinfo=UTC)).astimezone(zone)
+        self.now = (now if now.tzinfo else now.replace(tzinfo=zone)).astimezone(zone)
         self.primary = SourceTable(source, PRIMARY, options.executor)
         self.steps = Steps()
         self.cells: dict[str, Cell] = {}
@@ -68,8 +68,9 @@ class Workspace:
     def predicate(self, text: str) -> tuple[pl.Expr, tuple[str, ...]]:
         """A SQL condition that is never NULL, and the columns that it reads."""
         if text not in self._predicates:
-            predicate = sql.predicate(text, self.primary.schema, self.now)
-            values = [pl.col(VALUE + name).alias(name) for name in predicate.columns]
+            predicate = sql.predicate(text, self.primary.schema, self.now, self.primary.from_text)
+            values = [pl.col(VALUE + name) for name in predicate.columns]
+            values += [pl.col(TEXT + name) for name in predicate.texts]
             mask = self.call(_Truth(predicate), values or [pl.col(ROW)])
             self._predicates[text] = mask, tuple(predicate.columns)
         return self._predicates[text]
@@ -112,4 +113,6 @@ class _Truth:
         self.predicate = predicate
 
     def __call__(self, frame: pl.DataFrame) -> pl.Series:
-        return self.predicate.mask(frame).cast(pl.Boolean).fill_null(False)
+        rows = pl.DataFrame({name: frame[VALUE + name] for name in self.predicate.columns} or frame)
+        text = {name: frame[TEXT + name] for name in self.predicate.texts}
+        return self.predicate.mask(rows, text).cast(pl.Boolean).fill_null(False)

@@ -37,3 +37,14 @@ def for_lake(name: str, dtype: pl.DataType, depth: int = 0) -> pl.DataType:
         f'column "{name}": Delta cannot store {type_label(dtype)};'
         f" to keep it as text, add {type_line(name, pl.String())}"
     )
+
+
+def with_zone(dtype: pl.DataType) -> pl.DataType:
+    """With instants in place of times that name no zone."""
+    if isinstance(dtype, pl.List):
+        return pl.List(with_zone(item_type(dtype)))
+    if isinstance(dtype, pl.Struct):
+        return pl.Struct({name: with_zone(inner) for name, inner in field_types(dtype).items()})
+    if isinstance(dtype, pl.Datetime) and not dtype.time_zone:
+        return pl.Datetime(dtype.time_unit, "UTC")
+    return dtype

@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from dq.core.codes import decoded
+from dq.rules.numbers import as_written
 
 
 class Aggregate:
@@ -50,6 +51,28 @@ class Total(Aggregate):
 
     def state(self, cell: pl.Series) -> float | Fraction:
         return cell.item() if cell.dtype.is_float() else Fraction(cell.item() or 0)
+
+
+class WrittenTotal(Aggregate):
+    """The exact sum of the decimals that some floats print as."""
+
+    def reduce(self, *values: pl.Expr) -> pl.Expr:
+        return values[0].drop_nulls().implode()
+
+    def state(self, cell: pl.Series) -> float | Fraction:
+        rest: pl.Series = cell.item()
+        if rest.dtype != pl.Float64:
+            rest = rest.cast(pl.String).cast(pl.Float64)
+        # Most amounts have few places. Others go by their text, whose 17 digits fit these scales.
+        short = (rest.round(4) == rest) & (rest.abs() < 1e11)
+        units = (rest.filter(short) * 1e4).round().cast(pl.Int64).cast(pl.Int128)
+        found: float | Fraction = Fraction(int(units.sum()), 10**4)
+        rest = rest.filter(~short)
+        for least, most, scale in ((1e-7, 1e6, 24), (1e6, 1e20, 10)) if len(rest) else ():
+            within = rest.abs().is_between(least, most)
+            found += Fraction(rest.filter(within).cast(pl.String).cast(pl.Decimal(38, scale)).sum())
+            rest = rest.filter(~within)
+        return found + sum(map(as_written, rest))
 
 
 class Minimum(Aggregate):

@@ -6,6 +6,7 @@ import polars as pl
 
 from dq.rules.comparisons import as_instants, as_numbers
 from dq.rules.fields import Field
+from dq.rules.instants import EPOCH
 
 # Enough that text such as "1.5" is not rounded into an integer.
 SCALE_FOR_TEXT = 10
@@ -38,7 +39,7 @@ def _converted(field: Field, other: Field) -> pl.Expr:
         return _number(field, dtypes)
     if all(dtype in (pl.Date, pl.Datetime, pl.String) for dtype in dtypes):
         finest = "ns" if all(getattr(each, "time_unit", "") == "ns" for each in dtypes) else "us"
-        return as_instants(field).value.dt.epoch(finest)  # type: ignore[arg-type]
+        return as_instants(field, field.now or other.now or EPOCH).value.dt.epoch(finest)  # type: ignore[arg-type]
     if field.dtype.is_nested():
         raise field.wrong_type(f'the type of "{other.name}"')
     return field.value.cast(pl.String)

@@ -2,19 +2,19 @@
 
 import math
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 from fractions import Fraction
-from functools import cache
+from functools import cache, partial
 
 import polars as pl
 
 from dq.rules.fields import Field
-from dq.rules.instants import EPOCH
+from dq.rules.instants import SECONDS_PER_DAY
 from dq.rules.numbers import COMPARISONS
 from dq.sql import casts
+from dq.sql.instants import INSTANT, find_zone, to_utc, zone_name
 
 TICKS_PER_SECOND = {"ms": 10**3, "us": 10**6, "ns": 10**9}
-SECONDS_PER_DAY = 86400
 
 
 def compare(field: Field, test: str, operands: Sequence[Fraction]) -> pl.Expr:
@@ -36,13 +36,17 @@ def as_numbers(field: Field) -> Field:
     return field.numeric()
 
 
-def as_instants(field: Field, now: datetime = EPOCH) -> Field:
-    """Text that holds only a time belongs to the UTC date of `now`."""
+def as_instants(field: Field, now: datetime) -> Field:
+    """A date begins at midnight in the zone of `now`. Text that names no zone is in it."""
+    if field.dtype == pl.Date and (zone := find_zone(zone_name(now))):
+        midnight = field.value.cast(INSTANT, strict=False)
+        starts = midnight.map_batches(partial(to_utc, zone=zone), INSTANT, is_elementwise=True)
+        return field.converted(starts, INSTANT)
     if field.dtype in (pl.Date, pl.Datetime):
         return field
     if not field.has_text:
         raise field.wrong_type("dates or timestamps")
-    instants = casts.to_timestamp(field.text(), now.astimezone(UTC).date())
+    instants = casts.to_timestamp(field.text(), now)
     return field.converted(instants, pl.Datetime("us", "UTC"))
 
 

@@ -1,6 +1,6 @@
 """A condition on each value of a column."""
 
-from datetime import date
+from datetime import date, datetime
 from fractions import Fraction
 from functools import partial
 
@@ -44,7 +44,7 @@ def _test(
         numbers = [_literal(operand, condition) for operand in operands]
         return field.value, compare(as_numbers(field), condition.test, numbers)
     if condition.kind == Kind.STRING or _lists_times_of_day(field, condition, texts):
-        return field.coded, _among(field, texts, operands)
+        return field.coded, _among(field, texts, operands, data.now)
     instants = [instant(operand, data.now) for operand in operands]
     return field.value, compare(as_instants(field, data.now), condition.test, instants)
 
@@ -63,9 +63,9 @@ def _lists_times_of_day(field: Field, condition: Condition, texts: list[str]) ->
     return bool(times) and condition.test == "in" and field.dtype == pl.String
 
 
-def _among(field: Field, texts: list[str], operands: list[Operand]) -> pl.Expr:
+def _among(field: Field, texts: list[str], operands: list[Operand], now: datetime) -> pl.Expr:
     typed = field.dtype != pl.String and not field.untyped
-    tests = [_among_typed(field, texts)] if typed else []
+    tests = [_among_typed(field, texts, now)] if typed else []
     if field.has_text:
         listed = pl.Series([*texts, *([""] if EMPTY in operands else [])], dtype=pl.String)
         tests.append(field.coded_text().is_in(listed.implode()))
@@ -74,7 +74,7 @@ def _among(field: Field, texts: list[str], operands: list[Operand]) -> pl.Expr:
     return pl.any_horizontal(tests)
 
 
-def _among_typed(field: Field, texts: list[str]) -> pl.Expr:
+def _among_typed(field: Field, texts: list[str], now: datetime) -> pl.Expr:
     """Quoted values are cast to the column's type. Those that do not cast match nothing."""
     if field.dtype == pl.Boolean:
         words = {text.strip().lower() for text in texts}
@@ -91,8 +91,9 @@ def _among_typed(field: Field, texts: list[str]) -> pl.Expr:
         ]
         return compare(field, "in", numbers)
     if field.dtype in (pl.Date, pl.Datetime):
-        ticks = _cast(texts, casts.to_timestamp(pl.first()).to_physical()).drop_nulls()
-        return compare(field, "in", [Fraction(tick, TICKS_PER_SECOND["us"]) for tick in ticks])
+        ticks = _cast(texts, casts.to_timestamp(pl.first(), now).to_physical()).drop_nulls()
+        instants = [Fraction(tick, TICKS_PER_SECOND["us"]) for tick in ticks]
+        return compare(as_instants(field, now), "in", instants)
     raise field.wrong_type("text, numbers, booleans or dates")
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
+from datetime import datetime
 
 import polars as pl
 
@@ -23,6 +24,8 @@ class Field:
     value: pl.Expr
     original: pl.Expr | None = None  # The file's text, where the reader converted it.
     column: str | None = None  # Its name in the batch, if `value` is that column unchanged.
+    written: bool = False  # Whether its doubles stand for the decimals that the file had.
+    now: datetime | None = None  # The rule's clock, in whose zone a date begins.
 
     @property
     def present(self) -> pl.Expr:
@@ -61,7 +64,7 @@ class Field:
         return self
 
     def converted(self, value: pl.Expr, dtype: pl.DataType) -> "Field":
-        return Field(self.name, self.path, dtype, value)
+        return Field(self.name, self.path, dtype, value, now=self.now)
 
     def wrong_type(self, needed: str) -> RuleError:
         kind = self.dtype.base_type()
@@ -109,9 +112,10 @@ class Columns:
         unchanged = None if inner else column
         if isinstance(dtype, pl.Categorical | pl.Enum):
             dtype, value, unchanged = pl.String(), value.cast(pl.String), None
-        was_text = column in self.from_text and not inner
-        original = pl.col(TEXT + column).cast(pl.String) if was_text else None
-        return Field(name, ".".join(steps), dtype, value, original, unchanged)
+        was_text = column in self.from_text
+        original = pl.col(TEXT + column).cast(pl.String) if was_text and not inner else None
+        written = was_text and dtype.is_float()
+        return Field(name, ".".join(steps), dtype, value, original, unchanged, written)
 
 
 def _route(name: str, schema: Mapping[str, pl.DataType]) -> list[str]:

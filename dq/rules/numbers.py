@@ -5,6 +5,7 @@ import operator
 import statistics
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Any
 
 from dq.core.errors import did_you_mean
@@ -13,12 +14,12 @@ from dq.rules.errors import RuleError
 
 COMPARISONS = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
 ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
-REDUCERS: dict[str, Callable[[Sequence[float]], float]] = {
+REDUCERS: dict[str, Callable[[Sequence[Any]], Any]] = {
     "avg": statistics.mean,
     "median": statistics.median,
     "min": min,
     "max": max,
-    "sum": math.fsum,
+    "sum": sum,
     "std": statistics.pstdev,
 }
 FUNCTIONS = (*REDUCERS, "abs", "index", "last")
@@ -33,6 +34,11 @@ def holds(condition: Condition, value: Any, operands: Sequence[Any]) -> bool:
     if condition.test == "between":
         return (operands[0] < value < operands[1]) != condition.negated
     return COMPARISONS[condition.test](value, operands[0])
+
+
+def as_written(value: float) -> float | Fraction:
+    """The decimal that a double prints as."""
+    return Fraction(str(value)) if math.isfinite(value) else value
 
 
 def spelled(value: float) -> str:
@@ -50,8 +56,12 @@ class Expectation:
     condition: Condition
     operands: tuple[float, ...]
 
-    def holds(self, value: float) -> bool:
-        return holds(self.condition, value, self.operands)
+    def holds(self, value: float | Fraction) -> bool:
+        """An exact value meets literals with all of its digits."""
+        literals = [each.value for each in self.condition.operands if isinstance(each, Number)]
+        if isinstance(value, Fraction) and len(literals) == len(self.operands):
+            return holds(self.condition, value, literals)
+        return holds(self.condition, float(value), self.operands)
 
     @property
     def text(self) -> str:
@@ -82,10 +92,10 @@ class Resolver:
             case Number():
                 return float(operand.value)
             case Arithmetic(terms=(first, *rest)):
-                value = self._number(first)
+                value = as_written(self._number(first))
                 for sign, term in zip(operand.operators, rest, strict=True):
-                    value = ARITHMETIC[sign](value, self._number(term))
-                return value
+                    value = ARITHMETIC[sign](value, as_written(self._number(term)))
+                return float(value)
             case Call():
                 return self._call(operand)
         raise self._error(f"a metric cannot be compared with {operand.text}")
@@ -107,7 +117,7 @@ class Resolver:
                     raise ShortHistory(problem, "", self.condition.span)
                 return newest[int(position)]
             case name, (Call(function="last") as values,) if name in REDUCERS:
-                return REDUCERS[name](self._last(values))
+                return float(REDUCERS[name]([as_written(each) for each in self._last(values)]))
             case name, _ if name in FUNCTIONS:
                 hint = "write avg(last(5)), abs(last()) or index(last(5), 0)"
                 raise self._error(f"{call.text} has the wrong arguments", hint)

@@ -3,7 +3,7 @@
 Both libraries are imported only when a statement needs them.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
@@ -12,7 +12,7 @@ from typing import Literal
 import polars as pl
 
 from dq.core.source import Source
-from dq.sql import simple
+from dq.sql import simple, streams
 from dq.sql.errors import SqlError
 
 __all__ = ["Predicate", "SqlError", "columns_of", "predicate", "query", "syntax_error"]
@@ -29,28 +29,38 @@ class Predicate:
     # Otherwise DuckDB's query, and the instant that it takes for now.
     sql: str = ""
     now: datetime | None = None
+    # What that query is handed: the columns, and some of them as the file's text too.
+    inputs: tuple[str, ...] = ()
 
-    def mask(self, frame: pl.DataFrame) -> pl.Series:
-        """True, false or NULL for each row of a frame that has the columns."""
+    @property
+    def texts(self) -> list[str]:
+        """The columns whose text in the file it matches with a pattern."""
+        return [name for name in self.columns if streams.TEXT_OF + name in self.inputs]
+
+    def mask(self, frame: pl.DataFrame, text: Mapping[str, pl.Series] | None = None) -> pl.Series:
+        """True, false or NULL for each row of a frame that has the columns. `text` is a batch's."""
         if self.expr is not None:
             return frame.select(self.expr.alias("mask")).to_series()
         from dq.sql import database
 
         assert self.now is not None
-        return database.mask(self.sql, frame, self.columns, self.now)
+        given = streams.stored(frame, self.inputs, text)
+        return database.on_frame(self.sql, given, self.now).to_series().alias("mask")
 
 
-def predicate(text: str, schema: pl.Schema, now: datetime) -> Predicate:
-    """Check and translate a boolean expression."""
-    columns, expr, sql = _translated(text, tuple(schema.items()))
-    return Predicate(columns, expr, sql, now)
+def predicate(
+    text: str, schema: pl.Schema, now: datetime, from_text: Collection[str] = ()
+) -> Predicate:
+    """Check and translate a boolean expression. It works in the time zone of `now`."""
+    inputs, expr, sql = _translated(text, tuple(schema.items()), frozenset(from_text))
+    return Predicate(tuple(streams.columns_behind(inputs)), expr, sql, now, inputs)
 
 
 def query(text: str, tables: Mapping[str, Source], now: datetime) -> pl.DataFrame:
     """Run one SELECT. Columns come back in Spark's types: timestamps as UTC microseconds."""
     from dq.sql import database, translation
 
-    schemas = tuple((name, tuple(source.schema.items())) for name, source in tables.items())
+    schemas = tuple((name, tuple(t.schema.items()), t.from_text) for name, t in tables.items())
     return database.query(translation.query(text, schemas), tables, now)
 
 
@@ -79,11 +89,11 @@ def columns_of(text: str) -> list[str]:
 
 @lru_cache(maxsize=4096)
 def _translated(
-    text: str, schema: tuple[tuple[str, pl.DataType], ...]
+    text: str, schema: tuple[tuple[str, pl.DataType], ...], from_text: frozenset[str]
 ) -> tuple[tuple[str, ...], pl.Expr | None, str]:
     if plain := simple.translate(text, dict(schema)):
         return tuple(plain[1]), plain[0], ""
     from dq.sql import translation
 
-    plan = translation.predicate(text, schema)
+    plan = translation.predicate(text, schema, from_text)
     return tuple(plan.reads["primary"]), None, plan.sql

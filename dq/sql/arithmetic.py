@@ -1,19 +1,24 @@
 """Spark's `+ - * / % div` on numbers, dates and intervals."""
 
+from dataclasses import replace
 from decimal import Decimal
 
 import polars as pl
 
+from dq.sql import exact, zones
 from dq.sql.conversions import as_decimal, cast, implicit, numeric, unified, wrapped
 from dq.sql.errors import SqlError
+from dq.sql.instants import DAY
 from dq.sql.types import (
     BITS,
     DATE,
     DAYS,
     DOUBLE,
+    FLOAT,
     INT,
     INTERVALS,
     LONG,
+    MAX_PRECISION,
     MICROS,
     MONTHS,
     NULL,
@@ -24,7 +29,7 @@ from dq.sql.types import (
     digits,
     duck_name,
 )
-from dq.sql.values import Value, build, literal
+from dq.sql.values import Value, build, literal, once
 
 _TIMES = (DATE, TIMESTAMP, *INTERVALS)
 
@@ -35,9 +40,17 @@ def apply(operator: str, left: Value, right: Value) -> Value:
     if NULL in (left.type, right.type):
         left, right = unified([left, right])
     left, right = numeric(left), numeric(right)
-    if left.type.is_float() or right.type.is_float() or {left.type, right.type} <= BITS.keys():
+    types = {left.type, right.type}
+    as_written = exact.applies(left, right) and operator != "div" and FLOAT not in types
+    if as_written and (DOUBLE in types or (operator == "/" and types <= BITS.keys())):
+        return exact.nearest(exact.formula(operator, left, right))
+    if left.type.is_float() or right.type.is_float() or types <= BITS.keys():
         return _binary(operator, *unified([left, right]))
-    return _decimal(operator, as_decimal(left, right), as_decimal(right, left))
+    result = _decimal(operator, as_decimal(left, right), as_decimal(right, left))
+    # Spark rounds a decimal that could outgrow 38 digits. A comparison need not.
+    if as_written and operator != "/" and digits(result.type)[0] == MAX_PRECISION:
+        return replace(result, formula=exact.formula(operator, left, right))
+    return result
 
 
 def negate(value: Value) -> Value:
@@ -100,8 +113,8 @@ def _decimal(operator: str, left: Value, right: Value) -> Value:
         result = adjusted(max(p1 - s1, p2 - s2) + scale + 1, scale)
     a, b = (f"DECIMAL(38,{own if operator == '*' else scale})" for own in (s1, s2))
     second = f"CAST({{1}} AS {b})" if operator != "%" else f"nullif(CAST({{1}} AS {b}), 0)"
-    exact = f"CAST({{0}} AS {a}) {operator} {second}"
-    return build(f"TRY_CAST({exact} AS {duck_name(result)})", result, left, right)
+    wide = f"CAST({{0}} AS {a}) {operator} {second}"
+    return build(f"TRY_CAST({wide} AS {duck_name(result)})", result, left, right)
 
 
 def _with_time(operator: str, left: Value, right: Value) -> Value:
@@ -124,14 +137,26 @@ def _with_time(operator: str, left: Value, right: Value) -> Value:
             return build(f"{{0}} {operator} {{1}}", DATE, left, cast(right, INT))
     if operator == "-":
         dtype = TIMESTAMP if TIMESTAMP in (left.type, right.type) else DATE
-        ends = implicit(left, dtype), implicit(right, dtype)
+        ends = [implicit(left, dtype), implicit(right, dtype)]
+        ends = ends if dtype == DATE else [zones.local(end) for end in ends]
         return build("epoch_us({0}) - epoch_us({1})", DAYS if dtype == DATE else MICROS, *ends)
     raise SqlError(f"{describe(left.type)} {operator} {describe(right.type)} has no meaning")
 
 
 def _shift(operator: str, moment: Value, interval: Value) -> Value:
-    moved = Value(
-        f"({implicit(moment, TIMESTAMP)} {operator} {duck_interval(interval)})", TIMESTAMP
-    )
-    keeps_type = moment.type == STRING or (moment.type == DATE and interval.type != MICROS)
-    return cast(moved, moment.type) if keeps_type else moved
+    """Months and whole days go by the calendar, so one may have 23 hours. The rest elapses."""
+    if moment.type == DATE and interval.type != MICROS:
+        return Value(f"CAST({moment} {operator} {duck_interval(interval)} AS DATE)", DATE)
+
+    def by_calendar(start: Value, length: Value) -> Value:
+        there = Value(f"{zones.local(start)} {operator} {duck_interval(length)}", TIMESTAMP)
+        return zones.instant(there)
+
+    def by_calendar_and_clock(start: Value, length: Value) -> Value:
+        days = Value(f"{length} // {DAY} * {DAY}", DAYS)
+        day = f"CASE WHEN {days} = 0 THEN {start} ELSE {by_calendar(start, days)} END"
+        return Value(f"({day} {operator} to_microseconds({length} % {DAY}))", TIMESTAMP)
+
+    move = by_calendar_and_clock if interval.type == MICROS else by_calendar
+    moved = once(move, implicit(moment, TIMESTAMP), interval)
+    return cast(moved, STRING) if moment.type == STRING else moved

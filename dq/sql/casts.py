@@ -1,14 +1,14 @@
 """Spark's casts, with ANSI mode off, as Polars expressions."""
 
 import re
-from datetime import UTC, date, datetime
+from datetime import UTC, datetime
 from functools import partial
 
 import polars as pl
 
 from dq.sql import date_patterns
 from dq.sql.errors import SqlError
-from dq.sql.instants import BLANKS, INSTANT, read_dates, read_timestamps
+from dq.sql.instants import BLANKS, INSTANT, read_dates, read_timestamps, zone_name
 
 # The shapes of trimmed text. SQL's casts use them too.
 WHOLE = r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]*)"
@@ -26,9 +26,10 @@ def to_double(expr: pl.Expr) -> pl.Expr:
     return number.str.replace(r"([0-9.])[dDfF]$", "$1").cast(pl.Float64, strict=False)
 
 
-def to_timestamp(expr: pl.Expr, today: date | None = None) -> pl.Expr:
-    """Text as a UTC timestamp in microseconds, or NULL. A time alone belongs to `today`."""
-    read = partial(read_timestamps, today=today or datetime.now(UTC).date())
+def to_timestamp(expr: pl.Expr, now: datetime | None = None) -> pl.Expr:
+    """Text as a UTC timestamp in microseconds, or NULL. `now` gives a missing date or zone."""
+    now = now or datetime.now(UTC)
+    read = partial(read_timestamps, today=now.date(), zone=zone_name(now))
     return expr.map_batches(read, INSTANT, is_elementwise=True).dt.replace_time_zone("UTC")
 
 

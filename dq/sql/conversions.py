@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import date
 from functools import partial
 
 import polars as pl
 
-from dq.sql import casts, instants, kernels
+from dq.sql import casts, instants, kernels, zones
 from dq.sql.errors import SqlError
 from dq.sql.types import (
     BINARY,
@@ -29,12 +30,17 @@ from dq.sql.types import (
     element,
     widest,
 )
-from dq.sql.values import CLOCK, TODAY, Value, build, literal, once
+from dq.sql.values import CLOCK, OPERAND, TODAY, ZONE, Formula, Value, build, literal, once
 
 _BLANKS = r"[\x00-\x20\x7f]*"
 # These words count only as literals, never in data.
-_SPECIAL_TIMES = {"now": CLOCK, "today": TODAY, "epoch": "DATE '1970-01-01'"}
-_SPECIAL_TIMES |= {"yesterday": f"{TODAY} - 1", "tomorrow": f"{TODAY} + 1"}
+_SPECIAL_TIMES = {
+    "now": Value(CLOCK, TIMESTAMP),
+    "today": Value(TODAY, DATE),
+    "yesterday": Value(f"({TODAY} - 1)", DATE),
+    "tomorrow": Value(f"({TODAY} + 1)", DATE),
+    "epoch": None,  # The first date or the first instant.
+}
 _ISO_DATE = r"[1-9]\d\d\d-\d\d-\d\d"
 _ISO_TIMESTAMP = rf"{_ISO_DATE}([ T]([01]\d|2[0-3]):[0-5]\d:[0-5]\d)?"
 
@@ -57,7 +63,10 @@ def cast(value: Value, target: pl.DataType) -> Value:
         return cast(build(f"{{0}} // {unit}", LONG, value), target)
     if any(dtype.is_nested() or dtype in INTERVALS for dtype in (source, target)):
         raise _impossible(source, target)
-    return once(partial(_cast_scalar, target=target), value)
+    result = once(partial(_cast_scalar, target=target), value)
+    if source == STRING and target == DOUBLE:  # A number in text is as it was written.
+        return replace(result, formula=Formula(OPERAND, (result,)))
+    return result
 
 
 def _impossible(source: pl.DataType, target: pl.DataType) -> SqlError:
@@ -76,6 +85,11 @@ def implicit(value: Value, target: pl.DataType) -> Value:
     ):
         return cast(value, target)
     raise SqlError(f"{describe(target)} is needed, not {describe(source)}")
+
+
+def as_written(value: Value) -> Value:
+    """What a pattern is matched with: the file's text, where there is one."""
+    return implicit(value.original() if value.original else value, STRING)
 
 
 def numeric(value: Value) -> Value:
@@ -127,7 +141,9 @@ def _cast_scalar(value: Value, target: pl.DataType) -> Value:
     if source == STRING:
         return _from_text(value, target)
     if {source, target} == {DATE, TIMESTAMP}:
-        return _plain(value, target)
+        if target == DATE:
+            return _plain(zones.local(value), target)
+        return zones.instant(_plain(value, target))
     if BINARY in (source, target) or target in (DATE, NULL):
         raise _impossible(source, target)
     if source == DATE:
@@ -173,7 +189,7 @@ def _to_text(value: Value) -> Value:
         return build("decode({0})", STRING, value)
     if value.type.is_decimal():
         value = _plain(value, pl.Decimal(38, digits(value.type)[1]))  # For the 0 in 0.5.
-    text = _plain(value, STRING)
+    text = _plain(zones.local(value) if value.type == TIMESTAMP else value, STRING)
     if not value.type.is_float():
         return text
     ordinary = "{0} = 0 OR abs({0}) >= 1e-3 AND abs({0}) < 1e7"
@@ -215,21 +231,26 @@ def is_time(text: str, target: pl.DataType) -> bool:
     return text.strip().lower() in _SPECIAL_TIMES or _read_time(text, target) is not None
 
 
-def _read_time(text: str, target: pl.DataType) -> str | None:
+def _read_time(text: str, target: pl.DataType, zone: str = "UTC") -> str | None:
     one = pl.Series([text])
-    read = instants.read_dates(one) if target == DATE else instants.read_timestamps(one, date.min)
-    return read.cast(STRING).item()
+    if target == DATE:
+        return instants.read_dates(one).cast(STRING).item()
+    return instants.read_timestamps(one, date.min, zone).cast(STRING).item()
 
 
 def _to_time(text: Value, target: pl.DataType) -> Value:
-    if special := _SPECIAL_TIMES.get(str(text.constant).strip().lower()):
-        return _plain(Value(special, TIMESTAMP), target)
+    if (word := str(text.constant).strip().lower()) in _SPECIAL_TIMES:
+        return cast(_SPECIAL_TIMES[word] or literal("1970-01-01", target), target)
     if text.constant is not None and re.match("[1-9][0-9]{3}(-|$)", text.constant):
-        return literal(_read_time(text.constant, target), target)
+        read = literal(_read_time(text.constant, target), target)
+        in_any_zone = read.constant == _read_time(text.constant, target, "+01:00")
+        return read if in_any_zone else zones.instant(read)
+    plain = Value(f"TRY_CAST({{0}} AS {duck_name(target)})", target)
     if target == DATE:
         shape, rest = _ISO_DATE, f"{kernels.PREFIX}date({{0}}, [])"
     else:
         today = f"CAST({TODAY} AS STRING)"
-        shape, rest = _ISO_TIMESTAMP, f"{kernels.PREFIX}timestamp({{0}}, [{today}])"
-    usual = f"regexp_full_match({{0}}, '{shape}') THEN TRY_CAST({{0}} AS {duck_name(target)})"
+        shape, rest = _ISO_TIMESTAMP, f"{kernels.PREFIX}timestamp({{0}}, [{today}, {ZONE}])"
+        plain = zones.instant(plain)
+    usual = f"regexp_full_match({{0}}, '{shape}') THEN {plain}"
     return build(f"CASE WHEN {usual} ELSE {rest} END", target, text)

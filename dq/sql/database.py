@@ -8,7 +8,7 @@ import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import cache
 from typing import Any
 
@@ -17,11 +17,10 @@ import polars as pl
 
 from dq.core.errors import DqError
 from dq.core.source import Source
-from dq.sql import streams
+from dq.sql import streams, zones
 from dq.sql.errors import SqlError
-from dq.sql.kernels import KERNELS, PREFIX, Kernel
-from dq.sql.types import TIMESTAMP, duck_name
-from dq.sql.values import CLOCK, TODAY, literal
+from dq.sql.kernels import FORMULA, KERNELS, PREFIX, Kernel
+from dq.sql.types import duck_name
 
 MEMORY_LIMIT = "2GB"
 _LOCKS = ("python_enable_replacements", "enable_external_access")
@@ -72,6 +71,9 @@ class _Database:
         for name in set(re.findall(rf"{PREFIX}(\w+)", sql)) & KERNELS.keys() - self.kernels:
             self._register(PREFIX + name, KERNELS[name])
             self.kernels.add(name)
+        if FORMULA in sql and FORMULA not in self.kernels:
+            self._create(FORMULA, _formula, None, "DOUBLE")
+            self.kernels.add(FORMULA)
         return self.connection.cursor()
 
     def _register(self, name: str, kernel: Kernel) -> None:
@@ -82,9 +84,18 @@ class _Database:
                 _raised[token := uuid.uuid4().hex] = error
                 raise RuntimeError(token) from None
 
+        self._create(name, run, [duck_name(kernel.takes), "STRING[]"], duck_name(kernel.gives))
+
+    def _create(self, name: str, run: Any, takes: list[str] | None, gives: str) -> None:
         create: Any = self.connection.create_function
-        takes, gives = [duck_name(kernel.takes), "STRING[]"], duck_name(kernel.gives)
         create(name, run, takes, gives, type="arrow", null_handling="special")
+
+
+def _formula(*arguments):  # type: ignore[no-untyped-def]  # DuckDB would read annotations.
+    from dq.sql import formulas
+
+    steps, *operands = arguments
+    return formulas.evaluate(steps[0].as_py(), list(map(pl.Series, operands))).to_arrow()
 
 
 @cache
@@ -111,27 +122,18 @@ def session(sql: str) -> Iterator[duckdb.DuckDBPyConnection]:
         cursor.close()
 
 
-def mask(sql: str, frame: pl.DataFrame, columns: Sequence[str], now: datetime) -> pl.Series:
-    return on_frame(sql, streams.stored(frame, columns), now).to_series().alias("mask")
-
-
 def on_frame(sql: str, frame: pl.DataFrame, now: datetime) -> pl.DataFrame:
     """A statement that gives a row for each of the frame's, which it knows as t0."""
+    sql = zones.filled(sql, now)
     with session(sql) as cursor, streams.Watch(cursor.interrupt, frame.height):
         cursor.register("t0", streams.SourceStream(frame.__arrow_c_stream__))
-        return pl.DataFrame(cursor.sql(_at(sql, now)))
+        return pl.DataFrame(cursor.sql(sql))
 
 
 def query(plan: Statement, tables: Mapping[str, Source], now: datetime) -> pl.DataFrame:
-    with session(plan.sql) as cursor, streams.Watch(cursor.interrupt) as watch:
+    sql = zones.filled(plan.sql, now)
+    with session(sql) as cursor, streams.Watch(cursor.interrupt) as watch:
         for position, (name, columns) in enumerate(plan.reads.items()):
             cursor.register(f"t{position}", watch.table(tables[name], columns))
-        result = watch.collect(cursor.sql(_at(plan.sql, now)))
+        result = watch.collect(cursor.sql(sql))
     return streams.restored(result, plan.output)
-
-
-def _at(sql: str, now: datetime) -> str:
-    instant = now.astimezone(UTC).replace(tzinfo=None) if now.tzinfo else now
-    return sql.replace(TODAY, f"DATE '{now.date()}'").replace(
-        CLOCK, literal(instant, TIMESTAMP).sql
-    )

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from dq.sql.errors import SqlError
-from dq.sql.instants import assemble
+from dq.sql.instants import assemble, find_zone, from_utc
 
 _MONTHS = ["january", "february", "march", "april", "may", "june", "july", "august"]
 _MONTHS += ["september", "october", "november", "december"]
@@ -20,12 +20,11 @@ _STRFTIME = {
     **{"H": "%-H", "HH": "%H", "h": "%-I", "hh": "%I", "m": "%-M", "mm": "%M"},
     **{"s": "%-S", "ss": "%S", "E": "%a", "EE": "%a", "EEE": "%a", "EEEE": "%A"},
     **{"Q": "%q", "QQ": "0%q", "QQQ": "Q%q", "q": "%q", "qq": "0%q"},
-    **{"X": "Z", "XX": "Z", "XXX": "Z", "x": "+00", "xx": "+0000", "xxx": "+00:00"},
-    **{"Z": "+0000", "ZZ": "+0000", "ZZZ": "+0000", "z": "UTC", "zzz": "UTC", "VV": "UTC"},
 }
+_OF_THE_ZONE = ("X", "XX", "XXX", "x", "xx", "xxx", "Z", "ZZ", "ZZZ", "z", "zzz", "VV")
 
 
-def read(text: pl.Series, pattern: str) -> pl.Series:
+def read(text: pl.Series, pattern: str, zone: str = "UTC") -> pl.Series:
     """Timestamps in UTC; NULL where the whole text does not fit the pattern."""
     shape = "".join(_shapes(pattern))
     try:
@@ -51,10 +50,10 @@ def read(text: pl.Series, pattern: str) -> pl.Series:
         numbers = {name[:3]: number for number, name in enumerate(_MONTHS, 1)}
         month = pl.col("name").str.head(3).str.to_lowercase()
         fields = fields.with_columns(month=month.replace_strict(numbers, default=None))
-    return assemble(fields, matched)
+    return assemble(fields, matched, zone)
 
 
-def write(instants: pl.Series, pattern: str) -> pl.Series:
+def write(instants: pl.Series, pattern: str, zone: str = "UTC") -> pl.Series:
     """`date_format`."""
     parts = [pl.lit("")]
     for token, literal in _tokens(pattern):
@@ -62,12 +61,29 @@ def write(instants: pl.Series, pattern: str) -> pl.Series:
             parts.append(pl.lit(token))
         elif token in _STRFTIME:
             parts.append(pl.col("at").dt.strftime(_STRFTIME[token]))
+        elif token in _OF_THE_ZONE:
+            parts.append(_zone_text(token, zone))
         elif token[0] == "S" and len(token) <= 9:
             parts.append(pl.col("at").dt.strftime("%9f").str.head(len(token)))
         elif token not in "[]":
             raise _unsupported(token, pattern)
     written = pl.when(pl.col("at").is_not_null()).then(pl.concat_str(parts))
-    return instants.to_frame("at").select(written).to_series()
+    times = pl.DataFrame({"at": from_utc(instants, find_zone(zone) or 0), "utc": instants})
+    return times.select(written).to_series()
+
+
+def _zone_text(token: str, zone: str) -> pl.Expr:
+    if token[0] == "z" and isinstance(region := find_zone(zone), str):
+        return pl.col("utc").dt.convert_time_zone(region).dt.strftime("%Z")
+    if token[0] in "zV":
+        return pl.lit(zone)
+    east = (pl.col("at") - pl.col("utc")).dt.total_minutes()
+    hours, minutes = (n.cast(pl.String).str.zfill(2) for n in (east.abs() // 60, east.abs() % 60))
+    if token in ("X", "x"):
+        minutes = minutes.replace("00", "")
+    sign = pl.when(east < 0).then(pl.lit("-")).otherwise(pl.lit("+"))
+    offset = pl.concat_str(sign, hours, pl.lit(":" * (token in ("XXX", "xxx"))), minutes)
+    return pl.when(east == 0).then(pl.lit("Z")).otherwise(offset) if token[0] == "X" else offset
 
 
 def _tokens(pattern: str) -> Iterator[tuple[str, bool]]:

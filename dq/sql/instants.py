@@ -1,7 +1,8 @@
 """Spark's reading of text as dates and timestamps. Results are in UTC and carry no zone."""
 
 import re
-from datetime import date
+from datetime import date, datetime
+from functools import lru_cache
 
 import polars as pl
 
@@ -43,14 +44,14 @@ def read_dates(text: pl.Series) -> pl.Series:
     return assemble(fields, fields["year"].is_not_null()).cast(pl.Date)
 
 
-def read_timestamps(text: pl.Series, today: date) -> pl.Series:
-    """`CAST(text AS TIMESTAMP)`. A time alone belongs to `today`."""
+def read_timestamps(text: pl.Series, today: date, zone: str = "UTC") -> pl.Series:
+    """`CAST(text AS TIMESTAMP)`. `today` and `zone` are for text that does not give its own."""
     dated = text.str.strip_chars(BLANKS).str.replace(r"^(?:T|([0-9]{1,2}:))", f"{today} $1")
     fields = dated.str.extract_groups(_TIMESTAMP).struct.unnest()
-    return assemble(fields, fields["year"].is_not_null())
+    return assemble(fields, fields["year"].is_not_null(), zone)
 
 
-def assemble(fields: pl.DataFrame, matched: pl.Series) -> pl.Series:
+def assemble(fields: pl.DataFrame, matched: pl.Series, zone: str = "UTC") -> pl.Series:
     """Instants from columns of `_DEFAULTS`, `fraction` and `zone`; NULL where there is none."""
     numbers = fields.lazy().with_columns(
         **{
@@ -67,7 +68,9 @@ def assemble(fields: pl.DataFrame, matched: pl.Series) -> pl.Series:
         micros += pl.col("fraction").fill_null("").str.pad_end(6, "0").str.head(6).cast(pl.Int64)
     local = numbers.with_columns(at=pl.when(valid & matched).then(micros).cast(INSTANT))
     instants = local.select("at").collect().to_series()
-    return _from_zones(instants, fields["zone"]) if "zone" in fields else instants
+    if "zone" in fields and fields["zone"].count():
+        return _from_zones(instants, fields["zone"].fill_null(zone))
+    return to_utc(instants, find_zone(zone) or 0)
 
 
 def _month_start(year: pl.Expr, month: pl.Expr) -> pl.Expr:
@@ -78,9 +81,7 @@ def _month_start(year: pl.Expr, month: pl.Expr) -> pl.Expr:
 
 
 def _from_zones(local: pl.Series, zones: pl.Series) -> pl.Series:
-    if zones.null_count() == len(zones):
-        return local
-    rows = pl.DataFrame({"at": local, "zone": zones.fill_null("Z")}).with_row_index()
+    rows = pl.DataFrame({"at": local, "zone": zones}).with_row_index()
     instants = local.clear(len(local))
     for (name,), part in rows.group_by("zone"):
         if (zone := find_zone(name.strip())) is not None:
@@ -88,6 +89,12 @@ def _from_zones(local: pl.Series, zones: pl.Series) -> pl.Series:
     return instants
 
 
+def zone_name(now: datetime) -> str:
+    """The zone of a clock, as `find_zone` takes it."""
+    return getattr(now.tzinfo, "key", None) or (f"{now:%z}" if now.utcoffset() else "UTC")
+
+
+@lru_cache(maxsize=1024)
 def find_zone(name: str) -> int | str | None:
     """A Java zone id as seconds east of UTC or as a region, if it is valid."""
     if found := _OFFSET.fullmatch(name):
@@ -115,7 +122,9 @@ def to_utc(local: pl.Series, zone: int | str) -> pl.Series:
             INSTANT
         )
 
-    return placed(local).fill_null(_shifted(placed(_shifted(local, -DAY)), DAY))
+    if (found := placed(local)).null_count() == local.null_count():
+        return found
+    return found.fill_null(_shifted(placed(_shifted(local, -DAY)), DAY))
 
 
 def from_utc(instants: pl.Series, zone: int | str) -> pl.Series:

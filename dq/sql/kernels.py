@@ -11,9 +11,10 @@ from dq.sql import date_patterns, instants
 from dq.sql.errors import SqlError, unknown
 from dq.sql.patterns import PatternError, matching
 from dq.sql.types import BOOLEAN, DATE, STRING, TIMESTAMP
-from dq.sql.values import Value, listed, literal
+from dq.sql.values import ZONE, Value, literal
 
 PREFIX = "dq_kernel_"
+FORMULA = PREFIX + "formula"  # Takes its steps and any number of operands.
 _STRINGS = pl.List(STRING)
 
 
@@ -44,7 +45,9 @@ def _scientific(text: str) -> str:
 KERNELS = {
     "date": Kernel(STRING, DATE, instants.read_dates),
     "timestamp": Kernel(
-        STRING, TIMESTAMP, lambda s, today: instants.read_timestamps(s, date.fromisoformat(today))
+        STRING,
+        TIMESTAMP,
+        lambda s, day, zone: instants.read_timestamps(s, date.fromisoformat(day), zone),
     ),
     "parse": Kernel(STRING, TIMESTAMP, date_patterns.read),
     "format": Kernel(TIMESTAMP, STRING, date_patterns.write),
@@ -61,11 +64,12 @@ KERNELS = {
 }
 
 
-def call(name: str, value: Value, *settings: str | int) -> Value:
+def call(name: str, value: Value, *settings: str | int, zoned: bool = False) -> Value:
     """Apply a kernel. It is tried now, so that a bad pattern is refused before any row is read."""
     kernel, texts = KERNELS[name], [str(setting) for setting in settings]
     try:
         kernel.run(pl.Series([None], dtype=kernel.takes), *texts)
     except PatternError as error:
         raise SqlError(str(error)) from None
-    return Value(f"{PREFIX}{name}({value}, [{listed(map(literal, texts))}])", kernel.gives)
+    given = [literal(text).sql for text in texts] + [ZONE] * zoned
+    return Value(f"{PREFIX}{name}({value}, [{', '.join(given)}])", kernel.gives)

@@ -1,6 +1,6 @@
 """Translates what a query reads: tables, joins, VALUES and exploded arrays."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import count
@@ -9,13 +9,14 @@ import polars as pl
 from sqlglot import exp
 
 from dq.sql import functions
-from dq.sql.conversions import unified
+from dq.sql.conversions import as_written, unified
 from dq.sql.errors import SqlError, unknown, unsupported
 from dq.sql.expressions import boolean, translate
 from dq.sql.functions.logic import compare
 from dq.sql.scopes import Scope, ScopedColumn, find, only
-from dq.sql.types import element, spark_type
-from dq.sql.values import Value, listed
+from dq.sql.streams import TEXT_OF
+from dq.sql.types import STRING, element, is_spelled, spark_type
+from dq.sql.values import Value, listed, mark
 
 # DuckDB's text for some rows, and their columns.
 Relation = tuple[str, list[ScopedColumn]]
@@ -26,10 +27,14 @@ class Relations:
     """The tables that a statement may read, and a record of what it does read."""
 
     schemas: Mapping[str, Mapping[str, pl.DataType]]
+    # The tables' columns that were text in the files.
+    from_text: Collection[tuple[str, str]] = ()
     views: Mapping[str, Relation] = field(default_factory=dict)
     # DuckDB knows the nth table here as tn, and that table's nth column as cn.
     reads: dict[str, list[str]] = field(default_factory=dict)
     counter: Iterator[int] = field(default_factory=count)
+    # The files' text that each SELECT hands on, after its own columns, to the query around it.
+    handed_on: dict[str, list[Value]] = field(default_factory=dict)
 
     def new_name(self) -> str:
         return f"r{next(self.counter)}"
@@ -48,10 +53,35 @@ class Relations:
         return f"t{list(self.reads).index(name)} AS {alias}", columns
 
     def _read(self, table: str, column: str, alias: str) -> Value:
-        read = self.reads[table]
-        if column not in read:
-            read.append(column)
-        return Value(f"{alias}.c{read.index(column)}", spark_type(self.schemas[table][column]))
+        def read(name: str, dtype: pl.DataType) -> Value:
+            if name not in (names := self.reads[table]):
+                names.append(name)
+            return Value(f"{alias}.c{names.index(name)}", dtype)
+
+        value = read(column, spark_type(self.schemas[table][column]))
+        if (table, column) in self.from_text and is_spelled(value.type):
+            return replace(value, original=partial(read, TEXT_OF + column, STRING))
+        return value
+
+    def handing_on(self, columns: Sequence[ScopedColumn]) -> tuple[str, list[ScopedColumn]]:
+        """A mark for the end of a SELECT list, and its columns with a way to their text."""
+        texts = self.handed_on.setdefault(place := mark(self.new_name()), [])
+
+        def hand_on(value: Value) -> Value:
+            texts.append(as_written(value))
+            return Value(f"text{len(texts)}", STRING)
+
+        def outside(column: ScopedColumn) -> ScopedColumn:
+            value = column.get()
+            original = partial(hand_on, value) if value.original else None
+            return ScopedColumn.of(column.name, replace(value, original=original))
+
+        return place, list(map(outside, columns))
+
+    def completed(self, sql: str) -> str:
+        for place, texts in self.handed_on.items():
+            sql = sql.replace(place, "".join(f", {v} AS text{n}" for n, v in enumerate(texts, 1)))
+        return sql
 
 
 def projection(items: Sequence[Value]) -> str:
@@ -65,11 +95,15 @@ def numbered(
     if names and len(names) != len(columns):
         raise SqlError(f"{len(names)} column names are given for {len(columns)} columns")
     return [
-        ScopedColumn.of(
-            names[i] if names else column.name, Value(f"{alias}.c{i}", column.get().type), label
-        )
+        ScopedColumn.of(names[i] if names else column.name, _of(alias, i, column.get()), label)
         for i, column in enumerate(columns)
     ]
+
+
+def _of(alias: str, position: int, inner: Value) -> Value:
+    table, text = f"{alias}." if alias else "", inner.original
+    original = (lambda: Value(f"{table}{text()}", STRING)) if text else None
+    return Value(f"{table}c{position}", inner.type, original=original)
 
 
 def values(node: exp.Values) -> Relation:

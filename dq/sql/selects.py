@@ -21,6 +21,7 @@ from dq.sql.relations import (
     values,
 )
 from dq.sql.scopes import Scope, ScopedColumn, only
+from dq.sql.types import STRING
 from dq.sql.values import Value
 
 _ENDINGS = ("with_", "order", "limit", "offset")
@@ -42,7 +43,9 @@ def query(catalog: Relations, node: exp.Expr, outer: Scope | None = None) -> Rel
         inner, columns = _compound(catalog, node, outer)
         alias = catalog.new_name()
         columns = numbered(columns, alias)
-        text, scope = f"SELECT * FROM ({inner}) AS {alias}", Scope(columns, outer)
+        scope, listed = Scope(columns, outer), projection([c.get() for c in columns])
+        texts, columns = catalog.handing_on(columns)
+        text = f"SELECT {listed}{texts} FROM ({inner}) AS {alias}"
     if order := node.args.get("order"):
         keys = (ordering(key, _sort_key(key.this, columns, scope)) for key in order.expressions)
         text += f" ORDER BY {', '.join(keys)}"
@@ -60,7 +63,7 @@ def _with(catalog: Relations, clause: exp.With, outer: Scope | None) -> tuple[st
         text, columns = query(catalog, table.this, outer)
         name = catalog.new_name()
         parts.append(f"{name} AS ({text})")
-        view = name, numbered(columns, name, names=table.alias_column_names)
+        view = name, numbered(columns, "", names=table.alias_column_names)
         catalog = replace(catalog, views={**catalog.views, table.alias.lower(): view})
     return f"WITH {', '.join(parts)} ", catalog
 
@@ -103,27 +106,45 @@ def _select(
     columns: list[ScopedColumn] = []
     # Aliases are a last resort in the SELECT list and GROUP BY, but come first after grouping.
     with_aliases = replace(rows, outer=Scope(columns, outer))
+    of_groups = _of_groups(node, rows)
+    selecting = replace(with_aliases, columns=of_groups, rows=with_aliases)
     for item in node.expressions:
         if is_explode(item.unalias()):
             source, exploded = explode((source, visible), item.unalias(), catalog.new_name(), base)
             columns.append(ScopedColumn(item.alias or "col", exploded.get))
         else:
-            columns += _items(item, with_aliases)
+            columns += _items(item, selecting)
     if not columns:
         raise SqlError("SELECT needs at least one column")
     if node.args.get("group") and any(is_explode(item.unalias()) for item in node.expressions):
         raise unsupported("explode together with GROUP BY")
     if distinct := node.args.get("distinct"):
         only(distinct)
-    text = f"SELECT {'DISTINCT ' * bool(distinct)}{projection([c.get() for c in columns])}{source}"
+    listed, (texts, results) = projection([c.get() for c in columns]), catalog.handing_on(columns)
+    text = f"SELECT {'DISTINCT ' * bool(distinct)}{listed}{texts}{source}"
     if where := node.args.get("where"):
         text += f" WHERE {boolean(where.this, rows)}"
     if group := node.args.get("group"):
         text += f" GROUP BY {_group(group, columns, with_aliases)}"
-    grouped = replace(base, columns=columns, outer=rows, rows=rows)
+    grouped = replace(base, columns=columns, outer=replace(rows, columns=of_groups), rows=rows)
     if having := node.args.get("having"):
         text += f" HAVING {boolean(having.this, grouped)}"
-    return text, columns, grouped
+    return text, results, grouped
+
+
+def _of_groups(node: exp.Select, rows: Scope) -> list[ScopedColumn]:
+    """The rows of a group may spell its key in several ways. One of them stands for all."""
+    group, items = node.args.get("group"), [item.unalias() for item in node.expressions]
+    keys = [] if not group else items if group.args.get("all") else group.expressions
+    keys = [items[n - 1] if (n := _position(key, items)) else key for key in keys]
+    names = {key.name.lower() for key in keys if isinstance(key, exp.Column)}
+
+    def key(column: ScopedColumn) -> Value:
+        if not (text := (value := column.get()).original):
+            return value
+        return replace(value, original=lambda: Value(f"min({text()})", STRING))
+
+    return [replace(c, get=partial(key, c)) if c.name.lower() in names else c for c in rows.columns]
 
 
 def _items(item: exp.Expr, scope: Scope) -> list[ScopedColumn]:
@@ -165,7 +186,7 @@ def _sort_key(node: exp.Expr, columns: Sequence[ScopedColumn], scope: Scope) -> 
     return _position(node, columns) or translate(node, scope)
 
 
-def _position(node: exp.Expr, columns: Sequence[ScopedColumn]) -> int | None:
+def _position(node: exp.Expr, columns: Sequence[object]) -> int | None:
     if not (isinstance(node, exp.Literal) and node.is_int):
         return None
     if not 1 <= int(node.name) <= len(columns):

@@ -1,13 +1,13 @@
 """Rows on their way into DuckDB and out of it, and the limits that stop a runaway query."""
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import polars as pl
 
-from dq.core.source import Source
+from dq.core.source import Batch, Source
 from dq.sql.errors import SqlError
 from dq.sql.types import DAYS, MICROS, TIMESTAMP, spark_type, stored_type
 
@@ -17,6 +17,8 @@ SECONDS_PER_ROW = 2e-5
 # A result may have this many rows more than the query has read.
 EXTRA_ROWS = 1_000_000
 _BATCH_ROWS = 131_072
+# Among the names that a statement reads, it comes before a column whose file's text is wanted.
+TEXT_OF = "\0"
 
 
 @dataclass(frozen=True)
@@ -29,11 +31,22 @@ class SourceStream:
         return self.open()
 
 
-def stored(frame: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
+def stored(
+    frame: pl.DataFrame, names: Sequence[str], text: Mapping[str, pl.Series] | None = None
+) -> pl.DataFrame:
     """The named columns, by position and in the types that the translation expects."""
     if not names:
         return pl.repeat(False, frame.height, eager=True).to_frame("c0")
-    return pl.DataFrame({f"c{i}": _stored(frame.get_column(name)) for i, name in enumerate(names)})
+
+    def values(name: str) -> pl.Series:
+        own = frame.get_column(column := name.removeprefix(TEXT_OF))
+        return _stored(own) if column == name else (text or {}).get(column, own).cast(pl.String)
+
+    return pl.DataFrame({f"c{i}": values(name) for i, name in enumerate(names)})
+
+
+def columns_behind(names: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys(name.removeprefix(TEXT_OF) for name in names))
 
 
 def _stored(values: pl.Series) -> pl.Series:
@@ -102,23 +115,23 @@ class Watch:
         return pl.concat(parts)
 
     def _batches(self, source: Source, names: Sequence[str]) -> Iterator[Any]:
-        wanted = list(names) or source.schema.names()[:1]
-        frames = (batch.rows for shard in source.shards for batch in shard.read(wanted))
-        while (frame := self._next(frames)) is not None:
-            yield from stored(frame, names).to_arrow().to_batches()
+        wanted = columns_behind(names) or source.schema.names()[:1]
+        batches = (batch for shard in source.shards for batch in shard.read(wanted))
+        while (batch := self._next(batches)) is not None:
+            yield from stored(batch.rows, names, batch.text).to_arrow().to_batches()
 
-    def _next(self, frames: Iterator[pl.DataFrame]) -> pl.DataFrame | None:
-        frame = None
+    def _next(self, batches: Iterator[Batch]) -> Batch | None:
+        batch = None
         with self.lock:
             self.readers += 1
         try:
-            frame = None if self.failure else next(frames, None)
+            batch = None if self.failure else next(batches, None)
         except BaseException as error:  # DuckDB would keep only its text.
             self.failure = self.failure or error
         with self.lock:
             self.readers -= 1
-            self.rows += 0 if frame is None else frame.height
-        return frame
+            self.rows += 0 if batch is None else batch.rows.height
+        return batch
 
     def _keep_time(self) -> None:
         spent, tick = 0.0, 0.05

@@ -54,6 +54,11 @@ def spark_type(dtype: pl.DataType) -> pl.DataType:
     return found
 
 
+def is_spelled(dtype: pl.DataType) -> bool:
+    """Whether a file may spell its values in several ways, which a pattern could tell apart."""
+    return dtype.is_numeric() or dtype in (pl.Boolean, pl.Date, pl.Datetime)
+
+
 def stored_type(dtype: pl.DataType) -> pl.DataType:
     """The type in which a Spark type travels to DuckDB."""
     if isinstance(dtype, pl.List):

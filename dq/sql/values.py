@@ -16,13 +16,27 @@ from dq.sql.types import BOOLEAN, NULL, STRING, TIMESTAMP, describe, duck_name
 T = TypeVar("T")
 
 MAX_TRANSLATION = 1_000_000
-# Stands for the clock until the statement runs. No literal can hold this character.
-CLOCK = "\0"
-TODAY = CLOCK * 2  # The date on that clock, in its own time zone.
+OPERAND = "x"
 _LONG_TEXT = 4_000
 # DuckDB's planning time doubles with each binding inside another.
 _MAX_BINDINGS = 6
 _TOO_COMPLEX = "the SQL is too complex: split it into several rules"
+
+
+def mark(name: str) -> str:
+    """Stands for text that is known only later. No literal can hold this character."""
+    return f"\0{name}\0"
+
+
+CLOCK, TODAY, ZONE = mark("clock"), mark("today"), mark("zone")
+
+
+@dataclass(frozen=True)
+class Formula:
+    """Operators after their operands: `xx+x*` is (a + b) * c."""
+
+    steps: str
+    operands: tuple["Value", ...]
 
 
 @dataclass(frozen=True)
@@ -31,6 +45,10 @@ class Value:
     type: pl.DataType
     # A literal's Python value.
     constant: Any = None
+    # How to work it out without rounding, if it comes of numbers as they were written.
+    formula: Formula | None = None
+    # The file's text, if the reader converted it. It is read only if this is called.
+    original: Callable[[], "Value"] | None = None
 
     def __post_init__(self) -> None:
         if len(self.sql) > MAX_TRANSLATION:

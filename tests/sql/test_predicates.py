@@ -154,7 +154,7 @@ def test_clock_is_pinned_for_each_call():
     seoul = datetime(2024, 3, 1, 8, tzinfo=timezone(timedelta(hours=9)))
     for text, now, row in (
         (today, seoul, 1),
-        ("d = date(now())", seoul, 0),
+        ("d = date(now())", seoul, 1),
         (today + " and d = date(now())", seoul.astimezone(UTC), 0),
     ):
         assert sql.predicate(text, ROWS.schema, now).mask(ROWS).arg_true().to_list() == [row]

@@ -1,13 +1,16 @@
 """Our answers against those recorded from Spark. An answer of null is an error in Spark."""
 
+import json
 import math
 from datetime import date, datetime, timedelta
 from decimal import Decimal
+from zoneinfo import ZoneInfo
 
 import polars as pl
 import pytest
-from support.sql_tables import query, recorded
+from support.sql_tables import NOW, query, recorded, source
 
+from dq import sql
 from dq.sql import SqlError, casts, date_patterns
 
 TYPES = {
@@ -130,3 +133,39 @@ def test_converted_values(convert, target, read):
 def test_date_pattern(pattern, text, answer):
     found = date_patterns.read(pl.Series([text, None]), pattern).to_list()
     assert found == [answer and datetime.fromisoformat(answer), None]
+
+
+AROUND_CLOCK_CHANGES = pl.DataFrame(
+    [
+        (datetime(2018, 3, 11, 9, 30), date(2018, 3, 11), "2018-03-11 02:30:00"),
+        (datetime(2018, 11, 4, 9, 30), date(2018, 11, 4), "2018-11-04 01:30:00"),
+        (datetime(2018, 11, 3, 8, 30), date(2018, 2, 18), "2018-02-17T23:30:00"),
+        (datetime(2019, 1, 1, 1, 15), date(2018, 12, 31), "2018-12-31 20:00:00+02:00"),
+    ],
+    {"t": pl.Datetime("us", "UTC"), "d": pl.Date, "s": pl.String},
+    orient="row",
+)
+
+
+@pytest.mark.parametrize("zone", sorted({case[0] for case in recorded("zones")}))
+def test_a_session_in_another_zone(zone):
+    answers = {text: values for own, text, values in recorded("zones") if own == zone}
+    items = ", ".join(f"string({text})" for text in answers)
+    tables, now = {"primary": source(AROUND_CLOCK_CHANGES)}, NOW.astimezone(ZoneInfo(zone))
+    found = sql.query(f"select {items} from primary", tables, now)
+    assert dict(zip(answers, map(list, found), strict=True)) == answers
+
+
+@pytest.mark.parametrize(
+    "path, answer",
+    [
+        *[("$._id.$oid", "ab"), ("$.a['$date']", "5"), ("$.a['b.c']", "6"), ("$.a.x y", "7")],
+        *[("$.a.é", "8"), ('$.a.q"r', "9"), ("$['a']['u-v'][1]", "2"), ("$.a.u-v[0]", "1")],
+        *[("$.a.0", "3"), ("$.a.b\\c", "4"), ("$.a.b.c", None)],
+    ],
+)
+def test_a_json_path_may_have_any_key(path, answer):
+    inner = {"$date": 5, "b.c": 6, "x y": 7, "é": 8, 'q"r': 9, "u-v": [1, 2], "0": 3, "b\\c": 4}
+    rows = pl.DataFrame({"x": [json.dumps({"_id": {"$oid": "ab"}, "a": inner})]})
+    written = path.replace("\\", "\\\\").replace("'", "\\'")
+    assert query(f"select get_json_object(x, '{written}') from primary", rows).item() == answer

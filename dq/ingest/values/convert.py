@@ -1,10 +1,11 @@
 """Text, or values of another type, as the type that a column has."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
 from dq.ingest.options import CURRENCY, EPOCHS
+from dq.ingest.types import type_label
 from dq.ingest.values import nested, numbers, times
 from dq.ingest.values.notation import Notation, only, patched
 from dq.ingest.values.render import rendered
@@ -69,6 +70,22 @@ def from_typed(values: pl.Series, dtype: pl.DataType, notation: Notation) -> Con
         )
         cast = from_text(text, dtype, exact).values
     return Converted(cast, text)
+
+
+def at_clock_changes(text: pl.Series, dtype: pl.DataType, notation: Notation) -> pl.Series:
+    """Of some misfits' text, that which is a time that the zone's clocks skip or repeat."""
+    if notation.timezone == "UTC" or not (dtype == pl.Datetime or dtype.is_nested()):
+        return pl.repeat(False, len(text), eager=True)
+    return from_text(text, dtype, replace(notation, timezone="UTC")).values.is_not_null()
+
+
+def misfit_reasons(text: pl.Series, dtype: pl.DataType, notation: Notation) -> pl.Series:
+    unclear = (
+        f"is a time that the clocks in {notation.timezone} skip or repeat, as for daylight saving;"
+        " give it an offset, such as +01:00"
+    )
+    reasons = pl.Series("reason", [f"does not fit the type {type_label(dtype)}", unclear])
+    return reasons.gather(at_clock_changes(text, dtype, notation).cast(pl.UInt32))
 
 
 def _decoded(values: pl.Series) -> Converted:

@@ -14,6 +14,7 @@ from dq.core.batching import gathered
 from dq.core.executor import in_threads
 from dq.core.source import Batch, settled
 from dq.ingest.values.notation import only
+from dq.operations.recommend.amounts import Places
 from dq.operations.recommend.dated import DatedSource
 from dq.operations.recommend.personal import personal_name, personal_values
 from dq.operations.recommend.sketch import Sketch
@@ -92,6 +93,7 @@ class ColumnProfile:
     by_date: dict[date | None, Stats] = field(default_factory=dict)
     sketch: Sketch = field(default_factory=Sketch)
     misfits: int = 0  # Values that did not fit the type. They also count as NULL.
+    places: Places | None = None  # For doubles that were text in the files.
     # The rest is for text. Rows and dates by value, until there are too many values:
     counts: Counter[str] | None = field(default_factory=Counter)
     seen_on: dict[str, set[date | None]] = field(default_factory=lambda: defaultdict(set))
@@ -172,6 +174,8 @@ def _profiled(data: DatedSource) -> Profile:
         for name, dtype in data.source.schema.items()
         if name not in data.ignored
     }
+    for name in data.source.from_text & columns.keys():
+        columns[name].places = Places() if columns[name].dtype == pl.Float64 else None
     found = Profile(data, list(columns.values()))
     # Small dates go together, since each group costs a millisecond a column.
     for group in gathered(
@@ -194,5 +198,8 @@ def _add(group: list[Dated], found: Profile) -> None:
     def add_to(column: ColumnProfile) -> None:
         column.add(days, parts, rows.get_column(column.name))
         column.misfits += misfits[column.name]
+        for _, batch in group:
+            if column.places and column.places.scales:
+                column.places.add(batch.rows.get_column(column.name), batch.text.get(column.name))
 
     in_threads(add_to, found.columns)

@@ -1,7 +1,9 @@
 """A profile as a commented ruleset and column types."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+
+import polars as pl
 
 from dq.core.errors import ConfigError
 from dq.dqdl.sections import MAX_RULES
@@ -32,8 +34,10 @@ class Recommendation:
     key: list[str]  # An identifier that is unique within each date, if there is one.
 
 
-def recommend(profile: Profile, has_versions: bool = False) -> Recommendation:
-    """Rows that are versions of a key may repeat it."""
+def recommend(
+    profile: Profile, has_versions: bool = False, retyped: Mapping[str, pl.DataType] | None = None
+) -> Recommendation:
+    """Rows that are versions of a key may repeat it. `retyped` are types to declare instead."""
     if not profile.rows.total():
         raise ConfigError("there are no rows to learn from; choose other files or dates")
     usable = [column for column in profile.columns if not unusable(column)]
@@ -42,8 +46,9 @@ def recommend(profile: Profile, has_versions: bool = False) -> Recommendation:
     room = MAX_RULES - sum(len(section.rules) for section in sections)
     if len(usable) > room:
         raise ConfigError(f"{len(usable):,} columns need more than a ruleset's {MAX_RULES:,} rules")
-    sections += [about(column, room // (len(usable) or 1)) for column in profile.columns]
-    types = {c.name: type_name(c.dtype) for c in profile.columns if c.total.completeness}
+    dtypes = {column.name: column.dtype for column in profile.columns} | dict(retyped or {})
+    sections += [about(c, dtypes[c.name], room // (len(usable) or 1)) for c in profile.columns]
+    types = {c.name: type_name(dtypes[c.name]) for c in profile.columns if c.total.completeness}
     types = {name: text for name, text in types.items() if "struct" not in text}  # Keys of maps.
     ruleset = "\n".join(lines(profile, sections)) + "\n"
     return Recommendation(ruleset, types, key.columns if key and key.identifier else [])
@@ -89,11 +94,11 @@ def unusable(column: ColumnProfile) -> str:
     return ""
 
 
-def about(column: ColumnProfile, most: int) -> Section:
+def about(column: ColumnProfile, dtype: pl.DataType, most: int) -> Section:
     if why := unusable(column):
         return Section(f"{column.name}: no rules; {why}.", [])
     total = column.total
-    facts = [type_label(column.dtype)]
+    facts = [type_label(dtype)]
     if total.nulls:
         facts.append(f"{total.nulls / total.rows:.1%} NULL")
     if column.misfits:

@@ -6,6 +6,8 @@ from dataclasses import fields, replace
 from datetime import date
 from typing import Any
 
+import polars as pl
+
 from dq.core.errors import DataFault
 from dq.core.source import Source
 from dq.ingest import open_files
@@ -32,7 +34,7 @@ def settings_for(
     if changed := _respecified(found, options):
         options = replace(options, columns={**options.columns, **changed})
         found, changes = _profile(files, options)
-    advice, source = recommend(found, has_versions=bool(changes)), found.data.source
+    advice, source = recommend(found, bool(changes), _amounts(found, options)), found.data.source
     columns = {}
     for name in source.schema:
         spec = options.columns.get(name, ColumnSpec())
@@ -73,6 +75,17 @@ def _respecified(found: Profile, options: ReadOptions) -> dict[str, ColumnSpec]:
         elif spec.type:
             changed[column.name] = spec
     return changed
+
+
+def _amounts(found: Profile, options: ReadOptions) -> dict[str, pl.DataType]:
+    """Decimal types for the columns of money that nobody has declared."""
+    declared = {folded(name) for name, spec in options.columns.items() if spec.type}
+    return {
+        column.name: dtype
+        for column in found.columns
+        if column.places and folded(column.name) not in declared
+        if (dtype := column.places.decimal(column.name))
+    }
 
 
 def _notations(

@@ -84,10 +84,13 @@ def _each_file(
     tags=(*FILTER_TAGS, "failFast", "timeZone"),
 )
 def file_freshness(data: Data, path: str | None = None) -> Measure:
-    """Each file's modification time. A time such as "9:30 AM" is today's, in `timeZone`."""
+    """Each file's modification time. A time such as "9:30 AM" is today's.
+
+    It is in `timeZone`, or else in the dataset's zone.
+    """
     condition = data.condition
     try:
-        zone = ZoneInfo(str(data.rule.tags.get("timeZone", "UTC")))
+        zone = ZoneInfo(str(data.rule.tags["timeZone"])) if "timeZone" in data.rule.tags else None
     except (ZoneInfoNotFoundError, ValueError, OSError):
         raise RuleError("unknown timeZone", 'write one such as "Europe/Paris"') from None
     limits = [instant(operand, data.now, zone) for operand in condition.operands]

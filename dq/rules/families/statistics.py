@@ -2,24 +2,39 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import polars as pl
 
-from dq.rules.aggregates import Aggregate, Count, Maximum, Minimum, Moments, Spread, Total, ratio
+from dq.rules.aggregates import (
+    Aggregate,
+    Count,
+    Maximum,
+    Minimum,
+    Moments,
+    Spread,
+    Total,
+    WrittenTotal,
+    ratio,
+)
 from dq.rules.context import Data
 from dq.rules.fields import Field
 from dq.rules.measure import Measure, Metric, column_metric
+from dq.rules.numbers import as_written
 from dq.rules.registry import NUMBER, rule_type
 
 
 def total_and_count(field: Field) -> list[Aggregate]:
     """Sums and counts can be added across batches; averages cannot."""
     field = field.numeric()
+    count = Count(field.value.is_not_null())
+    if field.written:
+        return [WrittenTotal(field.value), count]
     if isinstance(field.dtype, pl.Decimal):
         wide: pl.DataType = pl.Decimal(38, field.dtype.scale)
     else:
         wide = pl.Float64() if field.dtype.is_float() else pl.Int128()
-    return [Total(field.value.cast(wide)), Count(field.value.is_not_null())]
+    return [Total(field.value.cast(wide)), count]
 
 
 def total(amount: float, count: int) -> float | None:
@@ -45,7 +60,10 @@ def mean(data: Data, column: str) -> Measure:
 
 @rule_type('Sum "amount" > 0', NUMBER, revealing=["Sum"], where=True, analyzer=True)
 def sum_(data: Data, column: str) -> Measure:
-    """The total. Integers and decimals add up exactly. The sum of no values is not 0."""
+    """The total. Integers, decimals and numbers in text files add up exactly.
+
+    The sum of no values is not 0.
+    """
     field = data.field(column)
     return Measure([Metric(column_metric("Sum", field), total, total_and_count(field))])
 
@@ -72,12 +90,14 @@ def variance(data: Data, column: str) -> Measure:
 def range_(data: Data, column: str) -> Measure:
     """The maximum less the minimum. From Deequ; Glue does not have it."""
     field = data.field(column).numeric()
-    metric = Metric(
-        column_metric("Range", field),
-        lambda least, greatest: None if least is None else greatest - least,
-        [Minimum(field.value), Maximum(field.value)],
-    )
-    return Measure([metric])
+
+    def compute(least: Any, greatest: Any) -> Any:
+        if least is None:
+            return None
+        return as_written(greatest) - as_written(least) if field.written else greatest - least
+
+    state = [Minimum(field.value), Maximum(field.value)]
+    return Measure([Metric(column_metric("Range", field), compute, state)])
 
 
 @rule_type(

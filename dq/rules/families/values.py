@@ -14,7 +14,7 @@ from dq.rules.conditions import meets
 from dq.rules.context import Data
 from dq.rules.errors import RuleError
 from dq.rules.fields import Field
-from dq.rules.instants import seconds
+from dq.rules.instants import shifted
 from dq.rules.measure import ALL, Measure, Metric, RowTest, column_metric, reason, share
 from dq.rules.registry import NUMBER, rule_type
 from dq.sql import casts
@@ -176,7 +176,7 @@ def data_freshness(data: Data, column: str) -> Measure:
     """The age of every value, not only the newest, meets the condition. NULL fails."""
     field, condition = data.field(column), data.condition
     ages = [operand.value for operand in condition.operands if isinstance(operand, Number)]
-    instants = [seconds(data.now) - age for age in reversed(ages)]
+    instants = [shifted(data.now, -age) for age in reversed(ages)]
     test = compare(
         as_instants(field, data.now), MIRRORED.get(condition.test, condition.test), instants
     )

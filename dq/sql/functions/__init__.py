@@ -1,12 +1,18 @@
 """Spark's functions, by family. Each was written against Spark 3.5's answers."""
 
+from dataclasses import replace
+
 from dq.core.errors import did_you_mean
+from dq.sql.conversions import as_written
 from dq.sql.errors import SqlError
 from dq.sql.functions import aggregates, arrays, logic, numbers, patterns, text, times
 from dq.sql.functions.registry import AGGREGATES, SCALARS, Form, Invocation
 from dq.sql.values import Value, once
 
 __all__ = ["aggregates", "arrays", "logic", "numbers", "patterns", "text", "times"]
+
+_KEEP_THE_TEXT = {"trim", "ltrim", "rtrim", "btrim", "upper", "ucase", "lower", "lcase"}
+_KEEP_THE_TEXT |= {"coalesce", "nvl", "ifnull"}
 
 
 def names() -> list[str]:
@@ -20,7 +26,15 @@ def check(name: str) -> None:
 
 
 def call(name: str, *arguments: Value) -> Value:
-    return _apply(name, SCALARS.get(name, []), (), arguments)
+    result = _apply(name, SCALARS.get(name, []), (), arguments)
+    if name not in _KEEP_THE_TEXT or not any(each.original for each in arguments):
+        return result
+
+    def of_the_files_text() -> Value:
+        """What a pattern sees of it, as in `upper(paid) like 'Y%'`."""
+        return call(name, *map(as_written, arguments))
+
+    return replace(result, original=of_the_files_text)
 
 
 def aggregate(name: str, clauses: Invocation, *arguments: Value) -> Value:

@@ -6,6 +6,7 @@ from functools import partial
 
 import polars as pl
 
+from dq.sql import exact
 from dq.sql.arithmetic import divide_decimals
 from dq.sql.conversions import cast
 from dq.sql.errors import SqlError
@@ -41,7 +42,6 @@ for _names, _signature, _own, _type in [
     ("max_by", "aa", "arg_max_null", None),
     ("bool_and every", "b", "bool_and", BOOLEAN),
     ("bool_or any some", "b", "bool_or", BOOLEAN),
-    ("median", "f", "median", DOUBLE),
     ("grouping", "a", "grouping", INT),
     ("row_number", "", "row_number", INT),
     ("rank", "", "rank", INT),
@@ -77,6 +77,8 @@ def _approx_count_distinct(call: Invocation, value: Value, error: Value | None =
 
 @aggregate("sum", "n")
 def _sum(call: Invocation, value: Value) -> Value:
+    if value.type == DOUBLE and exact.applies(value):
+        return exact.total(value, lambda terms: call.of("sum", terms.type, terms))
     if not value.type.is_decimal():
         dtype = LONG if value.type in BITS else DOUBLE
         return _direct("sum", dtype, call, cast(value, dtype))
@@ -86,6 +88,8 @@ def _sum(call: Invocation, value: Value) -> Value:
 
 @aggregate("avg mean", "n")
 def _average(call: Invocation, value: Value) -> Value:
+    if value.type == DOUBLE and exact.applies(value):
+        return exact.nearest(exact.formula("/", _sum(call, value), _count(call, value)))
     if not value.type.is_decimal():
         return call.of("avg", DOUBLE, cast(value, DOUBLE))
     precision, scale = digits(value.type)
@@ -118,7 +122,16 @@ def _share(value: Value) -> float:
 @aggregate("percentile percentile_cont", "fa")
 def _percentile(call: Invocation, value: Value, share: Value) -> Value:
     wanted = 1 - _share(share) if call.descending else _share(share)
-    return call.of("quantile_cont", DOUBLE, value, literal(wanted, DOUBLE))
+    found = call.of("quantile_cont", DOUBLE, value, literal(wanted, DOUBLE))
+    if not exact.applies(value):
+        return found
+    # Between two values, its digits past the 15th are noise.
+    among = call.of("quantile_disc", DOUBLE, value, literal(wanted, DOUBLE))
+    rounded = "CASE WHEN {0} = {1} THEN {0} ELSE CAST(printf('%.15g', {0}) AS DOUBLE) END"
+    return build(rounded, DOUBLE, found, among)
+
+
+aggregate("median", "f")(lambda call, value: _percentile(call, value, literal(0.5, DOUBLE)))
 
 
 @aggregate("percentile_approx approx_percentile", "aa aal")

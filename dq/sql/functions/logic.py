@@ -5,7 +5,7 @@ from functools import partial
 
 import polars as pl
 
-from dq.sql import types
+from dq.sql import exact, types
 from dq.sql.conversions import cast, comparable, unified
 from dq.sql.errors import SqlError
 from dq.sql.functions.registry import function, template
@@ -14,6 +14,10 @@ from dq.sql.values import NOTHING, Value, build, condition, listed
 
 
 def compare(operator: str, left: Value, right: Value) -> Value:
+    sides = left, right
+    numbers = all(side.type.is_numeric() and side.type != types.FLOAT for side in sides)
+    if numbers and any(map(exact.is_worked_out, sides)):
+        return exact.compare(operator, left, right, partial(cast, target=DOUBLE))
     equality = operator not in ("<", "<=", ">", ">=")
     return condition(f"{{0}} {operator} {{1}}", *comparable(left, right, equality))
 

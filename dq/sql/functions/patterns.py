@@ -5,7 +5,7 @@ import re
 import polars as pl
 
 from dq.sql import kernels
-from dq.sql.conversions import implicit
+from dq.sql.conversions import as_written, implicit
 from dq.sql.errors import SqlError
 from dq.sql.functions.registry import function
 from dq.sql.functions.text import change_case
@@ -16,9 +16,9 @@ _FIRST_GROUP = literal(1, INT)
 _NO_LIMIT = literal(-1, INT)
 
 
-@function("like", "ss")
+@function("like", "ws")
 def like(value: Value, pattern: Value, escape: str = "\\", fold_case: bool = False) -> Value:
-    sides = [implicit(side, STRING) for side in (value, pattern)]
+    sides = [as_written(value), implicit(pattern, STRING)]
     if len(escape) != 1:
         raise SqlError("ESCAPE takes one character")
     if isinstance(pattern.constant, str):
@@ -30,7 +30,7 @@ def like(value: Value, pattern: Value, escape: str = "\\", fold_case: bool = Fal
     return condition("{0} LIKE {1} ESCAPE {2}", *sides, literal(escape))
 
 
-@function("ilike", "ss")
+@function("ilike", "ws")
 def _ilike(value: Value, pattern: Value) -> Value:
     return like(value, pattern, fold_case=True)
 
@@ -39,38 +39,38 @@ def _regex(pattern: Value) -> str:
     return pattern.fixed(str, "the regex")
 
 
-@function("rlike regexp regexp_like", "ss")
+@function("rlike regexp regexp_like", "ws")
 def _rlike(text: Value, pattern: Value) -> Value:
     return kernels.call("search", text, _regex(pattern))
 
 
-@function("regexp_extract", "ss ssi")
+@function("regexp_extract", "ws wsi")
 def _extract(text: Value, pattern: Value, group: Value = _FIRST_GROUP) -> Value:
     found = kernels.call("extract", text, _regex(pattern), group.fixed(int, "the group"))
     return build("CASE WHEN {0} IS NOT NULL THEN coalesce({1}, '') END", STRING, text, found)
 
 
-@function("regexp_substr", "ss")
+@function("regexp_substr", "ws")
 def _substr(text: Value, pattern: Value) -> Value:
     return build("nullif({0}, '')", STRING, kernels.call("extract", text, _regex(pattern), 0))
 
 
-@function("regexp_extract_all", "ss ssi")
+@function("regexp_extract_all", "ws wsi")
 def _extract_all(text: Value, pattern: Value, group: Value = _FIRST_GROUP) -> Value:
     return kernels.call("extract_all", text, _regex(pattern), group.fixed(int, "the group"))
 
 
-@function("regexp_count", "ss")
+@function("regexp_count", "ws")
 def _count(text: Value, pattern: Value) -> Value:
     return build("CAST(len({0}) AS INT)", INT, _extract_all(text, pattern, literal(0, INT)))
 
 
-@function("regexp_replace", "sss")
+@function("regexp_replace", "wss")
 def _replace(text: Value, pattern: Value, replacement: Value) -> Value:
     return kernels.call("replace", text, _regex(pattern), replacement.fixed(str, "the replacement"))
 
 
-@function("split", "ss ssi")
+@function("split", "ws wsi")
 def _split(text: Value, pattern: Value, limit: Value = _NO_LIMIT) -> Value:
     regex, most = _regex(pattern), limit.fixed(int, "the limit")
     if not regex:

@@ -8,7 +8,7 @@ from typing import TypeVar
 import polars as pl
 
 from dq.sql import types
-from dq.sql.conversions import implicit, numeric
+from dq.sql.conversions import as_written, implicit, numeric
 from dq.sql.values import Value, build
 
 F = TypeVar("F", bound=Callable[..., Value])
@@ -16,6 +16,7 @@ F = TypeVar("F", bound=Callable[..., Value])
 # A signature has a letter for each parameter; `*` repeats the last one, none or more times.
 _PARAMETERS: dict[str, Callable[[Value], Value]] = {
     "s": lambda value: implicit(value, types.STRING),
+    "w": as_written,
     "i": lambda value: implicit(value, types.INT),
     "l": lambda value: implicit(value, types.LONG),
     "f": lambda value: implicit(value, types.DOUBLE),

@@ -1,12 +1,13 @@
 """Functions of text."""
 
+import json
 import re
 from functools import partial
 
 import polars as pl
 
 from dq.sql import kernels
-from dq.sql.conversions import cast, implicit, unified
+from dq.sql.conversions import as_written, cast, implicit, unified
 from dq.sql.errors import unsupported
 from dq.sql.functions.registry import function, template
 from dq.sql.types import BINARY, BOOLEAN, INT, LONG, STRING
@@ -15,6 +16,8 @@ from dq.sql.values import Value, build, listed, literal
 _SPACE = literal(" ")
 _TO_THE_END = literal(2**31 - 1, INT)
 _STRINGS = pl.List(STRING)
+# A key after a dot, a key in quotes, or an index. A star would stand for every key.
+_JSON_STEP = r"\.(?!\*(?:$|[.\[]))([^.\[]+)(?![^.\[])|\['(?!\*')([^']+)'\]|\[([0-9]+)\]"
 
 
 def _capped(length: str) -> str:
@@ -30,9 +33,9 @@ template("octet_length", "s", INT, "strlen({0})")
 template("bit_length", "s", INT, "strlen({0}) * 8")
 template("left", "si", STRING, "left({0}, CASE WHEN {1} < 0 THEN 0 ELSE {1} END)")
 template("right", "si", STRING, "right({0}, CASE WHEN {1} < 0 THEN 0 ELSE {1} END)")
-template("contains", "ss", BOOLEAN, "contains({0}, {1})")
-template("startswith", "ss", BOOLEAN, "starts_with({0}, {1})")
-template("endswith", "ss", BOOLEAN, "ends_with({0}, {1})")
+template("contains", "ws", BOOLEAN, "contains({0}, {1})")
+template("startswith", "ws", BOOLEAN, "starts_with({0}, {1})")
+template("endswith", "ws", BOOLEAN, "ends_with({0}, {1})")
 template("instr", "ss", INT, "instr({0}, {1})")
 template("locate", "ss", INT, "instr({1}, {0})")
 template(
@@ -101,7 +104,7 @@ template(
 def _length(value: Value) -> Value:
     if value.type == BINARY:
         return build("CAST(octet_length({0}) AS INT)", INT, value)
-    return build("CAST(length({0}) AS INT)", INT, implicit(value, STRING))
+    return build("CAST(length({0}) AS INT)", INT, as_written(value))
 
 
 def change_case(name: str, text: Value) -> Value:
@@ -231,7 +234,12 @@ def _hex(value: Value) -> Value:
 
 @function("get_json_object", "ss")
 def _json(document: Value, path: Value) -> Value:
-    if not re.fullmatch(r"\$(\.\w+|\[[0-9]+\])*", path.fixed(str, "the path")):
-        raise unsupported("a path that is not like $.a.b[0]")
+    written = path.fixed(str, "the path")
+    if not re.fullmatch(rf"\$(?:{_JSON_STEP})*", written):
+        raise unsupported("a path that is not like $.a['b.c'][0]")
+    steps = (
+        f"[{index}]" if index else "." + json.dumps(bare or quoted, ensure_ascii=False)
+        for bare, quoted, index in re.findall(_JSON_STEP, written)
+    )
     found = "CASE WHEN json_valid({0}) THEN json_extract_string({0}, {1}) END"
-    return build(found, STRING, document, path)
+    return build(found, STRING, document, literal("$" + "".join(steps)))

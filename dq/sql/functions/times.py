@@ -1,16 +1,16 @@
-"""Functions of dates and timestamps. The session's zone is UTC, and its clock stands still."""
+"""Functions of dates and timestamps. They work in the session's zone, whose clock stands still."""
 
 from functools import partial
 
 import polars as pl
 
-from dq.sql import arithmetic, kernels
+from dq.sql import arithmetic, kernels, zones
 from dq.sql.conversions import cast, implicit
 from dq.sql.errors import unknown
 from dq.sql.functions.registry import function, template
 from dq.sql.literals import UNITS
 from dq.sql.types import DATE, DOUBLE, INT, LONG, MONTHS, STRING, TIMESTAMP
-from dq.sql.values import CLOCK, NOTHING, NOW, TODAY, Value, build, literal
+from dq.sql.values import CLOCK, NOTHING, NOW, TODAY, ZONE, Value, build, literal
 
 _DEFAULT_PATTERN = literal("yyyy-MM-dd HH:mm:ss")
 _PARTS = {
@@ -34,12 +34,12 @@ _WEEKDAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday",
 for _name in ("year", "quarter", "month", "weekofyear", "day", "dayofweek", "dayofyear"):
     template(_name, "d", INT, _PARTS[_name][1])
 for _name in ("hour", "minute", "second"):
-    template(_name, "t", INT, f"{_name}({{0}})")
+    template(_name, "t", INT, f"{_name}({zones.local(Value('{0}', TIMESTAMP))})")
 template("dayofmonth", "d", INT, "day({0})")
 template("weekday", "d", INT, "isodow({0}) - 1")
 template("now current_timestamp localtimestamp", "", TIMESTAMP, CLOCK)
 template("current_date curdate", "", DATE, TODAY)
-template("current_timezone", "", STRING, "'UTC'")
+template("current_timezone", "", STRING, ZONE)
 template("date_add dateadd", "di", DATE, "{0} + {1}")
 template("date_sub", "di", DATE, "{0} - {1}")
 template("datediff date_diff", "dd", INT, "{0} - {1}")
@@ -58,7 +58,8 @@ function("timestamp_seconds", "n")(partial(cast, target=TIMESTAMP))
 
 def _read(target: pl.DataType, value: Value, pattern: Value | None = None) -> Value:
     if pattern and value.type not in (DATE, TIMESTAMP):
-        value = kernels.call("parse", implicit(value, STRING), pattern.fixed(str, "the pattern"))
+        written = pattern.fixed(str, "the pattern")
+        value = kernels.call("parse", implicit(value, STRING), written, zoned=True)
     elif target == DATE and value.type.is_numeric():
         value = cast(value, STRING)
     return cast(value, target)
@@ -76,7 +77,7 @@ def _unix_timestamp(value: Value = NOW, pattern: Value = _DEFAULT_PATTERN) -> Va
 
 @function("date_format", "ts")
 def _format(instant: Value, pattern: Value) -> Value:
-    return kernels.call("format", instant, pattern.fixed(str, "the pattern"))
+    return kernels.call("format", instant, pattern.fixed(str, "the pattern"), zoned=True)
 
 
 @function("from_unixtime", "l ls")
@@ -94,7 +95,7 @@ function("from_utc_timestamp", "ts")(partial(_change_zone, "from_utc"))
 
 @function("date_part datepart", "st")
 def _part(field: Value, instant: Value) -> Value:
-    name = field.fixed(str, "the field").lower()
+    name, instant = field.fixed(str, "the field").lower(), zones.local(instant)
     if name in ("second", "s", "sec", "seconds", "secs"):
         seconds = "CAST(CAST(microsecond({0}) AS DECIMAL(8,0)) * 0.000001 AS DECIMAL(8,6))"
         return build(seconds, pl.Decimal(8, 6), instant)
@@ -106,8 +107,15 @@ def _part(field: Value, instant: Value) -> Value:
 
 def _truncate(value: Value, unit: Value, units: dict[str, str]) -> Value:
     name = units.get(unit.fixed(str, "the unit").lower())
-    truncated = build(f"CAST(date_trunc('{name}', {{0}}) AS TIMESTAMP)", TIMESTAMP, value)
-    return cast(truncated if name else NOTHING, value.type)
+    if not name:
+        return cast(NOTHING, value.type)
+    if value.type == DATE:
+        return build(f"CAST(date_trunc('{name}', {{0}}) AS DATE)", DATE, value)
+    shown = zones.local(value)
+    start = build(f"CAST(date_trunc('{name}', {{0}}) AS TIMESTAMP)", TIMESTAMP, shown)
+    if name in _DATE_UNITS or name == "day":
+        return zones.instant(start)
+    return build("{0} - ({1} - {2})", TIMESTAMP, value, shown, start)  # An hour may come twice.
 
 
 function("trunc", "ds")(lambda day, unit: _truncate(day, unit, _DATE_UNITS))
@@ -125,6 +133,7 @@ def _next_day(day: Value, weekday: Value) -> Value:
 
 @function("months_between", "tt ttb")
 def _months_between(end: Value, start: Value, rounded: Value | None = None) -> Value:
+    end, start = zones.local(end), zones.local(start)
     months = "date_diff('month', {1}, {0})"
     whole = "day({0}) = day({1}) OR day({0}) = day(last_day({0})) AND day({1}) = day(last_day({1}))"
     into_month = "date_diff('second', date_trunc('month', {0}), {0})"
@@ -150,7 +159,8 @@ def _add(unit: Value, amount: Value, instant: Value) -> Value:
 
 @function("timestampdiff datediff date_diff", "stt")
 def _difference(unit: Value, start: Value, end: Value) -> Value:
-    """Whole units that have passed."""
+    """Whole units that have passed, on the zone's clocks."""
+    start, end = zones.local(start), zones.local(end)
     dtype, size = _unit(unit)
     if dtype != MONTHS:
         return build(f"(epoch_us({{1}}) - epoch_us({{0}})) // {size}", LONG, start, end)
@@ -171,4 +181,4 @@ def _make_timestamp(*parts: Value) -> Value:
     day = "TRY_CAST(printf('%04d-%d-%d', {0}, {1}, {2}) AS DATE)"
     valid = "{3} BETWEEN 0 AND 23 AND {4} BETWEEN 0 AND 59 AND {5} BETWEEN 0 AND 60"
     time = "to_microseconds(CAST(round(({3} * 3600 + {4} * 60 + {5}) * 1e6) AS BIGINT))"
-    return build(f"CASE WHEN {valid} THEN {day} + {time} END", TIMESTAMP, *parts)
+    return zones.instant(build(f"CASE WHEN {valid} THEN {day} + {time} END", TIMESTAMP, *parts))

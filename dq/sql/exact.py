@@ -1,0 +1,87 @@
+"""Arithmetic on numbers as they were written, so that 1.10 + 2.20 is 3.30.
+
+A file's 1.10 is held as the nearest double, whose shortest text is that number again. In SQL that
+reads such a column, each run of operators is a formula over those decimals. It is worked out
+without rounding, and gives the nearest double. So every type stays what it is in Spark.
+"""
+
+from collections.abc import Callable, Iterable
+from contextvars import ContextVar
+from typing import TypeVar
+
+import polars as pl
+
+from dq.sql.kernels import FORMULA
+from dq.sql.types import DOUBLE, element, fields
+from dq.sql.values import OPERAND, Formula, Value, build, condition, listed
+
+T = TypeVar("T")
+
+# What a sum's terms are added up in: it holds ten million of the largest.
+_TERM, _LARGEST_TERM = pl.Decimal(38, 16), "1e15"
+_as_written = ContextVar("as_written", default=False)
+
+
+def translated(translate: Callable[[], T], written: Callable[[T], Iterable[pl.DataType]]) -> T:
+    """`written` gives the types of those columns that a translation reads and that were text."""
+    first = translate()
+    if not any(map(has_fractions, written(first))):
+        return first
+    token = _as_written.set(True)
+    try:
+        return translate()
+    finally:
+        _as_written.reset(token)
+
+
+def has_fractions(dtype: pl.DataType) -> bool:
+    if isinstance(dtype, pl.Struct):
+        return any(map(has_fractions, fields(dtype).values()))
+    if isinstance(dtype, pl.List | pl.Array):
+        return has_fractions(element(dtype))
+    return dtype == DOUBLE or dtype.is_decimal()
+
+
+def applies(*operands: Value) -> bool:
+    return _as_written.get() or any(operand.formula for operand in operands)
+
+
+def formula(operator: str, left: Value, right: Value) -> Formula:
+    first, second = (side.formula or Formula(OPERAND, (side,)) for side in (left, right))
+    return Formula(first.steps + second.steps + operator, first.operands + second.operands)
+
+
+def nearest(worked: Formula) -> Value:
+    return Value(f"{FORMULA}('{worked.steps}', {listed(worked.operands)})", DOUBLE, formula=worked)
+
+
+def is_worked_out(value: Value) -> bool:
+    return value.formula is not None and value.formula.steps != OPERAND
+
+
+def compare(operator: str, left: Value, right: Value, double: Callable[[Value], Value]) -> Value:
+    """By the nearest doubles, and where those are equal by the digits beyond them."""
+    a, b = (
+        nearest(v.formula) if v.formula and is_worked_out(v) else double(v) for v in (left, right)
+    )
+    difference = formula("-", left, right)
+    if "/" in difference.steps:  # No file can hold all the digits of a third.
+        return condition(f"{{0}} {operator} {{1}}", a, b)
+    rest = build("coalesce(nullif({0}, CAST('NaN' AS DOUBLE)), 0)", DOUBLE, nearest(difference))
+    if operator == "=":  # In this form it can still be a join's key.
+        return condition("{0} = {1} AND {2} = 0", a, b, rest)
+    either = f"CASE WHEN {{0}} = {{1}} THEN {{2}} {operator} 0 ELSE {{0}} {operator} {{1}} END"
+    return condition(either, a, b, rest)
+
+
+def total(value: Value, add_up: Callable[[Value], Value]) -> Value:
+    """A sum. Terms that no decimal holds, such as NaN and 1e-300, are added as doubles."""
+    decimal = "TRY_CAST(CAST({0} AS STRING) AS DECIMAL(38,16))"
+    # Text is slow, and most amounts have few places.
+    short = "abs({0}) < 1e11 AND round({0} * 1e4) / 1e4 = {0}"
+    quick = "CAST(CAST(round({0} * 1e4) AS BIGINT) AS DECIMAL(18,0)) * 0.0001"
+    fits = f"abs({{0}}) < {_LARGEST_TERM} AND CAST(CAST({decimal} AS STRING) AS DOUBLE) = {{0}}"
+    held = f"CASE WHEN {short} THEN CAST({quick} AS DECIMAL(38,16)) WHEN {fits} THEN {decimal}"
+    others = f"CASE WHEN {short} THEN 0 WHEN {fits} THEN 0 ELSE {{0}} END"
+    parts = build(f"{held} ELSE 0 END", _TERM, value), build(others, DOUBLE, value)
+    return nearest(formula("+", *map(add_up, parts)))
