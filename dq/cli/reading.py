@@ -30,6 +30,7 @@ def add_read_options(parser: argparse.ArgumentParser) -> None:
     )
     add("--skip-rows", type=int, metavar="N", help="lines above the header (default: detected)")
     add("--skip-footer", type=int, metavar="N", help="records at the end that are not data")
+    add("--skip-under-header", type=int, metavar="N", help="first rows that are not data")
     add("--header", type=_header, metavar="NAMES",
         help="names for files without a header, as in id,name; or true, or false")  # fmt: skip
     add("--quote", metavar="CHAR", help="the quote, or 'none' (default: a double quote)")
@@ -54,6 +55,7 @@ def read_options(args: argparse.Namespace) -> ReadOptions:
             quote=args.quote,
             escape=args.escape,
             skip_footer=args.skip_footer,
+            skip_under_header=args.skip_under_header,
             merged=args.merged,
         )
         records, kind = JsonOptions(args.json_records), args.input_format
