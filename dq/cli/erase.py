@@ -6,9 +6,8 @@ from dq.cli.options import add_undoing, who
 from dq.cli.output import plain, print_json
 from dq.core.errors import BadRequest
 from dq.operations.erase import Removed, erase
-from dq.pipeline.undo.erasure import FELL_BACK
-
-PLACES = ("curated", "versions", "quarantine", "repairs")
+from dq.pipeline.erasure.search import FOLDER
+from dq.pipeline.erasure.sweep import FELL_BACK, PLACES, SCRUBBED
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -30,13 +29,24 @@ def run(args: argparse.Namespace) -> int:
     values = [(name.strip(), text) for name, _, text in (m.partition("=") for m in args.match)]
     dataset = config.load(args.config).dataset(args.dataset)
     removed = erase(dataset, values, who(args), args.reason, args.dry_run)
+    left = [(dataset.project.relative(each.url), each.kind) for each in removed.left]
     if args.json:
         counts = {place: removed.found[place] for place in PLACES}
         more = {"fell_back": removed.found[FELL_BACK], "raw": removed.raw, "dry_run": args.dry_run}
+        more |= {"scrubbed": removed.found[SCRUBBED], "left": dict(left)}
         print_json({"dataset": dataset.name, "erased": counts, **more})
     else:
-        print(plain("\n".join(lines(dataset.name, removed, args.dry_run))))
-    return 0
+        print(plain("\n".join([*lines(dataset.name, removed, args.dry_run), *leftovers(left)])))
+    return 1 if left else 0
+
+
+def leftovers(left: list[tuple[str, str]]) -> Iterator[str]:
+    if left:
+        yield "The erasure is not complete. The lake still has the value here:"
+    yield from (f"  {file}  (in {kind})" for file, kind in left)
+    if kinds := {kind for _, kind in left}:
+        cure = "Delete or rename that folder in raw" if FOLDER in kinds else "Reprocess that date"
+        yield f"{cure}, then run this command again."
 
 
 def lines(name: str, removed: Removed, dry_run: bool) -> Iterator[str]:
@@ -44,6 +54,8 @@ def lines(name: str, removed: Removed, dry_run: bool) -> Iterator[str]:
     yield f"{name}: {'would erase' if dry_run else 'erased'} {counts}"
     if not removed.found and not removed.raw:
         yield "No record matches. A value must be whole, and in the same letter case."
+    if count := removed.found[SCRUBBED]:
+        yield f"{count:,} other record(s) in quarantine and repairs lose values, and still count."
     if count := removed.found[FELL_BACK]:
         yield f"{count:,} key(s) fall back to an older row that does not match; erase by key too?"
     tense = "would be" if dry_run else "is"

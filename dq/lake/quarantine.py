@@ -44,9 +44,14 @@ def entries(rows: pl.DataFrame, status: str, attempt: int) -> pl.DataFrame:
     return rows.select(pl.exclude(list(OWN_COLUMNS)), pl.col(list(OWN_COLUMNS)))
 
 
+def is_cell(name: str) -> bool:
+    """Whether a column is one of the records' own."""
+    return name not in (*OWN_COLUMNS, DATE)
+
+
 def cells_of(rows: pl.DataFrame) -> pl.DataFrame:
     """The records' own columns. If they have none, an empty one stands in."""
-    own = [values for values in rows if values.name not in (*OWN_COLUMNS, DATE)]
+    own = [values for values in rows if is_cell(values.name)]
     return pl.DataFrame(own or [pl.Series(dtype=pl.String).clear(rows.height)])
 
 

@@ -1,25 +1,29 @@
 """Plans the removal of chosen rows from curated and versions, as if they had never come."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import polars as pl
 
+from dq.core.batching import gathered
+from dq.core.columns import column
 from dq.core.executor import in_threads
+from dq.ingest.options import folded
 from dq.lake import versions
 from dq.lake.lake import Lake
 from dq.lake.merge import restore
 from dq.lake.planner import Merge
-from dq.lake.ranks import Side, key_names, newest, ranks, rows_by_file, under
+from dq.lake.ranks import Scan, Side, key_names, newest, ranks, rows_by_file, under
 from dq.lake.shape import Shape
 from dq.lake.staging import Staging, flat
-from dq.lake.table import DataFile, overlapping
+from dq.lake.table import DataFile, overlapping, rows_in
 from dq.lake.versions import DELETE, ROW, VersionReader
 
 Chosen = Mapping[DataFile, pl.Series]  # Positions.
-DAY = "_dq_date"
-Test = Callable[[pl.LazyFrame], pl.Series]
+DAY, PLACE = "_dq_date", "_dq_place"
+Test = Callable[[pl.DataFrame], pl.Series]
+ROWS_AT_ONCE = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -32,38 +36,39 @@ class Removal:
     in_versions: Chosen
 
     @classmethod
-    def of(cls, lake: Lake, test: Test, folder: str) -> "Removal":
-        """`test` sees rows under their present names."""
+    def of(cls, lake: Lake, columns: Collection[str], test: Test, folder: str) -> "Removal":
+        """`test` sees KIND, and those columns whose present name is, folded, one of these."""
         shape = lake.built_shape()
         reader, staging = lake.versions.reader(shape), Staging(folder, shape.key)
-        in_curated = _chosen(lake.curated.table.files(shape.key), lambda f: test(f.scan()))
-        in_versions = _chosen(lake.versions.files(shape), lambda f: test(reader.scan(f)))
+        in_curated = _chosen(lake.curated.table.files(shape.key), DataFile.scan, columns, test)
+        in_versions = _chosen(lake.versions.files(shape), reader.scan, columns, test)
         return cls(lake, shape, reader, staging, in_curated, in_versions)
 
     def of_versions(self, failed_keys: Sequence[pl.DataFrame]) -> Merge:
         """`failed_keys` are those of quarantined records that go too."""
         leaving, deletes = dict(self.in_versions), list[DataFile]()
-        if self.shape.key and (self.in_versions or self.in_curated or failed_keys):
+        if self.shape.snapshot and (self.in_versions or self.in_curated or failed_keys):
             deletes, needless = self._deletes(failed_keys)
             for file, positions in needless.items():
                 leaving[file] = pl.concat([positions, leaving.get(file, positions)]).unique().sort()
         staging = versions.bounding_keys(self.staging, self.shape)
         return Merge(_rest(leaving, staging) + deletes, list(leaving))
 
-    def of_curated(self) -> Merge:
-        """A key whose row leaves falls back to its best other version, except in a snapshot."""
-        shape, back = self.shape, []
+    def of_curated(self, rewrite: Collection[str] = ()) -> Merge:
+        """A key whose row leaves falls back to its best other version, except in a snapshot.
+
+        The files of the URLs in `rewrite` are written anew even if they lose no row.
+        """
+        shape, back, files = self.shape, [], self.lake.curated.table.files()
+        leaving = {file: pl.Series(dtype=pl.UInt32) for file in files if file.url in rewrite}
+        leaving |= self.in_curated
         if shape.key and not shape.snapshot and self.in_curated:
             kept = overlapping(self.lake.versions.files(shape), list(self.in_curated), shape.key)
             live = Side(kept, self.reader.scan, self._live(kept) & ~_at(kept, self.in_versions))
             best = newest(self._keys(), live, shape, self.staging.executor)
             returning = rows_by_file(kept, best.filter(kind=ROW)).items()
             back = flat(in_threads(partial(restore, self.reader, self.staging), list(returning)))
-        return Merge(
-            _rest(self.in_curated, self.staging) + back,
-            list(self.in_curated),
-            added=sum(file.rows for file in back),
-        )
+        return Merge(_rest(leaving, self.staging) + back, list(leaving), added=rows_in(back))
 
     def _keys(self) -> pl.DataFrame:
         """Of the rows that leave curated."""
@@ -92,8 +97,6 @@ class Removal:
         needless = rows_by_file(
             kept, others.filter(pl.col("kind") != ROW).join(alive, keys, "anti")
         )
-        if not shape.snapshot:
-            return [], needless
         names = dict(zip([*keys, "attempt"], [*shape.key, versions.ATTEMPT], strict=True))
         deletes = (
             gone.join(alive, keys, "semi").select(pl.col("day").alias(DAY), *names).rename(names)
@@ -110,9 +113,21 @@ class Removal:
         return under({day: self.lake.curated.published_attempt(day) for day in days})
 
 
-def _chosen(files: Sequence[DataFile], test: Callable[[DataFile], pl.Series]) -> Chosen:
-    found = zip(files, in_threads(lambda file: test(file).arg_true(), files), strict=True)
-    return {file: positions for file, positions in found if len(positions)}
+def _chosen(files: Sequence[DataFile], scan: Scan, columns: Collection[str], test: Test) -> Chosen:
+    """Small files are tested together."""
+
+    def read(file: DataFile) -> pl.DataFrame:
+        found = (rows := scan(file)).collect_schema()
+        wanted = (column(name) for name in found if folded(name) in columns)
+        return rows.with_row_index(PLACE).select(PLACE, versions.kind_in(found), *wanted).collect()
+
+    chosen = {}
+    for some in gathered(files, lambda file: file.rows, ROWS_AT_ONCE):
+        rows = pl.concat(in_threads(read, some), how="diagonal_relaxed", rechunk=True)
+        hits, ends = test(rows).arg_true(), pl.Series([file.rows for file in some]).cum_sum()
+        places = pl.DataFrame({"file": ends.search_sorted(hits, "right"), "row": rows[PLACE][hits]})
+        chosen |= rows_by_file(some, places)
+    return chosen
 
 
 def _at(files: Sequence[DataFile], chosen: Chosen) -> pl.Expr:

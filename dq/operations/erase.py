@@ -3,34 +3,39 @@
 import re
 import secrets
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from datetime import UTC, datetime
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import UTC, date, datetime
 
 import polars as pl
 
+from dq import storage
 from dq.config import Dataset
-from dq.core.errors import BadRequest, DqError, did_you_mean
+from dq.core.errors import BadRequest, did_you_mean
 from dq.ingest.options import folded
-from dq.ingest.types import type_label, type_name
+from dq.ingest.types import parse_type, type_label, type_name
+from dq.ingest.values.render import rendered
 from dq.lake import Lake, erasures
 from dq.lake.books import keep_books
 from dq.lake.erasures import Erasure, Match
+from dq.lake.versions import stored_names
 from dq.pipeline.admission import is_quarantines_own
-from dq.pipeline.raw.discovery import files_by_date
-from dq.pipeline.raw.erased_records import erased_in
-from dq.pipeline.raw.reader import DateReader
-from dq.pipeline.rows.erased import Erased, digests, notations_of, spelled
-from dq.pipeline.undo import erasure
+from dq.pipeline.erasure import in_names, in_raw, search, sweep
+from dq.pipeline.erasure.matching import Erased
+from dq.pipeline.erasure.names import Names
+from dq.pipeline.erasure.search import Finding, Search, Sought
+from dq.pipeline.erasure.spelling import Speller, digests
 from dq.pipeline.undo.resumption import settle
 
 SHORTEST_TELLING = 3  # A shorter value in a reason is there by chance.
+Asked = list[tuple[Match, pl.Series]]  # With the plain spellings, which are never stored.
 
 
 @dataclass(frozen=True)
 class Removed:
     found: Counter[str]  # Records, by where they were.
     raw: dict[str, int | None]  # By file. None if it could not be searched.
+    left: list[Finding] = field(default_factory=list)  # Where a value still stands in the lake.
 
 
 def erase(
@@ -40,32 +45,79 @@ def erase(
     _require_discreet(reason, values)
     lake = Lake(dataset)
     lake.require_in_step()
-    earlier = erasures.in_force(dataset)
+    earlier, zone = erasures.in_force(dataset), dataset.timezone
     key = earlier[0].key if earlier else secrets.token_hex(16)
-    matches = list(_matches(lake, key, values))
-    asked = Erasure(
+    zones = [
+        *(each for each in getattr(lake.curated.contract(), "zones", []) if each != zone),
+        zone,
+    ]
+    asked = list(_matches(lake, key, zones, values))
+    erasure = Erasure(
         by=by,
         reason=reason,
         at=datetime.now(UTC),
         key=key,
-        matches=matches,
+        matches=[match for match, _ in asked],
         select=list(dataset.select),
+        zones=zones,
     )
-    erased = Erased.of(lake, lake.registry(), [asked])
+    erased = Erased.of(lake, lake.registry(), [erasure])
     if dry_run:
-        return Removed(erasure.rehearse(lake, erased), dict(_in_raw(lake, asked)))
+        swept = sweep.rehearse(lake, erased)
+        return Removed(swept.records, _by_name(_to_scrub(lake, erasure, swept)))
     lake.ledger.take_format()
     settle(lake)
-    if not (erasures.unfinished(dataset) and earlier[-1].matches == matches):
-        erasures.journal(dataset).add(erasures.EVER, asked)
+    if not (erasures.unfinished(dataset) and earlier[-1].matches == erasure.matches):
+        erasures.journal(dataset).add(erasures.EVER, erasure)
     if dataset.stream:
         _land_what_is_staged(dataset)
-    found = erasure.finish(lake)
+    swept, looking = sweep.finish(lake), _search_for(lake, erased, asked)
+    raw, left = _to_scrub(lake, erasure, swept), _left(lake, looking, key)
+    erasures.note_listed(dataset, {(day, name) for day, name in raw if not looking.in_path(name)})
     keep_books(lake)
-    raw, dated = dict(_in_raw(lake, asked)), files_by_date(dataset).items()
-    names = {(day, dataset.project.relative(file.url)) for day, files in dated for file in files}
-    erasures.note_listed(dataset, {(day, name) for day, name in names if name in raw})
-    return Removed(found, raw)
+    return Removed(swept.records, _by_name(raw), left)
+
+
+def _left(lake: Lake, looking: Search, key: str) -> list[Finding]:
+    """What only the plain values can find is taken out too, as far as it can be."""
+    found, locate = looking.through(lake.dataset), lake.dataset.project.locate
+    spare = {each.url for each in found if each.kind == search.DICTIONARY}
+    named = {each.name for each in found if each.kind == search.FOLDER}
+    # The next run would record the name of a file that is still there.
+    gone = {name for name in named if not storage.at(locate(name)).stat(locate(name))}
+    if not (spare or gone):
+        return found
+    in_names.rename(lake, {n: in_names.stand_in(n, looking.in_path(n), key) for n in gone})
+    sweep.finish(lake, spare)
+    return looking.through(lake.dataset)
+
+
+def _search_for(lake: Lake, erased: Erased, asked: Asked) -> Search:
+    shape, numbered = lake.built_shape(), lake.versions.table.types()
+    stored = {folded(name): own.rpartition("_")[0] for name, own in stored_names(shape).items()}
+
+    def in_tables(names: frozenset[str]) -> frozenset[str]:
+        prefixes = {stored[name] for name in names if name in stored}
+        return names | {name for name in numbered if name.rpartition("_")[0] in prefixes}
+
+    sought = [
+        Sought(frozenset(texts), parse_type(m.type).is_numeric(), in_tables(n.columns), n.paths)
+        for (m, texts), n in zip(asked, erased.names, strict=True)
+    ]
+    return Search(sought, in_tables(erased.key), erased.kept)
+
+
+def _to_scrub(
+    lake: Lake, erasure: Erasure, swept: sweep.Swept
+) -> Mapping[tuple[date, str], int | None]:
+    locate = lake.dataset.project.locate
+    blanked = Counter((day, name) for day, name, _ in swept.blanked).items()
+    there = {at: n for at, n in blanked if storage.at(locate(at[1])).stat(locate(at[1]))}
+    return {**there, **in_raw.holding(lake, erasure)}
+
+
+def _by_name(files: Mapping[tuple[date, str], int | None]) -> dict[str, int | None]:
+    return {name: files[day, name] for day, name in sorted(files)}
 
 
 def _require_discreet(reason: str, values: Sequence[tuple[str, str]]) -> None:
@@ -79,14 +131,20 @@ def _require_discreet(reason: str, values: Sequence[tuple[str, str]]) -> None:
             )
 
 
-def _matches(lake: Lake, key: str, values: Sequence[tuple[str, str]]) -> Iterator[Match]:
+def _matches(
+    lake: Lake, key: str, zones: list[str], values: Sequence[tuple[str, str]]
+) -> Iterator[tuple[Match, pl.Series]]:
     registry, dataset = lake.registry(), lake.dataset
     types = registry.stored_types()
     if not (dataset.select and types):  # A column may never have come further than quarantine.
         held = (name for name in lake.quarantine.table.types() if not is_quarantines_own(name))
         types = dict.fromkeys([*held, *dataset.columns], pl.String()) | types
     names = {folded(name): name for name in types}
-    names |= {folded(old): new for old, new in registry.renames().items()}
+    for name in registry.stored_types():
+        others = Names.of(dataset, registry, [name]).columns - set(
+            map(folded, registry.stored_types())
+        )
+        names |= dict.fromkeys(others, name)
     by_column = defaultdict(list)
     for given, text in values:
         if folded(given) not in names:
@@ -97,27 +155,40 @@ def _matches(lake: Lake, key: str, values: Sequence[tuple[str, str]]) -> Iterato
         dtype = pl.String() if types[name] == pl.Null else types[name]
         if dtype.is_nested():
             raise BadRequest(f'"{name}" is {type_label(dtype)}; match on a plain column')
-        usual = spelled(pl.Series(texts), dtype, notations_of(dataset)[::-1])
-        if usual.has_nulls() or "" in texts:
-            raise BadRequest(f"--match {name}: give a value of its type, {type_label(dtype)}")
-        spellings = pl.concat([usual, pl.Series(texts)]).unique().sort()
-        yield Match(
+        had = {parse_type(f.type) for v in registry.history() for f in v.fields if f.name == name}
+        spellings = _spellings(dataset, zones, name, pl.Series(texts), dtype, had)
+        own = Names.of(dataset, registry, [name]).columns
+        match = Match(
             column=name,
             schema_version=len(registry.versions),
             type=type_name(dtype),
             digests=sorted(digests(key, spellings)["digest"]),
             lengths=sorted(set(spellings.str.len_chars())),
+            joined=[n for n in registry.stored_types() if n != name and folded(n) in own],
         )
+        yield match, spellings
 
 
-def _in_raw(lake: Lake, asked: Erasure) -> Iterator[tuple[str, int | None]]:
-    relative = lake.dataset.project.relative
-    for day, files in files_by_date(lake.dataset.model_copy(update={"files": "all"})).items():
-        try:
-            places = erased_in(DateReader.of(lake, day), files, [asked], any_trace=True)
-            yield from sorted(Counter(relative(url) for url, _ in places).items())
-        except DqError:
-            yield from ((relative(file.url), None) for file in files)
+def _spellings(
+    dataset: Dataset,
+    zones: list[str],
+    name: str,
+    texts: pl.Series,
+    dtype: pl.DataType,
+    had: set[pl.DataType],
+) -> pl.Series:
+    """As typed, and as the lake has stored them under each zone and each type that it `had`."""
+    found, notations = [texts], Speller.of(dataset).notations[::-1]
+    for zone in zones[::-1]:
+        speller = Speller([replace(notation, timezone=zone) for notation in notations])
+        found.append(rendered(speller.typed(texts, dtype)))
+        for former in had if dtype == pl.String else ():
+            then = rendered(speller.typed(texts, former)) if not former.is_nested() else texts
+            # As text, 007 is not 7, but a stored 7.0 was a 7.
+            found.append(then if former.is_temporal() else then.filter(then.str.starts_with(texts)))
+    if found[1].has_nulls() or "" in texts:
+        raise BadRequest(f"--match {name}: give a value of its type, {type_label(dtype)}")
+    return pl.concat(each.alias("text") for each in found).drop_nulls().unique().sort()
 
 
 def _land_what_is_staged(dataset: Dataset) -> None:

@@ -16,9 +16,9 @@ from dq.lake.ledger import last_done
 from dq.lake.ranks import key_names, ranks, under
 from dq.lake.retries import tries
 from dq.lake.table import rows_in
+from dq.pipeline.erasure import sweep
+from dq.pipeline.erasure.matching import Erased
 from dq.pipeline.raw.discovery import files_by_date
-from dq.pipeline.rows.erased import Erased
-from dq.pipeline.undo import erasure
 
 KEYS_AT_ONCE = 20_000_000
 
@@ -157,6 +157,7 @@ def _unerased(lake: Lake) -> Iterator[Discrepancy]:
     name, erased = lake.dataset.name, Erased.in_force(lake)
     if erasures.unfinished(lake.dataset):
         yield Discrepancy("", "an erasure was cut short", f"`dq run {name}`")
-    elif erased.erasures and (found := erasure.rehearse(lake, erased)):
-        places = ", ".join(place for place in found if place != erasure.FELL_BACK)
-        yield Discrepancy("", f"erased records are back in {places}", "`dq erase` them again")
+    elif erased.erasures:
+        found = sweep.rehearse(lake, erased).records
+        if places := ", ".join(place for place in sweep.PLACES if found[place]):
+            yield Discrepancy("", f"erased records are back in {places}", "`dq erase` them again")

@@ -82,7 +82,8 @@ def test_the_marker_is_nowhere_and_stays_out(tmp_path, settings):
     assert verify(project.dataset) == []
 
     attempts = [project.reprocess(day) for day in DAYS[:4]]
-    assert [attempt.rows.erased for attempt in attempts] == [4, 2, 1, 1]
+    assert [attempt.rows.erased for attempt in attempts] == [3, 2, 1, 1]
+    assert attempts[0].rows.quarantined == 1  # The record that was not parsed.
     assert all(attempt.rows.accounted_for for attempt in attempts)
     assert traces(project) == [] and verify(project.dataset) == []
     assert sorted(project.curated()["mail"]) == ["other", "third"]
@@ -138,9 +139,9 @@ def test_an_unparsed_record_is_found_under_json_escapes_and_only_as_a_whole_word
     project.deliver(DAYS[0], "\n".join(['{"name": "b"}', *broken, '{"name": "c"}']), "a.jsonl")
     project.run()
     erase(project.dataset, [("name", "Zoë Marker")], "tester", "a request")
-    assert project.open_rows()["_dq_record"].to_list() == broken[1:]
-    assert project.reprocess(DAYS[0]).rows.erased == 1
-    assert project.open_rows()["_dq_record"].to_list() == broken[1:]
+    assert set(project.open_rows()["_dq_record"]) == {None, broken[1]}
+    assert project.reprocess(DAYS[0]).rows.quarantined == 2
+    assert set(project.open_rows()["_dq_record"]) == {None, broken[1]}
 
 
 def test_a_run_that_read_the_record_before_the_erasure_does_not_publish_it(tmp_path):
@@ -248,7 +249,8 @@ def test_held_rows_go_though_the_producer_renamed_the_column(tmp_path):
     assert project.run()[1].outcome == "blocked"
     assert len(erase(project.dataset, [("who", "7")], "tester", "a request").raw) == 1
     project.reprocess(DAYS[1])
-    assert files_with("a-marker", tmp_path / "lake") == [] and project.open_rows().height == 1
+    assert files_with("a-marker", tmp_path / "lake") == []
+    assert project.open_rows()["name"].to_list() == [None, "b"]
 
 
 @pytest.mark.parametrize(
@@ -267,7 +269,7 @@ def test_a_number_within_another_field_is_not_the_value(tmp_path):
     project.deliver(DAYS[0], "id,v\n1,a\n2,a\n3,19.42,x\n4,10:42:00,x\n42,a,x\n5,a\n")
     project.run()
     erase(project.dataset, [("id", "42")], "tester", "a request")
-    assert sorted(project.open_rows()["_dq_record"]) == ["3,19.42,x", "4,10:42:00,x"]
+    assert set(project.open_rows()["_dq_record"]) == {"3,19.42,x", "4,10:42:00,x", None}
 
 
 def test_a_dataset_that_has_published_nothing(tmp_path):

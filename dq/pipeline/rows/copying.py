@@ -21,9 +21,12 @@ LARGEST_FILE = 256 * 2**20  # One changed key has its whole file written again.
 
 
 def candidates(inputs: DateInputs, source: Source, shape: Shape) -> dict[str, Footer]:
-    """Small files are better joined, and a repair or a conversion changes what a file says."""
+    """Small files are better joined, and a repair or a conversion changes what a file says.
+
+    A file's dictionaries and statistics can hold erased values that its rows lack.
+    """
     nested = any(dtype.is_nested() for dtype in source.schema.values())
-    if source.retyped or nested or not shape.fits(source.schema):
+    if source.retyped or nested or inputs.basis.erasures or not shape.fits(source.schema):
         return {}
     locate = inputs.reader.lake.dataset.project.locate
     corrected = {locate(name) for name in {each.file for each in inputs.reader.corrections}}

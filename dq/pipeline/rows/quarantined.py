@@ -1,7 +1,7 @@
 """Records that the lake keeps as text, read again as their files would be."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 from datetime import date
@@ -15,12 +15,12 @@ from dq.core.source import Source, settled
 from dq.ingest.options import ColumnSpec, folded
 from dq.ingest.types import storable, type_name
 from dq.lake import Lake
-from dq.lake.quarantine import DATE, RECORD, ROW, cells_of
+from dq.lake.quarantine import DATE, ROW, cells_of
 from dq.lake.shape import Shape
 from dq.pipeline.admission import is_quarantines_own
 from dq.pipeline.raw.reader import DateReader
-from dq.pipeline.rows.erased import Erased, whole_text
 
+ORDER = "_dq_order"
 UNREADABLE = (DqError, pl.exceptions.PolarsError)  # As when the records' columns were others.
 
 
@@ -54,51 +54,49 @@ def under_present_names(rows: pl.LazyFrame, lake: Lake, days: list[str]) -> pl.L
     return rows.select(column(name) for name in rows.collect_schema() if name not in emptied)
 
 
-def read_again(lake: Lake, rows: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
-    """Those of these columns that the records have: typed, and after `select`."""
+def read_again(lake: Lake, rows: pl.DataFrame, names: Collection[str]) -> pl.DataFrame:
+    """ROW, and those columns of these folded names that can be read: typed, and after `select`."""
+    try:
+        return _read_again(lake, rows, names)
+    except UNREADABLE:  # Dates may only not go together, or some may have had other columns.
+        if len(days := rows[DATE].unique().sort()) < 2:
+            return rows.select(pl.int_range(pl.len()).alias(ROW))
+    numbered, early = rows.with_row_index(ORDER), pl.col(DATE) < days[len(days) // 2]
+    halves = numbered.filter(early), numbered.filter(~early)
+    parts = [read_again(lake, half.drop(ORDER), names).with_columns(half[ORDER]) for half in halves]
+    return pl.concat(parts, how="diagonal_relaxed").sort(ORDER).drop(ORDER)
+
+
+def _read_again(lake: Lake, rows: pl.DataFrame, names: Collection[str]) -> pl.DataFrame:
     dataset, types, reader = lake.dataset, lake.raw_types(), DateReader.of(lake, date.today())
     options = dataset.read_options(reader.contract.registry, (), types)
     spellings, specs = options.spellings(), dict(options.columns)
     for name, dtype in options.stored.items():  # Declared, so that no misfit can widen a column.
         spec = specs.get(name := spellings.get(folded(name), name), ColumnSpec())
         specs[name] = replace(spec, type=spec.type or type_name(storable(dtype)))
+    cells = [values for values in cells_of(rows) if values.count()]
+    if not dataset.select:
+        cells = [values for values in cells if folded(values.name) in names]
+        untyped = (values.name for values in cells if folded(values.name) not in spellings)
+        specs |= dict.fromkeys(untyped, ColumnSpec("string"))
     options = replace(options, columns=specs, key=(), order_by=())
-    known = set(map(folded, specs if dataset.select else names))
-    text = rows.select(column(name) for name in rows.columns if folded(name) in known)
 
     def read(raw: Source) -> pl.DataFrame:
         source = reader.select(raw).source
-        wanted = [name for name in source.schema if folded(name) in map(folded, names)]
+        wanted = [name for name in source.schema if folded(name) in names]
         batches = (batch for shard in source.shards for batch in shard.read(wanted or None))
         return pl.concat(batch.rows for batch in batches)
 
-    if text.is_empty():
-        return rows.select(pl.int_range(pl.len()).alias(ROW))
-    return settled(ingest.open_data(text, options), read)
-
-
-def erased_among(
-    lake: Lake, erased: Erased, rows: pl.DataFrame, day: str, any_trace: bool = True
-) -> pl.Series:
-    """Without `any_trace`, only the records that the gate would drop."""
-    rows = as_named_now(lake, rows, day)
-    cells, unparsed = cells_of(rows), rows[RECORD].is_not_null()
-    found = erased.quoted_in(cells) if any_trace else erased.among(cells)
-    with suppress(*UNREADABLE):
-        found |= erased.among(read_again(lake, rows, erased.wanted()))
-    hits = erased.in_text(whole_text(cells.with_columns(rows[RECORD]).filter(unparsed)))
-    return found.scatter(unparsed.arg_true().filter(hits), True)
+    numbers = rows.select(pl.int_range(pl.len()).alias(ROW))
+    found = settled(ingest.open_data(pl.DataFrame(cells), options), read) if cells else []
+    return numbers.hstack([values for values in found if folded(values.name) in names])
 
 
 def keys_of(lake: Lake, rows: pl.DataFrame, day: str, shape: Shape) -> pl.DataFrame:
     """Those that can be read."""
     found = pl.DataFrame(schema={name: shape.table_types()[name] for name in shape.key})
+    named = under_present_names(rows.lazy().with_columns(pl.lit(day).alias(DATE)), lake, [day])
     with suppress(*UNREADABLE):
-        typed = read_again(lake, as_named_now(lake, rows, day), shape.key)
+        typed = read_again(lake, named.collect(), set(map(folded, shape.key)))
         found = pl.concat([found, typed.select(map(column, shape.key)).cast(found.schema)])
     return found
-
-
-def as_named_now(lake: Lake, rows: pl.DataFrame, day: str) -> pl.DataFrame:
-    dated = rows.lazy().with_columns(pl.lit(day).alias(DATE))
-    return under_present_names(dated, lake, [day]).collect()

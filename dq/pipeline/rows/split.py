@@ -18,9 +18,10 @@ from dq.lake.staging import Staging
 from dq.lake.table import DataFile
 from dq.lake.verbatim import Footer, Stretch
 from dq.lake.versions import DELETE, KEPT, KIND
+from dq.pipeline.erasure import scrubbing
+from dq.pipeline.erasure.matching import Erased
 from dq.pipeline.raw import copies
 from dq.pipeline.rows.derived import deletes_of, original_of, with_misfits_in
-from dq.pipeline.rows.erased import Erased
 
 ORIGINAL = "_dq_text_"  # Prefixes the original text of rows that repeat a key.
 UNPARSED = "Record can be parsed"
@@ -152,14 +153,15 @@ class Splitter:
         return Split(failed=self.stage(rows, "failed"), reasons=reasons)
 
     def stage(self, rows: pl.DataFrame, status: str) -> list[DataFile]:
-        rows = quarantine.entries(rows, status, self.attempt)
-        if self.erased and (quoting := self.erased.quoted_in(quarantine.cells_of(rows))).any():
-            rows = quarantine.erased(rows, quoting)
+        rows = quarantine.entries(scrubbing.without_quotations(rows), status, self.attempt)
         return self.staging.write(rows, self.day)
 
     def originals(self, batch: Batch, mask: pl.Series) -> pl.DataFrame:
         """The rows as they came, and where from."""
-        return as_text(original_of(batch), mask).hstack(self.places(batch, mask.arg_true()))
+        text = as_text(original_of(batch), mask)
+        if self.erased:
+            text = scrubbing.of_parsed(self.erased, text, batch.rows.filter(mask))
+        return text.hstack(self.places(batch, mask.arg_true()))
 
     def places(self, batch: Batch, indices: pl.Series) -> pl.DataFrame:
         if batch.files is None:
@@ -223,7 +225,7 @@ class Splitter:
                 )
 
     def _unparsed(self, rejects: pl.DataFrame, file: str) -> pl.DataFrame:
-        return rejects.select(
+        records = rejects.select(
             pl.exclude("position", "text", "reason"),  # What is known of a record even so.
             pl.lit(self.names[file]).alias(FILE),
             pl.col("position").cast(pl.Int64).alias(ROW),
@@ -231,6 +233,7 @@ class Splitter:
             pl.lit([UNPARSED]).alias(RULES),
             pl.concat_list("reason").alias(REASONS),
         )
+        return scrubbing.of_unparsed(self.erased, records) if self.erased else records
 
 
 NO_FAULTS = pl.DataFrame(schema={"index": pl.UInt32, "rules": pl.String, "reasons": pl.String})

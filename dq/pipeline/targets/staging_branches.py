@@ -8,8 +8,9 @@ from dq.core.errors import DataFault
 from dq.core.source import Shard, Source
 from dq.lake.retries import until_committed
 from dq.lake.shape import Shape
-from dq.lake.staging import Staging, flat
+from dq.lake.staging import flat
 from dq.lake.table import Branching, DataFile, Table, branch_name
+from dq.pipeline.erasure.scrubbing import traces_in
 from dq.pipeline.evaluate import EvaluatedDate
 from dq.pipeline.rows.split import Splitter
 
@@ -41,9 +42,16 @@ def incoming_rows(found: EvaluatedDate, source: Source) -> tuple[Shape, Sequence
 
 
 def read_again(splitter: Splitter, source: Source, shape: Shape) -> list[DataFile]:
-    write = partial(staged, staging := splitter.staging, shape, splitter.day)
+    write = partial(staged, splitter, shape)
+    staging = splitter.staging
     return staging.combine(flat(list(staging.executor.map(write, source.shards))))
 
 
-def staged(staging: Staging, shape: Shape, day: str, shard: Shard) -> list[DataFile]:
-    return flat([staging.write(shape.conform(batch.rows), day) for batch in shard.read()])
+def staged(splitter: Splitter, shape: Shape, shard: Shard) -> list[DataFile]:
+    """Without the records of which an erasure lets the lake keep only a part."""
+    files = []
+    for batch in shard.read():
+        erased, rows = splitter.erased, batch.rows
+        rows = rows.filter(~traces_in(erased, batch).scrubbed) if erased else rows
+        files += splitter.staging.write(shape.conform(rows), splitter.day)
+    return files

@@ -13,7 +13,8 @@ def resume(lake: Lake) -> list[str]:
     found, cut_short = list[str](), settle(lake)
     if not (cut_short or erasures.unfinished(lake.dataset)):
         return found
-    from dq.pipeline.undo import erasure, rebuild, retraction  # Every run starts here.
+    from dq.pipeline.erasure import sweep  # Every run starts here.
+    from dq.pipeline.undo import rebuild, retraction
 
     for claim in (claim for claim in cut_short if claim.trigger == "retract"):
         retraction.retract(lake, claim.partition, claim.by or "", claim.reason or "")
@@ -24,7 +25,7 @@ def resume(lake: Lake) -> list[str]:
                 found.append("the rebuild")
         abandon(lake, claims)
     if erasures.unfinished(lake.dataset):
-        erasure.finish(lake)
+        sweep.finish(lake)
         found.append("an erasure")
     return found
 

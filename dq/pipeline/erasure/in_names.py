@@ -1,0 +1,53 @@
+"""Takes erased values out of the names of raw files that are gone, wherever the lake has them."""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+
+import polars as pl
+
+from dq.core.records import Attempt
+from dq.lake import Lake, repairs
+from dq.lake.quarantine import FILE
+from dq.lake.repairs import Repair
+from dq.lake.retries import until_committed
+from dq.lake.staging import flat
+from dq.lake.table import Change
+
+
+def stand_in(name: str, parts: Sequence[str], key: str) -> str:
+    """The same for equal names alone."""
+    hidden = f"erased-{hashlib.sha256((key + name).encode()).hexdigest()[:12]}"
+    return "/".join(hidden if part in parts else part for part in name.split("/"))
+
+
+def rename(lake: Lake, names: Mapping[str, str]) -> None:
+    """Messages quote a file's name too, so it is replaced in a record's whole text."""
+
+    def renamed(text: str) -> str:
+        for pair in names.items():
+            old, new = (json.dumps(name, ensure_ascii=False)[1:-1] for name in pair)
+            text = text.replace(old, new)
+        return text
+
+    table, staging = lake.quarantine.table, lake.workspace("erase")
+
+    def commit() -> None:
+        old = lake.quarantine.holding(pl.col(FILE).is_in(list(names)), table.files())
+        named = pl.col(FILE).replace(names)
+        new = [staging.write(file.read().with_columns(named), file.partition) for file in old]
+        if old:
+            table.commit(Change(flat(new), old))
+
+    try:
+        until_committed(table, commit)
+    finally:
+        staging.clear()
+    for attempt in (each for dated in lake.ledger.by_date().values() for each in dated):
+        if (text := renamed(before := attempt.model_dump_json())) != before:
+            lake.ledger.save(Attempt.model_validate_json(text))
+    journal = repairs.journal(lake.dataset)
+    for day in journal.dates():
+        for number, repair in enumerate(journal.entries(day)):
+            if (text := renamed(before := repair.model_dump_json())) != before:
+                journal.replace(day, number, Repair.model_validate_json(text))

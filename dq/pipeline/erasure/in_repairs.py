@@ -1,0 +1,92 @@
+"""Takes erased values out of the corrections that people have made."""
+
+from collections.abc import Mapping, Sequence
+from datetime import date
+
+import polars as pl
+
+from dq.lake import Lake, repairs
+from dq.lake.ledger import last_done
+from dq.lake.quarantine import ATTEMPT, CURRENT, DATE, FILE, RECORD, ROW
+from dq.lake.repairs import Correction, Repair
+from dq.pipeline.erasure.in_quarantine import traces_of
+from dq.pipeline.erasure.matching import Erased, Traces
+from dq.pipeline.erasure.scrubbing import scrubbed
+
+Record = tuple[str, int]  # A file's checksum, and a record's number in it.
+
+
+def erased_records(lake: Lake, erased: Erased) -> dict[date, set[Record]]:
+    """Those that a repair has given erased values. Only its last correction says whose one is."""
+    journal, found = repairs.journal(lake.dataset), {}
+    for day in journal.dates():
+        last = {(c.sha256, c.row): c for each in journal.entries(day) for c in each.corrections}
+        traces, _ = cleaned(lake, erased, list(last.values()), day)
+        if hits := {record for record, hit in zip(last, traces.erased, strict=True) if hit}:
+            found[day] = hits
+    return found
+
+
+def scrub(lake: Lake, erased: Erased, gone: Mapping[date, set[Record]], writes: bool) -> int:
+    """Counts the other corrections that change. The newest go last: they tell `gone`."""
+    journal, count = repairs.journal(lake.dataset), 0
+    for day in journal.dates():
+        for number, repair in enumerate(entries := journal.entries(day)):
+            traces, left = cleaned(lake, erased, repair.corrections, day)
+            unread = [
+                c for c, hit in zip(left, traces.blanked, strict=True) if hit and not c.discard
+            ]
+            published = _published(lake, day, entries) if unread else []
+            for at, each in enumerate(left):
+                place = each.model_dump(include={"file", "sha256", "row"})
+                if (each.sha256, each.row) in gone.get(day, ()):
+                    left[at] = Correction(**place, values={}, erased=True)
+                elif traces.erased[at] or (
+                    each in unread and repair.corrections[at] not in published
+                ):
+                    # With no values it would be another record, so raw's stands again.
+                    left[at] = Correction(**place, values={}, revokes=True)
+            count += sum(
+                a != b and not a.erased for a, b in zip(left, repair.corrections, strict=True)
+            )
+            if writes and left != repair.corrections:
+                journal.replace(day, number, repair.model_copy(update={"corrections": left}))
+    return count
+
+
+def _published(lake: Lake, day: date, entries: Sequence[Repair]) -> list[Correction]:
+    """The corrections whose records have passed."""
+    if not (attempt := last_done(lake.ledger.attempts(day), "published")):
+        return []
+    rows = lake.quarantine.scan(day, day).filter(CURRENT, pl.col(ATTEMPT) == attempt.number)
+    failed = set(rows.select(FILE, ROW).collect().rows())
+    applying, _ = repairs.in_force(entries[: attempt.repairs], attempt.files)
+    passed = {(c.sha256, c.row): c.values for c in applying if (c.file, c.row) not in failed}
+    every = (c for repair in entries for c in repair.corrections)
+    return [c for c in every if passed.get((c.sha256, c.row)) == c.values]
+
+
+def cleaned(
+    lake: Lake, erased: Erased, corrections: Sequence[Correction], day: date
+) -> tuple[Traces, list[Correction]]:
+    """Their traces, and each without the images and the text that hold an erased value."""
+    names = dict.fromkeys((name for each in corrections for name in each.values), pl.String)
+    # Once a record has been given columns, they say whose it is.
+    records = pl.DataFrame(
+        [c.values | {RECORD: c.record if c.discard else None, DATE: str(day)} for c in corrections],
+        names | {RECORD: pl.String, DATE: pl.String},
+    )
+    traces, selected = traces_of(lake, erased, records)
+    quoting, excusing = (
+        erased.in_lines(pl.Series([getattr(c, field) for c in corrections], dtype=pl.String))
+        for field in ("record", "discard")
+    )
+    left = []
+    for at, after in enumerate(scrubbed(erased, records, traces, selected).to_dicts()):
+        each, changes = corrections[at], dict[str, object]()
+        if traces.bare[at] or traces.imaged[at] or (each.discard and traces.blanked[at]):
+            changes["values"] = {n: after[n] for n in each.values if after[n] is not None}
+        changes |= {"record": None} if quoting[at] else {}
+        changes |= {"discard": "discarded"} if excusing[at] else {}
+        left.append(each.model_copy(update=changes))
+    return traces, left
