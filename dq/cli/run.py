@@ -51,6 +51,10 @@ def run_one(dataset: Dataset, args: argparse.Namespace) -> int:
         idle(dataset, survey, args)
     status = gating.gate(dataset, survey.due, Request(lake=lake), args) if survey.due else 0
     gating.mention(survey.still_blocked)
+    for day in survey.kept_out:
+        doubt = f"{day} stays retracted, since its files may only have been scrubbed or unpacked"
+        cure = f"if they are corrected, run `dq reprocess {dataset.name} {day}`"
+        print(f"{dataset.name}: {doubt}; {cure}", file=sys.stderr)
     asks_about_dates = bool(args.first or args.last)
     return max(status, int(asks_about_dates and bool(survey.still_blocked)))
 

@@ -8,7 +8,7 @@ from dq.cli.options import add_config, add_json, add_range
 from dq.cli.output import plain, print_json, print_table
 from dq.core.errors import DqError
 from dq.operations.standing import Standing, standings
-from dq.operations.status import status
+from dq.operations.status import reference_fault, status
 
 HEADER = ["date", "latest", "score", "read", "published", "quarantined", "held", "curated", "note"]
 
@@ -34,6 +34,8 @@ def run(args: argparse.Namespace) -> int:
             print(plain(error), file=sys.stderr)
             exit_status = 2
             continue
+        if fault := reference_fault(dataset):
+            print(plain(f"{dataset.name} is broken: {fault}"), file=sys.stderr)
         if args.json:
             for entry in dates:
                 print_json(entry)

@@ -72,9 +72,10 @@ class Ledger:
         """The last `by_date`, with what this object has written since."""
         return self.by_date() if self._seen is None else self._seen
 
-    def digest(self) -> str:
+    def digest(self, of: Dated | None = None) -> str:
         """Differs once any attempt has begun or ended."""
-        every = (attempt for _, dated in sorted(self.last_seen().items()) for attempt in dated)
+        dates = sorted((self.last_seen() if of is None else of).items())
+        every = (attempt for _, dated in dates for attempt in dated)
         facts = [f"{a.partition} {a.number} {a.state} {a.outcome} {a.finished}" for a in every]
         return hashlib.sha256("\n".join(facts).encode()).hexdigest()
 

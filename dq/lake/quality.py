@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 
 import polars as pl
 
@@ -10,6 +11,7 @@ from dq import storage
 from dq.config import Dataset
 from dq.core.errors import Conflict
 from dq.core.records import Attempt, Rows
+from dq.lake.counted import counting
 from dq.lake.delta import Delta
 from dq.lake.lake import Lake
 from dq.lake.ledger import Dated, last_done
@@ -102,7 +104,7 @@ def table_of(dataset: Dataset, name: str) -> Delta:
 
 
 def catch_up(lake: Lake) -> None:
-    with lake.ledger.finding("summarised", lake.ledger.digest) as known:
+    with lake.ledger.finding("summarised", partial(_digest, lake)) as known:
         if not known:
             _summarise(lake, list(TABLES), unless_marked=True)
 
@@ -117,7 +119,7 @@ def differing(lake: Lake) -> dict[str, list[str]]:
     found = {}
     for name, derive in TABLES.items():
         own = (f for f in table_of(lake.dataset, name).files() if f.partition == lake.dataset.name)
-        wanted = derive(lake.ledger.by_date()).drop("columns", strict=False)
+        wanted = derive(counting(lake.dataset, lake.ledger.by_date())).drop("columns", strict=False)
         try:
             stored = pl.concat([wanted.clear(), *(f.read().select(wanted.columns) for f in own)])
         except (OSError, pl.exceptions.PolarsError):
@@ -129,20 +131,25 @@ def differing(lake: Lake) -> dict[str, list[str]]:
     return found
 
 
+def _digest(lake: Lake) -> str:
+    """Which attempts count depends on the dataset's settings too."""
+    return lake.ledger.digest(counting(lake.dataset, lake.ledger.last_seen()))
+
+
 def _summarise(lake: Lake, names: list[str], unless_marked: bool) -> None:
     """The ledger is read after the tables, so that a slow writer cannot put back an older state."""
     dataset, ledger = lake.dataset, lake.ledger
     marker, tables = f"dq:ledger:{dataset.name}", {name: table_of(dataset, name) for name in names}
 
     def digest() -> int:
-        return int(ledger.digest()[:15], 16) if ledger.last_seen() else 0
+        return int(_digest(lake)[:15], 16) if ledger.last_seen() else 0
 
     for _ in tries(storage.join(dataset.lake, "quality")):
         for table in tables.values():
             table.refresh()
         if unless_marked and all(table.marker(marker) == digest() for table in tables.values()):
             return
-        dated, markers = ledger.by_date(), {marker: digest()}
+        dated, markers = counting(dataset, ledger.by_date()), {marker: digest()}
         with suppress(Conflict), _staging(lake) as staging:
             for name, table in list(tables.items()):
                 old = [file for file in table.files() if file.partition == dataset.name]

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from dq import storage
 from dq.core.records import Attempt, FileRecord, Waiver
+from dq.lake.contents import Contents
 from dq.lake.journal import Journal
 
 if TYPE_CHECKING:
@@ -18,13 +19,17 @@ def journal(dataset: "Dataset") -> Journal[Waiver]:
 
 
 def in_force(
-    given: Sequence[Waiver], files: Sequence[FileRecord], earlier: Sequence[Attempt]
+    given: Sequence[Waiver],
+    files: Sequence[FileRecord],
+    earlier: Sequence[Attempt],
+    contents: Contents,
 ) -> tuple[list[Waiver], list[Waiver]]:
     """The waivers that cover these files, and those that were for another delivery."""
     present = sorted(file.sha256 for file in files)
     covering, lapsed = [], {}
     for waiver in standing(given):
-        if _delivery_of(waiver, earlier) in ([], present):
+        delivery = _delivery_of(waiver, earlier)
+        if delivery in ([], present) or contents.of(*delivery) == contents.of(*present):
             covering.append(waiver)
         else:
             lapsed[waiver.target] = waiver

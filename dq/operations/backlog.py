@@ -1,6 +1,7 @@
 """The open quarantined rows, each under an id that stays the same from attempt to attempt."""
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Iterator
 from datetime import date
 from pathlib import Path
@@ -10,9 +11,11 @@ import polars as pl
 
 from dq.core.columns import column
 from dq.core.errors import ConfigError, StorageError
-from dq.core.records import FileRecord
+from dq.core.records import Attempt, FileRecord
 from dq.ingest.options import folded
 from dq.lake import Lake, repairs
+from dq.lake.contents import Contents
+from dq.lake.file_names import Namesakes
 from dq.lake.ledger import last_done
 from dq.lake.quarantine import (
     ATTEMPT,
@@ -40,6 +43,21 @@ def id_prefix(day: date | str, file: FileRecord) -> str:
     """An id names a record of one file's content, so it lapses when the file changes."""
     digest = hashlib.sha256(f"{file.name} {file.sha256}".encode()).hexdigest()
     return f"q{day}_{digest[:10]}_"
+
+
+def id_prefixes(lake: Lake, attempt: Attempt, contents: Contents) -> dict[str, str]:
+    """By file name. One that was compressed or unpacked keeps the ids that it had."""
+    day, found = attempt.partition, {}
+    earlier = (lake.ledger.get(day, number) for number in range(1, attempt.number))
+    forms = list(dict.fromkeys(file for each in earlier if each for file in each.files))
+    by_content = defaultdict(list)
+    for file in forms if set(forms) - set(attempt.files) else ():
+        by_content[contents.of(file.sha256)].append(file)
+    for file in attempt.files:
+        equal = by_content[contents.of(file.sha256)] if by_content else []
+        first = next((each for each in equal if Namesakes([each.name]).of(file.name)), file)
+        found[file.name] = id_prefix(day, first)
+    return found
 
 
 def open_rows(
@@ -72,13 +90,15 @@ def open_rows(
 
 def repaired_rows(lake: Lake, first: date | None = None, last: date | None = None) -> pl.LazyFrame:
     """The corrections and discards that are in force, in the form of open rows."""
-    journal, found = repairs.journal(lake.dataset), []
+    journal, contents, found = repairs.journal(lake.dataset), Contents(lake.dataset), []
     for day in (day for day in journal.dates() if (first or day) <= day <= (last or day)):
         judged = last_done(lake.ledger.attempts(day), "published", "blocked")
-        files = {file.name: file for file in judged.files} if judged else {}
-        for each in repairs.in_force(journal.entries(day), list(files.values()))[0]:
+        if not judged:
+            continue
+        prefixes = id_prefixes(lake, judged, contents)
+        for each in repairs.in_force(journal.entries(day), judged.files, contents)[0]:
             place: dict[str, Any] = {
-                ID: f"{id_prefix(day, files[each.file])}{each.row}",
+                ID: f"{prefixes[each.file]}{each.row}",
                 DATE: str(day),
             }
             place |= {CHECKSUM: each.sha256, FILE: each.file, RECORD: each.record}
@@ -94,12 +114,14 @@ def repaired_rows(lake: Lake, first: date | None = None, last: date | None = Non
 
 
 def _sources(lake: Lake, attempts: pl.DataFrame) -> Iterator[tuple[str, int, str, str, str]]:
+    contents = Contents(lake.dataset)
     for day, number in attempts.iter_rows():
         attempt = lake.ledger.get(date.fromisoformat(day), number)
         if attempt is None:
             raise StorageError(f"{lake.dataset.audit_url}: no record of {day}'s attempt {number}")
+        prefixes = id_prefixes(lake, attempt, contents)
         for file in attempt.files:
-            yield day, number, file.name, file.sha256, id_prefix(day, file)
+            yield day, number, file.name, file.sha256, prefixes[file.name]
 
 
 def data_columns(rows: pl.LazyFrame) -> list[str]:

@@ -26,7 +26,7 @@ def to_run(
     require_order(first, last)
     lake = lake or Lake(dataset)
     resumed = [] if dry_run else resume(lake)
-    found = survey(dataset, first, last, expected, lake.ledger)
+    found = survey(dataset, first, last, expected, lake.ledger, learns=not dry_run)
     lake.require_in_step(opening=bool(found.due))
     if not found.due:
         RunContext().ruleset(dataset)
@@ -47,20 +47,19 @@ def to_reprocess(
     dataset: Dataset, first: date, last: date | None, drop_missing: bool
 ) -> list[date]:
     require_order(first, last)
-    if last:
-        days = list(files_by_date(dataset, first, last))
-    else:
-        known = files_of(dataset, first) or Ledger(dataset).attempts(first)
-        awaited = dataset.deadline_of(first) and dataset.timetable(
-            Ledger(dataset).dates() or [first]
-        ).expects(first)
-        days = [first] if known or awaited else []
-    if not days:
-        dates = f"{first} to {last}" if last else first
-        raise BadRequest(f"{dataset.place_of('raw')}: no file matches {dataset.raw} for {dates}")
+    days = list(files_by_date(dataset, first, last)) if last else [first]
+    if not (days if last else files_of(dataset, first)):
+        raise nothing_to_gate(dataset, first, last)
     if not drop_missing:
         require_whole(dataset, days)
     return days
+
+
+def nothing_to_gate(dataset: Dataset, first: date, last: date | None = None) -> BadRequest:
+    dates = f"{first} to {last}" if last else first
+    published = not last and last_done(Ledger(dataset).attempts(first), "published")
+    kept = "; curated keeps its rows, so put its files back to gate it again" if published else ""
+    return BadRequest(f"{dataset.place_of('raw')}: no file matches {dataset.raw} for {dates}{kept}")
 
 
 def require_whole(dataset: Dataset, days: list[date]) -> None:

@@ -6,9 +6,11 @@ from functools import partial
 
 from dq import notify, pipeline
 from dq.config import Dataset
-from dq.core.errors import DqError
+from dq.core.errors import BadRequest, DqError
 from dq.core.records import Attempt
+from dq.operations.dates import nothing_to_gate
 from dq.pipeline import Request, RunContext
+from dq.pipeline.raw.discovery import files_of
 from dq.pipeline.targets.dataset import DatasetTarget
 from dq.pipeline.targets.rehearsal import Changes, Rehearsal
 
@@ -34,7 +36,10 @@ def gate(
     runner: Runner,
     on_attempt: Callable[[Attempt], None] = lambda attempt: None,
 ) -> list[Attempt]:
+    """A date that was asked for and has no files is refused, once the others are gated."""
     project, attempts = dataset.project, []
+    absent = [day for day in days if request.trigger != "run" and not files_of(dataset, day)]
+    days = [day for day in days if day not in absent]
     project.require_routes(dataset.name)
     notify.enrol(project, dataset)
     ledger = request.lake.ledger if request.lake else None
@@ -44,6 +49,8 @@ def gate(
             on_attempt(attempt)
     finally:
         runner.notify(attempts, partial(notify.deliver, project, dataset, attempts, ledger))
+    if absent:
+        raise nothing_to_gate(dataset, absent[0])
     return attempts
 
 
@@ -63,7 +70,8 @@ def launch(
     try:
         gate(dataset, days, request, Telling(), on_attempt)
     except DqError as error:
-        notify.report_failure(dataset.project.path, dataset.name, error)
+        if not isinstance(error, BadRequest):
+            notify.report_failure(dataset.project.path, dataset.name, error)
         raise
 
 

@@ -8,6 +8,7 @@ from dq.core.records import Attempt
 from dq.lake import Lake
 from dq.lake.books import keep_books
 from dq.pipeline.raw.discovery import files_of
+from dq.pipeline.raw.learning import learn_date
 from dq.pipeline.undo import retraction
 
 
@@ -19,6 +20,7 @@ def retract(dataset: Dataset, day: date, by: str, reason: str, dry_run: bool = F
         raise BadRequest(f"{dataset.name} has nothing for {day}; see `dq status {dataset.name}`")
     if dry_run:
         return retraction.rehearse(lake, day, by, reason)
+    learn_date(dataset, day)
     attempt = retraction.retract(lake, day, by, reason)
     keep_books(lake)
     return attempt

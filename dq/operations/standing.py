@@ -10,10 +10,11 @@ from dq.config import Dataset
 from dq.core.errors import DqError
 from dq.core.records import Attempt
 from dq.lake import Lake
+from dq.lake.counted import counting
 from dq.lake.ledger import Ledger
 from dq.pipeline import RunContext, overdue
 from dq.pipeline.raw.discovery import files_by_date
-from dq.pipeline.raw.due import awaiting, counting
+from dq.pipeline.raw.due import awaiting
 
 # Worst first. A broken dataset's runs cannot start.
 TROUBLE = ("broken", "error", "blocked", "missing")
@@ -46,9 +47,10 @@ def standing(
     """Whoever has read the ledger or listed raw passes it, so that it is done once."""
     try:
         RunContext().ruleset(dataset)
+        RunContext().references.available(dataset)
         raw = files_by_date(dataset) if raw is None else raw
         lake = Lake(dataset, ledger)
-        found = _standing(dataset, counting(lake.ledger.last_seen()), raw)
+        found = _standing(dataset, counting(dataset, lake.ledger.last_seen()), raw)
         if found.newest:  # What stops every run, even one with nothing to gate.
             lake.require_in_step()
             lake.require_same_key()

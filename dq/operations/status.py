@@ -6,6 +6,8 @@ from typing import Any
 from dq.config import Dataset
 from dq.core.errors import DqError
 from dq.core.records import Attempt
+from dq.lake.contents import Contents
+from dq.lake.counted import counting
 from dq.lake.ledger import Ledger, last_done
 from dq.pipeline import RunContext
 from dq.pipeline.raw.delivery import lost_files
@@ -48,9 +50,9 @@ def summary(attempt: Attempt) -> dict[str, Any]:
 
 def status(dataset: Dataset, first: date | None, last: date | None) -> list[dict[str, Any]]:
     """Each date's latest attempt, with its published one inside."""
-    rules = _current_rules(dataset)
+    rules, contents = _current_rules(dataset), Contents(dataset)
     dates, raw = [], _raw(dataset, first, last)
-    for day, attempts in Ledger(dataset).by_date().items():
+    for day, attempts in counting(dataset, Ledger(dataset).by_date()).items():
         if (first or day) <= day <= (last or day):
             published = last_done(attempts, "published")
             judged = published or last_done(attempts, "blocked")
@@ -60,10 +62,19 @@ def status(dataset: Dataset, first: date | None, last: date | None) -> list[dict
                 "older_rules": older,
             }
             extra["expired_files"] = (
-                _expired(dataset, raw.get(day, []), published) if raw is not None else 0
+                _expired(dataset, raw.get(day, []), published, contents) if raw is not None else 0
             )
             dates.append(summary(attempts[-1]) | extra)
     return dates
+
+
+def reference_fault(dataset: Dataset) -> DqError | None:
+    """What will stop the next date, however the earlier ones ended."""
+    try:
+        RunContext().references.available(dataset)
+    except DqError as error:
+        return error
+    return None
 
 
 def _raw(
@@ -75,10 +86,12 @@ def _raw(
         return None
 
 
-def _expired(dataset: Dataset, files: list[FileInfo], published: Attempt | None) -> int:
+def _expired(
+    dataset: Dataset, files: list[FileInfo], published: Attempt | None, contents: Contents
+) -> int:
     if published and not files:
         return len(published.files)
-    return len(lost_files(dataset, files, published))
+    return len(lost_files(dataset, files, published, contents))
 
 
 def _rules(attempt: Attempt) -> set[tuple[str, str]]:

@@ -20,17 +20,23 @@ def wait(dataset: Dataset, day: date, timeout: timedelta) -> Attempt | None:
 
 
 def _decided(dataset: Dataset, ledger: Ledger, day: date) -> Attempt | None:
-    """In a weekly or monthly calendar, another date of its period may stand in for it."""
-    if (own := _last_word(ledger.attempts(day))) or dataset.calendar.every in ("day", "weekday"):
-        return own
-    known = ledger.dates()
-    period_of = dataset.timetable(known or [day]).period_of
-    others = sorted(other for other in known if period_of(other) == period_of(day))
-    return next(filter(None, (_last_word(ledger.attempts(other)) for other in others)), None)
+    """A week or a month that has one delivery is published if any of its dates is."""
+    period_of, days = dataset.timetable([day]).period_of, [day]
+    if dataset.is_monthly or dataset.calendar.every in ("week", "month"):
+        days += sorted(d for d in ledger.dates() - {day} if period_of(d) == period_of(day))
+    dated = [ledger.attempts(each) for each in days]
+    words = list(filter(None, map(_last_word, dated)))
+    if published := next((word for word in words if word.outcome == "published"), None):
+        return published
+    return None if any(map(_is_under_way, dated)) else next(iter(words), None)
+
+
+def _is_under_way(attempts: list[Attempt]) -> bool:
+    return bool(attempts) and attempts[-1].state in ("claimed", "prepared")
 
 
 def _last_word(attempts: list[Attempt]) -> Attempt | None:
     """An attempt that is under way may be about to change the answer."""
-    if attempts and attempts[-1].state in ("claimed", "prepared"):
+    if _is_under_way(attempts):
         return None
     return last_done(attempts, "published", "blocked", "retracted")

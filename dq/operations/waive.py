@@ -2,15 +2,16 @@
 
 from datetime import UTC, date, datetime
 
-from dq import storage
 from dq.config import Dataset
-from dq.core.errors import ConfigError, DqError, did_you_mean
+from dq.core.errors import BadRequest, ConfigError, DqError, did_you_mean
 from dq.core.records import Waiver
 from dq.lake import waivers
+from dq.lake.counted import first_date
 from dq.lake.ledger import Ledger
 from dq.lake.waivers import LIMITS
 from dq.pipeline import RunContext
-from dq.pipeline.raw.discovery import files_of
+from dq.pipeline.raw.discovery import files_by_date
+from dq.pipeline.raw.learning import learn_date
 from dq.rules import rulesets
 
 
@@ -18,7 +19,8 @@ def grant(
     dataset: Dataset, day: date, target: str, by: str, reason: str, publish_rows: bool = False
 ) -> Waiver:
     """For the files that the date has now. `target` is a rule's text or one of LIMITS."""
-    files = sorted(map(storage.checksum, files_of(dataset, day)))
+    if not (files := learn_date(dataset, day)):
+        _require_begun(dataset, day)
     now = datetime.now(UTC)
     waiver = Waiver(
         target=target, by=by, reason=reason, at=now, publish_rows=publish_rows, files=files
@@ -26,6 +28,17 @@ def grant(
     Ledger(dataset).take_format()
     waivers.journal(dataset).add(day, waiver)
     return waiver
+
+
+def _require_begun(dataset: Dataset, day: date) -> None:
+    """No files will come for an earlier date, so it is mistyped."""
+    first = first_date(dataset, Ledger(dataset).by_date())
+    if day < (first or date.max) and not dataset.ready.since:
+        first = min(filter(None, [first, *files_by_date(dataset)]), default=None)
+    if first and day < first:
+        raise BadRequest(
+            f"{dataset.name} has no files for {day}, and begins on {first}; check the date"
+        )
 
 
 def revoke(dataset: Dataset, day: date, given: str | None, by: str, reason: str) -> list[str]:

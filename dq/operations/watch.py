@@ -10,6 +10,7 @@ from dq.config import Dataset, Project
 from dq.config.audit import Audit
 from dq.core.errors import DqError
 from dq.core.records import Attempt
+from dq.lake.counted import counting
 from dq.lake.ledger import Ledger
 from dq.notify import Delivery, audits, wording
 from dq.operations.standing import Standing, standing
@@ -50,7 +51,7 @@ def _watch_dataset(dataset: Dataset, run_url: str | None) -> Round:
     raw, by_date = files_by_date(dataset), ledger.by_date()
     late = [a.but(run_url=a.run_url or run_url) for a in overdue(dataset, now, by_date, raw)]
     made = notify.watch(dataset.project, dataset, late, now, ledger)
-    latest = [attempts[-1] for attempts in by_date.values() if attempts[-1].state == "done"]
+    latest = [last for *_, last in counting(dataset, by_date).values() if last.state == "done"]
     return Round(standing(dataset, ledger, raw), made, late, latest)
 
 

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from datetime import date
 from functools import partial
 
@@ -14,6 +15,7 @@ from dq.pipeline.attempt import Step, call, decide
 from dq.pipeline.context import Request, RunContext, executor_of
 from dq.pipeline.failure import FAILURES, undecided
 from dq.pipeline.raw.due import survey
+from dq.pipeline.raw.learning import learn_gated
 from dq.pipeline.targets.dataset import DatasetTarget
 from dq.pipeline.undo.resumption import resume
 
@@ -28,9 +30,14 @@ def gate_dates(
     """In this order, carrying on past a date that is not published."""
     if not days:
         return
+    attempts = []
     with executor_of(dataset, scheduler) as executor:
         target = DatasetTarget(dataset, RunContext(request, executor))
-        yield from (each(target, day) for day in days)
+        for day in days:
+            attempts.append(each(target, day))
+            yield attempts[-1]
+    with suppress(DqError):  # The next run does it instead.
+        learn_gated(dataset, attempts)
     try:
         keep_books(target.lake)
     except FAILURES as error:  # The dates are decided. A run with nothing to gate fails on it.
@@ -54,6 +61,6 @@ def run_dataset(
 ) -> list[Attempt]:
     """Gate every date that is due."""
     resume(lake := Lake(dataset))
-    if not (due := survey(dataset, first, last, ledger=lake.ledger).due):
+    if not (due := survey(dataset, first, last, ledger=lake.ledger, learns=True).due):
         keep_books(lake)
     return list(gate_dates(dataset, due, Request(lake=lake)))

@@ -8,18 +8,22 @@ from polars.exceptions import PanicException
 from dq.core.errors import DqError, Missing, NotReady, Stale, StorageError, unexpected
 from dq.core.records import Attempt
 from dq.lake.commits import Commits
+from dq.lake.counted import NO_FILES
+from dq.pipeline.raw.absence import NoFiles
 
 FAILURES = (Exception, PanicException)  # A Polars panic is no Exception.
+OUTCOMES = ((NotReady, "not_ready"), (Missing, "missing"))
 
 
 def undecided(claim: Attempt, error: BaseException) -> Attempt:
     if not isinstance(error, DqError) and os.environ.get("DQ_DEBUG"):
         raise error
-    outcome = {NotReady: "not_ready", Missing: "missing"}.get(type(error), "error")  # type: ignore[arg-type]
+    outcome = next((name for kind, name in OUTCOMES if isinstance(error, kind)), "error")
     if isinstance(error, FileNotFoundError):  # From Polars, which names the file.
         error = StorageError(f"a file is missing ({error}); `dq verify` names the cure")
     message = str(error) if isinstance(error, DqError) else unexpected(error)
-    return claim.blocked_by(outcome, message).but(outcome=outcome).done()
+    cause = NO_FILES if isinstance(error, NoFiles) else outcome
+    return claim.blocked_by(cause, message).but(outcome=outcome).done()
 
 
 def give_up(lake: Commits, claim: Attempt, error: BaseException) -> Attempt:

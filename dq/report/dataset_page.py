@@ -10,9 +10,10 @@ from markupsafe import Markup
 from dq.config import Dataset
 from dq.engine import reveals_values
 from dq.lake import Lake
+from dq.lake.counted import counting
 from dq.lake.history import History
 from dq.operations.standing import Standing, standing
-from dq.pipeline.raw.due import awaiting, counting
+from dq.pipeline.raw.due import awaiting
 from dq.report import bands, calendar, trends
 from dq.report.columns import columns_of
 from dq.report.days import PUBLISHED, RETRACTED, Day, days_of, reasons_of
@@ -46,7 +47,7 @@ class DatasetSection:
 def section_of(dataset: Dataset, pages: Pages, values: bool, most_bands: int) -> DatasetSection:
     lake = Lake(dataset)
     now = standing(dataset, lake.ledger)
-    ledger = counting(lake.ledger.by_date())
+    ledger = counting(dataset, lake.ledger.by_date())
     troubled = {attempt.partition for attempt in now.open}
     is_awaited = awaiting(dataset, (), ledger)
     days = [

@@ -103,7 +103,7 @@ def test_vanished_files_erase_nothing(tmp_path):
     project.run()
     os.unlink(url)
     assert project.run() == []
-    assert project.reprocess(DAY).outcome == "missing"
+    assert [cause.kind for cause in project.reprocess(DAY).causes] == ["no_files"]
     assert project.curated().height == 10
 
 

@@ -148,11 +148,14 @@ def test_percent(share, text):
 
 def test_dates_that_were_never_judged(tmp_path):
     project = Project(tmp_path)
+    project.configure(ready={"deadline": "1h", "since": "2026-01-01"})
     assert project.reprocess("2026-01-01").outcome == "missing"
     project.deliver("2026-01-02", b"not Parquet", "part.parquet")
     assert project.reprocess("2026-01-02").outcome == "error"
+    project.deliver("2026-01-03", b"not Parquet", "part.parquet")
     Ledger(project.dataset).claim(date(2026, 1, 3), "run")
-    days = data_of(report.project_html(config.load(project.path)))["dates"].values()
+    dates = data_of(report.project_html(config.load(project.path)))["dates"]
+    days = [dates[f"2026-01-0{n}"] for n in (1, 2, 3)]
     assert [day["state"] for day in days] == ["missing", "error", "unfinished"]
     commands = [day["steps"][0][1] for day in days]
     assert commands == ["dq run d", "dq reprocess d 2026-01-02", "dq run d"]

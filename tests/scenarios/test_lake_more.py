@@ -191,7 +191,9 @@ def test_files_that_are_compressed_in_place_are_not_gone_and_hide_no_expiry(p):
     (files.pop()).unlink()
     for file in files:
         compress(file)
-    assert p.dq("run", "d").says("--drop-missing") and len(p.rows()) == 1200
+    assert p.dq("run", "d").says("nothing new")
+    assert p.dq("reprocess", "d", day(1)).says("1 of the 12", "--drop-missing")
+    assert len(p.rows()) == 1200
 
 
 def test_a_date_says_what_blocks_it_once_the_original_of_a_copy_is_removed(p):

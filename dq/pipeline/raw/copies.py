@@ -8,6 +8,7 @@ import polars as pl
 from dq.config import Dataset
 from dq.core.records import FileRecord
 from dq.core.source import Batch
+from dq.lake.file_names import folder_values
 from dq.storage import FileInfo
 
 BYTES_PER_SAMPLE = 16 * 2**20  # Up to this, every record is compared. Then a fixed share of them.
@@ -40,11 +41,14 @@ def copies(
     samples: Sequence[pl.DataFrame],
     step: int,
 ) -> Iterator[str]:
-    """`files` and their records `read` are by URL. Files without rows are harmless."""
+    """`files` and their records `read` are by URL. Files without rows are harmless.
+
+    Equal files under two folder values are judged by their records, which have those values.
+    """
     by_content = defaultdict(list)
     for url, file in files.items():
         if read[url]:
-            by_content[file.sha256].append(file.name)
+            by_content[file.sha256, folder_values(file.name)].append(file.name)
     if same := next((names for names in by_content.values() if len(names) > 1), None):
         yield f"{' and '.join(same)} are identical; {ADVICE}"
         return

@@ -4,12 +4,18 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta
 
+from dq import storage
 from dq.config import Dataset
 from dq.core.records import Attempt, Cause, Outcome
-from dq.lake import repairs, waivers
+from dq.lake import erasures, repairs, waivers
+from dq.lake.contents import Contents
+from dq.lake.counted import DECIDED, counting, has_come
+from dq.lake.erasures import Erasure
+from dq.lake.file_names import Namesakes, is_packed
 from dq.lake.ledger import Ledger, last_done
-from dq.pipeline.raw.delivery import difference, lost_files
+from dq.pipeline.raw.delivery import Difference, difference, lost_files
 from dq.pipeline.raw.discovery import files_by_date
+from dq.pipeline.raw.learning import learn_rest
 from dq.pipeline.references import References
 from dq.storage import FileInfo
 
@@ -21,6 +27,7 @@ class Survey:
     due: list[date] = field(default_factory=list)
     still_blocked: list[Attempt] = field(default_factory=list)  # Missing ones too.
     known: int = 0  # Dates that have files or attempts.
+    kept_out: list[date] = field(default_factory=list)  # Retracted, though their files changed.
     resumed: list[str] = field(default_factory=list)  # What a crash had cut short.
 
 
@@ -30,45 +37,47 @@ def survey(
     last: date | None = None,
     expected: date | None = None,
     ledger: Ledger | None = None,
+    learns: bool = False,
 ) -> Survey:
-    """`expected` is a date that a schedule waits for, whether or not it has files."""
-    raw, dated = files_by_date(dataset), counting((ledger or Ledger(dataset)).last_seen())
+    """`expected` is a date that a schedule waits for, whether or not it has files.
+
+    With `learns`, the lake remembers the files that had to be read, so that no later run must.
+    """
+    raw, contents = files_by_date(dataset), Contents(dataset)
+    dated = counting(dataset, (ledger or Ledger(dataset)).last_seen())
     known, now = {*raw, *dated}, datetime.now(UTC)
     begin = first or min(known, default=None)
     asked = {*known, *past_deadline(dataset, begin, now, last), *filter(None, [expected])}
     decided = waivers.journal(dataset).dates() | repairs.journal(dataset).dates()
     newest, references = min(max(raw, default=date.max), now.date()), References()
-    found = Survey(known=len(known))
+    found, settled = Survey(known=len(known)), {}
     for day in filter(awaiting(dataset, raw, dated), sorted(asked)):
         if not (first or day) <= day <= (last or day):
             continue
         attempts, files = dated.get(day, []), raw.get(day, [])
-        if is_due(dataset, files, attempts) or (
+        if is_due(dataset, files, attempts, contents) or (
             files
             and attempts[-1].outcome != "retracted"
             and (
                 (day in decided and has_new_decisions(dataset, attempts[-1]))
                 or references.make_due(dataset, attempts, newest)
             )
-            and not lost_files(dataset, files, last_done(attempts, "published"))
+            and not lost_files(dataset, files, last_done(attempts, "published"), contents)
         ):
             found.due.append(day)
-        elif attempts[-1].outcome in ("blocked", "missing"):
+            continue
+        if attempts[-1].outcome in ("blocked", "missing"):
             found.still_blocked.append(attempts[-1])
+        elif attempts[-1].outcome == "retracted":
+            decided.add(day)
+            if difference(dataset, files, attempts[-1].files, contents).new:
+                found.kept_out.append(day)
+        if files:
+            settled[day] = files
+            storage.release_copies(files)
+    if learns:
+        learn_rest(contents, settled, decided)
     return found
-
-
-def counting(ledger: Mapping[date, list[Attempt]]) -> dict[date, list[Attempt]]:
-    """A retraction or a rebuild that came to nothing leaves its dates as they were."""
-    kept = {
-        day: [a for a in attempts if not (a.undoes and a.state == "abandoned")]
-        for day, attempts in ledger.items()
-    }
-    return {day: attempts for day, attempts in kept.items() if attempts}
-
-
-def has_come(attempts: list[Attempt]) -> bool:
-    return any(attempt.files or attempt.outcome == "retracted" for attempt in attempts)
 
 
 def awaiting(
@@ -77,26 +86,62 @@ def awaiting(
     """Whether a date has come, or else is expected and has no stand-in in its week or month."""
     come = {*raw, *(day for day, attempts in ledger.items() if has_come(attempts))}
     timetable = dataset.timetable(come or ledger)
+    first = timetable.first if come or dataset.ready.since else date.min
     served = {timetable.period_of(day) for day in come}
     return lambda day: (
-        day in come or timetable.expects(day) and timetable.period_of(day) not in served
+        day in come
+        or (day >= first and timetable.expects(day) and timetable.period_of(day) not in served)
     )
 
 
-def is_due(dataset: Dataset, files: list[FileInfo], attempts: list[Attempt]) -> bool:
-    if not attempts or attempts[-1].state != "done":
+def is_due(
+    dataset: Dataset, files: list[FileInfo], attempts: list[Attempt], contents: Contents
+) -> bool:
+    if not attempts or (latest := attempts[-1]).state != "done":
         return True
-    if attempts[-1].outcome in ("error", "not_ready"):
+    if latest.outcome in ("error", "not_ready"):
         return True
-    found = difference(dataset, files, attempts[-1].files)
-    if not files or found.is_none:  # Raw files that have all expired are no news.
+    if not files:  # Raw files that have all expired are no news.
         return False
-    if attempts[-1].outcome == "retracted":
-        return bool(found.new)
+    found = difference(dataset, files, latest.files, contents)
+    causes = {cause.kind for cause in latest.causes}
+    if found.is_none:  # Unpacking is the cure for some files that cannot be read.
+        return found.repacked and "bad_file" in causes
+    if dataset.files == "newest" and is_older(dataset, files, attempts, contents):
+        return False
+    if latest.outcome == "retracted":
+        return is_delivered_anew(dataset, latest.partition, found, contents)
     # Nor are some. But a file that is taken from a date which it blocked is.
-    if attempts[-1].causes and all(cause.kind != "missing_files" for cause in attempts[-1].causes):
+    if causes and "missing_files" not in causes:
         return True
-    return not (found.is_expiry and lost_files(dataset, files, last_done(attempts, "published")))
+    published = last_done(attempts, "published")
+    return not (found.is_expiry and lost_files(dataset, files, published, contents))
+
+
+def is_delivered_anew(dataset: Dataset, day: date, found: Difference, contents: Contents) -> bool:
+    """A retracted date stays out where a change may be only a scrubbing or an unpacking."""
+    if any(name not in found.replacing for name in found.new):
+        return True
+    if not found.new or any(listed_unknown(e, day) for e in erasures.in_force(dataset)):
+        return False
+    listed = Namesakes(name for when, name in erasures.listed_files(dataset) if when == day)
+    return any(
+        not listed.of(old.name) and (contents.was_unpacked(old.sha256) or not is_packed(old.name))
+        for old in found.replacing.values()
+    )
+
+
+def listed_unknown(erasure: Erasure, day: date) -> bool:
+    """One that kept no zones kept no list either. It can have named any file that had come."""
+    return not erasure.zones and day <= erasure.at.date() + timedelta(days=1)
+
+
+def is_older(
+    dataset: Dataset, files: list[FileInfo], attempts: list[Attempt], contents: Contents
+) -> bool:
+    """Whether the newest file is one that was replaced, and is new only for being compressed."""
+    earlier = (difference(dataset, files, attempt.files, contents) for attempt in attempts[:-1])
+    return any(found.is_none and found.repacked for found in earlier)
 
 
 def has_new_decisions(dataset: Dataset, latest: Attempt) -> bool:
@@ -126,7 +171,7 @@ def overdue(
 ) -> list[Attempt]:
     """Unsaved records of the dates that are missing or stuck, for a watchdog to report."""
     raw = files_by_date(dataset) if raw is None else raw
-    ledger = counting(Ledger(dataset).by_date() if by_date is None else by_date)
+    ledger = counting(dataset, Ledger(dataset).by_date() if by_date is None else by_date)
 
     def reported(day: date, outcome: Outcome, message: str) -> Attempt:
         attempts = ledger.get(day, [])
@@ -134,7 +179,7 @@ def overdue(
         return Attempt(
             dataset=dataset.name,
             partition=day,
-            number=len(attempts),
+            number=attempts[-1].number if attempts else 0,
             state="done",
             outcome=outcome,
             started=now,
@@ -148,7 +193,7 @@ def overdue(
     late = past_deadline(dataset, min({*raw, *ledger}, default=None), now)
     for day in filter(awaiting(dataset, raw, ledger), late):
         attempts = ledger.get(day, [])
-        if day not in raw and not last_done(attempts, "published", "blocked", "retracted"):
+        if day not in raw and not last_done(attempts, *DECIDED):
             found.append(reported(day, "missing", f"no file matches {dataset.raw} for {day}"))
         elif attempts and attempts[-1].outcome == "not_ready":
             waiting = attempts[-1].causes[0].message

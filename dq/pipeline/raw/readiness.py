@@ -8,7 +8,10 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from dq import storage
 from dq.core.errors import NotReady, UnreadableFile
+from dq.lake.contents import Contents
+from dq.lake.file_names import Namesakes, stem
 from dq.pipeline.raw.discovery import places_of
+from dq.pipeline.raw.twins import is_twin
 from dq.storage import FileInfo
 
 if TYPE_CHECKING:
@@ -42,7 +45,9 @@ class Manifest(BaseModel):
 
 
 def named(name: str, urls: Sequence[str]) -> list[str]:
-    return [url for url in urls if f"/{url}".endswith(f"/{name}")]
+    """A file may have been compressed or unpacked since the manifest was written."""
+    exact = [url for url in urls if f"/{url}".endswith(f"/{name}")]
+    return exact or [url for url in urls if f"/{stem(url)}".endswith(f"/{stem(name)}")]
 
 
 def require_ready(
@@ -56,11 +61,22 @@ def require_ready(
         raise NotReady(
             f"files arrived recently; the quiet period ends {calm:%Y-%m-%d %H:%M:%S} UTC"
         )
+    if dataset.files == "all":  # Otherwise they are found to be copies.
+        require_one_form(dataset, files)
     if not ready.manifest:
         return Manifest()
     manifest = read_manifest(signal(dataset, day, "manifest", ready.manifest))
     manifest.require_files([file.url for file in files])
     return manifest
+
+
+def require_one_form(dataset: "Dataset", files: Sequence[FileInfo]) -> None:
+    by_name, contents = {dataset.project.relative(f.url): f for f in files}, Contents(dataset)
+    names = Namesakes(by_name)
+    for name, file in by_name.items():
+        for other in names.of(name)[1:]:
+            if is_twin(file, by_name[other], contents):
+                raise NotReady(f"{name} and {other} are one file, compressed and not; remove one")
 
 
 def signal(dataset: "Dataset", day: date, kind: str, pattern: str) -> str:
