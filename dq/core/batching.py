@@ -10,7 +10,7 @@ import polars as pl
 from dq.core.source import Batch, Shard, Source
 
 T = TypeVar("T")
-ENOUGH_ROWS = 100_000
+ENOUGH_ROWS, ENOUGH_BYTES = 100_000, 32 * 2**20
 
 
 def gathered(
@@ -49,7 +49,11 @@ class Stacked:
 
     def read(self, columns: Collection[str] | None = None) -> Iterator[Batch]:
         found = self.shard.read(columns)
-        return map(_joined, gathered(found, lambda b: b.rows.height, ENOUGH_ROWS, _may_follow))
+        return map(_joined, gathered(found, _load, 1, _may_follow))
+
+
+def _load(batch: Batch) -> float:
+    return max(batch.rows.height / ENOUGH_ROWS, batch.rows.estimated_size() / ENOUGH_BYTES)
 
 
 def _may_follow(last: Batch, batch: Batch) -> bool:

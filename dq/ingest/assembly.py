@@ -20,6 +20,7 @@ from dq.ingest.parts import Part, parts_of, runs
 from dq.ingest.plan import Typing
 from dq.ingest.raw import VALUE, ParsedPiece, RawTable, Style
 from dq.ingest.shards import TypedShard, census, full_census, planned, settled_plan
+from dq.ingest.types import leaf_count
 from dq.ingest.values.render import rendered
 from dq.storage import FileInfo
 
@@ -108,6 +109,8 @@ def _typed_at_once(source: Source, plan: Typing, groups: Groups) -> Source:
 
     def typed(final: Typing) -> Source:
         lazy = planned(source, final, groups)
+        if not _is_small(groups[0], sum(map(leaf_count, lazy.schema.dtypes()))):
+            return lazy
         return replace(lazy, shards=[TypedShard(list(shard.read())) for shard in lazy.shards])
 
     unknown = [name for name, column in plan.columns.items() if _is_open(column)]

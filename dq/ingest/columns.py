@@ -34,6 +34,15 @@ class Column:
     spec: ColumnSpec = ColumnSpec()
     remembered: Sequence[str] = ()  # As in `ReadOptions`.
     learnt: frozenset[str] = frozenset()
+    # Whether its first values come after a publish, undeclared. Then it must cost no row.
+    added: bool = False
+
+    @property
+    def may_become_text(self) -> bool:
+        return self.added and self.dtype != pl.String
+
+    def as_text(self) -> "Column":
+        return replace(self, start=pl.String(), dtype=pl.String(), seen=None, learnt=frozenset())
 
     @property
     def surveyed(self) -> bool:
@@ -59,6 +68,19 @@ class Column:
         given: Mapping[Style, Notation],
     ) -> "Column":
         """With the type and notations that this evidence calls for."""
+        try:
+            return self._decided(evidence, beside, given)
+        except DataFault:
+            if not self.added:
+                raise
+            return replace(self, dtype=pl.String(), notations=given)
+
+    def _decided(
+        self,
+        evidence: Mapping[Style, Evidence],
+        beside: Mapping[Style, Evidence],
+        given: Mapping[Style, Notation],
+    ) -> "Column":
         seen = {s: (evidence.get(s, Evidence()), beside.get(s, Evidence()), s) for s in given}
         notations = {s: inference.notation_of(*seen[s], given[s], self.remembered) for s in given}
         dtype, total = self.start, inference.pooled(evidence, notations)
@@ -165,17 +187,23 @@ def known_column(name: str, given: Sequence[pl.DataType | None], options: ReadOp
         declared = parse_type(spec.type)
         start = for_lake(name, declared) if options.for_lake else declared
         return Column(name, start, True, textual, spec=spec, remembered=remembered)
+    added = bool(options.stored) and stored == pl.Null and role == "value"
     typed = list(dict.fromkeys(dtype for dtype in given if dtype is not None))
-    if options.for_lake or len(typed) > 1:
-        typed = [for_lake(name, dtype) for dtype in typed]
-    start = _common(name, [dtype for dtype in typed if dtype != pl.String])
+    try:
+        if options.for_lake or len(typed) > 1:
+            typed = [for_lake(name, dtype) for dtype in typed]
+        start = _common(name, [dtype for dtype in typed if dtype != pl.String])
+    except DataFault:
+        if not added:
+            raise
+        start = pl.String()
     # A type that the stored one cannot be widened to is left for the registry to judge.
     start = widened(stored, start) or start
     if start == pl.Null and pl.String() in typed:
         start = pl.String()
     if role != "value" and start.is_float() and stored.is_integer():
         start = stored  # As when pandas writes whole numbers as doubles, for the sake of a NULL.
-    return Column(name, start, False, textual, role, remembered=remembered)
+    return Column(name, start, False, textual, role, remembered=remembered, added=added)
 
 
 def _require_spelling(

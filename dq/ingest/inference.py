@@ -1,6 +1,5 @@
 """From tallies of a column's text to its notation and type. The order of values plays no part."""
 
-import functools
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import replace
@@ -8,13 +7,12 @@ from dataclasses import replace
 import polars as pl
 
 from dq.core.errors import DataFault
+from dq.ingest import shapes
 from dq.ingest.advice import columns_line, type_line
-from dq.ingest.limits import check_columns
 from dq.ingest.options import ReadOptions, Role
 from dq.ingest.raw import Style
 from dq.ingest.type_syntax import MAX_PRECISION
-from dq.ingest.types import TIMESTAMP, field_types, item_type, type_label, widened
-from dq.ingest.values import json_text
+from dq.ingest.types import TIMESTAMP, type_label, widened
 from dq.ingest.values.notation import Evidence, Notation
 
 EXACT_ORDER = pl.Decimal(MAX_PRECISION, 18)  # It holds every long too.
@@ -173,7 +171,7 @@ def inferred(found: Evidence) -> pl.DataType:
     if prevails(found["boolean"]) or (answers >= values and answers > found["no"]):
         return pl.Boolean()
     kind = max(("struct", "list"), key=lambda kind: found[kind])
-    return _storable(_shape(found, kind)) if prevails(found[kind]) else pl.String()
+    return shapes.inferred(found, kind) if prevails(found[kind]) else pl.String()
 
 
 def exact(dtype: pl.DataType, found: Evidence, role: Role) -> pl.DataType:
@@ -187,10 +185,12 @@ def exact(dtype: pl.DataType, found: Evidence, role: Role) -> pl.DataType:
 
 def grown(name: str, start: pl.DataType, found: Evidence, role: Role) -> pl.DataType:
     """`start`, widened for the well-formed values that it cannot hold."""
+    if start.is_nested():
+        return shapes.grown(name, start, found)
     needed = _needed(start, found)
     if start.is_integer():
         needed = exact(needed, found, role)
-    if start.is_nested() or needed == start:
+    if needed == start:
         return needed
     if (wider := widened(start, needed)) is None:
         fix = type_line(name, needed if role == "value" else start)
@@ -203,9 +203,6 @@ def grown(name: str, start: pl.DataType, found: Evidence, role: Role) -> pl.Data
 
 
 def _needed(start: pl.DataType, found: Evidence) -> pl.DataType:
-    if start.is_nested():
-        shape = _shape(found, "struct" if start == pl.Struct else "list")
-        return _storable(json_text.merged(start, shape, keep_first=True))
     if start in (pl.Date, pl.Datetime):
         if found["beyond microseconds"]:
             return pl.String()
@@ -238,19 +235,3 @@ def _decimal(found: Evidence) -> pl.DataType:
 
 def _most(found: Evidence, measure: str) -> int:
     return max((key[1] for key in found if key[0] == measure), default=0)
-
-
-def _shape(found: Evidence, kind: str) -> pl.DataType:
-    shapes = [key[1] for key in found if key[0] == kind]
-    return functools.reduce(json_text.merged, shapes) if shapes else pl.Null()
-
-
-def _storable(shape: pl.DataType) -> pl.DataType:
-    """No format stores a struct without fields, so that stays JSON text."""
-    if isinstance(shape, pl.List):
-        return pl.List(_storable(item_type(shape)))
-    if isinstance(shape, pl.Struct):
-        check_columns("a nested JSON object (declare its column as string)", len(shape.fields))
-        fields = {name: _storable(inner) for name, inner in field_types(shape).items()}
-        return pl.Struct(fields) if fields else pl.String()
-    return shape

@@ -7,6 +7,8 @@ MIB = 1 << 20
 
 MAX_RECORD_BYTES = 16 * MIB
 MAX_COLUMNS = 10_000
+# More keys than this are taken for values, such as ids, if each object has only a few of them.
+MAX_SPARSE_KEYS = 1000
 MAX_WORKBOOK_BYTES = 1024 * MIB  # Unzipped.
 # An archive may inflate to this size, and beyond it to so many times its own.
 FREE_INFLATION, MAX_INFLATION = 256 * MIB, 200
@@ -15,7 +17,7 @@ BATCH_ROWS = 500_000
 BATCH_CELLS = 6_000_000
 BATCH_BYTES = 36 * MIB  # Of values, once they are parsed from text.
 BLOCK_BYTES = 12 * MIB  # Of text that is parsed at once.
-SLICE_BYTES = 32 * MIB  # Of Parquet that is read at once, as it is stored.
+SLICE_BYTES = 40 * MIB  # Of a typed file that is read at once, decompressed.
 PROOF_BYTES = MIB // 8  # For less text, a proof that it is regular costs more than it saves.
 MAX_SPOOL_BYTES = 16 * 1024 * MIB
 

@@ -7,16 +7,19 @@ import polars as pl
 
 from dq.core.batching import gathered
 from dq.core.errors import DataFault
+from dq.ingest import limits
 from dq.ingest.columns import as_on_their_date
 from dq.ingest.formats.json import as_written
 from dq.ingest.formats.parquet_runs import read_together
 from dq.ingest.options import ReadOptions, folded
 from dq.ingest.raw import VALUE, ParsedPiece, Piece, RawTable, Records, Style, Wanted, frame_of
+from dq.ingest.types import leaf_count
 from dq.ingest.values.json_text import keeps_values
 from dq.ingest.values.notation import null_if_empty, only
 from dq.ingest.values.render import rendered
 
 STREAMED_LOAD = 0.4
+MOST_LOAD = 2  # More is cut in half.
 FEW_CHUNKS = 16  # They cost less than the copy that would join them.
 JSON_VALUE = r"^(?:-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?$|true$|false$|[\[{])"
 
@@ -95,17 +98,41 @@ class Run:
 
 
 def runs(parts: Sequence[Part], wanted: Wanted) -> Iterator[Run]:
-    """`parts` are about a batch in all."""
+    """Each is about a batch once it is typed, however little room it took in its file."""
     if len(parts) > 1:
         pieces = read_together([p.piece for p in parts], [p.in_own_names(wanted) for p in parts])
         parts = [replace(part, piece=piece) for part, piece in zip(parts, pieces, strict=True)]
 
+    width = sum(map(leaf_count, wanted.values()))
+
     def size(member: tuple[Part, Records]) -> float:
         """A large piece's records come a few at a time, and several runs are in memory at once."""
-        return member[1].load / STREAMED_LOAD if member[0].piece.load > 1 else 0
+        part, records = member
+        streamed = records.load / STREAMED_LOAD if part.piece.load > 1 else 0
+        return max(streamed, typed_load(records.frame, width))
 
-    members = ((part, records) for part in parts for records in part.read(wanted))
+    members = (
+        (part, some)
+        for part in parts
+        for records in part.read(wanted)
+        for some in _bounded(records, width)
+    )
     return map(Run, gathered(members, size, 1, lambda a, b: _kind(*a) == _kind(*b)))
+
+
+def typed_load(frame: pl.DataFrame, width: int) -> float:
+    """Its size in batches, with `width` cells a row: a field that is absent still takes one."""
+    cells = frame.height * width
+    return max(cells / limits.BATCH_CELLS, frame.estimated_size() / limits.SLICE_BYTES)
+
+
+def _bounded(records: Records, width: int) -> Iterator[Records]:
+    """The values of a dictionary cost nothing to read, but something wherever they go next."""
+    if records.frame.height < 2 or typed_load(records.frame, width) <= MOST_LOAD:
+        yield records
+    else:
+        for half in records.halves():
+            yield from _bounded(half, width)
 
 
 def _kind(part: Part, records: Records) -> tuple[object, ...]:

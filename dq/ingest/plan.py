@@ -1,7 +1,7 @@
 """How each column is typed, and the check that a guess from a sample holds for the rest."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -72,14 +72,28 @@ class Typing:
         return dict(votes)
 
     def survey(self, name: str, text: pl.Series, bare: pl.Series | None, style: Style) -> Evidence:
-        if self.columns[name].start.is_nested():
+        column = self.columns[name]
+        if column.start.is_nested():
             bare = text.is_not_null()
-        return survey(text, bare, self._given(self.columns[name])[style])
+        return survey(text, bare, self._given(column)[style], column.start)
+
+    def as_text(self, names: Iterable[str]) -> "Typing":
+        return replace(
+            self, columns={**self.columns, **{n: self.columns[n].as_text() for n in names}}
+        )
 
     def converted(
         self, name: str, raw: pl.Series, bare: pl.Series | None, style: Style
     ) -> Converted:
         column = self.columns[name]
+        done = self._converted(column, raw, bare, style)
+        if column.may_become_text and done.misfits() is not None:
+            raise WrongGuess
+        return done
+
+    def _converted(
+        self, column: Column, raw: pl.Series, bare: pl.Series | None, style: Style
+    ) -> Converted:
         if style is not Style.TYPED and raw.dtype != pl.String:  # It stands for its text.
             if json_text.holds(column.dtype, raw.dtype):
                 return Converted(raw.cast(column.dtype, strict=False))
@@ -105,7 +119,7 @@ class Typing:
         if raw.dtype == column.dtype:
             return Converted(raw)
         done = convert.from_typed(raw, column.dtype, column.notations[style])
-        if not column.declared and done.misfits() is not None:
+        if not (column.declared or column.may_become_text) and done.misfits() is not None:
             raise DataFault(
                 f'column "{column.name}": some {type_label(raw.dtype)} values cannot be'
                 f" stored as {type_label(column.dtype)} without loss; add"

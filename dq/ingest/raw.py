@@ -88,6 +88,21 @@ class Records:
             None if self.lines is None else self.lines.filter(keep),
         )
 
+    def halves(self) -> tuple["Records", "Records"]:
+        middle = self.frame.height // 2
+        first, second = self._slice(0, middle), self._slice(middle, self.frame.height - middle)
+        return replace(first, rejects=None), second
+
+    def _slice(self, start: int, length: int) -> "Records":
+        at = self.positions
+        return replace(
+            self,
+            frame=self.frame.slice(start, length),
+            positions=at + start if isinstance(at, int) else at.slice(start, length),
+            bare={name: mask.slice(start, length) for name, mask in self.bare.items()},
+            lines=None if self.lines is None else self.lines.slice(start, length),
+        )
+
     def narrowed(self, names: Container[str]) -> "Records":
         return replace(self, frame=narrowed(self.frame, names))
 

@@ -6,17 +6,20 @@ from collections.abc import Collection, Container, Iterable, Iterator, Mapping, 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, groupby
+from itertools import chain, groupby, islice
 
 import polars as pl
 
 from dq.core.source import Batch, Outgrown, Shortcut, Source
+from dq.ingest.advice import type_line
+from dq.ingest.columns import Column
 from dq.ingest.formats.blocks import Stream
 from dq.ingest.formats.chunks import ahead
 from dq.ingest.parts import Part, Run, runs
 from dq.ingest.plan import Census, Typing, WrongGuess
 from dq.ingest.raw import VALUE, Records, Style, frame_of, narrowed
-from dq.ingest.types import type_label
+from dq.ingest.shapes import TooManyFields
+from dq.ingest.types import leaf_count, type_label
 from dq.ingest.values.convert import Converted, nulls
 from dq.ingest.values.notation import Evidence
 from dq.ingest.values.render import rendered
@@ -66,7 +69,7 @@ class FileShard:
             if column.text is not None:
                 text[name] = column.text
             if (indices := column.misfits()) is not None:
-                reason = pl.lit(f"does not fit the type {type_label(dtype)}")
+                reason = pl.lit(_misfit_reason(plan.columns[name]))
                 found = indices.to_frame("index")
                 misfits.append(found.with_columns(column=pl.lit(name), reason=reason))
         rows = frame_of(columns, height)
@@ -93,8 +96,16 @@ class TypedShard:
             yield replace(batch, rows=rows, text=text, misfits=misfits)
 
 
+def _misfit_reason(column: Column) -> str:
+    reason = f"does not fit the type {type_label(column.dtype)}"
+    if column.declared or not column.dtype.is_nested():
+        return reason
+    cure = type_line(column.name, pl.String())
+    return f"{reason}; to keep values of any shape as JSON text, add {cure}"
+
+
 def _without_guesses(plan: Typing, names: Collection[str]) -> Typing:
-    settled = {n: replace(c, seen=None) for n, c in plan.columns.items() if n in names}
+    settled = {n: replace(c, seen=None, added=False) for n, c in plan.columns.items() if n in names}
     return replace(plan, columns={**plan.columns, **settled})
 
 
@@ -164,7 +175,37 @@ def full_census(plan: Typing, groups: Sequence[Sequence[Part]], names: Collectio
 
 def settled_plan(plan: Typing, groups: Sequence[Sequence[Part]]) -> Typing:
     names = [name for name, column in plan.columns.items() if column.surveyed]
-    return plan.decided(full_census(plan, groups, names), complete=True)
+    try:
+        plan = plan.decided(full_census(plan, groups, names), complete=True)
+    except TooManyFields as fault:
+        raise TooManyFields(f"{_with_most_fields(plan, groups)}: {fault}") from None
+    return plan.as_text(_added_with_misfits(plan, groups))
+
+
+def _with_most_fields(plan: Typing, groups: Sequence[Sequence[Part]]) -> str:
+    """The URL of that file."""
+    nested = {name: None for name, column in plan.columns.items() if column.start.is_nested()}
+
+    def fields(part: Part) -> int:
+        tallies = census(plan, islice(runs([part], nested), 1)).values()
+        keys = (key for styles in tallies for found in styles.values() for key in found)
+        return sum(leaf_count(key[1]) for key in keys if key[0] in ("struct", "list"))
+
+    return max({part.url: part for part in chain(*groups)}.values(), key=fields).url
+
+
+def _added_with_misfits(plan: Typing, groups: Sequence[Sequence[Part]]) -> set[str]:
+    """Only converting tells: a value may look like a date, and be 30 February."""
+    wanted = {name: c.dtype for name, c in plan.columns.items() if c.may_become_text}
+    found = set()
+    for run in (run for parts in groups if wanted for run in runs(parts, wanted)):
+        for name, raw, bare in run.columns():
+            try:
+                if name not in found and name not in run.lead.mute:
+                    plan.converted(name, raw, bare, run.lead.style)
+            except WrongGuess:
+                found.add(name)
+    return found
 
 
 def planned(source: Source, plan: Typing, groups: Sequence[Sequence[Part]]) -> Source:

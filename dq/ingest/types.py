@@ -77,6 +77,13 @@ def field_types(dtype: pl.Struct) -> dict[str, pl.DataType]:
     return {field.name: instance(field.dtype) for field in dtype.fields}
 
 
+def leaf_count(dtype: object) -> int:
+    """How many plain columns it takes to hold the type."""
+    if isinstance(dtype, pl.Struct):
+        return sum(leaf_count(field.dtype) for field in dtype.fields)
+    return leaf_count(dtype.inner) if isinstance(dtype, pl.List | pl.Array) else 1
+
+
 def widened(a: pl.DataType, b: pl.DataType) -> pl.DataType | None:
     """The type that holds both, or None.
 

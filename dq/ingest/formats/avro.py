@@ -5,12 +5,13 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import fastavro
 import polars as pl
 
+from dq.core.batching import gathered
 from dq.core.errors import DataFault, DqError, UnreadableFile
 from dq.ingest import limits
 from dq.ingest.formats.archives import unpacked
@@ -34,13 +35,14 @@ _LOGICAL: dict[str, pl.DataType] = {
 }  # fmt: skip
 _CODECS = ("null", "deflate", "snappy", "zstandard", "bzip2", "xz")
 _CELLS = 500_000  # Python objects in memory at once.
+_BYTES = 8 * limits.MIB  # Decompressed, at once.
 
 
 @contextmanager
 def _reader(file: FileInfo) -> Iterator[Any]:
     with unpacked(file) as stream:
         try:
-            reader = fastavro.reader(stream)
+            reader = fastavro.block_reader(stream)
         except Exception as error:  # fastavro has no common class for its errors.
             raise UnreadableFile(f"{file.url}: it cannot be read as Avro", str(error)) from None
         if reader.codec not in _CODECS:
@@ -66,7 +68,7 @@ class Container:
     def read(self, wanted: Wanted) -> Iterator[Records]:
         position = 1
         with _reader(self.file) as reader:
-            while records := list(islice(reader, _CELLS // max(len(self.schema), 10))):
+            for records in _batches(reader, _CELLS // max(len(self.schema), 10)):
                 columns, bare = [], {}
                 for name in (name for name in self.schema if name in wanted):
                     values, dtype = [record[name] for record in records], self.schema[name]
@@ -76,6 +78,17 @@ class Container:
                         bare[name] = pl.Series(VALUE, marks)
                 yield Records(frame_of(columns, len(records)), position, bare=bare)
                 position += len(records)
+
+
+def _batches(blocks: Iterator[Any], rows: int) -> Iterator[list[Any]]:
+    def load(block: Any) -> float:
+        return max(block.num_records / rows, block.bytes_.getbuffer().nbytes / _BYTES)
+
+    for some in gathered(blocks, load, 1, overshoot=False):
+        step = max(int(sum(block.num_records for block in some) / max(load(some[0]), 1)), 1)
+        records = chain.from_iterable(some)
+        while batch := list(islice(records, step)):
+            yield batch
 
 
 def open_table(file: FileInfo, options: ReadOptions) -> RawTable:

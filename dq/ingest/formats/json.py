@@ -1,5 +1,6 @@
 """JSON records. Polars reads the lines that are proven to share a shape; Python reads the rest."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -15,17 +16,19 @@ from dq.ingest.formats.blocks import Block, Parsed
 from dq.ingest.formats.chunks import Chunk
 from dq.ingest.formats.json_layout import Layout
 from dq.ingest.formats.streams import TextFile
-from dq.ingest.options import ReadOptions
+from dq.ingest.options import ReadOptions, folded
 from dq.ingest.raw import REJECTS, VALUE, RawTable, Records, Style, frame_of
 from dq.ingest.spool import Room
 from dq.ingest.types import field_types
 from dq.ingest.values import json_text
 from dq.ingest.values.convert import from_text, nulls
+from dq.ingest.values.nested import spread
 from dq.ingest.values.notation import Notation
 from dq.ingest.values.render import rendered
 
 PROBE_LINES, SHAPE_LINES = 2000, 50
 DECODED_BYTES = 6 * limits.MIB  # At once. Decoding takes many times the text's memory.
+SPARSE = 100  # No record has more than one in so many of the keys.
 Record = dict[str, Any]
 
 
@@ -38,7 +41,7 @@ def open_text(text: TextFile, name: str, options: ReadOptions, room: Room, first
         names.update(dict.fromkeys(records.frame.columns))
         limits.check_columns(text.url, len(names))
 
-    syntax = JsonRecords(text, layout, first)
+    syntax = JsonRecords(text, layout, first, frozenset(options.known_names()))
     if blocks.is_left_for_later(text, room):
         for records in blocks.head_of(syntax):
             see(records)
@@ -61,6 +64,7 @@ class JsonRecords:
     text: TextFile
     layout: Layout
     first: int
+    known: frozenset[str]  # The dataset's column names, folded.
 
     def blocks(self, size: int = 0) -> Iterator[Parsed]:
         """No record runs on into the next chunk, so several can be split at once."""
@@ -113,6 +117,7 @@ class JsonRecords:
         odd, rejects = self._loaded(lines.filter(~alike))
         names = list({name: None for record in (shape, *odd.values()) for name in record})
         limits.check_columns(self.text.url, len(names))
+        self._require_few_keys(names, max(map(len, odd.values()), default=len(names)))
         parts = int(lines["line"].estimated_size()) // DECODED_BYTES + 1
         step = min(limits.batch_rows(len(names)), lines.height // parts + 1)
         for start in range(0, lines.height, step):
@@ -127,6 +132,16 @@ class JsonRecords:
                 records = replace(records, lines=some["line"].filter(rows))
             mine = rejects.filter(pl.col("position").is_between(first, last))
             yield replace(records, rejects=mine if mine.height else None)
+
+    def _require_few_keys(self, names: list[str], in_one_record: int) -> None:
+        """Each key would take a cell in every row."""
+        most = max(limits.MAX_SPARSE_KEYS, SPARSE * in_one_record)
+        if len(names) > most and sum(folded(name) not in self.known for name in names) > most:
+            raise DataFault(
+                f"{self.text.url}: its records would make {len(names):,} columns, nearly all empty,"
+                " as when keys are ids; have such keys put in an object under one key, or declare"
+                " those that are real under columns:"
+            )
 
     def _usual_shape(self, lines: pl.DataFrame) -> dict[str, pl.DataType]:
         """That of a few records, widened for those among some more that it does not cover."""
@@ -175,12 +190,20 @@ def _by_polars(lines: pl.DataFrame, shape: Mapping[str, pl.DataType], names: lis
 
 
 def _by_python(records: Mapping[int, Record], names: list[str]) -> Records:
+    members: dict[str, dict[int, Any]] = defaultdict(dict)
+    for row, record in enumerate(records.values()):
+        for name, value in record.items():
+            members[name][row] = value
     columns, bare = [], {}
     for name in names:
-        values = [record.get(name) for record in records.values()]
-        columns.append(pl.Series(name, list(map(json_text.as_cell, values)), pl.String))
-        marks = [value is not None and type(value) is not str for value in values]
-        bare[name] = pl.Series(VALUE, marks, pl.Boolean)
+        values = members[name].values()
+        text = pl.Series(name, list(map(json_text.as_cell, values)), pl.String)
+        marks = pl.Series(VALUE, [v is not None and type(v) is not str for v in values], pl.Boolean)
+        if len(values) < len(records):
+            rows = pl.Series(list(members[name]), dtype=pl.UInt32)
+            text, marks = spread(text, rows, len(records)), spread(marks, rows, len(records))
+        columns.append(text)
+        bare[name] = marks.fill_null(False)
     positions = pl.Series("position", list(records), pl.Int64)
     return Records(frame_of(columns, len(records)), positions, bare=bare)
 

@@ -1,13 +1,15 @@
-"""ORC files, a stripe at a time."""
+"""ORC files, a batch at a time."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import islice
 
 import polars as pl
 import pyarrow as pa
 from pyarrow import orc
 
+from dq.core.batching import gathered
 from dq.core.errors import UnreadableFile
 from dq.ingest import limits
 from dq.ingest.columns import check_distinct
@@ -18,6 +20,9 @@ from dq.ingest.names import unsupported
 from dq.ingest.options import ReadOptions
 from dq.ingest.raw import RawTable, Records, Wanted
 from dq.storage import FileInfo
+
+SAMPLE_ROWS = 16
+MOST_ROWS = 1024  # At once. ORC does not say how large rows are until they are read.
 
 
 @contextmanager
@@ -43,8 +48,18 @@ class Stripes:
             names = reader.schema.names
             chosen = [n for n, name in enumerate(names) if name in wanted] or [0]
             by_name = None if "." in "".join(names) else [names[n] for n in chosen]
-            stripes = (reader.read_stripe(n, by_name) for n in range(reader.nstripes))
-            yield from in_batches(stripes, wanted, len(names))
+            yield from in_batches(_tables(reader, by_name), wanted, len(names))
+
+
+def _tables(reader: orc.ORCFile, columns: list[str] | None) -> Iterator[pa.Table]:
+    def load(batch: pa.RecordBatch) -> float:
+        rows = batch.num_rows / limits.batch_rows(batch.num_columns)
+        return max(rows, batch.get_total_buffer_size() / limits.BLOCK_BYTES)
+
+    for sample in islice(reader.iter_batches(SAMPLE_ROWS, columns=columns), 1):
+        step = min(MOST_ROWS, int(sample.num_rows / load(sample)) + 1)
+        for batches in gathered(reader.iter_batches(step, columns=columns), load, 1):
+            yield pa.Table.from_batches(batches).combine_chunks()
 
 
 def open_table(file: FileInfo, options: ReadOptions) -> RawTable:

@@ -13,6 +13,7 @@ from dq.core.source import Shortcut
 from dq.ingest import limits
 from dq.ingest.formats.parquet_repairs import RowGroups, unreadable, with_index
 from dq.ingest.formats.parquet_shortcuts import Shortcuts
+from dq.ingest.formats.parquet_slices import slices_of
 from dq.ingest.options import ReadOptions
 from dq.ingest.raw import RawTable, Records, Wanted, frame_of
 from dq.storage import FileInfo
@@ -42,14 +43,14 @@ class Slice:
 
     @property
     def is_small_file(self) -> bool:
-        return self.start == 0 and self.load < LARGE_LOAD
+        return self.whole and self.load < LARGE_LOAD
 
     def read(self, wanted: Wanted) -> Iterator[Records]:
         with _scan(self.file) as scan:
             schema = {name: dtype for name, dtype in self.schema.items() if name in wanted}
             offered = (n for n in schema if wanted[n] is Shortcut.CODES and schema[n] == pl.String)
             texts = set(offered) if self.load >= LARGE_LOAD else set()
-            self.shortcuts.consider(scan, texts)
+            self.shortcuts.consider(scan.slice(self.start, self.length), texts)
             frame = frame_of([], self.length)
             if chosen := [
                 self.shortcuts.expression(n) if n in texts else column(n) for n in schema
@@ -79,12 +80,10 @@ def schema_of(file: FileInfo) -> pl.Schema:
 
 
 def table_of(file: FileInfo, schema: pl.Schema, rows: int) -> RawTable:
-    step = min(limits.batch_rows(len(schema)), max(rows * limits.SLICE_BYTES // file.size, 1))
-    lengths = {start: min(step, rows - start) for start in range(0, rows, step)}
+    with _scan(file):
+        ranges = slices_of(storage.at(file.url).local_copy(file), schema, rows)
     shortcuts = Shortcuts()
-    slices = [
-        Slice(file, schema, at, n, n / step, shortcuts, n == rows) for at, n in lengths.items()
-    ]
+    slices = [Slice(file, schema, *each, shortcuts, each.length == rows) for each in ranges]
     table = RawTable(file.url, schema, slices or [RowGroups(file)])
     if pl.Datetime("ns") in schema.dtypes():
         from dq.ingest.formats import int96

@@ -1,22 +1,31 @@
 """JSON whose numbers keep their digits, and patterns that prove a text's shape without parsing."""
 
 import json
+import math
 import re
 from collections import Counter
 from collections.abc import Iterable
+from functools import lru_cache
 from graphlib import CycleError, TopologicalSorter
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Any
 
 import polars as pl
 
+from dq.ingest.limits import MAX_COLUMNS
 from dq.ingest.options import folded
 from dq.ingest.type_syntax import MAX_NESTING
-from dq.ingest.types import field_types, item_type, spelled_like
+from dq.ingest.types import field_types, item_type, leaf_count, spelled_like
+
+# In a shape, stands for whole numbers that a double holds too. No column has this type.
+SMALL_WHOLE = pl.UInt128()
+_UNKNOWN = pl.Null()
 
 
 class JsonNumber(str):
     """A JSON number, as it was written."""
+
+    __slots__ = ()
 
 
 class RepeatedKey(ValueError):
@@ -31,7 +40,7 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 _DECODER = json.JSONDecoder(
-    parse_int=JsonNumber,
+    parse_int=lru_cache(4096)(JsonNumber),  # A long list of digits would take 50 times its text.
     parse_float=JsonNumber,
     parse_constant=JsonNumber,
     object_pairs_hook=_object,
@@ -63,33 +72,76 @@ def as_cell(value: Any) -> str | None:
     return value if value is None or isinstance(value, str) else dump(value)
 
 
-def shape_of(values: Iterable[Any], prevailing: bool = False) -> pl.DataType:
-    """The type that holds all the values. Mixed kinds are text, unless the commonest prevails."""
+def shape_of(
+    values: Iterable[Any], prevailing: bool = False, stored: pl.DataType = _UNKNOWN
+) -> pl.DataType:
+    """The type that holds all the values. Mixed kinds are text, unless the commonest prevails.
+
+    What cannot be the struct or list that is `stored` has no say: it would hide others' new fields.
+    """
     present = [value for value in values if value is not None]
+    if isinstance(stored, pl.Struct):
+        present = [value for value in present if type(value) is dict and _may_be_struct(value)]
+    elif isinstance(stored, pl.List):
+        present = [value for value in present if type(value) is list]
     kinds = set(map(type, present))
     if prevailing and len(kinds) > 1:
         kinds = {Counter(map(type, present)).most_common(1)[0][0]}
         present = [value for value in present if type(value) in kinds]
     if kinds == {dict}:
-        members: dict[str, tuple[str, list[Any]]] = {}
-        for value in present:
-            # No struct holds both `a` and `A`, or a name with a NUL.
-            if len(set(map(folded, value))) < len(value) or "\0" in "".join(value):
-                return pl.String()
-            for name, member in value.items():
-                members.setdefault(folded(name), (name, []))[1].append(member)
-        ordered = (members[key] for key in _in_order(list(members), present))
-        return pl.Struct({name: shape_of(found, prevailing) for name, found in ordered})
+        return _shape_of_objects(present, prevailing, stored)
     if kinds == {list}:
-        return pl.List(shape_of((item for value in present for item in value), prevailing))
+        inner = item_type(stored) if isinstance(stored, pl.List) else _UNKNOWN
+        return pl.List(shape_of((item for value in present for item in value), prevailing, inner))
     if kinds == {JsonNumber}:
-        wholes = [number for number in present if number.lstrip("-").isdigit()]
-        limit = 2**63 if len(wholes) == len(present) else 2**53
-        if all(len(number) < 21 and -limit <= int(number) < limit for number in wholes):
-            return pl.Int64() if len(wholes) == len(present) else pl.Float64()
+        shape = _shape_of_numbers(set(present))
+        return pl.Int64() if prevailing and shape == SMALL_WHOLE else shape
     if kinds == {bool}:
         return pl.Boolean()
     return pl.String() if kinds else pl.Null()
+
+
+def _may_be_struct(value: dict[str, Any]) -> bool:
+    """No struct holds both `a` and `A`, or a name with a NUL."""
+    return len(set(map(folded, value))) == len(value) and "\0" not in "".join(value)
+
+
+def _shape_of_objects(
+    objects: list[dict[str, Any]], prevailing: bool, stored: pl.DataType
+) -> pl.DataType:
+    members: dict[str, tuple[str, list[Any]]] = {}
+    for value in objects:
+        if not _may_be_struct(value):
+            return pl.String()
+        for name, member in value.items():
+            members.setdefault(folded(name), (name, []))[1].append(member)
+        if len(members) > MAX_COLUMNS:  # That there are too many is all that matters.
+            return pl.Struct(dict.fromkeys(islice(members, MAX_COLUMNS + 1), _UNKNOWN))
+    fields = field_types(stored) if isinstance(stored, pl.Struct) else {}
+    known = {folded(name): dtype for name, dtype in fields.items()}
+    return pl.Struct(
+        {
+            members[key][0]: shape_of(members[key][1], prevailing, known.get(key, _UNKNOWN))
+            for key in _in_order(list(members), objects)
+        }
+    )
+
+
+def _shape_of_numbers(numbers: set[str]) -> pl.DataType:
+    wholes = {number for number in numbers if number.lstrip("-").isdigit()}
+
+    def within(limit: int) -> bool:
+        return all(len(number) < 21 and -limit <= int(number) < limit for number in wholes)
+
+    if fractions := numbers - wholes:
+        return pl.Float64() if within(2**53) and all(map(_in_range, fractions)) else pl.String()
+    return SMALL_WHOLE if within(2**53) else pl.Int64() if within(2**63) else pl.String()
+
+
+def _in_range(fraction: str) -> bool:
+    if value := float(fraction):
+        return not math.isinf(value) or fraction.endswith("Infinity")
+    return not re.match("[-0.]*[1-9]", fraction)
 
 
 def _in_order(keys: list[str], objects: list[dict[str, Any]]) -> list[str]:
@@ -144,8 +196,11 @@ def merged(a: pl.DataType, b: pl.DataType, keep_first: bool = False) -> pl.DataT
     if isinstance(a, pl.Struct) and isinstance(b, pl.Struct):
         x, null = field_types(a), pl.Null()
         y = spelled_like(x, field_types(b))
-        return pl.Struct({n: merged(x.get(n, null), y.get(n, null), keep_first) for n in x | y})
-    if {a, b} == {pl.Int64(), pl.Float64()}:
+        names = islice(x | y, MAX_COLUMNS + 1)
+        return pl.Struct({n: merged(x.get(n, null), y.get(n, null), keep_first) for n in names})
+    if SMALL_WHOLE in (a, b) and (other := b if a == SMALL_WHOLE else a) in (pl.Int64, pl.Float64):
+        return other
+    if keep_first and {a, b} == {pl.Int64(), pl.Float64()}:
         return pl.Float64()
     return a if keep_first else pl.String()
 
@@ -162,6 +217,7 @@ _SHORT_NUMBERS = [
 _LEAVES = {
     pl.String(): rf'"(?:[^"\\\x00-\x1f]|{_ESCAPE})*"',
     pl.Int64(): "0|-?[1-9][0-9]{0,17}",
+    SMALL_WHOLE: "0|-?[1-9][0-9]{0,14}",
     pl.Float64(): f"0|-?(?:{'|'.join(_SHORT_NUMBERS)})",
     pl.Boolean(): "true|false",
 }
@@ -181,6 +237,8 @@ def is_shape(dtype: pl.DataType) -> bool:
 
 def has_shape(text: pl.Series, shape: pl.DataType) -> pl.Series:
     """True only for valid JSON that Polars decodes as `shape` without loss."""
+    if leaf_count(shape) > MAX_COLUMNS:
+        return text.is_null() & text.is_not_null()
     try:
         matches = pl.first().str.contains(f"^{_SPACE}{_pattern(shape)}{_SPACE}$")
         return text.to_frame().lazy().select(matches).collect().to_series()

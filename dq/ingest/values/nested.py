@@ -1,5 +1,6 @@
 """Structs and lists, from JSON text."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
@@ -26,8 +27,8 @@ def read(text: pl.Series, dtype: pl.DataType, read_leaves: ReadLeaves) -> pl.Ser
     return only(values, ~lost)
 
 
-def survey(text: pl.Series) -> Evidence:
-    found = Evidence()
+def survey(text: pl.Series, stored: pl.DataType) -> Evidence:
+    found = Evidence([("most keys", text.str.count_matches('":', literal=True).max() or 0)])
     for kind, opening in (("struct", "{"), ("list", "[")):
         rest = text.filter(text.str.starts_with(opening))
         found[kind] = len(rest)
@@ -36,7 +37,7 @@ def survey(text: pl.Series) -> Evidence:
             if rest.is_empty():
                 break
             loaded = (_loaded(value) for value in rest.head(limit))
-            shape = json_text.shape_of(value for value in loaded if value is not _INVALID)
+            shape = json_text.shape_of((v for v in loaded if v is not _INVALID), stored=stored)
             found[kind, shape] = 1
             rest = rest.slice(limit)
             rest = rest.filter(~json_text.has_shape(rest, shape))
@@ -68,15 +69,37 @@ def _built(
 def _structs(
     values: list[Any], fields: dict[str, pl.DataType], leaves: ReadLeaves
 ) -> tuple[pl.Series, pl.Series]:
-    values = [_respelled(value, fields) for value in values]
-    fits = [isinstance(value, dict) and value.keys() <= fields.keys() for value in values]
-    lost, columns = ~pl.Series(fits, dtype=pl.Boolean), []
+    """The work follows the members that are there, which may be few of the fields."""
+    members: dict[str, dict[int, Any]] = {name: {} for name in fields}
+    unfit = []
+    for row, given in enumerate(values):
+        if isinstance(value := _respelled(given, fields), dict) and value.keys() <= fields.keys():
+            for name, member in value.items():
+                members[name][row] = member
+        else:
+            unfit.append(row)
+    by_type = defaultdict(list)
     for name, dtype in fields.items():
-        members = [value.get(name) if ok else None for value, ok in zip(values, fits, strict=True)]
-        column, lost_here = _built(members, dtype, leaves)
-        columns.append(column.alias(name))
-        lost |= lost_here
-    return frame_of(columns, len(values)).to_struct(), lost
+        by_type[dtype].append(name)
+    columns = {}
+    for dtype, names in by_type.items():
+        built, lost = _built([m for name in names for m in members[name].values()], dtype, leaves)
+        rows = pl.Series([row for name in names for row in members[name]], dtype=pl.UInt32)
+        unfit += rows.filter(lost).to_list()
+        start = 0
+        for name in names:
+            own = slice(start, start := start + len(members[name]))
+            columns[name] = spread(built[own], rows[own], len(values)).alias(name)
+    structs = frame_of([columns[name] for name in fields], len(values)).to_struct()
+    return structs, structs.is_null().scatter(sorted(set(unfit)), True)
+
+
+def spread(values: pl.Series, rows: pl.Series, length: int) -> pl.Series:
+    """The values at these rows, which ascend, and NULL at the others."""
+    if len(values) == length:
+        return values
+    places = pl.Series(range(len(rows)), dtype=pl.UInt32)
+    return values.gather(places.clear(length).scatter(rows, places))
 
 
 def _respelled(value: Any, fields: dict[str, pl.DataType]) -> Any:

@@ -23,12 +23,14 @@ def plainly_text(text: pl.Series, notation: Notation) -> bool:
     return count(text.str.contains(rf"{_MAY_BE_TYPED}|{_NULL}")) * 2 < len(text)
 
 
-def survey(text: pl.Series, bare: pl.Series | None, notation: Notation) -> Evidence:
+def survey(
+    text: pl.Series, bare: pl.Series | None, notation: Notation, stored: pl.DataType | None = None
+) -> Evidence:
     """`bare` marks the values that a format such as JSON says are not strings."""
     found = Evidence()
     if bare is not None and bare.any():
         found["bare"] = count(bare)
-        found += nested.survey(text.filter(bare))
+        found += nested.survey(text.filter(bare), stored or pl.Null())
     text = text.drop_nulls().str.strip_chars()
     null = text.is_in(NULL_WORDS)
     text = text.filter(~null)
