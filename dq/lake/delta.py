@@ -24,7 +24,7 @@ from dq.lake.delta_changes import changed_partitions
 from dq.lake.delta_mirror import Mirror
 from dq.lake.delta_schema import annotated, require_constraints, schema_of, types_of
 from dq.lake.table import Change, DataFile, Types
-from dq.storage.delta_uri import delta_uri
+from dq.storage.delta_uri import delta_uri, located
 
 # Frequent checkpoints keep the cost of opening a table flat. In a bucket each commit is a request.
 CHECKPOINT_EVERY, IN_A_BUCKET = 20, 2
@@ -90,7 +90,7 @@ class Delta:
             for name in bounded
             if name in known and name.isidentifier()
         }
-        urls, types = [delta_log.located(self.url, path) for path in actions["path"]], self.types()
+        urls, types = [located(self.url, path) for path in actions["path"]], self.types()
         counts = dict(zip(urls, actions["num_records"], strict=True))
         uncounted = [
             url for url, rows in counts.items() if rows is None
@@ -114,10 +114,7 @@ class Delta:
     def _paths(self) -> dict[str, str]:
         """By URL, how the log spells each live file."""
         actions = self._actions()
-        return {
-            delta_log.located(self.url, path): path
-            for path in actions.get_column("path", default=())
-        }
+        return {located(self.url, path): path for path in actions.get_column("path", default=())}
 
     def _actions(self) -> pl.DataFrame:
         found = self._once("actions", lambda t: pl.DataFrame(t.get_add_actions(flatten=False)))
@@ -152,7 +149,7 @@ class Delta:
         """By file. The mirror may begin after that version, so the whole log is opened."""
         table = DeltaTable(delta_uri(self.url), version, self._store.client_options())
         actions = pl.DataFrame(table.get_add_actions(flatten=False))
-        urls = (delta_log.located(self.url, path) for path in actions["path"])
+        urls = (located(self.url, path) for path in actions["path"])
         return dict(zip(urls, actions["partition"].struct[0], strict=True)) if len(actions) else {}
 
     def require_constraints(

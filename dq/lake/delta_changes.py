@@ -4,9 +4,11 @@ from collections.abc import Callable, Iterable
 
 from dq import storage
 from dq.core.executor import in_threads
-from dq.lake import delta_log, foreign
+from dq.ingest.formats import foreign
+from dq.lake import delta_log
 from dq.lake.delta_log import Action
 from dq.lake.table import Types
+from dq.storage.delta_uri import located
 
 
 def changed_partitions(
@@ -17,7 +19,7 @@ def changed_partitions(
     added, removed = ([a[kind] for a in actions if a.get(kind)] for kind in ("add", "remove"))
 
     def place(file: Action) -> str:
-        return delta_log.located(url, file["path"])
+        return located(url, file["path"])
 
     partitions = {
         place(file): values.get(column)

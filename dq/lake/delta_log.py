@@ -1,18 +1,15 @@
 """What only the commits in a Delta log can tell: who changed which files, and when."""
 
 import json
-import os
-import re
 from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime
 from typing import Any
-from urllib.parse import unquote
 
 from dq import storage
 from dq.core.errors import NotFound
+from dq.storage.delta_uri import located
 
 Action = dict[str, Any]
-ABSOLUTE = re.compile(r"(\w+:)?/")
 
 
 def actions_in(content: bytes) -> list[Action]:
@@ -21,18 +18,6 @@ def actions_in(content: bytes) -> list[Action]:
 
 def content_of(actions: Iterable[Action]) -> bytes:
     return "\n".join(map(json.dumps, actions)).encode()
-
-
-def located(url: str, path: str) -> str:
-    """The file that a log's path names, spelled as a listing of the table at `url` spells it."""
-    path = unquote(path)
-    if not ABSOLUTE.match(path):
-        return storage.join(url, path)
-    path = re.sub(r"^file:(//(localhost)?(?=/))?", "", re.sub("^s3[an]:", "s3:", path))
-    if storage.is_remote(url) or storage.is_remote(path):
-        return path
-    real, table = os.path.realpath(path), storage.join(os.path.realpath(url), "")
-    return storage.join(url, real.removeprefix(table)) if real.startswith(table) else path
 
 
 def commits(url: str, versions: Iterable[int]) -> Iterator[list[Action]]:

@@ -11,8 +11,8 @@ import polars as pl
 
 from dq import storage
 from dq.core.executor import in_threads
+from dq.ingest.formats import foreign
 from dq.ingest.limits import BATCH_ROWS, SLICE_BYTES, batch_rows
-from dq.lake import foreign
 
 Types = Mapping[str, pl.DataType]
 CHECKSUM = re.compile(r"-crc([0-9a-f]{8})\.parquet$")

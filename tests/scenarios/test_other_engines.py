@@ -12,6 +12,11 @@ import pyarrow.parquet as pq
 import pytest
 from deltalake import DeltaTable
 from support.command import day, lines
+from support.iceberg import read_iceberg
+
+from dq import config
+from dq.lake import Lake
+from dq.lake.table import Change, DataFile
 
 
 def log(p, table="curated"):
@@ -179,6 +184,24 @@ def test_a_compacted_file_of_versions_falls_back(p, writer):
     rewritten(p, 1, writer, table="versions")
     assert p.dq("retract", "d", day(2), "--reason", "wrong").code == 0
     assert ends(p) == {1: 9999}
+
+
+def test_an_erasure_from_a_file_that_another_iceberg_writer_compacted(p):
+    from pyiceberg.schema import make_compatible_name
+
+    p.configure(key=["id"], format="iceberg")
+    rows = pa.table({"id": [1, 2], "1st größe/x": pa.array([3, 4], pa.int8()), "at": [FAR] * 2})
+    pq.write_table(rows, p.deliver(1, "", "a.parquet"))
+    assert p.dq("run", "d").code == 0
+    table = Lake(dataset := config.load(p.folder / "dq.yaml").dataset("d")).curated.table
+    [old], path = table.files(), p.folder / "compacted.parquet"
+    pq.write_table(rows, path)
+    table.commit(Change([DataFile(str(path), day(1), 2, old.size)], [old], changes_rows=False))
+    # As they write it: with the partition column, no small integers, and names that Avro allows.
+    stored = rows.set_column(1, make_compatible_name("1st größe/x"), rows[1].cast(pa.int32()))
+    pq.write_table(stored.append_column("dt", pa.array([day(1)] * 2)), table.files()[0].url)
+    assert p.erase("id=1").code == 0
+    assert read_iceberg(dataset).rows() == [(2, 4, FAR, day(1))]
 
 
 def test_a_compaction_that_rounds_times_is_noticed_and_mended(p):

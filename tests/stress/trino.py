@@ -22,6 +22,9 @@ from support.project import OPEN_GATE, Project  # noqa: E402
 from support.servers import s3_bucket  # noqa: E402
 from support.trino import installed, trino_server  # noqa: E402
 
+from dq import storage  # noqa: E402
+from dq.lake import Lake  # noqa: E402
+
 FAR = datetime(9999, 12, 31, 1, 2, 3, 4000, tzinfo=UTC)
 DAYS = {number: f"2026-03-{number:02}" for number in range(1, 10)}
 
@@ -82,17 +85,19 @@ class Feed:
 
     def split(self, number, ids, ends=FAR):
         """Leaves a date in two files, since Trino leaves a lone file alone."""
-        before = dict(self.rows)
         self.gate(number, ids, ends)
-        assert not before.keys() & set(ids)
         kept = dict(self.rows)
         self.gate(number + 1, ids[:1])
         self.dq("retract", "d", DAYS[number + 1], "--reason", "wrong")
         self.rows = kept
 
-    def foreign_files(self):
-        from dq.lake import Lake
+    def checkpoints(self):
+        """Those that Trino wrote."""
+        store = storage.at(log := f"{self.project.dataset.curated_url}/_delta_log")
+        found = (file.url for file in store.walk(log) if ".checkpoint" in file.url)
+        return {url for url in found if b"parquet-mr" in store.read(url)}
 
+    def foreign_files(self):
         return [f for f in Lake(self.project.dataset).curated.table.files() if not f.is_ours]
 
 
@@ -116,9 +121,12 @@ def compaction(feed):
     del feed.rows[6]
     assert not feed.foreign_files()
     feed.agrees("an erasure from Trino's file")
-    for number in range(11):  # Until it writes a checkpoint.
-        feed.trino.sql(f"COMMENT ON COLUMN {feed.table}.id IS 'try {number}'")
-    feed.gate(6, [2, 9])
+    feed.split(7, [10, 11])
+    for _ in range(10):  # After so many commits, its next write makes a checkpoint.
+        feed.trino.sql(f"COMMENT ON COLUMN {feed.table}.id IS 'The key'")
+    feed.optimize()
+    assert feed.checkpoints()
+    feed.gate(9, [2, 9])
     feed.dq("maintain", "--older-than", "0s")
     feed.agrees("a run and maintenance after Trino's checkpoint")
 

@@ -1,9 +1,10 @@
 """A table's file that another engine may have written, read as the table's schema describes it.
 
-Engines store times as INT96 or in milliseconds, order and capitalise columns in their own way,
+Engines store times as INT96 or in milliseconds, order and spell columns in their own way,
 widen small integers, and may store the partition column.
 """
 
+import re
 from collections.abc import Mapping
 
 import polars as pl
@@ -78,6 +79,13 @@ def _fields(values: pl.Expr, dtype: pl.Struct) -> dict[str, tuple[pl.Expr, pl.Da
 
 
 def _matched(wanted: Mapping[str, object], found: Mapping[str, object]) -> dict[str, str]:
-    """For each wanted name, the found one that differs from it at most by case."""
-    lower = {name.lower(): name for name in found}
-    return {n: n if n in found else lower[n.lower()] for n in wanted if n.lower() in lower}
+    """For each wanted name that is found, its spelling there."""
+    spelled = {name.lower(): name for name in found} | {name: name for name in found}
+    choices = {name: (name, name.lower(), _as_in_avro(name).lower()) for name in wanted}
+    known = {name: [spelled[n] for n in ns if n in spelled] for name, ns in choices.items()}
+    return {name: spellings[0] for name, spellings in known.items() if spellings}
+
+
+def _as_in_avro(name: str) -> str:
+    """Iceberg's writers store `1st day` as `_1st_x20day`."""
+    return re.sub(r"\W", lambda char: f"_x{ord(char[0]):X}", re.sub(r"^(?=\d)", "_", name))
