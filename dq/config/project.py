@@ -47,6 +47,7 @@ class Project(Settings):
         self.lake = self.locate(self.lake)
         for name, subject in (*self.datasets.items(), *self.audits.items()):
             subject.within(self, name)
+        for subject in (*self.datasets.values(), *self.audits.values()):
             for alias, other in subject.upstream.items():
                 self.dataset(other, subject.place_of("references", alias, "dataset"))
         self.in_order()

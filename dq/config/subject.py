@@ -72,6 +72,7 @@ class Subject(Settings):
 class ReferenceSettings(Settings):
     path: str = ""
     dataset: str = ""
+    as_of: Annotated[Literal["partition", "now"], recased(str.lower)] = "partition"
     csv: CsvOptions = CsvOptions()
     columns: Columns = {}
     sheet: str | None = None
@@ -84,8 +85,10 @@ class ReferenceSettings(Settings):
     def _names_one_source(self) -> Self:
         if bool(self.path) == bool(self.dataset):
             raise ValueError("a reference needs either a path or a dataset")
-        if self.dataset and len(self.model_fields_set) > 1:
-            raise ValueError("a dataset is read as curated has it; give only its name")
+        if self.dataset and self.model_fields_set - {"dataset", "as_of"}:
+            raise ValueError("a dataset is read as curated has it; give only its name and as_of")
+        if self.path and "as_of" in self.model_fields_set:
+            raise ValueError("as_of is for a dataset; to follow the date, put {date} in the path")
         return self
 
     @property
@@ -107,8 +110,24 @@ class Checked(Subject):
 
     @property
     def upstream(self) -> dict[str, str]:
-        """The datasets that it refers to, by alias."""
-        return {alias: each.dataset for alias, each in self.references.items() if each.dataset}
+        """The other datasets that it refers to, by alias."""
+        named = {alias: each.dataset for alias, each in self.references.items() if each.dataset}
+        return {alias: name for alias, name in named.items() if alias not in self.own_aliases}
+
+    @property
+    def own_aliases(self) -> list[str]:
+        """Those by which a dataset refers to itself."""
+        datasets = self.project.datasets
+        # By its folder, since an audit may have a dataset's name.
+        is_dataset = self.name in datasets and datasets[self.name].audit_url == self.audit_url
+        return [
+            a for a, each in self.references.items() if is_dataset and each.dataset == self.name
+        ]
+
+    @property
+    def follows_the_date(self) -> bool:
+        """Whether the rows that are judged are those of one date."""
+        return True
 
     def end_of(self, day: date) -> datetime:
         midnight = datetime.combine(day + timedelta(days=1), time(), ZoneInfo(self.timezone))

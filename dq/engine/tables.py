@@ -29,6 +29,7 @@ class SourceTable(Columns):
     def __init__(self, source: Source, label: str, executor: Executor) -> None:
         super().__init__(source.schema, source.from_text, label)
         self.source, self.executor = source, executor
+        self._with_late_keys: SourceTable | None = None
         self._names = Interned("result")
         self._results: dict[str, Any] = {}
 
@@ -37,6 +38,10 @@ class SourceTable(Columns):
         table = copy.copy(self)
         table.executor = executor
         return table
+
+    def with_late_keys(self) -> "SourceTable":
+        """With the rows that came soon after the date that it is read as of, if there are any."""
+        return self._with_late_keys.read_by(self.executor) if self._with_late_keys else self
 
     def aggregate(self, *aggregates: Aggregate) -> list[Any]:
         names = [self._names.name(type(each), each.values) for each in aggregates]
@@ -128,9 +133,12 @@ class _ReferenceShard:
 class Reference:
     """Other data for rules. While it is kept, so is what has been worked out about it."""
 
-    def __init__(self, source: Source, alias: str) -> None:
+    def __init__(
+        self, source: Source, alias: str, with_late_keys: "Reference | None" = None
+    ) -> None:
         self.alias = alias
         self._take(source)
+        self.table._with_late_keys = with_late_keys.table if with_late_keys else None
 
     def widen(self, outgrown: ReferenceOutgrown) -> None:
         self._take(outgrown.widen(self.source))

@@ -12,7 +12,7 @@ import polars as pl
 from dq.core.errors import ConfigError, StorageError
 from dq.core.executor import Executor, in_threads
 from dq.core.records import Attempt
-from dq.lake import planner
+from dq.lake import withdrawals
 from dq.lake.contract import Contract, Contracts, LostContract
 from dq.lake.identical import without_identical
 from dq.lake.key_index import KeyIndex
@@ -20,11 +20,12 @@ from dq.lake.key_types import require_same_keys
 from dq.lake.ledger import Ledger
 from dq.lake.merge import MergePlanner
 from dq.lake.planner import Merge, Update
+from dq.lake.ranks import Side, under
 from dq.lake.shape import Shape
 from dq.lake.snapshots import Neighbours, SnapshotPlanner
 from dq.lake.staging import Staging, flat
 from dq.lake.table import Change, DataFile, Table, branch_name, rows_in
-from dq.lake.versions import ATTEMPT, ROW, VersionReader, Versions, kind_in
+from dq.lake.versions import ATTEMPT, ROW, VersionReader, Versions, has_only_rows, kind_in
 from dq.schema.columns import is_declared
 from dq.schema.model import Registry
 
@@ -131,11 +132,30 @@ class Curated:
         failed_keys: Sequence[DataFile],
         shape: Shape,
         executor: Executor,
+        is_anew: bool = False,
     ) -> Update:
+        """`is_anew`: no file corrects a published one, so only an identical row succeeds a row."""
         stored = [file for file in self.table.files(shape.key) if file.partition == str(day)]
         new, own = without_identical(passed, stored)
-        withdrawn = planner.withdrawn([*new, *deletes], own, shape, executor)
-        return Update(passed, deletes, failed_keys, new, own, rows_in(stored), withdrawn)
+        count = withdrawals.without_equal if is_anew and not shape.key else withdrawals.withdrawn
+        withdrawn = count([*new, *deletes], own, shape, executor)
+        of_deletes = self._deletes_lost(str(day), [*passed, *deletes], shape, executor)
+        return Update(
+            passed, deletes, failed_keys, new, own, rows_in(stored), withdrawn, *of_deletes
+        )
+
+    def _deletes_lost(
+        self, day: str, new: Sequence[DataFile], shape: Shape, executor: Executor
+    ) -> tuple[int, int]:
+        """How many of the date's deletes win, and how many of those these versions take back."""
+        if shape.snapshot or not (self.contract().has_deletes and self.is_published(day)):
+            return 0, 0
+        self._versions.table.refresh()
+        kept = [file for file in self._versions.files(shape) if not has_only_rows(file)]
+        live = under({each: self.published_attempt(each) for each in {f.partition for f in kept}})
+        deletes = Side(kept, self._versions.reader(shape).scan, live & (pl.col("kind") != ROW))
+        stored = self.table.files(shape.key)
+        return withdrawals.undeleted(day, deletes, stored, new, shape, executor)
 
     def plan(
         self, day: date, attempt: int, update: Update | None, shape: Shape, staging: Staging

@@ -66,6 +66,7 @@ class MergePlanner(Planner):
         published = passed - beaten.filter(NEW_IS_ROW).height
         updated = unseated.filter(NEW_IS_ROW).height
         replaced = stays - overtaken.height + updated
+        revived = restored.filter(~pl.col("was_row"))
         return Merge(
             add=[file for file in update.new if file not in lost] + rest + back,
             remove=own + list(gone),
@@ -74,6 +75,8 @@ class MergePlanner(Planner):
             deletes=rows_in(update.deletes) - beaten.filter(pl.col("new_kind") == DELETE).height,
             added=published - replaced,
             replaced=replaced,
+            revived=revived.height,
+            outranked=revived.filter(HAS_NEW).height,
             deleted=unseated.height - updated + overtaken.filter(~(falls_back & IS_ROW)).height,
         )
 

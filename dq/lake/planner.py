@@ -5,12 +5,11 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from dq.core.executor import Executor
 from dq.lake import versions
-from dq.lake.ranks import Side, compared, key_names, under
+from dq.lake.ranks import Side, under
 from dq.lake.shape import Shape
 from dq.lake.staging import Staging
-from dq.lake.table import DataFile, rows_in
+from dq.lake.table import DataFile
 from dq.lake.versions import VersionReader
 
 
@@ -26,6 +25,8 @@ class Update:
     own: list[DataFile]
     rows_before: int  # All that the date has in curated.
     withdrawn: int
+    deletes_before: int = 0  # The date's published deletes that win their keys.
+    undeleted: int = 0  # Those of them that have no successor.
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,8 @@ class Merge:
     added: int = 0
     replaced: int = 0
     deleted: int = 0
+    revived: int = 0  # Other dates' rows that return, since the date's delete is gone.
+    outranked: int = 0  # Those of them whose key the date still has, but with a lower order.
     vanished: int = 0  # Withdrawn from a snapshot with nothing in their place, so deleted too.
 
 
@@ -66,17 +69,3 @@ def version_rows(reader: VersionReader, file: DataFile, positions: pl.Series) ->
     """Some rows of a file of versions, as curated would hold them."""
     rows = reader.conform(file.read()[positions], file.partition)
     return rows.drop(versions.ATTEMPT, versions.KIND)
-
-
-def withdrawn(
-    new: Sequence[DataFile], own: Sequence[DataFile], shape: Shape, executor: Executor
-) -> int:
-    """How many of a date's curated rows have no successor: by key, or else by number."""
-    if not shape.key or not own or not new:
-        return max(0, rows_in(own) - rows_in(new))
-
-    def gone(before: pl.LazyFrame, after: pl.LazyFrame) -> pl.DataFrame:
-        rows = before.join(after, on=key_names(shape), how="anti")
-        return rows.select(pl.len()).collect(engine="streaming")
-
-    return sum(compared(gone, [Side(own), Side(new)], shape, executor)["len"])

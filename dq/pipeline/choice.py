@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from dq.config.dataset import Limits
-from dq.core.records import Attempt, Cause, Rows, RuleRecord
+from dq.config.raw_pattern import COMPRESSED
+from dq.core.records import Attempt, Cause, FileRecord, Rows, RuleRecord
 
 NAMED_RULES = 5
 ALLOWS_A_SHARE = re.compile(r"with threshold|^(Completeness|Unique|Referential|DatasetMatch)")
@@ -14,10 +15,11 @@ ALLOWS_A_SHARE = re.compile(r"with threshold|^(Completeness|Unique|Referential|D
 @dataclass(frozen=True)
 class Facts:
     attempt: Attempt
-    curated_rows: int = 0  # That the date has in curated now.
+    curated_rows: int = 0  # That the date has in curated now, and its deletes that win.
     withdrawn: int = 0  # Of those.
     discarded: int = 0  # Quarantined on purpose, and so not held against the date.
     critical_columns: frozenset[str] = frozenset()
+    has_deletes: bool = False  # Among `curated_rows`.
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ def choose_deletion(attempt: Attempt, deletion: Deletion, limits: Limits) -> lis
     """The reasons that only the plan of the MERGE can show."""
     gone, had, found = deletion.rows, deletion.curated_rows, []
     share = f"it would delete {gone:,} of curated's {had:,} rows"
-    waiver = f"`dq waive {attempt.dataset} {attempt.partition} --limit max_deleted --reason WHY`"
+    waiver = _waiver_of_deletes(attempt)
     if gone / had > limits.max_deleted:
         found.append(
             f"{share}, over max_deleted {limits.max_deleted:g}; if that is right, use {waiver}"
@@ -61,6 +63,28 @@ def choose_deletion(attempt: Attempt, deletion: Deletion, limits: Limits) -> lis
             f"be read; repair or discard those, or delete the rows all the same with {waiver}"
         )
     return _unless_waived([("max_deleted", message) for message in found], attempt)
+
+
+def choose_empty_snapshot(attempt: Attempt) -> list[Cause]:
+    """Most rules fail with no rows, so once that is waived only the critical ones count."""
+    if any(waiver.target == "max_deleted" for waiver in attempt.waivers):
+        critical = [rule for rule in attempt.rules if rule.on_fail == "block"]
+        return [*attempt.causes, *_unless_waived(list(_of_rules(critical)), attempt)]
+    message = f"the files hold no rows; if the table is empty, use {_waiver_of_deletes(attempt)}"
+    return [Cause(kind="no_rows", message=message)]
+
+
+def _waiver_of_deletes(attempt: Attempt) -> str:
+    return f"`dq waive {attempt.dataset} {attempt.partition} --limit max_deleted --reason WHY`"
+
+
+def shares_a_file(attempt: Attempt, published: Attempt) -> bool:
+    """By name, compressed or not, or by content. If not, nothing says that it corrects them."""
+
+    def marks(files: Sequence[FileRecord]) -> set[str]:
+        return {mark for f in files for mark in (re.sub(f"{COMPRESSED}$", "", f.name), f.sha256)}
+
+    return bool(marks(attempt.files) & marks(published.files))
 
 
 def choose_withdrawal(attempt: Attempt, gone: int, had: int, limits: Limits) -> list[Cause]:
@@ -128,7 +152,8 @@ def _of_rows(facts: Facts, limits: Limits) -> Iterator[tuple[str, str]]:
         yield "max_quarantined", f"{share}, over max_quarantined {limits.max_quarantined:g}"
     if attempt.trigger != "reprocess":
         fix = "`dq reprocess` may withdraw them"
-        yield from _of_withdrawal(facts.withdrawn, facts.curated_rows, limits, fix)
+        what = "rows and deletes" if facts.has_deletes else "rows"
+        yield from _of_withdrawal(facts.withdrawn, facts.curated_rows, limits, fix, what)
     for name, column in attempt.column_scores.items():
         if column.missed and name in facts.critical_columns:
             yield (
@@ -137,9 +162,11 @@ def _of_rows(facts: Facts, limits: Limits) -> Iterator[tuple[str, str]]:
             )
 
 
-def _of_withdrawal(gone: int, had: int, limits: Limits, fix: str) -> Iterator[tuple[str, str]]:
+def _of_withdrawal(
+    gone: int, had: int, limits: Limits, fix: str, what: str = "rows"
+) -> Iterator[tuple[str, str]]:
     if had and gone / had > limits.max_withdrawn:
-        share = f"it would withdraw {gone:,} of the date's {had:,} published rows"
+        share = f"it would withdraw {gone:,} of the date's {had:,} published {what}"
         yield "max_withdrawn", f"{share}, over max_withdrawn {limits.max_withdrawn:g}; {fix}"
 
 

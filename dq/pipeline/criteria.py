@@ -1,7 +1,7 @@
 """What rows are judged by. Every target gets it here, so that all of them judge alike."""
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date
 from typing import Any
 
@@ -11,9 +11,12 @@ from dq.core.records import Attempt, ColumnScore, RuleRecord
 from dq.core.series import Point
 from dq.core.source import Source
 from dq.dqdl import Ruleset
+from dq.lake import Lake
 from dq.lake.history import History
 from dq.pipeline.choice import score
 from dq.pipeline.context import RunContext
+from dq.pipeline.references.own import OtherDates
+from dq.pipeline.rows.split import Splitter
 
 
 @dataclass(frozen=True)
@@ -21,10 +24,21 @@ class Criteria:
     ruleset: Ruleset
     options: engine.Options
     versions: Mapping[str, int]  # Of the references that are tables.
+    own: Mapping[str, OtherDates] = field(default_factory=dict)  # A dataset's, to itself.
 
     @classmethod
-    def of(cls, subject: Checked, day: date, context: RunContext, history: History) -> "Criteria":
-        ruleset, opened = context.ruleset(subject), context.references.on(subject, day)
+    def of(
+        cls,
+        subject: Checked,
+        day: date,
+        context: RunContext,
+        history: History,
+        lake: Lake | None = None,
+    ) -> "Criteria":
+        """`lake` is a dataset's own."""
+        ruleset = context.ruleset(subject)
+        opened = context.references.on(subject, day, context.executor)
+        own = {alias: OtherDates.of(lake, day) for alias in subject.own_aliases if lake}
         options = engine.Options(
             references={alias: each.reference for alias, each in opened.items()},
             now=subject.clock_for(day),
@@ -38,7 +52,8 @@ class Criteria:
             folder=subject.project.folder,
         )
         versions = {a: n for a, each in opened.items() if (n := each.state.version) is not None}
-        return cls(ruleset, options, versions)
+        versions |= {alias: each.version for alias, each in own.items()}
+        return cls(ruleset, options, versions, own)
 
     def judge(
         self,
@@ -49,9 +64,13 @@ class Criteria:
     ) -> tuple[Attempt, engine.Evaluation]:
         """The record with the rules' findings, and the evaluation."""
         lenient = frozenset(waiver.target for waiver in record.waivers if waiver.publish_rows)
-        evaluation = engine.run(
-            source, self.ruleset, replace(self.options, lenient=lenient, **options), sink
-        )
+        given = replace(self.options, lenient=lenient, **options)
+        if self.own:  # What it sees of itself depends on the date's columns and keys.
+            assert isinstance(sink, Splitter) and sink.shape
+            beside = source, sink.shape, sink.is_deleted, given.executor
+            own = {a: engine.Reference(each.beside(*beside), a) for a, each in self.own.items()}
+            given = replace(given, references={**given.references, **own})
+        evaluation = engine.run(source, self.ruleset, given, sink)
         waived = {waiver.target for waiver in record.waivers}
         rules = [rule_record(result, waived) for result in evaluation.rules]
         found = record.but(

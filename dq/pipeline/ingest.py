@@ -117,12 +117,12 @@ def with_references(
     references = {
         alias: checksums.records(dataset, reference.source.files, criteria.options.executor)
         for alias, reference in criteria.options.references.items()
-    }
+    } | {alias: [] for alias in criteria.own}
     before = last_done(earlier, "published", "blocked")
     notes = [
         f'reference "{alias}" has changed since attempt {before.number}'
         for alias, files in references.items()
-        if before and alias in before.references
+        if before and alias in before.references and alias not in criteria.own
         if content(before.references[alias]) != content(files)
         or before.reference_versions.get(alias) not in (None, criteria.versions.get(alias))
     ]

@@ -9,7 +9,7 @@ import pytest
 from support.cluster import contents, orders, orders_project, recorded
 from support.project import OPEN_GATE, Project
 
-from dq.lake import planner
+from dq.lake import withdrawals
 from dq.lake.shape import Shape
 from dq.lake.staging import Staging
 from dq.pipeline import evaluate
@@ -113,7 +113,7 @@ def test_withdrawn_keys_are_counted_across_workers(tmp_path, cluster):
         Staging(str(tmp_path)).write(pl.DataFrame({"id": ids}), "d")
         for ids in (range(50), range(20, 90))
     )
-    assert planner.withdrawn(new, own, Shape({"id": pl.Int64()}, ("id",)), cluster) == 20
+    assert withdrawals.withdrawn(new, own, Shape({"id": pl.Int64()}, ("id",)), cluster) == 20
 
 
 def test_the_driver_reads_no_rows_of_a_large_date(tmp_path, cluster, in_pieces, monkeypatch):

@@ -69,7 +69,7 @@ def test_the_shop_example(tmp_path):
 
 
 @pytest.mark.parametrize("table", [False, True])
-def test_only_recent_rows_that_failed_on_a_reference_get_another_try(tmp_path, table):
+def test_only_rows_that_failed_on_a_reference_get_another_try(tmp_path, table):
     def write(*values):
         rows = pl.DataFrame({"v": values})
         write_deltalake(tmp_path / "c", rows, mode="overwrite") if table else rows.write_csv(
@@ -85,7 +85,7 @@ def test_only_recent_rows_that_failed_on_a_reference_get_another_try(tmp_path, t
         project.deliver(date(2026, 6, day), f"v\n1\n{value}\n")
     assert len(project.run()) == 4 and project.run() == []
     write(1, 2, 9)
-    assert outcomes(project) == [(2, "published")] and project.run() == []
+    assert outcomes(project) == [(1, "published"), (2, "published")] and project.run() == []
 
 
 def test_a_dated_reference_is_waited_for_but_a_date_without_files_is_missing(tmp_path):

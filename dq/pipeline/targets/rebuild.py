@@ -46,10 +46,14 @@ class Rebuilding(Rehearsal):
         return replace(inputs, record=inputs.record.but(still_published=before and before.number))
 
     def choose(self, found: EvaluatedDate) -> Choice[Publication]:
-        """Under another key rows cannot be compared, so a shrunken delivery is told by records."""
+        """Under another key rows cannot be compared, so a shrunken delivery is told by records.
+
+        One that has none of the published files may have none of their rows.
+        """
         record, before = found.record, self._before.get(found.record.partition)
         had = before.rows.read if before and not self.context.request.drop_missing else 0
-        shrunk = choice.choose_withdrawal(record, had - record.rows.read, had, self.dataset.gate)
+        left = record.rows.read if before and choice.shares_a_file(record, before) else 0
+        shrunk = choice.choose_withdrawal(record, had - left, had, self.dataset.gate)
         return Choice(shrunk) if shrunk and not record.causes else super().choose(found)
 
     def quarantine(self, found: EvaluatedDate) -> Sequence[DataFile]:

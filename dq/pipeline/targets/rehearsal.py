@@ -21,6 +21,7 @@ from dq.pipeline.context import RunContext
 from dq.pipeline.evaluate import EvaluatedDate
 from dq.pipeline.ingest import DateInputs
 from dq.pipeline.targets.dataset import DatasetTarget, Publication
+from dq.pipeline.targets.retry import Retry
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,7 @@ class Rehearsal(DatasetTarget):
 
     @contextmanager
     def claim(self, day: date) -> Iterator[Attempt]:
+        self._retry = Retry.of(self.lake, self.context, day)
         with self.releasing(), tempfile.TemporaryDirectory(prefix="dq-") as self._folder:
             yield Attempt.starting(self.name, day, trigger=self.context.request.trigger)
 
@@ -56,6 +58,8 @@ class Rehearsal(DatasetTarget):
         return self.inputs(claim, self._contract, self._folder)
 
     def hold(self, found: EvaluatedDate, causes: Sequence[Cause]) -> Attempt:
+        if self._retry and self._retry.is_latest:
+            return self._retry.left_standing(causes)
         return choice.as_blocked(found.record, causes).done()
 
     def quarantine(self, found: EvaluatedDate) -> Sequence[DataFile]:

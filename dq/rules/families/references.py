@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import polars as pl
 
@@ -16,6 +16,13 @@ from dq.rules.measure import Measure, Metric, RowTest, dataset_metric, known, re
 from dq.rules.registry import NUMBER, rule_type
 
 AGGREGATES: dict[str, Callable[..., Any]] = {"sum": total, "avg": ratio}
+
+
+@runtime_checkable
+class Dated(Protocol):
+    """A reference that may be read as of a date."""
+
+    def with_late_keys(self) -> RuleTable: ...
 
 
 def _names(text: str, table: RuleTable) -> list[str]:
@@ -45,6 +52,7 @@ def referential_integrity(data: Data, columns: str, reference_columns: str) -> M
     """The share of rows whose key is in the reference. A key with a NULL never is."""
     alias, listed = _split_alias(data, reference_columns)
     reference = data.reference(alias)
+    reference = reference.with_late_keys() if isinstance(reference, Dated) else reference
     listed = listed[1:-1] if listed[:1] + listed[-1:] == "{}" else listed
     fields = [data.field(name) for name in _names(columns, data.primary)]
     targets = [reference.field(name) for name in _names(listed, reference)]

@@ -1,0 +1,95 @@
+"""Curated as it would be without its later dates, put together from curated and versions."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date
+from functools import partial
+from itertools import accumulate
+
+import polars as pl
+
+from dq.core.executor import Executor
+from dq.core.source import Batch, Source
+from dq.lake import spans
+from dq.lake.blocks import Block, blocks_of, schema_of
+from dq.lake.lake import Lake
+from dq.lake.ranks import Side, key_names, order_names, under
+from dq.lake.shape import Shape
+from dq.lake.table import DataFile, rows_in
+
+RANKS_AT_ONCE = 10_000_000  # Rows.
+
+
+class Timeline:
+    """Of one version of curated. The keys are compared once, however many dates are asked for."""
+
+    def __init__(self, lake: Lake, days: Sequence[date], executor: Executor) -> None:
+        """`days` are the published dates, in order."""
+        curated, shape, self._days = lake.curated, lake.built_shape(), days
+        self._schema = schema_of(shape, lake.dataset.partition_column)
+        stored, kept = _by_date(curated.table.files()), list[DataFile]()
+        if shape.snapshot:  # Its other rows are copies of versions.
+            stored = [file for file in stored if file.partition == str(days[-1])]
+        attempt_of = curated.snapshot_attempt if shape.snapshot else curated.published_attempt
+        attempts = {str(day): attempt_of(day) for day in days}
+        if shape.key:
+            lake.versions.table.refresh()
+            kept = _by_date([f for f in lake.versions.table.files() if f.partition in attempts])
+        scan = lake.versions.reader(shape).scan
+        sides = Side(stored), Side(kept, scan, under(attempts), len(stored))
+        self._blocks = blocks_of(sides, shape, lake.dataset.partition_column)
+        # With no versions, each row has stood since its date.
+        self._spans = _spans(sides, shape, days, executor) if kept or shape.snapshot else None
+
+    def on(self, day: date, horizon: date) -> Source:
+        """With the rows that first come after `day`, up to `horizon`."""
+        last = str(max(each for each in self._days if each <= horizon))
+        if self._spans is None:
+            shards = [_Chosen(block, last) for block in self._blocks if block.first_day <= last]
+            return Source(self._schema, shards)
+        places, shards = self._spans.filter(spans.standing_on(day, horizon))["place"], []
+        starts = list(accumulate((block.rows for block in self._blocks), initial=0))
+        cuts = places.search_sorted(pl.Series(starts, dtype=pl.Int64), "left")
+        for block, start, low, high in zip(self._blocks, starts, cuts, cuts[1:], strict=False):
+            if low < high:
+                shards.append(_Chosen(block, last, places[low:high] - start))
+        return Source(self._schema, shards)
+
+
+@dataclass(frozen=True)
+class _Chosen:
+    block: Block
+    last: str  # A date.
+    positions: pl.Series | None = None  # Without them, the rows up to that date.
+
+    def read(self, columns: Collection[str] | None = None) -> Iterator[Batch]:
+        name = self.block.date_column
+        rows, day, last = self.block.read(columns), pl.col(name), pl.lit(self.last)
+        rows = rows.filter(day <= last) if self.positions is None else rows[self.positions]
+        if columns is None or name in columns:  # A snapshot's row is stored under its last date.
+            rows = rows.with_columns(pl.when(day <= last).then(day).otherwise(last))
+        elif rows.width > 1:
+            rows = rows.drop(name)
+        yield Batch(rows, "")
+
+
+def _by_date(files: Sequence[DataFile]) -> list[DataFile]:
+    return sorted(files, key=lambda file: file.partition)
+
+
+def _spans(
+    sides: Sequence[Side], shape: Shape, days: Sequence[date], executor: Executor
+) -> pl.DataFrame:
+    """In the order of `place`, which counts rows through all the files."""
+    keys, files = key_names(shape), [file for side in sides for file in side.files]
+    compare = (
+        partial(spans.in_snapshots, keys, days)
+        if shape.snapshot
+        else partial(spans.in_a_merge, keys, order_names(shape))
+    )
+    parts = [part for side in sides for part in side.parts(1)] or [Side()]
+    reads, shares = [partial(p.ranks, shape) for p in parts], rows_in(files) // RANKS_AT_ONCE + 1
+    found = pl.concat(executor.by_key(compare, [reads], pl.struct(keys), shares))
+    starts = pl.Series(accumulate((file.rows for file in files), initial=0), dtype=pl.Int64)
+    place = starts.gather(found["file"]) + found["row"]
+    return found.drop("file", "row").with_columns(place=place).sort("place")

@@ -1,0 +1,81 @@
+"""A published date that is gated again only because a reference has changed.
+
+Such a retry may release rows, and never withdraws one. It is first tried with no number in the
+ledger, so that one which is to change nothing leaves the date exactly as it was.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+
+import polars as pl
+
+from dq.config.raw_pattern import COMPRESSED
+from dq.core.records import Attempt, Cause
+from dq.lake import Lake
+from dq.lake.ledger import last_done
+from dq.lake.quarantine import ATTEMPT, FILE, ROW
+from dq.pipeline.context import RunContext
+from dq.pipeline.evaluate import EvaluatedDate
+from dq.pipeline.raw.delivery import same_files
+from dq.pipeline.raw.discovery import files_of
+from dq.pipeline.raw.due import has_new_decisions
+
+NOTHING_RELEASED = Cause(kind="nothing_released", message="its quarantined rows still fail")
+
+
+@dataclass(frozen=True)
+class Retry:
+    published: Attempt
+    is_latest: bool  # Otherwise a later attempt has failed, and only another can follow it.
+
+    @classmethod
+    def of(cls, lake: Lake, context: RunContext, day: date) -> "Retry | None":
+        dataset = lake.dataset
+        if context.request.trigger != "run" or not dataset.references:
+            return None
+        attempts = lake.ledger.attempts(day)
+        published = last_done(attempts, "published")
+        if (
+            not published
+            or published.number != lake.curated.published_attempt(day)
+            or not context.references.may_release(dataset, published)
+            or not same_files(dataset, files_of(dataset, day), published.files)
+            or has_new_decisions(dataset, published)
+        ):
+            return None
+        counting = [each for each in attempts if not (each.undoes and each.state == "abandoned")]
+        return cls(published, counting[-1].number == published.number)
+
+    def causes(
+        self, lake: Lake, found: EvaluatedDate, withdrawn: int, usual: Sequence[Cause]
+    ) -> list[Cause]:
+        """Why it is not to be published, given why any attempt would not."""
+        day, number = self.published.partition, self.published.number
+        before = _places(lake.quarantine.scan(day, day).filter(pl.col(ATTEMPT) == number))
+        now = pl.concat([before.clear(), *(_places(file.scan()) for file in found.split.failed)])
+        causes = [cause for cause in usual if cause.kind != "max_withdrawn"]
+        if gone := max(now.join(before, [FILE, ROW], "anti").collect().height, withdrawn):
+            command = f"`dq reprocess {self.published.dataset} {day}`"
+            message = f"a retry only releases rows, and {command} would withdraw {gone:,}"
+            return [*causes, Cause(kind="max_withdrawn", message=message)]
+        still_failing = found.record.rows.quarantined >= self.published.rows.quarantined
+        return causes or ([NOTHING_RELEASED] if self.is_latest and still_failing else [])
+
+    def left_standing(self, causes: Sequence[Cause]) -> Attempt:
+        """The published attempt, as the outcome of a run that has changed nothing."""
+        day, name = self.published.partition, self.published.dataset
+        notes = [
+            cause.message
+            if cause.kind in ("max_withdrawn", NOTHING_RELEASED.kind)
+            else f"`dq reprocess {name} {day}` would block it: {cause.message}"
+            for cause in causes
+        ]
+        unchanged = dict.fromkeys(("added", "replaced", "deleted", "withdrawn"), 0)
+        record = self.published.but(**unchanged, curated_changed=False, notes=[])
+        return record.noting("a reference has changed, but the date stays as it was", *notes)
+
+
+def _places(rows: pl.LazyFrame) -> pl.LazyFrame:
+    """Compressing a file does not move its records."""
+    return rows.select(pl.col(FILE).str.replace(f"{COMPRESSED}$", ""), pl.col(ROW).cast(pl.Int64))
