@@ -114,7 +114,7 @@ def with_references(
     def content(files: Sequence[FileRecord]) -> list[str]:
         return sorted(file.sha256 for file in files)
 
-    references = {
+    references: dict[str, list[FileRecord]] = {
         alias: checksums.records(dataset, reference.source.files, criteria.options.executor)
         for alias, reference in criteria.options.references.items()
     } | {alias: [] for alias in criteria.own}

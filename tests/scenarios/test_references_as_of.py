@@ -89,6 +89,17 @@ def test_an_old_row_is_read_under_todays_name_and_type(p):
     assert p.dq("run").code == 0 and p.rows("id") == FIRST_THREE
 
 
+@pytest.mark.parametrize("mode", ["snapshot", "merge"])
+def test_an_erased_key_is_in_no_earlier_date_either(p, mode):
+    two_datasets(p, mode=mode)
+    customers(p, 1, 1, 2, 3, 4)
+    customers(p, 2, 1, 2)
+    customers(p, 20, 4, 5)
+    p.dq("run", "c")
+    assert p.dq("erase", "c", "--match", "id=4", "--reason", "a request").code == 0
+    assert p.gate(1, ORDERS).code == 0 and p.rows("id") == FIRST_THREE
+
+
 def test_a_month_counts_from_its_start(p):
     two_datasets(p, raw="raw/c/{date:%Y%m}.csv")
     p.write("raw/c/202602.csv", "id\n4\n")
@@ -191,6 +202,8 @@ def test_a_dataset_sees_its_other_dates_less_the_keys_that_it_has(p, table_forma
     assert [row["id"] for row in p.open_rows()] == ["4"]
     assert not p.dq("run", "d").says(day(2))
     assert p.dq("rebuild", "d").code == 0 and len(p.open_rows()) == 1
+    p.gate(4, "id,mail,op\n9,y,u\n")
+    assert p.dq("run", "d").says(day(2), "still fail") and not p.dq("run", "d").says(day(2))
     p.gate(3, "id,mail,op\n2,z,u\n")
     assert p.dq("run", "d").code == 0 and not p.open_rows()
     assert not p.dq("run", "d").says(day(2))

@@ -199,7 +199,7 @@ class DatasetTarget:
         staged = split.passed, split.deletes, split.failed_keys
         number = None if admission.shape.key else found.record.still_published
         before = self.lake.ledger.get(day, number) if number else None
-        is_anew = bool(before) and not choice.shares_a_file(found.record, before)
+        is_anew = before is not None and not choice.shares_a_file(found.record, before)
         return self.lake.curated.update(
             day, *staged, admission.shape, found.inputs.executor, is_anew
         )
