@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from dq.ingest.options import CURRENCY, EPOCHS
-from dq.ingest.types import type_label
 from dq.ingest.values import nested, numbers, times
 from dq.ingest.values.notation import Notation, only, patched
 from dq.ingest.values.render import rendered
@@ -79,12 +78,14 @@ def at_clock_changes(text: pl.Series, dtype: pl.DataType, notation: Notation) ->
     return from_text(text, dtype, replace(notation, timezone="UTC")).values.is_not_null()
 
 
-def misfit_reasons(text: pl.Series, dtype: pl.DataType, notation: Notation) -> pl.Series:
+def misfit_reasons(
+    text: pl.Series, dtype: pl.DataType, notation: Notation, usual: str
+) -> pl.Series:
     unclear = (
         f"is a time that the clocks in {notation.timezone} skip or repeat, as for daylight saving;"
         " give it an offset, such as +01:00"
     )
-    reasons = pl.Series("reason", [f"does not fit the type {type_label(dtype)}", unclear])
+    reasons = pl.Series("reason", [usual, unclear])
     return reasons.gather(at_clock_changes(text, dtype, notation).cast(pl.UInt32))
 
 
