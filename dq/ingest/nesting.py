@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from dq.core.source import Source
+from dq.core.source import Batch, Source
 from dq.ingest.columns import match_names
 from dq.ingest.formats import open_file
 from dq.ingest.options import ReadOptions, folded
@@ -20,6 +20,7 @@ from dq.ingest.values import json_text
 
 Path = tuple[str, ...]  # A column, and then its fields.
 Group = tuple[Path, ...]  # Any one of these will do.
+GLANCE_ROWS = 10
 
 
 class Presence(enum.IntEnum):
@@ -38,7 +39,8 @@ def presence(
     found: dict[str, dict[Group, Presence]] = {}
     parts = [p for shard in source.shards if isinstance(shard, FileShard) for p in shard.parts]
     if not parts:  # Small files, whose typed rows are in memory.
-        whole = _with_values(source, groups)
+        batches = (batch for shard in source.shards for batch in shard.read())
+        whole = {batch.file for batch in batches if _plainly_has(batch, groups)}
         found = {url: dict.fromkeys(groups, Presence.PRESENT) for url in whole}
         others = (file for file in source.files if file.url not in whole)
         tables = [table for file in others for table in open_file(file, options, Room())]
@@ -69,14 +71,21 @@ def field_at(rows: pl.DataFrame, path: Path) -> pl.Series | None:
     return values
 
 
-def _with_values(source: Source, groups: Collection[Group]) -> set[str]:
-    """The files whose values alone show that they have every group."""
+def _plainly_has(batch: Batch, groups: Collection[Group]) -> bool:
+    """Whether a glance at typed rows shows every group, so that their file need not be parsed."""
+    columns = {folded(path[0]) for group in groups for path in group}
+    glance = {
+        name: json_text.shape_of(_loaded(text.head(GLANCE_ROWS).drop_nulls().to_list()))
+        for name, text in batch.text.items()
+        if folded(name) in columns and batch.rows.schema[name] == pl.Struct
+    }
 
-    def has(rows: pl.DataFrame, group: Group) -> bool:
-        return any((v := field_at(rows, path)) is not None and v.count() for path in group)
+    def has(path: Path) -> bool:
+        if path[1:] and _presence(path, glance) == Presence.PRESENT:
+            return True
+        return (values := field_at(batch.rows, path)) is not None and values.count() > 0
 
-    batches = (batch for shard in source.shards for batch in shard.read())
-    return {batch.file for batch in batches if all(has(batch.rows, group) for group in groups)}
+    return all(any(map(has, group)) for group in groups)
 
 
 def _shapes(part: Part, columns: Collection[str]) -> Iterator[Mapping[str, pl.DataType]]:

@@ -42,9 +42,9 @@ class LostContract(StorageError):
 class Contracts:
     """By number. Without a dataset, they are kept in memory alone."""
 
-    def __init__(self, dataset: Subject | None) -> None:
+    def __init__(self, dataset: Subject | None, first: Contract | None = None) -> None:
         self._folder = storage.join(dataset.audit_url, "schemas") if dataset else ""
-        self._known = {0: Contract()}
+        self._known = {0: first or Contract()}
 
     def get(self, number: int) -> Contract:
         if number not in self._known:

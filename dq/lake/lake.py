@@ -18,7 +18,7 @@ from dq.core.records import Attempt, Trigger
 from dq.ingest.options import ReadOptions, folded
 from dq.lake import repairs
 from dq.lake.commits import Commits
-from dq.lake.contract import Contract, Contracts
+from dq.lake.contract import Contract, Contracts, LostContract
 from dq.lake.curated import TOTAL, Curated
 from dq.lake.delta import Delta
 from dq.lake.formats import curated_table
@@ -53,7 +53,10 @@ class Lake(Commits):
         """With empty tables of this schema in place of curated and versions."""
         lake, dataset = copy(self), self.dataset
         lake.versions = Versions(ScratchTable(staging.folder), self.ledger)
-        table, contracts = ScratchTable(staging.folder), Contracts(None)
+        first = None
+        with suppress(LostContract):  # What `select` has read is a part of the schema.
+            first = Contract(selected_from=self.curated.contract().selected_from)
+        table, contracts = ScratchTable(staging.folder), Contracts(None, first)
         lake.curated = Curated(dataset, table, lake.versions, self.ledger, contracts)
         lake.destination = lake.curated
         lake.curated.register(registry, lake.shape(registry), staging)

@@ -292,3 +292,18 @@ def test_a_late_date_may_lack_a_field_of_an_envelope(p):
     send(p, 3, changes(3, [3], total=5))
     assert send(p, 1, changes(1, [1])).code == p.dq("rebuild", "d").code == 0
     assert p.rows("id", "total") == [(1, None), (3, 5)]
+
+
+@pytest.mark.parametrize("select", ["id, channel", "id, upper(channel) as channel"])
+def test_a_rebuild_knows_the_columns_that_its_first_date_lacks(p, select):
+    p.configure(select=select)
+    p.gate(3, "id,channel\n3,WEB\n")
+    assert p.gate(1, "id\n1\n").code == p.dq("rebuild", "d").code == 0
+    assert p.rows("id", "channel") == [(1, None), (3, "WEB")]
+
+
+def test_a_date_that_is_declared_text_may_not_respell_a_key(p):
+    p.configure(key=["k"], select=f"*, {KEYS[0]} as k")
+    p.gate(1, "n,x\n1,25/02/2026\n")
+    p.configure(columns={"x": "string"})
+    assert p.gate(2, "n,x\n1,25/02/2026\n").code == 1 and p.rows("k") == [("1|2026-02-25",)]

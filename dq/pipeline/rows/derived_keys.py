@@ -17,12 +17,13 @@ from dq.core.errors import ConfigError
 from dq.core.source import Source
 from dq.ingest.advice import type_line
 from dq.ingest.nesting import Path, field_at
-from dq.ingest.options import folded
+from dq.ingest.options import ColumnSpec, folded
 from dq.ingest.raw import VALUE, frame_of
-from dq.ingest.types import field_types, item_type, type_label
+from dq.ingest.types import field_types, item_type, type_label, widened
 from dq.lake.shape import Shape, converted
 from dq.pipeline.raw.reader import DateReader
 from dq.pipeline.rows.selected import Selection, Types, bound, clock_of
+from dq.schema.columns import is_declared
 
 if TYPE_CHECKING:
     from dq.sql.projection import Output
@@ -71,7 +72,7 @@ def respelled_key(
         is_unsure = is_unsure and output.dtype == pl.String
         if not (
             is_unsure
-            or any(_has_respelled_numbers(raw, change) for change in changes)
+            or any(_is_other_text(raw, change, dataset.columns) for change in changes)
             or _differs(raw, _Way(before, old, then), _Way(output, new, now))
         ):
             continue
@@ -102,14 +103,18 @@ def _only_gains_bits(change: Change) -> bool:
     return change.old.is_integer() and change.new.is_integer()
 
 
-def _has_respelled_numbers(raw: Source, change: Change) -> bool:
-    """Once a column is text, the 7.0 of a file is no longer the 7 that is stored."""
-    if not (change.old.is_numeric() and change.new == pl.String):
+def _is_other_text(raw: Source, change: Change, declared: Mapping[str, ColumnSpec]) -> bool:
+    """A column that becomes text has the files' spelling, which a stored value does not tell."""
+    if change.new != pl.String:
         return False
+    if widened(change.old, change.new) is None:  # Only whole numbers have a usual spelling.
+        return True
+    # Only a declaration can have made a number of a code with a leading zero.
+    pattern = RESPELLED_NUMBER + r"|^0\d" * is_declared(declared.get(change.path[0]))
     names = [name for name in raw.schema if folded(name) == folded(change.path[0])]
     batches = (batch for shard in raw.shards for batch in shard.read(names))
     texts = (field_at(batch.rows, change.path) for batch in batches)
-    return any(text is not None and text.str.contains(RESPELLED_NUMBER).any() for text in texts)
+    return any(text is not None and text.str.contains(pattern).any() for text in texts)
 
 
 @dataclass(frozen=True)
