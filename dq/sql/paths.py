@@ -19,6 +19,8 @@ def path_of(node: exp.Expr) -> Path:
     """Of a column or a field, and nothing for any other expression."""
     if isinstance(node, exp.Dot) and (outer := path_of(node.this)):
         return *outer, node.expression.name
+    if isinstance(node, exp.Bracket) and [each.is_string for each in node.expressions] == [True]:
+        return (*outer, node.expressions[0].name) if (outer := path_of(node.this)) else ()
     return tuple(part.name for part in node.parts) if isinstance(node, exp.Column) else ()
 
 

@@ -58,6 +58,7 @@ def test_a_field_that_vanishes_blocks_its_date(p, kind, others):
         "payload.after.*",
         "payload.after.id, payload.after.total",
         "payload.after.id, payload.after.total + 0 as total",
+        "payload.after.id, payload['after']['total'] as total",
         "payload.after as row, row.id, row.total",
         "payload.after.id, coalesce(payload.after.total, payload.before.total) as total",
     ],
