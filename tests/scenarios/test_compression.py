@@ -202,6 +202,14 @@ def test_scrubbing_does_not_bring_a_retracted_date_back(p, first, then):
     assert p.dq("reprocess", "d", day(2)).code == 0 and p.rows("v") == [("bad",)]
 
 
+def test_a_file_that_no_erasure_listed_brings_it_back(p):
+    retracted(p)
+    p.gate(3, "id,v\n3,good\n")
+    p.erase("id=3")
+    p.gate(2, "id,v\n1,better\n")
+    assert p.rows("v") == [("better",), ("good",)]
+
+
 def test_equal_files_under_two_folder_values_are_different_rows(p):
     p.configure(key=["store", "sku"], raw="raw/d/dt={date}/**/*.parquet")
     for name in "ab":
