@@ -2,9 +2,13 @@
 
 They share one client, and so its wording. That is never passed on: it quotes signed URLs, and S3
 answers an expired token with the token.
+
+The same libraries write to TMPDIR on the way to a table, and do not say so when that is full.
 """
 
+import os
 import re
+from pathlib import Path
 
 DECORATION = re.compile(r"\s*(?:\x1b\[31m)?↳(?:\x1b\[0m)?")  # deltalake's, in place of each colon.
 REQUEST = re.compile(r"Error performing (?:[A-Z]+|[a-z ]+ request)|Generic \w+ error")
@@ -12,6 +16,8 @@ STATUS = re.compile(r"status code: (\d{3})")
 CODE = re.compile(r"<Code>([\w.]+)</Code>")
 DENIAL = re.compile(r"<Message>([^<\n]*(?:not authorized|does not have)[^<\n]*)")
 PATH = re.compile(r"\(path: (\w+://[^\n]*)\)")  # Polars'.
+NO_ROOM = re.compile(r"No space left on device|[Dd]isk quota exceeded|Quota exceeded \(os error")
+NEARLY_FULL = 64 * 2**20  # Bytes. What failed to be written has been removed by now.
 
 RENEW = "the credentials have expired; renew them, and run again"
 ALLOW = "check the credentials and their permissions"
@@ -56,8 +62,10 @@ def answer(status: int, code: str = "") -> str:
 
 
 def refusal(error: BaseException, url: str = "") -> str | None:
-    """The place, the cause and the fix. None if the error is not about a request."""
+    """The place, the cause and the fix. None if the error is not about a request or TMPDIR."""
     text = DECORATION.sub(":", str(error))
+    if not STATUS.search(text) and (full := full_tmpdir(error, url)):
+        return full
     if not REQUEST.search(text):
         return None
     place = url or _first(PATH, text) or "storage"
@@ -68,6 +76,34 @@ def refusal(error: BaseException, url: str = "") -> str | None:
         return f"{place}: {answer(int(status), _first(CODE, text))}" + (denial and f" ({denial})")
     text = re.sub(r"\w+://\S*", "", text)
     return next((f"{place}: {why}" for sign, why in WITHOUT_STATUS.items() if sign in text), None)
+
+
+def full_tmpdir(error: BaseException, place: str = "") -> str | None:
+    """The place, the cause and the fix, if it is TMPDIR and not `place` that has no room."""
+    if not NO_ROOM.search(str(error)):
+        return None
+    import tempfile
+
+    folder = tempfile.gettempdir()
+    if not _is_at_fault(folder, place or str(getattr(error, "filename", None) or "")):
+        return None
+    return (
+        f"{folder}: the folder for temporary files is full; free some space there, or set TMPDIR"
+        " to a folder with more room, and run again"
+    )
+
+
+def _is_at_fault(tmpdir: str, place: str) -> bool:
+    from shutil import disk_usage
+
+    if "://" in place or place == tmpdir or place.startswith(os.path.join(tmpdir, "dq-")):
+        return True
+    free = disk_usage(tmpdir).free
+    if not place:
+        return free < NEARLY_FULL
+    path = Path(place).absolute()
+    existing = next(each for each in (path, *path.parents) if each.exists())
+    return existing.stat().st_dev != os.stat(tmpdir).st_dev and free < disk_usage(existing).free
 
 
 def _first(pattern: re.Pattern[str], text: str) -> str:

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -16,12 +16,22 @@ from dq.core.errors import DqError, StorageError, UnreadableFile
 from dq.core.refusals import refusal
 from dq.ingest import limits
 from dq.ingest.formats import parquet
+from dq.ingest.formats.delta_features import WithLogicalNames, WithoutDeleted
 from dq.ingest.formats.partitions import Partitions, WithConstants, check_partitions, passes
 from dq.ingest.options import ReadOptions
 from dq.ingest.raw import Piece, RawTable, Records, Wanted, narrowed
 from dq.ingest.values.render import rendered
 from dq.storage import FileInfo
 from dq.storage.delta_uri import delta_uri
+
+# Under these, a table's Parquet files can be read one slice at a time.
+PLAIN_FEATURES = {
+    "timestampNtz",
+    "columnMapping",
+    "deletionVectors",
+    "v2Checkpoint",
+    "vacuumProtocolCheck",
+}
 
 
 @contextmanager
@@ -38,7 +48,7 @@ def _opened(url: str, version: int | None = None) -> Iterator[DeltaTable]:
 
 @dataclass(frozen=True)
 class DeltaScan:
-    """Read by deltalake, for tables whose files do not by themselves hold their rows."""
+    """Read by deltalake, and held whole, for tables with other features."""
 
     url: str
     version: int
@@ -63,9 +73,12 @@ def open_delta(url: str, partitions: Partitions) -> RawTable:
         metadata, protocol = table.metadata(), table.protocol()
         check_partitions(url, partitions, metadata.partition_columns)
         actions = pl.DataFrame(table.get_add_actions(flatten=True)).sort("path")
-        mapped = metadata.configuration.get("delta.columnMapping.mode", "none") != "none"
-        features = set(protocol.reader_features or ()) - {"timestampNtz", "columnMapping"}
+        mapping = metadata.configuration.get("delta.columnMapping.mode", "none")
+        features = set(protocol.reader_features or ())
+        names = _logical_names(table) if mapping == "name" else None
+        is_plain = (mapping == "none" or names is not None) and features <= PLAIN_FEATURES
         version = table.version()
+        masks = _masks(table) if is_plain and "deletionVectors" in features else {}
     values = [
         actions[f"partition.{name}"].alias(name)
         for name in metadata.partition_columns
@@ -77,15 +90,39 @@ def open_delta(url: str, partitions: Partitions) -> RawTable:
         for number in range(actions.height)
         if passes({name: found[number] for name, found in spelled.items()}, partitions)
     ]
-    if kept and (mapped or features):
+    if kept and not is_plain:
         predicate = _predicate({name: {spelled[name][n] for n in kept} for name in partitions})
         return RawTable(url, schema, [DeltaScan(url, version, predicate)])
     pieces: list[Piece] = []
     for number in kept:
         action = actions.row(number, named=True)
         constants = [column.slice(number, 1) for column in values]
-        pieces += [WithConstants(piece, constants) for piece in _slices(url, action)]
+        slices = _slices(url, action)
+        if names:
+            slices = [WithLogicalNames(piece, names) for piece in slices]
+        if action.get("deletion_vector.storageType"):
+            slices = [WithoutDeleted(piece, _mask_of(action["path"], masks)) for piece in slices]
+        pieces += [WithConstants(piece, constants) for piece in slices]
     return RawTable(url, schema, pieces)
+
+
+def _logical_names(table: DeltaTable) -> dict[str, str] | None:
+    """By the names in the files. None if nested fields would need renaming too."""
+    fields = table.schema().fields
+    if any('"struct"' in field.type.to_json() for field in fields):
+        return None
+    return {field.metadata["delta.columnMapping.physicalName"]: field.name for field in fields}
+
+
+def _masks(table: DeltaTable) -> dict[str, pl.Series]:
+    """Which rows are left, by the URI of each file that has a deletion vector."""
+    found = (pl.DataFrame(batch) for batch in table.deletion_vectors())
+    return {uri: mask for each in found for uri, mask in zip(*each, strict=True)}
+
+
+def _mask_of(path: str, masks: Mapping[str, pl.Series]) -> pl.Series:
+    [mask] = (m for uri, m in masks.items() if f"/{unquote(uri)}".endswith(f"/{unquote(path)}"))
+    return mask
 
 
 def _slices(url: str, action: dict) -> Sequence[Piece]:
