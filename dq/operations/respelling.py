@@ -62,7 +62,7 @@ class Speller:
 
     @classmethod
     def of(cls, cells: Iterable[Cell], habits: Habits) -> "Speller":
-        marks, orders = set(), set()
+        marks, orders = set[str](), set[bool]()
         for cell in cells:
             if cell.dtype.is_numeric() and (number := _NUMBER.fullmatch(cell.text)):
                 readings = _numbers(number["digits"])

@@ -9,7 +9,7 @@ from support.command import lines, parquet, table
 from support.exports import workbook
 from support.reading import as_if_large, read_files
 
-from dq.core.errors import DataFault
+from dq.core.errors import DataFault, DqError
 
 TWO, ROWS = [(1, "tea"), (2, "jam")], "id,name\n1,tea\n2,jam\n"
 RECORDS = lines({"id": 1, "name": "tea"}, {"id": 2, "name": "jam"})
@@ -59,6 +59,8 @@ DOUBTS = {
     "with no label, under dashes": ("ab,cd\n--,--\n,3\na,1\nb,2\n", "header\\) to 2", {"skip_under_header": 2}, [("a", 1), ("b", 2)]),
     "a sheet's totals": (workbook(["c", "n"], ["Summe", 1], ["a", 1]), "totals", {"skip_under_header": 1}, [("a", 1)]),
     "short dashes": ("id,name\n-,-\n1,tea\n2,jam\n", "skip_under_header", {"skip_under_header": 1}, TWO),
+    "dashes that recur": ("a,b\n--,--\nx,--\n", "skip_under_header", {"skip_under_header": 0}, [("--", "--"), ("x", "--")]),
+    "a note of dashes": ("note\n---\nx\n", "skip_under_header", {"skip_under_header": 0}, [("---",), ("x",)]),
     "a wrong count": (ROWS + "(3 rows)\n", "missing.*footer\\) to 1", {"skip_footer": 1}, TWO),
     "comments and no header": ("#Software: web\n#Fields: id name\n1\ttea\n2\tjam\n", "comment.*such as 2", {"skip_rows": 2, "header": ["id", "name"]}, TWO),
     "a comment with a comma": ("# by Ann, today\n" + ROWS, "comment", {"skip_rows": 1}, TWO),
@@ -81,6 +83,11 @@ def test_a_cut_off_file_is_called_cut_off(end, size, tmp_path):
     with pytest.raises(DataFault, match="cut off") as raised:
         read_files(tmp_path, 'id,name\n1,"a ""b"""\n2,x\n' + end)
     assert "none" not in str(raised.value)
+
+
+def test_the_second_line_of_a_drawn_cell_is_no_record(tmp_path):
+    with pytest.raises(DqError, match="several lines"):
+        read_files(tmp_path, " id | name \n----+------\n  1 | a   +\n    | b\n")
 
 
 EXPORTS = {

@@ -1,5 +1,6 @@
 """Delimited text. Polars reads what is proven regular; patterns split the rest."""
 
+import re
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -14,6 +15,7 @@ from dq.ingest.formats.blocks import Block, Parsed
 from dq.ingest.formats.csv_dialect import CTRL_A, Dialect, sniff
 from dq.ingest.formats.csv_patterns import BREAK, Patterns
 from dq.ingest.formats.streams import TextFile
+from dq.ingest.names import unsupported
 from dq.ingest.options import ReadOptions
 from dq.ingest.raw import VALUE, RawTable, Records, Style, frame_of
 from dq.ingest.spool import Room
@@ -22,6 +24,7 @@ from dq.ingest.values.notation import null_if_empty, only
 WIDEST_PATTERN = 1000  # Columns. A pattern for more is too large to compile.
 NULL = "\\N"
 _CONTROLS = {"n": "\n", "r": "\r", "t": "\t", "0": "\0"}
+_WRAPPED = re.compile(rb"\+\||\+\r?\n +\|")  # As psql marks a cell that goes on below.
 _line = pl.col("line")
 
 
@@ -75,6 +78,8 @@ class Delimited:
         else:
             block, records = self._with_care(block, data, last)
         if self.dialect.aligned or self.dialect.boxed:
+            if self.dialect.delimiter == "|" and not self.dialect.boxed and _WRAPPED.search(data):
+                raise unsupported(self.text.url, "a drawn table with cells of several lines is")
             records = self._undrawn(records)
         return block, iter([header.without_repeats(records, self.dialect.delimiter)])
 

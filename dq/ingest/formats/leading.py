@@ -45,18 +45,23 @@ def is_underline(names: Row, row: Row) -> bool:
         return False
     covers = all(len(cell) >= len(name) for cell, name in zip(cells, named, strict=True))
     boxed = not names[0].strip() and not row[0].strip() and not row[-1].strip()
-    shortest, longest = min(map(len, cells)), max(map(len, cells))
-    return boxed or shortest >= 3 or (covers and longest > 1)
+    return boxed or any(":" in cell for cell in cells) or (covers and max(map(len, cells)) > 1)
 
 
 def rows_to_skip(url: str, names: Row | None, below: Sequence[Row], options: ReadOptions) -> int:
     """How many rows under the header are not records. `below` are the first of them."""
     if (given := options.csv.skip_under_header) is not None:
         return given
-    skip = int(bool(names and below) and is_underline(names or [], below[0]))
-    if not (rows := [[cell.strip() for cell in row] for row in below[skip:]]):
+    rows = [[cell.strip() for cell in row] for row in below]
+    if not rows:
+        return 0
+    # Dashes that stand for no value in later rows may do so in the first.
+    recur = any(_DASHES.fullmatch(c) and c in rows[0] for row in rows[1:] for c in row)
+    underlined = names is not None and is_underline(names, rows[0])
+    skip = int(underlined and not recur)
+    dashes = not skip and (underlined or (bool(names) and not recur and _is_dashes(rows[0])))
+    if not (rows := rows[skip:]):
         return skip
-    dashes = bool(names) and not skip and _is_dashes(rows[0]) and not any(map(_is_dashes, rows[1:]))
     is_whole = len(below) < header.SAMPLE_ROWS - header.MOST_TITLES
     if dashes or footer.are_leading_totals(rows[0], rows[1:], is_whole):
         what = "a line under the header" if dashes else "totals"
