@@ -41,7 +41,7 @@ def test_a_missing_header_puts_no_value_in_a_message(tmp_path, published_before)
     [
         ({"qty": "05"}, (5, None)),
         ({"qty": "5.5"}, None),
-        ({"qty": "5", "day": "6/1/2026"}, None),
+        ({"qty": "5", "day": "6/31/2026"}, None),
         ({"qty": "5"}, (5, None)),
         ({"qty": "5", "note": "seen"}, (5, "seen")),
     ],

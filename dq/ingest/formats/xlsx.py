@@ -112,6 +112,9 @@ def _text(value: Any, point: str) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, float):
+        # A sheet has 15 digits. After a run of zeros or nines, more are a formula's noise.
+        if not value.is_integer() and (shown := float(f"{value:.15g}")) == float(f"{value:.12g}"):
+            value = shown
         return repr(value).removesuffix(".0").replace(".", point)
     if isinstance(value, datetime):
         return (value.date() if value.time() == time() else value).isoformat()
