@@ -9,7 +9,7 @@ import shutil
 import zipfile
 
 import pytest
-from support.command import day, parquet, table
+from support.command import OPEN, day, parquet, table
 
 from dq import storage
 from dq.ingest.formats import archives
@@ -136,7 +136,7 @@ def test_both_forms_do_not_double_rows_where_every_file_counts(p):
 
 
 def test_compressing_a_replaced_file_does_not_make_it_the_newest(p):
-    p.configure(files="newest")
+    p.configure(files="newest", gate=OPEN)
     os.utime(p.deliver(1, "v\nold\n"), (0, 0))
     p.dq("run", "d")
     os.utime(p.deliver(1, "v\nnew\n", "b.csv"), (9, 9))

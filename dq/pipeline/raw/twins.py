@@ -34,7 +34,7 @@ def _begins(file: FileInfo, original: FileInfo) -> bool:
 def _blocks(file: FileInfo) -> Iterator[bytes]:
     try:
         members = archives.members(file) if archives.is_zip(file) else []
-        with archives.unpacked(file, *members[:1]) as content:
+        with archives.unpacked(file, next(iter(members), None)) as content:
             yield from iter(lambda: content.read(MIB), b"")
     except (DataFault, UnreadableFile):
         return
