@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
@@ -10,7 +10,7 @@ from functools import partial
 import polars as pl
 from sqlglot import exp
 
-from dq.sql import database, streams, translation
+from dq.sql import database, exact, streams, translation
 from dq.sql.errors import SqlError, unknown
 from dq.sql.expressions import translate
 from dq.sql.functions.registry import AGGREGATES
@@ -31,7 +31,7 @@ from dq.sql.paths import (
 )
 from dq.sql.relations import is_explode, projection
 from dq.sql.scopes import Scope, ScopedColumn, only
-from dq.sql.types import INTERVALS, element, fields, spark_type
+from dq.sql.types import INTERVALS, STRING, element, fields, is_spelled, spark_type
 from dq.sql.values import Value
 
 
@@ -45,6 +45,8 @@ class Output:
     needs: Sequence[tuple[Path, ...]] = ()  # A file must have one path of each group.
     paths: Sequence[Path] = ()  # All that it reads.
     has_conditions: bool = False
+    texts: tuple[str, ...] = ()  # The inputs whose text in the file it matches with a pattern.
+    is_written: bool = False  # Its fractions come of numbers as they were written.
 
 
 @dataclass(frozen=True)
@@ -86,12 +88,17 @@ class SelectList:
             found += [path[0] for path in paths if len(path) == 1]
         return found
 
-    def bind(self, schema: Types, aliases: Mapping[str, str] | None = None) -> dict[str, Output]:
+    def bind(
+        self,
+        schema: Types,
+        aliases: Mapping[str, str] | None = None,
+        from_text: Collection[str] = (),
+    ) -> dict[str, Output]:
         """A column that is named replaces the one of that name which a star gives.
 
         `aliases` rename the fields that `struct.*` gives, by their case-folded names.
         """
-        binder = _Binder(schema, awaited(self.items, schema))
+        binder = _Binder(schema, awaited(self.items, schema), from_text)
         outputs = dict[str, tuple[str, Output]]()
         named = {_name_of(item).casefold() for item in self.items if not item.is_star}
         for item in self.items:
@@ -109,13 +116,19 @@ class SelectList:
 
 
 def computed(
-    outputs: Mapping[str, Output], rows: pl.DataFrame, order: Sequence[str], now: datetime
+    outputs: Mapping[str, Output],
+    rows: pl.DataFrame,
+    order: Sequence[str],
+    now: datetime,
+    text: Mapping[str, pl.Series] | None = None,
 ) -> pl.DataFrame:
     """These outputs, which all have a value. `order` is that of the schema they were bound to."""
     inputs = list(dict.fromkeys(name for output in outputs.values() for name in output.inputs))
-    given = streams.stored(rows, inputs)
+    texts = list(dict.fromkeys(name for output in outputs.values() for name in output.texts))
+    given = streams.stored(rows, [*inputs, *(streams.TEXT_OF + name for name in texts)], text)
     if inputs:
-        given.columns = [f"in{order.index(name)}" for name in inputs]
+        names = [f"in{order.index(name)}" for name in inputs]
+        given.columns = [*names, *(f"text{order.index(name)}" for name in texts)]
     values = [output.value for output in outputs.values() if output.value]
     result = database.on_frame(f"SELECT {projection(values)} FROM t0", given, now)
     result = streams.restored(result, list(zip(outputs, (v.type for v in values), strict=True)))
@@ -135,7 +148,8 @@ def _typed(values: pl.Expr, dtype: pl.DataType) -> pl.Expr:
 
 
 class _Binder:
-    def __init__(self, schema: Types, awaited: set[Path]) -> None:
+    def __init__(self, schema: Types, awaited: set[Path], from_text: Collection[str]) -> None:
+        self.from_text, self.texts = from_text, dict[str, None]()
         self.schema, self.awaited, self.read = schema, awaited, dict[str, None]()
         self.named: dict[str, exp.Expr] = {}
         self.aliases: list[ScopedColumn] = []
@@ -143,16 +157,20 @@ class _Binder:
         self.scope = Scope(columns, Scope(self.aliases))
 
     def output(self, node: exp.Expr, alias: str = "") -> Output:
-        self.read, path = {}, path_of(node)
+        self.read, self.texts, path = {}, {}, path_of(node)
         value: Callable[[], Value]
         if len(path) == 1 and (name := spelled(path[0], self.schema)):
             output, value = Output(self.schema[name], (name,)), partial(self._input, name)
         else:
-            found = translate(node.transform(self._null_if_absent), self.scope)
+            tree = node.transform(self._null_if_absent)
+            found = exact.translated(lambda: translate(tree, self.scope), lambda _: self._written())
             output, value = Output(_zoned(found.type), tuple(self.read), found), lambda: found
+            written = bool(found.formula) or any(map(exact.has_fractions, self._written()))
+            written = written and exact.has_fractions(found.type)
+            output = replace(output, texts=tuple(self.texts), is_written=written)
         whole = node.transform(self._without_aliases)
         if alias:
-            self.aliases.append(self._column(alias, value, output.inputs))
+            self.aliases.append(self._column(alias, value, output.inputs, output.texts))
             self.named[alias.casefold()] = whole
         paths = list(paths_in(whole))
         return replace(
@@ -172,10 +190,27 @@ class _Binder:
         return exp.Dot.build([meant.copy(), *inner]) if inner else meant.copy()
 
     def _input(self, name: str) -> Value:
-        return Value(f"in{list(self.schema).index(name)}", spark_type(self.schema[name]))
+        position, dtype = list(self.schema).index(name), spark_type(self.schema[name])
 
-    def _column(self, name: str, value: Callable[[], Value], inputs: Sequence[str]) -> ScopedColumn:
+        def original() -> Value:
+            self.texts[name] = None
+            return Value(f"text{position}", STRING)
+
+        has_text = name in self.from_text and is_spelled(dtype)
+        return Value(f"in{position}", dtype, original=original if has_text else None)
+
+    def _written(self) -> list[pl.DataType]:
+        return [self.schema[name] for name in self.read if name in self.from_text]
+
+    def _column(
+        self,
+        name: str,
+        value: Callable[[], Value],
+        inputs: Sequence[str],
+        texts: Sequence[str] = (),
+    ) -> ScopedColumn:
         def get() -> Value:
+            self.texts |= dict.fromkeys(texts)
             self.read |= dict.fromkeys(inputs)
             return value()
 

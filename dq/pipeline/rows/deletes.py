@@ -1,6 +1,6 @@
 """`delete_when:`, which sets some of a source's records apart before any rule sees them."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 from functools import partial
@@ -134,7 +134,7 @@ def _predicate(
         name: pl.Null() for name in (*stored, *dataset.columns) if folded(name) not in present
     }
     try:
-        return sql.predicate(text, pl.Schema({**source.schema, **absent}), now)
+        return sql.predicate(text, pl.Schema({**source.schema, **absent}), now, source.from_text)
     except sql.SqlError as error:
         read_through(source)
         problem = str(error)
@@ -144,9 +144,11 @@ def _predicate(
         raise SettingError(dataset.place_of("delete_when"), "delete_when", problem) from None
 
 
-def mask_of(predicate: sql.Predicate, rows: pl.DataFrame) -> pl.Series:
+def mask_of(
+    predicate: sql.Predicate, rows: pl.DataFrame, text: Mapping[str, pl.Series] | None = None
+) -> pl.Series:
     absent = (pl.lit(None).alias(name) for name in predicate.columns if name not in rows.columns)
-    return predicate.mask(rows.with_columns(absent)).cast(pl.Boolean).fill_null(False)
+    return predicate.mask(rows.with_columns(absent), text).cast(pl.Boolean).fill_null(False)
 
 
 def _tallies(
@@ -154,7 +156,7 @@ def _tallies(
 ) -> list[Tally]:
     found = []
     for batch in shard.read(names):
-        mask = mask_of(predicate, batch.rows)
+        mask = mask_of(predicate, batch.rows, batch.text)
         files = pl.repeat(batch.file, len(mask), eager=True) if batch.files is None else batch.files
         keys = batch.rows.filter(mask).select(map(column, key))
         found.append(Tally(keys, set(files.filter(~mask).unique())))
@@ -170,7 +172,7 @@ class _Parted:
 
     def read(self, columns: Collection[str] | None = None) -> Iterator[Batch]:
         for batch in self.shard.read(None if columns is None else {*columns, *self.tested}):
-            if (mask := mask_of(self.predicate, batch.rows)).any():
+            if (mask := mask_of(self.predicate, batch.rows, batch.text)).any():
                 deletes = with_misfits_in(subset(batch, mask), self.needed)
                 batch = replace(subset(batch, ~mask), rejects=batch.rejects, deletes=deletes)
             yield batch

@@ -38,7 +38,7 @@ def clock_of(dataset: Dataset, day: date | None) -> datetime:
     return now.astimezone(ZoneInfo(dataset.timezone))
 
 
-def bound(dataset: Dataset, schema: Types) -> dict[str, "Output"]:
+def bound(dataset: Dataset, schema: Types, from_text: Collection[str] = ()) -> dict[str, "Output"]:
     select = dataset.select_list()
     assert select
     aliases = {
@@ -48,7 +48,10 @@ def bound(dataset: Dataset, schema: Types) -> dict[str, "Output"]:
         for spelling in (name, *spec.aliases)
     }
     with dataset.locating("select"):
-        return select.bind(schema, aliases)
+        outputs, keys = select.bind(schema, aliases, from_text), set(map(folded, dataset.key))
+        # A key comes of converted values, so that it is the same however a file spells them.
+        plain = select.bind(schema, aliases) if keys and from_text else outputs
+    return {name: (plain if folded(name) in keys else outputs)[name] for name in outputs}
 
 
 def selected(dataset: Dataset, source: Source, now: datetime, known: Types) -> Selection:
@@ -59,7 +62,7 @@ def selected(dataset: Dataset, source: Source, now: datetime, known: Types) -> S
     absent = {name: dtype for name, dtype in known.items() if folded(name) not in present}
     schema = {**source.schema, **absent}
     try:
-        every = bound(dataset, schema)
+        every = bound(dataset, schema, source.from_text)
     except ConfigError:
         read_through(source)
         raise
@@ -81,7 +84,8 @@ def selected(dataset: Dataset, source: Source, now: datetime, known: Types) -> S
                 for shard in source.shards
             ],
             from_text=typed.from_text
-            | {n for n, own in passed_on.items() if own in source.from_text},
+            | {n for n, own in passed_on.items() if own in source.from_text}
+            | {n for n, output in outputs.items() if output.is_written},
             partial=frozenset(
                 n for n, o in outputs.items() if source.partial.intersection(o.inputs)
             ),
@@ -148,7 +152,8 @@ class SelectedShard:
         plain = {name: output.inputs[0] for name, output in wanted.items() if not output.value}
         values = {name: given[own] for name, own in plain.items()}
         if others := {name: output for name, output in wanted.items() if output.value}:
-            values |= computed(others, pl.DataFrame(given), list(self.schema), self.now).to_dict()
+            inputs, order = pl.DataFrame(given), list(self.schema)
+            values |= computed(others, inputs, order, self.now, batch.text).to_dict()
 
         text = {name: batch.text[own] for name, own in plain.items() if own in batch.text}
         misfits = list(_inherited(batch.misfits, wanted))
