@@ -308,3 +308,25 @@ def test_a_date_that_is_declared_text_may_not_respell_a_key(p):
     p.gate(1, "n,x\n1,25/02/2026\n")
     p.configure(columns={"x": "string"})
     assert p.gate(2, "n,x\n1,25/02/2026\n").code == 1 and p.rows("k") == [("1|2026-02-25",)]
+
+
+@pytest.mark.parametrize("key, code", [("concat(n, x)", 1), ("concat(n, unix_timestamp(x))", 0)])
+def test_another_time_zone_may_not_respell_a_key(p, key, code):
+    p.configure(key=["k"], select=f"*, {key} as k")
+    p.gate(1, row := "n,x\n1,2026-02-01T10:00:00Z\n")
+    p.configure(timezone="Asia/Tokyo")
+    assert p.gate(2, row).code == code and len(p.rows()) == 1
+    assert p.dq("rebuild", "d").code == p.dq("reprocess", "d", day(2)).code == 0
+    assert len(p.rows()) == 1
+
+
+@pytest.mark.parametrize("select", ["*, id + 1 as next", "row.*"])
+def test_a_new_column_costs_no_row(p, select):
+    def wrapped(rows):
+        return [{"row": each} for each in rows] if select == "row.*" else rows
+
+    p.configure(key=["id"], select=select)
+    send(p, 1, wrapped([{"id": n} for n in range(50)]))
+    rows = [{"id": n, "founded": 1900 + n if n % 16 else "2013 (1888)"} for n in range(50, 100)]
+    assert send(p, 2, wrapped(rows)).code == 0
+    assert len(p.rows()) == 100 and not p.open_rows()
