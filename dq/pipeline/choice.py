@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from dq.config.dataset import Limits
-from dq.config.raw_pattern import COMPRESSED
-from dq.core.records import Attempt, Cause, FileRecord, Rows, RuleRecord
+from dq.core.records import Attempt, Cause, Rows, RuleRecord
 
 NAMED_RULES = 5
 ALLOWS_A_SHARE = re.compile(r"with threshold|^(Completeness|Unique|Referential|DatasetMatch)")
@@ -76,15 +75,6 @@ def choose_empty_snapshot(attempt: Attempt) -> list[Cause]:
 
 def _waiver_of_deletes(attempt: Attempt) -> str:
     return f"`dq waive {attempt.dataset} {attempt.partition} --limit max_deleted --reason WHY`"
-
-
-def shares_a_file(attempt: Attempt, published: Attempt) -> bool:
-    """By name, compressed or not, or by content. If not, nothing says that it corrects them."""
-
-    def marks(files: Sequence[FileRecord]) -> set[str]:
-        return {mark for f in files for mark in (re.sub(f"{COMPRESSED}$", "", f.name), f.sha256)}
-
-    return bool(marks(attempt.files) & marks(published.files))
 
 
 def choose_withdrawal(attempt: Attempt, gone: int, had: int, limits: Limits) -> list[Cause]:

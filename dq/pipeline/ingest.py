@@ -12,6 +12,7 @@ from dq.core.series import Point
 from dq.core.source import Source
 from dq.engine import ScanExecutor
 from dq.lake import Lake, erasures, repairs, waivers
+from dq.lake.contents import Content, Contents
 from dq.lake.contract import Contract
 from dq.lake.ledger import last_done
 from dq.lake.repairs import Correction
@@ -111,8 +112,10 @@ def ingest(
 def with_references(
     dataset: Dataset, record: Attempt, criteria: Criteria, earlier: list[Attempt]
 ) -> Attempt:
-    def content(files: Sequence[FileRecord]) -> list[str]:
-        return sorted(file.sha256 for file in files)
+    contents = Contents(dataset)
+
+    def content(files: Sequence[FileRecord]) -> Content:
+        return contents.of(*(file.sha256 for file in files))
 
     references: dict[str, list[FileRecord]] = {
         alias: checksums.records(dataset, reference.source.files, criteria.options.executor)
@@ -123,7 +126,10 @@ def with_references(
         f'reference "{alias}" has changed since attempt {before.number}'
         for alias, files in references.items()
         if before and alias in before.references and alias not in criteria.own
-        if content(before.references[alias]) != content(files)
+        if (
+            files != before.references[alias]
+            and content(before.references[alias]) != content(files)
+        )
         or before.reference_versions.get(alias) not in (None, criteria.versions.get(alias))
     ]
     return record.but(references=references).noting(*notes)

@@ -1,5 +1,7 @@
 """A reference to a dataset is read as of the date that is judged."""
 
+import gzip
+
 import pytest
 from support.command import LOOSE, OPEN, day, table
 
@@ -180,6 +182,17 @@ def test_a_retry_that_would_withdraw_a_row_is_left_to_reprocess(p, key):
     assert p.dq("verify").code == 0
     customers(p, 1, 1, 2, 3, 4)
     assert p.dq("run").code == 0 and len(p.rows()) == 4
+
+
+def test_a_retry_knows_its_records_in_a_file_that_was_compressed(p):
+    two_datasets(p)
+    customers(p, 1, 1, 2)
+    path = p.deliver(1, ORDERS)
+    p.dq("run")
+    path.unlink()
+    p.deliver(1, gzip.compress(ORDERS.encode()), "a.csv.gz")
+    customers(p, 2, 3)
+    assert p.dq("run").code == 0 and p.rows("id") == FIRST_THREE
 
 
 def test_a_date_that_a_count_blocked_is_retried(p):

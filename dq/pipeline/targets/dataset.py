@@ -11,6 +11,7 @@ from dq.config import Dataset
 from dq.core.errors import Conflict, DataFault, NotReady, Stale
 from dq.core.records import Attempt, Cause
 from dq.lake import Lake, repairs
+from dq.lake.contents import Contents
 from dq.lake.contract import Contract
 from dq.lake.history import History
 from dq.lake.ledger import published_in
@@ -25,7 +26,7 @@ from dq.pipeline.evaluate import EvaluatedDate, evaluate
 from dq.pipeline.ingest import Basis, DateInputs, ingest
 from dq.pipeline.raw.absence import no_files
 from dq.pipeline.raw.checksums import CHANGED
-from dq.pipeline.raw.delivery import same_files
+from dq.pipeline.raw.delivery import difference, same_files
 from dq.pipeline.raw.discovery import files_of
 from dq.pipeline.references import declined
 from dq.pipeline.rows.held import discarded_files, held_files
@@ -183,9 +184,9 @@ class DatasetTarget:
         day, number = record.partition, record.still_published
         if not (record.repairs and number and (before := self.lake.ledger.get(day, number))):
             return 0
-        entries = repairs.journal(self.dataset).entries(day)
+        entries, contents = repairs.journal(self.dataset).entries(day), Contents(self.dataset)
         earlier, since = (
-            {(c.sha256, c.row) for entry in some for c in entry.corrections}
+            {(contents.of(c.sha256), c.row) for entry in some for c in entry.corrections}
             for some in (entries[: before.repairs], entries[before.repairs :])
         )
         return len(earlier & since)
@@ -199,10 +200,15 @@ class DatasetTarget:
         staged = split.passed, split.deletes, split.failed_keys
         number = None if admission.shape.key else found.record.still_published
         before = self.lake.ledger.get(day, number) if number else None
-        is_anew = before is not None and not choice.shares_a_file(found.record, before)
+        is_anew = before is not None and self._is_anew(found, before)
         return self.lake.curated.update(
             day, *staged, admission.shape, found.inputs.executor, is_anew
         )
+
+    def _is_anew(self, found: EvaluatedDate, published: Attempt) -> bool:
+        """Whether none of the published files remains, so that nothing says these correct them."""
+        now = difference(self.dataset, found.inputs.files, published.files)
+        return not (now.kept or now.replacing)
 
     def _planned(
         self, found: EvaluatedDate, admission: Admission, update: Update

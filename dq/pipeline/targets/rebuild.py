@@ -52,7 +52,7 @@ class Rebuilding(Rehearsal):
         """
         record, before = found.record, self._before.get(found.record.partition)
         had = before.rows.read if before and not self.context.request.drop_missing else 0
-        left = record.rows.read if before and choice.shares_a_file(record, before) else 0
+        left = record.rows.read if before and not self._is_anew(found, before) else 0
         shrunk = choice.choose_withdrawal(record, had - left, had, self.dataset.gate)
         return Choice(shrunk) if shrunk and not record.causes else super().choose(found)
 

@@ -10,9 +10,10 @@ from datetime import date
 
 import polars as pl
 
-from dq.config.raw_pattern import COMPRESSED
 from dq.core.records import Attempt, Cause
 from dq.lake import Lake
+from dq.lake.counted import counting
+from dq.lake.file_names import Namesakes
 from dq.lake.ledger import last_done
 from dq.lake.quarantine import ATTEMPT, FILE, ROW
 from dq.pipeline.context import RunContext
@@ -44,8 +45,8 @@ class Retry:
             or has_new_decisions(dataset, published)
         ):
             return None
-        counting = [each for each in attempts if not (each.undoes and each.state == "abandoned")]
-        return cls(published, counting[-1].number == published.number)
+        latest = counting(dataset, {day: attempts})[day][-1]
+        return cls(published, latest.number == published.number)
 
     def causes(
         self, lake: Lake, found: EvaluatedDate, withdrawn: int, usual: Sequence[Cause]
@@ -54,6 +55,10 @@ class Retry:
         day, number = self.published.partition, self.published.number
         before = _places(lake.quarantine.scan(day, day).filter(pl.col(ATTEMPT) == number))
         now = pl.concat([before.clear(), *(_places(file.scan()) for file in found.split.failed)])
+        # A file may have been compressed since.
+        names = Namesakes(file.name for file in self.published.files)
+        former = {file.name: old for file in found.record.files for old in names.of(file.name)[:1]}
+        now = now.with_columns(pl.col(FILE).replace(former))
         causes = [cause for cause in usual if cause.kind != "max_withdrawn"]
         if gone := max(now.join(before, [FILE, ROW], "anti").collect().height, withdrawn):
             command = f"`dq reprocess {self.published.dataset} {day}`"
@@ -77,5 +82,4 @@ class Retry:
 
 
 def _places(rows: pl.LazyFrame) -> pl.LazyFrame:
-    """Compressing a file does not move its records."""
-    return rows.select(pl.col(FILE).str.replace(f"{COMPRESSED}$", ""), pl.col(ROW).cast(pl.Int64))
+    return rows.select(FILE, pl.col(ROW).cast(pl.Int64))
