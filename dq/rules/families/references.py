@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
+from fractions import Fraction
 from typing import Any, Protocol, runtime_checkable
 
 import polars as pl
 
-from dq.rules.aggregates import Aggregate, Count, RowCount, ratio
+from dq.rules.aggregates import Count, RowCount, ratio
 from dq.rules.coercion import comparable
 from dq.rules.context import Data, RuleTable
 from dq.rules.errors import RuleError, Unmet
@@ -15,7 +17,10 @@ from dq.rules.fields import Field
 from dq.rules.measure import Measure, Metric, RowTest, dataset_metric, known, reason, share
 from dq.rules.registry import NUMBER, rule_type
 
-AGGREGATES: dict[str, Callable[..., Any]] = {"sum": total, "avg": ratio}
+AGGREGATES: dict[str, Callable[..., Any]] = {
+    "sum": total,
+    "avg": lambda amount, count: amount / Fraction(count) if count else None,
+}
 
 
 @runtime_checkable
@@ -144,7 +149,9 @@ def schema_match(data: Data, alias: str) -> Measure:
 @rule_type('AggregateMatch "sum(net)" "sum(ledger.net)" = 1', NUMBER, metrics=["AggregateMatch"])
 def aggregate_match(data: Data, first: str, second: str) -> Measure:
     """The first `sum` or `avg` divided by the second. 0/0 is 1 and x/0 is 0."""
-    (top_name, top), (bottom_name, bottom) = _aggregate(data, first), _aggregate(data, second)
+    sides = [_aggregated(data, text) for text in (first, second)]
+    written = any(field.written for _, _, field in sides)  # Then so are the other side's doubles.
+    top, bottom = (_aggregate(data, *side, written) for side in sides)
 
     def compute(*results: Any) -> float | None:
         split = len(top.state)
@@ -153,12 +160,11 @@ def aggregate_match(data: Data, first: str, second: str) -> Measure:
             return None
         return above / below if below else float(above == 0)
 
-    name = f"Column.{','.join(dict.fromkeys([top_name, bottom_name]))}.AggregateMatch"
+    name = f"Column.{','.join(dict.fromkeys(field.name for _, _, field in sides))}.AggregateMatch"
     return Measure([Metric(name, compute, [*top.state, *bottom.state], f"{first} / {second}")])
 
 
-def _aggregate(data: Data, text: str) -> tuple[str, Metric]:
-    """The column's name, and its aggregate: left to the shared scan if it is the primary's."""
+def _aggregated(data: Data, text: str) -> tuple[Callable[..., Any], RuleTable, Field]:
     match = re.fullmatch(r"\s*(sum|avg)\s*\((.+)\)\s*", text, re.IGNORECASE | re.DOTALL)
     if not match:
         raise RuleError(
@@ -170,7 +176,14 @@ def _aggregate(data: Data, text: str) -> tuple[str, Metric]:
     if "." in name and not table.has(name):
         alias, name = _split_alias(data, name)
         table = data.reference(alias)
-    state: list[Aggregate] = total_and_count(table.field(name))
+    return finish, table, table.field(name)
+
+
+def _aggregate(
+    data: Data, finish: Callable[..., Any], table: RuleTable, field: Field, written: bool
+) -> Metric:
+    """Left to the shared scan if it is the primary's."""
+    state = total_and_count(replace(field, written=written and field.dtype.is_float()))
     if table is data.primary:
-        return name, Metric(text, finish, state)
-    return name, known(text, finish(*table.aggregate(*state)))
+        return Metric(field.name, finish, state)
+    return known(field.name, finish(*table.aggregate(*state)))
