@@ -55,7 +55,9 @@ def test_format_1_takes_deletes(tmp_path):
     pipeline.gate_date(dataset, date(2026, 6, 24), pipeline.Request("reprocess"))
     assert read_delta(dataset.curated_url).height == before.height - 5
     gone.with_columns(order_id=-pl.col("order_id")).write_csv(raw)
-    pipeline.run_dataset(dataset)
+    [attempt] = pipeline.run_dataset(dataset)
+    assert [cause.kind for cause in attempt.causes] == ["max_withdrawn"]
+    assert pipeline.gate_date(dataset, attempt.partition, pipeline.Request("reprocess")).added == 5
     assert read_delta(dataset.curated_url).sort("order_id").equals(before)
 
 
