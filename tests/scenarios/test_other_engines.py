@@ -123,6 +123,26 @@ def test_a_delete_by_trino_is_noticed(p):
     assert done.code != 0 and done.says(day(1))
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["maintain", "--older-than", "0s"],
+        ["erase", "d", "--match", "id=2", "--reason", "a request"],
+        ["retract", "d", day(2), "--reason", "wrong"],
+        ["reprocess", "d", day(2)],
+    ],
+    ids=lambda command: command[0],
+)
+def test_no_command_hides_another_writers_delete(p, command):
+    p.gate(1, "id\n1\n")
+    p.gate(2, "id\n2\n")
+    gone = {"path": live_file(p, 1)["path"], "deletionTimestamp": 1, "dataChange": True}
+    another_writer_commits(p, {"remove": gone})
+    p.dq(*command)
+    done = p.gate(3, "id\n3\n")
+    assert done.code != 0 and done.says(day(1))
+
+
 def test_half_a_checkpoint_is_ignored(p):
     p.gate(1, "id\n1\n")
     DeltaTable(p.folder / "lake/curated/d").create_checkpoint()
