@@ -1,12 +1,11 @@
 """Delta tables. dq writes the Parquet files itself and commits them to the log."""
 
-import json
 import re
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import unquote
@@ -21,6 +20,7 @@ from dq.core.executor import in_threads
 from dq.core.refusals import refusal
 from dq.lake import delta_log
 from dq.lake.delta_changes import changed_partitions
+from dq.lake.delta_files import described, statistics
 from dq.lake.delta_mirror import Mirror
 from dq.lake.delta_schema import annotated, require_constraints, schema_of, types_of
 from dq.lake.table import Change, DataFile, Types
@@ -78,38 +78,10 @@ class Delta:
         paths, listed = actions["path"].to_list(), self._listed.get(tuple(bounded), {})
         unseen = [index for index, path in enumerate(paths) if path not in listed]
         if unseen:
-            described = self._described(actions[unseen], bounded)
-            listed.update(zip((paths[index] for index in unseen), described, strict=True))
+            found = described(self.url, actions[unseen], self.types(), bounded)
+            listed.update(zip((paths[index] for index in unseen), found, strict=True))
         self._listed[tuple(bounded)] = listed = {path: listed[path] for path in paths}
         return list(listed.values())
-
-    def _described(self, actions: pl.DataFrame, bounded: Sequence[str]) -> list[DataFile]:
-        known = {f.name for f in actions.schema.get("min", pl.Struct({})).fields}  # type: ignore[attr-defined]
-        spans = {
-            name: list(zip(*(actions[end].struct[name] for end in ("min", "max")), strict=True))
-            for name in bounded
-            if name in known and name.isidentifier()
-        }
-        urls, types = [located(self.url, path) for path in actions["path"]], self.types()
-        counts = dict(zip(urls, actions["num_records"], strict=True))
-        uncounted = [
-            url for url, rows in counts.items() if rows is None
-        ]  # Statistics are optional.
-        counts.update(zip(uncounted, in_threads(rows_of, uncounted), strict=True))
-        listed = zip(urls, actions["partition"].struct[0], actions["size_bytes"], strict=True)
-        return [
-            DataFile(
-                url,
-                partition,
-                counts[url],
-                size,
-                types=types,
-                bounds={
-                    n: rounded_out(*s[index]) for n, s in spans.items() if None not in s[index]
-                },
-            )
-            for index, (url, partition, size) in enumerate(listed)
-        ]
 
     def _paths(self) -> dict[str, str]:
         """By URL, how the log spells each live file."""
@@ -329,32 +301,3 @@ class Delta:
 
 def now_ms() -> int:
     return time.time_ns() // 1_000_000
-
-
-def rows_of(url: str) -> int:
-    try:
-        return storage.scan_parquet(url).select(pl.len()).collect().item()
-    except (OSError, pl.exceptions.PolarsError):
-        raise StorageError(f"{url}: it cannot be read as Parquet; restore it") from None
-
-
-def rounded_out(low: Any, high: Any) -> tuple[Any, Any]:
-    """Delta's statistics cut times to the millisecond."""
-    return (low, high + timedelta(milliseconds=1)) if isinstance(high, datetime) else (low, high)
-
-
-def statistics(file: DataFile) -> str:
-    def spelled(value: date) -> str:
-        if isinstance(value, datetime):
-            return value.isoformat(timespec="milliseconds").replace("+00:00", "Z")
-        return value.isoformat()
-
-    bounds = {name: rounded_out(*span) for name, span in file.bounds.items()}
-    lows, highs = ({name: span[end] for name, span in bounds.items()} for end in (0, 1))
-    found = {
-        "numRecords": file.rows,
-        "minValues": lows,
-        "maxValues": highs,
-        "nullCount": file.nulls,
-    }
-    return json.dumps(found, default=spelled)
