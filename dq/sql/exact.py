@@ -7,6 +7,7 @@ without rounding, and gives the nearest double. So every type stays what it is i
 
 from collections.abc import Callable, Iterable
 from contextvars import ContextVar
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 import polars as pl
@@ -19,19 +20,41 @@ T = TypeVar("T")
 
 # What a sum's terms are added up in: it holds ten million of the largest.
 _TERM, _LARGEST_TERM = pl.Decimal(38, 16), "1e15"
-_as_written = ContextVar("as_written", default=False)
+
+
+@dataclass
+class _Translation:
+    as_written: bool
+    # The text of GROUP BY's keys. Once rows are grouped, a key's operands are out of reach.
+    keys: set[str] = field(default_factory=set)
+
+
+_current = ContextVar[_Translation | None]("translation", default=None)
 
 
 def translated(translate: Callable[[], T], written: Callable[[T], Iterable[pl.DataType]]) -> T:
     """`written` gives the types of those columns that a translation reads and that were text."""
-    first = translate()
-    if not any(map(has_fractions, written(first))):
-        return first
-    token = _as_written.set(True)
-    try:
-        return translate()
-    finally:
-        _as_written.reset(token)
+
+    def attempt(as_written: bool) -> T:
+        token = _current.set(_Translation(as_written))
+        try:
+            return translate()
+        finally:
+            _current.reset(token)
+
+    first = attempt(as_written=False)
+    return attempt(as_written=True) if any(map(has_fractions, written(first))) else first
+
+
+def _translation() -> _Translation:
+    return _current.get() or _Translation(as_written=False)
+
+
+def keep_whole(keys: Iterable[Value]) -> bool:
+    """From now on, formulas take these as operands. Whether any was a formula itself."""
+    worked = {key.sql for key in keys if is_worked_out(key)}
+    _translation().keys |= worked
+    return bool(worked)
 
 
 def has_fractions(dtype: pl.DataType) -> bool:
@@ -43,11 +66,17 @@ def has_fractions(dtype: pl.DataType) -> bool:
 
 
 def applies(*operands: Value) -> bool:
-    return _as_written.get() or any(operand.formula for operand in operands)
+    return _translation().as_written or any(operand.formula for operand in operands)
+
+
+def _formula_of(value: Value) -> Formula:
+    if value.formula and value.sql not in _translation().keys:
+        return value.formula
+    return Formula(OPERAND, (value,))
 
 
 def formula(operator: str, left: Value, right: Value) -> Formula:
-    first, second = (side.formula or Formula(OPERAND, (side,)) for side in (left, right))
+    first, second = _formula_of(left), _formula_of(right)
     return Formula(first.steps + second.steps + operator, first.operands + second.operands)
 
 
@@ -56,14 +85,12 @@ def nearest(worked: Formula) -> Value:
 
 
 def is_worked_out(value: Value) -> bool:
-    return value.formula is not None and value.formula.steps != OPERAND
+    return _formula_of(value).steps != OPERAND
 
 
 def compare(operator: str, left: Value, right: Value, double: Callable[[Value], Value]) -> Value:
     """By the nearest doubles, and where those are equal by the digits beyond them."""
-    a, b = (
-        nearest(v.formula) if v.formula and is_worked_out(v) else double(v) for v in (left, right)
-    )
+    a, b = (nearest(_formula_of(v)) if is_worked_out(v) else double(v) for v in (left, right))
     difference = formula("-", left, right)
     if "/" in difference.steps:  # No file can hold all the digits of a third.
         return condition(f"{{0}} {operator} {{1}}", a, b)

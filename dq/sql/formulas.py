@@ -38,18 +38,22 @@ def evaluate(steps: str, columns: list[pl.Series]) -> pl.Series:
                 stack[-2:] = [_apply(step, *stack[-2:])]
         [found] = stack
         doubles = np.where(found.finite, _quotients(found.top, found.bottom), found.doubles)
-    return pl.Series(doubles).scatter(np.flatnonzero(~found.present), None)
+    absent = np.flatnonzero(~found.present)
+    return pl.Series(doubles).scatter(absent, None) if len(absent) else pl.Series(doubles)
 
 
 def _read(column: pl.Series) -> _Numbers:
-    present = column.is_not_null().to_numpy()
-    if column.dtype.is_float():
-        doubles = column.fill_null(0).to_numpy()
+    """Without Polars' expressions, each of which costs more than a batch's arithmetic."""
+    whole = None if column.dtype.is_float() else np.array(column.to_physical().to_list(), object)
+    present = np.ones(len(column), bool)
+    if column.has_nulls():
+        present = np.array([value is not None for value in column.to_physical().to_list()])
+    doubles = column.cast(pl.Float64).to_numpy()
+    if whole is None:
         finite = np.isfinite(doubles)
         return _Numbers(*_as_printed(np.where(finite, doubles, 0)), doubles, finite, present)
-    top = np.array(column.to_physical().fill_null(0).to_list(), dtype=object)
     bottom = 10 ** getattr(column.dtype, "scale", 0)
-    return _Numbers(top, bottom, column.cast(pl.Float64).to_numpy(), True, present)
+    return _Numbers(np.where(present, whole, 0), bottom, doubles, True, present)
 
 
 def _as_printed(doubles: Any) -> tuple[Any, Any]:

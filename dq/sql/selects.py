@@ -6,6 +6,7 @@ from functools import partial
 
 from sqlglot import exp
 
+from dq.sql import exact
 from dq.sql.calls import ordering
 from dq.sql.conversions import unified
 from dq.sql.errors import SqlError, unsupported
@@ -120,23 +121,41 @@ def _select(
         raise unsupported("explode together with GROUP BY")
     if distinct := node.args.get("distinct"):
         only(distinct)
+    if where := node.args.get("where"):
+        source += f" WHERE {boolean(where.this, rows)}"
+    if group := node.args.get("group"):
+        if exact.keep_whole(_key(part, columns, with_aliases) for part in _keys(node)):
+            columns.clear()
+            for item in node.expressions:
+                columns += _items(item, selecting)
+        source += f" GROUP BY {_group(group, columns, with_aliases)}"
     listed, (texts, results) = projection([c.get() for c in columns]), catalog.handing_on(columns)
     text = f"SELECT {'DISTINCT ' * bool(distinct)}{listed}{texts}{source}"
-    if where := node.args.get("where"):
-        text += f" WHERE {boolean(where.this, rows)}"
-    if group := node.args.get("group"):
-        text += f" GROUP BY {_group(group, columns, with_aliases)}"
     grouped = replace(base, columns=columns, outer=replace(rows, columns=of_groups), rows=rows)
     if having := node.args.get("having"):
         text += f" HAVING {boolean(having.this, grouped)}"
     return text, results, grouped
 
 
+def _keys(select: exp.Select) -> list[exp.Expr]:
+    """What it groups by, in whichever rollups and sets."""
+    if not (group := select.args.get("group")):
+        return []
+    if group.args.get("all"):
+        return [exp.Literal.number(n) for n, _ in enumerate(select.expressions, 1)]
+    parts = group.walk(prune=lambda part: part is not group and type(part) not in _GROUPINGS)
+    return [part for part in parts if part is not group and type(part) not in _GROUPINGS]
+
+
+def _key(part: exp.Expr, columns: Sequence[ScopedColumn], scope: Scope) -> Value:
+    position = _position(part, columns)
+    return columns[position - 1].get() if position else translate(part, scope)
+
+
 def _of_groups(node: exp.Select, rows: Scope) -> list[ScopedColumn]:
     """The rows of a group may spell its key in several ways. One of them stands for all."""
-    group, items = node.args.get("group"), [item.unalias() for item in node.expressions]
-    keys = [] if not group else items if group.args.get("all") else group.expressions
-    keys = [items[n - 1] if (n := _position(key, items)) else key for key in keys]
+    items = dict(enumerate(node.expressions, 1))
+    keys = [items.get(int(k.name), k).unalias() if k.is_int else k for k in _keys(node)]
     names = {key.name.lower() for key in keys if isinstance(key, exp.Column)}
 
     def key(column: ScopedColumn) -> Value:
@@ -172,8 +191,7 @@ def _group(node: exp.Group, columns: Sequence[ScopedColumn], scope: Scope) -> st
     def key(part: exp.Expr) -> str:
         if type(part) in _GROUPINGS:
             return f"{_GROUPINGS[type(part)]} ({', '.join(map(key, part.expressions or []))})"
-        position = _position(part, columns)
-        return (columns[position - 1].get() if position else translate(part, scope)).sql
+        return _key(part, columns, scope).sql
 
     keys = ", ".join(map(key, node.expressions))
     for word in "rollup", "cube", "grouping_sets":
@@ -186,7 +204,7 @@ def _sort_key(node: exp.Expr, columns: Sequence[ScopedColumn], scope: Scope) -> 
     return _position(node, columns) or translate(node, scope)
 
 
-def _position(node: exp.Expr, columns: Sequence[object]) -> int | None:
+def _position(node: exp.Expr, columns: Sequence[ScopedColumn]) -> int | None:
     if not (isinstance(node, exp.Literal) and node.is_int):
         return None
     if not 1 <= int(node.name) <= len(columns):

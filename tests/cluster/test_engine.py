@@ -1,6 +1,6 @@
 """The engine on a cluster says what it says on one machine. tests/stress/cluster.py has all cases."""
 
-from datetime import date
+from datetime import UTC, date, datetime
 from decimal import Decimal
 
 import polars as pl
@@ -9,6 +9,7 @@ from support.cluster import differs, dqdl_cases, in_shards
 
 import dq
 from dq import engine
+from dq.ingest import ReadOptions, open_data
 
 CASES = dict(list(dqdl_cases())[::25])
 KEYS = {
@@ -52,3 +53,16 @@ def test_rows_can_be_read_after_the_verdict(cluster):
     found = engine.run(source, dq.parse('Rules = [IsUnique "x"]'), engine.Options(executor=cluster))
     failed = pl.concat(judged.failed for judged in found.judged())
     assert failed.arg_true().to_list() == [0, 5]
+
+
+def test_workers_judge_amounts_text_and_times_as_the_files_have_them(cluster, in_pieces, tmp_path):
+    for number, amount in enumerate(["0.10", "0.20", "-0.30"]):
+        row = f"{amount},1.10,2.20,25/02/2026,2026-02-25 18:00:00\n"
+        (tmp_path / f"{number}.csv").write_text("a,net,tax,sold,at\n" + row)
+    source = open_data(tmp_path, ReadOptions(timezone=(zone := "America/Los_Angeles")))
+    condition = "net + tax * 1 = 3.3 and sold like '25/%' and hour(at) = 18"
+    rules = f'Sum "a" = 0, RowCount = 3 where "{condition}", DataFreshness "sold" <= 24 hours'
+    now = datetime(2026, 2, 26, 7, tzinfo=UTC)
+    options = engine.Options(now=now, timezone=zone, executor=cluster)
+    found = engine.run(source, dq.parse(f"Rules = [{rules}]"), options)
+    assert [rule.status for rule in found.rules] == ["PASS"] * 3

@@ -64,6 +64,9 @@ def test_every_rule_sees_the_same_numbers(tmp_path, kind):
         'CustomSql "select median(b) from primary where a < 0.3" = 1.65',
         'CustomSql "select max(s) from (select sum(a) over (order by a) s from primary)" = 0.6',
         'CustomSql "select count(*) from primary x join primary y on x.a + 0.1 = y.a" = 2',
+        'CustomSql "select (a + b) * 3 from primary group by a + b having a + b = 1.2" = 3.6',
+        'CustomSql "select a + b as x from primary group by x having x * 3 = 3.6" = 1.2',
+        'CustomSql "select a + b from primary group by all having a + b = 1.2" = 1.2',
         'CustomSql "select count(*) from primary where b / 11 = a and b % 1.1 = 0" = 3',
         'CustomSql "select count(*) from primary where round(a * 7.25, 2) in (0.73, 2.18)" = 2',
     ]
