@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
+from dq.ingest import limits
 from dq.ingest.formats import csv_regular
 from dq.ingest.raw import Records, frame_of
 from dq.ingest.values import numbers
@@ -23,6 +24,8 @@ def read(data: bytes) -> Records | None:
 
     line = data[: data.find(b"\n")].decode(errors="replace")
     first, line_end = line.removesuffix("\r"), 1 + line.endswith("\r")
+    if first.count(",") >= limits.MAX_COLUMNS:
+        return None
     members = [m for each in first[1:-1].split(",") if (m := _MEMBER.fullmatch(each))]
     names = [member[2] for member in members]
     if len(set(names)) != first.count(",") + 1 or b"\\" in data or not data.endswith(b"\n"):

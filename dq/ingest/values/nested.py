@@ -88,8 +88,9 @@ def _structs(
         unfit += rows.filter(lost).to_list()
         start = 0
         for name in names:
-            own = slice(start, start := start + len(members[name]))
-            columns[name] = spread(built[own], rows[own], len(values)).alias(name)
+            count = len(members[name])
+            own = spread(built.slice(start, count), rows.slice(start, count), len(values))
+            columns[name], start = own.alias(name), start + count
     structs = frame_of([columns[name] for name in fields], len(values)).to_struct()
     return structs, structs.is_null().scatter(sorted(set(unfit)), True)
 
@@ -98,6 +99,8 @@ def spread(values: pl.Series, rows: pl.Series, length: int) -> pl.Series:
     """The values at these rows, which ascend, and NULL at the others."""
     if len(values) == length:
         return values
+    if values.dtype in (pl.Int64, pl.Float64, pl.Boolean, pl.String):  # Several times as fast.
+        return values.clear(length).scatter(rows, values)
     places = pl.Series(range(len(rows)), dtype=pl.UInt32)
     return values.gather(places.clear(length).scatter(rows, places))
 
