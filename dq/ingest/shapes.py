@@ -34,7 +34,8 @@ def grown(name: str, stored: pl.DataType, found: Evidence) -> pl.DataType:
 
 
 def _shape(found: Evidence, kind: str) -> pl.DataType:
-    return reduce(json_text.merged, (key[1] for key in found if key[0] == kind), pl.Null())
+    shapes = [key[1] for key in found if key[0] == kind]
+    return reduce(json_text.merged, shapes) if shapes else pl.Null()
 
 
 def _most_fields(found: Evidence) -> int:
