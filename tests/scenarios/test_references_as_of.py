@@ -184,6 +184,19 @@ def test_a_retry_that_would_withdraw_a_row_is_left_to_reprocess(p, key):
     assert p.dq("run").code == 0 and len(p.rows()) == 4
 
 
+def test_retries_in_a_flow_alert_nobody(p, alerts):
+    two_datasets(p, 'ReferentialIntegrity "customer" "c.id" > 0.1')
+    customers(p, 1, 1, 2)
+    p.deliver(1, ORDERS)
+    p.dq("run")
+    for keys, rows in [((2, 3), 2), ((1, 2, 3), 3)]:
+        customers(p, 1, *keys)
+        p.in_prefect = False
+        p.dq("run", "c")
+        p.in_prefect, before = True, len(alerts)
+        assert p.dq("run", "d").code == 0 and len(p.rows()) == rows and len(alerts) == before
+
+
 def test_a_retry_knows_its_records_in_a_file_that_was_compressed(p):
     two_datasets(p)
     customers(p, 1, 1, 2)

@@ -79,8 +79,8 @@ class References:
         if name := settings.dataset:
             other = self._upstream.get(name) or self._fresh(dataset.project, name)
             if alias in dataset.own_aliases:  # Its own commit is no news to it.
-                seen = max(attempt.curated_version or 0, version or 0)
-                return other.lake.curated.changed_since(seen)
+                known = max(attempt.curated_version or 0, version or 0)
+                return other.lake.curated.changed_since(known)
             if settings.as_of == "now":
                 return other.lake.curated.changed_since(version or 0)
             grace = any("ReferentialIntegrity" in rule for rule in rules)
