@@ -7,12 +7,9 @@ from decimal import Decimal
 
 import polars as pl
 import pytest
-from hypothesis import Phase, settings
-from hypothesis.stateful import run_state_machine_as_test
 from polars.testing import assert_frame_equal
 from pyiceberg.catalog import load_catalog
 from support.iceberg import rows_of, table_of
-from support.machine import Convergence
 from support.project import OPEN_GATE, Project
 from support.servers import s3_bucket
 
@@ -39,14 +36,6 @@ def gate(project, day, content, name="part.csv"):
 
 def same(found, expected):
     assert_frame_equal(found.sort("id", "dt"), expected.sort("id", "dt"), check_dtypes=False)
-
-
-def test_the_lake_equals_the_model_after_any_steps():
-    class OnIceberg(Convergence):
-        settings_of_dataset = {"format": "iceberg"}
-
-    quick = settings(max_examples=3, stateful_step_count=20, phases=[Phase.generate])
-    run_state_machine_as_test(OnIceberg, settings=quick)
 
 
 def test_incoming_rows_are_staged_and_main_is_fast_forwarded_to_those_that_pass(tmp_path):

@@ -1,8 +1,17 @@
-from hypothesis import Phase, settings
-from hypothesis.stateful import run_state_machine_as_test
-from support.machine import Convergence
+import pytest
+from support.machine import drive
 
 
-def test_curated_and_quarantine_equal_the_model_after_any_steps():
-    quick = settings(max_examples=4, stateful_step_count=20, phases=[Phase.generate])
-    run_state_machine_as_test(Convergence, settings=quick)
+@pytest.mark.parametrize(
+    ("feed", "envelope", "table"),
+    [
+        ("appends", False, "delta"),
+        ("upserts", False, "delta"),
+        ("changes", True, "delta"),
+        ("snapshots", False, "delta"),
+        ("changes", False, "iceberg"),
+        ("snapshots", True, "iceberg"),
+    ],
+)
+def test_the_lake_equals_the_model_after_every_kind_of_step(feed, envelope, table):
+    drive(feed, seed=1, count=30, envelope=envelope, format=table)

@@ -5,6 +5,8 @@ Each compares real tables with the in-memory model, and exits non-zero at the fi
 """
 
 import argparse
+import io
+import itertools
 import logging
 import os
 import random
@@ -13,7 +15,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from contextlib import ExitStack
+from contextlib import ExitStack, redirect_stdout
 from datetime import date, timedelta
 from pathlib import Path
 
@@ -164,25 +166,23 @@ def disk(trial, count):
     print(f"{count} runs on a full disk left a good state and then converged: {dict(outcomes)}")
 
 
-def machine(settings_of_dataset, count, first_seed, verifies):
-    from hypothesis import HealthCheck, Phase, seed, settings
-    from hypothesis.stateful import run_state_machine_as_test
-    from support.machine import Convergence
+def machine(settings, count, first_seed):
+    """Each kind of feed in turn. The steps of one that fails are printed."""
+    from support.feeds import FEEDS
+    from support.machine import drive
 
-    print(f"seed {first_seed}", flush=True)
-    Convergence.settings_of_dataset, Convergence.verifies = settings_of_dataset, verifies
-    limits = settings(
-        max_examples=20,
-        stateful_step_count=80,
-        phases=[Phase.generate],
-        deadline=None,
-        database=None,
-        suppress_health_check=list(HealthCheck),
-    )
-    while (done := Convergence.steps["steps"]) < count:
-        run_state_machine_as_test(seed(first_seed + done)(lambda: Convergence()), settings=limits)
-        print(f"{Convergence.steps['steps']:,} steps", flush=True)
-    print(f"the lake equalled the model throughout: {dict(Convergence.steps)}")
+    tally = Counter()
+    for seed, feed in enumerate(itertools.cycle(FEEDS), first_seed):
+        if tally["steps"] >= count:
+            break
+        try:
+            with redirect_stdout(steps := io.StringIO()):
+                tally += drive(feed, seed, min(count // len(FEEDS), 210), **settings)
+        except BaseException:
+            print(steps.getvalue(), f"{feed} failed with seed {seed}")
+            raise
+        print(f"{feed}, seed {seed}: {tally['steps']:,} steps so far", flush=True)
+    print(f"the lake equalled the model throughout: {dict(tally)}")
 
 
 def main():
@@ -191,14 +191,13 @@ def main():
     parser.add_argument("check", choices=counts)
     parser.add_argument("--count", type=int)
     parser.add_argument("--seed", type=int, default=random.randrange(10**9), help="of `machine`")
-    parser.add_argument("--no-verify", action="store_true", help="halves the time of `machine`")
     parser.add_argument("--s3", action="store_true", help="raw and the lake on moto's server")
     parser.add_argument("--set", action="append", default=[], help="a setting of the dataset")
     args = parser.parse_args()
     logging.getLogger("werkzeug").setLevel(logging.ERROR)  # moto logs every request.
     count, settings = args.count or counts[args.check], dict(s.split("=") for s in args.set)
     if args.check == "machine":
-        return machine(settings, count, args.seed, not args.no_verify)
+        return machine(settings, count, args.seed)
     with ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="dq-stress-"))
         lake = stack.enter_context(s3_bucket()) + "/lake" if args.s3 else "lake"

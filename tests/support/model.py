@@ -11,6 +11,11 @@ JUNK = "x"
 GONE = 9  # The value that makes a record a delete, if the model has deletes.
 LIMIT = 0.5
 BLANKED = "blanked"  # A repair whose values were erased.
+UNREAD, UNPARSED = "unread", "unparsed"  # The key and the value of a record that cannot be read.
+
+
+class Malformed(tuple):
+    """A row that is written so that it cannot be parsed."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,7 @@ class Model:
     deletes: bool = False
     snapshot: bool = False
     typed_key: bool = True  # Whether JUNK as a key is a misfit. If not, it is written as NULL.
+    envelope: bool = False  # Whether one misfit spoils all of a row's values.
     max_deleted: float = LIMIT
     raw: dict = field(default_factory=dict)  # By date and name.
     repairs: dict = field(default_factory=lambda: defaultdict(dict))  # By date and content.
@@ -66,20 +72,31 @@ class Model:
     def records(self, day):
         """By file and position. None is a discarded record."""
         return {
-            (name, at): row if row in (None, BLANKED) else (*row, file.notes)
+            (name, at): row if row in (None, BLANKED) else (*self.as_read(row), file.notes)
             for name, file in self.raw[day].items()
             for at, row in (dict(enumerate(file.rows, 1)) | self.repairs[day, file]).items()
         }
 
+    def as_read(self, row):
+        if isinstance(row, Malformed):
+            return UNREAD, None, UNPARSED
+        if self.envelope and (row[2] == JUNK or (row[0] == JUNK and self.typed_key)):
+            return UNREAD, None, JUNK
+        return row
+
     def is_erased(self, row):
         return row == BLANKED or any(row[index] == value for index, value in self.erased)
 
-    def erase(self, index, value):
-        """What is stored loses the records. Nothing takes their place within their dates."""
+    def erase(self, index, value, blanked):
+        """What is stored loses the records. Nothing takes their place within their dates.
+
+        Nothing tells whose the `blanked` ones were, which are places by date and outcome.
+        """
         self.erased.add((index, value))
         for verdicts in (self.published, self.blocked):
             for day, verdict in verdicts.items():
                 gone = {at for at, row in verdict.records.items() if self.is_erased(row)}
+                gone -= blanked[day, verdict.outcome]
                 verdicts[day] = replace(
                     verdict,
                     winners=[row for row in verdict.winners if not self.is_erased(row)],
@@ -91,7 +108,7 @@ class Model:
     def forget_keys_without_rows(self, is_forgotten):
         rows = (row for verdict in self.published.values() for row in verdict.winners)
         rowless = {1, 2, 3, 4} - {row[0] for row in rows if not self.is_delete(row)}
-        gone = set(filter(is_forgotten, rowless)) if self.keyed else set()
+        gone = set(filter(is_forgotten, rowless)) if self.snapshot else set()
         for day, verdict in self.published.items():
             winners = [row for row in verdict.winners if row[0] not in gone]
             self.published[day] = replace(verdict, winners=winners, kept=verdict.kept - gone)
@@ -117,7 +134,12 @@ class Model:
         has_key = key != JUNK if self.typed_key else True
         has_key &= key not in (None, JUNK) or not self.keyed
         has_order = order is not None or not self.ordered
-        return has_key and has_order and value not in (None, JUNK) and value >= self.least_value
+        return (
+            has_key
+            and has_order
+            and value not in (None, JUNK, UNPARSED)
+            and value >= self.least_value
+        )
 
     def rank(self, row):
         return row[1] if self.ordered else 0
@@ -155,10 +177,12 @@ class Model:
         waived = self.delivery(day) in self.waived[day]
         leaving = self.leaving(day, verdict)
         leaving -= set() if self.snapshot else self.withdrawn(day, verdict)
-        unknown = self.snapshot and self.typed_key and any(rows[at][0] == JUNK for at in failed)
+        unreadable = (UNREAD, JUNK) if self.typed_key else (UNREAD,)
+        unknown = self.snapshot and any(rows[at][0] in unreadable for at in failed)
+        judged = [at for at, row in rows.items() if at not in deletes and row[2] != UNPARSED]
         if (
             not (rows or erased)
-            or (len(deletes) < len(rows) and len(rows) - len(deletes) <= self.least_rows)
+            or ((judged or rows and not deletes) and len(judged) <= self.least_rows)
             or (len(failed) > LIMIT * len(rows) and not waived)
             or (not may_withdraw and gone > LIMIT * len(had))
             or (
