@@ -14,13 +14,14 @@ from datetime import date, timedelta
 from pathlib import Path
 
 import polars as pl
+import yaml
 from support.faults import Killed, at_write, raising
 from support.feeds import FEEDS, KEYS, ORDERS, UNWRAPPED, Spelling, any_row, good_row, some_rows
 from support.model import BLANKED, GONE, JUNK, LIMIT, UNPARSED, UNREAD, File, Malformed, Model
-from support.project import Project, stored_snapshots
+from support.project import OPEN_GATE, Project, read_delta, stored_snapshots
 from support.search import files_with
 
-from dq import pipeline
+from dq import config, pipeline, storage
 from dq.core.errors import StorageError
 from dq.lake import Lake, erasures
 from dq.lake.books import keep_books
@@ -34,6 +35,7 @@ from dq.operations.verify import verify
 from dq.pipeline.undo.resumption import resume
 
 DAYS = [date(2026, 6, day) for day in (1, 2, 3, 4, 5)]
+KEY_VALUES = (1, 2, 3, 4)
 STEPS = {}  # By name, how often each is drawn.
 
 
@@ -177,6 +179,7 @@ class Machine:
         assert attempt.outcome == verdict.outcome, attempt.causes
         before = {row[0]: row for _, row in self.model.curated()}
         withdrawn, leaving = self.model.withdrawn(day, verdict), self.model.leaving(day, verdict)
+        revived = self.model.revived(day, verdict)
         self.model.decide(day, verdict)
         published = [row for dated, row in self.model.curated() if dated == day]
         assert rows.accounted_for and rows.erased == verdict.erased
@@ -186,7 +189,7 @@ class Machine:
         if self.model.keyed and verdict.outcome == "published":
             after = {row[0]: row for _, row in self.model.curated()}
             arrived = after if self.model.snapshot else {row[0] for row in published}
-            assert attempt.added == len(set(arrived) - set(before))
+            assert attempt.added == len(set(arrived) - set(before)) + len(revived)
             assert (attempt.withdrawn, attempt.deleted) == (
                 len(withdrawn),
                 len(leaving - withdrawn),
@@ -506,7 +509,8 @@ class Machine:
         built = replace(model, ordered=ordered, published={}, blocked={})
         for day in days:
             verdict, had = built.judge(day, may_withdraw=True), model.published[day].read
-            if verdict.outcome == "published" and had - verdict.read <= LIMIT * had:
+            gone = had if model.is_anew(day) else had - verdict.read
+            if verdict.outcome == "published" and gone <= LIMIT * had:
                 built.decide(day, verdict)
         self.project.configure(order_by=order if ordered else None)
         self.dataset, before = self.project.dataset, self.markers(days[0])
@@ -534,6 +538,39 @@ class Machine:
         keep_books(Lake(self.dataset))
         self.nothing_erased_is_stored()
         return not killed
+
+    @step()
+    def refer(self):
+        """Another dataset, which has each key once, is judged against this one."""
+        if not self.model.published or self.unfinished:
+            return False
+        day, folder, key = self.pick(DAYS), self.project.folder, ",".join(self.spelling.key_types)
+        rows = "".join(
+            ",".join(map(str, [n, *self.spelling.key_cells(n)])) + "\n" for n in KEY_VALUES
+        )
+        storage.at(url := f"{folder}/other/{day}.csv").write(url, f"n,{key}\n{rows}".encode())
+        (folder / "other.dqdl").write_text(
+            f'Rules = [ ReferentialIntegrity "{key}" "d.{{{key}}}" >= 0, '
+            'CustomSql "select coalesce(sum(v * 100 + 1), 0) from d" >= 0 ]'
+        )
+        other = {"raw": "other/{date}.csv", "rules": "other.dqdl", "gate": OPEN_GATE}
+        other |= {"references": {"d": {"dataset": "d"}}, "columns": self.spelling.key_types}
+        datasets = {"d": self.project.settings, "other": other}
+        (folder / "both.yaml").write_text(yaml.safe_dump(self.project.top | {"datasets": datasets}))
+        dataset = config.load(folder / "both.yaml").dataset("other")
+        attempt = pipeline.gate_date(dataset, day, pipeline.Request("reprocess"))
+        print("  refers on", day, attempt.outcome)
+        if attempt.outcome == "not_ready" and day not in self.model.published:
+            return False
+        assert attempt.outcome == "published", attempt.causes
+        [total] = (value for name, value in attempt.metrics.items() if "CustomSQL" in name)
+        assert total == sum(row[2] * 100 + 1 for _, row in self.model.as_of(day))
+        keys = {each: {row[0] for _, row in self.model.as_of(each)} for each in DAYS}
+        earlier = {key for each in DAYS if each <= day for key in keys[each]}
+        known = keys[day] | (set().union(*keys.values()) - earlier)
+        published = read_delta(dataset.curated_url).filter(dt=str(day))
+        assert set(published["n"]) == known.intersection(KEY_VALUES)
+        return True
 
     def as_in_the_model(self, stored):
         """A column may not have been renamed in curated yet, but it is under one of its names."""

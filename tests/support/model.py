@@ -4,7 +4,7 @@ A row is (id, ts, v, notes). Its notes are its file's: a value for each of some 
 known by number here, so that a rename changes nothing. A delete is (id, ts, GONE, ()).
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 
 JUNK = "x"
@@ -172,8 +172,7 @@ class Model:
             rows,
         )
 
-        had = [row for dated, row in self.curated() if dated == day]
-        gone = len(self.withdrawn(day, verdict)) if self.keyed else max(0, len(had) - len(winners))
+        gone, had = self.taken_back(day, verdict)
         waived = self.delivery(day) in self.waived[day]
         leaving = self.leaving(day, verdict)
         leaving -= set() if self.snapshot else self.withdrawn(day, verdict)
@@ -184,7 +183,7 @@ class Model:
             not (rows or erased)
             or ((judged or rows and not deletes) and len(judged) <= self.least_rows)
             or (len(failed) > LIMIT * len(rows) and not waived)
-            or (not may_withdraw and gone > LIMIT * len(had))
+            or (not may_withdraw and gone > LIMIT * had)
             or (
                 len(leaving) > (0 if unknown else self.max_deleted) * len(self.curated())
                 and not waived
@@ -194,6 +193,38 @@ class Model:
         ):
             return replace(verdict, outcome="blocked", held=[at for at in rows if at not in failed])
         return verdict
+
+    def taken_back(self, day, verdict):
+        """How many of the date's rows and winning deletes a delivery takes back, and of how many."""
+        had = [row for dated, row in self.curated() if dated == day]
+        if not self.keyed:
+            if self.is_anew(day):
+                return (Counter(had) - Counter(verdict.winners)).total(), len(had)
+            return max(0, len(had) - len(verdict.winners)), len(had)
+        deleted = self.deleted_by(day)
+        undone = (deleted - {row[0] for row in verdict.winners}) | self.revived(day, verdict)
+        return len(self.withdrawn(day, verdict)) + len(undone), len(had) + len(deleted)
+
+    def is_anew(self, day):
+        """Whether no published file is left, by name or by content."""
+        before, now = self.published[day].files if day in self.published else {}, self.raw[day]
+        return not any(name in now or file in now.values() for name, file in before.items())
+
+    def deleted_by(self, day):
+        winners = () if self.snapshot else self.winners()
+        return {row[0] for dated, row in winners if dated == day and self.is_delete(row)}
+
+    def revived(self, day, verdict):
+        """The keys that the date has deleted, and that another date's row would take again."""
+        after = replace(self, published=self.published | {day: verdict}).curated()
+        return self.deleted_by(day) & {row[0] for dated, row in after if dated != day}
+
+    def as_of(self, day):
+        """Curated without its later dates. Before the first date, that one."""
+        last = max(day, min(self.published))
+        return replace(
+            self, published={d: v for d, v in self.published.items() if d <= last}
+        ).curated()
 
     def withdrawn(self, day, verdict):
         """The keys that the date has in curated, and has no version of any more."""
