@@ -30,6 +30,7 @@ class Contract(FrozenRecord):
     registry: Registry = Registry()
     selected_from: dict[str, str] = {}  # The types of the files' columns that `select` reads.
     selected_in: str = "UTC"  # The time zone that `select` has worked in.
+    zones: list[str] = []  # That dates have been published under.
 
     def raw_types(self) -> dict[str, pl.DataType]:
         return {name: parse_type(text) for name, text in self.selected_from.items()}

@@ -35,12 +35,9 @@ def journal(dataset: "Dataset") -> Journal[Repair]:
 
 
 def in_force(
-    repairs: Sequence[Repair], files: Sequence[FileRecord], contents: Contents | None = None
+    repairs: Sequence[Repair], files: Sequence[FileRecord], contents: Contents
 ) -> tuple[list[Correction], list[Correction]]:
-    """The latest correction of each record: those that apply, and those whose file has changed.
-
-    Without `contents`, a file is the same only if it is stored in the same way.
-    """
+    """The latest correction of each record: those that apply, and those whose file has changed."""
     given = [correction for repair in repairs for correction in repair.corrections]
     named = {(correction.file, correction.sha256) for correction in given}
     today = {each: _file_today(*each, files, contents) for each in named}
@@ -57,13 +54,12 @@ def in_force(
 
 
 def _file_today(
-    name: str, checksum: str, files: Sequence[FileRecord], contents: Contents | None
+    name: str, checksum: str, files: Sequence[FileRecord], contents: Contents
 ) -> FileRecord | None:
     """It may have been compressed or renamed. An equal file of another store is another file."""
     if exact := next((f for f in files if (f.name, f.sha256) == (name, checksum)), None):
         return exact
-    content = contents.of if contents else str
-    equal = {f.name: f for f in files if content(f.sha256) == content(checksum)}
+    equal = {f.name: f for f in files if contents.of(f.sha256) == contents.of(checksum)}
     moved = [other for other in equal if not _differ(folder_values(other), folder_values(name))]
     return next((equal[other] for other in [*Namesakes(equal).of(name), *moved]), None)
 

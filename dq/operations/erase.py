@@ -47,10 +47,7 @@ def erase(
     lake.require_in_step()
     earlier, zone = erasures.in_force(dataset), dataset.timezone
     key = earlier[0].key if earlier else secrets.token_hex(16)
-    zones = [
-        *(each for each in getattr(lake.curated.contract(), "zones", []) if each != zone),
-        zone,
-    ]
+    zones = [*(each for each in lake.curated.contract().zones if each != zone), zone]
     asked = list(_matches(lake, key, zones, values))
     erasure = Erasure(
         by=by,

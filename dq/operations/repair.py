@@ -11,6 +11,7 @@ import polars as pl
 
 from dq.core.errors import ConfigError
 from dq.lake import Lake, repairs
+from dq.lake.contents import Contents
 from dq.lake.ledger import last_done
 from dq.lake.quarantine import DATE, FILE, RECORD, ROW, STATUS
 from dq.lake.repairs import Correction, Repair
@@ -18,9 +19,9 @@ from dq.operations import backlog
 from dq.operations.backlog import CHECKSUM, CONTEXT, DISCARD, ID
 from dq.operations.edits import Change, respelled
 from dq.operations.respelling import Habits
-from dq.pipeline.rows.erased import Erased
+from dq.pipeline.erasure.in_repairs import cleaned
+from dq.pipeline.erasure.matching import Erased
 from dq.pipeline.rows.quarantined import under_present_names
-from dq.pipeline.undo.erasure import erased_corrections
 
 ID_FORM = re.compile(r"q(\d{4}-\d\d-\d\d)_[0-9a-f]{10}_\d+")
 MOST_EDITS = 1_000_000
@@ -70,7 +71,7 @@ def compare(lake: Lake, edits: pl.DataFrame, habits: Habits | None = None) -> Su
                 submission.corrections[date.fromisoformat(original[DATE])].append(correction)
             else:
                 submission.unchanged += 1
-    _require_unerased(lake, submission)
+    _keep_erased_out(lake, submission)
     return submission
 
 
@@ -124,11 +125,13 @@ def _is_no_news(correction: Correction, original: Mapping[str, Any], outdated: O
     return correction.values in outdated.get(original[ID], ())
 
 
-def _require_unerased(lake: Lake, submission: Submission) -> None:
+def _keep_erased_out(lake: Lake, submission: Submission) -> None:
+    """An export may be older than an erasure."""
     erased = Erased.in_force(lake)
     for day, corrections in submission.corrections.items() if erased.erasures else ():
-        if (found := erased_corrections(lake, erased, corrections, day)).any():
-            each = corrections[found.arg_true()[0]]
+        traces, submission.corrections[day] = cleaned(lake, erased, corrections, day)
+        if traces.erased.any():
+            each = corrections[traces.erased.arg_true()[0]]
             raise ConfigError(
                 f"{each.file}, record {each.row}: its new values have been erased from "
                 f"{lake.dataset.name}; discard the row as it was, or take it out of the file"
@@ -178,10 +181,11 @@ def _date_of(row_id: str | None, number: int = 0) -> date:
 
 def _require_known(lake: Lake, ids: list[str]) -> None:
     """A row that is not open must at least be of a file that the date still has."""
+    contents = Contents(lake.dataset)
     for prefix, example in {i.rpartition("_")[0] + "_": i for i in ids}.items():
         day = _date_of(example)
         latest = last_done(lake.ledger.attempts(day), "published", "blocked", "retracted")
-        if not latest or all(backlog.id_prefix(day, file) != prefix for file in latest.files):
+        if not latest or prefix not in backlog.id_prefixes(lake, latest, contents).values():
             raise ConfigError(
                 f"{example} is of no current file of {lake.dataset.name} {day}: its source file "
                 "has changed since the export; export again"

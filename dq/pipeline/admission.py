@@ -54,7 +54,8 @@ def admit(
     key, order_by = list(shape.key), list(shape.order_by)
     registry = remembering(verdict.registry, source.notations)
     contract = contract.but(key=key, order_by=order_by, mode=dataset.mode, registry=registry)
-    return record, Admission(contract, shape)
+    zones = sorted({*contract.zones, dataset.timezone})
+    return record, Admission(contract.but(zones=zones), shape)
 
 
 def reviewed(

@@ -15,13 +15,13 @@ from dq.lake import Lake
 from dq.lake.shape import Shape
 from dq.lake.table import rows_in
 from dq.pipeline.admission import Admission, admit, require_free_names
+from dq.pipeline.erasure.matching import Erased
 from dq.pipeline.ingest import DateInputs
 from dq.pipeline.raw import checksums, copies
 from dq.pipeline.rows import copying, repeats
 from dq.pipeline.rows.deletes import DeleteWhen
 from dq.pipeline.rows.derived_keys import respelled_key
 from dq.pipeline.rows.discards import discarded_keys
-from dq.pipeline.rows.erased import Erased
 from dq.pipeline.rows.split import Split, Splitter
 
 

@@ -19,12 +19,12 @@ from dq.lake.repairs import Correction
 from dq.lake.staging import Staging
 from dq.pipeline.context import RunContext
 from dq.pipeline.criteria import Criteria
+from dq.pipeline.erasure.in_raw import without_erased
 from dq.pipeline.raw import checksums
 from dq.pipeline.raw.absence import no_files
 from dq.pipeline.raw.decisions import with_repairs, with_waivers
 from dq.pipeline.raw.delivery import about_lost, lost_files
 from dq.pipeline.raw.discovery import files_of
-from dq.pipeline.raw.erased_records import without_erased
 from dq.pipeline.raw.reader import DateReader
 from dq.pipeline.raw.readiness import Manifest, require_ready
 from dq.storage import FileInfo

@@ -6,6 +6,8 @@ from datetime import date
 import polars as pl
 
 from dq.lake import Lake, repairs
+from dq.lake.contents import Contents
+from dq.lake.file_names import folder_values
 from dq.lake.ledger import last_done
 from dq.lake.quarantine import ATTEMPT, CURRENT, DATE, FILE, RECORD, ROW
 from dq.lake.repairs import Correction, Repair
@@ -13,14 +15,23 @@ from dq.pipeline.erasure.in_quarantine import traces_of
 from dq.pipeline.erasure.matching import Erased, Traces
 from dq.pipeline.erasure.scrubbing import scrubbed
 
-Record = tuple[str, int]  # A file's checksum, and a record's number in it.
+Record = tuple[object, int]  # A file, as `file_of` tells it, and a record's number in it.
+
+
+def file_of(contents: Contents, name: str, checksum: str) -> object:
+    """The same once it is compressed or renamed. An equal file of another store is another."""
+    return contents.of(checksum), tuple(folder_values(name))
+
+
+def _record(contents: Contents, each: Correction) -> Record:
+    return file_of(contents, each.file, each.sha256), each.row
 
 
 def erased_records(lake: Lake, erased: Erased) -> dict[date, set[Record]]:
     """Those that a repair has given erased values. Only its last correction says whose one is."""
-    journal, found = repairs.journal(lake.dataset), {}
+    journal, contents, found = repairs.journal(lake.dataset), Contents(lake.dataset), {}
     for day in journal.dates():
-        last = {(c.sha256, c.row): c for each in journal.entries(day) for c in each.corrections}
+        last = {_record(contents, c): c for each in journal.entries(day) for c in each.corrections}
         traces, _ = cleaned(lake, erased, list(last.values()), day)
         if hits := {record for record, hit in zip(last, traces.erased, strict=True) if hit}:
             found[day] = hits
@@ -29,7 +40,7 @@ def erased_records(lake: Lake, erased: Erased) -> dict[date, set[Record]]:
 
 def scrub(lake: Lake, erased: Erased, gone: Mapping[date, set[Record]], writes: bool) -> int:
     """Counts the other corrections that change. The newest go last: they tell `gone`."""
-    journal, count = repairs.journal(lake.dataset), 0
+    journal, contents, count = repairs.journal(lake.dataset), Contents(lake.dataset), 0
     for day in journal.dates():
         for number, repair in enumerate(entries := journal.entries(day)):
             traces, left = cleaned(lake, erased, repair.corrections, day)
@@ -39,7 +50,7 @@ def scrub(lake: Lake, erased: Erased, gone: Mapping[date, set[Record]], writes: 
             published = _published(lake, day, entries) if unread else []
             for at, each in enumerate(left):
                 place = each.model_dump(include={"file", "sha256", "row"})
-                if (each.sha256, each.row) in gone.get(day, ()):
+                if _record(contents, each) in gone.get(day, ()):
                     left[at] = Correction(**place, values={}, erased=True)
                 elif traces.erased[at] or (
                     each in unread and repair.corrections[at] not in published
@@ -60,7 +71,9 @@ def _published(lake: Lake, day: date, entries: Sequence[Repair]) -> list[Correct
         return []
     rows = lake.quarantine.scan(day, day).filter(CURRENT, pl.col(ATTEMPT) == attempt.number)
     failed = set(rows.select(FILE, ROW).collect().rows())
-    applying, _ = repairs.in_force(entries[: attempt.repairs], attempt.files)
+    applying, _ = repairs.in_force(
+        entries[: attempt.repairs], attempt.files, Contents(lake.dataset)
+    )
     passed = {(c.sha256, c.row): c.values for c in applying if (c.file, c.row) not in failed}
     every = (c for repair in entries for c in repair.corrections)
     return [c for c in every if passed.get((c.sha256, c.row)) == c.values]

@@ -1,7 +1,7 @@
 """Removes erased records from every file of a dataset's lake. Any part of it may be repeated."""
 
 import tempfile
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
@@ -10,6 +10,7 @@ from functools import partial
 import polars as pl
 
 from dq.lake import Lake, erasures, versions
+from dq.lake.contents import Contents
 from dq.lake.maintenance import clear_staging
 from dq.lake.quarantine import ATTEMPT, CURRENT, FILE, ROW
 from dq.lake.removal import Removal
@@ -18,7 +19,7 @@ from dq.lake.staging import Staging, flat
 from dq.lake.table import Change, DataFile
 from dq.pipeline.erasure import in_ledger, in_repairs
 from dq.pipeline.erasure.in_quarantine import Touched, in_quarantine
-from dq.pipeline.erasure.in_repairs import Record
+from dq.pipeline.erasure.in_repairs import Record, file_of
 from dq.pipeline.erasure.matching import Erased
 from dq.pipeline.rows.quarantined import keys_of
 
@@ -131,13 +132,16 @@ class Sweep:
 
     def _places(self, day: date, records: set[Record]) -> pl.Expr:
         """Of the rows that quarantine has of these records, from any attempt."""
+        contents, by_file = Contents(self.lake.dataset), defaultdict(list)
+        for of_file, row in records:
+            by_file[of_file].append(row)
         at = (
             (pl.col(ATTEMPT) == attempt.number)
             & (pl.col(FILE) == file.name)
             & pl.col(ROW).is_in(rows)
             for attempt in self.lake.ledger.attempts(day)
             for file in attempt.files
-            if (rows := [row for sha256, row in records if sha256 == file.sha256])
+            if (rows := by_file[file_of(contents, file.name, file.sha256)])
         )
         return pl.any_horizontal(pl.col(ROW).is_null(), *at)
 

@@ -33,6 +33,8 @@ class DateReader:
         """The records as they came, repaired."""
         by_file: dict[str, dict] = defaultdict(dict)
         for each in self.corrections:
+            if with_discards and each.discard and not each.values:  # Only raw still has them.
+                continue
             values = None if each.erased or each.discard and not with_discards else each.values
             by_file[self.lake.dataset.project.locate(each.file)][each.row] = values
         return open_files(files, self._options(), dict(by_file), self.executor)

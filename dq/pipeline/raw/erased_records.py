@@ -1,1 +1,0 @@
-from dq.pipeline.erasure.in_raw import without_erased as without_erased

@@ -1,1 +1,0 @@
-from dq.pipeline.erasure.matching import Erased as Erased
