@@ -20,6 +20,7 @@ from dq.rules.errors import RuleError
 from dq.rules.fields import Columns
 
 # Files this small are read once and kept, however many passes the rules need.
+SMALL_DECODED_BYTES = 64 * 2**20
 SMALL_BYTES = 4 * 2**20
 
 
@@ -80,23 +81,38 @@ def _all_selected(reading: Reading, values: list[pl.Expr], shard: Shard) -> list
 
 @dataclass
 class CachedShard:
-    """A shard that is read once, whole, and from then on served from memory."""
+    """A shard that is read once, whole, and from then on served from memory if it proves small."""
 
     shard: Shard | None
     batches: list[Batch] | None = None
+    is_large: bool = False
 
     def read(self, columns: Collection[str] | None = None) -> Iterator[Batch]:
-        if self.batches is None:
-            self.batches = list(self.shard.read()) if self.shard else []
-        for batch in self.batches:
+        if self.shard and self.batches is None and not self.is_large:
+            self.batches = _whole_if_small(self.shard)
+            self.is_large = self.batches is None
+        if self.shard and self.is_large:
+            yield from self.shard.read(columns)
+        for batch in self.batches or ():
             if columns is not None and not set(batch.rows.columns) <= set(columns):
                 kept = [column for column in batch.rows.iter_columns() if column.name in columns]
                 batch = replace(batch, rows=pl.DataFrame(kept) if kept else batch.rows)
             yield batch
 
 
+def _whole_if_small(shard: Shard) -> list[Batch] | None:
+    """A small file may decode to gigabytes."""
+    batches, size = [], 0.0
+    for batch in shard.read():
+        if (size := size + batch.rows.estimated_size()) > SMALL_DECODED_BYTES:
+            return None
+        batches.append(batch)
+    return batches
+
+
 def held_if_small(source: Source) -> Source:
-    if not source.files or sum(file.size for file in source.files) > SMALL_BYTES:
+    size = sum(file.size for file in source.files)
+    if not source.files or size > SMALL_BYTES or len(source.shards) > 1:
         return source
     return replace(source, shards=[CachedShard(shard) for shard in source.shards])
 

@@ -9,7 +9,7 @@ import polars as pl
 from dq.core.errors import DataFault
 from dq.ingest import inference
 from dq.ingest.advice import type_line
-from dq.ingest.lake_types import for_lake
+from dq.ingest.lake_types import for_lake, with_zone
 from dq.ingest.limits import check_columns
 from dq.ingest.options import CURRENCY, ColumnSpec, ReadOptions, Role, folded
 from dq.ingest.raw import RawTable, Style
@@ -153,7 +153,8 @@ def as_on_their_date(names: Mapping[str, str], options: ReadOptions) -> dict[str
 
 def _require_header(table: RawTable, known: set[str]) -> None:
     """A first row taken for a header would put its values into messages, as column names."""
-    if table.schema and known.isdisjoint(map(folded, table.schema)):
+    own = [name for name in table.schema if name not in table.from_folders]
+    if own and known.isdisjoint(map(folded, own)):
         raise DataFault(
             f"{table.url}: its first row names none of the dataset's columns; set csv.header to"
             " their names if it has no header row or, if every column was renamed, declare their"
@@ -186,12 +187,15 @@ def known_column(name: str, given: Sequence[pl.DataType | None], options: ReadOp
     if spec.type:
         declared = parse_type(spec.type)
         start = for_lake(name, declared) if options.for_lake else declared
+        start = start if options.timezone == "UTC" else with_zone(start)
         return Column(name, start, True, textual, spec=spec, remembered=remembered)
     added = bool(options.stored) and stored == pl.Null and role == "value"
     typed = list(dict.fromkeys(dtype for dtype in given if dtype is not None))
     try:
         if options.for_lake or len(typed) > 1:
             typed = [for_lake(name, dtype) for dtype in typed]
+        if options.timezone != "UTC":  # Rules take a time without a zone for one in UTC.
+            typed = list(map(with_zone, typed))
         start = _common(name, [dtype for dtype in typed if dtype != pl.String])
     except DataFault:
         if not added:

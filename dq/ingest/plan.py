@@ -119,7 +119,11 @@ class Typing:
         if raw.dtype == column.dtype:
             return Converted(raw)
         done = convert.from_typed(raw, column.dtype, column.notations[style])
-        if not (column.declared or column.may_become_text) and done.misfits() is not None:
+        if column.declared or column.may_become_text or (misfits := done.misfits()) is None:
+            return done
+        assert done.text is not None
+        text = done.text.gather(misfits)
+        if not convert.at_clock_changes(text, column.dtype, column.notations[style]).all():
             raise DataFault(
                 f'column "{column.name}": some {type_label(raw.dtype)} values cannot be'
                 f" stored as {type_label(column.dtype)} without loss; add"

@@ -20,7 +20,7 @@ from dq.ingest.plan import Census, Typing, WrongGuess
 from dq.ingest.raw import VALUE, Records, Style, frame_of, narrowed
 from dq.ingest.shapes import TooManyFields
 from dq.ingest.types import leaf_count, type_label
-from dq.ingest.values.convert import Converted, nulls
+from dq.ingest.values.convert import Converted, misfit_reasons, nulls
 from dq.ingest.values.notation import Evidence
 from dq.ingest.values.render import rendered
 
@@ -69,7 +69,10 @@ class FileShard:
             if column.text is not None:
                 text[name] = column.text
             if (indices := column.misfits()) is not None:
-                reason = pl.lit(_misfit_reason(plan.columns[name]))
+                assert column.text is not None
+                own, unfit = plan.columns[name], column.text.gather(indices)
+                notation = own.notations[run.lead.style]
+                reason = misfit_reasons(unfit, dtype, notation, _misfit_reason(own))
                 found = indices.to_frame("index")
                 misfits.append(found.with_columns(column=pl.lit(name), reason=reason))
         rows = frame_of(columns, height)

@@ -5,11 +5,10 @@ from datetime import UTC, date, datetime
 
 import polars as pl
 
-from dq import storage
 from dq.core.executor import in_threads
 from dq.core.records import Attempt
 from dq.lake.staging import Staging, flat
-from dq.lake.table import Change, DataFile, Table, Types
+from dq.lake.table import Change, DataFile, Table, Types, scan_all
 
 RULES = "DataQualityRulesFail"
 REASONS = "_dq_reasons"
@@ -109,16 +108,8 @@ class Quarantine:
 
     def scan(self, first: date | None = None, last: date | None = None) -> pl.LazyFrame:
         """Rows of every status, with their date as `_dq_date`."""
-        dates = {file.url: file.partition for file in self.files(first, last)}
-        if not dates:
-            return pl.LazyFrame(schema={**OWN_COLUMNS, "_dq_date": pl.String})
-        rows = storage.scan_parquet(
-            *dates,
-            schema=self.table.types(),
-            missing_columns="insert",
-            include_file_paths="_dq_date",
-        )
-        return rows.with_columns(pl.col("_dq_date").replace_strict(dates))
+        types = self.table.types() or OWN_COLUMNS
+        return scan_all(self.files(first, last), types, "_dq_date")
 
     def backlog(self, first: date | None = None, last: date | None = None) -> pl.DataFrame:
         """Open rows by `dt`, `status` and `reason`. A row counts under each of its reasons."""

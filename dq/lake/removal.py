@@ -121,7 +121,7 @@ def _chosen(files: Sequence[DataFile], scan: Scan, columns: Collection[str], tes
         wanted = (column(name) for name in found if folded(name) in columns)
         return rows.with_row_index(PLACE).select(PLACE, versions.kind_in(found), *wanted).collect()
 
-    chosen = {}
+    chosen: dict[DataFile, pl.Series] = {}
     for some in gathered(files, lambda file: file.rows, ROWS_AT_ONCE):
         rows = pl.concat(in_threads(read, some), how="diagonal_relaxed", rechunk=True)
         hits, ends = test(rows).arg_true(), pl.Series([file.rows for file in some]).cum_sum()

@@ -16,6 +16,7 @@ from dq import storage
 from dq.core.batching import gathered
 from dq.core.errors import StorageError
 from dq.core.executor import Executor
+from dq.core.refusals import full_tmpdir
 from dq.lake.table import DataFile, file_name
 from dq.lake.verbatim import Stretch
 from dq.storage import FileInfo
@@ -69,7 +70,8 @@ class Staging:
             os.makedirs(folder, exist_ok=True)
             yield Path(folder, file_name(None))
         except (OSError, pl.exceptions.ComputeError) as error:
-            raise StorageError(f"{folder}: cannot write: {error}") from error
+            otherwise = f"{folder}: cannot write: {error}"
+            raise StorageError(full_tmpdir(error, folder) or otherwise) from error
 
     def _url(self, checksum: str) -> str:
         return storage.join(self.folder, file_name(checksum))

@@ -13,10 +13,12 @@ from typing import Any
 import polars as pl
 
 from dq import storage
+from dq.ingest.limits import SLICE_BYTES
 from dq.lake.table import Types
 from dq.storage import FileInfo
 
 SMALLEST_GROUP = 10_000  # Rows, on average.
+MOST_COMPRESSION = 10  # A table's files are read in slices by their size on disk.
 # What every Delta and Iceberg reader knows.
 CODECS = {"SNAPPY", "ZSTD", "GZIP"}
 ENCODINGS = {"PLAIN", "PLAIN_DICTIONARY", "RLE", "RLE_DICTIONARY", "BIT_PACKED"}
@@ -44,6 +46,7 @@ class Stretch:
     url: str
     start: int
     rows: int
+    size: int  # Decoded, in bytes.
     ends: pl.DataFrame  # Each column's least and greatest value.
     nulls: dict[str, int]
 
@@ -83,7 +86,8 @@ class Footer:
             if not _agree(some, ends, group):
                 return None
             nulls = {values.name: values.null_count() for values in some}
-            found.append(Stretch(self.file.url, first, last - first, ends, nulls))
+            size = int(some.estimated_size())
+            found.append(Stretch(self.file.url, first, last - first, size, ends, nulls))
         return found if sum(each.rows for each in found) == rows.height else None
 
     def is_covered_by(self, stretches: Sequence[Stretch]) -> bool:
@@ -103,6 +107,8 @@ def _is_usual(metadata: Any) -> bool:
     return (
         metadata.num_rows == sum(group.num_rows for group in groups)
         and len(groups) <= metadata.num_rows // SMALLEST_GROUP + 1
+        and sum(c.total_uncompressed_size for c in chunks)
+        <= max(SLICE_BYTES, MOST_COMPRESSION * sum(c.total_compressed_size for c in chunks))
         and all(c.compression in CODECS and ENCODINGS.issuperset(c.encodings) for c in chunks)
         and all(map(_is_usual_column, metadata.schema))
         and all(ARROW_TYPES.fullmatch(str(field.type)) for field in fields)
@@ -137,6 +143,9 @@ def _ends(rows: pl.DataFrame) -> pl.DataFrame:
     """Under plain names meanwhile, since Polars reads some names as selectors."""
     plain = pl.DataFrame([values.alias(str(number)) for number, values in enumerate(rows)])
     ends = pl.concat([plain.min(), plain.max()])
+    # Copied, or each text would keep its whole batch in memory.
+    texts = ends.select(pl.col(pl.String, pl.Binary))
+    ends = ends.with_columns(pl.Series(each.name, each.to_list(), each.dtype) for each in texts)
     ends.columns = rows.columns
     return ends
 

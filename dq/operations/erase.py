@@ -182,7 +182,11 @@ def _spellings(
         for former in had if dtype == pl.String else ():
             then = rendered(speller.typed(texts, former)) if not former.is_nested() else texts
             # As text, 007 is not 7, but a stored 7.0 was a 7.
-            found.append(then if former.is_temporal() else then.filter(then.str.starts_with(texts)))
+            found.append(
+                then
+                if former.is_temporal()
+                else then.filter(pl.select(pl.lit(then).str.starts_with(pl.lit(texts))).to_series())
+            )
     if found[1].has_nulls() or "" in texts:
         raise BadRequest(f"--match {name}: give a value of its type, {type_label(dtype)}")
     return pl.concat(each.alias("text") for each in found).drop_nulls().unique().sort()

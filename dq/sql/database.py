@@ -15,7 +15,8 @@ from typing import Any
 import duckdb
 import polars as pl
 
-from dq.core.errors import DqError
+from dq.core.errors import DqError, StorageError
+from dq.core.refusals import full_tmpdir
 from dq.core.source import Source
 from dq.sql import streams, zones
 from dq.sql.errors import SqlError
@@ -116,6 +117,8 @@ def session(sql: str) -> Iterator[duckdb.DuckDBPyConnection]:
         for token in re.findall("[0-9a-f]{32}", text):
             if token in _raised:
                 raise _raised.pop(token) from None
+        if full := full_tmpdir(error, tempfile.gettempdir()):
+            raise StorageError(full) from None
         cause = next((cause for sign, cause in _CAUSES.items() if sign in text), None)
         raise SqlError(f"the SQL failed: {cause or 'check its types and ranges'}", text) from None
     finally:

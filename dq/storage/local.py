@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from dq.core.errors import NotFound, StorageError
+from dq.core.refusals import full_tmpdir
 from dq.storage.base import FileInfo
 
 
@@ -20,7 +21,8 @@ def explained(path: str) -> Iterator[None]:
     except FileNotFoundError as error:
         raise NotFound(f"{path}: no such file") from error
     except OSError as error:
-        raise StorageError(f"{path}: {error.strerror or error}") from error
+        otherwise = f"{path}: {error.strerror or error}"
+        raise StorageError(full_tmpdir(error, path) or otherwise) from error
 
 
 @contextmanager

@@ -170,3 +170,10 @@ def test_init_declares_decimals_for_amounts_only(p):
         **{"UnitPrice": "decimal(18,4)", "latitude": "double"},
     }
     assert p.rows("betrag")[0] == (Decimal("1.10"),)
+
+
+def test_aggregate_match_takes_a_references_doubles_as_it_takes_the_files(tmp_path):
+    path = written(tmp_path, "csv", "a", [["0.1"], ["0.2"]])
+    rules = [f'AggregateMatch "{each}(a)" "{each}(ledger.a)" = 1' for each in ("sum", "avg")]
+    ledger = pl.DataFrame({"a": [0.1, 0.2]})
+    assert statuses(path, *rules, references={"ledger": ledger}) == ["PASS", "PASS"]

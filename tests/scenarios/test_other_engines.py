@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from deltalake import DeltaTable
-from support.command import day, lines
+from support.command import OPEN, day, lines
 from support.iceberg import read_iceberg
 
 from dq import config
@@ -257,6 +257,30 @@ def test_a_path_in_any_spelling_is_kept_and_then_removed(p, spelling, last):
     assert p.dq("maintain", "--older-than", "0s").code == 0 and (folder / name).exists()
     assert p.gate(2, last).code == 0 and p.rows("v") == [("b",), ("new",)]
     assert path in [action["path"] for action in actions(p, "remove")]
+
+
+@pytest.mark.parametrize("writer", WRITERS)
+def test_a_compacted_quarantine_is_read_and_repaired(p, writer):
+    p.configure(key=["id"], rules='ColumnValues "v" > 0', gate=OPEN)
+    p.gate(1, "id,v\n1,1\n2,-7\n")
+    p.gate(2, "id,v,w\n3,1,a\n4,-1,a\n")
+    rewritten(p, 1, writer, table="quarantine")
+    assert p.dq("verify", "d").code == 0
+    p.repair(",-7", ",7")
+    assert p.rows("id", "v") == [(1, 1), (2, 7), (3, 1)]
+
+
+@pytest.mark.parametrize("writer", WRITERS)
+def test_a_reference_reads_a_compacted_file(p, writer):
+    p.configure(key=["id"])
+    deliver_times(p, 1, [1, 2])
+    deliver_times(p, 2, [3])
+    rewritten(p, 1, writer, spell=lambda name: f"file:{quote(str(p.folder))}/lake/curated/d/{name}")
+    nested = 'CustomSql "select count(*) from d where year(d.inner.at) = 9999" = 3'
+    rules = f'ReferentialIntegrity "id,at" "d.{{id,at}}" = 1, {nested}'
+    p.configure("e", rules, references={"d": {"dataset": "d"}}, columns={"at": "timestamp"})
+    done = p.gate(2, "id,at\n1,9999-12-31 01:02:03.004\n", dataset="e")
+    assert done.code == 0 and done.says("score 1.00", "1 published")
 
 
 def test_a_delete_is_noticed_where_no_folder_names_the_date(p):

@@ -15,14 +15,15 @@ from dq import storage
 from dq.core.errors import DqError, StorageError, UnreadableFile
 from dq.core.refusals import refusal
 from dq.ingest import limits
-from dq.ingest.formats import parquet
+from dq.ingest.formats import foreign, parquet
 from dq.ingest.formats.delta_features import WithLogicalNames, WithoutDeleted
+from dq.ingest.formats.parquet_repairs import unreadable
 from dq.ingest.formats.partitions import Partitions, WithConstants, check_partitions, passes
 from dq.ingest.options import ReadOptions
 from dq.ingest.raw import Piece, RawTable, Records, Wanted, narrowed
 from dq.ingest.values.render import rendered
 from dq.storage import FileInfo
-from dq.storage.delta_uri import delta_uri
+from dq.storage.delta_uri import delta_uri, located
 
 # Under these, a table's Parquet files can be read one slice at a time.
 PLAIN_FEATURES = {
@@ -66,6 +67,25 @@ class DeltaScan:
             yield Records(chosen.slice(start, step), start + 1)
 
 
+@dataclass(frozen=True)
+class ForeignFile:
+    """Its writer stored the table's columns under other spellings or types."""
+
+    file: FileInfo
+    types: Mapping[str, pl.DataType]
+    load: float
+
+    def read(self, wanted: Wanted) -> Iterator[Records]:
+        path, first = storage.at(self.file.url).local_copy(self.file), 1
+        try:
+            rows = foreign.scan(path, self.types)
+            for frame in rows.collect_batches(chunk_size=limits.batch_rows(len(self.types))):
+                yield Records(narrowed(frame, wanted), first)
+                first += frame.height
+        except parquet.FAULTS as error:
+            raise unreadable(self.file, str(error)) from None
+
+
 def open_delta(url: str, partitions: Partitions) -> RawTable:
     url = url if storage.is_remote(url) else os.path.abspath(url)
     with _opened(url) as table:
@@ -94,10 +114,12 @@ def open_delta(url: str, partitions: Partitions) -> RawTable:
         predicate = _predicate({name: {spelled[name][n] for n in kept} for name in partitions})
         return RawTable(url, schema, [DeltaScan(url, version, predicate)])
     pieces: list[Piece] = []
+    logical = names or {name: name for name in schema}
+    stored = {own: schema[n] for own, n in logical.items() if n not in metadata.partition_columns}
     for number in kept:
         action = actions.row(number, named=True)
         constants = [column.slice(number, 1) for column in values]
-        slices = _slices(url, action)
+        slices = _slices(url, action, stored)
         if names:
             slices = [WithLogicalNames(piece, names) for piece in slices]
         if action.get("deletion_vector.storageType"):
@@ -125,13 +147,13 @@ def _mask_of(path: str, masks: Mapping[str, pl.Series]) -> pl.Series:
     return mask
 
 
-def _slices(url: str, action: dict) -> Sequence[Piece]:
-    path = unquote(action["path"])
+def _slices(url: str, action: dict, types: Mapping[str, pl.DataType]) -> Sequence[Piece]:
     modified = datetime.fromtimestamp(action["modification_time"] / 1000, UTC)
-    file = FileInfo(
-        path if "://" in path else storage.join(url, path), action["size_bytes"], modified, ""
-    )
-    return parquet.open_table(file, ReadOptions()).pieces
+    file = FileInfo(located(url, action["path"]), action["size_bytes"], modified, "")
+    table = parquet.open_table(file, ReadOptions())
+    if all(types.get(name) == dtype for name, dtype in table.schema.items()):
+        return table.pieces
+    return [ForeignFile(file, types, sum(piece.load for piece in table.pieces))]
 
 
 def _predicate(allowed: dict[str, set[str]]) -> str | None:

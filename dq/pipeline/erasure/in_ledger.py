@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import date
 from itertools import compress
 
@@ -52,7 +52,7 @@ def forget_matched(lake: Lake, erased: Erased) -> None:
             attempts[at] = _save_without(lake, attempts[at], names)
 
 
-def _values_of(attempt: Attempt) -> Iterator[tuple[str, list[object]]]:
+def _values_of(attempt: Attempt) -> Iterator[tuple[str, Sequence[object]]]:
     yield from ((name, [value]) for name, value in attempt.metrics.items())
     yield from ((name, found["BinEdges"]) for name, found in attempt.distributions.items())
 

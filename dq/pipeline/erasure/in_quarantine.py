@@ -39,7 +39,7 @@ def traces_of(lake: Lake, erased: Erased, records: pl.DataFrame) -> tuple[Traces
     rows = read_again(lake, records, erased.wanted())
     selected = list(lake.registry().stored_types())
     rows = rows.with_columns(pl.lit(None).alias(n) for n in selected if n not in rows.columns)
-    return erased.traces(rows, cells_of(records), lines_of(records)), selected
+    return erased.traces(rows, cells_of(records), lines_of(records), {}), selected
 
 
 def in_quarantine(

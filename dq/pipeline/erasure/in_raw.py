@@ -101,12 +101,12 @@ def _traced(erased: Erased, source: Source, shard: Shard) -> list[Place]:
     matched = {name for names in erased.names for name in names.columns}
     present = matched.intersection(map(folded, source.schema.keys() - source.partial))
     for batch in shard.read():
-        every = pl.repeat(True, batch.rows.height, eager=True)
         traces = traces_in(erased, batch)
         mask = erased.among(batch.rows, batch.text) | traces.imaged | traces.bare
         # An empty cell alone is no sign. If its record is blanked, the lake names the file.
-        misfits = [] if batch.misfits is None else batch.misfits["index"]
-        unread = every if not present else pl.int_range(len(every), eager=True).is_in(list(misfits))
+        unread = pl.repeat(not present, batch.rows.height, eager=True)
+        if batch.misfits is not None:
+            unread = unread.scatter(batch.misfits["index"].unique().sort(), True)
         found += _places(batch, mask | (traces.blanked & unread))
         if batch.rejects is not None and batch.rejects.height:
             records = batch.rejects.drop("position", "reason").rename({"text": RECORD})

@@ -32,6 +32,8 @@ from dq.pipeline.erasure.names import Names
 from dq.pipeline.erasure.spelling import Speller, digests
 from dq.schema.model import Registry
 
+Text = Mapping[str, pl.Series]  # What typed columns were read from.
+
 
 @dataclass(frozen=True)
 class Probe:
@@ -108,32 +110,37 @@ class Erased:
         wanted = self.wanted()
         return [name for name in present if folded(name) in wanted]
 
-    def among(self, rows: pl.DataFrame, text: Mapping[str, pl.Series] | None = None) -> pl.Series:
-        """The rows that have the values in the very columns. `text` is what they were read from."""
+    def among(self, rows: pl.DataFrame, text: Text | None = None) -> pl.Series:
+        """The rows that have the values in the very columns."""
         return self._meeting(rows.height, lambda probe, _: self._own(probe, rows, text or {}))
 
     def among_keys(self, rows: pl.DataFrame) -> pl.Series:
         keys = [values for values in rows if folded(values.name) in self.key]
         return self.among(pl.DataFrame(keys)) if keys else _mask(rows.height, ())
 
-    def dropped(self, rows: pl.DataFrame, text: Mapping[str, pl.Series] | None = None) -> pl.Series:
+    def dropped(self, rows: pl.DataFrame, text: Text | None = None) -> pl.Series:
         """Without its delete, a key's older row would return."""
         if (found := self.among(rows, text)).any():
-            found &= ~self._deletes(rows) | self.among_keys(rows)
+            found &= ~self._deletes(rows, text or {}) | self.among_keys(rows)
         return found
 
-    def traces(self, rows: pl.DataFrame, cells: pl.DataFrame, lines: pl.Series) -> Traces:
+    def traces(
+        self, rows: pl.DataFrame, cells: pl.DataFrame, lines: pl.Series, text: Text
+    ) -> Traces:
         """Of the same records: typed and after `select`, as text, and as lines if not parsed."""
 
         def meeting(others: Callable[[Probe, set[int]], pl.DataFrame]) -> pl.Series:
             return self._meeting(
                 rows.height,
-                lambda p, lengths: [*self._own(p, rows, {}), *self._spelled(p, others(p, lengths))],
+                lambda p, lengths: [
+                    *self._own(p, rows, text),
+                    *self._spelled(p, others(p, lengths)),
+                ],
             )
 
-        erased = self.dropped(rows)
+        erased = self.dropped(rows, text)
         found = meeting(partial(_unread_fields, rows, cells, lines)) & ~erased
-        bare = found & self._deletes(rows) if found.any() else found
+        bare = found & self._deletes(rows, text) if found.any() else found
         # Parsing JSON is slow, so a pattern first finds the few records that may have an image.
         if (imaged := meeting(partial(_members, cells)) & ~erased & ~found).any():
             images = self.images(rows.columns)
@@ -150,21 +157,21 @@ class Erased:
         members = {name for names in self.names for name in names.fields}
         return Images(members, self.is_read, set(map(folded, selected)))
 
-    def _deletes(self, rows: pl.DataFrame) -> pl.Series:
+    def _deletes(self, rows: pl.DataFrame, text: Text) -> pl.Series:
         if not self.delete_when:
             return _mask(rows.height, ())
         present = set(map(folded, rows.columns))
         absent = (n for n in sql.columns_of(self.delete_when) if folded(n) not in present)
         rows = rows.with_columns(pl.lit(None).alias(name) for name in absent)
         try:
-            predicate = sql.predicate(self.delete_when, rows.schema, self.now)
+            predicate = sql.predicate(
+                self.delete_when, rows.schema, self.now, text.keys() & rows.columns
+            )
         except sql.SqlError:  # The gate reports it.
             return _mask(rows.height, ())
-        return _mask(rows.height, predicate.mask(rows).cast(pl.Boolean).arg_true())
+        return _mask(rows.height, predicate.mask(rows, text).cast(pl.Boolean).arg_true())
 
-    def _own(
-        self, probe: Probe, rows: pl.DataFrame, text: Mapping[str, pl.Series]
-    ) -> list[pl.DataFrame]:
+    def _own(self, probe: Probe, rows: pl.DataFrame, text: Text) -> list[pl.DataFrame]:
         own = [values for values in rows if folded(values.name) in probe.names.columns]
         if probe.type == "string":  # It was erased before the column had a type.
             own += [text[values.name] for values in own if values.name in text]

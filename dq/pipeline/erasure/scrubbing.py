@@ -19,16 +19,17 @@ NOTE = "an erasure has taken values out of this record; its raw file still has t
 
 def traces_in(erased: Erased, batch: Batch) -> Traces:
     text = as_text(original_of(batch))
-    return erased.traces(batch.rows, text, lines_of(text))
+    return erased.traces(batch.rows, text, lines_of(text), batch.text)
 
 
 def traces_in_unparsed(erased: Erased, records: pl.DataFrame) -> Traces:
-    return erased.traces(records.select(RECORD), cells_of(records), lines_of(records))
+    return erased.traces(records.select(RECORD), cells_of(records), lines_of(records), {})
 
 
-def of_parsed(erased: Erased, text: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
-    """`text` are the records as they came, and `rows` what the rules saw of them."""
-    return scrubbed(erased, text, erased.traces(rows, text, lines_of(text)), rows.columns)
+def of_parsed(erased: Erased, batch: Batch) -> pl.DataFrame:
+    """Its records as they came."""
+    text = as_text(original_of(batch))
+    return scrubbed(erased, text, traces_in(erased, batch), batch.rows.columns)
 
 
 def of_unparsed(erased: Erased, records: pl.DataFrame) -> pl.DataFrame:

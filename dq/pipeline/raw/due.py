@@ -49,7 +49,7 @@ def survey(
     begin = first or min(known, default=None)
     asked = {*known, *past_deadline(dataset, begin, now, last), *filter(None, [expected])}
     decided = waivers.journal(dataset).dates() | repairs.journal(dataset).dates()
-    newest, references = min(max(raw, default=date.max), now.date()), References()
+    references = References()
     found, settled = Survey(known=len(known)), {}
     for day in filter(awaiting(dataset, raw, dated), sorted(asked)):
         if not (first or day) <= day <= (last or day):
@@ -60,7 +60,7 @@ def survey(
             and attempts[-1].outcome != "retracted"
             and (
                 (day in decided and has_new_decisions(dataset, attempts[-1]))
-                or references.make_due(dataset, attempts, newest)
+                or references.make_due(dataset, attempts)
             )
             and not lost_files(dataset, files, last_done(attempts, "published"), contents)
         ):

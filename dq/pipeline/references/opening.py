@@ -55,7 +55,7 @@ class References:
         for name in dataset.upstream.values():
             self._fresh(dataset.project, name).require_published(dataset, day)
 
-    def make_due(self, dataset: Dataset, attempts: list[Attempt], newest: date) -> bool:
+    def make_due(self, dataset: Dataset, attempts: list[Attempt]) -> bool:
         """Whether one has changed that may release the date, or some of its rows."""
         latest = attempts[-1]
         if not self.may_release(dataset, latest):

@@ -8,7 +8,7 @@ from dq import storage
 from dq.core.batching import gathered
 from dq.core.errors import NotReady
 from dq.core.source import Source
-from dq.ingest.limits import batch_rows
+from dq.ingest.limits import SLICE_BYTES, batch_rows
 from dq.lake.shape import Shape
 from dq.lake.staging import SMALL_FILE, flat
 from dq.lake.table import DataFile
@@ -62,8 +62,10 @@ def _staged(
     rows = storage.scan_parquet(storage.at(file.url).local_copy(file))
     runs = gathered(
         stretches,
-        lambda stretch: stretch.rows,
-        batch_rows(len(stretches[0].nulls)),
+        lambda stretch: max(
+            stretch.rows / batch_rows(len(stretch.nulls)), stretch.size / SLICE_BYTES
+        ),
+        1,
         lambda last, stretch: last.start + last.rows == stretch.start,
         overshoot=False,
     )

@@ -88,7 +88,7 @@ def _read_again(lake: Lake, rows: pl.DataFrame, names: Collection[str]) -> pl.Da
         return pl.concat(batch.rows for batch in batches)
 
     numbers = rows.select(pl.int_range(pl.len()).alias(ROW))
-    found = settled(ingest.open_data(pl.DataFrame(cells), options), read) if cells else []
+    found = settled(ingest.open_data(pl.DataFrame(cells), options), read) if cells else numbers
     return numbers.hstack([values for values in found if folded(values.name) in names])
 
 

@@ -21,7 +21,7 @@ from dq.lake.versions import DELETE, KEPT, KIND
 from dq.pipeline.erasure import scrubbing
 from dq.pipeline.erasure.matching import Erased
 from dq.pipeline.raw import copies
-from dq.pipeline.rows.derived import deletes_of, original_of, with_misfits_in
+from dq.pipeline.rows.derived import deletes_of, original_of, subset, with_misfits_in
 
 ORIGINAL = "_dq_text_"  # Prefixes the original text of rows that repeat a key.
 UNPARSED = "Record can be parsed"
@@ -158,9 +158,10 @@ class Splitter:
 
     def originals(self, batch: Batch, mask: pl.Series) -> pl.DataFrame:
         """The rows as they came, and where from."""
-        text = as_text(original_of(batch), mask)
         if self.erased:
-            text = scrubbing.of_parsed(self.erased, text, batch.rows.filter(mask))
+            text = scrubbing.of_parsed(self.erased, subset(batch, mask))
+        else:
+            text = as_text(original_of(batch), mask)
         return text.hstack(self.places(batch, mask.arg_true()))
 
     def places(self, batch: Batch, indices: pl.Series) -> pl.DataFrame:

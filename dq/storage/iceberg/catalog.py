@@ -14,6 +14,7 @@ from sqlalchemy.exc import DBAPIError
 
 from dq import storage
 from dq.core.errors import ConfigError, Conflict, DqError, StorageError
+from dq.core.refusals import full_tmpdir
 
 NAME, FILE = "dq", "catalog.db"
 SQLITE = "sqlite:///"
@@ -28,6 +29,8 @@ def explained(place: str, fix: str = "check its files and its catalog") -> Itera
     except (DqError, Conflict):
         raise
     except Exception as error:
+        if full := full_tmpdir(error, place):
+            raise StorageError(full) from None
         cause = type(error).__name__
         if isinstance(error, OSError) and error.errno:
             cause = os.strerror(error.errno)
