@@ -194,8 +194,10 @@ def _bare(
     for part in parts:
         for records in replace(part, replaced=()).read(dict.fromkeys(quoted)):
             mine = records.numbered().is_in(positions.implode())
-            for name, bare in records.bare.items():
-                strings = mine & ~bare & records.frame[name].alias(VALUE).is_not_null()
+            for name in quoted.keys() & records.bare.keys():
+                strings = (
+                    mine & ~records.bare[name] & records.frame[name].alias(VALUE).is_not_null()
+                )
                 quoted[name].update(records.numbered().filter(strings))
     return {
         values.name: values.alias(VALUE).str.contains(JSON_VALUE).fill_null(False)

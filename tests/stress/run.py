@@ -171,7 +171,7 @@ def machine(settings, count, first_seed):
     from support.feeds import FEEDS
     from support.machine import drive
 
-    tally = Counter()
+    os.fsync, tally = lambda descriptor: None, Counter()  # No step cuts the power.
     for seed, feed in enumerate(itertools.cycle(FEEDS), first_seed):
         if tally["steps"] >= count:
             break
