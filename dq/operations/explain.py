@@ -15,6 +15,7 @@ from dq.core.errors import ConfigError, DqError
 from dq.core.records import Attempt
 from dq.core.source import Source, settled
 from dq.ingest.formats.parquet_runs import FILES_AT_ONCE
+from dq.ingest.options import folded
 from dq.ingest.values.convert import from_text
 from dq.ingest.values.notation import Notation
 from dq.lake import Lake, repairs, versions, waivers
@@ -205,7 +206,7 @@ def selecting(lake: Lake, rows: pl.LazyFrame, key: pl.DataFrame) -> pl.DataFrame
     found = [rows.clear().collect()]
     for some in rows.collect_batches():
         with suppress(*UNREADABLE):
-            has_key = read_again(lake, some, key.columns).select(matching(key)).to_series()
+            has_key = read_again(lake, some, set(map(folded, key.columns))).select(matching(key)).to_series()
             found.append(some.filter(has_key))
     return pl.concat(found)
 
