@@ -58,7 +58,7 @@ def gate(folder: str, on_cluster: bool) -> dict[str, float]:
     dataset = config.load(folder).dataset("orders")
     with ExitStack() as stack:
         if on_cluster:
-            from dq.cluster.connection import local_cluster
+            from dq.cluster.scheduler import local_cluster
 
             dataset.dask = stack.enter_context(local_cluster(2)).scheduler_address
         driver = psutil.Process()

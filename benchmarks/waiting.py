@@ -11,7 +11,7 @@ from against_peers import SCRIPTS
 from measure import HERE, fresh, in_turn, median, orders, print_header, print_row, python, short
 
 from dq import config
-from dq.lake.ledger import Ledger
+from dq.lake.ledger.attempts import Ledger
 
 SMALL, LARGE = 10_000, 1_000_000
 

@@ -11,7 +11,7 @@ from dq.config.subject import Subject
 from dq.core.errors import DqError
 from dq.core.records import Attempt, Cause
 from dq.flows.links import run_url
-from dq.lake.ledger import Ledger, last_done
+from dq.lake.ledger.attempts import Ledger, last_done
 from dq.notify import audits
 
 

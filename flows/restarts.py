@@ -18,7 +18,7 @@ from prefect.states import Cancelled, Crashed, Scheduled
 from dq.config import Project
 from dq.core.errors import DqError
 from dq.flows.crashes import report_cut_short
-from dq.lake.ledger import Ledger
+from dq.lake.ledger.attempts import Ledger
 
 WATCHDOG_TAG = "dq-watchdog"
 STOPPED_TAG = "dq-stopped"  # On a deployment that `dq serve` paused, as opposed to a person.

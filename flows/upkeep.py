@@ -13,7 +13,8 @@ from dq.flows import batch
 from dq.flows.gate import GATE
 from dq.flows.links import run_url
 from dq.flows.states import error_state, safe_text
-from dq.lake import Lake, maintenance, waivers
+from dq.lake import Lake, maintenance
+from dq.lake.ledger import waivers
 from dq.operations import retract as retracting
 from dq.operations import waive as waiving
 from dq.operations.dates import to_reprocess

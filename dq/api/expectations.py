@@ -14,7 +14,7 @@ from dq.api.evaluation import evaluate
 from dq.api.result import Result
 from dq.core.errors import ConfigError, DataFault
 from dq.dqdl import constraint
-from dq.dqdl.model import OnFail, Rule, Ruleset
+from dq.dqdl.ruleset import OnFail, Rule, Ruleset
 
 log = logging.getLogger("dq.expectations")
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 from datetime import UTC, datetime
 
 from dq import config
-from dq.cli import options
+from dq.cli import arguments
 from dq.cli.gating import print_undelivered
 from dq.cli.output import plain, print_json, print_table
 from dq.config.audit import Audit
@@ -14,7 +14,7 @@ from dq.core.errors import ConfigError
 from dq.core.records import Attempt
 from dq.notify import audits as alerts
 from dq.operations.audits import audit_once, audit_table
-from dq.pipeline.targets.table import Acceptance
+from dq.pipeline.targets.at_rest import Acceptance
 
 STATUS = {"passed": 0, "failed": 1, "error": 2}
 
@@ -34,12 +34,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="COLUMN=VALUE",
         help="read only this partition, in place of the configured filter; repeatable",
     )
-    parser.add_argument("--date", type=options.day, help="the audit's date (default: today)")
+    parser.add_argument("--date", type=arguments.day, help="the audit's date (default: today)")
     parser.add_argument("--accept", metavar="REASON", help="waive the rules that fail this time")
-    options.add_evaluation_options(parser)
-    options.add_by(parser)
-    options.add_json(parser)
-    options.add_config(parser)
+    arguments.add_evaluation_options(parser)
+    arguments.add_by(parser)
+    arguments.add_json(parser)
+    arguments.add_config(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -56,7 +56,7 @@ def run(args: argparse.Namespace) -> int:
         raise ConfigError("--ref and --composite go with --rules; an audit has them in dq.yaml")
     else:
         audit = config.load(args.config).audit(args.name).narrowed(partitions)
-        accepted = Acceptance(options.who(args), args.accept) if args.accept else None
+        accepted = Acceptance(arguments.who(args), args.accept) if args.accept else None
         attempt, deliveries = audit_table(audit, args.date or audit.date_at(now), accepted)
         print_undelivered(audit.name, deliveries)
     (print_as_json if args.json else print_as_text)(attempt)

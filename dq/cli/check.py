@@ -10,12 +10,12 @@ from typing import Any
 from dq import report, storage
 from dq.api.evaluation import evaluate
 from dq.api.result import Result
-from dq.cli.options import add_evaluation_options, add_json
+from dq.cli.arguments import add_evaluation_options, add_json
 from dq.cli.output import plain, print_json, print_table
-from dq.cli.reading import add_read_options, read_options
+from dq.cli.read_options import add_read_options, read_options
 from dq.core.errors import DataFault, UnreadableFile
 from dq.core.source import Source
-from dq.dqdl.model import Number
+from dq.dqdl.ruleset import Number
 from dq.engine import Evaluation, RuleResult
 from dq.ingest import ReadOptions, open_data
 from dq.operations.export import check_destination, write_rows

@@ -2,7 +2,7 @@ import argparse
 from collections.abc import Iterator
 
 from dq import config
-from dq.cli.options import add_undoing, who
+from dq.cli.arguments import add_undoing, who
 from dq.cli.output import plain, print_json
 from dq.core.errors import BadRequest
 from dq.operations.erase import Removed, erase

@@ -3,8 +3,8 @@ import json
 from typing import Any
 
 from dq import config
+from dq.cli.arguments import add_config, add_json, day
 from dq.cli.gating import counts
-from dq.cli.options import add_config, add_json, day
 from dq.cli.output import plain, print_json, print_table
 from dq.core.records import RuleRecord
 from dq.lake import Lake

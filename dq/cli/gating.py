@@ -10,7 +10,7 @@ from datetime import date
 from functools import partial
 from typing import Any
 
-from dq.cli.options import add_config, add_dry_run, add_json
+from dq.cli.arguments import add_config, add_dry_run, add_json
 from dq.cli.output import plain, print_json
 from dq.config import Dataset
 from dq.core.records import Attempt

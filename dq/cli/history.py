@@ -7,15 +7,15 @@ from datetime import date
 from typing import Any
 
 from dq import config
-from dq.cli import options
+from dq.cli import arguments
 from dq.cli.output import print_json, print_table
 from dq.config.subject import Subject
 from dq.core.errors import ConfigError, did_you_mean
 from dq.core.series import Point
 from dq.engine.forecasts import forecast
-from dq.lake import exclusions
-from dq.lake.history import History
-from dq.lake.ledger import Ledger
+from dq.lake.ledger import exclusions
+from dq.lake.ledger.attempts import Ledger
+from dq.lake.ledger.history import History
 
 Series = dict[str, list[Point]]
 
@@ -29,15 +29,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("dataset", help="a dataset or an audit")
     parser.add_argument("metric", nargs="?", help="its name, or the end of it")
     change = parser.add_mutually_exclusive_group()
-    point: dict[str, Any] = {"type": options.day, "metavar": "DATE"}
+    point: dict[str, Any] = {"type": arguments.day, "metavar": "DATE"}
     change.add_argument("--exclude", help="leave this date out of the baseline", **point)
     change.add_argument("--restore", help="put an excluded date back", **point)
     parser.add_argument("--reason", default="", help="why, for the record")
-    options.add_by(parser)
+    arguments.add_by(parser)
     parser.add_argument("--audit", action="store_true", help="the audit, if a dataset has its name")
-    options.add_range(parser)
-    options.add_json(parser)
-    options.add_config(parser)
+    arguments.add_range(parser)
+    arguments.add_json(parser)
+    arguments.add_config(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -76,7 +76,7 @@ def decide(dataset: Subject, series: Series, day: date, args: argparse.Namespace
     exclude = bool(args.exclude)
     names = sorted(name for name, point in points.items() if bool(point.excluded) != exclude)
     if names:
-        by = options.who(args)
+        by = arguments.who(args)
         exclusions.decide(dataset, day, names, exclude=exclude, by=by, reason=args.reason)
     verb = "excluded" if exclude else "restored"
     if args.json:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from dq import config
 from dq.cli.output import plain
-from dq.cli.reading import add_read_options, read_options
+from dq.cli.read_options import add_read_options, read_options
 from dq.core.errors import ConfigError
 from dq.ingest import ReadOptions
 from dq.operations import sample

@@ -4,8 +4,8 @@ import argparse
 import sys
 from functools import partial
 
+from dq.cli.arguments import add_config, add_json
 from dq.cli.gating import print_undelivered
-from dq.cli.options import add_config, add_json
 from dq.cli.output import plain, print_json
 from dq.operations.land import land
 

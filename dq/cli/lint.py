@@ -7,9 +7,9 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from dq import storage
-from dq.cli.options import add_config, add_evaluation_options, add_json
+from dq.cli.arguments import add_config, add_evaluation_options, add_json
 from dq.cli.output import print_json
-from dq.cli.reading import add_read_options, read_options
+from dq.cli.read_options import add_read_options, read_options
 from dq.core.errors import ConfigError, SettingError
 from dq.core.source import settled
 from dq.dqdl.diagnostics import Diagnostic, Span, in_text_order
@@ -61,7 +61,7 @@ def _jobs(args: argparse.Namespace) -> list[tuple[str, "Dataset | None"]]:
     if args.files and args.config == "dq.yaml" and not os.path.exists(args.config):
         return [(path, None) for path in args.files]
     from dq import config
-    from dq.pipeline.context import load_plugins
+    from dq.pipeline.run_context import load_plugins
 
     load_plugins(project := config.load(args.config))
     used = [(project.locate(f), each) for each in project.datasets.values() for f in each.rules]

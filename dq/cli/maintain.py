@@ -2,9 +2,9 @@ import argparse
 from dataclasses import asdict
 
 from dq import config
-from dq.cli.options import add_config, add_json
+from dq.cli.arguments import add_config, add_json
 from dq.cli.output import print_json
-from dq.config.fields import duration
+from dq.config.kinds import duration
 from dq.lake import Lake
 from dq.lake.maintenance import Maintained, maintain, maintain_branches
 

@@ -4,7 +4,7 @@ import argparse
 import sys
 
 from dq import config, notify
-from dq.cli import options
+from dq.cli import arguments
 from dq.cli.output import plain, print_json
 from dq.core.errors import ConfigError
 
@@ -16,8 +16,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
   dq notify watch          alert on missing and stuck dates, and retry failed deliveries"""
     parser.add_argument("action", choices=["test", "watch"])
     parser.add_argument("dataset", nargs="?", help="default: every dataset")
-    options.add_config(parser)
-    options.add_json(parser)
+    arguments.add_config(parser)
+    arguments.add_json(parser)
 
 
 def run(args: argparse.Namespace) -> int:

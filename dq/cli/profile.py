@@ -6,7 +6,7 @@ import os
 from typing import Any
 
 from dq import storage
-from dq.cli import options, reading
+from dq.cli import arguments, read_options
 from dq.cli.output import print_json, print_table
 from dq.core.errors import ConfigError
 from dq.ingest.options import ReadOptions
@@ -27,14 +27,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def add_data(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("data", help="a file, folder or table, or a dataset of the project")
     parser.add_argument("--by", metavar="COLUMN", help="divide a table into dates by this column")
-    options.add_range(parser)
-    options.add_json(parser)
-    options.add_config(parser)
-    reading.add_read_options(parser)
+    arguments.add_range(parser)
+    arguments.add_json(parser)
+    arguments.add_config(parser)
+    read_options.add_read_options(parser)
 
 
 def profile_of(args: argparse.Namespace) -> Profile:
-    span, read = dated.DateRange(args.first, args.last), reading.read_options(args)
+    span, read = dated.DateRange(args.first, args.last), read_options.read_options(args)
     is_file = storage.at(args.data).stat(args.data)
     if "/" not in args.data and not is_file and os.path.exists(args.config):
         from dq import config

@@ -5,7 +5,7 @@ from pathlib import Path
 import polars as pl
 
 from dq import config
-from dq.cli.options import add_config, add_json, add_range, day
+from dq.cli.arguments import add_config, add_json, add_range, day
 from dq.cli.output import print_json, print_table
 from dq.core.errors import ConfigError
 from dq.lake import Lake

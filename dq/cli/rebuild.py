@@ -3,10 +3,10 @@ import sys
 
 from dq import config
 from dq.cli import gating
-from dq.cli.options import add_drop_missing, add_undoing, who
+from dq.cli.arguments import add_drop_missing, add_undoing, who
 from dq.cli.output import print_json
 from dq.core.records import Attempt
-from dq.lake.ledger import Ledger
+from dq.lake.ledger.attempts import Ledger
 from dq.operations.rebuild import rebuild
 from dq.operations.status import summary
 

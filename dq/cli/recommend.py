@@ -9,9 +9,9 @@ from dq.cli.output import print_json
 from dq.cli.profile import add_data, profile_of
 from dq.core.errors import ConfigError
 from dq.operations.outputs import require_outside
-from dq.operations.recommend.project import as_yaml
-from dq.operations.recommend.ruleset import recommend
-from dq.operations.recommend.spelling import comment
+from dq.operations.recommend.dqdl_text import comment
+from dq.operations.recommend.new_project import as_yaml
+from dq.operations.recommend.writer import recommend
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

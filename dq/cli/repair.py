@@ -5,7 +5,7 @@ import polars as pl
 
 from dq import config
 from dq.cli import gating
-from dq.cli.options import add_by, add_config, add_json, who
+from dq.cli.arguments import add_by, add_config, add_json, who
 from dq.core.errors import ConfigError
 from dq.lake import Lake
 from dq.operations import repair

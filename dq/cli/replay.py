@@ -6,7 +6,7 @@ from dataclasses import asdict
 from typing import Any
 
 from dq import config
-from dq.cli import options
+from dq.cli import arguments
 from dq.cli.output import plain, print_json, print_table
 from dq.core.errors import ConfigError
 from dq.core.records import Attempt
@@ -27,9 +27,9 @@ Nothing is written. The exit status is 0 unless a date could not be judged."""
         "--rules", required=True, action="append", metavar="FILE", help="the proposal (repeatable)"
     )
     parser.add_argument("--exit-code", action="store_true", help="exit 1 if a verdict would change")
-    options.add_range(parser)
-    options.add_json(parser)
-    options.add_config(parser)
+    arguments.add_range(parser)
+    arguments.add_json(parser)
+    arguments.add_config(parser)
 
 
 def run(args: argparse.Namespace) -> int:

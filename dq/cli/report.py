@@ -2,7 +2,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from dq.cli.options import add_config
+from dq.cli.arguments import add_config
 from dq.core.errors import ConfigError
 
 

@@ -3,8 +3,8 @@ import sys
 
 from dq import config
 from dq.cli import gating
-from dq.cli.options import add_drop_missing, day
-from dq.lake.ledger import Ledger
+from dq.cli.arguments import add_drop_missing, day
+from dq.lake.ledger.attempts import Ledger
 from dq.operations.dates import to_reprocess
 from dq.pipeline import Request
 

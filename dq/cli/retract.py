@@ -1,8 +1,8 @@
 import argparse
 
 from dq import config, notify
+from dq.cli.arguments import add_undoing, day, who
 from dq.cli.gating import print_undelivered
-from dq.cli.options import add_undoing, day, who
 from dq.cli.output import print_json
 from dq.operations.retract import retract
 from dq.operations.status import summary

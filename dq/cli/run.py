@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from dq import config, notify
 from dq.cli import gating
-from dq.cli.options import add_range
+from dq.cli.arguments import add_range
 from dq.cli.output import plain
 from dq.config import Dataset
 from dq.core.errors import BadRequest, DqError

@@ -3,7 +3,7 @@ from collections.abc import Callable
 from datetime import date
 from typing import TYPE_CHECKING, get_args
 
-from dq.cli.options import add_config, add_json, day
+from dq.cli.arguments import add_config, add_json, day
 from dq.cli.output import plain, print_json, print_table
 from dq.core.errors import ConfigError
 from dq.schema.model import Mode

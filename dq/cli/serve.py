@@ -8,10 +8,10 @@ from contextlib import ExitStack
 from datetime import timedelta
 
 from dq import config
-from dq.cli import options
+from dq.cli import arguments
 from dq.cli.report_server import report_server
 from dq.config import serving
-from dq.config.fields import duration
+from dq.config.kinds import duration
 from dq.core.errors import ConfigError
 from dq.core.hosts import LOOPBACK
 from dq.notify.channels import channels_of
@@ -37,7 +37,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="DURATION",
         help="how often to look for missing and stuck dates (%(default)s)",
     )
-    options.add_config(parser)
+    arguments.add_config(parser)
 
 
 def run(args: argparse.Namespace) -> int:

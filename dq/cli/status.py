@@ -4,7 +4,7 @@ from textwrap import shorten
 from typing import Any
 
 from dq import config
-from dq.cli.options import add_config, add_json, add_range
+from dq.cli.arguments import add_config, add_json, add_range
 from dq.cli.output import plain, print_json, print_table
 from dq.core.errors import DqError
 from dq.operations.standing import Standing, standings

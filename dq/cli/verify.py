@@ -2,7 +2,7 @@ import argparse
 from dataclasses import asdict
 
 from dq import config
-from dq.cli.options import add_config, add_json
+from dq.cli.arguments import add_config, add_json
 from dq.cli.output import plain, print_json
 from dq.operations.verify import verify
 

@@ -2,9 +2,9 @@ import argparse
 import sys
 
 from dq import config
-from dq.cli.options import add_config, add_json, day
+from dq.cli.arguments import add_config, add_json, day
 from dq.cli.output import plain, print_json
-from dq.config.fields import duration
+from dq.config.kinds import duration
 from dq.operations.status import summary
 from dq.operations.wait import wait
 

@@ -1,10 +1,10 @@
 import argparse
 
 from dq import config
-from dq.cli.options import add_by, add_config, add_json, day, who
+from dq.cli.arguments import add_by, add_config, add_json, day, who
 from dq.cli.output import plain, print_json
 from dq.core.errors import ConfigError
-from dq.lake import waivers
+from dq.lake.ledger import waivers
 from dq.operations.waive import grant, revoke, target_of
 
 EXAMPLES = """examples:

@@ -3,8 +3,8 @@
 import argparse
 
 from dq import config
+from dq.cli.arguments import add_config, add_evaluation_options, add_json
 from dq.cli.gating import EXIT, AttemptPrinter, print_undelivered
-from dq.cli.options import add_config, add_evaluation_options, add_json
 from dq.cli.output import print_json
 from dq.config.branch import Branch, from_here
 from dq.config.dataset import Limits

@@ -15,7 +15,7 @@ import polars as pl
 from dq.cluster.distinct import count_distinct
 from dq.cluster.exchange import Labelled, Routed, Shuffler, buckets_for, dealt, parted, stacked
 from dq.core.source import Shard, Source
-from dq.engine.frames import Reading, inputs_of, numbered
+from dq.engine.inputs import Reading, inputs_of, numbered
 from dq.engine.keyset import KeySet, key_set
 from dq.engine.lookups import Lookups
 from dq.engine.repeats import RepeatedKeys, keys_of, scan_for

@@ -11,7 +11,7 @@ from pydantic import Field, PrivateAttr
 
 from dq import storage
 from dq.config.cron import Cron
-from dq.config.fields import OneOrMore
+from dq.config.kinds import OneOrMore
 from dq.config.subject import Checked
 from dq.core.errors import ConfigError
 

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from dq.config.fields import Settings, recased
+from dq.config.kinds import Settings, recased
 
 DAY = timedelta(days=1)
 SATURDAY = 5

@@ -10,15 +10,7 @@ from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from dq.config.calendar import Calendar, Timetable, last_of_month
 from dq.config.cron import Cron, CronOrOff, ticks
-from dq.config.fields import (
-    Columns,
-    Duration,
-    OneOrMore,
-    Settings,
-    Share,
-    recased,
-    short_for,
-)
+from dq.config.kinds import Columns, Duration, OneOrMore, Settings, Share, recased, short_for
 from dq.config.raw_folders import RawFolders
 from dq.config.raw_pattern import RawPattern
 from dq.config.stream import StreamSettings
@@ -204,7 +196,7 @@ class Dataset(Checked):
         raw_types: "Mapping[str, pl.DataType] | None" = None,
     ) -> ReadOptions:
         """`raw_types` are those of the files' columns, if the registry's are not."""
-        from dq.schema.columns import former_names, remembered
+        from dq.schema.renames import former_names, remembered
 
         registry = registry or Registry()
         columns, renames = self.columns, registry.renames()

@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import Field, SecretStr, field_validator
 
-from dq.config.fields import Settings
+from dq.config.kinds import Settings
 
 
 class IcebergSettings(Settings):

@@ -10,7 +10,7 @@ from pydantic import (
     model_validator,
 )
 
-from dq.config.fields import Settings
+from dq.config.kinds import Settings
 
 Problem = Literal[
     "blocked", "error", "missing", "below_target", "withdrawn", "retracted", "warning"

@@ -10,8 +10,8 @@ from dq import storage
 from dq.config.audit import Audit
 from dq.config.dataset import Dataset
 from dq.config.document import Document
-from dq.config.fields import Name, OneOrMore, Settings
 from dq.config.iceberg import IcebergSettings
+from dq.config.kinds import Name, OneOrMore, Settings
 from dq.config.notify import Route, Sinks
 from dq.core.errors import ConfigError, did_you_mean
 from dq.storage.iceberg import SCHEME

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field, SecretStr, field_validator
 
 from dq.config.cron import Cron
-from dq.config.fields import Duration, Settings, recased
+from dq.config.kinds import Duration, Settings, recased
 
 
 class StreamSettings(Settings):

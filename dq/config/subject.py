@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 from pydantic import Field, PrivateAttr, model_validator
 
 from dq import storage
-from dq.config.fields import Columns, OneOrMore, Settings, Zone, recased, short_for
+from dq.config.kinds import Columns, OneOrMore, Settings, Zone, recased, short_for
 from dq.config.raw_pattern import DATE
 from dq.core.errors import SettingError
 from dq.ingest.options import CsvOptions, JsonOptions, ReadOptions

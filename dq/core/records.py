@@ -9,7 +9,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict
 
-from dq.core.verdicts import verdict
+from dq.core.shown_verdict import verdict
 
 Outcome = Literal["published", "blocked", "not_ready", "missing", "error", "retracted"]
 OnFail = Literal["block", "quarantine", "warn"]

@@ -8,7 +8,7 @@ from typing import Protocol, TypeVar
 
 import polars as pl
 
-from dq.core.files import FileInfo
+from dq.core.file_info import FileInfo
 
 T = TypeVar("T")
 

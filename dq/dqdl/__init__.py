@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from dq.dqdl.diagnostics import Diagnostic, RulesetError
 from dq.dqdl.items import constraint
-from dq.dqdl.model import Rule, Ruleset, Signature
+from dq.dqdl.ruleset import Rule, Ruleset, Signature
 from dq.dqdl.sections import SectionReader, checked
 from dq.dqdl.syntax import RulesFile
 

@@ -8,7 +8,7 @@ from lark import Token, Tree
 
 from dq.core.errors import did_you_mean
 from dq.dqdl.literals import NUMERAL, date_or_time, unquote, unquote_listed
-from dq.dqdl.model import (
+from dq.dqdl.ruleset import (
     EMPTY,
     NULL,
     WHITESPACES_ONLY,

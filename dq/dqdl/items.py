@@ -11,7 +11,7 @@ from dq.dqdl.conditions import EXAMPLES, ConditionReader, contents
 from dq.dqdl.diagnostics import Span
 from dq.dqdl.labels import MAX_LABELS, read_labels
 from dq.dqdl.literals import unquote
-from dq.dqdl.model import EXPECT, Condition, Kind, OnFail, Rule, Signature, TagValue
+from dq.dqdl.ruleset import EXPECT, Condition, Kind, OnFail, Rule, Signature, TagValue
 from dq.dqdl.syntax import Node, RulesFile, branches, leaves
 
 ON_VIOLATION: dict[str, OnFail] = {"WARN": "warn", "DROP ROW": "quarantine", "FAIL UPDATE": "block"}

@@ -6,7 +6,7 @@ from lark import Tree
 
 from dq.core.errors import did_you_mean
 from dq.dqdl.literals import unquote
-from dq.dqdl.model import OnFail
+from dq.dqdl.ruleset import OnFail
 from dq.dqdl.syntax import RulesFile, branches, leaves
 
 MAX_LABELS = 10

@@ -11,7 +11,7 @@ from dq.dqdl.diagnostics import RulesetError, mistake
 from dq.dqdl.items import ItemReader
 from dq.dqdl.labels import read_labels
 from dq.dqdl.literals import unquote
-from dq.dqdl.model import Rule, Ruleset, Signature
+from dq.dqdl.ruleset import Rule, Ruleset, Signature
 from dq.dqdl.syntax import RulesFile, branches, leaves, read_tree
 
 MAX_RULES = 2000

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 
 from dq.dqdl.diagnostics import Diagnostic, Span
-from dq.dqdl.model import Condition, Number, Rule, Ruleset, Text
+from dq.dqdl.ruleset import Condition, Number, Rule, Ruleset, Text
 
 GLUE_CHARACTERS = 65_536
 SHARES = ("Completeness", "Uniqueness", "UniqueValueRatio", "ReferentialIntegrity", "DatasetMatch")

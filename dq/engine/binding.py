@@ -5,18 +5,18 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
-from dq.dqdl.model import Rule
+from dq.dqdl.ruleset import Rule
 from dq.engine.context import RuleData
-from dq.engine.frames import ROW
-from dq.engine.options import Options
-from dq.engine.series import points, series_key, value_of
+from dq.engine.inputs import ROW
+from dq.engine.series_keys import points, series_key, value_of
+from dq.engine.settings import Options
 from dq.engine.steps import Fault
 from dq.engine.workspace import Workspace
 from dq.rules.aggregates import Aggregate, RowCount
 from dq.rules.errors import RuleError
 from dq.rules.measure import ALL, Measure, Metric, shortened
-from dq.rules.numbers import Expectation, Resolver, ShortHistory
 from dq.rules.registry import rule_types
+from dq.rules.thresholds import Expectation, Resolver, ShortHistory
 from dq.sql import SqlError
 from dq.sql.patterns import PatternError
 

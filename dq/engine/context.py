@@ -11,9 +11,9 @@ import polars as pl
 from dq import storage
 from dq.core.codes import decoded
 from dq.core.errors import did_you_mean
-from dq.dqdl.model import Condition, Rule
+from dq.dqdl.ruleset import Condition, Rule
 from dq.engine.repeats import RepeatedKeys
-from dq.engine.series import series_key
+from dq.engine.series_keys import series_key
 from dq.engine.tables import SourceTable
 from dq.engine.workspace import Workspace
 from dq.rules.context import RuleTable

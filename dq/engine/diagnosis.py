@@ -10,18 +10,18 @@ import polars as pl
 from dq import sql
 from dq.core.source import Source
 from dq.dqdl.diagnostics import Diagnostic, RulesetError, Span
-from dq.dqdl.model import Rule, Ruleset
+from dq.dqdl.ruleset import Rule, Ruleset
 from dq.engine.binding import Bound, bind, bind_analyzer, bind_rule
 from dq.engine.context import RuleData, require_alias
 from dq.engine.evaluation import run
-from dq.engine.options import Options
 from dq.engine.plan import prepare
+from dq.engine.settings import Options
 from dq.engine.tables import SourceTable
 from dq.engine.workspace import PRIMARY, Workspace
 from dq.rules.context import RuleTable
 from dq.rules.errors import RuleError
 from dq.rules.fields import VALUE, Field, MissingColumn
-from dq.rules.numbers import ShortHistory
+from dq.rules.thresholds import ShortHistory
 from dq.storage import FileInfo
 
 

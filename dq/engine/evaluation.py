@@ -5,12 +5,12 @@ from datetime import UTC, datetime
 from typing import Any
 
 from dq.core.source import Source
-from dq.dqdl.model import Ruleset
+from dq.dqdl.ruleset import Ruleset
 from dq.engine.judged import Judged
 from dq.engine.observations import observe
-from dq.engine.options import Options
 from dq.engine.plan import prepare
 from dq.engine.results import AnalyzerResult, Evaluation
+from dq.engine.settings import Options
 from dq.engine.verdicts import Verdicts
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from dq.core.source import Batch
-from dq.engine.frames import FITS, ROW
+from dq.engine.inputs import FITS, ROW
 
 TEXTS = pl.List(pl.String)
 

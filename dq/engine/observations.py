@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from dq.engine.options import Options
-from dq.engine.series import metric_name, points
+from dq.engine.series_keys import metric_name, points
+from dq.engine.settings import Options
 from dq.rules.families.distribution import HEAVY_OVERFLOW, OVERFLOW
 from dq.rules.registry import rule_types
 

@@ -13,11 +13,11 @@ import polars as pl
 
 from dq.core.executor import Executor
 from dq.core.source import Batch, Source
-from dq.engine.frames import ROW, Derived, inputs_of
+from dq.engine.inputs import ROW, Derived, inputs_of
 from dq.engine.repeats import RepeatedKeys, find_repeats, key_inputs
 from dq.engine.scan import Cell, Scan, State
 from dq.engine.steps import Steps
-from dq.ingest.spool import Extent, Spool
+from dq.ingest.files.spool import Extent, Spool
 
 
 def scan_once(

@@ -8,13 +8,13 @@ import polars as pl
 from dq.core.batching import stacked
 from dq.core.errors import DqError
 from dq.core.source import Source
-from dq.dqdl.model import Ruleset
+from dq.dqdl.ruleset import Ruleset
 from dq.engine.binding import Bound, bind_analyzer, bind_rule
-from dq.engine.frames import FITS, inputs_of, no_rows
+from dq.engine.inputs import FITS, inputs_of, no_rows
 from dq.engine.judged import Judge, Judged, RowRule
 from dq.engine.one_pass import scan_once
-from dq.engine.options import Options
 from dq.engine.scan import Cell, Scan, State
+from dq.engine.settings import Options
 from dq.engine.tables import ReferenceOutgrown, held_if_small
 from dq.engine.workspace import Workspace
 from dq.rules.aggregates import Count

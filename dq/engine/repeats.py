@@ -12,7 +12,7 @@ import polars as pl
 
 from dq.core.executor import Executor
 from dq.core.source import Shard, Source
-from dq.engine.frames import inputs_of
+from dq.engine.inputs import inputs_of
 from dq.engine.keyset import KeySet, is_whole, key_set
 from dq.engine.scan import Scan
 from dq.engine.sorting import narrowed, repeated_values

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
 
-from dq.core.verdicts import verdict
-from dq.dqdl.model import Rule
+from dq.core.shown_verdict import verdict
+from dq.dqdl.ruleset import Rule
 from dq.engine.judged import Judged
 from dq.rules.measure import shortened
 

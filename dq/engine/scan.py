@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 
 from dq.core.source import Batch, Shard, Source
-from dq.engine.frames import Reading, inputs_of, no_rows
+from dq.engine.inputs import Reading, inputs_of, no_rows
 from dq.engine.steps import Fault, Steps, derive, select_each
 from dq.rules.aggregates import Aggregate
 

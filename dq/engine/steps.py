@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from dq.core.errors import DqError
-from dq.engine.frames import ROW, inputs_of
+from dq.engine.inputs import ROW, inputs_of
 
 FAULTS = (DqError, pl.exceptions.PolarsError, pl.exceptions.PanicException)
 

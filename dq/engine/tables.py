@@ -11,7 +11,7 @@ import polars as pl
 from dq.core.errors import ConfigError
 from dq.core.executor import Executor
 from dq.core.source import Batch, Outgrown, Shard, Source
-from dq.engine.frames import Reading, inputs_of, no_rows, numbered
+from dq.engine.inputs import Reading, inputs_of, no_rows, numbered
 from dq.engine.keyset import KeySet, key_set
 from dq.engine.scan import Cell, Scan, first_reject
 from dq.engine.steps import Interned, Steps

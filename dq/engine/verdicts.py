@@ -6,18 +6,18 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any
 
-from dq.dqdl.model import Number
+from dq.dqdl.ruleset import Number
 from dq.engine.binding import Bound
-from dq.engine.frames import inputs_of
+from dq.engine.inputs import inputs_of
 from dq.engine.observations import anomaly, band
 from dq.engine.plan import Plan, name_of
 from dq.engine.results import AnalyzerResult, RuleResult
-from dq.engine.series import reveals_values, statistic
+from dq.engine.series_keys import reveals_values, statistic
 from dq.engine.steps import Fault
 from dq.rules.errors import Unmet
 from dq.rules.measure import Metric
-from dq.rules.numbers import Expectation, holds, spelled
 from dq.rules.registry import rule_types
+from dq.rules.thresholds import Expectation, holds, spelled
 
 BY_COLUMN = "Judged by column: an operand cannot be judged row by row."
 

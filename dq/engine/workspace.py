@@ -8,10 +8,10 @@ import polars as pl
 
 from dq import sql
 from dq.core.source import Source
-from dq.engine.frames import ROW, numbered
-from dq.engine.options import Options
+from dq.engine.inputs import ROW, numbered
 from dq.engine.repeats import RepeatedKeys
 from dq.engine.scan import Cell
+from dq.engine.settings import Options
 from dq.engine.steps import Interned, Steps
 from dq.engine.tables import SourceTable, frame_table
 from dq.rules.aggregates import Aggregate, Count, Distinct, RowCount

@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from dq.ingest.names import is_hidden
+from dq.ingest.files.suffixes import is_hidden
 from dq.ingest.options import ColumnSpec, Corrections, CsvOptions, JsonOptions, ReadOptions
 
 if TYPE_CHECKING:

@@ -11,13 +11,14 @@ from dq.core.batching import gathered
 from dq.core.errors import DataFault
 from dq.core.source import Outgrown, Source
 from dq.ingest import inference
-from dq.ingest.columns import Column, known_column, match_names
-from dq.ingest.formats import pandas_types, undecoded
-from dq.ingest.formats.blocks import Stream
+from dq.ingest.column_names import Column, known_column, match_names
+from dq.ingest.conversion_plan import Typing
+from dq.ingest.files.blocks import Stream
+from dq.ingest.formats import pandas_types
 from dq.ingest.limits import batch_rows
 from dq.ingest.options import Corrections, ReadOptions, folded
+from dq.ingest.parquet import undecoded
 from dq.ingest.parts import Part, parts_of, runs
-from dq.ingest.plan import Typing
 from dq.ingest.raw import VALUE, ParsedPiece, RawTable, Style
 from dq.ingest.shards import TypedShard, census, full_census, planned, settled_plan
 from dq.ingest.types import leaf_count

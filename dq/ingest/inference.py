@@ -7,8 +7,8 @@ from dataclasses import replace
 import polars as pl
 
 from dq.core.errors import DataFault
-from dq.ingest import shapes
 from dq.ingest.advice import columns_line, type_line
+from dq.ingest.json import typing_rules
 from dq.ingest.options import ReadOptions, Role
 from dq.ingest.raw import Style
 from dq.ingest.type_syntax import MAX_PRECISION
@@ -171,7 +171,7 @@ def inferred(found: Evidence) -> pl.DataType:
     if prevails(found["boolean"]) or (answers >= values and answers > found["no"]):
         return pl.Boolean()
     kind = max(("struct", "list"), key=lambda kind: found[kind])
-    return shapes.inferred(found, kind) if prevails(found[kind]) else pl.String()
+    return typing_rules.inferred(found, kind) if prevails(found[kind]) else pl.String()
 
 
 def exact(dtype: pl.DataType, found: Evidence, role: Role) -> pl.DataType:
@@ -186,7 +186,7 @@ def exact(dtype: pl.DataType, found: Evidence, role: Role) -> pl.DataType:
 def grown(name: str, start: pl.DataType, found: Evidence, role: Role) -> pl.DataType:
     """`start`, widened for the well-formed values that it cannot hold."""
     if start.is_nested():
-        return shapes.grown(name, start, found)
+        return typing_rules.grown(name, start, found)
     needed = _needed(start, found)
     if start.is_integer():
         needed = exact(needed, found, role)

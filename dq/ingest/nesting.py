@@ -8,13 +8,13 @@ from dataclasses import replace
 import polars as pl
 
 from dq.core.source import Batch, Source
-from dq.ingest.columns import match_names
+from dq.ingest.column_names import match_names
+from dq.ingest.files.spool import Room
 from dq.ingest.formats import open_file
 from dq.ingest.options import ReadOptions, folded
 from dq.ingest.parts import Part, parts_of
 from dq.ingest.raw import VALUE
 from dq.ingest.shards import FileShard
-from dq.ingest.spool import Room
 from dq.ingest.types import field_types
 from dq.ingest.values import json_text
 

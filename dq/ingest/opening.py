@@ -15,12 +15,14 @@ from dq.core.executor import Executor
 from dq.core.source import Source, settled
 from dq.ingest import limits
 from dq.ingest.assembly import assemble
-from dq.ingest.formats import frames, manifests, open_file, parquet_runs
-from dq.ingest.formats.partitions import Partitions, with_folder_columns
-from dq.ingest.names import is_hidden, named_format
+from dq.ingest.files import side_files
+from dq.ingest.files.folder_columns import Partitions, with_folder_columns
+from dq.ingest.files.spool import Room, Spool
+from dq.ingest.files.suffixes import is_hidden, named_format
+from dq.ingest.formats import frames, open_file
 from dq.ingest.options import Corrections, ReadOptions
+from dq.ingest.parquet import small_files
 from dq.ingest.raw import LateColumn, RawTable
-from dq.ingest.spool import Room, Spool
 from dq.storage import FileInfo, iceberg
 
 if TYPE_CHECKING:
@@ -39,13 +41,13 @@ def open_files(
     """The files as one table, their columns matched by name."""
     executor = executor or Executor()
     opened = partial(_tables, options=options, executor=executor)
-    tables = _in_folders(manifests.without_manifests(files, options), options, opened)
+    tables = _in_folders(side_files.without_manifests(files, options), options, opened)
     return executor.call(partial(assemble, tables, options, files, corrections))
 
 
 def column_names(file: FileInfo, options: ReadOptions) -> list[str]:
     """As the file and its folders spell them. No value is typed, so none can be ambiguous."""
-    if manifests.is_manifest(file):
+    if side_files.is_manifest(file):
         raise DataFault(f"{file.url}: it is an export's manifest")
     tables = _in_folders([file], options, lambda _: open_file(file, options, Room()))
     return [name for table in tables for name in table.schema]
@@ -100,7 +102,7 @@ def open_data(
 
         return assemble(open_iceberg(url, partitions or {}, catalog), options)
     root, files = _found(url)
-    files = manifests.without_manifests(files, options)
+    files = side_files.without_manifests(files, options)
     files, tables = with_folder_columns(
         root, files, partitions or {}, options, lambda f: _tables(f, options, Executor(), once)
     )
@@ -113,7 +115,7 @@ def _tables(
     formats = {options.format or named_format(file.url) for file in files}
     zipped = any(file.url.lower().endswith(".zip") for file in files)
     if executor.room and len(files) > 1 and formats == {"parquet"} and not zipped:
-        return parquet_runs.open_tables(files)
+        return small_files.open_tables(files)
     memory, total = executor.room, sum(file.size for file in files) or 1
     spool = Spool() if memory else None
     share = max(total // pl.thread_pool_size() // 2, STAGED_BYTES)
@@ -123,7 +125,7 @@ def _tables(
         return open_file(file, options, room)
 
     tables = [table for each in executor.map(opened, files) for table in each]
-    manifests.require_records(tables, options)
+    side_files.require_records(tables, options)
     return tables
 
 

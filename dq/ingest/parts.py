@@ -8,10 +8,10 @@ import polars as pl
 from dq.core.batching import gathered
 from dq.core.errors import DataFault
 from dq.ingest import limits
-from dq.ingest.columns import as_on_their_date
-from dq.ingest.formats.json import as_written
-from dq.ingest.formats.parquet_runs import read_together
+from dq.ingest.column_names import as_on_their_date
+from dq.ingest.json.json_reader import as_written
 from dq.ingest.options import ReadOptions, folded
+from dq.ingest.parquet.small_files import read_together
 from dq.ingest.raw import VALUE, ParsedPiece, Piece, RawTable, Records, Style, Wanted, frame_of
 from dq.ingest.types import leaf_count
 from dq.ingest.values.json_text import keeps_values

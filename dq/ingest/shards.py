@@ -12,13 +12,13 @@ import polars as pl
 
 from dq.core.source import Batch, Outgrown, Shortcut, Source
 from dq.ingest.advice import type_line
-from dq.ingest.columns import Column
-from dq.ingest.formats.blocks import Stream
-from dq.ingest.formats.chunks import ahead
+from dq.ingest.column_names import Column
+from dq.ingest.conversion_plan import Census, Typing, WrongGuess
+from dq.ingest.files.blocks import Stream
+from dq.ingest.files.chunks import ahead
+from dq.ingest.json.typing_rules import TooManyFields
 from dq.ingest.parts import Part, Run, runs
-from dq.ingest.plan import Census, Typing, WrongGuess
 from dq.ingest.raw import VALUE, Records, Style, frame_of, narrowed
-from dq.ingest.shapes import TooManyFields
 from dq.ingest.types import leaf_count, type_label
 from dq.ingest.values.convert import Converted, misfit_reasons, nulls
 from dq.ingest.values.notation import Evidence

@@ -13,11 +13,11 @@ from dq import storage
 from dq.config.subject import Subject
 from dq.core.errors import Conflict, NotFound, Stale, StorageError
 from dq.core.records import Attempt
-from dq.lake.ledger import Ledger
+from dq.lake.ledger.attempts import Ledger
 from dq.lake.quarantine import Quarantine
-from dq.lake.retries import tries
-from dq.lake.staging import Staging
-from dq.lake.table import DataFile, rows_in
+from dq.lake.tables.retries import tries
+from dq.lake.tables.staging import Staging
+from dq.lake.tables.table import DataFile, rows_in
 
 PAUSES_AFTER_FAILURES = (0.1, 0.2)  # Seconds, at most.
 PENDING = TypeAdapter(list[tuple[str, int, int]])

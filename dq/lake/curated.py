@@ -12,22 +12,22 @@ import polars as pl
 from dq.core.errors import ConfigError, StorageError
 from dq.core.executor import Executor, in_threads
 from dq.core.records import Attempt
-from dq.lake import withdrawals
 from dq.lake.contract import Contract, Contracts, LostContract
-from dq.lake.identical import without_identical
-from dq.lake.key_index import KeyIndex
-from dq.lake.key_types import require_same_keys
-from dq.lake.ledger import Ledger
-from dq.lake.merge import MergePlanner
-from dq.lake.planner import Merge, Update
-from dq.lake.ranks import Side, under
+from dq.lake.ledger.attempts import Ledger
+from dq.lake.merge import withdrawals
+from dq.lake.merge.key_index import KeyIndex
+from dq.lake.merge.key_types import require_same_keys
+from dq.lake.merge.planner import Merge, Update
+from dq.lake.merge.ranks import Side, under
+from dq.lake.merge.snapshots import Neighbours, SnapshotPlanner
+from dq.lake.merge.upserts import MergePlanner
 from dq.lake.shape import Shape
-from dq.lake.snapshots import Neighbours, SnapshotPlanner
-from dq.lake.staging import Staging, flat
-from dq.lake.table import Change, DataFile, Table, branch_name, rows_in
+from dq.lake.tables.identical import without_identical
+from dq.lake.tables.staging import Staging, flat
+from dq.lake.tables.table import Change, DataFile, Table, branch_name, rows_in
 from dq.lake.versions import ATTEMPT, ROW, VersionReader, Versions, has_only_rows, kind_in
-from dq.schema.columns import is_declared
 from dq.schema.model import Registry
+from dq.schema.renames import is_declared
 
 if TYPE_CHECKING:
     from dq.config import Dataset

@@ -16,19 +16,19 @@ from dq.config import Dataset
 from dq.core.errors import StorageError
 from dq.core.records import Attempt, Trigger
 from dq.ingest.options import ReadOptions, folded
-from dq.lake import repairs
 from dq.lake.commits import Commits
 from dq.lake.contract import Contract, Contracts, LostContract
 from dq.lake.curated import TOTAL, Curated
-from dq.lake.delta import Delta
-from dq.lake.formats import curated_table
-from dq.lake.ledger import Ledger, last_done
+from dq.lake.ledger import repairs
+from dq.lake.ledger.attempts import Ledger, last_done
 from dq.lake.quarantine import Quarantine
-from dq.lake.retries import until_committed
-from dq.lake.scratch import ScratchTable
 from dq.lake.shape import Shape
-from dq.lake.staging import Staging
-from dq.lake.table import Table, Types
+from dq.lake.tables.delta.delta_table import Delta
+from dq.lake.tables.formats import curated_table
+from dq.lake.tables.retries import until_committed
+from dq.lake.tables.scratch import ScratchTable
+from dq.lake.tables.staging import Staging
+from dq.lake.tables.table import Table, Types
 from dq.lake.versions import ATTEMPT, Versions
 from dq.schema.identity import Identities, names_on
 from dq.schema.model import Registry

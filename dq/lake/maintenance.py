@@ -15,11 +15,11 @@ from dq.config.branch import PARTITION, quarantines_of
 from dq.config.dataset import Retention
 from dq.lake import quality, quarantine, versions
 from dq.lake.books import keep_books
-from dq.lake.delta import Delta
 from dq.lake.lake import Lake
-from dq.lake.retries import until_committed
-from dq.lake.staging import Staging, flat, groups
-from dq.lake.table import Branching, Change, DataFile, Table, rows_in
+from dq.lake.tables.delta.delta_table import Delta
+from dq.lake.tables.retries import until_committed
+from dq.lake.tables.staging import Staging, flat, groups
+from dq.lake.tables.table import Branching, Change, DataFile, Table, rows_in
 
 ATTEMPT_FOLDER = re.compile(r"(\d{4}-\d\d-\d\d)\.(\d+)")
 SMALL_FILE = 4 * 1024 * 1024

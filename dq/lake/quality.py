@@ -11,13 +11,13 @@ from dq import storage
 from dq.config import Dataset
 from dq.core.errors import Conflict
 from dq.core.records import Attempt, Rows
-from dq.lake.counted import counting
-from dq.lake.delta import Delta
 from dq.lake.lake import Lake
-from dq.lake.ledger import Dated, last_done
-from dq.lake.retries import tries
-from dq.lake.staging import Staging
-from dq.lake.table import Change, Types
+from dq.lake.ledger.attempts import Dated, last_done
+from dq.lake.ledger.counted import counting
+from dq.lake.tables.delta.delta_table import Delta
+from dq.lake.tables.retries import tries
+from dq.lake.tables.staging import Staging
+from dq.lake.tables.table import Change, Types
 
 TEXT, NUMBER, TIME = pl.String(), pl.Int64(), pl.Datetime("us", "UTC")
 CHANGES = ("added", "replaced", "deleted", "withdrawn")
@@ -70,7 +70,7 @@ def _as_it_stands(latest: Attempt, published: Attempt | None) -> tuple[object, .
 
 
 def rules(ledger: Dated) -> pl.DataFrame:
-    from dq.rules.columns import columns_of
+    from dq.rules.columns_read import columns_of
 
     rows = [
         (

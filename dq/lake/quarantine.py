@@ -7,8 +7,8 @@ import polars as pl
 
 from dq.core.executor import in_threads
 from dq.core.records import Attempt
-from dq.lake.staging import Staging, flat
-from dq.lake.table import Change, DataFile, Table, Types, scan_all
+from dq.lake.tables.staging import Staging, flat
+from dq.lake.tables.table import Change, DataFile, Table, Types, scan_all
 
 RULES = "DataQualityRulesFail"
 REASONS = "_dq_reasons"

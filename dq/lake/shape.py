@@ -14,7 +14,7 @@ from dq.ingest.types import field_types, item_type, storable, type_label
 from dq.ingest.values.convert import from_text
 from dq.ingest.values.notation import Notation
 from dq.ingest.values.render import rendered
-from dq.lake.table import Types
+from dq.lake.tables.table import Types
 from dq.schema.identity import Identities
 
 EXACT = pl.Decimal(38, 9)

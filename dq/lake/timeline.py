@@ -10,12 +10,12 @@ import polars as pl
 
 from dq.core.executor import Executor
 from dq.core.source import Batch, Source
-from dq.lake import spans
-from dq.lake.blocks import Block, blocks_of, schema_of
 from dq.lake.lake import Lake
-from dq.lake.ranks import Side, key_names, order_names, under
+from dq.lake.merge import spans
+from dq.lake.merge.ranks import Side, key_names, order_names, under
 from dq.lake.shape import Shape
-from dq.lake.table import DataFile, rows_in
+from dq.lake.stored_rows import Block, blocks_of, schema_of
+from dq.lake.tables.table import DataFile, rows_in
 
 RANKS_AT_ONCE = 10_000_000  # Rows.
 

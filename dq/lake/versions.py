@@ -16,11 +16,11 @@ import polars as pl
 
 from dq.core.columns import column
 from dq.ingest.types import type_name
-from dq.lake.ledger import Ledger
-from dq.lake.retries import until_committed
+from dq.lake.ledger.attempts import Ledger
 from dq.lake.shape import Shape, converted
-from dq.lake.staging import Staging
-from dq.lake.table import Change, DataFile, Table, Types
+from dq.lake.tables.retries import until_committed
+from dq.lake.tables.staging import Staging
+from dq.lake.tables.table import Change, DataFile, Table, Types
 
 ATTEMPT, KIND = "_dq_attempt", "_dq_kind"
 # The kinds of version. KEPT is a snapshot's word that a key stays as it was. Only a row has values.

@@ -5,7 +5,7 @@ log of what it has been sent, so a process may die at any point without losing a
 """
 
 from dq.notify.dispatch import deliver, deliveries, enrol, pending, retry, watch
-from dq.notify.failure import report_failure
+from dq.notify.early_failure import report_failure
 from dq.notify.log import Delivery
 from dq.notify.trial import send_test
 

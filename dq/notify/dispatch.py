@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from dq.core.errors import DqError
 from dq.core.records import Attempt
-from dq.lake.ledger import Ledger
+from dq.lake.ledger.attempts import Ledger
 from dq.notify.channels import Channel, channels_of
 from dq.notify.log import Delivery, DeliveryLog, DeliveryLogs, after, end_of
 from dq.notify.sender import Sender

@@ -10,7 +10,7 @@ from dq.config import serving
 from dq.core.records import Attempt
 from dq.notify import events, wording
 from dq.notify.changes import News, changes
-from dq.notify.channels.base import Channel, Notification, Undelivered
+from dq.notify.channels.channel import Channel, Notification, Undelivered
 from dq.notify.log import WHOLE_DATASET, Delivery, DeliveryLog, after, end_of
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from dq.core.records import Attempt
 from dq.notify import events, wording
 from dq.notify.changes import change_in
 from dq.notify.channels import route_channels
-from dq.notify.channels.base import Notification
+from dq.notify.channels.channel import Notification
 from dq.notify.dispatch import visit
 from dq.notify.log import Delivery, DeliveryLog, DeliveryLogs
 from dq.notify.sender import Sender

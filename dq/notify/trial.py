@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from dq.notify import events, wording
 from dq.notify.channels import route_channels
-from dq.notify.channels.base import Notification
+from dq.notify.channels.channel import Notification
 from dq.notify.log import Delivery, DeliveryLog
 from dq.notify.sender import Sender
 

@@ -5,10 +5,10 @@ from datetime import date
 from dq.config.audit import Audit
 from dq.config.branch import Branch
 from dq.core.records import Attempt
-from dq.lake.ledger import Ledger
+from dq.lake.ledger.attempts import Ledger
 from dq.notify import Delivery, audits, branches
 from dq.pipeline import Request, RunContext, decide
-from dq.pipeline.targets.table import Acceptance, TableTarget
+from dq.pipeline.targets.at_rest import Acceptance, TableTarget
 from dq.storage.iceberg import require_extra
 
 

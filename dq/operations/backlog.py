@@ -13,10 +13,11 @@ from dq.core.columns import column
 from dq.core.errors import ConfigError, StorageError
 from dq.core.records import Attempt, FileRecord
 from dq.ingest.options import folded
-from dq.lake import Lake, repairs
-from dq.lake.contents import Contents
-from dq.lake.file_names import Namesakes
-from dq.lake.ledger import last_done
+from dq.lake import Lake
+from dq.lake.ledger import repairs
+from dq.lake.ledger.attempts import last_done
+from dq.lake.ledger.contents import Contents
+from dq.lake.ledger.file_names import Namesakes
 from dq.lake.quarantine import (
     ATTEMPT,
     DATE,

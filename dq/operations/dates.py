@@ -7,7 +7,7 @@ from dq.config import Dataset
 from dq.core.errors import BadRequest
 from dq.lake import Lake
 from dq.lake.books import keep_books
-from dq.lake.ledger import Ledger, last_done
+from dq.lake.ledger.attempts import Ledger, last_done
 from dq.pipeline import RunContext, Survey, survey
 from dq.pipeline.raw.delivery import about_lost, lost_files
 from dq.pipeline.raw.discovery import files_by_date, files_of

@@ -12,11 +12,11 @@ from dq.core.columns import column
 from dq.core.errors import ConfigError, DataFault, UnreadableFile, did_you_mean
 from dq.core.source import Source, settled
 from dq.ingest import inference
+from dq.ingest.files.spool import Room
+from dq.ingest.files.suffixes import named_format
 from dq.ingest.formats import open_file
-from dq.ingest.names import named_format
 from dq.ingest.options import ColumnSpec, CsvOptions, ReadOptions, folded
 from dq.ingest.raw import Style
-from dq.ingest.spool import Room
 from dq.ingest.types import instance, parse_type
 from dq.ingest.values.notation import Notation
 from dq.lake import Lake

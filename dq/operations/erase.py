@@ -15,13 +15,14 @@ from dq.core.errors import BadRequest, did_you_mean
 from dq.ingest.options import folded
 from dq.ingest.types import parse_type, type_label, type_name
 from dq.ingest.values.render import rendered
-from dq.lake import Lake, erasures
+from dq.lake import Lake
 from dq.lake.books import keep_books
-from dq.lake.erasures import Erasure, Match
+from dq.lake.ledger import erasures
+from dq.lake.ledger.erasures import Erasure, Match
 from dq.lake.versions import stored_names
 from dq.pipeline.admission import is_quarantines_own
 from dq.pipeline.erasure import in_names, in_raw, search, sweep
-from dq.pipeline.erasure.matching import Erased
+from dq.pipeline.erasure.matcher import Erased
 from dq.pipeline.erasure.names import Names
 from dq.pipeline.erasure.search import Finding, Search, Sought
 from dq.pipeline.erasure.spelling import Speller, digests
@@ -193,7 +194,7 @@ def _spellings(
 
 
 def _land_what_is_staged(dataset: Dataset) -> None:
-    from dq.operations.land.journal import Landings
-    from dq.operations.land.paths import RawPaths
+    from dq.operations.land.destinations import RawPaths
+    from dq.operations.land.landings import Landings
 
     Landings(dataset, RawPaths(dataset)).settled()

@@ -14,16 +14,17 @@ from dq.core.columns import column
 from dq.core.errors import ConfigError, DqError
 from dq.core.records import Attempt
 from dq.core.source import Source, settled
-from dq.ingest.formats.parquet_runs import FILES_AT_ONCE
 from dq.ingest.options import folded
+from dq.ingest.parquet.small_files import FILES_AT_ONCE
 from dq.ingest.values.convert import from_text
 from dq.ingest.values.notation import Notation
-from dq.lake import Lake, repairs, versions, waivers
-from dq.lake.ledger import last_done
+from dq.lake import Lake, versions
+from dq.lake.ledger import repairs, waivers
+from dq.lake.ledger.attempts import last_done
+from dq.lake.merge.ranks import Scan, key_names, ranks
 from dq.lake.quarantine import ATTEMPT, FILE, REASONS, ROW, STATUS
-from dq.lake.ranks import Scan, key_names, ranks
 from dq.lake.shape import Shape
-from dq.lake.table import DataFile, overlapping, rows_in
+from dq.lake.tables.table import DataFile, overlapping, rows_in
 from dq.operations.status import summary
 from dq.pipeline.raw.delivery import same_files
 from dq.pipeline.raw.discovery import files_of, left_out
@@ -206,7 +207,11 @@ def selecting(lake: Lake, rows: pl.LazyFrame, key: pl.DataFrame) -> pl.DataFrame
     found = [rows.clear().collect()]
     for some in rows.collect_batches():
         with suppress(*UNREADABLE):
-            has_key = read_again(lake, some, set(map(folded, key.columns))).select(matching(key)).to_series()
+            has_key = (
+                read_again(lake, some, set(map(folded, key.columns)))
+                .select(matching(key))
+                .to_series()
+            )
             found.append(some.filter(has_key))
     return pl.concat(found)
 

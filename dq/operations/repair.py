@@ -10,17 +10,18 @@ from typing import Any
 import polars as pl
 
 from dq.core.errors import ConfigError
-from dq.lake import Lake, repairs
-from dq.lake.contents import Contents
-from dq.lake.ledger import last_done
+from dq.lake import Lake
+from dq.lake.ledger import repairs
+from dq.lake.ledger.attempts import last_done
+from dq.lake.ledger.contents import Contents
+from dq.lake.ledger.repairs import Correction, Repair
 from dq.lake.quarantine import DATE, FILE, RECORD, ROW, STATUS
-from dq.lake.repairs import Correction, Repair
 from dq.operations import backlog
 from dq.operations.backlog import CHECKSUM, CONTEXT, DISCARD, ID
 from dq.operations.edits import Change, respelled
 from dq.operations.respelling import Habits
 from dq.pipeline.erasure.in_repairs import cleaned
-from dq.pipeline.erasure.matching import Erased
+from dq.pipeline.erasure.matcher import Erased
 from dq.pipeline.rows.quarantined import under_present_names
 
 ID_FORM = re.compile(r"q(\d{4}-\d\d-\d\d)_[0-9a-f]{10}_\d+")

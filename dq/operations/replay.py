@@ -17,7 +17,7 @@ from dq import config
 from dq.config import Dataset
 from dq.core.executor import MOST_THREADS
 from dq.core.records import Attempt, Rows, RuleRecord
-from dq.lake.ledger import last_done
+from dq.lake.ledger.attempts import last_done
 from dq.pipeline import Request, RunContext, decide
 from dq.pipeline.raw.discovery import files_by_date
 from dq.pipeline.targets.rehearsal import Rehearsal

@@ -10,8 +10,8 @@ from dq.config import Dataset
 from dq.core.errors import DqError
 from dq.core.records import Attempt
 from dq.lake import Lake
-from dq.lake.counted import counting
-from dq.lake.ledger import Ledger
+from dq.lake.ledger.attempts import Ledger
+from dq.lake.ledger.counted import counting
 from dq.pipeline import RunContext, overdue
 from dq.pipeline.raw.discovery import files_by_date
 from dq.pipeline.raw.due import awaiting

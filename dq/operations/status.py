@@ -6,9 +6,9 @@ from typing import Any
 from dq.config import Dataset
 from dq.core.errors import DqError
 from dq.core.records import Attempt
-from dq.lake.contents import Contents
-from dq.lake.counted import counting
-from dq.lake.ledger import Ledger, last_done
+from dq.lake.ledger.attempts import Ledger, last_done
+from dq.lake.ledger.contents import Contents
+from dq.lake.ledger.counted import counting
 from dq.pipeline import RunContext
 from dq.pipeline.raw.delivery import lost_files
 from dq.pipeline.raw.discovery import files_by_date

@@ -10,14 +10,15 @@ import polars as pl
 from dq.config import Dataset
 from dq.core.executor import in_threads
 from dq.core.records import Attempt
-from dq.lake import Lake, erasures, quality, quarantine
-from dq.lake.damage import damage_of
-from dq.lake.ledger import last_done
-from dq.lake.ranks import key_names, ranks, under
-from dq.lake.retries import tries
-from dq.lake.table import rows_in
+from dq.lake import Lake, quality, quarantine
+from dq.lake.ledger import erasures
+from dq.lake.ledger.attempts import last_done
+from dq.lake.merge.ranks import key_names, ranks, under
+from dq.lake.tables.damage import damage_of
+from dq.lake.tables.retries import tries
+from dq.lake.tables.table import rows_in
 from dq.pipeline.erasure import sweep
-from dq.pipeline.erasure.matching import Erased
+from dq.pipeline.erasure.matcher import Erased
 from dq.pipeline.raw.discovery import files_by_date
 
 KEYS_AT_ONCE = 20_000_000

@@ -5,7 +5,7 @@ from datetime import date, timedelta
 
 from dq.config import Dataset
 from dq.core.records import Attempt
-from dq.lake.ledger import Ledger, last_done
+from dq.lake.ledger.attempts import Ledger, last_done
 
 FIRST_PAUSE, LONGEST_PAUSE = 0.2, 10.0
 

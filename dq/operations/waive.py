@@ -5,10 +5,10 @@ from datetime import UTC, date, datetime
 from dq.config import Dataset
 from dq.core.errors import BadRequest, ConfigError, DqError, did_you_mean
 from dq.core.records import Waiver
-from dq.lake import waivers
-from dq.lake.counted import first_date
-from dq.lake.ledger import Ledger
-from dq.lake.waivers import LIMITS
+from dq.lake.ledger import waivers
+from dq.lake.ledger.attempts import Ledger
+from dq.lake.ledger.counted import first_date
+from dq.lake.ledger.waivers import LIMITS
 from dq.pipeline import RunContext
 from dq.pipeline.raw.discovery import files_by_date
 from dq.pipeline.raw.learning import learn_date

@@ -10,8 +10,8 @@ from dq.config import Dataset, Project
 from dq.config.audit import Audit
 from dq.core.errors import DqError
 from dq.core.records import Attempt
-from dq.lake.counted import counting
-from dq.lake.ledger import Ledger
+from dq.lake.ledger.attempts import Ledger
+from dq.lake.ledger.counted import counting
 from dq.notify import Delivery, audits, wording
 from dq.operations.standing import Standing, standing
 from dq.pipeline import overdue

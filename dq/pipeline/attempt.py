@@ -8,8 +8,8 @@ from typing import Any, Generic, Protocol, TypeVar
 
 from dq.core.errors import DqError
 from dq.core.records import Attempt, Cause
-from dq.lake.retries import MOST_TRIES
-from dq.lake.table import DataFile
+from dq.lake.tables.retries import MOST_TRIES
+from dq.lake.tables.table import DataFile
 from dq.pipeline.failure import FAILURES, undecided
 
 Inputs = TypeVar("Inputs")

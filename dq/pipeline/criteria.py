@@ -12,11 +12,11 @@ from dq.core.series import Point
 from dq.core.source import Source
 from dq.dqdl import Ruleset
 from dq.lake import Lake
-from dq.lake.history import History
+from dq.lake.ledger.history import History
 from dq.pipeline.choice import score
-from dq.pipeline.context import RunContext
 from dq.pipeline.references.own import OtherDates
 from dq.pipeline.rows.split import Splitter
+from dq.pipeline.run_context import RunContext
 
 
 @dataclass(frozen=True)

@@ -13,12 +13,12 @@ from dq.core.source import Source, settled
 from dq.engine.keyset import key_set
 from dq.lake import Lake
 from dq.lake.shape import Shape
-from dq.lake.table import rows_in
+from dq.lake.tables.table import rows_in
 from dq.pipeline.admission import Admission, admit, require_free_names
-from dq.pipeline.erasure.matching import Erased
+from dq.pipeline.erasure.matcher import Erased
 from dq.pipeline.ingest import DateInputs
 from dq.pipeline.raw import checksums, copies
-from dq.pipeline.rows import copying, repeats
+from dq.pipeline.rows import copying, repeated_keys
 from dq.pipeline.rows.deletes import DeleteWhen
 from dq.pipeline.rows.derived_keys import respelled_key
 from dq.pipeline.rows.discards import discarded_keys
@@ -80,7 +80,9 @@ def judged(lake: Lake, start: EvaluatedDate, raw: Source) -> EvaluatedDate:
         inputs, record, source, replace(splitter, footers=dict(footers)), deletes
     )
     split = copying.settle(split, footers, inputs, splitter)
-    split = repeats.resolve(Split.total([split, discarded_keys(inputs, splitter)]), splitter, shape)
+    split = repeated_keys.resolve(
+        Split.total([split, discarded_keys(inputs, splitter)]), splitter, shape
+    )
     contract = admission.contract.but(
         delete_when=checked, has_deletes=contract.has_deletes or bool(split.deletes)
     )

@@ -8,7 +8,7 @@ from polars.exceptions import PanicException
 from dq.core.errors import DqError, Missing, NotReady, Stale, StorageError, unexpected
 from dq.core.records import Attempt
 from dq.lake.commits import Commits
-from dq.lake.counted import NO_FILES
+from dq.lake.ledger.counted import NO_FILES
 from dq.pipeline.raw.absence import NoFiles
 
 FAILURES = (Exception, PanicException)  # A Polars panic is no Exception.

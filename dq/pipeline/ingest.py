@@ -11,13 +11,13 @@ from dq.core.records import Attempt, FileRecord
 from dq.core.series import Point
 from dq.core.source import Source
 from dq.engine import ScanExecutor
-from dq.lake import Lake, erasures, repairs, waivers
-from dq.lake.contents import Content, Contents
+from dq.lake import Lake
 from dq.lake.contract import Contract
-from dq.lake.ledger import last_done
-from dq.lake.repairs import Correction
-from dq.lake.staging import Staging
-from dq.pipeline.context import RunContext
+from dq.lake.ledger import erasures, repairs, waivers
+from dq.lake.ledger.attempts import last_done
+from dq.lake.ledger.contents import Content, Contents
+from dq.lake.ledger.repairs import Correction
+from dq.lake.tables.staging import Staging
 from dq.pipeline.criteria import Criteria
 from dq.pipeline.erasure.in_raw import without_erased
 from dq.pipeline.raw import checksums
@@ -27,6 +27,7 @@ from dq.pipeline.raw.delivery import about_lost, lost_files
 from dq.pipeline.raw.discovery import files_of
 from dq.pipeline.raw.reader import DateReader
 from dq.pipeline.raw.readiness import Manifest, require_ready
+from dq.pipeline.run_context import RunContext
 from dq.storage import FileInfo
 
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from dq.report.lines import lines_of
 from dq.report.page import Pages
-from dq.report.wording import VERDICTS
+from dq.report.phrases import VERDICTS
 
 if TYPE_CHECKING:
     from dq.api.result import Result

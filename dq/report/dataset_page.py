@@ -10,16 +10,16 @@ from markupsafe import Markup
 from dq.config import Dataset
 from dq.engine import reveals_values
 from dq.lake import Lake
-from dq.lake.counted import counting
-from dq.lake.history import History
+from dq.lake.ledger.counted import counting
+from dq.lake.ledger.history import History
 from dq.operations.standing import Standing, standing
 from dq.pipeline.raw.due import awaiting
-from dq.report import bands, calendar, trends
-from dq.report.columns import columns_of
+from dq.report import bands, squares, trends
+from dq.report.column_scores import columns_of
 from dq.report.days import PUBLISHED, RETRACTED, Day, days_of, reasons_of
 from dq.report.page import Pages
 from dq.report.panel import details_of, steps_of
-from dq.report.quarantined import backlog_of, unparsed_of
+from dq.report.quarantine_counts import backlog_of, unparsed_of
 
 MOST_COLUMNS, RECENT_DATES = 12, 14
 
@@ -68,7 +68,7 @@ def section_of(dataset: Dataset, pages: Pages, values: bool, most_bands: int) ->
     for index, column in enumerate(columns[:MOST_COLUMNS]):
         figures[f"column-{index}"] = trends.column(column.scores, dates)
     cards = {
-        "looks": calendar.LOOKS,
+        "looks": squares.LOOKS,
         "states": Counter(day.state for day in days),
         "published": sum(day.outcome == PUBLISHED for day in days),
         "open_dates": [(day, steps_of(day)[0][1]) for day in reversed(days) if day.is_open],
@@ -86,7 +86,7 @@ def section_of(dataset: Dataset, pages: Pages, values: bool, most_bands: int) ->
     data = {
         "figures": figures,
         "metrics": list(map(trends.metric, readings.values())),
-        "years": calendar.years_of(days, is_awaited),
+        "years": squares.years_of(days, is_awaited),
         **details_of(days, unparsed_of(lake.quarantine, days)),
     }
     html = pages.render("dataset.html", name=dataset.name, days=days, data=data, **cards)

@@ -8,8 +8,8 @@ from functools import cached_property
 from typing import get_args
 
 from dq.core.records import Attempt, Outcome
-from dq.lake.ledger import last_done
-from dq.report.wording import verdict
+from dq.lake.ledger.attempts import last_done
+from dq.report.phrases import verdict
 
 PUBLISHED, RETRACTED = "published", "retracted"
 WARNED, WAIVED = "published with warnings", "published with a waiver"

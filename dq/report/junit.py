@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from dq.report.lines import lines_of
-from dq.report.wording import counted
+from dq.report.phrases import counted
 
 if TYPE_CHECKING:
     from dq.api.result import Result

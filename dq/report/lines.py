@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from dq.report.wording import verdict
+from dq.report.phrases import verdict
 
 if TYPE_CHECKING:
     from dq.api.result import Result

@@ -5,7 +5,7 @@ from typing import Any
 
 import jinja2
 
-from dq.report.wording import counted, moment, percent
+from dq.report.phrases import counted, moment, percent
 
 
 class Pages:

@@ -4,14 +4,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
 from typing import Any
 
-from dq.lake.waivers import LIMITS
+from dq.lake.ledger.waivers import LIMITS
 from dq.notify import wording as alerts
 from dq.notify.wording import command
 from dq.pipeline.choice import counted as scored_rules
 from dq.pipeline.rows.split import UNPARSED
 from dq.report.days import PUBLISHED, RETRACTED, Day
 from dq.report.lines import Line
-from dq.report.wording import VERDICTS, percent, verdict
+from dq.report.phrases import VERDICTS, percent, verdict
 
 WAIVABLE = (*LIMITS, "critical_rule", "rule_error")
 FIX = "fix.csv"

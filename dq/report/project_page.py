@@ -12,7 +12,7 @@ from dq.core.errors import DqError, unexpected
 from dq.notify.wording import command
 from dq.operations.standing import STATES, Standing
 from dq.pipeline.failure import FAILURES
-from dq.report import bands, calendar
+from dq.report import bands, squares
 from dq.report.dataset_page import DatasetSection, section_of
 from dq.report.page import Pages
 
@@ -25,7 +25,7 @@ class ProjectReport:
 
     def html(self) -> str:
         plotly = Markup(get_plotlyjs())
-        return Pages().render("project.html", looks=calendar.LOOKS, plotly=plotly, **vars(self))
+        return Pages().render("project.html", looks=squares.LOOKS, plotly=plotly, **vars(self))
 
 
 def report_of(project: Project, dataset_name: str | None, values: bool) -> ProjectReport:

@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from dq.core.codes import decoded
-from dq.rules.numbers import as_written
+from dq.rules.thresholds import as_written
 
 
 class Aggregate:

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import polars as pl
 
 from dq.rules.comparisons import as_instants, as_numbers
+from dq.rules.date_operands import EPOCH
 from dq.rules.fields import Field
-from dq.rules.instants import EPOCH
 
 # Enough that text such as "1.5" is not rounded into an integer.
 SCALE_FOR_TEXT = 10

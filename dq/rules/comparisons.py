@@ -8,9 +8,9 @@ from functools import cache, partial
 
 import polars as pl
 
+from dq.rules.date_operands import SECONDS_PER_DAY
 from dq.rules.fields import Field
-from dq.rules.instants import SECONDS_PER_DAY
-from dq.rules.numbers import COMPARISONS
+from dq.rules.thresholds import COMPARISONS
 from dq.sql import casts
 from dq.sql.instants import INSTANT, find_zone, to_utc, zone_name
 

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 import polars as pl
 
-from dq.dqdl.model import Condition, Rule
+from dq.dqdl.ruleset import Condition, Rule
 from dq.rules.aggregates import Aggregate
 from dq.rules.fields import Field
 from dq.storage import FileInfo

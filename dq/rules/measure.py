@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from dq.dqdl.model import Condition, Number
+from dq.dqdl.ruleset import Condition, Number
 from dq.rules.aggregates import Aggregate, Count, RowCount, ratio
 from dq.rules.fields import Field
 

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Iterator
 from itertools import groupby
 
-from dq.dqdl.model import EXPECT
+from dq.dqdl.ruleset import EXPECT
 from dq.rules.registry import RuleType, rule_types
 
 INTRODUCTION = """\

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from dq.dqdl.model import EXPECT, Kind, Signature
+from dq.dqdl.ruleset import EXPECT, Kind, Signature
 from dq.rules import families
 from dq.rules.measure import Measure
 

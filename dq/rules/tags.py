@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import TypeVar
 
-from dq.dqdl.model import Rule
+from dq.dqdl.ruleset import Rule
 from dq.rules.errors import RuleError
 
 T = TypeVar("T")

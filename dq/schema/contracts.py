@@ -10,7 +10,7 @@ import polars as pl
 from dq.ingest import lake_types
 from dq.ingest.options import ColumnSpec, ReadOptions, folded
 from dq.ingest.types import parse_type, type_name, widened
-from dq.schema import columns, messages, streams
+from dq.schema import messages, renames, streamed
 from dq.schema.compatibility import FieldChange, allows, binding, breaches, changes
 from dq.schema.definitions import parse
 from dq.schema.definitions.shapes import Parsed
@@ -35,7 +35,7 @@ class Candidate:
 
     def fields_of(self, parsed: Parsed) -> list[SchemaField]:
         if self.for_stream:
-            return _for_lake(streams.as_read(parsed.fields, self.declared))
+            return _for_lake(streamed.as_read(parsed.fields, self.declared))
         return _for_lake(parsed.fields) if self.for_curated else parsed.fields
 
     def specs(self) -> dict[str, ColumnSpec]:
@@ -64,8 +64,8 @@ def appended(registry: Registry, candidate: Candidate) -> Registry:
     """With the definition as one more version, unjudged, to compare others with."""
     parsed = candidate.parsed
     stored = registry.stored_types()
-    former = columns.former_names(stored, _names(parsed.fields), candidate.specs())
-    renamed = columns.in_place(former, stored)
+    former = renames.former_names(stored, _names(parsed.fields), candidate.specs())
+    renamed = renames.in_place(former, stored)
     return registry.adding(parsed.fields, candidate.origin, None, renamed, parsed.definition)
 
 
@@ -76,8 +76,8 @@ def propose(registry: Registry, candidate: Candidate, mode: Mode) -> Review:
     fields, stored = candidate.fields_of(candidate.parsed), registry.stored_types()
     if candidate.is_selected_from:
         return _behind_select(registry, candidate, mode)
-    former = columns.former_names(stored, _names(fields), candidate.specs())
-    renamed = columns.in_place(former, stored)
+    former = renames.former_names(stored, _names(fields), candidate.specs())
+    renamed = renames.in_place(former, stored)
     stored = {renamed.get(name, name): dtype for name, dtype in stored.items()}
     history = [version.with_names(former) for version in registry.history()]
 
@@ -93,8 +93,8 @@ def propose(registry: Registry, candidate: Candidate, mode: Mode) -> Review:
         return Review.refusing(mode, problems, registry, len(history))
     if candidate.for_stream:
         latest = history[-1].fields if history else []
-        beside = _for_lake(streams.as_read(candidate.beside, candidate.declared))
-        fields = streams.holding(latest, [*fields, *beside], stored)
+        beside = _for_lake(streamed.as_read(candidate.beside, candidate.declared))
+        fields = streamed.holding(latest, [*fields, *beside], stored)
     elif history and (mode == "DISABLED" or (_same(history[-1], fields) and not renamed)):
         *earlier, last = registry.versions
         if not last.definition:
@@ -160,7 +160,7 @@ def _in_columns(
     new, fields = candidate.parsed, candidate.fields_of(candidate.parsed)
     if old and candidate.for_stream:
         own = candidate.fields_of(old)
-        names = columns.former_names(_names(own), _names(fields), candidate.specs())
+        names = renames.former_names(_names(own), _names(fields), candidate.specs())
         version = version.but(fields=own).with_names(names)
     is_resolved = type(old) is type(new) and new.resolves_names
     for change in (breach.change for breach in breaches([version], fields, mode)):
@@ -178,7 +178,7 @@ def _names(fields: Sequence[SchemaField]) -> list[str]:
 
 def _can_become(stored: pl.DataType, field: SchemaField) -> bool:
     spec = ColumnSpec(field.type)
-    return columns.type_to_store(stored, parse_type(field.type), spec) is not None
+    return renames.type_to_store(stored, parse_type(field.type), spec) is not None
 
 
 def _settles_a_guess(change: FieldChange) -> bool:

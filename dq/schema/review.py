@@ -8,7 +8,7 @@ import polars as pl
 
 from dq.ingest.options import ColumnSpec
 from dq.ingest.types import type_name
-from dq.schema import columns, early, messages
+from dq.schema import early, messages, renames
 from dq.schema.compatibility import Breach, FieldChange, breaches, changes
 from dq.schema.model import Mode, Registry, SchemaField, SchemaVersion
 
@@ -74,7 +74,7 @@ class _Arrival:
             return False
         if change.old.type == "null":
             return True
-        declared = columns.is_declared(self.declared.get(change.field.name))
+        declared = renames.is_declared(self.declared.get(change.field.name))
         return mode != "DISABLED" and (declared or not change.old.promised)
 
 
@@ -90,8 +90,8 @@ def review(
     """`partial` columns are in only some of the files. `origin` is the date, in ISO form."""
     day = _as_date(origin)
     stored = registry.stored_types()
-    former = columns.former_names(stored, found, declared)
-    renamed = columns.in_place(former, stored)
+    former = renames.former_names(stored, found, declared)
+    renamed = renames.in_place(former, stored)
     stored = {renamed.get(name, name): dtype for name, dtype in stored.items()}
 
     types, clashes = _types(stored, found, declared)
@@ -148,7 +148,7 @@ def review(
 
 def remembering(registry: Registry, learnt: Mapping[str, frozenset[str]]) -> Registry:
     """With what a date has shown of its columns' notations. That is no new version."""
-    notations = columns.remembered(registry.notations, registry.renames())
+    notations = renames.remembered(registry.notations, registry.renames())
     for name, lessons in learnt.items():
         notations[name] = sorted(lessons.union(notations.get(name, ())))
     return registry.but(notations=notations)
@@ -167,7 +167,7 @@ def _types(
     """The type to store each column as, and a message for each column that has none."""
     types, clashes = {}, []
     for name, dtype in found.items():
-        kept = columns.type_to_store(stored.get(name, dtype), dtype, declared.get(name))
+        kept = renames.type_to_store(stored.get(name, dtype), dtype, declared.get(name))
         if kept is None:
             clashes.append(messages.clash(name, stored[name], dtype))
         else:

@@ -10,8 +10,8 @@ from dq.core.errors import ConfigError
 from dq.ingest.advice import columns_line, yaml_text
 from dq.ingest.options import folded
 from dq.lake import Lake
-from dq.lake.ledger import Ledger
-from dq.schema import streams
+from dq.lake.ledger.attempts import Ledger
+from dq.schema import streamed
 from dq.schema.contracts import Candidate, propose
 from dq.schema.definitions.shapes import Parsed
 from dq.schema.model import Mode, Registry
@@ -25,7 +25,7 @@ def judge_of_definition(
 ) -> Judge:
     if not (for_stream or since) and (published := Ledger(dataset).published()):
         since = max(published) + timedelta(days=1)
-    beside = streams.envelope(parsed.definition.format) if dataset.stream else []
+    beside = streamed.envelope(parsed.definition.format) if dataset.stream else []
     candidate = Candidate(
         parsed, Path(path).name, dataset.columns, since, for_stream=for_stream, beside=beside
     )
@@ -38,7 +38,7 @@ def judge_of_definition(
 
 def _require_free_names(dataset: Dataset, candidate: Candidate) -> None:
     """Once records of it are in the topic, it is too late to say so."""
-    landed = {field.name for field in streams.envelope(candidate.parsed.definition.format)}
+    landed = {field.name for field in streamed.envelope(candidate.parsed.definition.format)}
     taken = {folded(dataset.partition_column)}
     for own, read in zip(
         candidate.parsed.fields, candidate.fields_of(candidate.parsed), strict=True

@@ -12,7 +12,7 @@ from typing import Literal
 import polars as pl
 
 from dq.core.source import Source
-from dq.sql import simple, streams
+from dq.sql import simple, transfer
 from dq.sql.errors import SqlError
 
 __all__ = ["Predicate", "SqlError", "columns_of", "predicate", "query", "syntax_error"]
@@ -35,7 +35,7 @@ class Predicate:
     @property
     def texts(self) -> list[str]:
         """The columns whose text in the file it matches with a pattern."""
-        return [name for name in self.columns if streams.TEXT_OF + name in self.inputs]
+        return [name for name in self.columns if transfer.TEXT_OF + name in self.inputs]
 
     def mask(self, frame: pl.DataFrame, text: Mapping[str, pl.Series] | None = None) -> pl.Series:
         """True, false or NULL for each row of a frame that has the columns. `text` is a batch's."""
@@ -44,7 +44,7 @@ class Predicate:
         from dq.sql import database
 
         assert self.now is not None
-        given = streams.stored(frame, self.inputs, text)
+        given = transfer.stored(frame, self.inputs, text)
         return database.on_frame(self.sql, given, self.now).to_series().alias("mask")
 
 
@@ -53,7 +53,7 @@ def predicate(
 ) -> Predicate:
     """Check and translate a boolean expression. It works in the time zone of `now`."""
     inputs, expr, sql = _translated(text, tuple(schema.items()), frozenset(from_text))
-    return Predicate(tuple(streams.columns_behind(inputs)), expr, sql, now, inputs)
+    return Predicate(tuple(transfer.columns_behind(inputs)), expr, sql, now, inputs)
 
 
 def query(text: str, tables: Mapping[str, Source], now: datetime) -> pl.DataFrame:

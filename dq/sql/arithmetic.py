@@ -9,7 +9,7 @@ from dq.sql import exact, zones
 from dq.sql.conversions import as_decimal, cast, implicit, numeric, unified, wrapped
 from dq.sql.errors import SqlError
 from dq.sql.instants import DAY
-from dq.sql.types import (
+from dq.sql.spark_types import (
     BITS,
     DATE,
     DAYS,
@@ -29,7 +29,7 @@ from dq.sql.types import (
     digits,
     duck_name,
 )
-from dq.sql.values import Value, build, literal, once
+from dq.sql.translated import Value, build, literal, once
 
 _TIMES = (DATE, TIMESTAMP, *INTERVALS)
 

@@ -8,10 +8,10 @@ from dq.sql import arithmetic, functions
 from dq.sql.conversions import implicit
 from dq.sql.errors import SqlError, unsupported
 from dq.sql.functions import arrays
-from dq.sql.functions.registry import AGGREGATES, Invocation
+from dq.sql.functions.signatures import AGGREGATES, Invocation
 from dq.sql.scopes import Scope, ScopedColumn, only
-from dq.sql.types import BOOLEAN, INT, element
-from dq.sql.values import Value, listed
+from dq.sql.spark_types import BOOLEAN, INT, element
+from dq.sql.translated import Value, listed
 
 Translate = Callable[[exp.Expr, Scope], Value]
 CLAUSES = (exp.Filter, exp.Window, exp.IgnoreNulls, exp.RespectNulls, exp.WithinGroup)

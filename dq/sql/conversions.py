@@ -10,7 +10,7 @@ import polars as pl
 
 from dq.sql import casts, instants, kernels, zones
 from dq.sql.errors import SqlError
-from dq.sql.types import (
+from dq.sql.spark_types import (
     BINARY,
     BITS,
     BOOLEAN,
@@ -30,7 +30,7 @@ from dq.sql.types import (
     element,
     widest,
 )
-from dq.sql.values import CLOCK, OPERAND, TODAY, ZONE, Formula, Value, build, literal, once
+from dq.sql.translated import CLOCK, OPERAND, TODAY, ZONE, Formula, Value, build, literal, once
 
 _BLANKS = r"[\x00-\x20\x7f]*"
 # These words count only as literals, never in data.

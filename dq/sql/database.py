@@ -18,10 +18,10 @@ import polars as pl
 from dq.core.errors import DqError, StorageError
 from dq.core.refusals import full_tmpdir
 from dq.core.source import Source
-from dq.sql import streams, zones
+from dq.sql import transfer, zones
 from dq.sql.errors import SqlError
 from dq.sql.kernels import FORMULA, KERNELS, PREFIX, Kernel
-from dq.sql.types import duck_name
+from dq.sql.spark_types import duck_name
 
 MEMORY_LIMIT = "2GB"
 _LOCKS = ("python_enable_replacements", "enable_external_access")
@@ -128,15 +128,15 @@ def session(sql: str) -> Iterator[duckdb.DuckDBPyConnection]:
 def on_frame(sql: str, frame: pl.DataFrame, now: datetime) -> pl.DataFrame:
     """A statement that gives a row for each of the frame's, which it knows as t0."""
     sql = zones.filled(sql, now)
-    with session(sql) as cursor, streams.Watch(cursor.interrupt, frame.height):
-        cursor.register("t0", streams.SourceStream(frame.__arrow_c_stream__))
+    with session(sql) as cursor, transfer.Watch(cursor.interrupt, frame.height):
+        cursor.register("t0", transfer.SourceStream(frame.__arrow_c_stream__))
         return pl.DataFrame(cursor.sql(sql))
 
 
 def query(plan: Statement, tables: Mapping[str, Source], now: datetime) -> pl.DataFrame:
     sql = zones.filled(plan.sql, now)
-    with session(sql) as cursor, streams.Watch(cursor.interrupt) as watch:
+    with session(sql) as cursor, transfer.Watch(cursor.interrupt) as watch:
         for position, (name, columns) in enumerate(plan.reads.items()):
             cursor.register(f"t{position}", watch.table(tables[name], columns))
         result = watch.collect(cursor.sql(sql))
-    return streams.restored(result, plan.output)
+    return transfer.restored(result, plan.output)

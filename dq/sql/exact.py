@@ -13,8 +13,8 @@ from typing import TypeVar
 import polars as pl
 
 from dq.sql.kernels import FORMULA
-from dq.sql.types import DOUBLE, element, fields
-from dq.sql.values import OPERAND, Formula, Value, build, condition, listed
+from dq.sql.spark_types import DOUBLE, element, fields
+from dq.sql.translated import OPERAND, Formula, Value, build, condition, listed
 
 T = TypeVar("T")
 

@@ -6,13 +6,13 @@ from typing import Any
 import polars as pl
 from sqlglot import exp
 
-from dq.sql import arithmetic, calls, functions, literals
+from dq.sql import arithmetic, calls, constants, functions
 from dq.sql.conversions import cast, implicit, is_time, unified
 from dq.sql.errors import SqlError, unsupported
-from dq.sql.functions import logic, numbers, patterns
+from dq.sql.functions import logic, mathematics, patterns
 from dq.sql.scopes import Scope, ScopedColumn, only, struct_field
-from dq.sql.types import BITS, BOOLEAN, DATE, TIMESTAMP, describe
-from dq.sql.values import NOTHING, Value, build, condition, listed, literal
+from dq.sql.spark_types import BITS, BOOLEAN, DATE, TIMESTAMP, describe
+from dq.sql.translated import NOTHING, Value, build, condition, listed, literal
 
 Handler = Callable[[Any, Scope], Value]
 _HANDLERS: dict[type, Handler] = {}
@@ -71,15 +71,15 @@ _HANDLERS |= {
     exp.Paren: lambda node, scope: translate(node.this, scope),
     exp.Null: lambda node, scope: NOTHING,
     exp.Boolean: lambda node, scope: literal(node.this, BOOLEAN),
-    exp.Literal: lambda node, scope: (literal if node.is_string else literals.number)(node.this),
+    exp.Literal: lambda node, scope: (literal if node.is_string else constants.number)(node.this),
     exp.RawString: lambda node, scope: literal(node.this),
     exp.Concat: lambda node, scope: literal("".join(part.name for part in node.expressions)),
-    exp.Interval: lambda node, scope: literals.interval(node),
+    exp.Interval: lambda node, scope: constants.interval(node),
     exp.Identifier: lambda node, scope: scope.resolve([node.name]),
     exp.Column: lambda node, scope: scope.resolve([part.name for part in node.parts]),
     exp.Dot: lambda node, scope: struct_field(translate(node.this, scope), node.expression.name),
     exp.Neg: lambda node, scope: arithmetic.negate(translate(node.this, scope)),
-    exp.BitwiseNot: lambda node, scope: numbers.bit_not(translate(node.this, scope)),
+    exp.BitwiseNot: lambda node, scope: mathematics.bit_not(translate(node.this, scope)),
     exp.Not: lambda node, scope: condition("NOT {0}", boolean(node.this, scope)),
     exp.Exists: lambda node, scope: Value(f"(EXISTS ({_subquery(node.this, scope)[0]}))", BOOLEAN),
 }
@@ -219,7 +219,7 @@ def _case(node: exp.Case, scope: Scope) -> Value:
 @_handles(exp.Cast, exp.TryCast)
 def _cast(node: exp.Cast, scope: Scope) -> Value:
     only(node, "this", "to", "safe")
-    value, target = translate(node.this, scope), literals.data_type(node.to)
+    value, target = translate(node.this, scope), constants.data_type(node.to)
     if node.args.get("safe"):
         return logic.try_cast(value, target)
     result = cast(value, target)

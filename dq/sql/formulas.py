@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from dq.sql.values import OPERAND
+from dq.sql.translated import OPERAND
 
 _USUAL_PLACES = (2, 4, 6, 9, 12)
 _SAFE_UNITS = 1e15  # No two decimals of 15 digits share a double.

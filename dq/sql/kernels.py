@@ -10,8 +10,8 @@ import polars as pl
 from dq.sql import date_patterns, instants
 from dq.sql.errors import SqlError, unknown
 from dq.sql.patterns import PatternError, matching
-from dq.sql.types import BOOLEAN, DATE, STRING, TIMESTAMP
-from dq.sql.values import ZONE, Value, literal
+from dq.sql.spark_types import BOOLEAN, DATE, STRING, TIMESTAMP
+from dq.sql.translated import ZONE, Value, literal
 
 PREFIX = "dq_kernel_"
 FORMULA = PREFIX + "formula"  # Takes its steps and any number of operands.

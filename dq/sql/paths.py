@@ -6,7 +6,7 @@ from difflib import get_close_matches
 import polars as pl
 from sqlglot import exp
 
-from dq.sql.types import fields
+from dq.sql.spark_types import fields
 
 Types = Mapping[str, pl.DataType]
 Path = tuple[str, ...]  # A column, and then its fields.

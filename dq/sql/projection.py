@@ -10,10 +10,10 @@ from functools import partial
 import polars as pl
 from sqlglot import exp
 
-from dq.sql import database, exact, streams, translation
+from dq.sql import database, exact, transfer, translation
 from dq.sql.errors import SqlError, unknown
 from dq.sql.expressions import translate
-from dq.sql.functions.registry import AGGREGATES
+from dq.sql.functions.signatures import AGGREGATES
 from dq.sql.paths import (
     COALESCING,
     Path,
@@ -31,8 +31,8 @@ from dq.sql.paths import (
 )
 from dq.sql.relations import is_explode, projection
 from dq.sql.scopes import Scope, ScopedColumn, only
-from dq.sql.types import INTERVALS, STRING, element, fields, is_spelled, spark_type
-from dq.sql.values import Value
+from dq.sql.spark_types import INTERVALS, STRING, element, fields, is_spelled, spark_type
+from dq.sql.translated import Value
 
 
 @dataclass(frozen=True)
@@ -125,13 +125,13 @@ def computed(
     """These outputs, which all have a value. `order` is that of the schema they were bound to."""
     inputs = list(dict.fromkeys(name for output in outputs.values() for name in output.inputs))
     texts = list(dict.fromkeys(name for output in outputs.values() for name in output.texts))
-    given = streams.stored(rows, [*inputs, *(streams.TEXT_OF + name for name in texts)], text)
+    given = transfer.stored(rows, [*inputs, *(transfer.TEXT_OF + name for name in texts)], text)
     if inputs:
         names = [f"in{order.index(name)}" for name in inputs]
         given.columns = [*names, *(f"text{order.index(name)}" for name in texts)]
     values = [output.value for output in outputs.values() if output.value]
     result = database.on_frame(f"SELECT {projection(values)} FROM t0", given, now)
-    result = streams.restored(result, list(zip(outputs, (v.type for v in values), strict=True)))
+    result = transfer.restored(result, list(zip(outputs, (v.type for v in values), strict=True)))
     return result.select(_typed(pl.nth(at), each.dtype) for at, each in enumerate(outputs.values()))
 
 

@@ -14,9 +14,9 @@ from dq.sql.errors import SqlError, unknown, unsupported
 from dq.sql.expressions import boolean, translate
 from dq.sql.functions.logic import compare
 from dq.sql.scopes import Scope, ScopedColumn, find, only
-from dq.sql.streams import TEXT_OF
-from dq.sql.types import STRING, element, is_spelled, spark_type
-from dq.sql.values import Value, listed, mark
+from dq.sql.spark_types import STRING, element, is_spelled, spark_type
+from dq.sql.transfer import TEXT_OF
+from dq.sql.translated import Value, listed, mark
 
 # DuckDB's text for some rows, and their columns.
 Relation = tuple[str, list[ScopedColumn]]

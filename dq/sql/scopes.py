@@ -9,8 +9,8 @@ import polars as pl
 from sqlglot import exp
 
 from dq.sql.errors import SqlError, unknown
-from dq.sql.types import describe, element, fields
-from dq.sql.values import Value, build
+from dq.sql.spark_types import describe, element, fields
+from dq.sql.translated import Value, build
 
 
 @dataclass(frozen=True)

@@ -22,8 +22,8 @@ from dq.sql.relations import (
     values,
 )
 from dq.sql.scopes import Scope, ScopedColumn, only
-from dq.sql.types import STRING
-from dq.sql.values import Value
+from dq.sql.spark_types import STRING
+from dq.sql.translated import Value
 
 _ENDINGS = ("with_", "order", "limit", "offset")
 _GROUPINGS: dict[type, str] = {

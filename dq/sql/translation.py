@@ -13,7 +13,7 @@ from dq.sql.expressions import translate
 from dq.sql.parsing import TOO_DEEP, parse
 from dq.sql.relations import Relations, is_explode
 from dq.sql.scopes import Scope
-from dq.sql.types import BOOLEAN, NULL, describe
+from dq.sql.spark_types import BOOLEAN, NULL, describe
 
 Columns = tuple[tuple[str, pl.DataType], ...]
 # Each one's name, its columns, and those of them that were text in the files.

@@ -8,8 +8,8 @@ from datetime import UTC, datetime
 
 from dq.sql.instants import find_zone, zone_name
 from dq.sql.kernels import PREFIX
-from dq.sql.types import TIMESTAMP
-from dq.sql.values import CLOCK, TODAY, ZONE, Value, literal, mark
+from dq.sql.spark_types import TIMESTAMP
+from dq.sql.translated import CLOCK, TODAY, ZONE, Value, literal, mark
 
 _LOCAL, _INSTANT, _END = mark("local"), mark("instant"), mark("end")
 

@@ -4,9 +4,9 @@ import functools
 import hashlib
 from typing import TYPE_CHECKING, Any
 
-from dq.storage.base import FileInfo, Store
 from dq.storage.crc import crc_of
 from dq.storage.local import LocalStore
+from dq.storage.store import FileInfo, Store
 
 if TYPE_CHECKING:
     import polars as pl

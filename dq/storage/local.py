@@ -11,7 +11,7 @@ from pathlib import Path
 
 from dq.core.errors import NotFound, StorageError
 from dq.core.refusals import full_tmpdir
-from dq.storage.base import FileInfo
+from dq.storage.store import FileInfo
 
 
 @contextmanager

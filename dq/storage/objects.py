@@ -19,7 +19,7 @@ from obstore.store import AzureStore, GCSStore, S3Store
 from dq.core.errors import ConfigError, NotFound, StorageError
 from dq.core.refusals import refusal
 from dq.storage import local
-from dq.storage.base import FileInfo
+from dq.storage.store import FileInfo
 from dq.storage.swap import WRITER, swap
 
 Access = Callable[[], dict[str, str]]  # The endpoint, and credentials that are fresh.

@@ -9,9 +9,9 @@ import pytest
 from support.cluster import contents, orders, orders_project, recorded
 from support.project import OPEN_GATE, Project
 
-from dq.lake import withdrawals
+from dq.lake.merge import withdrawals
 from dq.lake.shape import Shape
-from dq.lake.staging import Staging
+from dq.lake.tables.staging import Staging
 from dq.pipeline import evaluate
 from dq.pipeline.rows.split import Splitter
 

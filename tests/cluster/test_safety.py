@@ -11,7 +11,7 @@ import pytest
 from support.prefect_server import eventually
 from support.project import Project
 
-from dq.cluster import connection, sealing, workers
+from dq.cluster import scheduler, sealing, workers
 from dq.core.errors import ConfigError, DqError
 
 SECRET = "4111-1111"
@@ -59,7 +59,7 @@ def test_a_cluster_without_workers_is_an_error(tmp_path, in_pieces, monkeypatch,
     monkeypatch.setattr(workers, "POLL_SECONDS", 0.05)
     monkeypatch.setattr(workers, "POLLS_WITHOUT_WORKERS", 2)
     limits = {"distributed.worker.memory.terminate": False}  # So that it only pauses.
-    with dask.config.set(limits), connection.local_cluster(count, memory_limit="10MB") as deserted:
+    with dask.config.set(limits), scheduler.local_cluster(count, memory_limit="10MB") as deserted:
         eventually(lambda: not deserted.scheduler.running)
         project = Project(tmp_path, dask=deserted.scheduler_address)
         project.deliver("2026-01-01", "x\n1\n")
@@ -68,7 +68,7 @@ def test_a_cluster_without_workers_is_an_error(tmp_path, in_pieces, monkeypatch,
 
 
 def test_a_scheduler_that_does_not_answer(tmp_path, monkeypatch):
-    monkeypatch.setattr(connection, "CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr(scheduler, "CONNECT_SECONDS", 0.2)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         project = Project(tmp_path, dask=f"tcp://127.0.0.1:{closed.getsockname()[1]}")

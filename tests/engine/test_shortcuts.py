@@ -9,7 +9,7 @@ from support.judging import evaluate
 
 from dq.core.source import Shortcut
 from dq.ingest import limits, open_data
-from dq.ingest.formats import parquet_shortcuts
+from dq.ingest.parquet import shortcuts
 
 ROWS = 12_000
 RULES = [
@@ -41,7 +41,7 @@ RULES = [
 def small_limits(monkeypatch):
     monkeypatch.setattr(limits, "BATCH_ROWS", 2500)
     monkeypatch.setattr("dq.engine.tables.SMALL_BYTES", 0)
-    monkeypatch.setattr(parquet_shortcuts, "MOST_CODES", 1000)
+    monkeypatch.setattr(shortcuts, "MOST_CODES", 1000)
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ from dq import config, flows
 from dq.cli import main
 from dq.core.errors import DqError
 from dq.flows.connection import using
-from dq.lake.ledger import Ledger
+from dq.lake.ledger.attempts import Ledger
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 

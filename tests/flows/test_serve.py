@@ -25,7 +25,7 @@ from dq.core.errors import DqError
 from dq.flows import restarts, serve
 from dq.flows.links import run_url
 from dq.flows.server import local_server
-from dq.lake.ledger import Ledger
+from dq.lake.ledger.attempts import Ledger
 
 HOSTILE = "<script>x</script> **bold** ![a](b)"
 

@@ -11,7 +11,7 @@ from support.browser import chromium
 from dq import config, flows
 from dq.cli import main
 from dq.flows import links, serve, status, upkeep, watchdog
-from dq.lake.ledger import Ledger
+from dq.lake.ledger.attempts import Ledger
 from dq.operations import watch
 from dq.operations.standing import standings
 

@@ -6,8 +6,8 @@ from datetime import date, timedelta
 import pytest
 from support.project import Project
 
-from dq.lake.history import History
-from dq.lake.ledger import Ledger
+from dq.lake.ledger.attempts import Ledger
+from dq.lake.ledger.history import History
 from dq.operations import waive
 
 FLOOR = "RowCount >= min(last(3))"

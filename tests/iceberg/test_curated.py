@@ -17,7 +17,7 @@ from dq import storage
 from dq.core.errors import Conflict
 from dq.lake import Lake
 from dq.lake.maintenance import maintain
-from dq.lake.table import Change
+from dq.lake.tables.table import Change
 
 pytestmark = pytest.mark.filterwarnings("ignore:Iceberg scan planning")
 

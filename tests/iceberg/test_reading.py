@@ -19,8 +19,8 @@ import dq
 from dq.cli import main
 from dq.core.errors import DqError
 from dq.ingest import open_data
-from dq.lake.iceberg.draft import Draft
-from dq.lake.iceberg.manifests import contents_of
+from dq.lake.tables.iceberg.draft import Draft
+from dq.lake.tables.iceberg.manifests import contents_of
 
 DAY = "2026-06-01"
 

@@ -17,8 +17,8 @@ from support.project import Project, read_delta
 from support.servers import http_server, s3_bucket
 
 from dq.config.branch import Branch
-from dq.lake.iceberg.draft import Draft
-from dq.lake.ledger import Ledger
+from dq.lake.ledger.attempts import Ledger
+from dq.lake.tables.iceberg.draft import Draft
 
 RULE = 'ColumnValues "temperature" between -10 and 50 with threshold > 0.9'
 SCHEMA = pa.schema({"id": pa.int64(), "temperature": pa.float64(), "dt": pa.timestamp("us")})

@@ -133,7 +133,7 @@ def counts(keys):
 @pytest.mark.parametrize("most_columns", [500, 10_000])
 def test_an_object_that_is_keyed_by_ids_stays_text(most_columns, tmp_path, monkeypatch):
     monkeypatch.setattr("dq.ingest.values.json_text.MAX_COLUMNS", most_columns)
-    monkeypatch.setattr("dq.ingest.shapes.MAX_COLUMNS", most_columns)
+    monkeypatch.setattr("dq.ingest.json.typing_rules.MAX_COLUMNS", most_columns)
     keys = 1001
     rows = read(opened(tmp_path, counts(keys))).rows
     assert rows["o"].to_list() == [{"n": n, "counts": f'{{"k{n}":1}}'} for n in range(keys)]

@@ -19,8 +19,8 @@ import dq
 from dq.core.errors import DqError
 from dq.core.executor import Executor
 from dq.ingest import limits, open_data, open_files, opening
-from dq.ingest.formats import csv, csv_regular
-from dq.ingest.formats import json as json_lines
+from dq.ingest.csv import csv_reader, regular
+from dq.ingest.json import json_reader as json_lines
 from dq.ingest.values import numbers, times
 from dq.ingest.values.convert import from_text
 from dq.ingest.values.notation import Notation
@@ -115,8 +115,8 @@ def test_the_quick_and_the_careful_reading_agree(
         quick = outcome(files, declared)
         patch.setattr(opening, "STAGED_BYTES", 1 << 30)
         patch.setattr(limits, "PROOF_BYTES", 1 << 30)
-        patch.setattr(csv_regular, "read", lambda *_: None)
-        patch.setattr(csv.Delimited, "_regular", lambda *_: pl.lit(False))
+        patch.setattr(regular, "read", lambda *_: None)
+        patch.setattr(csv_reader.Delimited, "_regular", lambda *_: pl.lit(False))
         assert quick == outcome(files, declared)
 
 
@@ -210,7 +210,7 @@ REGULAR = {
 @pytest.mark.parametrize("name", REGULAR)
 def test_regular_files_need_no_care(name, tmp_path, monkeypatch):
     as_if_large(monkeypatch, 1000)
-    monkeypatch.delattr(csv.Delimited, "_with_care")
+    monkeypatch.delattr(csv_reader.Delimited, "_with_care")
     monkeypatch.delattr(json_lines.JsonRecords, "_records")
     found = read_files(tmp_path, {name: REGULAR[name]})
     assert found.rows.equals(NOTES if name == "quoted.csv" else ROWS)
@@ -248,8 +248,10 @@ def spools():
 def parsed(monkeypatch):
     """The sizes of the blocks that have been parsed."""
     as_if_large(monkeypatch, 500)
-    sizes, real = [], csv.Delimited.parse
-    monkeypatch.setattr(csv.Delimited, "parse", lambda *a: sizes.append(len(a[2])) or real(*a))
+    sizes, real = [], csv_reader.Delimited.parse
+    monkeypatch.setattr(
+        csv_reader.Delimited, "parse", lambda *a: sizes.append(len(a[2])) or real(*a)
+    )
     return sizes
 
 

@@ -83,7 +83,7 @@ def test_a_second_run_at_any_moment_of_the_first_ends_as_if_in_turn(template, tm
 
 
 def test_a_transient_fault_of_the_commit_is_retried(tmp_path, monkeypatch):
-    from dq.lake.delta import Delta
+    from dq.lake.tables.delta.delta_table import Delta
 
     project, commit, failures = project_at(tmp_path), Delta.commit, [StorageError("503")]
 

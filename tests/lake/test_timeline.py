@@ -9,7 +9,7 @@ from support.command import LOOSE, day, p, table  # noqa: F401
 
 from dq import config
 from dq.core.executor import Executor
-from dq.lake import Lake, blocks, timeline
+from dq.lake import Lake, stored_rows, timeline
 from dq.lake.maintenance import maintain
 
 FEEDS = {
@@ -42,7 +42,7 @@ def rows_of(source):
 @pytest.mark.parametrize("seed, table_format", [(0, "delta"), (1, "iceberg")])
 @pytest.mark.parametrize("feed", FEEDS)
 def test_any_history(p, monkeypatch, feed, seed, table_format):  # noqa: F811
-    monkeypatch.setattr(blocks, "BLOCK_ROWS", 4)
+    monkeypatch.setattr(stored_rows, "BLOCK_ROWS", 4)
     monkeypatch.setattr(timeline, "RANKS_AT_ONCE", 20)
     p.configure(rules='ColumnValues "v" >= 0', gate=LOOSE, format=table_format, **FEEDS[feed])
     draw, delivered = random.Random(seed), {}

@@ -15,8 +15,8 @@ from support.servers import s3_bucket
 
 from dq.core.errors import Conflict
 from dq.lake import Lake
-from dq.lake.delta import Delta
 from dq.lake.maintenance import maintain
+from dq.lake.tables.delta.delta_table import Delta
 
 ONE, TWO, THREE = "2026-06-01", "2026-06-02", "2026-06-03"
 
@@ -103,7 +103,7 @@ def test_a_swap_that_is_always_lost_ends(project, monkeypatch):
     def lost(*_):
         raise Conflict
 
-    monkeypatch.setattr("dq.lake.retries.MOST_TRIES", 2)
+    monkeypatch.setattr("dq.lake.tables.retries.MOST_TRIES", 2)
     monkeypatch.setattr(Delta, "commit", lost)
     project.deliver(TWO, "id,v\n3,b\n")
     assert "another writer got there first" in said(project.run())

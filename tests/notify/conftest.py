@@ -7,7 +7,7 @@ from support.servers import http_server
 
 from dq import config, notify
 from dq.core.records import Cause, Rows, RuleRecord
-from dq.lake.ledger import Ledger
+from dq.lake.ledger.attempts import Ledger
 
 
 @dataclass

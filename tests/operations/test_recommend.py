@@ -10,8 +10,8 @@ import dq
 from dq.cli import main
 from dq.operations.recommend.dated import of_path
 from dq.operations.recommend.profile import profile
-from dq.operations.recommend.ruleset import recommend
 from dq.operations.recommend.sketch import Sketch
+from dq.operations.recommend.writer import recommend
 
 FIRST = date(2026, 1, 1)
 

@@ -16,7 +16,8 @@ from support.project import OPEN_GATE, Project
 
 from dq import storage
 from dq.ingest import limits
-from dq.lake import Lake, staging, table
+from dq.lake import Lake
+from dq.lake.tables import staging, table
 from dq.operations.verify import verify
 
 DAY, NEXT, ROWS = "2026-06-01", "2026-06-02", 30_000

@@ -11,7 +11,7 @@ from support.project import OPEN_GATE, Project, around
 
 import dq
 from dq import pipeline, storage
-from dq.lake import key_index
+from dq.lake.merge import key_index
 from dq.pipeline.raw import checksums
 
 DAY = date(2026, 6, 1)

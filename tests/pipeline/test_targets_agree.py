@@ -9,7 +9,7 @@ from support.project import OPEN_GATE, Project
 
 from dq.cli import main
 from dq.config.branch import Branch
-from dq.lake.ledger import Ledger
+from dq.lake.ledger.attempts import Ledger
 from dq.operations.gating import dry_run
 from dq.operations.replay import replay
 from dq.pipeline import Request

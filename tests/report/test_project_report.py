@@ -14,9 +14,9 @@ from support.servers import s3_bucket
 from dq import config, report
 from dq.core.records import ColumnScore, Rows
 from dq.core.series import Point
-from dq.lake.ledger import Ledger
+from dq.lake.ledger.attempts import Ledger
 from dq.report import bands
-from dq.report.wording import percent
+from dq.report.phrases import percent
 
 HOSTILE = "</script><script>window.ran=1</script><b>**x**"
 MARKER, SECRET_MAXIMUM = "marker@example.org", "73519"

@@ -12,7 +12,7 @@ import pytest
 from support.command import OPEN, day, parquet, table
 
 from dq import storage
-from dq.ingest.formats import archives
+from dq.ingest.files import archives
 from dq.pipeline.raw import learning
 
 GOOD = table("id,v", [(n, -5 if n == 7 else 1) for n in range(40)]).encode()

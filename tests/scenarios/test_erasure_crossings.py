@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 from support.command import LOOSE, OPEN, day, lines, parquet, table
 
-from dq.pipeline.erasure.matching import Erased
+from dq.pipeline.erasure.matcher import Erased
 
 ENVELOPE = "after.*, coalesce(after.id, before.id) as id, op, ts"
 

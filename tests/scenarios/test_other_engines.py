@@ -16,7 +16,7 @@ from support.iceberg import read_iceberg
 
 from dq import config
 from dq.lake import Lake
-from dq.lake.table import Change, DataFile
+from dq.lake.tables.table import Change, DataFile
 
 
 def log(p, table="curated"):

@@ -7,7 +7,7 @@ import pytest
 from support.command import day
 
 from dq import config, pipeline
-from dq.lake.ledger import Ledger
+from dq.lake.ledger.attempts import Ledger
 
 TODAY = datetime.now(UTC).date()
 

@@ -15,7 +15,7 @@ from support.sql_tables import NOW, mask, query, recorded, source
 from dq import sql
 from dq.core.errors import UnreadableFile
 from dq.core.source import Batch, Outgrown, Source
-from dq.sql import SqlError, database, functions, streams
+from dq.sql import SqlError, database, functions, transfer
 from dq.sql.patterns import PatternError, matching
 
 ROWS = pl.DataFrame({"n": range(3000), "s": "secret", "unused": 0})
@@ -117,7 +117,7 @@ def test_long_expressions_run(text):
 
 
 def test_runaway_join_is_stopped(monkeypatch):
-    monkeypatch.setattr(streams, "TIME_LIMIT_SECONDS", 0.1)
+    monkeypatch.setattr(transfer, "TIME_LIMIT_SECONDS", 0.1)
     tables = "primary a, primary b, primary c, primary d"
     with pytest.raises(SqlError, match="takes too long"):
         query(f"select max(a.n + b.n * c.n - d.n) from {tables}", ROWS)

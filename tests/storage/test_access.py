@@ -20,8 +20,8 @@ from support.servers import aws_profile, aws_server, cloud_settings, free_port
 from dq import storage
 from dq.config.notify import EventBridge
 from dq.core.errors import ConfigError, DqError, StorageError
-from dq.notify.channels.aws import EventBridgeChannel
-from dq.notify.channels.base import Notification, Undelivered
+from dq.notify.channels.amazon import EventBridgeChannel
+from dq.notify.channels.channel import Notification, Undelivered
 from dq.storage.aws import Aws
 from dq.storage.iceberg.catalog import Catalog
 from dq.storage.iceberg.io import Stored, StoreIO

@@ -12,10 +12,10 @@ from support.servers import aws_profile
 from dq import pipeline, storage
 from dq.cli import main
 from dq.core.errors import Conflict, StorageError, unexpected
-from dq.lake import waivers
-from dq.lake.delta import Delta
-from dq.lake.staging import Staging
-from dq.lake.table import Change
+from dq.lake.ledger import waivers
+from dq.lake.tables.delta.delta_table import Delta
+from dq.lake.tables.staging import Staging
+from dq.lake.tables.table import Change
 
 ONE, TWO = "2026-06-01", "2026-06-02"
 FAULTS = [409, LOST, LANDED_500]

@@ -342,18 +342,18 @@ def test_kafkas_settings_stay_out_of_messages(project, kafka, send, capfd):
 def test_a_lander_that_stalled_past_the_kept_entries_counts_nothing(
     project, kafka, send, monkeypatch
 ):
-    from dq.operations.land import journal
+    from dq.operations.land import landings
 
     project.configure(stream=kafka.stream(batch=1))
     send(1, 2, 3, 4)
-    commit, rivals = journal.Landings.commit, []
+    commit, rivals = landings.Landings.commit, []
 
     def after_a_rival(*arguments):
-        monkeypatch.setattr(journal.Landings, "commit", commit)
+        monkeypatch.setattr(landings.Landings, "commit", commit)
         rivals.append(landed(project))
         return commit(*arguments)
 
-    monkeypatch.setattr(journal, "KEPT_ENTRIES", 2)
-    monkeypatch.setattr(journal.Landings, "commit", after_a_rival)
+    monkeypatch.setattr(landings, "KEPT_ENTRIES", 2)
+    monkeypatch.setattr(landings.Landings, "commit", after_a_rival)
     assert [done.dates.total() for done in (landed(project), *rivals)] == [0, 4]
     assert raw_ids(project) == [1, 2, 3, 4]

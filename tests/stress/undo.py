@@ -22,7 +22,8 @@ from support.project import OPEN_GATE, Project  # noqa: E402
 from support.search import files_with  # noqa: E402
 
 from dq import config  # noqa: E402
-from dq.lake import Lake, erasures  # noqa: E402
+from dq.lake import Lake
+from dq.lake.ledger import erasures  # noqa: E402
 from dq.operations.erase import erase  # noqa: E402
 from dq.operations.rebuild import rebuild  # noqa: E402
 from dq.operations.verify import verify  # noqa: E402

@@ -15,7 +15,7 @@ from support.project import Project
 
 import dq
 from dq import engine
-from dq.cluster.connection import connected, local_cluster
+from dq.cluster.scheduler import connected, local_cluster
 from dq.core.source import Batch, Source
 from dq.engine.tables import CachedShard
 

@@ -4,9 +4,9 @@ import itertools
 from contextlib import ExitStack, contextmanager
 from unittest import mock
 
-from dq.lake.delta import Delta
-from dq.lake.iceberg.draft import Draft
-from dq.lake.staging import Staging
+from dq.lake.tables.delta.delta_table import Delta
+from dq.lake.tables.iceberg.draft import Draft
+from dq.lake.tables.staging import Staging
 from dq.storage.local import LocalStore
 from dq.storage.objects import ObjectStore
 

@@ -23,8 +23,9 @@ from support.search import files_with
 
 from dq import config, pipeline, storage
 from dq.core.errors import StorageError
-from dq.lake import Lake, erasures
+from dq.lake import Lake
 from dq.lake.books import keep_books
+from dq.lake.ledger import erasures
 from dq.lake.maintenance import maintain
 from dq.operations import backlog, repair, waive
 from dq.operations.erase import erase

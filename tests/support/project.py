@@ -11,7 +11,7 @@ from deltalake import DeltaTable
 from dq import config, pipeline, storage
 from dq.cli import main
 from dq.lake import versions
-from dq.lake.ledger import Ledger
+from dq.lake.ledger.attempts import Ledger
 
 OPEN_GATE = {"min_score": 0, "max_quarantined": 1, "max_withdrawn": 1}
 

@@ -7,7 +7,7 @@ import polars as pl
 from dq import storage
 from dq.core.source import Source, settled
 from dq.ingest import ColumnSpec, CsvOptions, ReadOptions, as_text, limits, open_files
-from dq.ingest.formats import blocks
+from dq.ingest.files import blocks
 
 
 @dataclass
@@ -75,4 +75,4 @@ def as_if_large(monkeypatch, block_bytes=64):
     monkeypatch.setattr(limits, "BLOCK_BYTES", block_bytes)
     monkeypatch.setattr(blocks, "HELD_FILE_BYTES", 0)
     monkeypatch.setattr(limits, "PROOF_BYTES", 1)
-    monkeypatch.setattr("dq.ingest.formats.json_arrays.CHUNK_BYTES", block_bytes)
+    monkeypatch.setattr("dq.ingest.json.documents.CHUNK_BYTES", block_bytes)

@@ -8,7 +8,7 @@ import yaml
 
 from dq import config, report
 from dq.core.records import Attempt, Cause, ColumnScore, Rows, RuleRecord
-from dq.lake.ledger import Ledger
+from dq.lake.ledger.attempts import Ledger
 
 ROW_COUNT = "Dataset.*.RowCount"
 

@@ -6,15 +6,16 @@ from dataclasses import replace
 from typing import Any
 
 from dq.core.errors import DataFault
-from dq.ingest.formats import archives
-from dq.ingest.formats.streams import TextFile
-from dq.ingest.names import format_of, may_describe_data, named_format, unsupported
+from dq.ingest.files import archives
+from dq.ingest.files.spool import Room
+from dq.ingest.files.suffixes import format_of, may_describe_data, named_format, unsupported
+from dq.ingest.files.text import TextFile
 from dq.ingest.options import ReadOptions, folded
 from dq.ingest.raw import RawTable, Style
-from dq.ingest.spool import Room
 from dq.storage import FileInfo
 
 _TEXT_READERS = {"csv": "csv", "tsv": "csv", "json": "json", "jsonl": "json"}
+_MODULES = {name: f"dq.ingest.{name}.{name}_reader" for name in ("csv", "json", "parquet")}
 _UNPACK = "deliver it unpacked"
 
 
@@ -37,7 +38,7 @@ def open_file(file: FileInfo, options: ReadOptions, room: Room) -> list[RawTable
 
 
 def _reader(name: str) -> Any:
-    return importlib.import_module(f"{__name__}.{name}")
+    return importlib.import_module(_MODULES.get(name, f"{__name__}.{name}"))
 
 
 def _open_text(

@@ -14,8 +14,8 @@ import polars as pl
 from dq.core.batching import gathered
 from dq.core.errors import DataFault, DqError, UnreadableFile
 from dq.ingest import limits
-from dq.ingest.formats.archives import unpacked
-from dq.ingest.names import unsupported
+from dq.ingest.files.archives import unpacked
+from dq.ingest.files.suffixes import unsupported
 from dq.ingest.options import ReadOptions
 from dq.ingest.raw import VALUE, RawTable, Records, Wanted, frame_of
 from dq.ingest.type_syntax import MAX_NESTING, MAX_PRECISION

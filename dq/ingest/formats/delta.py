@@ -15,11 +15,11 @@ from dq import storage
 from dq.core.errors import DqError, StorageError, UnreadableFile
 from dq.core.refusals import refusal
 from dq.ingest import limits
-from dq.ingest.formats import foreign, parquet
+from dq.ingest.files.folder_columns import Partitions, WithConstants, check_partitions, passes
 from dq.ingest.formats.delta_features import WithLogicalNames, WithoutDeleted
-from dq.ingest.formats.parquet_repairs import unreadable
-from dq.ingest.formats.partitions import Partitions, WithConstants, check_partitions, passes
 from dq.ingest.options import ReadOptions
+from dq.ingest.parquet import foreign, parquet_reader
+from dq.ingest.parquet.omissions import unreadable
 from dq.ingest.raw import Piece, RawTable, Records, Wanted, narrowed
 from dq.ingest.values.render import rendered
 from dq.storage import FileInfo
@@ -82,7 +82,7 @@ class ForeignFile:
             for frame in rows.collect_batches(chunk_size=limits.batch_rows(len(self.types))):
                 yield Records(narrowed(frame, wanted), first)
                 first += frame.height
-        except parquet.FAULTS as error:
+        except parquet_reader.FAULTS as error:
             raise unreadable(self.file, str(error)) from None
 
 
@@ -150,7 +150,7 @@ def _mask_of(path: str, masks: Mapping[str, pl.Series]) -> pl.Series:
 def _slices(url: str, action: dict, types: Mapping[str, pl.DataType]) -> Sequence[Piece]:
     modified = datetime.fromtimestamp(action["modification_time"] / 1000, UTC)
     file = FileInfo(located(url, action["path"]), action["size_bytes"], modified, "")
-    table = parquet.open_table(file, ReadOptions())
+    table = parquet_reader.open_table(file, ReadOptions())
     if all(types.get(name) == dtype for name, dtype in table.schema.items()):
         return table.pieces
     return [ForeignFile(file, types, sum(piece.load for piece in table.pieces))]

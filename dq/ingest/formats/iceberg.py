@@ -10,8 +10,8 @@ from pyiceberg.schema import Schema
 
 from dq.core.errors import ConfigError
 from dq.ingest import limits
+from dq.ingest.files.folder_columns import Partitions, check_partitions, passes
 from dq.ingest.formats.frames import in_batches
-from dq.ingest.formats.partitions import Partitions, check_partitions, passes
 from dq.ingest.raw import RawTable, Records, Wanted
 from dq.storage.iceberg.catalog import Catalog
 from dq.storage.iceberg.finding import find, head_of

@@ -10,8 +10,8 @@ from typing import Any
 
 import polars as pl
 
+from dq.ingest.files.suffixes import unsupported
 from dq.ingest.formats.frames import from_pandas
-from dq.ingest.names import unsupported
 from dq.ingest.raw import VALUE, Piece, RawTable, Records, Wanted, frame_of
 from dq.ingest.types import field_types, item_type
 

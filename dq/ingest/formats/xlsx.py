@@ -19,11 +19,11 @@ from openpyxl.xml.functions import iterparse
 
 from dq.core.errors import ConfigError, DataFault, DqError, UnreadableFile, did_you_mean
 from dq.ingest import limits
-from dq.ingest.formats import footer, header, leading
-from dq.ingest.formats.archives import stored_bytes
-from dq.ingest.formats.blocks import Block, Parsed
+from dq.ingest.csv import footer, header, leading
+from dq.ingest.files.archives import stored_bytes
+from dq.ingest.files.blocks import Block, Parsed
+from dq.ingest.files.suffixes import unsupported
 from dq.ingest.formats.xlsx_merges import Merges, merges_in, unmerged
-from dq.ingest.names import unsupported
 from dq.ingest.options import ReadOptions
 from dq.ingest.raw import REJECTS, ParsedPiece, RawTable, Records, Style, frame_of
 from dq.storage import FileInfo

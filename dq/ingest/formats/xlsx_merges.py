@@ -9,7 +9,7 @@ from openpyxl.utils.cell import column_index_from_string
 
 from dq.core.errors import DataFault
 from dq.ingest import limits
-from dq.ingest.formats.header import Row
+from dq.ingest.csv.header import Row
 
 # By first row: the last row of each merged cell, by the index of its column.
 Merges = Mapping[int, Mapping[int, int]]

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dq.config import Dataset
-from dq.notify.channels.aws import CloudWatchChannel, EventBridgeChannel
-from dq.notify.channels.base import Channel, Undelivered
+from dq.notify.channels.amazon import CloudWatchChannel, EventBridgeChannel
+from dq.notify.channels.channel import Channel, Undelivered
 from dq.notify.channels.lineage import OpenLineageChannel
 from dq.notify.channels.prometheus import PrometheusChannel
 from dq.notify.channels.services import AppriseChannel

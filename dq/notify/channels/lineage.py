@@ -9,7 +9,7 @@ from dq import storage
 from dq.config.notify import OpenLineage
 from dq.config.raw_pattern import RawPattern
 from dq.core.records import Attempt
-from dq.notify.channels.base import TIMEOUT_SECONDS, Channel, Notification
+from dq.notify.channels.channel import TIMEOUT_SECONDS, Channel, Notification
 from dq.notify.events import identity
 
 if TYPE_CHECKING:

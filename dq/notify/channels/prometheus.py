@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import get_args
 
 from dq.core.records import Outcome
-from dq.notify.channels.base import Channel, Notification
+from dq.notify.channels.channel import Channel, Notification
 
 
 @dataclass

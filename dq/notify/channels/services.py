@@ -8,7 +8,7 @@ from typing import Any
 
 from dq.config.notify import Route
 from dq.core.records import Attempt
-from dq.notify.channels.base import TIMEOUT_SECONDS, Channel, Notification, Undelivered
+from dq.notify.channels.channel import TIMEOUT_SECONDS, Channel, Notification, Undelivered
 from dq.notify.wording import Message
 
 # Slack takes more in some modes, but folds or splits it.

@@ -7,7 +7,7 @@ from ssl import SSLContext
 from dq.config.notify import Route
 from dq.core.records import Attempt
 from dq.notify.changes import signs_for
-from dq.notify.channels.base import TIMEOUT_SECONDS, Channel, Notification, Undelivered
+from dq.notify.channels.channel import TIMEOUT_SECONDS, Channel, Notification, Undelivered
 
 
 @dataclass

@@ -12,8 +12,8 @@ from dq.config.stream import StreamSettings
 from dq.core.errors import ConfigError
 from dq.ingest.limits import MIB
 from dq.lake import Lake
-from dq.operations.land.journal import Landing, Landings, Progress
-from dq.operations.land.paths import RawPaths
+from dq.operations.land.destinations import RawPaths
+from dq.operations.land.landings import Landing, Landings, Progress
 from dq.operations.land.rows import UNDECODED, Decoded, Decoder, tables_of
 from dq.operations.land.topic import Topic, fingerprint, opened
 

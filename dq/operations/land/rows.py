@@ -14,11 +14,11 @@ import pyarrow as pa
 
 from dq.config import Dataset
 from dq.core.errors import ConfigError
-from dq.ingest.formats import undecoded
+from dq.ingest.parquet import undecoded
 from dq.ingest.types import parse_type, storable
+from dq.operations.land.cells import NANOSECONDS, UNDEFINED_FIELDS, Converters
 from dq.operations.land.topic import Message
-from dq.operations.land.values import NANOSECONDS, UNDEFINED_FIELDS, Converters
-from dq.schema import streams
+from dq.schema import streamed
 from dq.schema.definitions import parse
 from dq.schema.model import Definition, Registry
 from dq.serde import BadRecord, framing
@@ -42,7 +42,7 @@ class Layout:
     def of(cls, name: str, types: dict[str, str], unit: str = "us") -> "Layout":
         dtypes = {n: storable(parse_type(type_)) for n, type_ in types.items()}
         found = pl.DataFrame(schema=dtypes).to_arrow().schema
-        own = (f if f.name in streams.ENVELOPE else f.with_type(_in(f.type, unit)) for f in found)
+        own = (f if f.name in streamed.ENVELOPE else f.with_type(_in(f.type, unit)) for f in found)
         return cls(name, pa.schema(own))
 
 
@@ -57,7 +57,7 @@ def _in(kind: pa.DataType, unit: str) -> pa.DataType:
 
 
 UNDECODED = Layout.of(
-    "undecoded", streams.ENVELOPE | {undecoded.BYTES: "binary", undecoded.REASON: "string"}
+    "undecoded", streamed.ENVELOPE | {undecoded.BYTES: "binary", undecoded.REASON: "string"}
 )
 
 
@@ -67,7 +67,7 @@ class VersionDecoder:
         self._decode, self._fields = codec_of(parsed).decoder(exact=True), parsed.fields
         self._converters = Converters(zone, from_json=definition.format == "json_schema")
         self._convert = self._converters.record(parsed.fields)
-        types = {f.name: f.type for f in (*parsed.fields, *streams.envelope(definition.format))}
+        types = {f.name: f.type for f in (*parsed.fields, *streamed.envelope(definition.format))}
         # Nanoseconds reach only from 1677 to 2262, so they are used only where they are needed.
         self._usual, self._fine = (Layout.of(f"v{number}{u}", types, u or "us") for u in ("", "ns"))
 
@@ -80,7 +80,7 @@ class VersionDecoder:
             alone = {f.name: self._converters.record([f]) for f in self._fields}
             raise BadRecord(_unfit(record, alone)) from None
         if UNDEFINED_FIELDS in noticed:
-            row[streams.WHOLE_RECORD] = payload.getvalue().decode()
+            row[streamed.WHOLE_RECORD] = payload.getvalue().decode()
         return self._fine if NANOSECONDS in noticed else self._usual, row
 
 

@@ -8,10 +8,7 @@ import math
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from dq.operations.recommend.keys import is_identifier
-from dq.operations.recommend.personal import words_of
-from dq.operations.recommend.profile import ColumnProfile, Stats
-from dq.operations.recommend.spelling import (
+from dq.operations.recommend.dqdl_text import (
     Proposal,
     down,
     listed,
@@ -21,6 +18,9 @@ from dq.operations.recommend.spelling import (
     warn,
     where,
 )
+from dq.operations.recommend.keys import is_identifier
+from dq.operations.recommend.personal import words_of
+from dq.operations.recommend.profile import ColumnProfile, Stats
 
 ENOUGH_ROWS = 100
 # What a month of data says of these would not hold for the next.

@@ -7,7 +7,7 @@ from itertools import islice
 import polars as pl
 
 from dq.ingest import column_names, open_files
-from dq.ingest.names import named_format
+from dq.ingest.files.suffixes import named_format
 from dq.ingest.options import ColumnSpec, ReadOptions, folded
 from dq.storage import FileInfo
 

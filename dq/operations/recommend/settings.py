@@ -16,7 +16,7 @@ from dq.operations.recommend.change_feeds import ChangeFeed, recognise
 from dq.operations.recommend.dated import DatedSource
 from dq.operations.recommend.nulls import null_words
 from dq.operations.recommend.profile import Profile, profile
-from dq.operations.recommend.ruleset import Recommendation, recommend
+from dq.operations.recommend.writer import Recommendation, recommend
 from dq.pipeline.admission import is_quarantines_own
 from dq.storage import FileInfo
 

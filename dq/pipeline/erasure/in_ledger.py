@@ -11,7 +11,7 @@ import polars as pl
 from dq.core.records import Attempt
 from dq.ingest.values.render import rendered
 from dq.lake import Lake
-from dq.pipeline.erasure.matching import Erased
+from dq.pipeline.erasure.matcher import Erased
 
 A_VALUE = re.compile(
     r"(Column\..*\.(Minimum|Maximum|Mean|Sum|Median)|.*CustomSQL)\b", re.IGNORECASE

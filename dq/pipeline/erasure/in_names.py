@@ -7,12 +7,13 @@ from collections.abc import Mapping, Sequence
 import polars as pl
 
 from dq.core.records import Attempt
-from dq.lake import Lake, repairs
+from dq.lake import Lake
+from dq.lake.ledger import repairs
+from dq.lake.ledger.repairs import Repair
 from dq.lake.quarantine import FILE
-from dq.lake.repairs import Repair
-from dq.lake.retries import until_committed
-from dq.lake.staging import flat
-from dq.lake.table import Change
+from dq.lake.tables.retries import until_committed
+from dq.lake.tables.staging import flat
+from dq.lake.tables.table import Change
 
 
 def stand_in(name: str, parts: Sequence[str], key: str) -> str:

@@ -9,8 +9,8 @@ from dq.core.batching import gathered
 from dq.core.executor import in_threads
 from dq.lake import Lake, quarantine
 from dq.lake.quarantine import DATE, STATUS, cells_of
-from dq.lake.table import DataFile
-from dq.pipeline.erasure.matching import Erased, Traces
+from dq.lake.tables.table import DataFile
+from dq.pipeline.erasure.matcher import Erased, Traces
 from dq.pipeline.erasure.scrubbing import SCRUBBED, lines_of, scrubbed, without_quotations
 from dq.pipeline.rows.quarantined import read_again, under_present_names
 

@@ -14,11 +14,12 @@ from dq.core.batching import gathered, stacked
 from dq.core.errors import ConfigError, DqError
 from dq.core.source import Batch, Shard, Source, settled
 from dq.ingest.options import folded
-from dq.lake import Lake, erasures
-from dq.lake.erasures import Erasure
+from dq.lake import Lake
+from dq.lake.ledger import erasures
+from dq.lake.ledger.erasures import Erasure
+from dq.lake.ledger.repairs import Correction
 from dq.lake.quarantine import RECORD
-from dq.lake.repairs import Correction
-from dq.pipeline.erasure.matching import Erased
+from dq.pipeline.erasure.matcher import Erased
 from dq.pipeline.erasure.scrubbing import traces_in, traces_in_unparsed
 from dq.pipeline.raw.discovery import files_by_date
 from dq.pipeline.raw.reader import DateReader

@@ -5,14 +5,15 @@ from datetime import date
 
 import polars as pl
 
-from dq.lake import Lake, repairs
-from dq.lake.contents import Contents
-from dq.lake.file_names import folder_values
-from dq.lake.ledger import last_done
+from dq.lake import Lake
+from dq.lake.ledger import repairs
+from dq.lake.ledger.attempts import last_done
+from dq.lake.ledger.contents import Contents
+from dq.lake.ledger.file_names import folder_values
+from dq.lake.ledger.repairs import Correction, Repair
 from dq.lake.quarantine import ATTEMPT, CURRENT, DATE, FILE, RECORD, ROW
-from dq.lake.repairs import Correction, Repair
 from dq.pipeline.erasure.in_quarantine import traces_of
-from dq.pipeline.erasure.matching import Erased, Traces
+from dq.pipeline.erasure.matcher import Erased, Traces
 from dq.pipeline.erasure.scrubbing import scrubbed
 
 Record = tuple[object, int]  # A file, as `file_of` tells it, and a record's number in it.

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from dq.config import Dataset
 from dq.ingest.options import folded
-from dq.lake.erasures import Match
+from dq.lake.ledger.erasures import Match
 from dq.schema.identity import Identities
 from dq.schema.model import Registry
 

@@ -10,7 +10,7 @@ from dq.ingest.values.notation import only, patched
 from dq.ingest.values.render import rendered
 from dq.lake.quarantine import REASONS, RECORD, RULES, cells_of, is_cell
 from dq.pipeline.erasure.images import only_fields
-from dq.pipeline.erasure.matching import Erased, Traces
+from dq.pipeline.erasure.matcher import Erased, Traces
 from dq.pipeline.rows.derived import original_of
 
 SCRUBBED = "_dq_scrubbed"  # Marks a record until it has its reasons, which may quote its values.

@@ -9,18 +9,19 @@ from functools import partial
 
 import polars as pl
 
-from dq.lake import Lake, erasures, versions
-from dq.lake.contents import Contents
+from dq.lake import Lake, versions
+from dq.lake.ledger import erasures
+from dq.lake.ledger.contents import Contents
 from dq.lake.maintenance import clear_staging
+from dq.lake.merge.removal import Removal
 from dq.lake.quarantine import ATTEMPT, CURRENT, FILE, ROW
-from dq.lake.removal import Removal
-from dq.lake.retries import until_committed
-from dq.lake.staging import Staging, flat
-from dq.lake.table import Change, DataFile
+from dq.lake.tables.retries import until_committed
+from dq.lake.tables.staging import Staging, flat
+from dq.lake.tables.table import Change, DataFile
 from dq.pipeline.erasure import in_ledger, in_repairs
 from dq.pipeline.erasure.in_quarantine import Touched, in_quarantine
 from dq.pipeline.erasure.in_repairs import Record, file_of
-from dq.pipeline.erasure.matching import Erased
+from dq.pipeline.erasure.matcher import Erased
 from dq.pipeline.rows.quarantined import keys_of
 
 PLACES = ("curated", "versions", "quarantine", "repairs")

@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 from dq.core.errors import Missing, NotReady
 from dq.core.records import Attempt
 from dq.lake import Lake
-from dq.lake.counted import DECIDED, first_date
-from dq.lake.ledger import last_done
+from dq.lake.ledger.attempts import last_done
+from dq.lake.ledger.counted import DECIDED, first_date
 
 
 class NoFiles(NotReady):

@@ -8,7 +8,7 @@ import polars as pl
 from dq.config import Dataset
 from dq.core.records import FileRecord
 from dq.core.source import Batch
-from dq.lake.file_names import folder_values
+from dq.lake.ledger.file_names import folder_values
 from dq.storage import FileInfo
 
 BYTES_PER_SAMPLE = 16 * 2**20  # Up to this, every record is compared. Then a fixed share of them.

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from dq.config import Dataset
 from dq.core.records import Attempt, FileRecord
-from dq.lake import repairs, waivers
-from dq.lake.contents import Contents
-from dq.lake.repairs import Correction
+from dq.lake.ledger import repairs, waivers
+from dq.lake.ledger.contents import Contents
+from dq.lake.ledger.repairs import Correction
 from dq.pipeline.raw.discovery import files_of
 
 

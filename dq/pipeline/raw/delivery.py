@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from dq.core.records import Attempt, FileRecord
-from dq.lake.contents import Content, Contents
-from dq.lake.file_names import Namesakes, folder_values
+from dq.lake.ledger.contents import Content, Contents
+from dq.lake.ledger.file_names import Namesakes, folder_values
 from dq.pipeline.raw.twins import is_twin
 from dq.storage import FileInfo
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from dq import storage
 from dq.config.raw_pattern import RawPattern, on
-from dq.ingest.names import is_hidden, may_describe_data
+from dq.ingest.files.suffixes import is_hidden, may_describe_data
 from dq.storage import FileInfo
 
 if TYPE_CHECKING:
@@ -87,7 +87,7 @@ def _newest(files: list[FileInfo]) -> FileInfo:
     """An export writes its manifest last."""
     files = sorted(files, key=lambda file: (file.modified, file.url), reverse=True)
     if files[1:] and may_describe_data(files[0].url):
-        from dq.ingest.formats.manifests import is_manifest  # It imports Polars.
+        from dq.ingest.files.side_files import is_manifest  # It imports Polars.
 
         return next((file for file in files if not is_manifest(file)), files[0])
     return files[0]

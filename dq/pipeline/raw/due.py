@@ -7,12 +7,12 @@ from datetime import UTC, date, datetime, timedelta
 from dq import storage
 from dq.config import Dataset
 from dq.core.records import Attempt, Cause, Outcome
-from dq.lake import erasures, repairs, waivers
-from dq.lake.contents import Contents
-from dq.lake.counted import DECIDED, counting, has_come
-from dq.lake.erasures import Erasure
-from dq.lake.file_names import Namesakes, is_packed
-from dq.lake.ledger import Ledger, last_done
+from dq.lake.ledger import erasures, repairs, waivers
+from dq.lake.ledger.attempts import Ledger, last_done
+from dq.lake.ledger.contents import Contents
+from dq.lake.ledger.counted import DECIDED, counting, has_come
+from dq.lake.ledger.erasures import Erasure
+from dq.lake.ledger.file_names import Namesakes, is_packed
 from dq.pipeline.raw.delivery import Difference, difference, lost_files
 from dq.pipeline.raw.discovery import files_by_date
 from dq.pipeline.raw.learning import learn_rest

@@ -12,8 +12,8 @@ from dq.config import Dataset
 from dq.core.errors import NotFound
 from dq.core.records import Attempt
 from dq.ingest.limits import MIB
-from dq.lake.contents import Contents
-from dq.lake.file_names import is_packed
+from dq.lake.ledger.contents import Contents
+from dq.lake.ledger.file_names import is_packed
 from dq.pipeline.raw.discovery import files_of
 from dq.storage import FileInfo
 

@@ -10,7 +10,7 @@ from dq.core.source import Source
 from dq.ingest import ReadOptions, open_files
 from dq.lake import Lake
 from dq.lake.contract import Contract
-from dq.lake.repairs import Correction
+from dq.lake.ledger.repairs import Correction
 from dq.pipeline.rows.presence import as_delivered
 from dq.pipeline.rows.selected import Selection, clock_of, selected
 from dq.storage import FileInfo

@@ -8,8 +8,8 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from dq import storage
 from dq.core.errors import NotReady, UnreadableFile
-from dq.lake.contents import Contents
-from dq.lake.file_names import Namesakes, stem
+from dq.lake.ledger.contents import Contents
+from dq.lake.ledger.file_names import Namesakes, stem
 from dq.pipeline.raw.discovery import places_of
 from dq.pipeline.raw.twins import is_twin
 from dq.storage import FileInfo

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 
 from dq.core.errors import DataFault, NotFound, UnreadableFile
-from dq.ingest.formats import archives
+from dq.ingest.files import archives
 from dq.ingest.limits import MIB
-from dq.lake.contents import Contents
-from dq.lake.file_names import is_packed
+from dq.lake.ledger.contents import Contents
+from dq.lake.ledger.file_names import is_packed
 from dq.storage import FileInfo
 
 LONGEST_PAUSE = timedelta(hours=1)  # After this, half a file is damaged and not under way.

@@ -1,5 +1,5 @@
 """The other data that rules read: opened, waited for, and watched for changes."""
 
-from dq.pipeline.references.opening import References
+from dq.pipeline.references.references import References
 
 __all__ = ["References"]

@@ -12,10 +12,10 @@ from dq.core.executor import Executor
 from dq.core.source import Batch, Shard, Source
 from dq.engine.keyset import KeySet, key_set
 from dq.lake import Lake
-from dq.lake.blocks import Block, blocks_of, schema_of
-from dq.lake.ranks import Side
+from dq.lake.merge.ranks import Side
 from dq.lake.shape import Shape
-from dq.lake.table import DataFile
+from dq.lake.stored_rows import Block, blocks_of, schema_of
+from dq.lake.tables.table import DataFile
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,9 @@ from dq.core.errors import NotReady
 from dq.core.source import Source
 from dq.ingest.limits import SLICE_BYTES, batch_rows
 from dq.lake.shape import Shape
-from dq.lake.staging import SMALL_FILE, flat
-from dq.lake.table import DataFile
-from dq.lake.verbatim import Footer, Stretch
+from dq.lake.tables.staging import SMALL_FILE, flat
+from dq.lake.tables.table import DataFile
+from dq.lake.tables.verbatim import Footer, Stretch
 from dq.pipeline.ingest import DateInputs
 from dq.pipeline.raw.checksums import CHANGED
 from dq.pipeline.rows.split import Split, Splitter

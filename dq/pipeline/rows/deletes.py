@@ -14,14 +14,14 @@ from dq.core.errors import ConfigError, SettingError
 from dq.core.records import Attempt
 from dq.core.source import Batch, Shard, Source
 from dq.ingest.options import folded
-from dq.lake.ledger import last_done
+from dq.lake.ledger.attempts import last_done
 from dq.lake.shape import Shape
 from dq.pipeline.raw.delivery import lost_files
 from dq.pipeline.raw.discovery import files_of
 from dq.pipeline.raw.reader import DateReader
 from dq.pipeline.rows.derived import subset, with_misfits_in
 from dq.pipeline.rows.selected import clock_of, read_through, selected
-from dq.schema.columns import former_names
+from dq.schema.renames import former_names
 from dq.storage import FileInfo
 
 

@@ -23,7 +23,7 @@ from dq.ingest.types import field_types, item_type, type_label, widened
 from dq.lake.shape import Shape, converted
 from dq.pipeline.raw.reader import DateReader
 from dq.pipeline.rows.selected import Selection, Types, bound, clock_of
-from dq.schema.columns import is_declared
+from dq.schema.renames import is_declared
 
 if TYPE_CHECKING:
     from dq.sql.projection import Output

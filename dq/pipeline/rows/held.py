@@ -8,10 +8,10 @@ import polars as pl
 
 from dq.core.batching import stacked
 from dq.core.source import Shard, Source
+from dq.lake.ledger.repairs import Correction
 from dq.lake.quarantine import FILE, REASONS, RECORD, ROW, RULES
-from dq.lake.repairs import Correction
-from dq.lake.staging import flat
-from dq.lake.table import DataFile
+from dq.lake.tables.staging import flat
+from dq.lake.tables.table import DataFile
 from dq.pipeline.rows.split import Splitter
 
 # By raw file: the staged files that hold its failed rows, with the first and last row in each.

@@ -14,12 +14,12 @@ from dq.ingest import as_text
 from dq.lake import quarantine
 from dq.lake.quarantine import FILE, REASONS, RECORD, ROW, RULES
 from dq.lake.shape import Shape
-from dq.lake.staging import Staging
-from dq.lake.table import DataFile
-from dq.lake.verbatim import Footer, Stretch
+from dq.lake.tables.staging import Staging
+from dq.lake.tables.table import DataFile
+from dq.lake.tables.verbatim import Footer, Stretch
 from dq.lake.versions import DELETE, KEPT, KIND
 from dq.pipeline.erasure import scrubbing
-from dq.pipeline.erasure.matching import Erased
+from dq.pipeline.erasure.matcher import Erased
 from dq.pipeline.raw import copies
 from dq.pipeline.rows.derived import deletes_of, original_of, subset, with_misfits_in
 

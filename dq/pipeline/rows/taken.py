@@ -10,7 +10,7 @@ from dq.core.columns import column
 from dq.core.records import RuleRecord
 from dq.core.source import Batch, Source
 from dq.dqdl import Ruleset
-from dq.lake.iceberg.branch import BranchChanges
+from dq.lake.tables.iceberg.branch import BranchChanges
 from dq.pipeline.rows.split import RowVerdicts, Split, Splitter, with_faults
 from dq.storage.iceberg.reading import Reader, tasks_of
 

@@ -17,22 +17,22 @@ from dq.core.source import Source
 from dq.ingest.assembly import assemble
 from dq.ingest.formats.iceberg import as_tables
 from dq.ingest.options import ReadOptions
-from dq.lake.history import History
-from dq.lake.iceberg.branch import BranchChanges
-from dq.lake.iceberg.branch_lake import BranchLake
-from dq.lake.iceberg.home import TYPES
-from dq.lake.iceberg.manifests import data_files
+from dq.lake.branch_lake import BranchLake
+from dq.lake.ledger.history import History
 from dq.lake.maintenance import ATTEMPT_FOLDER
 from dq.lake.quarantine import FILE, ROW
-from dq.lake.table import DataFile, rows_in
+from dq.lake.tables.iceberg.branch import BranchChanges
+from dq.lake.tables.iceberg.home import TYPES
+from dq.lake.tables.iceberg.manifests import data_files
+from dq.lake.tables.table import DataFile, rows_in
 from dq.pipeline import choice, failure
 from dq.pipeline.admission import is_quarantines_own
 from dq.pipeline.attempt import Choice
-from dq.pipeline.context import RunContext
 from dq.pipeline.criteria import Criteria
 from dq.pipeline.rows.held import held_files, places_in
 from dq.pipeline.rows.split import Split, Splitter
 from dq.pipeline.rows.taken import KeyGuard, taken_keys
+from dq.pipeline.run_context import RunContext
 
 
 @dataclass(frozen=True)

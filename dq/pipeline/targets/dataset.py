@@ -10,17 +10,17 @@ from dq import storage
 from dq.config import Dataset
 from dq.core.errors import Conflict, DataFault, NotReady, Stale
 from dq.core.records import Attempt, Cause
-from dq.lake import Lake, repairs
-from dq.lake.contents import Contents
+from dq.lake import Lake
 from dq.lake.contract import Contract
-from dq.lake.history import History
-from dq.lake.ledger import published_in
-from dq.lake.planner import Merge, Update
-from dq.lake.table import DataFile, rows_in
+from dq.lake.ledger import repairs
+from dq.lake.ledger.attempts import published_in
+from dq.lake.ledger.contents import Contents
+from dq.lake.ledger.history import History
+from dq.lake.merge.planner import Merge, Update
+from dq.lake.tables.table import DataFile, rows_in
 from dq.pipeline import choice, failure
 from dq.pipeline.admission import Admission
 from dq.pipeline.attempt import Choice
-from dq.pipeline.context import RunContext
 from dq.pipeline.criteria import Criteria, history_for
 from dq.pipeline.evaluate import EvaluatedDate, evaluate
 from dq.pipeline.ingest import Basis, DateInputs, ingest
@@ -30,6 +30,7 @@ from dq.pipeline.raw.delivery import difference, same_files
 from dq.pipeline.raw.discovery import files_of
 from dq.pipeline.references import declined
 from dq.pipeline.rows.held import discarded_files, held_files
+from dq.pipeline.run_context import RunContext
 from dq.pipeline.targets import staging_branches
 from dq.pipeline.targets.retry import Retry
 

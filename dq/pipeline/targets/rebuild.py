@@ -7,13 +7,13 @@ from datetime import date
 
 from dq.config import Dataset
 from dq.core.records import Attempt
-from dq.lake.staging import Staging
-from dq.lake.table import DataFile
+from dq.lake.tables.staging import Staging
+from dq.lake.tables.table import DataFile
 from dq.pipeline import choice
 from dq.pipeline.attempt import Choice
-from dq.pipeline.context import RunContext
 from dq.pipeline.evaluate import EvaluatedDate
 from dq.pipeline.ingest import DateInputs
+from dq.pipeline.run_context import RunContext
 from dq.pipeline.targets.dataset import Publication
 from dq.pipeline.targets.rehearsal import Rehearsal
 

@@ -12,14 +12,14 @@ from dq.config import Dataset
 from dq.core.columns import column
 from dq.core.executor import in_threads
 from dq.core.records import Attempt, Cause
-from dq.lake.history import History
-from dq.lake.planner import Merge
+from dq.lake.ledger.history import History
+from dq.lake.merge.planner import Merge
 from dq.lake.shape import Shape
-from dq.lake.table import DataFile
+from dq.lake.tables.table import DataFile
 from dq.pipeline import choice, failure
-from dq.pipeline.context import RunContext
 from dq.pipeline.evaluate import EvaluatedDate
 from dq.pipeline.ingest import DateInputs
+from dq.pipeline.run_context import RunContext
 from dq.pipeline.targets.dataset import DatasetTarget, Publication
 from dq.pipeline.targets.retry import Retry
 

@@ -12,15 +12,15 @@ import polars as pl
 
 from dq.core.records import Attempt, Cause
 from dq.lake import Lake
-from dq.lake.counted import counting
-from dq.lake.file_names import Namesakes
-from dq.lake.ledger import last_done
+from dq.lake.ledger.attempts import last_done
+from dq.lake.ledger.counted import counting
+from dq.lake.ledger.file_names import Namesakes
 from dq.lake.quarantine import ATTEMPT, FILE, ROW
-from dq.pipeline.context import RunContext
 from dq.pipeline.evaluate import EvaluatedDate
 from dq.pipeline.raw.delivery import same_files
 from dq.pipeline.raw.discovery import files_of
 from dq.pipeline.raw.due import has_new_decisions
+from dq.pipeline.run_context import RunContext
 
 NOTHING_RELEASED = Cause(kind="nothing_released", message="its quarantined rows still fail")
 

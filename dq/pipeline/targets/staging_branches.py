@@ -6,10 +6,10 @@ from functools import partial
 
 from dq.core.errors import DataFault
 from dq.core.source import Shard, Source
-from dq.lake.retries import until_committed
 from dq.lake.shape import Shape
-from dq.lake.staging import flat
-from dq.lake.table import Branching, DataFile, Table, branch_name
+from dq.lake.tables.retries import until_committed
+from dq.lake.tables.staging import flat
+from dq.lake.tables.table import Branching, DataFile, Table, branch_name
 from dq.pipeline.erasure.scrubbing import traces_in
 from dq.pipeline.evaluate import EvaluatedDate
 from dq.pipeline.rows.split import Splitter

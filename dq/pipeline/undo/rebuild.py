@@ -11,20 +11,21 @@ import polars as pl
 from dq.core.errors import BadRequest, ConfigError, Conflict, DqError, Stale
 from dq.core.records import Attempt
 from dq.ingest.advice import type_line
-from dq.lake import Lake, erasures
+from dq.lake import Lake
 from dq.lake.contract import LostContract
-from dq.lake.damage import drop_damaged
-from dq.lake.planner import Merge
-from dq.lake.retries import tries
-from dq.lake.staging import Staging
-from dq.lake.table import rows_in
+from dq.lake.ledger import erasures
+from dq.lake.merge.planner import Merge
+from dq.lake.tables.damage import drop_damaged
+from dq.lake.tables.retries import tries
+from dq.lake.tables.staging import Staging
+from dq.lake.tables.table import rows_in
 from dq.pipeline.attempt import decide
-from dq.pipeline.context import Request, RunContext, executor_of
 from dq.pipeline.raw.delivery import lost_files
 from dq.pipeline.raw.discovery import files_by_date
+from dq.pipeline.run_context import Request, RunContext, executor_of
 from dq.pipeline.targets.rebuild import Rebuilding
-from dq.schema.columns import is_declared
 from dq.schema.model import Registry
+from dq.schema.renames import is_declared
 
 NAMED_DATES = 10
 

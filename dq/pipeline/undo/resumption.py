@@ -5,7 +5,8 @@ from datetime import UTC, datetime
 
 from dq.core.errors import BadRequest, ConfigError
 from dq.core.records import Attempt
-from dq.lake import Lake, erasures
+from dq.lake import Lake
+from dq.lake.ledger import erasures
 
 
 def resume(lake: Lake) -> list[str]:

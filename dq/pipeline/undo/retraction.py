@@ -7,11 +7,11 @@ from dq.core.errors import Conflict, DataFault, Stale
 from dq.core.executor import Executor
 from dq.core.records import Attempt
 from dq.lake import Lake
-from dq.lake.damage import drop_damaged
-from dq.lake.planner import Merge
-from dq.lake.retries import tries
-from dq.lake.staging import Staging
-from dq.lake.table import rows_in
+from dq.lake.merge.planner import Merge
+from dq.lake.tables.damage import drop_damaged
+from dq.lake.tables.retries import tries
+from dq.lake.tables.staging import Staging
+from dq.lake.tables.table import rows_in
 from dq.pipeline.raw import checksums
 from dq.pipeline.raw.discovery import files_of
 

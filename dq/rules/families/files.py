@@ -10,15 +10,15 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import polars as pl
 
-from dq.dqdl.model import Kind, Number, Text
+from dq.dqdl.ruleset import Kind, Number, Text
 from dq.rules import tags
 from dq.rules.aggregates import ratio
 from dq.rules.context import Data
+from dq.rules.date_operands import instant, seconds
 from dq.rules.errors import RuleError
-from dq.rules.instants import instant, seconds
 from dq.rules.measure import ALL, Measure, Metric, dataset_metric, known
-from dq.rules.numbers import holds
 from dq.rules.registry import NUMBER, rule_type
+from dq.rules.thresholds import holds
 from dq.sql.patterns.matching import search
 from dq.storage import FileInfo
 

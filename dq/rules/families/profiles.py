@@ -8,7 +8,7 @@ from dq.core.errors import did_you_mean
 from dq.dqdl.items import ALIASES
 from dq.rules.context import Data
 from dq.rules.errors import RuleError
-from dq.rules.families import completeness, shape, statistics, uniqueness, values
+from dq.rules.families import completeness, dimensions, statistics, uniqueness, values
 from dq.rules.measure import Measure
 from dq.rules.registry import rule_type, rule_types
 
@@ -30,7 +30,11 @@ def all_statistics(data: Data, column: str) -> Measure:
         of_column += [statistics.standard_deviation, statistics.sum_]
     elif field.dtype == pl.String:
         of_column.append(values.column_length)
-    parts = [shape.row_count(data), shape.column_count(data), *(m(data, column) for m in of_column)]
+    parts = [
+        dimensions.row_count(data),
+        dimensions.column_count(data),
+        *(m(data, column) for m in of_column),
+    ]
     return Measure([metric for part in parts for metric in part.metrics])
 
 

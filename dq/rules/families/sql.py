@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from dq.dqdl.model import EXPECT
+from dq.dqdl.ruleset import EXPECT
 from dq.rules.aggregates import Count, Distinct, RowCount, ratio
 from dq.rules.coercion import comparable
 from dq.rules.context import Data, RuleTable

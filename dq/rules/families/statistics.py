@@ -20,8 +20,8 @@ from dq.rules.aggregates import (
 from dq.rules.context import Data
 from dq.rules.fields import Field
 from dq.rules.measure import Measure, Metric, column_metric
-from dq.rules.numbers import as_written
 from dq.rules.registry import NUMBER, rule_type
+from dq.rules.thresholds import as_written
 
 
 def total_and_count(field: Field) -> list[Aggregate]:

@@ -7,16 +7,16 @@ from functools import partial
 import polars as pl
 
 from dq.core.errors import did_you_mean
-from dq.dqdl.model import Condition, Kind, Number, Text
+from dq.dqdl.ruleset import Condition, Kind, Number, Text
 from dq.rules.aggregates import Aggregate, Maximum, Minimum
 from dq.rules.comparisons import as_instants, compare
-from dq.rules.conditions import meets
 from dq.rules.context import Data
+from dq.rules.date_operands import shifted
 from dq.rules.errors import RuleError
 from dq.rules.fields import Field
-from dq.rules.instants import shifted
 from dq.rules.measure import ALL, Measure, Metric, RowTest, column_metric, reason, share
 from dq.rules.registry import NUMBER, rule_type
+from dq.rules.value_tests import meets
 from dq.sql import casts
 
 # The ends of a column that can break each operator.

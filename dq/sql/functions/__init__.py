@@ -5,11 +5,11 @@ from dataclasses import replace
 from dq.core.errors import did_you_mean
 from dq.sql.conversions import as_written
 from dq.sql.errors import SqlError
-from dq.sql.functions import aggregates, arrays, logic, numbers, patterns, text, times
-from dq.sql.functions.registry import AGGREGATES, SCALARS, Form, Invocation
-from dq.sql.values import Value, once
+from dq.sql.functions import aggregating, arrays, datetimes, logic, mathematics, patterns, strings
+from dq.sql.functions.signatures import AGGREGATES, SCALARS, Form, Invocation
+from dq.sql.translated import Value, once
 
-__all__ = ["aggregates", "arrays", "logic", "numbers", "patterns", "text", "times"]
+__all__ = ["aggregating", "arrays", "datetimes", "logic", "mathematics", "patterns", "strings"]
 
 _KEEP_THE_TEXT = {"trim", "ltrim", "rtrim", "btrim", "upper", "ucase", "lower", "lcase"}
 _KEEP_THE_TEXT |= {"coalesce", "nvl", "ifnull"}

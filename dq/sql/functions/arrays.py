@@ -8,9 +8,9 @@ import polars as pl
 
 from dq.sql.conversions import cast, implicit, unified
 from dq.sql.errors import SqlError
-from dq.sql.functions.registry import function
-from dq.sql.types import BOOLEAN, INT, LONG, NULL, STRING, element, widest
-from dq.sql.values import Value, build, condition, listed, literal
+from dq.sql.functions.signatures import function
+from dq.sql.spark_types import BOOLEAN, INT, LONG, NULL, STRING, element, widest
+from dq.sql.translated import Value, build, condition, listed, literal
 
 HIGHER_ORDER = ("exists", "forall", "filter", "transform")
 _DISTINCT = "list_filter({0}, lambda each, place: list_position({0}, each) = place)"

@@ -5,17 +5,17 @@ from functools import partial
 
 import polars as pl
 
-from dq.sql import exact, types
+from dq.sql import exact, spark_types
 from dq.sql.conversions import cast, comparable, unified
 from dq.sql.errors import SqlError
-from dq.sql.functions.registry import function, template
-from dq.sql.types import BITS, BOOLEAN, DOUBLE, NULL, STRING, duck_name
-from dq.sql.values import NOTHING, Value, build, condition, listed
+from dq.sql.functions.signatures import function, template
+from dq.sql.spark_types import BITS, BOOLEAN, DOUBLE, NULL, STRING, duck_name
+from dq.sql.translated import NOTHING, Value, build, condition, listed
 
 
 def compare(operator: str, left: Value, right: Value) -> Value:
     sides = left, right
-    numbers = all(side.type.is_numeric() and side.type != types.FLOAT for side in sides)
+    numbers = all(side.type.is_numeric() and side.type != spark_types.FLOAT for side in sides)
     if numbers and any(map(exact.is_worked_out, sides)):
         return exact.compare(operator, left, right, partial(cast, target=DOUBLE))
     equality = operator not in ("<", "<=", ">", ">=")
@@ -80,13 +80,13 @@ template("nanvl", "ff", DOUBLE, "CASE WHEN isnan({0}) THEN {1} ELSE {0} END")
 
 for _type in (
     *BITS,
-    types.FLOAT,
+    spark_types.FLOAT,
     DOUBLE,
     BOOLEAN,
     STRING,
-    types.BINARY,
-    types.DATE,
-    types.TIMESTAMP,
+    spark_types.BINARY,
+    spark_types.DATE,
+    spark_types.TIMESTAMP,
 ):
     function(duck_name(_type).lower(), "a")(partial(cast, target=_type))
 function("decimal", "a")(partial(cast, target=pl.Decimal(10, 0)))

@@ -7,10 +7,10 @@ import polars as pl
 from dq.sql import kernels
 from dq.sql.conversions import as_written, implicit
 from dq.sql.errors import SqlError
-from dq.sql.functions.registry import function
-from dq.sql.functions.text import change_case
-from dq.sql.types import INT, STRING
-from dq.sql.values import Value, build, condition, literal
+from dq.sql.functions.signatures import function
+from dq.sql.functions.strings import change_case
+from dq.sql.spark_types import INT, STRING
+from dq.sql.translated import Value, build, condition, literal
 
 _FIRST_GROUP = literal(1, INT)
 _NO_LIMIT = literal(-1, INT)

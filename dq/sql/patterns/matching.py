@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from dq.sql.patterns import templates
-from dq.sql.patterns.syntax import PatternError, Use, quoted, translate
+from dq.sql.patterns.java import PatternError, Use, quoted, translate
 
 if TYPE_CHECKING:
     import regex

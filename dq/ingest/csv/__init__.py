@@ -1,0 +1,1 @@
+"""Delimited text, and the headers and totals that sheets have too."""

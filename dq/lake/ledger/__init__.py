@@ -1,0 +1,1 @@
+"""What is recorded beside the tables: attempts, and people's decisions."""

@@ -1,0 +1,218 @@
+"""The record of every attempt: one JSON file each, numbered within its date by compare-and-swap."""
+
+import hashlib
+import json
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from datetime import date
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from pydantic import ValidationError
+
+from dq import storage
+from dq.core.errors import NotFound, StorageError
+from dq.core.records import Attempt, Trigger
+from dq.lake.ledger.cache import LedgerIndex
+from dq.lake.ledger.journal import create_next
+
+if TYPE_CHECKING:
+    from dq.config.subject import Subject
+
+FORMAT = 2  # Format 1 is read as it is, and the first attempt raises it.
+Dated = dict[date, list[Attempt]]
+RECORD = re.compile(r"(\d{4}-\d\d-\d\d)\.(\d+)\.json")
+
+
+class Ledger:
+    def __init__(self, dataset: "Subject") -> None:
+        self._dataset = dataset.name
+        self._folder = storage.join(dataset.audit_url, "attempts")
+        self._format_url = storage.join(dataset.lake, "audit", "format.json")
+        self._store = storage.at(self._folder)
+        self._done: dict[str, Attempt] = {}  # A finished record never changes.
+        self._index_url = storage.join(dataset.audit_url, "index.json.gz")
+        self._index_changed = False
+        self._seen: Dated | None = None
+        self._format = self._read_format()
+
+    def attempts(self, day: date) -> list[Attempt]:
+        """A date's attempts, oldest first."""
+        found: list[Attempt] = []
+        while attempt := self.get(day, len(found) + 1):
+            found.append(attempt)
+        return found
+
+    def get(self, day: date, number: int) -> Attempt | None:
+        try:
+            return self._read(name_of(day, number))
+        except NotFound:
+            return None
+
+    def dates(self) -> set[date]:
+        found = map(RECORD.fullmatch, self._store.children(self._folder))
+        return {date.fromisoformat(name[1]) for name in found if name}
+
+    def by_date(self) -> Dated:
+        if storage.is_remote(self._folder):
+            attempts = self._through_index()
+        else:
+            names = filter(RECORD.fullmatch, self._store.children(self._folder))
+            attempts = list(map(self._read, names))
+        dated = defaultdict(list)
+        for attempt in attempts:
+            dated[attempt.partition].append(attempt)
+        self._seen = dict(dated)
+        return self._seen
+
+    def last_seen(self) -> Dated:
+        """The last `by_date`, with what this object has written since."""
+        return self.by_date() if self._seen is None else self._seen
+
+    def digest(self, of: Dated | None = None) -> str:
+        """Differs once any attempt has begun or ended."""
+        dates = sorted((self.last_seen() if of is None else of).items())
+        every = (attempt for _, dated in dates for attempt in dated)
+        facts = [f"{a.partition} {a.number} {a.state} {a.outcome} {a.finished}" for a in every]
+        return hashlib.sha256("\n".join(facts).encode()).hexdigest()
+
+    @contextmanager
+    def finding(self, name: str, basis: Callable[[], str]) -> Iterator[bool]:
+        """Yields whether an earlier command found it on this basis. If not, the block must."""
+        if not storage.is_remote(self._folder):  # Finding it again costs less than the index.
+            yield False
+            return
+        now = basis()
+        yield (known := self._index.findings.get(name) == now)
+        self._index.findings[name] = now
+        self._index_changed |= not known
+
+    def save_index(self) -> None:
+        if self._index_changed:
+            self._index.write(self._index_url)
+            self._index_changed = False
+
+    @cached_property
+    def _index(self) -> LedgerIndex:
+        return LedgerIndex.read(self._index_url)
+
+    def _through_index(self) -> list[Attempt]:
+        listed = {f.url.rpartition("/")[2]: f for f in self._store.walk(self._folder)}
+        listed, known = (
+            {n: f for n, f in listed.items() if RECORD.fullmatch(n)},
+            self._index.records,
+        )
+        changed = [n for n, file in listed.items() if known.get(n, [None])[0] != file.stamp]
+        with ThreadPoolExecutor(10) as pool:
+            contents = pool.map(lambda name: self._store.read(listed[name].url), changed)
+            for name, content in zip(changed, contents, strict=True):
+                self._done.pop(name, None)
+                known[name] = listed[name].stamp, content.decode(errors="replace")
+        self._index.records = {name: known[name] for name in listed}
+        self._index_changed |= bool(changed) or len(known) > len(listed)
+        return [self._read(name, known[name][1]) for name in listed]
+
+    def published(self) -> dict[date, Attempt]:
+        """Each date's last published attempt, oldest date first."""
+        return published_in(self.by_date())
+
+    def committed(self) -> dict[date, Attempt]:
+        """Each date's last attempt that curated took: it published the date, or retracted it."""
+        dated = self.last_seen().items()
+        return {day: a for day, found in dated if (a := last_done(found, "published", "retracted"))}
+
+    def claim(
+        self, day: date, trigger: Trigger, run_url: str | None = None, **fields: Any
+    ) -> Attempt:
+        self.take_format()
+        attempt = Attempt.starting(self._dataset, day, trigger=trigger, run_url=run_url, **fields)
+        number = create_next(
+            len(self.attempts(day) if self._seen is None else self._seen.get(day, ())) + 1,
+            lambda number: storage.join(self._folder, name_of(day, number)),
+            lambda number: attempt.but(number=number),
+        )
+        if self._seen is not None and len(self._seen.get(day, ())) + 1 != number:
+            self._seen = None  # It lacks a rival's attempts.
+        return self._noted(attempt.but(number=number))
+
+    def take_format(self) -> None:
+        """Before the first write, so that an older dq refuses what it would misread."""
+        if self._format != FORMAT and self._read_format() != FORMAT:
+            self._store.write(self._format_url, json.dumps({"format": FORMAT}).encode())
+        self._format = FORMAT
+
+    def skip_to(self, day: date, number: int) -> None:
+        """Stand in for records that were lost, so that no number is used twice."""
+        for lost in range(len(self.attempts(day)) + 1, number + 1):
+            record = Attempt.starting(self._dataset, day, lost, state="abandoned")
+            record = record.noting("the record of this attempt was lost")
+            self._store.create(self._url(record), record.model_dump_json().encode())
+            self._seen = None
+
+    def save(self, attempt: Attempt) -> None:
+        self._done.pop(name_of(attempt.partition, attempt.number), None)
+        self._store.write(self._url(attempt), attempt.model_dump_json().encode())
+        self._noted(attempt)
+
+    def fence(self, attempt: Attempt) -> None:
+        """Forbid an attempt to commit. It binds once both tables have moved on a version."""
+        self._store.write(self._url(attempt) + ".fenced", b"")
+
+    def is_fenced(self, attempt: Attempt) -> bool:
+        return self._store.stat(self._url(attempt) + ".fenced") is not None
+
+    def _noted(self, attempt: Attempt) -> Attempt:
+        if self._seen is not None:
+            known = {each.number: each for each in self._seen.get(attempt.partition, ())}
+            known[attempt.number] = attempt
+            self._seen = self._seen | {attempt.partition: [known[n] for n in sorted(known)]}
+        return attempt
+
+    def _url(self, attempt: Attempt) -> str:
+        return storage.join(self._folder, name_of(attempt.partition, attempt.number))
+
+    def _read(self, name: str, text: str | None = None) -> Attempt:
+        if name in self._done:
+            return self._done[name]
+        url = storage.join(self._folder, name)
+        try:
+            attempt = Attempt.model_validate_json(text or self._store.read(url))
+        except ValidationError:
+            raise StorageError(
+                f"{url}: a damaged ledger record; restore it from a backup"
+            ) from None
+        if attempt.state == "done":
+            self._done[name] = attempt
+        return attempt
+
+    def _read_format(self) -> int | None:
+        try:
+            found = json.loads(self._store.read(self._format_url))["format"]
+        except NotFound:
+            return None
+        except (ValueError, KeyError, TypeError):
+            raise StorageError(f"{self._format_url}: damaged; restore it from a backup") from None
+        if found not in range(1, FORMAT + 1):
+            raise StorageError(
+                f"{self._format_url}: the lake has format {found} and this dq reads format "
+                f"{FORMAT}; upgrade dq-gate"
+            )
+        return found
+
+
+def published_in(dated: Dated) -> dict[date, Attempt]:
+    return {day: a for day in sorted(dated) if (a := last_done(dated[day], "published"))}
+
+
+def name_of(day: date, number: int) -> str:
+    return f"{day}.{number:06d}.json"
+
+
+def last_done(attempts: list[Attempt], *outcomes: str) -> Attempt | None:
+    """The newest finished attempt with one of these outcomes, unless it was retracted since."""
+    ends = (*outcomes, "retracted")
+    found = next((a for a in reversed(attempts) if a.state == "done" and a.outcome in ends), None)
+    return found if found and found.outcome in outcomes else None

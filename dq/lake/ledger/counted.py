@@ -1,0 +1,59 @@
+"""Which of the ledger's attempts say where their date stands."""
+
+from collections.abc import Mapping
+from datetime import date
+from typing import TYPE_CHECKING
+
+from dq.core.records import Attempt
+from dq.lake.ledger.attempts import Dated, last_done
+
+if TYPE_CHECKING:
+    from dq.config import Dataset
+
+NO_FILES = "no_files"  # The cause of an attempt at a date that has no files, and awaits none.
+DECIDED = ("published", "blocked", "retracted")
+
+
+def counting(dataset: "Dataset", ledger: Mapping[date, list[Attempt]]) -> Dated:
+    """A date is left as it was by a retraction or a rebuild that came to nothing, and by an
+    attempt that found no files, unless a deadline made the date missing."""
+    first, kept = first_date(dataset, ledger), {}
+    for day, attempts in ledger.items():
+        found: list[Attempt] = []
+        for attempt in attempts:
+            if _found_nothing(attempt) and not _is_missing(dataset, attempt, found, first):
+                # Attempts that reached no verdict need not be repeated, since they cannot be.
+                while found and found[-1].outcome not in DECIDED and not found[-1].undoes:
+                    found.pop()
+            elif not (attempt.undoes and attempt.state == "abandoned"):
+                found.append(attempt)
+        if found:
+            kept[day] = found
+    return kept
+
+
+def has_come(attempts: list[Attempt]) -> bool:
+    return any(attempt.files or attempt.outcome == "retracted" for attempt in attempts)
+
+
+def first_date(dataset: "Dataset", ledger: Mapping[date, list[Attempt]]) -> date | None:
+    """`ready.since`, or the first date that had files; until one has, the first a run awaited."""
+    if dataset.ready.since:
+        return dataset.timetable(()).first
+    come = [day for day, attempts in ledger.items() if has_come(attempts)]
+    awaited = (day for day, attempts in ledger.items() if attempts[0].trigger == "run")
+    return min(come or awaited, default=None)
+
+
+def _found_nothing(attempt: Attempt) -> bool:
+    return any(cause.kind in ("missing", NO_FILES) for cause in attempt.causes)
+
+
+def _is_missing(
+    dataset: "Dataset", attempt: Attempt, earlier: list[Attempt], first: date | None
+) -> bool:
+    day = attempt.partition
+    if attempt.outcome != "missing" or day < (first or date.max) or last_done(earlier, *DECIDED):
+        return False
+    deadline = dataset.deadline_of(day)
+    return bool(deadline and deadline < (attempt.finished or attempt.started))

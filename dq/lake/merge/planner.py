@@ -1,0 +1,71 @@
+"""What a MERGE is planned from, and the plan. `merge.py` and `snapshots.py` make it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from dq.lake import versions
+from dq.lake.merge.ranks import Side, under
+from dq.lake.shape import Shape
+from dq.lake.tables.staging import Staging
+from dq.lake.tables.table import DataFile
+from dq.lake.versions import VersionReader
+
+
+@dataclass(frozen=True)
+class Update:
+    """A date's staged versions, one for each key, beside the rows that it has in curated."""
+
+    passed: Sequence[DataFile]
+    deletes: Sequence[DataFile]
+    failed_keys: Sequence[DataFile]  # Of a snapshot. They may repeat, and may have passed too.
+    # Its passed files and its files in curated, less those that are in both.
+    new: list[DataFile]
+    own: list[DataFile]
+    rows_before: int  # All that the date has in curated.
+    withdrawn: int
+    deletes_before: int = 0  # The date's published deletes that win their keys.
+    undeleted: int = 0  # Those of them that have no successor.
+
+
+@dataclass(frozen=True)
+class Merge:
+    add: list[DataFile]
+    remove: list[DataFile]
+    displaced: Sequence[DataFile] = ()  # For versions.
+    # The date's own rows and deletes that win their keys.
+    published: int = 0
+    deletes: int = 0
+    # Rows of curated.
+    added: int = 0
+    replaced: int = 0
+    deleted: int = 0
+    revived: int = 0  # Other dates' rows that return, since the date's delete is gone.
+    outranked: int = 0  # Those of them whose key the date still has, but with a lower order.
+    vanished: int = 0  # Withdrawn from a snapshot with nothing in their place, so deleted too.
+
+
+@dataclass(frozen=True)
+class Planner:
+    shape: Shape
+    staging: Staging
+    day: str
+    attempt: int
+    published_attempt: Callable[[str], int]
+    reader: VersionReader
+
+    def live(self, kept: Sequence[DataFile], *conditions: pl.Expr, first: int = 0) -> Side:
+        """The versions in these files that count."""
+        attempts = {day: self.published_attempt(day) for day in {f.partition for f in kept}}
+        return Side(kept, self.reader.scan, pl.all_horizontal(under(attempts), *conditions), first)
+
+    def attempt_of(self, day: str) -> int:
+        """Once this one is published."""
+        return self.attempt if day == self.day else self.published_attempt(day)
+
+
+def version_rows(reader: VersionReader, file: DataFile, positions: pl.Series) -> pl.DataFrame:
+    """Some rows of a file of versions, as curated would hold them."""
+    rows = reader.conform(file.read()[positions], file.partition)
+    return rows.drop(versions.ATTEMPT, versions.KIND)

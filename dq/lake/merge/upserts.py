@@ -1,0 +1,186 @@
+"""Plans the MERGE of one date: which files curated gains and loses, and which rows are displaced.
+
+Each key's best version, by (order_by, date), wins it. Curated holds the winners that are rows.
+Every other row of a published date is in versions, and so is every delete. Only files that hold a
+contested key are rewritten.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import polars as pl
+
+from dq.lake import versions
+from dq.lake.merge.key_index import KeyIndex
+from dq.lake.merge.planner import Merge, Planner, Update, version_rows
+from dq.lake.merge.ranks import Side, compared, key_names, newest, order_names, rows_by_file
+from dq.lake.shape import Shape
+from dq.lake.tables.staging import Staging, flat
+from dq.lake.tables.table import DataFile, overlapping, reaching, rows_in
+from dq.lake.versions import DELETE, ROW, VersionReader
+
+IS_ROW, NEW_IS_ROW = pl.col("kind") == ROW, pl.col("new_kind").eq_missing(ROW)
+HAS_NEW = pl.col("new_kind").is_not_null()
+
+
+@dataclass(frozen=True)
+class MergePlanner(Planner):
+    index: KeyIndex
+    has_deletes: bool  # Whether any date has had one.
+
+    def plan(self, update: Update, stored: Sequence[DataFile], kept: Sequence[DataFile]) -> Merge:
+        """`stored` are curated's files and `kept` are the versions table's."""
+        shape, own, incoming = self.shape, update.own, [*update.new, *update.deletes]
+        passed, stays = rows_in(update.passed), update.rows_before - update.withdrawn
+        rivals = overlapping([f for f in stored if f.partition != self.day], incoming, shape.key)
+        rivals = self.index.sharing(rivals, incoming, shape) if shape.key else []
+        deletes = [f for f in kept if self.has_deletes and not versions.has_only_rows(f)]
+        undone = [file for file in deletes if file.partition == self.day]
+        kept = overlapping([f for f in kept if f.partition != self.day], own + undone, shape.key)
+        if not (rivals or kept or deletes or update.deletes):
+            return Merge(update.new, own, published=passed, added=passed - stays, replaced=stays)
+
+        wins = HAS_NEW & beats_rival(self.day, shape)
+        met = self._compared(against, Side(rivals), Side(incoming))
+        earlier = self._deletes_near(deletes, incoming)
+        buried = self._compared(against, earlier, Side(incoming)) if earlier.files else met.clear()
+        reopened = self._reopened(own if kept or update.deletes else [], undone, incoming, stored)
+        keys = key_names(shape)
+        best = newest(reopened.select(keys), self.live(kept), shape, self.staging.executor)
+        fallbacks = reopened.join(best, on=keys, how="left")
+        falls_back = pl.col("kind").is_not_null() & ~wins
+
+        unseated, restored = met.filter(wins), fallbacks.filter(falls_back & IS_ROW)
+        losers = [met.filter(~wins), buried.filter(~wins), fallbacks.filter(falls_back)]
+        beaten = pl.concat(
+            rows.select("new_file", "new_row", "new_kind") for rows in losers
+        ).unique()
+        lost = rows_by_file(incoming, beaten.filter(NEW_IS_ROW), "new_")
+        gone = rows_by_file(rivals, unseated)
+        rest, displaced = self._split(lost | gone)
+        back = self._restored(rows_by_file(kept, restored))
+
+        # The date's keys that are in curated and that it has again, but no longer as a winning row.
+        overtaken = fallbacks.filter("was_row", HAS_NEW, falls_back | ~NEW_IS_ROW)
+        published = passed - beaten.filter(NEW_IS_ROW).height
+        updated = unseated.filter(NEW_IS_ROW).height
+        replaced = stays - overtaken.height + updated
+        revived = restored.filter(~pl.col("was_row"))
+        return Merge(
+            add=[file for file in update.new if file not in lost] + rest + back,
+            remove=own + list(gone),
+            displaced=displaced + self._as_versions(update.deletes),
+            published=published,
+            deletes=rows_in(update.deletes) - beaten.filter(pl.col("new_kind") == DELETE).height,
+            added=published - replaced,
+            replaced=replaced,
+            revived=revived.height,
+            outranked=revived.filter(HAS_NEW).height,
+            deleted=unseated.height - updated + overtaken.filter(~(falls_back & IS_ROW)).height,
+        )
+
+    def _compared(self, compare: Callable[..., pl.DataFrame], *sides: Side) -> pl.DataFrame:
+        """Nothing is read if the first side is empty."""
+        sides = sides if sides[0].files else (Side(),) * len(sides)
+        return compared(partial(compare, self.shape), sides, self.shape, self.staging.executor)
+
+    def _deletes_near(self, deletes: Sequence[DataFile], new: Sequence[DataFile]) -> Side:
+        """Other dates' deletes that may beat a new version. For a feed in order there are none."""
+        files = overlapping([f for f in deletes if f.partition != self.day], new, self.shape.key)
+        if self.shape.order_by:
+            return self.live(reaching(files, new, self.shape.order_by[0]), ~IS_ROW)
+        return self.live([file for file in files if file.partition > self.day], ~IS_ROW)
+
+    def _reopened(
+        self,
+        own: Sequence[DataFile],
+        undone: Sequence[DataFile],
+        incoming: Sequence[DataFile],
+        stored: Sequence[DataFile],
+    ) -> pl.DataFrame:
+        """The keys that an earlier attempt may have won for the date, and this one may not."""
+        found = [self._compared(weakened, Side(own), Side(incoming))]
+        if undone:
+            deleted = Side(undone, self.reader.scan, pl.col("kind") == DELETE)
+            present = Side(overlapping(stored, undone, self.shape.key))
+            found.append(self._compared(still_absent, deleted, present, Side(incoming)))
+        return pl.concat(found)
+
+    def _split(self, leaving: dict[DataFile, pl.Series]) -> tuple[list[DataFile], list[DataFile]]:
+        shape, staging = self.shape, self.staging
+        parts = [(file, rows, self.attempt_of(file.partition)) for file, rows in leaving.items()]
+        splits = list(staging.executor.map(lambda part: split(*part, shape, staging), parts))
+        displaced = versions.bounding_keys(staging, shape).combine(flat([d for _, d in splits]))
+        return flat([rest for rest, _ in splits]), displaced
+
+    def _restored(self, returning: dict[DataFile, pl.Series]) -> list[DataFile]:
+        work = partial(restore, self.reader, self.staging)
+        return flat(list(self.staging.executor.map(work, list(returning.items()))))
+
+    def _as_versions(self, deletes: Sequence[DataFile]) -> list[DataFile]:
+        shape, staging, attempt = self.shape, self.staging, self.attempt
+        written = staging.executor.map(
+            lambda file: versions.write(file.read(), file.partition, shape, staging, attempt),
+            deletes,
+        )
+        return flat(list(written))
+
+
+def mine(new: pl.LazyFrame, shape: Shape) -> pl.LazyFrame:
+    ours = pl.col("file", "row", "kind", *order_names(shape))
+    return new.select(*key_names(shape), ours.name.prefix("new_"))
+
+
+def against(shape: Shape, rivals: pl.LazyFrame, new: pl.LazyFrame) -> pl.DataFrame:
+    """Other dates' versions, each beside the new one that has its key."""
+    keys = key_names(shape)
+    return rivals.join(mine(new, shape), on=keys).drop(keys).collect(engine="streaming")
+
+
+def weakened(shape: Shape, own: pl.LazyFrame, new: pl.LazyFrame) -> pl.DataFrame:
+    """The date's keys in curated that it has again with a lower order, deletes, or lacks."""
+    keys, order = key_names(shape), order_names(shape)
+    both = own.select(*keys, *order).join(mine(new, shape), on=keys, how="left")
+    weaker = both.filter(~NEW_IS_ROW | ~outranks(shape, pl.lit(True))).drop(order)
+    return weaker.with_columns(was_row=True).collect(engine="streaming")
+
+
+def still_absent(
+    shape: Shape, deleted: pl.LazyFrame, stored: pl.LazyFrame, new: pl.LazyFrame
+) -> pl.DataFrame:
+    """The keys that the date has deleted, if curated lacks them."""
+    keys = key_names(shape)
+    absent = deleted.select(keys).unique().join(stored, on=keys, how="anti")
+    both = absent.join(mine(new, shape), on=keys, how="left")
+    return both.with_columns(was_row=False).collect(engine="streaming")
+
+
+def outranks(shape: Shape, in_a_tie: pl.Expr) -> pl.Expr:
+    """Whether the new version's order_by is the greater, column by column."""
+    for name in reversed(order_names(shape)):
+        new, other = pl.col(f"new_{name}"), pl.col(name)
+        in_a_tie = (new > other) | ((new == other) & in_a_tie)
+    return in_a_tie
+
+
+def beats_rival(day: str, shape: Shape) -> pl.Expr:
+    return outranks(shape, pl.col("day") < day)
+
+
+def split(
+    file: DataFile, positions: pl.Series, attempt: int, shape: Shape, staging: Staging
+) -> tuple[list[DataFile], list[DataFile]]:
+    """A file's rows that stay, and those that go to versions."""
+    staying, leaving = [], []
+    for found, mask in file.parted(positions):
+        rows = shape.conform(found)
+        staying += staging.write(rows.filter(~mask), file.partition)
+        leaving += versions.write(rows.filter(mask), file.partition, shape, staging, attempt)
+    return staying, leaving
+
+
+def restore(
+    reader: VersionReader, staging: Staging, rows: tuple[DataFile, pl.Series]
+) -> list[DataFile]:
+    return staging.write(version_rows(reader, *rows), rows[0].partition)

@@ -1,0 +1,45 @@
+"""Whether a table's file is still the one that was committed."""
+
+from dataclasses import replace
+from datetime import date
+from itertools import compress
+from pathlib import Path
+
+import polars as pl
+
+from dq import storage
+from dq.core.executor import in_threads
+from dq.lake.tables.retries import until_committed
+from dq.lake.tables.table import Change, DataFile, Table
+
+
+def damage_of(file: DataFile) -> str | None:
+    store = storage.at(file.url)
+    if not (found := store.stat(file.url)):
+        return "is missing"
+    try:
+        if found.size != file.size or not _is_intact(file, Path(store.local_copy(found))):
+            return "has been changed"
+    except (OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException):
+        return "cannot be read"
+    finally:
+        store.release_copies([found])
+    return None
+
+
+def _is_intact(file: DataFile, path: Path) -> bool:
+    """A file of format 1 or of another program has no checksum, so it is decoded."""
+    if file.checksum:
+        return storage.crc_of(path) == file.checksum
+    return sum(map(len, replace(file, url=str(path)).scan().collect_batches())) == file.rows
+
+
+def drop_damaged(table: Table, day: date | None = None) -> None:
+    """Before rows are replaced: nothing else gets past a file that cannot be read."""
+
+    def commit() -> None:
+        files = [file for file in table.files() if day is None or file.partition == str(day)]
+        if damaged := list(compress(files, in_threads(damage_of, files))):
+            table.commit(Change(remove=damaged))
+
+    until_committed(table, commit)

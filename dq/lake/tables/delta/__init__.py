@@ -1,0 +1,1 @@
+"""Delta tables, whose log dq reads and commits to itself."""

@@ -1,0 +1,41 @@
+"""Finds the staged files that a table holds already, so that an unchanged rerun touches nothing."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Sequence
+
+from dq import storage
+from dq.core.executor import in_threads
+from dq.lake.tables.table import DataFile
+
+
+def without_identical(
+    new: Sequence[DataFile], old: Sequence[DataFile]
+) -> tuple[list[DataFile], list[DataFile]]:
+    """Both lists, less the pairs of identical files."""
+    alike = defaultdict(list)
+    for file in old:
+        alike[file.partition, file.rows].append(file)
+
+    def equals_of(file: DataFile) -> list[DataFile]:
+        return [other for other in alike.get((file.partition, file.rows), ()) if same(file, other)]
+
+    fresh, unmatched = [], dict.fromkeys(old)
+    for file, equals in zip(new, in_threads(equals_of, new), strict=True):
+        if equal := next((equal for equal in equals if equal in unmatched), None):
+            del unmatched[equal]
+        else:
+            fresh.append(file)
+    return fresh, list(unmatched)
+
+
+def same(staged: DataFile, stored: DataFile) -> bool:
+    if stored.origin:
+        return hashlib.sha256(_content(staged)).hexdigest() == stored.origin
+    if staged.checksum and stored.checksum and staged.checksum != stored.checksum:
+        return False
+    return staged.size == stored.size and _content(staged) == _content(stored)
+
+
+def _content(file: DataFile) -> bytes:
+    return storage.at(file.url).read(file.url)

@@ -1,0 +1,136 @@
+"""Parquet files that are written but not yet part of any table."""
+
+import os
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from datetime import date
+from pathlib import Path
+from shutil import copyfile
+from typing import Any
+
+import polars as pl
+
+from dq import storage
+from dq.core.batching import gathered
+from dq.core.errors import StorageError
+from dq.core.executor import Executor
+from dq.core.refusals import full_tmpdir
+from dq.lake.tables.table import DataFile, file_name
+from dq.lake.tables.verbatim import Stretch
+from dq.storage import FileInfo
+
+SMALL_FILE = 256 * 1024
+COMBINED_FILE = 8 * 1024 * 1024
+ROW_GROUP = 65_536  # Its dictionaries stay in the cache: a sixth faster than 250,000, 2% larger.
+INDEXED_COLUMNS = 32  # Delta reads the statistics of no more.
+LONGEST_BOUND = 200
+
+
+@dataclass(frozen=True)
+class Staging:
+    folder: str
+    key: Sequence[str] = ()  # Text columns have bounds only if they are in the key.
+    executor: Executor = field(default_factory=Executor, compare=False)  # For work on its files.
+
+    def write(self, rows: pl.DataFrame, partition: str) -> list[DataFile]:
+        """One file, or none for no rows."""
+        if rows.is_empty():
+            return []
+        with self._draft() as draft:
+            rows.write_parquet(draft, compression="snappy", row_group_size=ROW_GROUP)
+            size, url = draft.stat().st_size, self._url(storage.crc_of(draft))
+        storage.at(url).put(str(draft), url)
+        nulls = {each.name: each.null_count() for each in rows if not each.dtype.is_nested()}
+        return [self._described(DataFile(url, partition, rows.height, size), rows, nulls)]
+
+    def copy(
+        self, file: FileInfo, sha256: str, stretches: Sequence[Stretch], partition: str
+    ) -> DataFile | None:
+        """A raw file as it is. None if its bytes are no longer those that were judged.
+
+        It is uploaded, since a copy within a bucket would inherit raw's tags, and so its expiry.
+        """
+        found, crc = storage.checksums(file)
+        with self._draft() as draft:
+            copyfile(storage.at(file.url).local_copy(file), draft)
+            is_same = storage.crc_of(draft) == crc
+        storage.at(url := self._url(crc)).put(str(draft), url)
+        if found != sha256 or not is_same:
+            return None
+        ends, rows = pl.concat(each.ends for each in stretches), sum(e.rows for e in stretches)
+        nulls = {name: sum(each.nulls[name] for each in stretches) for name in ends.columns}
+        return self._described(DataFile(url, partition, rows, file.size), ends, nulls)
+
+    @contextmanager
+    def _draft(self) -> Iterator[Path]:
+        folder = tempfile.gettempdir() if storage.is_remote(self.folder) else self.folder
+        try:
+            os.makedirs(folder, exist_ok=True)
+            yield Path(folder, file_name(None))
+        except (OSError, pl.exceptions.ComputeError) as error:
+            otherwise = f"{folder}: cannot write: {error}"
+            raise StorageError(full_tmpdir(error, folder) or otherwise) from error
+
+    def _url(self, checksum: str) -> str:
+        return storage.join(self.folder, file_name(checksum))
+
+    def _described(self, file: DataFile, values: pl.DataFrame, nulls: dict[str, int]) -> DataFile:
+        indexed = values.get_columns()[:INDEXED_COLUMNS]
+        bounds = {c.name: span for c in indexed if (span := bounds_of(c, c.name in self.key))}
+        return replace(
+            file, bounds=bounds, nulls={c.name: nulls[c.name] for c in indexed if c.name in nulls}
+        )
+
+    def combine(self, files: Sequence[DataFile]) -> list[DataFile]:
+        """The same rows, with each date's small files joined."""
+        grouped = list(groups(files, SMALL_FILE, COMBINED_FILE))
+        joined = iter(list(self.executor.map(self.join, [g for g in grouped if len(g) > 1])))
+        return flat([next(joined) if len(group) > 1 else group for group in grouped])
+
+    def join(self, group: list[DataFile]) -> list[DataFile]:
+        if len(group) == 1:
+            return group
+        rows = pl.concat([file.read() for file in group], how="diagonal", rechunk=True)
+        return self.write(rows, group[0].partition)
+
+    def take(self, files: Sequence[DataFile]) -> list[DataFile]:
+        """Copies, under the same names, of files that were staged elsewhere."""
+        taken = [replace(f, url=storage.join(self.folder, f.url.rpartition("/")[2])) for f in files]
+        for file, copy in zip(files, taken, strict=True):
+            storage.at(copy.url).copy(file.url, copy.url)
+        return taken
+
+    def clear(self) -> None:
+        storage.at(self.folder).delete_folder(self.folder)
+
+
+def flat(lists: Sequence[Sequence[DataFile]]) -> list[DataFile]:
+    return [file for files in lists for file in files]
+
+
+def groups(files: Sequence[DataFile], small: int, full: int) -> Iterator[list[DataFile]]:
+    """Each large file alone, and each date's small files together, up to `full` bytes."""
+    yield from ([file] for file in files if file.size >= small)
+    by_date = sorted((file for file in files if file.size < small), key=lambda file: file.partition)
+    yield from gathered(
+        by_date, lambda file: file.size, full, lambda a, b: a.partition == b.partition
+    )
+
+
+def bounds_of(values: pl.Series, in_key: bool) -> tuple[Any, Any] | None:
+    """Left out for floats, where readers disagree on NaN, and where JSON would be inexact."""
+    dtype, values = values.dtype, values.alias("value")  # Polars reads some names as selectors.
+    if values.null_count() == len(values):
+        return None
+    if dtype.is_integer():
+        return values.min(), values.max()
+    if dtype == pl.String and in_key:
+        span = str(values.min()), str(values.max())
+        return span if max(map(len, span)) <= LONGEST_BOUND else None
+    if dtype in (pl.Date, pl.Datetime):
+        ends = pl.Series([values.to_physical().min(), values.to_physical().max()]).cast(dtype)
+        if ends.dt.year().is_between(date.min.year + 1, date.max.year - 1).fill_null(False).all():
+            return ends[0], ends[1]
+    return None

@@ -1,0 +1,192 @@
+"""A table as dq sees it: Parquet files by date, and numbers that commit together with them."""
+
+import re
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date, timedelta
+from typing import Any, Protocol, runtime_checkable
+
+import polars as pl
+
+from dq import storage
+from dq.core.executor import in_threads
+from dq.ingest.limits import BATCH_ROWS, SLICE_BYTES, batch_rows
+from dq.ingest.parquet import foreign
+
+Types = Mapping[str, pl.DataType]
+CHECKSUM = re.compile(r"-crc([0-9a-f]{8})\.parquet$")
+
+
+@dataclass(frozen=True)
+class DataFile:
+    url: str
+    partition: str
+    rows: int
+    size: int
+    # By column. A column that is absent here may hold anything.
+    bounds: Mapping[str, tuple[Any, Any]] = field(default_factory=dict, compare=False)
+    nulls: Mapping[str, int] = field(default_factory=dict, compare=False)
+    # If the table had to rewrite the staged file to take it in, that file's SHA-256.
+    origin: str | None = field(default=None, compare=False)
+    # Of the table that lists it. A staged file has none.
+    types: Types | None = field(default=None, compare=False, repr=False)
+
+    @property
+    def checksum(self) -> str | None:
+        """Of its bytes as dq wrote them. It is part of the name, which every log keeps."""
+        return found[1] if (found := CHECKSUM.search(self.url)) else None
+
+    def fresh_name(self) -> str:
+        return file_name(self.checksum)
+
+    @property
+    def is_ours(self) -> bool:
+        """Whether dq is known to have written it, and so in its table's own names and types."""
+        return self.types is None or bool(self.checksum or self.origin)
+
+    def scan(self) -> pl.LazyFrame:
+        if self.is_ours:
+            return storage.scan_parquet(self.url)
+        return foreign.scan(self.url, self.types or {})
+
+    def read(self) -> pl.DataFrame:
+        return self.scan().collect()
+
+    def slices(self) -> Iterator[tuple[int, pl.DataFrame]]:
+        """Its rows, each part with its first position. A copy of a raw file can be large."""
+        if self.size <= SLICE_BYTES // 2 and self.rows <= BATCH_ROWS:
+            yield 0, self.read()
+            return
+        rows = self.scan()
+        step = min(batch_rows(len(rows.collect_schema())), self.rows * SLICE_BYTES // self.size + 1)
+        for start in range(0, self.rows, step):
+            yield start, rows.slice(start, step).collect()
+
+    def parted(self, positions: pl.Series) -> Iterator[tuple[pl.DataFrame, pl.Series]]:
+        """Its rows in parts, each with a mask of those at these positions."""
+        chosen = pl.repeat(False, self.rows, eager=True).scatter(positions, True)
+        return ((rows, chosen.slice(start, rows.height)) for start, rows in self.slices())
+
+
+@dataclass
+class Change:
+    """One atomic commit."""
+
+    add: Sequence[DataFile] = ()  # Staged; they are copied in.
+    remove: Sequence[DataFile] = ()
+    types: Types | None = None  # All columns but the partition's; None keeps them.
+    markers: Mapping[str, int] = field(default_factory=dict)
+    changes_rows: bool = True
+    renames: Mapping[str, str] = field(default_factory=dict)  # Columns' comments follow these.
+    branch: str | None = None  # A table that has branches also keeps the result under this name.
+
+
+class Table(Protocol):
+    """One snapshot of a table, which stays put until `refresh` or `commit`."""
+
+    @property
+    def url(self) -> str: ...
+
+    @property
+    def version(self) -> int | None:
+        """None while the table does not exist."""
+
+    def refresh(self) -> None: ...
+
+    def stamp(self) -> str:
+        """Differs after any commit or restore. Finding it does not load the table."""
+
+    def types(self) -> Types: ...
+
+    def files(self, bounded: Sequence[str] = ()) -> list[DataFile]:
+        """Every live file, with the bounds of these columns where they are known."""
+
+    def marker(self, name: str) -> int:
+        """The number last committed under this name, or 0."""
+
+    def altered_by_others(self) -> set[str]:
+        """The dates whose rows another writer has changed since dq's last commit."""
+
+    def require_constraints(
+        self, files: Sequence[DataFile], types: Types, renames: Mapping[str, str]
+    ) -> None:
+        """Raises DataFault if the rows break one that the table's owner has added."""
+
+    def commit(self, change: Change) -> int:
+        """Compare-and-swap on this snapshot: the new version, or Conflict."""
+
+    def vacuum(self, older_than: timedelta) -> int:
+        """Delete files that no recent version needs, and count them. May raise Conflict."""
+
+    def purge(self) -> None:
+        """Leave no file or bound of the rows that it no longer holds. May raise Conflict."""
+
+
+@runtime_checkable
+class Branching(Protocol):
+    """A table that can hold rows which its readers do not see. Both may raise Conflict."""
+
+    def put_on_branches(
+        self, branches: Mapping[str, Sequence[DataFile]], types: Types, outcome: str
+    ) -> None: ...
+
+    def expire_branches(self, older_than: timedelta) -> int: ...
+
+
+def file_name(checksum: str | None) -> str:
+    return f"part-{uuid.uuid4().hex}{f'-crc{checksum}' if checksum else ''}.parquet"
+
+
+def branch_name(kind: str, day: date, attempt: int) -> str:
+    """One that SQL needs no quotes for."""
+    return f"{kind}_{day}_{attempt}".replace("-", "_")
+
+
+def rows_in(files: Sequence[DataFile]) -> int:
+    return sum(file.rows for file in files)
+
+
+def scan_all(files: Sequence[DataFile], types: Types, partition: str) -> pl.LazyFrame:
+    """Files of one table with all of its columns, and their date under the name `partition`."""
+    parts = [pl.LazyFrame(schema={**types, partition: pl.String})]
+    if dates := {file.url: file.partition for file in files if file.is_ours}:
+        rows = storage.scan_parquet(
+            *dates, schema=types, missing_columns="insert", include_file_paths=partition
+        )
+        parts = [rows.with_columns(pl.col(partition).replace_strict(dates))]
+    parts += in_threads(
+        lambda file: file.scan().with_columns(pl.lit(file.partition).alias(partition)),
+        [file for file in files if not file.is_ours],
+    )
+    return pl.concat(parts, how="diagonal")
+
+
+def overlapping(
+    files: Sequence[DataFile], others: Sequence[DataFile], columns: Sequence[str]
+) -> list[DataFile]:
+    """The files whose bounds allow them to share a value of all these columns with the others."""
+    if not others:
+        return []
+    for name in columns:
+        spans = [other.bounds.get(name) for other in others]
+        known = [span for span in spans if span]
+        if len(known) == len(spans):
+            low, high = min(span[0] for span in known), max(span[1] for span in known)
+            files = [file for file in files if may_meet(file.bounds.get(name), low, high)]
+    return list(files)
+
+
+def reaching(files: Sequence[DataFile], others: Sequence[DataFile], name: str) -> list[DataFile]:
+    """The files that may have a value of this column as great as the others' least."""
+    spans = [span for other in others if (span := other.bounds.get(name))]
+    if not spans or len(spans) < len(others):
+        return list(files)
+    low = min(span[0] for span in spans)
+    return [file for file in files if may_meet(file.bounds.get(name), low, None)]
+
+
+def may_meet(span: tuple[Any, Any] | None, low: Any, high: Any) -> bool:
+    if span is None or type(span[0]) is not type(low):  # The column is being widened.
+        return True
+    return low <= span[1] and (high is None or span[0] <= high)

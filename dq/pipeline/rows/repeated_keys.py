@@ -1,0 +1,71 @@
+"""Settles the deletes and the passing rows that repeat a key within a date."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import polars as pl
+
+from dq.core.columns import column
+from dq.lake.quarantine import REASONS, RULES
+from dq.lake.shape import Shape
+from dq.lake.tables.table import DataFile, rows_in
+from dq.lake.versions import KIND
+from dq.pipeline.rows.split import ORIGINAL, Split, Splitter
+
+ROWS_AT_ONCE = 1_000_000
+
+
+def resolve(split: Split, splitter: Splitter, shape: Shape) -> Split:
+    """The greatest order_by wins. Tied rows collapse if identical and are quarantined if not.
+
+    Quarantined rows are out of the contest, so the best older row of their key then wins.
+    """
+    if not split.repeats:
+        return split
+    parts = splitter.staging.executor.by_key(
+        lambda rows: settle(rows.collect(), splitter, shape),
+        [[file.scan for file in split.repeats]],
+        pl.struct(map(column, shape.key)),
+        shares=rows_in(split.repeats) // ROWS_AT_ONCE + 1,
+    )
+    return Split.total([replace(split, repeats=()), *parts])
+
+
+def settle(rows: pl.DataFrame, splitter: Splitter, shape: Shape) -> Split:
+    names = [name for name in rows.columns if not name.startswith(ORIGINAL)]
+    order = pl.struct(column(name) for name in shape.order_by or shape.key)
+    marks = rows.select(
+        key=pl.struct(column(name) for name in shape.key),
+        order=order.rank("dense") if shape.order_by else pl.lit(1),
+        first=pl.struct(column(name) for name in names).is_first_distinct(),
+    )
+    marks = marks.with_columns(differs=pl.col("first").sum().over("key", "order") > 1)
+    best = pl.when(~pl.col("differs")).then("order").otherwise(0).max().over("key")
+    wins, clashes = marks.select(
+        wins=(pl.col("order") == best) & pl.col("first"), clashes=pl.col("order") > best
+    )
+
+    def staged(mask: pl.Series, wanted: Iterable[str]) -> list[DataFile]:
+        chosen = rows.select(column(name) for name in dict.fromkeys(wanted) if name in names)
+        return splitter.staging.write(chosen.filter(mask), splitter.day)
+
+    deleting = wins & (rows[KIND].is_not_null() if KIND in names else False)
+    split = Split(
+        passed=staged(wins & ~deleting, shape.types),
+        deletes=staged(deleting, [*shape.key, *shape.order_by, KIND]),
+        superseded=rows.height - int(wins.sum()) - int(clashes.sum()),
+    )
+    if not clashes.any():
+        return split
+    text = rows.filter(clashes).select(pl.selectors.starts_with(ORIGINAL))
+    clashing = explained(text.rename(lambda name: name.removeprefix(ORIGINAL)), shape)
+    return Split.total([split, splitter.fail(clashing), splitter.keys_failed(rows, clashes)])
+
+
+def explained(rows: pl.DataFrame, shape: Shape) -> pl.DataFrame:
+    key, order = (" ".join(f'"{n}"' for n in names) for names in (shape.key, shape.order_by))
+    tie = f"the same {order}" if order else "no order_by to choose by"
+    reason = f"another row has the same key ({key}) and different values, with {tie}"
+    return rows.with_columns(
+        pl.lit([f"Key {key} has one version"]).alias(RULES), pl.lit([reason]).alias(REASONS)
+    )
