@@ -65,7 +65,7 @@ def year(scratch, **environment):
     python(HERE.parent / "examples/flights/make_project.py", project)
     subflow = python(HERE / "empty_flow.py", "subflows", **environment).answer
     whole = python("-m", "dq", "run", "flights", "--config", project, exits=[1], **environment)
-    dated = Ledger(config.load(project).dataset("flights")).by_date()
+    dated = Ledger(config.load(project).dataset("flights")).by_partition()
     starts = [attempts[0].started.timestamp() for attempts in dated.values()]
     each = [later - earlier for earlier, later in pairwise(starts)]
     per_date, early, late = (

@@ -14,7 +14,7 @@ import pyarrow.compute  # noqa: F401  dq loads it on demand; the peers do before
 from dq import config, evaluate, pipeline
 from dq.ingest import ReadOptions
 from dq.pipeline import gate_date
-from dq.pipeline.raw.discovery import files_by_date
+from dq.pipeline.raw.discovery import files_by_partition
 
 
 def check(data, columns=None):
@@ -30,7 +30,7 @@ def check(data, columns=None):
 def gate(data, out):
     os.environ["LAKE"] = out
     dataset = config.load(data).dataset("orders")
-    [day] = files_by_date(dataset)
+    [day] = files_by_partition(dataset)
     attempt = gate_date(dataset, day, pipeline.Request("reprocess"))
     assert attempt.outcome in ("published", "blocked"), attempt.causes
     return attempt.rows.quarantined, sum(rule.result != "PASS" for rule in attempt.rules)

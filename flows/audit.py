@@ -12,6 +12,7 @@ from prefect.states import Completed, Failed
 
 from dq.config import load
 from dq.core.errors import DqError
+from dq.core.partition import Partition
 from dq.core.records import Attempt
 from dq.flows import artifacts, status
 from dq.flows.batch import log_deliveries
@@ -36,7 +37,7 @@ def audit(name: str, date: dt.date | None = None, config: str = "dq.yaml") -> An
     try:
         audited = load(config).audit(name)
         day = date or audited.date_at(flow_run.scheduled_start_time)
-        attempt, deliveries = audit_table(audited, day, run_url=run_url())
+        attempt, deliveries = audit_table(audited, Partition.of(day), run_url=run_url())
         log_deliveries(deliveries)
     except DqError as error:
         return error_state(error)

@@ -4,7 +4,6 @@ import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from datetime import date
 from functools import partial
 from typing import Any
 
@@ -18,6 +17,7 @@ from prefect.states import Completed
 from dq import config, notify, pipeline
 from dq.config import Dataset
 from dq.core.errors import BadRequest
+from dq.core.partition import Partition
 from dq.core.records import Attempt
 from dq.flows import artifacts, status
 from dq.flows.connection import is_temporary
@@ -29,7 +29,7 @@ from dq.notify.events import detail
 from dq.operations import gating
 from dq.operations.standing import Standing, standing
 from dq.pipeline import Request
-from dq.pipeline.raw.discovery import files_by_date
+from dq.pipeline.raw.discovery import files_by_partition
 from dq.pipeline.targets.dataset import DatasetTarget
 
 # Past this many dates a run has one task a date: a task costs as much as gating a small
@@ -46,19 +46,19 @@ def gate(
     config_path: str,
     name: str,
     request: Request,
-    choose: Callable[[Dataset], Sequence[date]],
+    choose: Callable[[Dataset], Sequence[Partition]],
     on_attempt: Callable[[Attempt], None] = lambda attempt: None,
     on_deliveries: Callable[[Sequence[Delivery]], None] = lambda deliveries: None,
-    answers_for: Callable[[date], bool] = lambda day: False,
+    answers_for: Callable[[Partition], bool] = lambda partition: False,
 ) -> State:
     """`answers_for` picks the dates that keep the run from ending green, though it left them."""
     dataset = None
     try:
         dataset = config.load(config_path).dataset(name)
-        days, links = choose(dataset), Links(dataset.project.path, name)
-        runner = TaskRunner(dataset, len(days), links, on_deliveries)
+        partitions, links = choose(dataset), Links(dataset.project.path, name)
+        runner = TaskRunner(dataset, len(partitions), links, on_deliveries)
         attempts = gating.gate(
-            dataset, days, replace(request, run_url=run_url()), runner, on_attempt
+            dataset, partitions, replace(request, run_url=run_url()), runner, on_attempt
         )
     except Exception as error:
         get_run_logger().error("%s", safe_text(error))
@@ -76,7 +76,7 @@ def gate(
     if len(attempts) > 1 or still_open:
         with suppress(httpx.HTTPError):  # A busy server must not fail dates that are decided.
             artifacts.show_run(name, attempts, still_open, links)
-    if found and found.state == "never run" and not attempts and not files_by_date(dataset):
+    if found and found.state == "never run" and not attempts and not files_by_partition(dataset):
         return Completed(name="Waiting", message=f"no file matches {dataset.raw} yet", data=[])
     if left and not still_open:
         own.message = f"{str(own.message).rstrip('.')}. {open_dates(left)}"
@@ -113,12 +113,12 @@ class TaskRunner(gating.Runner):
         self._links = links
         self.scheduler = _task_runners_scheduler()
 
-    def decide(self, target: DatasetTarget, day: date) -> Attempt:
-        about = f"{target.name} {day}" if self._dates > 1 else ""
+    def decide(self, target: DatasetTarget, partition: Partition) -> Attempt:
+        about = f"{target.name} {partition}" if self._dates > 1 else ""
         if self._dates <= MOST_DATES_IN_DETAIL:
-            attempt = pipeline.decide(target, day, self._chain.step(about))
+            attempt = pipeline.decide(target, partition, self._chain.step(about))
         else:
-            whole = partial(pipeline.decide, target, day)
+            whole = partial(pipeline.decide, target, partition)
             attempt = self._chain.run("gate", whole, about, lambda one: state_of([one]))
         _announce(attempt)
         # At once, since the run may be cancelled. A busy server must not fail a decided date.
@@ -151,7 +151,7 @@ def _task_runners_scheduler() -> str | None:
 def _announce(attempt: Attempt) -> None:
     logger = get_run_logger()
     (logger.info if attempt.outcome == "published" else logger.warning)("%s", verdict(attempt))
-    resource = resource_of(attempt.dataset) | {"dq.partition": str(attempt.partition)}
+    resource = resource_of(attempt.dataset) | {"dq.partition": attempt.partition.id}
     emit_event(f"dq.evaluation.{attempt.outcome}", resource, payload=detail(attempt))
 
 

@@ -9,6 +9,7 @@ from dq import notify
 from dq.config import load
 from dq.config.subject import Subject
 from dq.core.errors import DqError
+from dq.core.partition import Partition
 from dq.core.records import Attempt, Cause
 from dq.flows.links import run_url
 from dq.lake.ledger.attempts import Ledger, last_done
@@ -37,7 +38,9 @@ def report_cut_short(run: FlowRun, cause: str) -> bool:
             return bool(found)
         audit = project.audit(given.get("name", ""))  # A run of neither kind ends here.
         assert run.expected_start_time
-        unbegun = Attempt.starting(audit.name, audit.date_at(run.expected_start_time), run_url=url)
+        unbegun = Attempt.starting(
+            audit.name, Partition.of(audit.date_at(run.expected_start_time)), run_url=url
+        )
         audits.announce(audit, next(_cut_short(audit, url, cause), _failed(unbegun, cause)))
     except DqError:
         return False
@@ -46,7 +49,7 @@ def report_cut_short(run: FlowRun, cause: str) -> bool:
 
 def _cut_short(subject: Subject, url: str | None, cause: str) -> Iterator[Attempt]:
     """What the run had claimed, as an error. The watchdog later sees nothing new in it."""
-    for attempts in Ledger(subject).by_date().values():
+    for attempts in Ledger(subject).by_partition().values():
         if attempts[-1].state in ("claimed", "prepared") and attempts[-1].run_url == url:
             published = last_done(attempts, "published")
             yield _failed(attempts[-1], cause).but(still_published=published and published.number)

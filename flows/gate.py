@@ -4,6 +4,7 @@ Each returns its attempts, or ends failed and raises `NotPublished` with them.
 """
 
 import datetime as dt
+from collections.abc import Sequence
 from typing import Any
 
 from prefect import flow
@@ -13,12 +14,13 @@ from prefect.runtime import flow_run
 
 from dq.config import Dataset
 from dq.core.errors import BadRequest
+from dq.core.partition import Partition
 from dq.core.records import Trigger
 from dq.flows import batch
 from dq.flows.crashes import report_crash
 from dq.operations.dates import to_reprocess, to_run
 from dq.pipeline import Request
-from dq.pipeline.raw.discovery import files_by_date
+from dq.pipeline.raw.discovery import files_by_partition
 
 GATE: dict[str, Any] = {"persist_result": False, "on_crashed": [report_crash]}
 
@@ -27,22 +29,24 @@ def tags_for(dataset: str, trigger: str) -> list[str]:
     return ["dq", dataset, trigger]
 
 
-def _name_run(dataset: str, days: list[dt.date]) -> list[dt.date]:
+def _name_run(dataset: str, partitions: Sequence[Partition]) -> Sequence[Partition]:
     """For a flow that learns its dates only once it runs."""
-    if days:
+    if partitions:
         with get_client(sync_client=True) as client:
-            client.set_flow_run_name(flow_run.id, run_name(dataset, days))
-    return days
+            client.set_flow_run_name(flow_run.id, run_name(dataset, partitions))
+    return partitions
 
 
-def run_name(dataset: str, days: list[dt.date]) -> str:
-    if len(days) < 2:
-        return " ".join([dataset, *map(str, days)])
-    return f"{dataset} {min(days)} to {max(days)} ({len(days):,} dates)"
+def run_name(dataset: str, partitions: Sequence[Partition]) -> str:
+    if len(partitions) < 2:
+        return " ".join([dataset, *map(str, partitions)])
+    return f"{dataset} {min(partitions)} to {max(partitions)} ({len(partitions):,} dates)"
 
 
 def _name_from_dates() -> str:
-    return run_name(flow_run.parameters["dataset"], flow_run.parameters["dates"])
+    return run_name(
+        flow_run.parameters["dataset"], list(map(Partition.of, flow_run.parameters["dates"]))
+    )
 
 
 @flow(name="dq-gate-date", flow_run_name="{dataset} {date}", **GATE)
@@ -54,7 +58,9 @@ def gate_date(
     drop_missing: bool = False,
 ) -> Any:
     """Publish one date if it meets its rules; hold its rows in quarantine if it does not."""
-    return batch.gate(config, dataset, Request(trigger, None, drop_missing), lambda _: [date])
+    return batch.gate(
+        config, dataset, Request(trigger, None, drop_missing), lambda _: [Partition.of(date)]
+    )
 
 
 @flow(name="dq-gate-dates", flow_run_name=_name_from_dates, **GATE)
@@ -66,7 +72,12 @@ def gate_dates(
     drop_missing: bool = False,
 ) -> Any:
     """Gate these dates in order, carrying on past a blocked one."""
-    return batch.gate(config, dataset, Request(trigger, None, drop_missing), lambda _: dates)
+    return batch.gate(
+        config,
+        dataset,
+        Request(trigger, None, drop_missing),
+        lambda _: list(map(Partition.of, dates)),
+    )
 
 
 @flow(name="dq-run", flow_run_name="{dataset} new dates", **GATE)
@@ -82,21 +93,20 @@ def run(
         config: The path of dq.yaml.
     """
 
-    def due(found: Dataset) -> list[dt.date]:
+    def due(found: Dataset) -> Sequence[Partition]:
         context = FlowRunContext.get()
         deployed = context and context.flow_run and context.flow_run.deployment_id
         expected = found.expected_at(flow_run.scheduled_start_time) if deployed else None
         survey = to_run(found, first, last, expected)
         is_empty = not (survey.due or survey.still_blocked) and (first or last)
-        if is_empty and not files_by_date(found, first, last):
+        if is_empty and not files_by_partition(found, first, last):
             dates = f"from {first or 'the start'} to {last or 'today'}"
             raise BadRequest(f"{found.place_of('raw')}: no file matches {found.raw} {dates}")
         return _name_run(dataset, survey.due)
 
-    def in_range(day: dt.date) -> bool:
-        return (first or day) <= day <= (last or day)
-
-    return batch.gate(config, dataset, Request(), due, answers_for=in_range)
+    return batch.gate(
+        config, dataset, Request(), due, answers_for=lambda at: at.is_within(first, last)
+    )
 
 
 @flow(name="dq-reprocess", flow_run_name="{dataset} {date}", **GATE)
@@ -117,7 +127,7 @@ def reprocess(
         drop_missing: Withdraw the rows of published files that have expired from raw.
     """
 
-    def chosen(found: Dataset) -> list[dt.date]:
+    def chosen(found: Dataset) -> Sequence[Partition]:
         return _name_run(dataset, to_reprocess(found, date, to, drop_missing))
 
     return batch.gate(config, dataset, Request("reprocess", None, drop_missing), chosen)

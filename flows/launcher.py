@@ -7,6 +7,7 @@ from typing import Any
 from dq import notify
 from dq.config import Dataset, serving
 from dq.core.errors import DqError
+from dq.core.partition import Partition
 from dq.core.records import Attempt
 from dq.flows.connection import connected
 from dq.pipeline import Request
@@ -14,7 +15,7 @@ from dq.pipeline import Request
 
 def launch(
     dataset: Dataset,
-    days: list[date],
+    partitions: list[Partition],
     request: Request,
     on_attempt: Callable[[Attempt], None],
     on_deliveries: Callable[[Sequence[notify.Delivery]], None],
@@ -23,7 +24,7 @@ def launch(
     served = serving.running(dataset.project.path)
     try:
         with connected(["dq.flows.gate"], served.api_url if served else None):
-            _run(dataset, days, request, on_attempt, on_deliveries)
+            _run(dataset, partitions, request, on_attempt, on_deliveries)
     except DqError as error:
         notify.report_failure(dataset.project.path, dataset.name, error)
         raise
@@ -31,7 +32,7 @@ def launch(
 
 def _run(
     subject: Dataset,
-    days: list[date],
+    partitions: list[Partition],
     request: Request,
     on_attempt: Callable[[Attempt], None],
     on_deliveries: Callable[[Sequence[notify.Delivery]], None],
@@ -42,26 +43,30 @@ def _run(
     from dq.flows import batch, gate
     from dq.flows.states import NotPublished
 
-    undone = set(days)
+    undone = set(partitions)
 
     def done(attempt: Attempt) -> None:
         undone.discard(attempt.partition)
         on_attempt(attempt)
 
     # A closure, since a flow's parameters cannot carry the functions that print.
-    name = gate.gate_date.name if len(days) == 1 else gate.gate_dates.name
+    name = gate.gate_date.name if len(partitions) == 1 else gate.gate_dates.name
 
-    @flow(name=name, flow_run_name=gate.run_name(subject.name, days), **gate.GATE)
+    @flow(name=name, flow_run_name=gate.run_name(subject.name, partitions), **gate.GATE)
     def gate_dates(dataset: str, dates: list[date], config: str, trigger: str) -> Any:
         whole = trigger == "run"
         return batch.gate(
-            config, dataset, request, lambda _: dates, done, on_deliveries, lambda _: whole
+            config, dataset, request, lambda _: partitions, done, on_deliveries, lambda _: whole
         )
 
     try:
         with tags(*gate.tags_for(subject.name, request.trigger)):
             state = gate_dates(
-                subject.name, days, subject.project.path, request.trigger, return_state=True
+                subject.name,
+                [each.date for each in partitions],
+                subject.project.path,
+                request.trigger,
+                return_state=True,
             )
     except httpx.HTTPError as error:
         if undone:  # Otherwise the ledger, which is the record, is complete.

@@ -3,7 +3,6 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from datetime import date
 from functools import cached_property
 from pathlib import Path
 from urllib.parse import quote
@@ -24,6 +23,7 @@ from prefect.utilities.urls import url_for
 from slugify import slugify
 
 from dq.config import serving
+from dq.core.partition import Partition
 from dq.core.records import Attempt
 from dq.flows.connection import is_temporary
 
@@ -70,19 +70,19 @@ class Links:
         self._config, self._dataset = config_path, dataset
 
     def for_date(self, attempt: Attempt) -> dict[str, str | None]:
-        day, actions = attempt.partition, FORMS[str(attempt.outcome)]
+        partition, actions = attempt.partition, FORMS[str(attempt.outcome)]
         actions = actions if attempt.number else actions[:1]  # The ledger has nothing to retract.
-        forms = {action.title(): self._form(action, day) for action in actions}
-        return forms | {"Report": serving.report_url(self._config, self._dataset, day)}
+        forms = {action.title(): self._form(action, partition) for action in actions}
+        return forms | {"Report": serving.report_url(self._config, self._dataset, partition)}
 
     @cached_property
     def overview(self) -> dict[str, str | None]:
         return {"Every dataset": status_url(self._config)}
 
-    def _form(self, action: str, day: date) -> str | None:
+    def _form(self, action: str, partition: Partition) -> str | None:
         if not (found := self._deployments.get(f"{self._dataset}-{action}")):
             return None
-        filled = found.parameters | ({} if action == "run" else {"date": str(day)})
+        filled = found.parameters | ({} if action == "run" else {"date": partition.id})
         return f"{url_for('deployment', found.id)}/run?parameters={quote(json.dumps(filled))}"
 
     @cached_property

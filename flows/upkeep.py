@@ -9,6 +9,7 @@ from prefect.states import Completed
 from dq import notify
 from dq.config import load
 from dq.core.errors import BadRequest, DqError, is_failure
+from dq.core.partition import Partition
 from dq.flows import batch
 from dq.flows.gate import GATE
 from dq.flows.links import run_url
@@ -56,13 +57,13 @@ def waive(
         if not rule.strip():
             raise BadRequest(f"say what to waive: a rule, or one of {', '.join(waivers.LIMITS)}")
         if revoke:
-            waiving.revoke(found, date, rule, by, reason)
+            waiving.revoke(found, Partition.of(date), rule, by, reason)
         else:
             target = waiving.target_of(found, rule)
             if publish_rows and target in waivers.LIMITS:
                 raise BadRequest("publish_rows goes with a rule, not with a limit")
-            waiving.grant(found, date, target, by, reason, publish_rows)
-        if not files_of(found, date):
+            waiving.grant(found, Partition.of(date), target, by, reason, publish_rows)
+        if not files_of(found, Partition.of(date)):
             name = "Revoked" if revoke else "Waived"
             return Completed(name=name, message=f"{dataset} {date} has no files to gate yet.")
     except DqError as error:
@@ -88,7 +89,7 @@ def retract(dataset: str, date: dt.date, reason: str, by: str, config: str = "dq
         found = load(config).dataset(dataset)
         found.project.require_routes(dataset)
         notify.enrol(found.project, found)
-        attempt = retracting.retract(found, date, by, reason)
+        attempt = retracting.retract(found, Partition.of(date), by, reason)
     except BaseException as error:
         if not is_failure(error):
             raise

@@ -3,12 +3,18 @@
 import argparse
 from datetime import date
 
+from dq.core.partition import Partition
+
 
 def day(text: str) -> date:
     try:
         return date.fromisoformat(text)
     except ValueError:
         raise argparse.ArgumentTypeError(f"{text!r} is not a date like 2026-06-26") from None
+
+
+def partition(text: str) -> Partition:
+    return Partition.of(day(text))
 
 
 def add_config(parser: argparse.ArgumentParser) -> None:

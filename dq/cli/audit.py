@@ -11,6 +11,7 @@ from dq.cli.gating import print_undelivered
 from dq.cli.output import plain, print_json, print_table
 from dq.config.audit import Audit
 from dq.core.errors import ConfigError
+from dq.core.partition import Partition
 from dq.core.records import Attempt
 from dq.notify import audits as alerts
 from dq.operations.audits import audit_once, audit_table
@@ -50,14 +51,16 @@ def run(args: argparse.Namespace) -> int:
         settings = {"rules": args.rules, "references": dict(args.ref), "composite": args.composite}
         audit = Audit(table=args.name, partitions=partitions, **settings)
         attempt = audit_once(
-            audit.within(config.Project.none(), args.name), args.date or now.date()
+            audit.within(config.Project.none(), args.name), Partition.of(args.date or now.date())
         )
     elif args.ref or args.composite != "column":
         raise ConfigError("--ref and --composite go with --rules; an audit has them in dq.yaml")
     else:
         audit = config.load(args.config).audit(args.name).narrowed(partitions)
         accepted = Acceptance(arguments.who(args), args.accept) if args.accept else None
-        attempt, deliveries = audit_table(audit, args.date or audit.date_at(now), accepted)
+        attempt, deliveries = audit_table(
+            audit, Partition.of(args.date or audit.date_at(now)), accepted
+        )
         print_undelivered(audit.name, deliveries)
     (print_as_json if args.json else print_as_text)(attempt)
     return STATUS[alerts.result_of(attempt)]

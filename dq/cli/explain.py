@@ -3,7 +3,7 @@ import json
 from typing import Any
 
 from dq import config
-from dq.cli.arguments import add_config, add_json, day
+from dq.cli.arguments import add_config, add_json, partition
 from dq.cli.gating import counts
 from dq.cli.output import plain, print_json, print_table
 from dq.core.records import RuleRecord
@@ -20,7 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = EXAMPLES
     parser.add_argument("dataset")
     subject = parser.add_mutually_exclusive_group(required=True)
-    subject.add_argument("--date", type=day)
+    subject.add_argument("--date", type=partition)
     subject.add_argument("--key", action="append", help="its values, with commas or one --key each")
     add_json(parser)
     add_config(parser)

@@ -6,13 +6,13 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
-from datetime import date
 from functools import partial
 from typing import Any
 
 from dq.cli.arguments import add_config, add_dry_run, add_json
 from dq.cli.output import plain, print_json
 from dq.config import Dataset
+from dq.core.partition import Partition
 from dq.core.records import Attempt
 from dq.notify import Delivery
 from dq.notify.wording import changes, listed
@@ -36,11 +36,13 @@ def add_no_prefect(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def gate(dataset: Dataset, days: list[date], request: Request, args: argparse.Namespace) -> int:
+def gate(
+    dataset: Dataset, partitions: list[Partition], request: Request, args: argparse.Namespace
+) -> int:
     printer = AttemptPrinter(args.json)
-    with progress(dataset.name, len(days)) as advance:
+    with progress(dataset.name, len(partitions)) as advance:
         if args.dry_run:
-            for attempt, found in dry_run(dataset, days, request):
+            for attempt, found in dry_run(dataset, partitions, request):
                 printer.tell(attempt, {"dry_run": True, "changes": asdict(found)})
                 advance()
         else:
@@ -54,8 +56,10 @@ def gate(dataset: Dataset, days: list[date], request: Request, args: argparse.Na
             else:
                 from dq.flows import launch
 
-            launch(dataset, days, request, on_attempt, partial(print_undelivered, dataset.name))
-    if len(days) > 1:
+            launch(
+                dataset, partitions, request, on_attempt, partial(print_undelivered, dataset.name)
+            )
+    if len(partitions) > 1:
         outcomes = ", ".join(f"{count:,} {name}" for name, count in printer.outcomes.items())
         print(f"{dataset.name}: {outcomes}", file=sys.stderr if args.json else sys.stdout)
         if args.dry_run:
@@ -136,7 +140,11 @@ def progress(name: str, total: int) -> Iterator[Any]:
 
 def mention(attempts: Sequence[Attempt]) -> None:
     for outcome in ("blocked", "missing"):
-        if days := [str(attempt.partition) for attempt in attempts if attempt.outcome == outcome]:
-            shown = ", ".join(days[-10:]) + (f" and {len(days) - 10} earlier" if days[10:] else "")
-            then = f"see `dq explain {attempts[0].dataset} --date {days[-1]}`"
+        if partitions := [
+            attempt.partition.id for attempt in attempts if attempt.outcome == outcome
+        ]:
+            shown = ", ".join(partitions[-10:]) + (
+                f" and {len(partitions) - 10} earlier" if partitions[10:] else ""
+            )
+            then = f"see `dq explain {attempts[0].dataset} --date {partitions[-1]}`"
             print(f"{attempts[0].dataset}: still {outcome}: {shown}; {then}", file=sys.stderr)

@@ -11,6 +11,7 @@ from dq.cli import arguments
 from dq.cli.output import print_json, print_table
 from dq.config.subject import Subject
 from dq.core.errors import ConfigError, did_you_mean
+from dq.core.partition import Partition
 from dq.core.series import Point
 from dq.engine.forecasts import forecast
 from dq.lake.ledger import exclusions
@@ -77,7 +78,9 @@ def decide(dataset: Subject, series: Series, day: date, args: argparse.Namespace
     names = sorted(name for name, point in points.items() if bool(point.excluded) != exclude)
     if names:
         by = arguments.who(args)
-        exclusions.decide(dataset, day, names, exclude=exclude, by=by, reason=args.reason)
+        exclusions.decide(
+            dataset, Partition.of(day), names, exclude=exclude, by=by, reason=args.reason
+        )
     verb = "excluded" if exclude else "restored"
     if args.json:
         print_json({"dataset": dataset.name, "partition": day, verb: names})

@@ -24,7 +24,7 @@ def run(args: argparse.Namespace) -> int:
     dataset = config.load(args.config).dataset(args.dataset)
     days = to_reprocess(dataset, args.date, args.last, args.drop_missing)
     published = Ledger(dataset).published() if args.last else {}
-    if gone := [d for d in published if args.date <= d <= args.last and d not in days]:
+    if gone := [d for d in published if d.is_within(args.date, args.last) and d not in days]:
         kept = f"{len(gone):,} published date(s), from {gone[0]}, have no raw files"
         print(f"{dataset.name}: {kept}; curated keeps their rows", file=sys.stderr)
     return gating.gate(dataset, days, Request("reprocess", drop_missing=args.drop_missing), args)

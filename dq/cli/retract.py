@@ -1,7 +1,7 @@
 import argparse
 
 from dq import config, notify
-from dq.cli.arguments import add_undoing, day, who
+from dq.cli.arguments import add_undoing, partition, who
 from dq.cli.gating import print_undelivered
 from dq.cli.output import print_json
 from dq.operations.retract import retract
@@ -11,7 +11,7 @@ from dq.operations.status import summary
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = 'example:\n  dq retract orders 2026-06-26 --reason "filed under the wrong date"'
     parser.add_argument("dataset")
-    parser.add_argument("date", type=day)
+    parser.add_argument("date", type=partition)
     add_undoing(parser)
 
 

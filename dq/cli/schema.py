@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, get_args
 from dq.cli.arguments import add_config, add_json, day
 from dq.cli.output import plain, print_json, print_table
 from dq.core.errors import ConfigError
+from dq.core.partition import Partition
 from dq.schema.model import Mode
 
 if TYPE_CHECKING:
@@ -173,14 +174,14 @@ def _candidate(args: argparse.Namespace, since: date | None) -> tuple["Dataset",
     if bool(files) == bool(args.date):
         raise ConfigError(f"give either a definition file or --date\nusage: {args.usage}")
     if args.date:
-        return dataset, _judge_of_date(dataset, args.date)
+        return dataset, _judge_of_date(dataset, Partition.of(args.date))
     if since and dataset.stream:
         raise ConfigError("a stream's versions are all in force at once; leave out --since")
     parsed, for_stream = read_definition(files[0]), dataset.stream is not None
     return dataset, judge_of_definition(dataset, parsed, files[0], for_stream, since)
 
 
-def _judge_of_date(dataset: "Dataset", when: date) -> "Judge":
+def _judge_of_date(dataset: "Dataset", when: Partition) -> "Judge":
     from dq.core.source import settled
     from dq.lake import Lake
     from dq.pipeline.admission import reviewed

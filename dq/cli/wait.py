@@ -2,7 +2,7 @@ import argparse
 import sys
 
 from dq import config
-from dq.cli.arguments import add_config, add_json, day
+from dq.cli.arguments import add_config, add_json, partition
 from dq.cli.output import plain, print_json
 from dq.config.kinds import duration
 from dq.operations.status import summary
@@ -12,7 +12,7 @@ from dq.operations.wait import wait
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "example:\n  dq wait orders 2026-06-26 --timeout 2h && dbt build"
     parser.add_argument("dataset")
-    parser.add_argument("date", type=day)
+    parser.add_argument("date", type=partition)
     parser.add_argument(
         "--timeout", type=duration, default="1h", metavar="DURATION", help="default: 1h"
     )

@@ -1,7 +1,7 @@
 import argparse
 
 from dq import config
-from dq.cli.arguments import add_by, add_config, add_json, day, who
+from dq.cli.arguments import add_by, add_config, add_json, partition, who
 from dq.cli.output import plain, print_json
 from dq.core.errors import ConfigError
 from dq.lake.ledger import waivers
@@ -15,7 +15,7 @@ EXAMPLES = """examples:
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = EXAMPLES
     parser.add_argument("dataset")
-    parser.add_argument("date", type=day)
+    parser.add_argument("date", type=partition)
     target = parser.add_mutually_exclusive_group()
     target.add_argument("--rule", help="its text, a part of it, its number or its name")
     target.add_argument("--limit", choices=waivers.LIMITS)

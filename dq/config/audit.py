@@ -14,6 +14,7 @@ from dq.config.cron import Cron
 from dq.config.kinds import OneOrMore
 from dq.config.subject import Checked
 from dq.core.errors import ConfigError
+from dq.core.partition import Partition
 
 
 class Audit(Checked):
@@ -43,8 +44,8 @@ class Audit(Checked):
     def follows_the_date(self) -> bool:
         return self.partitions_on(date.min) != self.partitions_on(date.max)
 
-    def clock_for(self, day: date) -> datetime:
-        return super().clock_for(day) if self.follows_the_date else datetime.now(UTC)
+    def clock_for(self, partition: Partition) -> datetime:
+        return super().clock_for(partition) if self.follows_the_date else datetime.now(UTC)
 
     def partitions_on(self, day: date) -> dict[str, list[str]]:
         try:

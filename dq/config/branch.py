@@ -1,7 +1,7 @@
 """A branch of an Iceberg table, and the rules that `dq wap` holds it to."""
 
 import os
-from datetime import UTC, date, datetime
+from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import quote, unquote
 
@@ -12,6 +12,7 @@ from dq.config.dataset import Limits
 from dq.config.project import Project
 from dq.config.subject import Checked
 from dq.core.errors import ConfigError
+from dq.core.partition import Partition
 from dq.storage.iceberg import SCHEME
 
 MAIN = "main"  # The alias under which rules can refer to the table's main.
@@ -43,7 +44,7 @@ class Branch(Checked):
             raise ConfigError(f"{error['loc'][-1]}: {error['msg']}") from None
         return found.within(project, f"{table}@{branch}")
 
-    def clock_for(self, day: date) -> datetime:
+    def clock_for(self, partition: Partition) -> datetime:
         return datetime.now(UTC)
 
     @property

@@ -1,6 +1,5 @@
 """The dates on which a dataset's files are expected."""
 
-from calendar import monthrange
 from dataclasses import dataclass
 from datetime import date, timedelta
 from typing import Annotated, Literal
@@ -8,6 +7,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from dq.config.kinds import Settings, recased
+from dq.core.partition import last_of_month
 
 DAY = timedelta(days=1)
 SATURDAY = 5
@@ -51,7 +51,3 @@ class Timetable:
         if self.first == last_of_month(self.first):
             return last
         return day.replace(day=min(self.first.day, last.day))
-
-
-def last_of_month(day: date) -> date:
-    return day.replace(day=monthrange(day.year, day.month)[1])

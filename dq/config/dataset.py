@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
-from dq.config.calendar import Calendar, Timetable, last_of_month
+from dq.config.calendar import Calendar, Timetable
 from dq.config.cron import Cron, CronOrOff, ticks
 from dq.config.kinds import Columns, Duration, OneOrMore, Settings, Share, recased, short_for
 from dq.config.raw_folders import RawFolders
@@ -16,6 +16,7 @@ from dq.config.raw_pattern import RawPattern
 from dq.config.stream import StreamSettings
 from dq.config.subject import Checked
 from dq.core.errors import SettingError
+from dq.core.partition import Partition, last_of_month
 from dq.ingest.options import CsvOptions, JsonOptions, ReadOptions, folded
 from dq.schema.model import Mode, Registry
 
@@ -128,17 +129,17 @@ class Dataset(Checked):
         """Whether a date stands for its whole month."""
         return RawPattern(self.raw).is_monthly
 
-    def timetable(self, known: Iterable[date]) -> Timetable:
-        """`known` are the dates that it has had."""
-        first = self.ready.since or min(known, default=date.max)
+    def timetable(self, known: Iterable[Partition]) -> Timetable:
+        """`known` are the partitions that it has had."""
+        first = self.ready.since or min((each.date for each in known), default=date.max)
         if self.is_monthly:
             return Timetable(
                 self.calendar.model_copy(update={"every": "month"}), first.replace(day=1)
             )
         return Timetable(self.calendar, first)
 
-    def end_of(self, day: date) -> datetime:
-        return super().end_of(last_of_month(day) if self.is_monthly else day)
+    def end_of(self, partition: Partition) -> datetime:
+        return partition.end(self.timezone, self.is_monthly)
 
     def require_sql(self) -> None:
         """Raises SettingError if no data could make its select and delete_when run."""
@@ -164,16 +165,16 @@ class Dataset(Checked):
         tick = next(ticks(self.schedule.cron, moment + SECOND, self.timezone, reverse=True))
         return tick.date() - timedelta(self.schedule.lag_days)
 
-    def deadline_of(self, day: date) -> datetime | None:
+    def deadline_of(self, partition: Partition) -> datetime | None:
         """When a date becomes missing: by default, at the tick after the first that expects it."""
-        end = self.end_of(day)
+        end, day = self.end_of(partition), partition.date
         if self.ready.deadline is not None:
             return end + self.ready.deadline
         if not self.schedule:
             return None
         last = last_of_month(day) if self.is_monthly else day
         run_day = last + timedelta(self.schedule.lag_days)
-        begins = super().end_of(run_day - timedelta(1))
+        begins = Partition.of(run_day).start(self.timezone)
         coming = ticks(self.schedule.cron, begins - SECOND, self.timezone)
         # Without a calendar, a weekly schedule is all that says that the files come weekly.
         has_calendar = self.is_monthly or "every" in self.calendar.model_fields_set

@@ -2,21 +2,21 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from datetime import date
 from pathlib import Path
 from urllib.parse import quote
 
 from pydantic import BaseModel, ValidationError
 
 from dq.core.errors import DqError
+from dq.core.partition import Partition
 
 
 class Serving(BaseModel, frozen=True, defer_build=True):
     report_port: int
     api_url: str | None = None  # Of the server that it started, if it did.
 
-    def report_url(self, dataset: str = "", day: date | None = None) -> str:
-        fragment = f"#{quote(dataset)}/{day}" if day else ""
+    def report_url(self, dataset: str = "", partition: Partition | None = None) -> str:
+        fragment = f"#{quote(dataset)}/{partition}" if partition else ""
         return f"http://127.0.0.1:{self.report_port}/{quote(dataset)}{fragment}"
 
 
@@ -48,9 +48,11 @@ def running(config_path: str) -> Serving | None:
         return None
 
 
-def report_url(config_path: str, dataset: str = "", day: date | None = None) -> str | None:
+def report_url(
+    config_path: str, dataset: str = "", partition: Partition | None = None
+) -> str | None:
     found = running(config_path)
-    return found.report_url(dataset, day) if found else None
+    return found.report_url(dataset, partition) if found else None
 
 
 @contextmanager

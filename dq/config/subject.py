@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, date, datetime, timedelta
 from typing import TYPE_CHECKING, Annotated, Literal, Self
-from zoneinfo import ZoneInfo
 
 from pydantic import Field, PrivateAttr, model_validator
 
@@ -12,6 +11,7 @@ from dq import storage
 from dq.config.kinds import Columns, OneOrMore, Settings, Zone, recased, short_for
 from dq.config.raw_pattern import DATE
 from dq.core.errors import SettingError
+from dq.core.partition import Partition
 from dq.ingest.options import CsvOptions, JsonOptions, ReadOptions
 
 if TYPE_CHECKING:
@@ -129,10 +129,9 @@ class Checked(Subject):
         """Whether the rows that are judged are those of one date."""
         return True
 
-    def end_of(self, day: date) -> datetime:
-        midnight = datetime.combine(day + timedelta(days=1), time(), ZoneInfo(self.timezone))
-        return midnight.astimezone(UTC)
+    def end_of(self, partition: Partition) -> datetime:
+        return partition.end(self.timezone)
 
-    def clock_for(self, day: date) -> datetime:
+    def clock_for(self, partition: Partition) -> datetime:
         """What rules take for now: a past date is judged at its own last instant."""
-        return min(datetime.now(UTC), self.end_of(day) - timedelta.resolution)
+        return min(datetime.now(UTC), self.end_of(partition) - timedelta.resolution)

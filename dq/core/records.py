@@ -4,11 +4,12 @@ Only `metrics`, `distributions` and `observations` can reveal cell values (a min
 Everything else may go into alerts, events, logs and reports.
 """
 
-from datetime import UTC, date, datetime
+from datetime import UTC, datetime
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict
 
+from dq.core.partition import Partition
 from dq.core.shown_verdict import verdict
 
 Outcome = Literal["published", "blocked", "not_ready", "missing", "error", "retracted"]
@@ -101,7 +102,7 @@ class Attempt(FrozenRecord):
     """One try at gating one date."""
 
     dataset: str
-    partition: date
+    partition: Partition
     number: int
     trigger: Trigger = "run"
     # `prepared` holds the verdict, which counts only once its commit has landed.
@@ -145,10 +146,10 @@ class Attempt(FrozenRecord):
     still_published: int | None = None  # The earlier attempt whose rows curated keeps.
 
     @classmethod
-    def starting(cls, dataset: str, day: date, number: int = 0, **fields: Any) -> Self:
+    def starting(cls, dataset: str, partition: Partition, number: int = 0, **fields: Any) -> Self:
         """With no number, it is in no ledger."""
         return cls(
-            dataset=dataset, partition=day, number=number, started=datetime.now(UTC), **fields
+            dataset=dataset, partition=partition, number=number, started=datetime.now(UTC), **fields
         )
 
     @property

@@ -11,11 +11,11 @@ from dq.core.batching import gathered
 from dq.core.errors import DataFault
 from dq.core.source import Outgrown, Source
 from dq.ingest import inference
-from dq.ingest.column_names import Column, known_column, match_names
 from dq.ingest.conversion_plan import Typing
 from dq.ingest.files.blocks import Stream
 from dq.ingest.formats import pandas_types
 from dq.ingest.limits import batch_rows
+from dq.ingest.name_matching import Column, known_column, match_names
 from dq.ingest.options import Corrections, ReadOptions, folded
 from dq.ingest.parquet import undecoded
 from dq.ingest.parts import Part, parts_of, runs

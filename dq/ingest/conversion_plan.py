@@ -10,7 +10,7 @@ import polars as pl
 from dq.core.errors import DataFault
 from dq.ingest import inference
 from dq.ingest.advice import type_line
-from dq.ingest.column_names import Column
+from dq.ingest.name_matching import Column
 from dq.ingest.options import CURRENCY
 from dq.ingest.raw import Style
 from dq.ingest.types import type_label

@@ -8,9 +8,9 @@ from dataclasses import replace
 import polars as pl
 
 from dq.core.source import Batch, Source
-from dq.ingest.column_names import match_names
 from dq.ingest.files.spool import Room
 from dq.ingest.formats import open_file
+from dq.ingest.name_matching import match_names
 from dq.ingest.options import ReadOptions, folded
 from dq.ingest.parts import Part, parts_of
 from dq.ingest.raw import VALUE

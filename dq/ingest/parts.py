@@ -8,8 +8,8 @@ import polars as pl
 from dq.core.batching import gathered
 from dq.core.errors import DataFault
 from dq.ingest import limits
-from dq.ingest.column_names import as_on_their_date
 from dq.ingest.json.json_reader import as_written
+from dq.ingest.name_matching import as_on_their_date
 from dq.ingest.options import ReadOptions, folded
 from dq.ingest.parquet.small_files import read_together
 from dq.ingest.raw import VALUE, ParsedPiece, Piece, RawTable, Records, Style, Wanted, frame_of

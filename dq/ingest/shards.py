@@ -12,11 +12,11 @@ import polars as pl
 
 from dq.core.source import Batch, Outgrown, Shortcut, Source
 from dq.ingest.advice import type_line
-from dq.ingest.column_names import Column
 from dq.ingest.conversion_plan import Census, Typing, WrongGuess
 from dq.ingest.files.blocks import Stream
 from dq.ingest.files.chunks import ahead
 from dq.ingest.json.typing_rules import TooManyFields
+from dq.ingest.name_matching import Column
 from dq.ingest.parts import Part, Run, runs
 from dq.ingest.raw import VALUE, Records, Style, frame_of, narrowed
 from dq.ingest.types import leaf_count, type_label

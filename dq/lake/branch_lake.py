@@ -1,17 +1,20 @@
 """The ledger and quarantine of a branch that `dq wap` audits."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from datetime import date
 
 import polars as pl
+from pyiceberg import manifest
 from pyiceberg import table as iceberg
 
 from dq.config.branch import PARTITION, Branch
+from dq.core.partition import Partition
+from dq.core.records import Attempt
 from dq.lake.commits import Commits
 from dq.lake.ledger.attempts import Ledger
 from dq.lake.quarantine import ATTEMPT, FILE, Quarantine
 from dq.lake.tables.delta.delta_table import Delta
+from dq.lake.tables.iceberg.branch import BranchChanges
 from dq.lake.tables.table import Change, DataFile
 
 
@@ -19,6 +22,21 @@ class BranchLake(Commits):
     def __init__(self, branch: Branch) -> None:
         ledger, self.main = Ledger(branch), Main(branch)
         super().__init__(branch, ledger, self.main, BranchQuarantine(branch, ledger))
+
+    def publish(
+        self,
+        attempt: Attempt,
+        changes: BranchChanges,
+        passing: list[manifest.DataFile],
+        require_current: Callable[[], None],
+    ) -> Attempt:
+        def swap() -> list[Attempt]:
+            require_current()
+            record, marker = self._prepare(attempt), self.main.marker(attempt.partition)
+            changes.publish(self.main.table, passing, {marker: attempt.number})
+            return [record]
+
+        return self.decide([attempt], swap)[0]
 
 
 class Main:
@@ -33,11 +51,11 @@ class Main:
     def refresh(self) -> None:
         self.table: iceberg.Table = self._catalog.load(self._branch.table)
 
-    def published_attempt(self, day: date) -> int:
-        return int(self.table.properties.get(self.marker(day), 0))
+    def published_attempt(self, partition: Partition) -> int:
+        return int(self.table.properties.get(self.marker(partition), 0))
 
-    def marker(self, day: date) -> str:
-        return self._branch.own(f"dq:published:{day}")
+    def marker(self, partition: Partition) -> str:
+        return self._branch.own(f"dq:published:{partition}")
 
 
 class SharedDelta(Delta):
@@ -62,7 +80,9 @@ class BranchQuarantine(Quarantine):
 
     def holding(self, condition: pl.Expr, files: Sequence[DataFile]) -> list[DataFile]:
         """Only blocked rows are judged again and so replaced: each publish brings other rows."""
-        days = {date.fromisoformat(file.partition) for file in files}
-        attempts = [attempt for day in days for attempt in self._ledger.attempts(day)]
+        partitions = {Partition(file.partition) for file in files}
+        attempts = [
+            attempt for partition in partitions for attempt in self._ledger.attempts(partition)
+        ]
         blocked = [attempt.number for attempt in attempts if attempt.outcome == "blocked"]
         return super().holding(condition & self._mine & pl.col(ATTEMPT).is_in(blocked), files)

@@ -1,25 +1,22 @@
-"""The order of the commits that keep a table, its quarantine and the ledger in step."""
+"""Keeps a table, its quarantine and the ledger in step, through races and crashes."""
 
-import random
-import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from datetime import date
 from typing import Protocol
 
 from pydantic import TypeAdapter
 
 from dq import storage
 from dq.config.subject import Subject
-from dq.core.errors import Conflict, NotFound, Stale, StorageError
+from dq.core.errors import Conflict, NotFound, Stale
+from dq.core.partition import Partition
 from dq.core.records import Attempt
 from dq.lake.ledger.attempts import Ledger
 from dq.lake.quarantine import Quarantine
-from dq.lake.tables.retries import tries
+from dq.lake.tables.retries import despite_failures, tries
 from dq.lake.tables.staging import Staging
 from dq.lake.tables.table import DataFile, rows_in
 
-PAUSES_AFTER_FAILURES = (0.1, 0.2)  # Seconds, at most.
 PENDING = TypeAdapter(list[tuple[str, int, int]])
 
 
@@ -31,7 +28,7 @@ class Destination(Protocol):
 
     def refresh(self) -> None: ...
 
-    def published_attempt(self, day: date) -> int: ...
+    def published_attempt(self, partition: Partition) -> int: ...
 
 
 class Commits:
@@ -41,57 +38,69 @@ class Commits:
         self.subject, self.ledger = subject, ledger
         self.destination, self.quarantine = destination, quarantine
 
-    def decide(self, claim: Attempt, commit: Callable[[], Attempt]) -> Attempt:
-        """Call `commit` on fresh snapshots until it wins its swap, then finish the attempt."""
-        for pause in PAUSES_AFTER_FAILURES:
-            with suppress(StorageError, OSError):
-                return self._decide(claim, commit)
-            time.sleep(random.uniform(0, pause))
-        return self._decide(claim, commit)
+    def decide(self, claims: Sequence[Attempt], swap: Callable[[], list[Attempt]]) -> list[Attempt]:
+        """Call `swap` on fresh snapshots until it lands, then finish the attempts."""
 
-    def _decide(self, claim: Attempt, commit: Callable[[], Attempt]) -> Attempt:
-        day, number = claim.partition, claim.number
-        for _ in tries(self.subject.url_in("curated")):
-            self.catch_up(day)
-            stored = self.ledger.get(day, number)
-            if stored and stored.state == "done":  # The commit landed, though its reply was lost.
-                return stored
-            decided = (
-                self.quarantine.decided(day, "blocked"),
-                self.destination.published_attempt(day),
-            )
-            if max(decided) > number or self.ledger.is_fenced(claim):
-                raise Stale
-            with suppress(Conflict):
-                return self.finish(commit())
-        raise AssertionError("`tries` raises at its end")
+        def until_landed() -> list[Attempt]:
+            for _ in tries(self.subject.url_in("curated")):
+                self.catch_up(*(claim.partition for claim in claims))
+                stored = [self.ledger.get(claim.partition, claim.number) for claim in claims]
+                if done := [each for each in stored if each and each.state == "done"]:
+                    return done  # The swap landed, though its reply was lost.
+                if any(map(self._is_overtaken, claims)):
+                    raise Stale
+                with suppress(Conflict):
+                    return list(map(self.finish, swap()))
+            raise AssertionError("`tries` raises at its end")
 
-    def prepare(self, attempt: Attempt, quarantined: Sequence[DataFile]) -> Attempt:
-        """Record the verdict before its commit, so that it is known whenever that lands."""
-        rows = attempt.rows
-        if not rows.accounted_for or rows_in(quarantined) != rows.quarantined + rows.held:
-            raise AssertionError(f"the records do not add up: {rows}")
+        return despite_failures(until_landed)
+
+    def _is_overtaken(self, claim: Attempt) -> bool:
+        at = claim.partition
+        decided = self.quarantine.decided(at, "blocked"), self.destination.published_attempt(at)
+        return max(decided) > claim.number or self.ledger.is_fenced(claim)
+
+    def _prepare(self, attempt: Attempt) -> Attempt:
+        """Record the verdict before its swap, so that it is known whenever that lands."""
+        if not attempt.rows.accounted_for:
+            raise AssertionError(f"the records do not add up: {attempt.rows}")
         self.ledger.save(attempt := attempt.but(state="prepared"))
         return attempt
 
-    def block(self, attempt: Attempt, quarantined: Sequence[DataFile]) -> Attempt:
-        """The commit that decides a blocked attempt."""
-        attempt = self.prepare(attempt.but(curated_version=self.destination.version), quarantined)
+    def hold(
+        self, attempt: Attempt, files: Sequence[DataFile], require_current: Callable[[], None]
+    ) -> Attempt:
+        """A blocked attempt is decided by quarantine's swap, in place of curated's."""
+        _require_all(attempt, files)
+
+        def swap() -> list[Attempt]:
+            require_current()
+            record = self._prepare(attempt.but(curated_version=self.destination.version))
+            self.quarantine.open(record, files, self.staging(record), self._repeats(record))
+            return [record]
+
+        return self.decide([attempt], swap)[0]
+
+    def _repeats(self, attempt: Attempt) -> bool:
+        """Whether its partition was last blocked on the very same files."""
         number = self.quarantine.decided(attempt.partition, "blocked")
         before = self.ledger.get(attempt.partition, number) if number else None
         sums = [[file.sha256 for file in each.files] for each in (attempt, before) if each]
-        repeats = bool(
+        return bool(
             before and sums[0] and sums[0] == sums[1] and before.rows.read == attempt.rows.read
         )
-        self.quarantine.open(attempt, quarantined, self.staging(attempt), repeats)
-        return attempt
+
+    def abandon(self, claim: Attempt) -> None:
+        self.ledger.save(claim.but(state="abandoned"))
+        self.staging(claim).clear()
 
     def staging(self, attempt: Attempt) -> Staging:
-        name = f"{attempt.partition}.{attempt.number:06d}"
+        name = attempt.partition.numbered(attempt.number)
         return Staging(storage.join(self.subject.url_in("staging"), name))
 
     def set_aside(self, attempt: Attempt, files: Sequence[DataFile]) -> None:
         """Make an attempt's quarantine rows durable, so that anyone can finish it."""
+        _require_all(attempt, files)
         store = storage.at(self._pending_url(attempt))
         for file in files:
             store.flush(file.url)
@@ -101,18 +110,21 @@ class Commits:
     def has_set_aside(self, attempt: Attempt) -> bool:
         return storage.at(url := self._pending_url(attempt)).stat(url) is not None
 
-    def catch_up(self, day: date) -> None:
-        """Take fresh snapshots, and finish the date's attempts whose commit is in them.
+    def catch_up(self, *partitions: Partition) -> None:
+        """Take fresh snapshots, and finish these partitions' attempts whose commit is in them.
 
-        Whoever commits for a date calls this first, since a marker names only the last attempt.
+        Whoever commits for one calls this first, since a marker names only the last attempt.
         """
         self.quarantine.table.refresh()
         self.destination.refresh()
-        self._finish_number(day, self.destination.published_attempt(day))  # May refresh quarantine.
-        self._finish_number(day, self.quarantine.decided(day, "blocked"))
+        for at in partitions:
+            self._finish_number(
+                at, self.destination.published_attempt(at)
+            )  # May refresh quarantine.
+            self._finish_number(at, self.quarantine.decided(at, "blocked"))
 
-    def _finish_number(self, day: date, number: int) -> None:
-        attempt = self.ledger.get(day, number) if number else None
+    def _finish_number(self, partition: Partition, number: int) -> None:
+        attempt = self.ledger.get(partition, number) if number else None
         if attempt and attempt.state == "prepared":
             self.finish(attempt)
 
@@ -125,10 +137,10 @@ class Commits:
         return attempt
 
     def _open_quarantine(self, attempt: Attempt) -> None:
-        quarantine, day = self.quarantine, attempt.partition
+        quarantine, partition = self.quarantine, attempt.partition
         for _ in tries(quarantine.table.url):
             quarantine.table.refresh()
-            if quarantine.decided(day, "published") >= attempt.number:
+            if quarantine.decided(partition, "published") >= attempt.number:
                 return None
             seen = quarantine.table.version
             try:
@@ -147,10 +159,16 @@ class Commits:
             listed = PENDING.validate_json(storage.at(url).read(url))
         except NotFound:  # Deleted by hand. The date's next attempt writes them again.
             return []
-        day = str(attempt.partition)
+        partition = attempt.partition.id
         return [
-            DataFile(storage.join(folder, name), day, rows, size) for name, rows, size in listed
+            DataFile(storage.join(folder, name), partition, rows, size)
+            for name, rows, size in listed
         ]
 
     def _pending_url(self, attempt: Attempt) -> str:
         return storage.join(self.staging(attempt).folder, "quarantine.json")
+
+
+def _require_all(attempt: Attempt, files: Sequence[DataFile]) -> None:
+    if rows_in(files) != attempt.rows.quarantined + attempt.rows.held:
+        raise AssertionError(f"quarantine's records do not add up: {attempt.rows}")

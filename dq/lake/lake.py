@@ -1,37 +1,47 @@
 """One dataset's tables, and its ledger."""
 
 import hashlib
+import tempfile
 import uuid
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from copy import copy
 from dataclasses import replace
-from datetime import date
+from functools import partial
 from typing import Any
 
 import polars as pl
 
 from dq import storage
 from dq.config import Dataset
-from dq.core.errors import StorageError
+from dq.core.errors import Conflict
+from dq.core.partition import Partition
 from dq.core.records import Attempt, Trigger
 from dq.ingest.options import ReadOptions, folded
+from dq.lake.agreement import require_agreement
 from dq.lake.commits import Commits
 from dq.lake.contract import Contract, Contracts, LostContract
-from dq.lake.curated import TOTAL, Curated
+from dq.lake.curated import Curated
 from dq.lake.ledger import repairs
 from dq.lake.ledger.attempts import Ledger, last_done
+from dq.lake.merge.merge_strategy import MergeStrategy
+from dq.lake.merge.snapshot_strategy import SnapshotStrategy
+from dq.lake.merge.strategy import Strategy
+from dq.lake.plan import Changeset, Plan
 from dq.lake.quarantine import Quarantine
 from dq.lake.shape import Shape
+from dq.lake.tables.damage import drop_damaged
 from dq.lake.tables.delta.delta_table import Delta
 from dq.lake.tables.formats import curated_table
-from dq.lake.tables.retries import until_committed
+from dq.lake.tables.retries import despite_failures, until_committed
 from dq.lake.tables.scratch import ScratchTable
 from dq.lake.tables.staging import Staging
-from dq.lake.tables.table import Table, Types
+from dq.lake.tables.table import Branching, DataFile, Table, Types
 from dq.lake.versions import ATTEMPT, Versions
 from dq.schema.identity import Identities, names_on
 from dq.schema.model import Registry
+
+STRATEGIES: dict[str, Strategy] = {"merge": MergeStrategy(), "snapshot": SnapshotStrategy()}
 
 
 class Lake(Commits):
@@ -49,6 +59,57 @@ class Lake(Commits):
     def tables(self) -> tuple[Table, Table, Table]:
         return self.curated.table, self.versions.table, self.quarantine.table
 
+    def commit(self, claims: Sequence[Attempt], plan: Plan) -> list[Attempt]:
+        """The one way in which curated's rows change. One swap decides all of the attempts.
+
+        What is written before the swap counts only once that lands, so a crash may come anywhere.
+        """
+        made, written = [plan.made] if plan.made else [], set[DataFile]()
+
+        def swap() -> list[Attempt]:
+            plan.require_current()
+            changes = made.pop() if made else None
+            if not changes or changes.version != self.curated.version:
+                changes = plan.make()
+                self.curated.refresh()  # Versions must be planned from one state of the lake.
+                if changes.version != self.curated.version:
+                    raise Conflict
+            merge, landing = changes.merge, (changes.version or 0) + 1
+            if not (claims or merge.remove or merge.dropped):
+                return []
+            displaced = [file for file in merge.displaced if file not in written]
+            self.versions.write(displaced, merge.dropped, changes.shape)
+            written.update(displaced)
+            records = [self._prepare(each.but(curated_version=landing)) for each in changes.records]
+            self.curated.publish(records, merge, changes.shape, changes.contract)
+            return records
+
+        return self.decide(claims, swap)
+
+    def build(self, changes: Changeset) -> None:
+        """A step of a rebuild, on scratch tables. The ledger hears of it only at the end."""
+        assert isinstance(self.curated.table, ScratchTable)
+        self.versions.write(changes.merge.displaced, (), changes.shape)
+        self.curated.publish(changes.records, changes.merge, changes.shape, changes.contract)
+
+    def put_on_branches(
+        self, branches: Mapping[str, Sequence[DataFile]], types: Types, outcome: str
+    ) -> None:
+        assert isinstance(table := self.curated.table, Branching)
+        until_committed(table, partial(table.put_on_branches, branches, types, outcome))
+
+    def drop_damaged(self, partition: Partition | None = None) -> None:
+        """Before the rows of one partition, or of all, are replaced without being read."""
+        drop_damaged(self.quarantine.table, partition)
+        # Other snapshots are stored against this one's versions.
+        if not (partition and self.curated.snapshots_around("").last):
+            drop_damaged(self.versions.table, partition)
+
+    def purge(self) -> None:
+        """Leave no file and no bound of the rows that the tables no longer hold."""
+        for table in self.tables:
+            despite_failures(partial(until_committed, table, table.purge))
+
     def on_scratch(self, registry: Registry, staging: Staging) -> "Lake":
         """With empty tables of this schema in place of curated and versions."""
         lake, dataset = copy(self), self.dataset
@@ -62,50 +123,15 @@ class Lake(Commits):
         lake.curated.register(registry, lake.shape(registry), staging)
         return lake
 
-    def workspace(self, purpose: str) -> Staging:
-        """For work that is no attempt. Maintenance clears it once it has lain still."""
-        return Staging(storage.join(self.dataset.url_in("staging"), f"{purpose}-{uuid.uuid4()}"))
-
-    def out_of_step(self, refresh: bool = True) -> list[date]:
-        """The dates on which curated and the ledger disagree, as after a restore of either."""
-        # A commit's record is written before it, so the ledger is read on both sides of curated.
-        before = self.ledger.committed()
-        if refresh:
-            self.curated.table.refresh()
-            self.quarantine.table.refresh()
-        curated, altered = self.curated, self.curated.altered()
-
-        def is_complete(attempt: Attempt) -> bool:
-            """Whether its quarantined rows and its repairs are still there."""
-            day = attempt.partition
-            if attempt.repairs and repairs.journal(self.dataset).count(day) < attempt.repairs:
-                return False
-            return self.quarantine.decided(day, "published") >= attempt.number
-
-        # Asking about every date takes seconds. These few tell whether that is needed.
-        newest = sorted(before.values(), key=lambda attempt: attempt.curated_version or 0)[-1:]
-        telling = [*newest, *(attempt for attempt in before.values() if attempt.repairs)]
-        total = sum(attempt.number for attempt in before.values())
-        if (
-            not altered
-            and curated.table.marker(TOTAL) == total > 0
-            and all(map(is_complete, telling))
-        ):
-            return []
-        stored = {
-            date.fromisoformat(file.partition) for table in self.tables for file in table.files()
-        }
-
-        def agrees(day: date) -> bool:
-            number = curated.published_attempt(day)
-            if str(day) in altered or (day in before and number < before[day].number):
-                return False
-            if day in before and not is_complete(before[day]):
-                return False
-            record = self.ledger.get(day, number) if number else None
-            return not number or bool(record and record.outcome in ("published", "retracted"))
-
-        return [day for day in sorted({*before, *stored}) if not agrees(day)]
+    @contextmanager
+    def workspace(self, purpose: str, is_local: bool = False) -> Iterator[Staging]:
+        """For work that is no attempt. After a crash, maintenance clears it."""
+        shared = storage.join(self.dataset.url_in("staging"), f"{purpose}-{uuid.uuid4()}")
+        staging = Staging(tempfile.mkdtemp(prefix="dq-") if is_local else shared)
+        try:
+            yield staging
+        finally:
+            staging.clear()
 
     def require_in_step(self, opening: bool = False) -> None:
         """`opening` saves requests for a caller who needs the tables anyway."""
@@ -114,7 +140,7 @@ class Lake(Commits):
             table.refresh()
         with self.ledger.finding("in step", self.stamp) as known:
             if not known:
-                self._require_in_step(refresh=not opening)
+                require_agreement(self, refresh=not opening)
         self._in_step = True
 
     def require_same_key(self) -> None:
@@ -137,64 +163,54 @@ class Lake(Commits):
         facts = [self.ledger.digest(), *(table.stamp() for table in self.tables), *repaired]
         return hashlib.sha256("\n".join(facts).encode()).hexdigest()
 
-    def _require_in_step(self, refresh: bool) -> None:
-        if days := self.out_of_step(refresh):
-            self.registry()  # If that is lost too, no reprocessing helps.
-            name, span = self.dataset.name, f"{days[0]} --to {days[-1]}" if days[1:] else days[0]
-            listed = ", ".join(map(str, days[:10])) + (" and more" if days[10:] else "")
-            raise StorageError(
-                f"{self.dataset.lake}: {name} disagrees with its ledger on {listed}; a part of "
-                "the lake was restored from a backup, or changed by another writer. Restore the "
-                f"whole lake from one backup, or run `dq reprocess {name} {span}`. For a date "
-                f"that has no raw files, use `dq retract {name} DATE --reason WHY`"
-            )
-
-    def claim(self, day: date, trigger: Trigger, run_url: str | None, **fields: Any) -> Attempt:
+    def claim(
+        self, partition: Partition, trigger: Trigger, run_url: str | None, **fields: Any
+    ) -> Attempt:
         """A number that no table has rows under, even if the ledger has forgotten some."""
         if trigger in ("reprocess", "retract", "rebuild"):  # These mend a lake that is out of step.
-            self.catch_up(day)
+            self.catch_up(partition)
             self.versions.table.refresh()
-            self.ledger.skip_to(day, self.last_number(day))
+            self.ledger.skip_to(partition, self.last_number(partition))
         elif not self._in_step:
             self.require_in_step(opening=True)
-        return self.ledger.claim(day, trigger, run_url, **fields)
+        return self.ledger.claim(partition, trigger, run_url, **fields)
 
-    def last_number(self, day: date) -> int:
+    def last_number(self, partition: Partition) -> int:
         """The date's last attempt that any table knows of."""
-        own = (f for f in self.versions.table.files() if f.partition == str(day))
+        own = (f for f in self.versions.table.files() if f.partition == partition.id)
         used = []
         for file in own:
             with suppress(FileNotFoundError, pl.exceptions.ComputeError):  # A rebuild drops it.
                 used.append(file.scan().select(pl.col(ATTEMPT).max()).collect().item())
-        quarantined = (self.quarantine.decided(day, each) for each in ("published", "blocked"))
-        return max(*used, self.curated.published_attempt(day), *quarantined)
+        quarantined = (
+            self.quarantine.decided(partition, each) for each in ("published", "blocked")
+        )
+        return max(*used, self.curated.published_attempt(partition), *quarantined)
 
     def registry(self) -> Registry:
         return self.curated.contract().registry
 
     def register(self, change: Callable[[Registry], Registry]) -> Registry:
-        staging = self.workspace("schema")
-
         def commit() -> Registry:
             if (registry := change(self.registry())) != self.registry():
                 self.curated.register(registry, self.shape(registry), staging)
             return registry
 
         self.require_in_step()
-        try:
+        with self.workspace("schema") as staging:
             return until_committed(self.curated.table, commit)
-        finally:
-            staging.clear()
 
-    def former_names(self, day: date, registry: Registry) -> list[tuple[str, str]]:
+    def former_names(self, partition: Partition, registry: Registry) -> list[tuple[str, str]]:
         if not any(version.renamed for version in registry.versions):
             return []
-        published = last_done(self.ledger.attempts(day), "published")
-        return names_on(registry, day, published.schema_version if published else None)
+        published = last_done(self.ledger.attempts(partition), "published")
+        return names_on(registry, partition.date, published.schema_version if published else None)
 
-    def read_options(self, day: date, registry: Registry, raw: Types | None = None) -> ReadOptions:
-        options = self.dataset.read_options(registry, self.former_names(day, registry), raw)
-        return replace(options, partition=(self.dataset.partition_column, day))
+    def read_options(
+        self, partition: Partition, registry: Registry, raw: Types | None = None
+    ) -> ReadOptions:
+        options = self.dataset.read_options(registry, self.former_names(partition, registry), raw)
+        return replace(options, partition=(self.dataset.partition_column, partition.date))
 
     def raw_types(self) -> Types:
         """The files' columns, as far as the lake knows them."""
@@ -217,5 +233,5 @@ class Lake(Commits):
             tuple(spelling.get(name.casefold(), name) for name in names)
             for names in (given.key or (), given.order_by)
         )
-        identities, snapshot = Identities.of(registry), given.mode == "snapshot"
-        return Shape(types, key, order_by, renames, self.dataset.timezone, identities, snapshot)
+        identities, strategy = Identities.of(registry), STRATEGIES[given.mode]
+        return Shape(types, strategy, key, order_by, renames, self.dataset.timezone, identities)

@@ -1,10 +1,9 @@
 """Tidies a dataset's tables. Every step is a compare-and-swap, so runs may go on meanwhile."""
 
-import re
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from functools import partial
 
 import polars as pl
@@ -13,15 +12,15 @@ from dq import storage
 from dq.config import Project
 from dq.config.branch import PARTITION, quarantines_of
 from dq.config.dataset import Retention
+from dq.core.partition import Partition
 from dq.lake import quality, quarantine, versions
-from dq.lake.books import keep_books
 from dq.lake.lake import Lake
+from dq.lake.summaries import summarise
 from dq.lake.tables.delta.delta_table import Delta
 from dq.lake.tables.retries import until_committed
 from dq.lake.tables.staging import Staging, flat, groups
 from dq.lake.tables.table import Branching, Change, DataFile, Table, rows_in
 
-ATTEMPT_FOLDER = re.compile(r"(\d{4}-\d\d-\d\d)\.(\d+)")
 SMALL_FILE = 4 * 1024 * 1024
 COMPACTED_FILE = 16 * 1024 * 1024
 
@@ -46,8 +45,7 @@ def maintain(lake: Lake, older_than: timedelta | None = None) -> Maintained:
     lake.ledger.take_format()
     done.staging_cleared = clear_staging(lake, now - stuck)
 
-    staging = lake.workspace("maintain")
-    try:
+    with lake.workspace("maintain") as staging:
         done.quarantine_rows_expired = expire_closed(lake.quarantine.table, now - closed, staging)
         lake.curated.table.refresh()
         staging = replace(staging, key=lake.built_shape().key)
@@ -63,9 +61,7 @@ def maintain(lake: Lake, older_than: timedelta | None = None) -> Maintained:
         for name in quality.TABLES:
             table = quality.table_of(dataset, name)
             done.files_vacuumed += until_committed(table, partial(table.vacuum, unused))
-    finally:
-        staging.clear()
-    keep_books(lake)
+    summarise(lake)
     return done
 
 
@@ -139,9 +135,9 @@ def compact_versions(lake: Lake, staging: Staging) -> int:
         landed = [file for file in table.files() if may_be_joined(lake, file)]
         small = [g for g in groups(landed, SMALL_FILE, COMPACTED_FILE) if len(g) > 1]
         for group in small:
-            day = group[0].partition
-            rows = pl.concat([reader.conform(f.read(), day) for f in group], how="diagonal")
-            new += versions.write(rows, day, shape, staging)
+            partition = group[0].partition
+            rows = pl.concat([reader.conform(f.read(), partition) for f in group], how="diagonal")
+            new += versions.write(rows, partition, shape, staging)
         if old := flat(small):
             table.commit(replace(lake.versions.change(new, old, shape), changes_rows=False))
         return len(old)
@@ -166,8 +162,8 @@ def clear_staging(lake: Lake, cutoff: datetime, spare_workspaces: bool = True) -
     store, cleared = storage.at(area), 0
     for name in store.children(area):
         folder = storage.join(area, name)
-        if found := ATTEMPT_FOLDER.fullmatch(name):
-            is_over = put_down(lake, date.fromisoformat(found[1]), int(found[2]), cutoff)
+        if found := Partition.from_numbered(name):
+            is_over = end_attempt(lake, *found, cutoff)
         else:  # A workspace.
             oldest = min(cutoff, datetime.now(UTC) - lake.dataset.stuck_after)
             touched = max((file.modified for file in store.walk(folder)), default=oldest)
@@ -178,13 +174,13 @@ def clear_staging(lake: Lake, cutoff: datetime, spare_workspaces: bool = True) -
     return cleared
 
 
-def put_down(lake: Lake, day: date, number: int, cutoff: datetime) -> bool:
+def end_attempt(lake: Lake, partition: Partition, number: int, cutoff: datetime) -> bool:
     """Make sure that nothing needs an attempt's staged files, if that can be done."""
-    lake.catch_up(day)
-    attempt = lake.ledger.get(day, number)
+    lake.catch_up(partition)
+    attempt = lake.ledger.get(partition, number)
     if attempt is None or attempt.state in ("done", "abandoned"):
         return True
-    if attempt.started >= cutoff and lake.curated.published_attempt(day) < number:
+    if attempt.started >= cutoff and lake.curated.published_attempt(partition) < number:
         return False
     lake.ledger.fence(attempt)
     lake.curated.table.refresh()
@@ -192,5 +188,5 @@ def put_down(lake: Lake, day: date, number: int, cutoff: datetime) -> bool:
         return not lake.has_set_aside(attempt)
     # It may have looked for the fence just before. Its swap is lost once this one lands.
     until_committed(lake.curated.table, lambda: lake.curated.table.commit(Change()))
-    lake.catch_up(day)
+    lake.catch_up(partition)
     return True

@@ -1,8 +1,7 @@
 """The ledger as two Delta tables for SQL. A dataset's part is written whole, in one commit."""
 
-import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 import polars as pl
@@ -16,7 +15,6 @@ from dq.lake.ledger.attempts import Dated, last_done
 from dq.lake.ledger.counted import counting
 from dq.lake.tables.delta.delta_table import Delta
 from dq.lake.tables.retries import tries
-from dq.lake.tables.staging import Staging
 from dq.lake.tables.table import Change, Types
 
 TEXT, NUMBER, TIME = pl.String(), pl.Int64(), pl.Datetime("us", "UTC")
@@ -56,7 +54,7 @@ def dates(ledger: Dated) -> pl.DataFrame:
 
 def _as_it_stands(latest: Attempt, published: Attempt | None) -> tuple[object, ...]:
     return (
-        str(latest.partition),
+        latest.partition.id,
         latest.outcome,
         latest.number,
         published and published.number,
@@ -74,7 +72,7 @@ def rules(ledger: Dated) -> pl.DataFrame:
 
     rows = [
         (
-            day,
+            partition,
             a.number,
             r.rule,
             r.result,
@@ -85,7 +83,9 @@ def rules(ledger: Dated) -> pl.DataFrame:
             r.waived,
             r.warming_up,
         )
-        for day, attempts in ((str(day), attempts) for day, attempts in ledger.items())
+        for partition, attempts in (
+            (partition.id, attempts) for partition, attempts in ledger.items()
+        )
         for a in attempts
         if a.state == "done" and a.outcome in ("published", "blocked")
         for r in a.rules
@@ -119,7 +119,9 @@ def differing(lake: Lake) -> dict[str, list[str]]:
     found = {}
     for name, derive in TABLES.items():
         own = (f for f in table_of(lake.dataset, name).files() if f.partition == lake.dataset.name)
-        wanted = derive(counting(lake.dataset, lake.ledger.by_date())).drop("columns", strict=False)
+        wanted = derive(counting(lake.dataset, lake.ledger.by_partition())).drop(
+            "columns", strict=False
+        )
         try:
             stored = pl.concat([wanted.clear(), *(f.read().select(wanted.columns) for f in own)])
         except (OSError, pl.exceptions.PolarsError):
@@ -149,22 +151,15 @@ def _summarise(lake: Lake, names: list[str], unless_marked: bool) -> None:
             table.refresh()
         if unless_marked and all(table.marker(marker) == digest() for table in tables.values()):
             return
-        dated, markers = counting(dataset, ledger.by_date()), {marker: digest()}
-        with suppress(Conflict), _staging(lake) as staging:
+        dated, markers = counting(dataset, ledger.by_partition()), {marker: digest()}
+        # For a bucket it is local, since nobody else needs these files.
+        with (
+            suppress(Conflict),
+            lake.workspace("quality", storage.is_remote(dataset.lake)) as staging,
+        ):
             for name, table in list(tables.items()):
                 old = [file for file in table.files() if file.partition == dataset.name]
                 rows = TABLES[name](dated)
                 table.commit(Change(staging.write(rows, dataset.name), old, rows.schema, markers))
                 del tables[name]
             return
-
-
-@contextmanager
-def _staging(lake: Lake) -> Iterator[Staging]:
-    """For a bucket it is local, since nobody else needs these files."""
-    remote = storage.is_remote(lake.dataset.lake)
-    staging = Staging(tempfile.mkdtemp(prefix="dq-")) if remote else lake.workspace("quality")
-    try:
-        yield staging
-    finally:
-        staging.clear()

@@ -1,12 +1,14 @@
 """Rows that were not published, with their original values as text and the reasons."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import UTC, date, datetime
 
 import polars as pl
 
 from dq.core.executor import in_threads
+from dq.core.partition import Partition
 from dq.core.records import Attempt
+from dq.lake.tables.retries import despite_failures, until_committed
 from dq.lake.tables.staging import Staging, flat
 from dq.lake.tables.table import Change, DataFile, Table, Types, scan_all
 
@@ -64,9 +66,9 @@ class Quarantine:
     def __init__(self, table: Table) -> None:
         self.table = table
 
-    def decided(self, day: date, outcome: str) -> int:
+    def decided(self, partition: Partition, outcome: str) -> int:
         """The date's last attempt of this outcome whose rows are in the table, or 0."""
-        return self.table.marker(f"dq:{outcome}:{day}")
+        return self.table.marker(f"dq:{outcome}:{partition}")
 
     def open(
         self, attempt: Attempt, files: Sequence[DataFile], staging: Staging, repeats: bool = False
@@ -75,18 +77,18 @@ class Quarantine:
 
         If it `repeats` a blocked delivery, it has every record again, so held ones are not kept.
         """
-        day = attempt.partition
+        partition = attempt.partition
         outcome = "blocked" if attempt.outcome == "blocked" else "published"
         if outcome == "published":  # A retraction publishes nothing in the date's place.
             replaced = CURRENT & (pl.col(ATTEMPT) < attempt.number)
         else:
-            replaced = CURRENT & (pl.col(ATTEMPT) == self.decided(day, "blocked"))
+            replaced = CURRENT & (pl.col(ATTEMPT) == self.decided(partition, "blocked"))
         closing = {STATUS: "closed", CLOSED_BY: attempt.number, CLOSED_AT: datetime.now(UTC)}
         closed = [
             pl.when(replaced).then(pl.lit(value, OWN_COLUMNS[n])).otherwise(pl.col(n)).alias(n)
             for n, value in closing.items()
         ]
-        outdated = self.holding(replaced, self.files(day, day))
+        outdated = self.holding(replaced, self.files_of(partition))
         kept = ~(replaced & (pl.col(STATUS) == "held")) if repeats else pl.lit(True)
 
         def close(file: DataFile) -> list[DataFile]:
@@ -95,12 +97,33 @@ class Quarantine:
 
         rewritten = in_threads(close, outdated)
         added, types = self._fitted(files, staging)
-        markers = {f"dq:{outcome}:{day}": attempt.number}
+        markers = {f"dq:{outcome}:{partition}": attempt.number}
         self.table.commit(Change(added + flat(rewritten), outdated, types, markers))
+
+    def rewrite(
+        self,
+        chosen: Callable[[], Sequence[DataFile]],
+        rows: Callable[[DataFile], pl.DataFrame],
+        staging: Staging,
+    ) -> None:
+        """Replace the files that are chosen on a fresh snapshot by their new rows."""
+
+        def commit() -> None:
+            if old := chosen():
+                new = flat([staging.write(rows(file), file.partition) for file in old])
+                self.table.commit(Change(new, old))
+
+        despite_failures(lambda: until_committed(self.table, commit))
 
     def files(self, first: date | None = None, last: date | None = None) -> list[DataFile]:
         low, high = str(first or date.min), str(last or date.max)
         return [file for file in self.table.files() if low <= file.partition <= high]
+
+    def files_of(self, partition: Partition) -> list[DataFile]:
+        return [file for file in self.table.files() if file.partition == partition.id]
+
+    def rows_of(self, partition: Partition) -> pl.LazyFrame:
+        return scan_all(self.files_of(partition), self.table.types() or OWN_COLUMNS, DATE)
 
     def holding(self, condition: pl.Expr, files: Sequence[DataFile]) -> list[DataFile]:
         found = pl.collect_all(file.scan().select(condition.any()) for file in files)

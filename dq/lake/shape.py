@@ -14,6 +14,7 @@ from dq.ingest.types import field_types, item_type, storable, type_label
 from dq.ingest.values.convert import from_text
 from dq.ingest.values.notation import Notation
 from dq.ingest.values.render import rendered
+from dq.lake.merge.strategy import Strategy
 from dq.lake.tables.table import Types
 from dq.schema.identity import Identities
 
@@ -23,12 +24,12 @@ EXACT = pl.Decimal(38, 9)
 @dataclass(frozen=True)
 class Shape:
     types: Types  # Null for a column that has never had a value; files leave those out.
+    strategy: Strategy
     key: tuple[str, ...] = ()
     order_by: tuple[str, ...] = ()
     renames: Mapping[str, str] = field(default_factory=dict)
     timezone: str = "UTC"
     identities: Identities = field(default_factory=Identities)
-    snapshot: bool = False
 
     def table_types(self) -> Types:
         return {name: storable(dtype) for name, dtype in self.types.items()}

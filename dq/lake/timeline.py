@@ -9,13 +9,16 @@ from itertools import accumulate
 import polars as pl
 
 from dq.core.executor import Executor
+from dq.core.partition import Partition
 from dq.core.source import Batch, Source
 from dq.lake.lake import Lake
 from dq.lake.merge import spans
-from dq.lake.merge.ranks import Side, key_names, order_names, under
+from dq.lake.merge.ranks import Side, key_names, under
+from dq.lake.merge.strategy import Spans
 from dq.lake.shape import Shape
 from dq.lake.stored_rows import Block, blocks_of, schema_of
 from dq.lake.tables.table import DataFile, rows_in
+from dq.lake.versions import VersionReader
 
 RANKS_AT_ONCE = 10_000_000  # Rows.
 
@@ -23,23 +26,16 @@ RANKS_AT_ONCE = 10_000_000  # Rows.
 class Timeline:
     """Of one version of curated. The keys are compared once, however many dates are asked for."""
 
-    def __init__(self, lake: Lake, days: Sequence[date], executor: Executor) -> None:
-        """`days` are the published dates, in order."""
-        curated, shape, self._days = lake.curated, lake.built_shape(), days
+    def __init__(self, lake: Lake, published: Sequence[Partition], executor: Executor) -> None:
+        """`published` are in order."""
+        shape, self._days = lake.built_shape(), [each.date for each in published]
         self._schema = schema_of(shape, lake.dataset.partition_column)
-        stored, kept = _by_date(curated.table.files()), list[DataFile]()
-        if shape.snapshot:  # Its other rows are copies of versions.
-            stored = [file for file in stored if file.partition == str(days[-1])]
-        attempt_of = curated.snapshot_attempt if shape.snapshot else curated.published_attempt
-        attempts = {str(day): attempt_of(day) for day in days}
-        if shape.key:
-            lake.versions.table.refresh()
-            kept = _by_date([f for f in lake.versions.table.files() if f.partition in attempts])
-        scan = lake.versions.reader(shape).scan
-        sides = Side(stored), Side(kept, scan, under(attempts), len(stored))
+        stored, attempts, standing = shape.strategy.past(lake.curated, published, shape)
+        files, reader = lake.versions.fresh(shape) if shape.key else ([], VersionReader(shape))
+        kept = _by_date([file for file in files if file.partition in attempts])
+        sides = Side(_by_date(stored)), Side(kept, reader.scan, under(attempts), len(stored))
         self._blocks = blocks_of(sides, shape, lake.dataset.partition_column)
-        # With no versions, each row has stood since its date.
-        self._spans = _spans(sides, shape, days, executor) if kept or shape.snapshot else None
+        self._spans = _spans(sides, shape, standing, executor) if shape.key else None
 
     def on(self, day: date, horizon: date) -> Source:
         """With the rows that first come after `day`, up to `horizon`."""
@@ -77,16 +73,9 @@ def _by_date(files: Sequence[DataFile]) -> list[DataFile]:
     return sorted(files, key=lambda file: file.partition)
 
 
-def _spans(
-    sides: Sequence[Side], shape: Shape, days: Sequence[date], executor: Executor
-) -> pl.DataFrame:
+def _spans(sides: Sequence[Side], shape: Shape, compare: Spans, executor: Executor) -> pl.DataFrame:
     """In the order of `place`, which counts rows through all the files."""
     keys, files = key_names(shape), [file for side in sides for file in side.files]
-    compare = (
-        partial(spans.in_snapshots, keys, days)
-        if shape.snapshot
-        else partial(spans.in_a_merge, keys, order_names(shape))
-    )
     parts = [part for side in sides for part in side.parts(1)] or [Side()]
     reads, shares = [partial(p.ranks, shape) for p in parts], rows_in(files) // RANKS_AT_ONCE + 1
     found = pl.concat(executor.by_key(compare, [reads], pl.struct(keys), shares))

@@ -37,14 +37,14 @@ def stored_names(shape: Shape) -> dict[str, str]:
 
 
 def write(
-    rows: pl.DataFrame, day: str, shape: Shape, staging: Staging, attempt: int | None = None
+    rows: pl.DataFrame, partition: str, shape: Shape, staging: Staging, attempt: int | None = None
 ) -> list[DataFile]:
     """`rows` have the shape, KIND unless all are rows, and ATTEMPT unless it is given."""
     number = pl.col(ATTEMPT) if attempt is None else pl.lit(attempt, pl.Int64)
     rows = rows.rename(stored_names(shape), strict=False)
     rows = rows.with_columns(kind_in(rows.schema), number.alias(ATTEMPT))
     # Only the first columns have statistics.
-    return bounding_keys(staging, shape).write(rows.select(KIND, pl.exclude(KIND)), day)
+    return bounding_keys(staging, shape).write(rows.select(KIND, pl.exclude(KIND)), partition)
 
 
 def has_only_rows(file: DataFile) -> bool:
@@ -79,42 +79,42 @@ class VersionReader:
         return rows.select(*(v.alias(name) for name, v in values.items()), ATTEMPT, kind_in(found))
 
     def _converted(self, value: pl.Expr, dtype: pl.DataType, name: str) -> pl.Expr:
-        """A snapshot that never landed may have noted, of the one before, a key of a wider type."""
+        """An attempt that never landed may have noted a key of a wider type."""
         shape = self.shape
         now = shape.converted(value, dtype, name)
-        if not (shape.snapshot and name in shape.key) or dtype == shape.types[name]:
+        if name not in shape.key or dtype == shape.types[name]:
             return now
         return pl.when(converted(now, shape.types[name], dtype, shape.timezone) == value).then(now)
 
-    def conform(self, rows: pl.DataFrame, day: str) -> pl.DataFrame:
+    def conform(self, rows: pl.DataFrame, partition: str) -> pl.DataFrame:
         """Raises DataFault if a value would change."""
         values: dict[str, pl.Series] = {}
-        for name, _, value in self._sources(rows.schema, day):
+        for name, _, value in self._sources(rows.schema, partition):
             found = self.shape.conformed(rows.select(value.alias("value")).to_series(), name)
             values[name] = found.fill_null(values[name]) if name in values else found
         return pl.DataFrame({**values, ATTEMPT: rows[ATTEMPT]}).with_columns(
             rows[KIND] if KIND in rows.columns else kind_in({})
         )
 
-    def _sources(self, found: Types, day: str) -> Iterator[tuple[str, str, pl.Expr]]:
+    def _sources(self, found: Types, partition: str) -> Iterator[tuple[str, str, pl.Expr]]:
         """A column's present name, a stored column that has values of it, and those values."""
         identities = self.shape.identities
         for stored in found:
             if numbered := BY_IDENTITY.fullmatch(stored):
                 owned = {int(numbered[1]): column(stored)}
             else:
-                owned = self._by_name(stored, day)
+                owned = self._by_name(stored, partition)
             for number, value in owned.items():
                 if (name := identities.name_of(number)) and self.shape.types[name] != pl.Null:
                     yield name, stored, value
 
-    def _by_name(self, stored: str, day: str) -> dict[int, pl.Expr]:
+    def _by_name(self, stored: str, partition: str) -> dict[int, pl.Expr]:
         """A name that two columns have had meant whichever had it when the row was published."""
         name, identities = FORMAT_1_VARIANT.sub("", stored), self.shape.identities
         numbers = [number for _, number in identities.owners.get(name, ())]
         if len(numbers) < 2:
             return dict.fromkeys(numbers, column(stored))
-        owners = {a: identities.owner(name, v) for a, v in self.schemas.get(day, {}).items()}
+        owners = {a: identities.owner(name, v) for a, v in self.schemas.get(partition, {}).items()}
         owner = pl.col(ATTEMPT).replace_strict(owners, default=numbers[0], return_dtype=pl.Int64)
         return {number: pl.when(owner == number).then(column(stored)) for number in numbers}
 
@@ -123,10 +123,12 @@ class Versions:
     def __init__(self, table: Table, ledger: Ledger) -> None:
         self.table, self._ledger = table, ledger
 
-    def add(self, files: Sequence[DataFile], shape: Shape) -> None:
-        """The files come from `write`."""
-        if files:
-            until_committed(self.table, lambda: self.table.commit(self.change(files, (), shape)))
+    def write(self, add: Sequence[DataFile], remove: Sequence[DataFile], shape: Shape) -> None:
+        """The new files come from `write`. What is only added is true whatever else has landed."""
+        if remove:
+            self.table.commit(self.change(add, remove, shape))
+        elif add:
+            until_committed(self.table, lambda: self.table.commit(self.change(add, (), shape)))
 
     def change(self, add: Sequence[DataFile], remove: Sequence[DataFile], shape: Shape) -> Change:
         names = stored_names(shape)
@@ -143,15 +145,19 @@ class Versions:
             for file in self.table.files(list(key))
         ]
 
+    def fresh(self, shape: Shape) -> tuple[list[DataFile], VersionReader]:
+        self.table.refresh()
+        return self.files(shape), self.reader(shape)
+
     def reader(self, shape: Shape) -> VersionReader:
         reused = {name for name, owners in shape.identities.owners.items() if len(owners) > 1}
         if not reused or reused.isdisjoint(FORMAT_1_VARIANT.sub("", n) for n in self.table.types()):
             return VersionReader(shape)
-        every = (attempt for found in self._ledger.by_date().values() for attempt in found)
+        every = (attempt for found in self._ledger.by_partition().values() for attempt in found)
         published = [attempt for attempt in every if attempt.outcome == "published"]
         published.sort(key=lambda attempt: attempt.curated_version or 0)
         newest = accumulate((attempt.schema_version or 0 for attempt in published), max)
         schemas: dict[str, dict[int, int]] = {}
         for attempt, version in zip(published, newest, strict=True):
-            schemas.setdefault(str(attempt.partition), {})[attempt.number] = version
+            schemas.setdefault(attempt.partition.id, {})[attempt.number] = version
         return VersionReader(shape, schemas)

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from datetime import date
 
 from dq.config.notify import Route
+from dq.core.partition import Partition
 from dq.core.records import Attempt, RuleRecord
 
 USUAL = ["blocked", "error", "missing", "below_target", "withdrawn", "retracted"]
@@ -81,12 +81,15 @@ def change_in(route: Route, attempt: Attempt, told: set[str]) -> News | None:
 
 def changes(route: Route, attempts: Iterable[Attempt], told: Mapping[str, list[str]]) -> list[News]:
     """Only a date's latest state counts: trouble that came and went untold is not news."""
-    latest: dict[date, Attempt] = {}
+    latest: dict[Partition, Attempt] = {}
     for attempt in (attempt for attempt in attempts if attempt.outcome != "not_ready"):
         before = latest.get(attempt.partition)
         # Withdrawn rows do not come back with the next attempt, unless they were retracted.
         withdrew = before and before.withdrawn and before.outcome == "published"
         if not (before and withdrew and signs_for(route, before) and not signs_of(attempt)):
             latest[attempt.partition] = attempt
-    found = (change_in(route, latest[day], set(told.get(str(day), []))) for day in sorted(latest))
+    found = (
+        change_in(route, latest[partition], set(told.get(partition.id, [])))
+        for partition in sorted(latest)
+    )
     return [change for change in found if change]

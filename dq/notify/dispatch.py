@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from datetime import date, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
 
 from dq.core.errors import DqError
+from dq.core.partition import Partition
 from dq.core.records import Attempt
 from dq.lake.ledger.attempts import Ledger
 from dq.notify.channels import Channel, channels_of
@@ -61,7 +62,7 @@ def deliver(
     made: list[Delivery] = []
     try:
         with DeliveryLogs(dataset.audit_url).locked():
-            history = _decided((ledger or Ledger(dataset)).by_date())
+            history = _decided((ledger or Ledger(dataset)).by_partition())
             saved = {(a.partition, a.number, a.outcome) for a in history}
             unsaved = [a for a in attempts if (a.partition, a.number, a.outcome) not in saved]
             start = end_of(history) | {a.partition: a.number - 1 for a in reversed(attempts)}
@@ -89,7 +90,9 @@ def watch(
     if not channels:
         return made
     with DeliveryLogs(dataset.audit_url).locked():
-        by_date = (ledger or Ledger(dataset)).by_date()  # A run may have ended since `overdue`.
+        by_date = (
+            ledger or Ledger(dataset)
+        ).by_partition()  # A run may have ended since `overdue`.
         history = _decided(by_date)
         ended = {a.partition: a.finished or a.started for a in history}
         still = [
@@ -109,18 +112,18 @@ def _in_its_state(overdue: Attempt, attempts: Sequence[Attempt]) -> Attempt:
     return overdue.but(state=record.state) if record else overdue
 
 
-def deliveries(dataset: "Subject", day: date) -> list[Delivery]:
+def deliveries(dataset: "Subject", partition: Partition) -> list[Delivery]:
     """What people were sent about a date, and what failed, oldest first."""
     logs = DeliveryLogs(dataset.audit_url)
     kept = filter(None, map(logs.read, logs.names()))
-    found = [entry for log in kept for entry in log.log if entry.partition == day]
+    found = [entry for log in kept for entry in log.log if entry.partition == partition]
     return sorted(found, key=lambda entry: entry.at)
 
 
 def visit(
     dataset: "Subject",
     channels: Sequence[Channel],
-    start: dict[date, int],
+    start: dict[Partition, int],
     made: list[Delivery],
     work: Callable[[Sender], None],
 ) -> None:
@@ -135,8 +138,13 @@ def visit(
 
 def history_of(dataset: "Subject") -> list[Attempt]:
     """Every decided attempt, by date and then number."""
-    return _decided(Ledger(dataset).by_date())
+    return _decided(Ledger(dataset).by_partition())
 
 
-def _decided(by_date: Mapping[date, Sequence[Attempt]]) -> list[Attempt]:
-    return [a for day in sorted(by_date) for a in by_date[day] if a.state == "done" and a.outcome]
+def _decided(by_date: Mapping[Partition, Sequence[Attempt]]) -> list[Attempt]:
+    return [
+        a
+        for partition in sorted(by_date)
+        for a in by_date[partition]
+        if a.state == "done" and a.outcome
+    ]

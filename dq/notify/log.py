@@ -5,18 +5,19 @@ import os
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from datetime import date, datetime
+from datetime import datetime
 from typing import Literal
 
 from pydantic import ValidationError
 
 from dq import storage
 from dq.core.errors import NotFound, StorageError
+from dq.core.partition import Partition
 from dq.core.records import Attempt, Record
 from dq.storage.local import explained
 
 Kind = Literal["alert", "recovery", "retraction", "summary", "test", "event"]
-Cursor = dict[date, int]  # The number of each date's last attempt that has been dealt with.
+Cursor = dict[Partition, int]  # The number of each date's last attempt that has been dealt with.
 WHOLE_DATASET = "dataset"  # Stands in for a date when a run fails before it reaches one.
 
 
@@ -25,7 +26,7 @@ class Delivery(Record):
 
     route: str
     kind: Kind
-    partition: date | None
+    partition: Partition | None
     attempt: int
     at: datetime
     delivered: bool
@@ -33,7 +34,7 @@ class Delivery(Record):
     tries: int = 1
 
     @property
-    def subject(self) -> tuple[date | None, int, bool]:
+    def subject(self) -> tuple[Partition | None, int, bool]:
         """What stays the same across retries: an alert can become part of a summary."""
         return self.partition, self.attempt, self.kind == "event"
 

@@ -1,9 +1,8 @@
 """Audits a table at rest or an Iceberg branch, and tells people."""
 
-from datetime import date
-
 from dq.config.audit import Audit
 from dq.config.branch import Branch
+from dq.core.partition import Partition
 from dq.core.records import Attempt
 from dq.lake.ledger.attempts import Ledger
 from dq.notify import Delivery, audits, branches
@@ -13,17 +12,20 @@ from dq.storage.iceberg import require_extra
 
 
 def audit_table(
-    audit: Audit, day: date, accepted: Acceptance | None = None, run_url: str | None = None
+    audit: Audit,
+    partition: Partition,
+    accepted: Acceptance | None = None,
+    run_url: str | None = None,
 ) -> tuple[Attempt, list[Delivery]]:
     audit.project.require_routes(audit.name)
     target = TableTarget(audit, RunContext(Request(run_url=run_url)), Ledger(audit), accepted)
-    attempt = decide(target, day)
+    attempt = decide(target, partition)
     return attempt, audits.announce(audit, attempt)
 
 
-def audit_once(audit: Audit, day: date) -> Attempt:
+def audit_once(audit: Audit, partition: Partition) -> Attempt:
     """Outside a project: nothing is recorded, and nobody is told."""
-    return decide(TableTarget(audit, RunContext(), ledger=None), day)
+    return decide(TableTarget(audit, RunContext(), ledger=None), partition)
 
 
 def audit_branch(
@@ -35,7 +37,7 @@ def audit_branch(
 
     branch.project.require_routes(branch.name)
     target = BranchTarget(branch, RunContext(Request(run_url=run_url)))
-    if (day := target.pending_day()) is None:
+    if (partition := target.pending()) is None:
         return None, []
-    attempt = decide(target, day)
+    attempt = decide(target, partition)
     return attempt, branches.announce(branch, attempt)

@@ -11,6 +11,7 @@ import polars as pl
 
 from dq.core.columns import column
 from dq.core.errors import ConfigError, StorageError
+from dq.core.partition import Partition
 from dq.core.records import Attempt, FileRecord
 from dq.ingest.options import folded
 from dq.lake import Lake
@@ -40,16 +41,16 @@ DISCARD = "_dq_discard"
 CONTEXT = (STATUS, REASONS, FILE, ROW, RECORD)
 
 
-def id_prefix(day: date | str, file: FileRecord) -> str:
+def id_prefix(partition: Partition | str, file: FileRecord) -> str:
     """An id names a record of one file's content, so it lapses when the file changes."""
     digest = hashlib.sha256(f"{file.name} {file.sha256}".encode()).hexdigest()
-    return f"q{day}_{digest[:10]}_"
+    return f"q{partition}_{digest[:10]}_"
 
 
 def id_prefixes(lake: Lake, attempt: Attempt, contents: Contents) -> dict[str, str]:
     """By file name. One that was compressed or unpacked keeps the ids that it had."""
-    day, found = attempt.partition, {}
-    earlier = (lake.ledger.get(day, number) for number in range(1, attempt.number))
+    partition, found = attempt.partition, {}
+    earlier = (lake.ledger.get(partition, number) for number in range(1, attempt.number))
     forms = list(dict.fromkeys(file for each in earlier if each for file in each.files))
     by_content = defaultdict(list)
     for file in forms if set(forms) - set(attempt.files) else ():
@@ -57,7 +58,7 @@ def id_prefixes(lake: Lake, attempt: Attempt, contents: Contents) -> dict[str, s
     for file in attempt.files:
         equal = by_content[contents.of(file.sha256)] if by_content else []
         first = next((each for each in equal if Namesakes([each.name]).of(file.name)), file)
-        found[file.name] = id_prefix(day, first)
+        found[file.name] = id_prefix(partition, first)
     return found
 
 
@@ -85,22 +86,24 @@ def open_rows(
     if reason:
         checks = pl.col(RULES).list.join("\n").str.to_lowercase()
         rows = rows.filter(checks.str.contains(reason.lower(), literal=True))
-    days = attempts[DATE].unique().to_list()
-    return under_present_names(rows, lake, days).sort(DATE, FILE, ROW)
+    partitions = attempts[DATE].unique().to_list()
+    return under_present_names(rows, lake, partitions).sort(DATE, FILE, ROW)
 
 
 def repaired_rows(lake: Lake, first: date | None = None, last: date | None = None) -> pl.LazyFrame:
     """The corrections and discards that are in force, in the form of open rows."""
     journal, contents, found = repairs.journal(lake.dataset), Contents(lake.dataset), []
-    for day in (day for day in journal.dates() if (first or day) <= day <= (last or day)):
-        judged = last_done(lake.ledger.attempts(day), "published", "blocked")
+    for partition in (
+        partition for partition in journal.partitions() if partition.is_within(first, last)
+    ):
+        judged = last_done(lake.ledger.attempts(partition), "published", "blocked")
         if not judged:
             continue
         prefixes = id_prefixes(lake, judged, contents)
-        for each in repairs.in_force(journal.entries(day), judged.files, contents)[0]:
+        for each in repairs.in_force(journal.entries(partition), judged.files, contents)[0]:
             place: dict[str, Any] = {
                 ID: f"{prefixes[each.file]}{each.row}",
-                DATE: str(day),
+                DATE: partition.id,
             }
             place |= {CHECKSUM: each.sha256, FILE: each.file, RECORD: each.record}
             status = "discarded" if each.discard else "repaired"
@@ -110,19 +113,21 @@ def repaired_rows(lake: Lake, first: date | None = None, last: date | None = Non
         [*(name for row in found for name in row), ID, DATE, CHECKSUM], pl.String()
     )
     rows = pl.LazyFrame(found, {**names, **OWN_COLUMNS})
-    days = sorted({str(row[DATE]) for row in found})
-    return under_present_names(rows, lake, days).sort(DATE, FILE, ROW)
+    partitions = sorted({str(row[DATE]) for row in found})
+    return under_present_names(rows, lake, partitions).sort(DATE, FILE, ROW)
 
 
 def _sources(lake: Lake, attempts: pl.DataFrame) -> Iterator[tuple[str, int, str, str, str]]:
     contents = Contents(lake.dataset)
-    for day, number in attempts.iter_rows():
-        attempt = lake.ledger.get(date.fromisoformat(day), number)
+    for partition, number in attempts.iter_rows():
+        attempt = lake.ledger.get(Partition(partition), number)
         if attempt is None:
-            raise StorageError(f"{lake.dataset.audit_url}: no record of {day}'s attempt {number}")
+            raise StorageError(
+                f"{lake.dataset.audit_url}: no record of {partition}'s attempt {number}"
+            )
         prefixes = id_prefixes(lake, attempt, contents)
         for file in attempt.files:
-            yield day, number, file.name, file.sha256, prefixes[file.name]
+            yield partition, number, file.name, file.sha256, prefixes[file.name]
 
 
 def data_columns(rows: pl.LazyFrame) -> list[str]:

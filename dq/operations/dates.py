@@ -5,12 +5,13 @@ from datetime import date
 
 from dq.config import Dataset
 from dq.core.errors import BadRequest
+from dq.core.partition import Partition
 from dq.lake import Lake
-from dq.lake.books import keep_books
 from dq.lake.ledger.attempts import Ledger, last_done
+from dq.lake.summaries import summarise
 from dq.pipeline import RunContext, Survey, survey
 from dq.pipeline.raw.delivery import about_lost, lost_files
-from dq.pipeline.raw.discovery import files_by_date, files_of
+from dq.pipeline.raw.discovery import files_by_partition, files_of
 from dq.pipeline.undo.resumption import resume
 
 
@@ -34,7 +35,7 @@ def to_run(
         dataset.require_sql()
         lake.require_same_key()
         if not dry_run:
-            keep_books(lake, has_written=bool(resumed))
+            summarise(lake, has_written=bool(resumed))
     return replace(found, resumed=resumed)
 
 
@@ -45,26 +46,26 @@ def require_order(first: date | None, last: date | None) -> None:
 
 def to_reprocess(
     dataset: Dataset, first: date, last: date | None, drop_missing: bool
-) -> list[date]:
+) -> list[Partition]:
     require_order(first, last)
-    days = list(files_by_date(dataset, first, last)) if last else [first]
-    if not (days if last else files_of(dataset, first)):
+    partitions = list(files_by_partition(dataset, first, last)) if last else [Partition.of(first)]
+    if not (partitions if last else files_of(dataset, partitions[0])):
         raise nothing_to_gate(dataset, first, last)
     if not drop_missing:
-        require_whole(dataset, days)
-    return days
+        require_whole(dataset, partitions)
+    return partitions
 
 
 def nothing_to_gate(dataset: Dataset, first: date, last: date | None = None) -> BadRequest:
     dates = f"{first} to {last}" if last else first
-    published = not last and last_done(Ledger(dataset).attempts(first), "published")
+    published = not last and last_done(Ledger(dataset).attempts(Partition.of(first)), "published")
     kept = "; curated keeps its rows, so put its files back to gate it again" if published else ""
     return BadRequest(f"{dataset.place_of('raw')}: no file matches {dataset.raw} for {dates}{kept}")
 
 
-def require_whole(dataset: Dataset, days: list[date]) -> None:
+def require_whole(dataset: Dataset, partitions: list[Partition]) -> None:
     ledger = Ledger(dataset)
-    for day in days:
-        published = last_done(ledger.attempts(day), "published")
-        if published and (lost := lost_files(dataset, files_of(dataset, day), published)):
-            raise BadRequest(f"{dataset.name} {day}: {about_lost(published, lost)}")
+    for partition in partitions:
+        published = last_done(ledger.attempts(partition), "published")
+        if published and (lost := lost_files(dataset, files_of(dataset, partition), published)):
+            raise BadRequest(f"{dataset.name} {partition}: {about_lost(published, lost)}")

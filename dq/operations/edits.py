@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import date
 
 import polars as pl
 
 from dq import ingest, storage
 from dq.core.columns import column
 from dq.core.errors import ConfigError, DataFault, UnreadableFile, did_you_mean
+from dq.core.partition import Partition
 from dq.core.source import Source, settled
 from dq.ingest import inference
 from dq.ingest.files.spool import Room
@@ -32,7 +32,7 @@ class Change:
     """A cell that has new text."""
 
     row_id: str
-    day: date
+    partition: Partition
     file: str
     name: str
     text: str
@@ -83,10 +83,18 @@ def _whole(source: Source) -> pl.DataFrame:
 
 def respelled(lake: Lake, changes: Sequence[Change], habits: Habits) -> list[str]:
     """The text to store for each change. One that has two readings refuses them all."""
-    dates = {day: _Reading.of(lake, day) for day in {change.day for change in changes}}
-    places = {(change.day, change.file, change.name) for change in changes}
-    columns = {(day, file, name): dates[day].column(file, name) for day, file, name in places}
-    cells = [Cell(each.text, *columns[each.day, each.file, each.name]).typed() for each in changes]
+    dates = {
+        partition: _Reading.of(lake, partition)
+        for partition in {change.partition for change in changes}
+    }
+    places = {(change.partition, change.file, change.name) for change in changes}
+    columns = {
+        (partition, file, name): dates[partition].column(file, name)
+        for partition, file, name in places
+    }
+    cells = [
+        Cell(each.text, *columns[each.partition, each.file, each.name]).typed() for each in changes
+    ]
     speller, texts = Speller.of(cells, habits), []
     for change, cell in zip(changes, cells, strict=True):
         try:
@@ -106,14 +114,14 @@ class _Reading:
     learnt: Mapping[str, Iterable[str]]
 
     @classmethod
-    def of(cls, lake: Lake, day: date) -> "_Reading":
+    def of(cls, lake: Lake, partition: Partition) -> "_Reading":
         """A date that was never published has its types and marks only in its files."""
-        options = lake.read_options(day, lake.registry(), lake.raw_types())
+        options = lake.read_options(partition, lake.registry(), lake.raw_types())
         types, learnt = dict(options.stored), dict[str, Iterable[str]]()
         types |= {n: parse_type(spec.type) for n, spec in options.columns.items() if spec.type}
         with suppress(DataFault, UnreadableFile):  # The gate will say so.
-            if files := files_of(lake.dataset, day):
-                source = DateReader.of(lake, day).open(files)
+            if files := files_of(lake.dataset, partition):
+                source = DateReader.of(lake, partition).open(files)
                 types, learnt = types | dict(source.schema), dict(source.notations)
         return cls(options, types, learnt)
 

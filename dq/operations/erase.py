@@ -5,20 +5,21 @@ import secrets
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import UTC, date, datetime
+from datetime import UTC, datetime
 
 import polars as pl
 
 from dq import storage
 from dq.config import Dataset
 from dq.core.errors import BadRequest, did_you_mean
+from dq.core.partition import Partition
 from dq.ingest.options import folded
 from dq.ingest.types import parse_type, type_label, type_name
 from dq.ingest.values.render import rendered
 from dq.lake import Lake
-from dq.lake.books import keep_books
 from dq.lake.ledger import erasures
 from dq.lake.ledger.erasures import Erasure, Match
+from dq.lake.summaries import summarise
 from dq.lake.versions import stored_names
 from dq.pipeline.admission import is_quarantines_own
 from dq.pipeline.erasure import in_names, in_raw, search, sweep
@@ -71,8 +72,10 @@ def erase(
         _land_what_is_staged(dataset)
     swept, looking = sweep.finish(lake), _search_for(lake, erased, asked)
     raw, left = _to_scrub(lake, erasure, swept), _left(lake, looking, key)
-    erasures.note_listed(dataset, {(day, name) for day, name in raw if not looking.in_path(name)})
-    keep_books(lake)
+    erasures.note_listed(
+        dataset, {(partition, name) for partition, name in raw if not looking.in_path(name)}
+    )
+    summarise(lake)
     return Removed(swept.records, _by_name(raw), left)
 
 
@@ -107,15 +110,15 @@ def _search_for(lake: Lake, erased: Erased, asked: Asked) -> Search:
 
 def _to_scrub(
     lake: Lake, erasure: Erasure, swept: sweep.Swept
-) -> Mapping[tuple[date, str], int | None]:
+) -> Mapping[tuple[Partition, str], int | None]:
     locate = lake.dataset.project.locate
-    blanked = Counter((day, name) for day, name, _ in swept.blanked).items()
+    blanked = Counter((partition, name) for partition, name, _ in swept.blanked).items()
     there = {at: n for at, n in blanked if storage.at(locate(at[1])).stat(locate(at[1]))}
     return {**there, **in_raw.holding(lake, erasure)}
 
 
-def _by_name(files: Mapping[tuple[date, str], int | None]) -> dict[str, int | None]:
-    return {name: files[day, name] for day, name in sorted(files)}
+def _by_name(files: Mapping[tuple[Partition, str], int | None]) -> dict[str, int | None]:
+    return {name: files[partition, name] for partition, name in sorted(files)}
 
 
 def _require_discreet(reason: str, values: Sequence[tuple[str, str]]) -> None:

@@ -3,7 +3,6 @@
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from datetime import date
 from operator import itemgetter
 from typing import Any
 
@@ -12,6 +11,7 @@ import polars as pl
 from dq import notify
 from dq.core.columns import column
 from dq.core.errors import ConfigError, DqError
+from dq.core.partition import Partition
 from dq.core.records import Attempt
 from dq.core.source import Source, settled
 from dq.ingest.options import folded
@@ -51,28 +51,30 @@ def detailed(attempt: Attempt) -> dict[str, Any]:
     return summary(attempt) | attempt.model_dump(mode="json", include=more)
 
 
-def explain_date(lake: Lake, day: date) -> dict[str, Any]:
-    dataset, attempts = lake.dataset, lake.ledger.attempts(day)
+def explain_date(lake: Lake, partition: Partition) -> dict[str, Any]:
+    dataset, attempts = lake.dataset, lake.ledger.attempts(partition)
     if not attempts:
         raise ConfigError(
-            f"{dataset.name} has no attempt for {day}; see `dq status {dataset.name}`"
+            f"{dataset.name} has no attempt for {partition}; see `dq status {dataset.name}`"
         )
-    published = lake.curated.published_attempt(day) if lake.curated.is_published(day) else 0
-    in_curated = rows_in(lake.curated.files_of(day))
-    counts = lake.quarantine.scan(day, day).group_by(attempt=ATTEMPT, status=STATUS).len("rows")
+    published = (
+        lake.curated.published_attempt(partition) if lake.curated.is_published(partition) else 0
+    )
+    in_curated = rows_in(lake.curated.files_of(partition))
+    counts = lake.quarantine.rows_of(partition).group_by(attempt=ATTEMPT, status=STATUS).len("rows")
     passed = next((a.rows for a in attempts if a.number == published), None)
     return {
         "dataset": dataset.name,
-        "partition": str(day),
+        "partition": partition.id,
         "attempts": [detailed(attempt) for attempt in attempts],
-        "waivers": [w.model_dump(mode="json") for w in waivers.journal(dataset).entries(day)],
+        "waivers": [w.model_dump(mode="json") for w in waivers.journal(dataset).entries(partition)],
         "repairs": [
             {"by": r.by, "at": str(r.at), "rows": len(r.corrections)}
             | {"discarded": sum(bool(c.discard) for c in r.corrections)}
-            for r in repairs.journal(dataset).entries(day)
+            for r in repairs.journal(dataset).entries(partition)
         ],
-        "unread": [dataset.project.relative(file.url) for file in left_out(dataset, day)],
-        "deliveries": [str(delivery) for delivery in notify.deliveries(dataset, day)],
+        "unread": [dataset.project.relative(file.url) for file in left_out(dataset, partition)],
+        "deliveries": [str(delivery) for delivery in notify.deliveries(dataset, partition)],
         "now": {
             "published_attempt": published or None,
             "in_curated": in_curated,
@@ -86,16 +88,22 @@ def explain_key(lake: Lake, given: Sequence[str]) -> dict[str, Any]:
     shape = lake.shape(lake.registry())
     texts = key_texts(lake, shape, given)
     found = list(stored_rows(lake, shape, texts))
-    found = dated_deletes(lake, found) if shape.snapshot else found
+    found = dated_deletes(lake, found) if shape.strategy.deletes_absent_keys else found
     found += quarantined_rows(lake, shape, texts)
     found.sort(key=lambda row: (row["partition"], row["attempt"]))
-    days = sorted({date.fromisoformat(row["partition"]) for row in found})
+    partitions = sorted({Partition(row["partition"]) for row in found})
     return {
         "dataset": lake.dataset.name,
         "key": texts,
         "rows": found,
-        "raw": [place for day in days for place in raw_places(lake, shape, texts, day)],
-        "attempts": [detailed(attempt) for day in days for attempt in lake.ledger.attempts(day)],
+        "raw": [
+            place for partition in partitions for place in raw_places(lake, shape, texts, partition)
+        ],
+        "attempts": [
+            detailed(attempt)
+            for partition in partitions
+            for attempt in lake.ledger.attempts(partition)
+        ],
     }
 
 
@@ -154,13 +162,13 @@ def stored_rows(lake: Lake, shape: Shape, texts: dict[str, str]) -> Iterator[dic
 
 def dated_deletes(lake: Lake, stored: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """A snapshot's delete is told under the first date that lacked the key, not the last."""
-    found, days = [], sorted(map(str, lake.ledger.published()))
+    found, partitions = [], sorted(map(str, lake.ledger.published()))
     stored.sort(key=itemgetter("partition"))
     for row, following in zip(stored, [*stored[1:], None], strict=False):
         if row["status"] == "deleted":
             continue
         found.append(row)
-        later = days[bisect_right(days, row["partition"]) :]
+        later = partitions[bisect_right(partitions, row["partition"]) :]
         if later and (following is None or following["status"] == "deleted"):
             where = {"partition": later[0], "attempt": lake.curated.published_attempt(later[0])}
             found.append({"table": "versions", "status": "deleted", **where, "values": {}})
@@ -216,22 +224,28 @@ def selecting(lake: Lake, rows: pl.LazyFrame, key: pl.DataFrame) -> pl.DataFrame
     return pl.concat(found)
 
 
-def raw_places(lake: Lake, shape: Shape, texts: dict[str, str], day: date) -> list[dict[str, Any]]:
+def raw_places(
+    lake: Lake, shape: Shape, texts: dict[str, str], partition: Partition
+) -> list[dict[str, Any]]:
     """Where the key stands in the date's raw files, if they are still those that were judged."""
-    dataset, files = lake.dataset, files_of(lake.dataset, day)
-    judged = last_done(lake.ledger.attempts(day), "published", "blocked")
+    dataset, files = lake.dataset, files_of(lake.dataset, partition)
+    judged = last_done(lake.ledger.attempts(partition), "published", "blocked")
     if not judged or not files or not same_files(dataset, files, judged.files):
         return []
     condition = matching(typed(shape, texts))
 
-    reader = DateReader.of(lake, day)
+    reader = DateReader.of(lake, partition)
 
     def search(raw: Source) -> list[dict[str, Any]]:
         source = reader.select(raw).source
         if any(source.schema.get(name) != shape.types.get(name) for name in shape.key):
             return []
         return [
-            {"partition": str(day), "file": dataset.project.relative(batch.file), "row": position}
+            {
+                "partition": partition.id,
+                "file": dataset.project.relative(batch.file),
+                "row": position,
+            }
             for shard in source.shards
             for batch in shard.read(shape.key)
             for position in batch.numbered().filter(batch.rows.select(condition).to_series())

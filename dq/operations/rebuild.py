@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dq.config import Dataset
 from dq.core.records import Attempt
 from dq.lake import Lake
-from dq.lake.books import keep_books
+from dq.lake.summaries import summarise
 from dq.pipeline.undo import rebuild as rebuilding
 from dq.pipeline.undo.rebuild import Rebuilt
 from dq.pipeline.undo.resumption import abandon, resume, settle
@@ -25,5 +25,5 @@ def rebuild(
         resume(lake)
     found = rebuilding.rebuild(lake, by, reason, dry_run, on_attempt, drop_missing)
     if not dry_run:
-        keep_books(lake)
+        summarise(lake)
     return found

@@ -10,6 +10,7 @@ from typing import Any
 import polars as pl
 
 from dq.core.errors import ConfigError
+from dq.core.partition import Partition
 from dq.lake import Lake
 from dq.lake.ledger import repairs
 from dq.lake.ledger.attempts import last_done
@@ -31,18 +32,23 @@ Outdated = Mapping[str, list[dict[str, str]]]  # By id.
 
 @dataclass
 class Submission:
-    corrections: dict[date, list[Correction]] = field(default_factory=lambda: defaultdict(list))
+    corrections: dict[Partition, list[Correction]] = field(
+        default_factory=lambda: defaultdict(list)
+    )
     unchanged: int = 0
     closed: int = 0  # No longer open, as when a file is submitted twice.
 
 
 def compare(lake: Lake, edits: pl.DataFrame, habits: Habits | None = None) -> Submission:
     """What the edits change. Any mistake refuses them all."""
-    days = _dates_of(edits[ID])
+    partitions = _dates_of(edits[ID])
     submission = Submission()
-    if not days:
+    if not partitions:
         return submission
-    wanted, span = pl.col(ID).is_in(edits[ID].implode()), (min(days), max(days))
+    wanted, span = (
+        pl.col(ID).is_in(edits[ID].implode()),
+        (min(partitions).date, max(partitions).date),
+    )
     repaired, still_open = (
         rows(lake, *span).filter(wanted).collect()
         for rows in (backlog.repaired_rows, backlog.open_rows)
@@ -56,7 +62,7 @@ def compare(lake: Lake, edits: pl.DataFrame, habits: Habits | None = None) -> Su
     submission.closed = len(gone)
     # An export may be older than a rename, so its names are read as quarantine's are.
     dated = edits.drop(CONTEXT, strict=False).with_columns(pl.col(ID).str.slice(1, 10).alias(DATE))
-    renamed = under_present_names(dated.lazy(), lake, [str(day) for day in days])
+    renamed = under_present_names(dated.lazy(), lake, [partition.id for partition in partitions])
     rows = {row.pop(ID): row for row in renamed.drop(DATE).collect().iter_rows(named=True)}
     changes = list(_changes(rows, originals, outdated))
     for change, text in zip(changes, respelled(lake, changes, habits or Habits()), strict=True):
@@ -69,7 +75,7 @@ def compare(lake: Lake, edits: pl.DataFrame, habits: Habits | None = None) -> Su
             ):
                 submission.closed += 1
             elif correction:
-                submission.corrections[date.fromisoformat(original[DATE])].append(correction)
+                submission.corrections[Partition(original[DATE])].append(correction)
             else:
                 submission.unchanged += 1
     _keep_erased_out(lake, submission)
@@ -84,23 +90,25 @@ def _changes(
     """A cell that is as it was exported is still in its raw file's spelling."""
     for row_id, edit in rows.items():
         if (original := originals.get(row_id)) and not (edit.get(DISCARD) or "").strip():
-            day, exported = date.fromisoformat(original[DATE]), outdated.get(row_id, [])
+            partition, exported = Partition(original[DATE]), outdated.get(row_id, [])
             for name, text in edit.items():
                 if text and all(text != each.get(name) for each in [original, *exported]):
-                    yield Change(row_id, day, original[FILE], name, text)
+                    yield Change(row_id, partition, original[FILE], name, text)
 
 
 def revoking(lake: Lake, ids: Sequence[str]) -> Submission:
     """These records are read as raw has them again."""
-    days, submission = _dates_of(pl.Series(ids)), Submission()
-    rows = backlog.repaired_rows(lake, min(days), max(days)).filter(pl.col(ID).is_in(list(ids)))
+    partitions, submission = _dates_of(pl.Series(ids)), Submission()
+    rows = backlog.repaired_rows(lake, min(partitions).date, max(partitions).date).filter(
+        pl.col(ID).is_in(list(ids))
+    )
     found = rows.select(ID, DATE, FILE, CHECKSUM, ROW).collect()
     if unknown := sorted(set(ids) - set(found[ID])):
         listing = f"dq quarantine {lake.dataset.name} --status repaired --show"
         raise ConfigError(f"{unknown[0]} has no repair in force; see `{listing}`")
-    for _, day, file, sha256, row in found.iter_rows():
+    for _, partition, file, sha256, row in found.iter_rows():
         undoing = Correction(file=file, sha256=sha256, row=row, values={}, revokes=True)
-        submission.corrections[date.fromisoformat(day)].append(undoing)
+        submission.corrections[Partition(partition)].append(undoing)
     return submission
 
 
@@ -129,8 +137,8 @@ def _is_no_news(correction: Correction, original: Mapping[str, Any], outdated: O
 def _keep_erased_out(lake: Lake, submission: Submission) -> None:
     """An export may be older than an erasure."""
     erased = Erased.in_force(lake)
-    for day, corrections in submission.corrections.items() if erased.erasures else ():
-        traces, submission.corrections[day] = cleaned(lake, erased, corrections, day)
+    for partition, corrections in submission.corrections.items() if erased.erasures else ():
+        traces, submission.corrections[partition] = cleaned(lake, erased, corrections, partition)
         if traces.erased.any():
             each = corrections[traces.erased.arg_true()[0]]
             raise ConfigError(
@@ -140,9 +148,9 @@ def _keep_erased_out(lake: Lake, submission: Submission) -> None:
 
 
 def store(lake: Lake, submission: Submission, by: str) -> None:
-    for day, corrections in submission.corrections.items():
+    for partition, corrections in submission.corrections.items():
         repair = Repair(by=by, at=datetime.now(UTC), corrections=corrections)
-        repairs.journal(lake.dataset).add(day, repair)
+        repairs.journal(lake.dataset).add(partition, repair)
 
 
 def _correction(
@@ -163,7 +171,7 @@ def _correction(
     )
 
 
-def _dates_of(ids: pl.Series) -> set[date]:
+def _dates_of(ids: pl.Series) -> set[Partition]:
     if len(ids) > MOST_EDITS:
         raise ConfigError(f"over {MOST_EDITS:,} rows; correct the raw files and reprocess instead")
     if ids.is_duplicated().any():
@@ -171,10 +179,10 @@ def _dates_of(ids: pl.Series) -> set[date]:
     return {_date_of(row_id, number) for number, row_id in enumerate(ids, 1)}
 
 
-def _date_of(row_id: str | None, number: int = 0) -> date:
+def _date_of(row_id: str | None, number: int = 0) -> Partition:
     try:
         found = ID_FORM.fullmatch(row_id or "")
-        return date.fromisoformat(found[1] if found else "")
+        return Partition.of(date.fromisoformat(found[1] if found else ""))
     except ValueError:
         fix = "keep each id as `dq quarantine` gave it; a repair cannot add rows"
         raise ConfigError(f"row {number}: {row_id!r} is not a {ID}; {fix}") from None
@@ -184,10 +192,10 @@ def _require_known(lake: Lake, ids: list[str]) -> None:
     """A row that is not open must at least be of a file that the date still has."""
     contents = Contents(lake.dataset)
     for prefix, example in {i.rpartition("_")[0] + "_": i for i in ids}.items():
-        day = _date_of(example)
-        latest = last_done(lake.ledger.attempts(day), "published", "blocked", "retracted")
+        partition = _date_of(example)
+        latest = last_done(lake.ledger.attempts(partition), "published", "blocked", "retracted")
         if not latest or prefix not in backlog.id_prefixes(lake, latest, contents).values():
             raise ConfigError(
-                f"{example} is of no current file of {lake.dataset.name} {day}: its source file "
-                "has changed since the export; export again"
+                f"{example} is of no current file of {lake.dataset.name} {partition}: its source "
+                "file has changed since the export; export again"
             )

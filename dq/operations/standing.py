@@ -3,17 +3,18 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import UTC, date, datetime
+from datetime import UTC, datetime
 from itertools import takewhile
 
 from dq.config import Dataset
 from dq.core.errors import DqError
+from dq.core.partition import Partition
 from dq.core.records import Attempt
 from dq.lake import Lake
 from dq.lake.ledger.attempts import Ledger
 from dq.lake.ledger.counted import counting
 from dq.pipeline import RunContext, overdue
-from dq.pipeline.raw.discovery import files_by_date
+from dq.pipeline.raw.discovery import files_by_partition
 from dq.pipeline.raw.due import awaiting
 
 # Worst first. A broken dataset's runs cannot start.
@@ -29,7 +30,7 @@ class Standing:
     detail: str = ""
     command: str = ""  # The next one to run.
     open: Sequence[Attempt] = ()  # The last word on each date that needs a person, oldest first.
-    newest: date | None = None  # The last date that is published.
+    newest: Partition | None = None  # The last date that is published.
 
     @property
     def in_trouble(self) -> bool:
@@ -42,13 +43,13 @@ def standings(datasets: Sequence[Dataset]) -> list[Standing]:
 
 
 def standing(
-    dataset: Dataset, ledger: Ledger | None = None, raw: Collection[date] | None = None
+    dataset: Dataset, ledger: Ledger | None = None, raw: Collection[Partition] | None = None
 ) -> Standing:
     """Whoever has read the ledger or listed raw passes it, so that it is done once."""
     try:
         RunContext().ruleset(dataset)
         RunContext().references.available(dataset)
-        raw = files_by_date(dataset) if raw is None else raw
+        raw = files_by_partition(dataset) if raw is None else raw
         lake = Lake(dataset, ledger)
         found = _standing(dataset, counting(dataset, lake.ledger.last_seen()), raw)
         if found.newest:  # What stops every run, even one with nothing to gate.
@@ -62,17 +63,23 @@ def standing(
 
 
 def _standing(
-    dataset: Dataset, ledger: Mapping[date, list[Attempt]], raw: Collection[date]
+    dataset: Dataset, ledger: Mapping[Partition, list[Attempt]], raw: Collection[Partition]
 ) -> Standing:
     name, counts = dataset.name, awaiting(dataset, raw, ledger)
-    done = {day: [a for a in ledger[day] if a.state == "done"] for day in ledger if counts(day)}
-    latest = {day: attempts[-1] for day, attempts in done.items() if attempts}
+    done = {
+        partition: [a for a in ledger[partition] if a.state == "done"]
+        for partition in ledger
+        if counts(partition)
+    }
+    latest = {partition: attempts[-1] for partition, attempts in done.items() if attempts}
     published = [attempt for attempt in latest.values() if attempt.outcome == "published"]
     newest = max((attempt.partition for attempt in published), default=None)
     latest |= {
         attempt.partition: attempt for attempt in overdue(dataset, datetime.now(UTC), ledger, raw)
     }
-    troubled = [latest[day] for day in sorted(latest) if latest[day].outcome in TROUBLE]
+    troubled = [
+        latest[partition] for partition in sorted(latest) if latest[partition].outcome in TROUBLE
+    ]
     if troubled:
         state = min((str(attempt.outcome) for attempt in troubled), key=STATES.index)
         worst = [attempt for attempt in troubled if attempt.outcome == state]

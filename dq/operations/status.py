@@ -5,13 +5,14 @@ from typing import Any
 
 from dq.config import Dataset
 from dq.core.errors import DqError
+from dq.core.partition import Partition
 from dq.core.records import Attempt
 from dq.lake.ledger.attempts import Ledger, last_done
 from dq.lake.ledger.contents import Contents
 from dq.lake.ledger.counted import counting
 from dq.pipeline import RunContext
 from dq.pipeline.raw.delivery import lost_files
-from dq.pipeline.raw.discovery import files_by_date
+from dq.pipeline.raw.discovery import files_by_partition
 from dq.storage import FileInfo
 
 
@@ -52,8 +53,8 @@ def status(dataset: Dataset, first: date | None, last: date | None) -> list[dict
     """Each date's latest attempt, with its published one inside."""
     rules, contents = _current_rules(dataset), Contents(dataset)
     dates, raw = [], _raw(dataset, first, last)
-    for day, attempts in counting(dataset, Ledger(dataset).by_date()).items():
-        if (first or day) <= day <= (last or day):
+    for partition, attempts in counting(dataset, Ledger(dataset).by_partition()).items():
+        if partition.is_within(first, last):
             published = last_done(attempts, "published")
             judged = published or last_done(attempts, "blocked")
             older = bool(judged and rules is not None and judged.rules and _rules(judged) != rules)
@@ -62,7 +63,9 @@ def status(dataset: Dataset, first: date | None, last: date | None) -> list[dict
                 "older_rules": older,
             }
             extra["expired_files"] = (
-                _expired(dataset, raw.get(day, []), published, contents) if raw is not None else 0
+                _expired(dataset, raw.get(partition, []), published, contents)
+                if raw is not None
+                else 0
             )
             dates.append(summary(attempts[-1]) | extra)
     return dates
@@ -79,9 +82,9 @@ def reference_fault(dataset: Dataset) -> DqError | None:
 
 def _raw(
     dataset: Dataset, first: date | None, last: date | None
-) -> dict[date, list[FileInfo]] | None:
+) -> dict[Partition, list[FileInfo]] | None:
     try:
-        return files_by_date(dataset, first, last)
+        return files_by_partition(dataset, first, last)
     except DqError:  # Status still works for one who may not read raw.
         return None
 

@@ -1,25 +1,25 @@
 """`dq verify`: reads every file of a dataset's tables, and compares them with the ledger."""
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import date
 
 import polars as pl
 
 from dq.config import Dataset
 from dq.core.executor import in_threads
+from dq.core.partition import Partition
 from dq.core.records import Attempt
 from dq.lake import Lake, quality, quarantine
+from dq.lake.agreement import out_of_step
 from dq.lake.ledger import erasures
 from dq.lake.ledger.attempts import last_done
-from dq.lake.merge.ranks import key_names, ranks, under
+from dq.lake.merge.ranks import key_names, ranks
 from dq.lake.tables.damage import damage_of
 from dq.lake.tables.retries import tries
 from dq.lake.tables.table import rows_in
 from dq.pipeline.erasure import sweep
 from dq.pipeline.erasure.matcher import Erased
-from dq.pipeline.raw.discovery import files_by_date
+from dq.pipeline.raw.discovery import files_by_partition
 
 KEYS_AT_ONCE = 20_000_000
 
@@ -42,28 +42,30 @@ def verify(dataset: Dataset) -> list[Discrepancy]:
 
 
 def _discrepancies(lake: Lake) -> Iterator[Discrepancy]:
-    name, raw = lake.dataset.name, files_by_date(lake.dataset)
+    name, raw = lake.dataset.name, files_by_partition(lake.dataset)
 
-    def of_date(day: str, problem: str, rebuild: bool = False) -> Discrepancy:
-        when = date.fromisoformat(day)
+    def of_date(partition: str, problem: str, rebuild: bool = False) -> Discrepancy:
+        when = Partition(partition)
         retracted = last_done(lake.ledger.last_seen().get(when, []), "retracted", "published")
         if when not in raw or (retracted and retracted.outcome == "retracted"):
-            cure = f"restore the lake, or `dq retract {name} {day} --reason WHY`"
+            cure = f"restore the lake, or `dq retract {name} {partition} --reason WHY`"
         else:
-            cure = f"`dq rebuild {name}`" if rebuild else f"`dq reprocess {name} {day}`"
-        return Discrepancy(day, problem, cure)
+            cure = f"`dq rebuild {name}`" if rebuild else f"`dq reprocess {name} {partition}`"
+        return Discrepancy(partition, problem, cure)
 
     damaged = list(_damaged_files(lake))
-    yield from (of_date(day, problem, rebuild=True) for day, problem in damaged)
-    for day in lake.out_of_step():
-        yield of_date(str(day), "it was restored alone, or changed by another writer")
+    yield from (of_date(partition, problem, rebuild=True) for partition, problem in damaged)
+    for partition in out_of_step(lake):
+        yield of_date(partition.id, "it was restored alone, or changed by another writer")
     if not damaged:
         yield from (of_date(*found, rebuild=True) for found in _repeated_keys(lake))
         yield from (of_date(*found) for found in _miscounted(lake))
         yield from _unerased(lake)
-    for table, days in quality.differing(lake).items():
+    for table, partitions in quality.differing(lake).items():
         problem = f"quality/{table} differs from the ledger"
-        yield from (Discrepancy(day, problem, f"`dq maintain {name}`") for day in days)
+        yield from (
+            Discrepancy(partition, problem, f"`dq maintain {name}`") for partition in partitions
+        )
 
 
 def _damaged_files(lake: Lake) -> Iterator[tuple[str, str]]:
@@ -85,35 +87,36 @@ def _repeated_keys(lake: Lake) -> Iterator[tuple[str, str]]:
             else ranks(files, shape)
         )
         repeated = some.select("day", keys.alias("key")).filter(pl.col("key").is_duplicated())
-        for day, count in repeated.group_by("day").len().collect().iter_rows():
-            yield day, f"{count:,} of its rows in curated share their key with another row"
+        for partition, count in repeated.group_by("day").len().collect().iter_rows():
+            yield partition, f"{count:,} of its rows in curated share their key with another row"
 
 
 def _miscounted(lake: Lake) -> Iterator[tuple[str, str]]:
     """A date whose last attempt is under way is left to the next run."""
     shape, erased = lake.built_shape(), len(erasures.in_force(lake.dataset))
-    stored, current = _stored(lake), _quarantined(lake)
-    published = lake.ledger.published()
-    for day, attempts in lake.ledger.last_seen().items():
+    published, current = lake.ledger.published(), _quarantined(lake)
+    counted = shape.strategy.counted(lake.curated, published, shape)
+    for partition, attempts in lake.ledger.last_seen().items():
         if any(attempt.state == "prepared" and _has_landed(lake, attempt) for attempt in attempts):
             continue
-        standing, blocked = published.get(day), last_done(attempts, "published", "blocked")
+        standing, blocked = published.get(partition), last_done(attempts, "published", "blocked")
         wanted = {a.number: a.rows.quarantined + a.rows.held for a in (standing, blocked) if a}
-        found = {number: count for (dt, number), count in current.items() if dt == str(day)}
+        found = {number: count for (dt, number), count in current.items() if dt == partition.id}
         if found != {number: count for number, count in wanted.items() if count}:
-            yield str(day), _unequal("quarantine", sum(found.values()), sum(wanted.values()))
-        if shape.snapshot and day != max(published, default=day):
-            continue  # Only its differences from the next are stored.
+            yield partition.id, _unequal("quarantine", sum(found.values()), sum(wanted.values()))
         fewest, most = _expected(standing)
         fewest = 0 if standing and standing.erasures < erased else fewest
-        if not fewest <= stored[str(day)] <= most:
-            place = "curated with versions" if shape.key and not shape.snapshot else "curated"
-            yield str(day), _unequal(place, stored[str(day)], most)
+        if (stored := counted(partition)) is not None and not fewest <= stored <= most:
+            place = "curated with versions" if shape.key else "curated"
+            yield partition.id, _unequal(place, stored, most)
 
 
 def _has_landed(lake: Lake, attempt: Attempt) -> bool:
-    day = attempt.partition
-    deciding = lake.curated.published_attempt(day), lake.quarantine.decided(day, "blocked")
+    partition = attempt.partition
+    deciding = (
+        lake.curated.published_attempt(partition),
+        lake.quarantine.decided(partition, "blocked"),
+    )
     return attempt.number in deciding
 
 
@@ -127,27 +130,10 @@ def _expected(attempt: Attempt | None) -> tuple[int, int]:
     return attempt.stored, attempt.stored
 
 
-def _stored(lake: Lake) -> Counter[str]:
-    """By date. A row that has fallen back is in both tables, and counts once."""
-    shape, found, files = lake.built_shape(), Counter[str](), lake.curated.table.files()
-    for file in files:
-        found[file.partition] += file.rows
-    kept = lake.versions.table.files() if shape.key and not shape.snapshot else []
-    reader, keys = lake.versions.reader(shape), key_names(shape)
-    for day in {file.partition for file in kept}:
-        own, others = ([f for f in each if f.partition == day] for each in (files, kept))
-        live = ranks(others, shape, reader.scan).filter(
-            under({day: lake.curated.published_attempt(day)})
-        )
-        absent = live.select(keys).unique().join(ranks(own, shape), keys, "anti")
-        found[day] += absent.select(pl.len()).collect().item()
-    return found
-
-
 def _quarantined(lake: Lake) -> dict[tuple[str, int], int]:
     rows = lake.quarantine.scan().filter(quarantine.CURRENT)
     counts = rows.group_by(quarantine.DATE, quarantine.ATTEMPT).len().collect(engine="streaming")
-    return {(day, number): count for day, number, count in counts.iter_rows()}
+    return {(partition, number): count for partition, number, count in counts.iter_rows()}
 
 
 def _unequal(place: str, found: int, wanted: int) -> str:

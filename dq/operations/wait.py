@@ -1,30 +1,38 @@
 """`dq wait`: whether a date is safe to read, asked until there is an answer."""
 
 import time
-from datetime import date, timedelta
+from datetime import timedelta
 
 from dq.config import Dataset
+from dq.core.partition import Partition
 from dq.core.records import Attempt
 from dq.lake.ledger.attempts import Ledger, last_done
 
 FIRST_PAUSE, LONGEST_PAUSE = 0.2, 10.0
 
 
-def wait(dataset: Dataset, day: date, timeout: timedelta) -> Attempt | None:
+def wait(dataset: Dataset, partition: Partition, timeout: timedelta) -> Attempt | None:
     """The attempt that has decided the date, or None when the time is up."""
     ledger, end, pause = Ledger(dataset), time.monotonic() + timeout.total_seconds(), FIRST_PAUSE
-    while not (decided := _decided(dataset, ledger, day)) and (left := end - time.monotonic()) > 0:
+    while (
+        not (decided := _decided(dataset, ledger, partition))
+        and (left := end - time.monotonic()) > 0
+    ):
         time.sleep(min(pause, left))
         pause = min(pause * 1.5, LONGEST_PAUSE)
     return decided
 
 
-def _decided(dataset: Dataset, ledger: Ledger, day: date) -> Attempt | None:
+def _decided(dataset: Dataset, ledger: Ledger, partition: Partition) -> Attempt | None:
     """A week or a month that has one delivery is published if any of its dates is."""
-    period_of, days = dataset.timetable([day]).period_of, [day]
+    period_of, partitions = dataset.timetable([partition]).period_of, [partition]
     if dataset.is_monthly or dataset.calendar.every in ("week", "month"):
-        days += sorted(d for d in ledger.dates() - {day} if period_of(d) == period_of(day))
-    dated = [ledger.attempts(each) for each in days]
+        partitions += sorted(
+            d
+            for d in ledger.partitions() - {partition}
+            if period_of(d.date) == period_of(partition.date)
+        )
+    dated = [ledger.attempts(each) for each in partitions]
     words = list(filter(None, map(_last_word, dated)))
     if published := next((word for word in words if word.outcome == "published"), None):
         return published

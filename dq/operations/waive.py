@@ -1,62 +1,71 @@
 """Grants and revokes waivers."""
 
-from datetime import UTC, date, datetime
+from datetime import UTC, datetime
 
 from dq.config import Dataset
 from dq.core.errors import BadRequest, ConfigError, DqError, did_you_mean
+from dq.core.partition import Partition
 from dq.core.records import Waiver
 from dq.lake.ledger import waivers
 from dq.lake.ledger.attempts import Ledger
-from dq.lake.ledger.counted import first_date
+from dq.lake.ledger.counted import first_partition
 from dq.lake.ledger.waivers import LIMITS
 from dq.pipeline import RunContext
-from dq.pipeline.raw.discovery import files_by_date
+from dq.pipeline.raw.discovery import files_by_partition
 from dq.pipeline.raw.learning import learn_date
 from dq.rules import rulesets
 
 
 def grant(
-    dataset: Dataset, day: date, target: str, by: str, reason: str, publish_rows: bool = False
+    dataset: Dataset,
+    partition: Partition,
+    target: str,
+    by: str,
+    reason: str,
+    publish_rows: bool = False,
 ) -> Waiver:
     """For the files that the date has now. `target` is a rule's text or one of LIMITS."""
-    if not (files := learn_date(dataset, day)):
-        _require_begun(dataset, day)
+    if not (files := learn_date(dataset, partition)):
+        _require_begun(dataset, partition)
     now = datetime.now(UTC)
     waiver = Waiver(
         target=target, by=by, reason=reason, at=now, publish_rows=publish_rows, files=files
     )
     Ledger(dataset).take_format()
-    waivers.journal(dataset).add(day, waiver)
+    waivers.journal(dataset).add(partition, waiver)
     return waiver
 
 
-def _require_begun(dataset: Dataset, day: date) -> None:
+def _require_begun(dataset: Dataset, partition: Partition) -> None:
     """No files will come for an earlier date, so it is mistyped."""
-    first = first_date(dataset, Ledger(dataset).by_date())
-    if day < (first or date.max) and not dataset.ready.since:
-        first = min(filter(None, [first, *files_by_date(dataset)]), default=None)
-    if first and day < first:
+    first = first_partition(dataset, Ledger(dataset).by_partition())
+    if (not first or partition < first) and not dataset.ready.since:
+        first = min(filter(None, [first, *files_by_partition(dataset)]), default=None)
+    if first and partition < first:
         raise BadRequest(
-            f"{dataset.name} has no files for {day}, and begins on {first}; check the date"
+            f"{dataset.name} has no files for {partition}, and begins on {first}; check the date"
         )
 
 
-def revoke(dataset: Dataset, day: date, given: str | None, by: str, reason: str) -> list[str]:
+def revoke(
+    dataset: Dataset, partition: Partition, given: str | None, by: str, reason: str
+) -> list[str]:
     """The waivers of one rule or limit, or all of the date's. Returns their targets."""
     journal = waivers.journal(dataset)
     targets = list(
-        dict.fromkeys(waiver.target for waiver in waivers.standing(journal.entries(day)))
+        dict.fromkeys(waiver.target for waiver in waivers.standing(journal.entries(partition)))
     )
     if given:
         wanted = given if given in targets else target_of(dataset, given)
         targets = [target for target in targets if target == wanted]
     if not targets:
-        hint = f"see `dq explain {dataset.name} --date {day}`"
-        raise ConfigError(f"{dataset.name} {day} has no such waiver; {hint}")
+        hint = f"see `dq explain {dataset.name} --date {partition}`"
+        raise ConfigError(f"{dataset.name} {partition} has no such waiver; {hint}")
     Ledger(dataset).take_format()
     for target in targets:
         journal.add(
-            day, Waiver(target=target, by=by, reason=reason, at=datetime.now(UTC), revokes=True)
+            partition,
+            Waiver(target=target, by=by, reason=reason, at=datetime.now(UTC), revokes=True),
         )
     return targets
 

@@ -15,7 +15,7 @@ from dq.lake.ledger.counted import counting
 from dq.notify import Delivery, audits, wording
 from dq.operations.standing import Standing, standing
 from dq.pipeline import overdue
-from dq.pipeline.raw.discovery import files_by_date
+from dq.pipeline.raw.discovery import files_by_partition
 
 AUDIT = "audit "  # Before an audit's name, which a dataset may share.
 AUDIT_STUCK_AFTER = timedelta(hours=2)
@@ -48,7 +48,7 @@ def watch(project: Project, name: str | None = None, run_url: str | None = None)
 def _watch_dataset(dataset: Dataset, run_url: str | None) -> Round:
     dataset.project.require_routes(dataset.name)
     now, ledger = datetime.now(UTC), Ledger(dataset)
-    raw, by_date = files_by_date(dataset), ledger.by_date()
+    raw, by_date = files_by_partition(dataset), ledger.by_partition()
     late = [a.but(run_url=a.run_url or run_url) for a in overdue(dataset, now, by_date, raw)]
     made = notify.watch(dataset.project, dataset, late, now, ledger)
     latest = [last for *_, last in counting(dataset, by_date).values() if last.state == "done"]
@@ -63,7 +63,7 @@ def audit_standing(audit: Audit) -> Standing:
     """By its last attempt, since each audit of a table replaces the one before."""
     name, again = audit_name(audit), wording.command("audit", audit.name)
     try:
-        attempts = [attempt for each in Ledger(audit).by_date().values() for attempt in each]
+        attempts = [attempt for each in Ledger(audit).by_partition().values() for attempt in each]
     except DqError as error:
         return Standing(name, "broken", None, str(error), again)
     judged = filter(None, map(_judged, sorted(attempts, key=lambda a: a.started, reverse=True)))

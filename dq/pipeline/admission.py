@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from datetime import date
 
 import polars as pl
 
 from dq.config import Dataset
 from dq.core.errors import ConfigError, did_you_mean
+from dq.core.partition import Partition
 from dq.core.records import Attempt
 from dq.core.source import Source
 from dq.ingest.advice import type_line, yaml_text
@@ -34,11 +34,11 @@ def admit(
     lake: Lake, record: Attempt, source: Source, contract: Contract
 ) -> tuple[Attempt, Admission | None]:
     """The record with what was found. With no admission, it has the cause."""
-    dataset, day, registry = lake.dataset, record.partition, contract.registry
+    dataset, partition, registry = lake.dataset, record.partition, contract.registry
     require_free_names(lake, source.schema)
-    earlier = lake.ledger.get(day, record.still_published) if record.still_published else None
+    earlier = lake.ledger.get(partition, record.still_published) if record.still_published else None
     mode = dataset.schema_settings.compatibility
-    verdict = reviewed(lake, registry, source, day, mode, earlier)
+    verdict = reviewed(lake, registry, source, partition, mode, earlier)
     record = record.but(schema_version=verdict.version or None)
     if verdict.violation:
         return record.blocked_by("schema", verdict.violation), None
@@ -59,18 +59,25 @@ def admit(
 
 
 def reviewed(
-    lake: Lake, registry: Registry, source: Source, day: date, mode: Mode, earlier: Attempt | None
+    lake: Lake,
+    registry: Registry,
+    source: Source,
+    partition: Partition,
+    mode: Mode,
+    earlier: Attempt | None,
 ) -> Review:
     """`earlier` is the attempt that the date is published by, if it is."""
     dated = registry
-    if early.precedes_first(registry, day) and not registry.had_from:
-        dated = early.begun(registry, lake.ledger.published())
+    if early.precedes_first(registry, partition.date) and not registry.had_from:
+        dated = early.begun(registry, (each.date for each in lake.ledger.published()))
     declared, judged_under = lake.dataset.columns, earlier.schema_version if earlier else None
-    verdict = review(dated, source.schema, source.partial, declared, mode, str(day), judged_under)
+    verdict = review(
+        dated, source.schema, source.partial, declared, mode, partition.id, judged_under
+    )
     if verdict.violation:
         return replace(verdict, registry=registry)
     whole = {name: t for name, t in source.schema.items() if name not in source.partial}
-    return replace(verdict, registry=early.recording(verdict.registry, day, whole))
+    return replace(verdict, registry=early.recording(verdict.registry, partition.date, whole))
 
 
 def is_quarantines_own(name: str) -> bool:

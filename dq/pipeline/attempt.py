@@ -3,13 +3,12 @@
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from datetime import date
 from typing import Any, Generic, Protocol, TypeVar
 
 from dq.core.errors import DqError
+from dq.core.partition import Partition
 from dq.core.records import Attempt, Cause
 from dq.lake.tables.retries import MOST_TRIES
-from dq.lake.tables.table import DataFile
 from dq.pipeline.failure import FAILURES, undecided
 
 Inputs = TypeVar("Inputs")
@@ -32,7 +31,7 @@ class Target(Protocol[Inputs, Evaluated, Plan]):
     @property
     def name(self) -> str: ...
 
-    def claim(self, day: date) -> AbstractContextManager[Attempt]:
+    def claim(self, partition: Partition) -> AbstractContextManager[Attempt]:
         """The attempt's first record. Leaving the block frees what the attempt has downloaded."""
 
     def ingest(self, claim: Attempt) -> Inputs: ...
@@ -44,10 +43,10 @@ class Target(Protocol[Inputs, Evaluated, Plan]):
     def hold(self, evaluated: Evaluated, causes: Sequence[Cause]) -> Attempt:
         """Every row goes to quarantine."""
 
-    def quarantine(self, evaluated: Evaluated) -> Sequence[DataFile]:
+    def quarantine(self, evaluated: Evaluated) -> None:
         """The failed rows become durable now, and open once the publish has landed."""
 
-    def publish(self, evaluated: Evaluated, plan: Plan, failed: Sequence[DataFile]) -> Attempt: ...
+    def publish(self, evaluated: Evaluated, plan: Plan) -> Attempt: ...
 
     def give_up(self, claim: Attempt, error: BaseException) -> Attempt:
         """Record why there is no verdict. An abandoned attempt is started again."""
@@ -69,15 +68,15 @@ def attempt(target: Target[Any, Any, Any], claim: Attempt, step: Step = call) ->
     choice = step(target.choose, evaluated)
     if choice.causes:
         return step(target.hold, evaluated, choice.causes)
-    failed = step(target.quarantine, evaluated)
-    return step(target.publish, evaluated, choice.plan, failed)
+    step(target.quarantine, evaluated)
+    return step(target.publish, evaluated, choice.plan)
 
 
-def decide(target: Target[Any, Any, Any], day: date, step: Step = call) -> Attempt:
+def decide(target: Target[Any, Any, Any], partition: Partition, step: Step = call) -> Attempt:
     """Attempt a date until no other run overtakes it. A failure of any kind is an outcome."""
     try:
         for _ in range(MOST_TRIES):
-            with target.claim(day) as claim:
+            with target.claim(partition) as claim:
                 try:
                     return attempt(target, claim, step)
                 except FAILURES as error:
@@ -85,4 +84,4 @@ def decide(target: Target[Any, Any, Any], day: date, step: Step = call) -> Attem
                         return ended
         raise DqError(f"other runs overtook it {MOST_TRIES} times; run it when they have ended")
     except DqError as error:
-        return undecided(Attempt.starting(target.name, day), error)
+        return undecided(Attempt.starting(target.name, partition), error)

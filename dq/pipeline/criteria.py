@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
-from datetime import date
 from typing import Any
 
 from dq import engine
 from dq.config.subject import Checked
+from dq.core.partition import Partition
 from dq.core.records import Attempt, ColumnScore, RuleRecord
 from dq.core.series import Point
 from dq.core.source import Source
@@ -30,24 +30,24 @@ class Criteria:
     def of(
         cls,
         subject: Checked,
-        day: date,
+        partition: Partition,
         context: RunContext,
         history: History,
         lake: Lake | None = None,
     ) -> "Criteria":
         """`lake` is a dataset's own."""
         ruleset = context.ruleset(subject)
-        opened = context.references.on(subject, day, context.executor)
-        own = {alias: OtherDates.of(lake, day) for alias in subject.own_aliases if lake}
+        opened = context.references.on(subject, partition, context.executor)
+        own = {alias: OtherDates.of(lake, partition) for alias in subject.own_aliases if lake}
         options = engine.Options(
             references={alias: each.reference for alias, each in opened.items()},
-            now=subject.clock_for(day),
+            now=subject.clock_for(partition),
             timezone=subject.timezone,
             composite=subject.composite,
-            history=history_for(ruleset, history, day),
-            day=day,
+            history=history_for(ruleset, history, partition),
+            day=partition.date,
             anomaly_mode=subject.anomaly_mode,
-            distributions=history.distributions_before(day) if ruleset.analyzers else {},
+            distributions=history.distributions_before(partition) if ruleset.analyzers else {},
             gate=True,
             folder=subject.project.folder,
         )
@@ -90,8 +90,8 @@ class Criteria:
         )
 
 
-def history_for(ruleset: Ruleset, history: History, day: date) -> dict[str, list[Point]]:
-    return history.before(day) if ruleset.uses_history else {}
+def history_for(ruleset: Ruleset, history: History, partition: Partition) -> dict[str, list[Point]]:
+    return history.before(partition) if ruleset.uses_history else {}
 
 
 def rule_record(result: engine.RuleResult, waived: Collection[str] = ()) -> RuleRecord:

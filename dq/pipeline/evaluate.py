@@ -13,7 +13,7 @@ from dq.core.source import Source, settled
 from dq.engine.keyset import key_set
 from dq.lake import Lake
 from dq.lake.shape import Shape
-from dq.lake.tables.table import rows_in
+from dq.lake.tables.table import DataFile, rows_in
 from dq.pipeline.admission import Admission, admit, require_free_names
 from dq.pipeline.erasure.matcher import Erased
 from dq.pipeline.ingest import DateInputs
@@ -22,6 +22,7 @@ from dq.pipeline.rows import copying, repeated_keys
 from dq.pipeline.rows.deletes import DeleteWhen
 from dq.pipeline.rows.derived_keys import respelled_key
 from dq.pipeline.rows.discards import discarded_keys
+from dq.pipeline.rows.held import discarded_files
 from dq.pipeline.rows.split import Split, Splitter
 
 
@@ -34,11 +35,16 @@ class EvaluatedDate:
     admission: Admission | None = None
     split: Split = Split()
 
+    def failed_files(self) -> list[DataFile]:
+        """With the discarded records, which this stages."""
+        discards = self.inputs.discards if self.source else ()
+        return [*self.split.failed, *discarded_files(self.splitter, discards)]
+
 
 def evaluate(lake: Lake, inputs: DateInputs) -> EvaluatedDate:
     dataset, record = lake.dataset, inputs.record
     names = {file.url: dataset.project.relative(file.url) for file in inputs.files}
-    splitter = Splitter(inputs.staging, str(record.partition), record.number, names)
+    splitter = Splitter(inputs.staging, record.partition.id, record.number, names)
     if inputs.basis.erasures:
         splitter = replace(splitter, erased=Erased.in_force(lake))
     found = EvaluatedDate(record, inputs, splitter)

@@ -70,16 +70,16 @@ def _was_overtaken(lake: Commits, claim: Attempt, error: BaseException) -> bool:
 
 def _after_doubt(lake: Commits, prepared: Attempt) -> Attempt:
     """A new record for the error, saying whether the rows reached curated."""
-    day = prepared.partition
+    partition = prepared.partition
     record = Attempt.starting(
-        prepared.dataset, day, trigger=prepared.trigger, run_url=prepared.run_url
+        prepared.dataset, partition, trigger=prepared.trigger, run_url=prepared.run_url
     )
     with suppress(DqError):
         lake.destination.refresh()
-        if lake.destination.published_attempt(day) == prepared.number:
+        if lake.destination.published_attempt(partition) == prepared.number:
             record = record.but(curated_changed=prepared.curated_changed)
             record = record.noting(
                 f"attempt {prepared.number} was published; run again to finish it"
             )
-        record = record.but(number=lake.ledger.claim(day, prepared.trigger).number)
+        record = record.but(number=lake.ledger.claim(partition, prepared.trigger).number)
     return record

@@ -3,10 +3,13 @@
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
-from datetime import UTC, date, datetime
+from datetime import UTC, datetime
+from functools import partial
 
+from dq import storage
 from dq.config import Dataset
-from dq.core.errors import DataFault
+from dq.core.errors import DataFault, NotReady
+from dq.core.partition import Partition
 from dq.core.records import Attempt, FileRecord
 from dq.core.series import Point
 from dq.core.source import Source
@@ -16,6 +19,7 @@ from dq.lake.contract import Contract
 from dq.lake.ledger import erasures, repairs, waivers
 from dq.lake.ledger.attempts import last_done
 from dq.lake.ledger.contents import Content, Contents
+from dq.lake.ledger.history import History
 from dq.lake.ledger.repairs import Correction
 from dq.lake.tables.staging import Staging
 from dq.pipeline.criteria import Criteria
@@ -27,6 +31,7 @@ from dq.pipeline.raw.delivery import about_lost, lost_files
 from dq.pipeline.raw.discovery import files_of
 from dq.pipeline.raw.reader import DateReader
 from dq.pipeline.raw.readiness import Manifest, require_ready
+from dq.pipeline.references.retry import Retry
 from dq.pipeline.run_context import RunContext
 from dq.storage import FileInfo
 
@@ -45,14 +50,14 @@ class Basis:
     def of(
         cls,
         lake: Lake,
-        day: date,
+        partition: Partition,
         contract: Contract,
         history: Mapping[str, Sequence[float | Point]],
     ) -> "Basis":
         journals = waivers.journal(lake.dataset), repairs.journal(lake.dataset)
-        decisions = journals[0].count(day), journals[1].count(day)
+        decisions = journals[0].count(partition), journals[1].count(partition)
         erased = erasures.journal(lake.dataset).count(erasures.EVER)
-        return cls(lake.curated.published_attempt(day), contract, history, decisions, erased)
+        return cls(lake.curated.published_attempt(partition), contract, history, decisions, erased)
 
 
 @dataclass(frozen=True)
@@ -68,22 +73,37 @@ class DateInputs:
     discards: Sequence[Correction]
     staging: Staging
     executor: ScanExecutor
+    history: History
+    retry: Retry | None
 
 
 def ingest(
-    lake: Lake, context: RunContext, claim: Attempt, criteria: Criteria, basis: Basis, folder: str
+    lake: Lake,
+    context: RunContext,
+    history: History,
+    contract: Contract,
+    claim: Attempt,
+    folder: str,
 ) -> DateInputs:
     """`folder` is where the attempt may stage rows."""
-    dataset, day, clock = lake.dataset, claim.partition, datetime.now(UTC)
-    standing = basis.published if lake.curated.is_published(day) else None
+    dataset, partition, clock = lake.dataset, claim.partition, datetime.now(UTC)
+    try:
+        context.references.require_published(dataset, partition)
+        criteria = Criteria.of(dataset, partition, context, history, lake)
+    except NotReady as waiting:  # It would not be ready anyway, and may well be missing.
+        raise (waiting if files_of(dataset, partition) else no_files(lake, claim)) from None
+    basis = Basis.of(lake, partition, contract, criteria.options.history)
+    standing = basis.published if lake.curated.is_published(partition) else None
     record = criteria.noted_in(claim).but(still_published=standing, erasures=basis.erasures)
-    if not (files := files_of(dataset, day)):
+    if not (files := files_of(dataset, partition)):
         raise no_files(lake, record)
-    manifest = require_ready(dataset, day, files, clock)
+    manifest = require_ready(dataset, partition, files, clock)
     executor = context.executor.suited_to(sum(file.size for file in files))
-    sums = checksums.start(dataset, day, files, executor)
+    if storage.is_remote(files[0].url):
+        context.attempt.callback(executor.everywhere, partial(storage.release_copies, files))
+    sums = checksums.start(dataset, partition, files, executor)
 
-    earlier = lake.ledger.attempts(day)
+    earlier = lake.ledger.attempts(partition)
     record = with_references(dataset, record, criteria, earlier)
     if (before := last_done(earlier, "published", "retracted")) and before.trigger == "retract":
         record = record.noting(f"{before.by} had retracted this date: {before.reason}")
@@ -95,18 +115,30 @@ def ingest(
     if published and (lost := lost_files(dataset, files, published)):
         record = record.blocked_by("missing_files", about_lost(published, lost))
 
-    reader = DateReader(lake, day, basis.contract, corrections, executor)
+    reader = DateReader(lake, partition, basis.contract, corrections, executor)
     source: Source | None = None
     try:
-        with checksums.blaming_changes(dataset, day, files):
+        with checksums.blaming_changes(dataset, partition, files):
             reader = without_erased(reader, files) if basis.erasures else reader
             source = reader.open(files)
     except DataFault as fault:
         record = record.blocked_by("bad_file", str(fault))
     discards = [correction for correction in reader.corrections if correction.discard]
-    staging = Staging(folder, executor=executor)
+    staging, retry = Staging(folder, executor=executor), Retry.of(lake, context, claim)
     return DateInputs(
-        record, criteria, basis, files, sums, manifest, reader, source, discards, staging, executor
+        record,
+        criteria,
+        basis,
+        files,
+        sums,
+        manifest,
+        reader,
+        source,
+        discards,
+        staging,
+        executor,
+        history,
+        retry,
     )
 
 

@@ -8,51 +8,70 @@ from functools import partial
 
 from dq.config import Dataset
 from dq.core.errors import DqError, unexpected
+from dq.core.partition import Partition
 from dq.core.records import Attempt
 from dq.lake import Lake
-from dq.lake.books import keep_books
+from dq.lake.summaries import summarise
 from dq.pipeline.attempt import Step, call, decide
 from dq.pipeline.failure import FAILURES, undecided
 from dq.pipeline.raw.due import survey
 from dq.pipeline.raw.learning import learn_gated
+from dq.pipeline.references import declined
+from dq.pipeline.references.retry import Retry
 from dq.pipeline.run_context import Request, RunContext, executor_of
 from dq.pipeline.targets.dataset import DatasetTarget
+from dq.pipeline.targets.rehearsal import Rehearsal
 from dq.pipeline.undo.resumption import resume
 
 
 def gate_dates(
     dataset: Dataset,
-    days: Sequence[date],
+    partitions: Sequence[Partition],
     request: Request,
-    each: Callable[[DatasetTarget, date], Attempt] = decide,
+    each: Callable[[DatasetTarget, Partition], Attempt] = decide,
     scheduler: str | None = None,
 ) -> Iterator[Attempt]:
     """In this order, carrying on past a date that is not published."""
-    if not days:
+    if not partitions:
         return
     attempts = []
     with executor_of(dataset, scheduler) as executor:
         target = DatasetTarget(dataset, RunContext(request, executor))
-        for day in days:
-            attempts.append(each(target, day))
+        for partition in partitions:
+            attempts.append(_left_standing(target, partition) or each(target, partition))
             yield attempts[-1]
     with suppress(DqError):  # The next run does it instead.
         learn_gated(dataset, attempts)
     try:
-        keep_books(target.lake)
+        summarise(target.lake)
     except FAILURES as error:  # The dates are decided. A run with nothing to gate fails on it.
         cause = error if isinstance(error, DqError) else unexpected(error)
         logging.getLogger("dq").warning("the quality tables are behind the ledger: %s", cause)
+
+
+def _left_standing(target: DatasetTarget, partition: Partition) -> Attempt | None:
+    """A retry is rehearsed first, so that one which is to change nothing is no attempt."""
+    lake, claim = target.lake, Attempt.starting(target.name, partition)
+    with suppress(DqError):  # The attempt meets it too, and records it.
+        if (retry := Retry.of(lake, target.context, claim)) and retry.is_latest:
+            lake.catch_up(partition)
+            if (rehearsed := decide(Rehearsal(lake.dataset, target.context), partition)).number:
+                declined.note(lake.dataset, rehearsed)
+                return rehearsed
+    return None
 
 
 def gate_date(
     dataset: Dataset, day: date, request: Request | None = None, step: Step = call
 ) -> Attempt:
     """A failure of any kind is an outcome, not an exception."""
+    partition = Partition.of(day)
     try:
-        [attempt] = gate_dates(dataset, [day], request or Request(), partial(decide, step=step))
+        [attempt] = gate_dates(
+            dataset, [partition], request or Request(), partial(decide, step=step)
+        )
     except DqError as error:
-        return undecided(Attempt.starting(dataset.name, day), error)
+        return undecided(Attempt.starting(dataset.name, partition), error)
     return attempt
 
 
@@ -62,5 +81,5 @@ def run_dataset(
     """Gate every date that is due."""
     resume(lake := Lake(dataset))
     if not (due := survey(dataset, first, last, ledger=lake.ledger, learns=True).due):
-        keep_books(lake)
+        summarise(lake)
     return list(gate_dates(dataset, due, Request(lake=lake)))

@@ -1,7 +1,7 @@
 """What the attempts of one run share."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 
 from dq import dqdl
@@ -33,6 +33,7 @@ class RunContext:
     request: Request = Request()
     executor: ScanExecutor = field(default_factory=ScanExecutor)
     references: References = field(default_factory=References)
+    attempt: ExitStack = field(default_factory=ExitStack)  # Frees what the present one holds.
     _rulesets: dict[tuple[str, ...], Ruleset] = field(default_factory=dict)
 
     def ruleset(self, subject: Checked) -> Ruleset:

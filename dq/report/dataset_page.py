@@ -8,6 +8,7 @@ from datetime import date
 from markupsafe import Markup
 
 from dq.config import Dataset
+from dq.core.partition import Partition
 from dq.engine import reveals_values
 from dq.lake import Lake
 from dq.lake.ledger.counted import counting
@@ -47,13 +48,15 @@ class DatasetSection:
 def section_of(dataset: Dataset, pages: Pages, values: bool, most_bands: int) -> DatasetSection:
     lake = Lake(dataset)
     now = standing(dataset, lake.ledger)
-    ledger = counting(dataset, lake.ledger.by_date())
+    ledger = counting(dataset, lake.ledger.by_partition())
     troubled = {attempt.partition for attempt in now.open}
     is_awaited = awaiting(dataset, (), ledger)
     days = [
         day
         for day in days_of(ledger, now.open)
-        if day.outcome != "missing" or day.date in troubled or is_awaited(day.date)
+        if day.outcome != "missing"
+        or day.latest.partition in troubled
+        or is_awaited(day.latest.partition)
     ]
     if not days:
         return DatasetSection(now)
@@ -86,7 +89,7 @@ def section_of(dataset: Dataset, pages: Pages, values: bool, most_bands: int) ->
     data = {
         "figures": figures,
         "metrics": list(map(trends.metric, readings.values())),
-        "years": squares.years_of(days, is_awaited),
+        "years": squares.years_of(days, lambda day: is_awaited(Partition.of(day))),
         **details_of(days, unparsed_of(lake.quarantine, days)),
     }
     html = pages.render("dataset.html", name=dataset.name, days=days, data=data, **cards)

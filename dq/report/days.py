@@ -7,6 +7,7 @@ from datetime import date
 from functools import cached_property
 from typing import get_args
 
+from dq.core.partition import Partition
 from dq.core.records import Attempt, Outcome
 from dq.lake.ledger.attempts import last_done
 from dq.report.phrases import verdict
@@ -58,12 +59,14 @@ class Day:
         return [cause.message for cause in self.latest.causes]
 
 
-def days_of(by_date: Mapping[date, list[Attempt]], troubled: Sequence[Attempt] = ()) -> list[Day]:
+def days_of(
+    ledger: Mapping[Partition, list[Attempt]], troubled: Sequence[Attempt] = ()
+) -> list[Day]:
     """`troubled` has the last word: a date can be overdue or stuck with no record that says so."""
     outcomes = get_args(Outcome)
-    latest = {day: last_done(each, *outcomes) or each[-1] for day, each in by_date.items()}
+    latest = {at: last_done(each, *outcomes) or each[-1] for at, each in ledger.items()}
     latest |= {attempt.partition: attempt for attempt in troubled}
-    return [Day(day, latest[day], len(by_date.get(day, ()))) for day in sorted(latest)]
+    return [Day(at.date, latest[at], len(ledger.get(at, ()))) for at in sorted(latest)]
 
 
 def reasons_of(days: Sequence[Day]) -> list[tuple[str, int, int]]:

@@ -24,7 +24,7 @@ def judge_of_definition(
     dataset: Dataset, parsed: Parsed, path: str, for_stream: bool, since: date | None = None
 ) -> Judge:
     if not (for_stream or since) and (published := Ledger(dataset).published()):
-        since = max(published) + timedelta(days=1)
+        since = max(published).date + timedelta(days=1)
     beside = streamed.envelope(parsed.definition.format) if dataset.stream else []
     candidate = Candidate(
         parsed, Path(path).name, dataset.columns, since, for_stream=for_stream, beside=beside

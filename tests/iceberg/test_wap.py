@@ -91,7 +91,7 @@ def test_main_never_shows_a_bad_reading_and_keeps_its_own_commits(tmp_path, vers
         assert not rooms.table.scan("temperature > 50", snapshot_id=entry.snapshot_id).count()
     assert rooms.table.scan("dt < '2026-06-02T00:00:00' and id > 30").count() == 7
     branch = Branch.of(rooms.dataset.project, "iot.rooms", "b", rules=["rules.dqdl"])
-    [attempts] = Ledger(branch).by_date().values()
+    [attempts] = Ledger(branch).by_partition().values()
     assert [(a.state, a.rows.published) for a in attempts] == [("abandoned", 0), ("done", 38)]
 
 

@@ -3,7 +3,7 @@ from datetime import date
 import pytest
 from support.project import Project
 
-from dq.pipeline.raw.discovery import files_by_date, files_of
+from dq.pipeline.raw.discovery import files_by_partition, files_of
 
 DAY = date(2026, 6, 1)
 CASES = {
@@ -28,5 +28,5 @@ def test_both_searches_find_exactly_the_dates_files(tmp_path, pattern):
     dataset = Project(tmp_path, raw=pattern).dataset
     found = files_of(dataset, DAY)
     assert [dataset.project.relative(file.url) for file in found] == sorted(named)
-    assert files_by_date(dataset) == {DAY: found}
+    assert files_by_partition(dataset) == {DAY: found}
     assert files_of(dataset, date(2026, 6, 11)) == []

@@ -55,7 +55,7 @@ def test_every_command_agrees(tmp_path, capsys, monkeypatch, composite, known):
     table.manage_snapshots().create_branch(table.current_snapshot().snapshot_id, "b").commit()
     table.append(ROWS.to_arrow(), branch="b")
     printed("wap", "n.t", "--branch", "b", *options)
-    [[branched]] = Ledger(Branch.of(dataset.project, "n.t", "b", rules="-")).by_date().values()
+    [[branched]] = Ledger(Branch.of(dataset.project, "n.t", "b", rules="-")).by_partition().values()
 
     found = {
         "check": [(rule["Result"], rule["RuleMetrics"]["FailedCount"]) for rule in checked],

@@ -47,7 +47,7 @@ def has_begun(project, name):
     """Whether it had left anything for `dq run` to finish."""
     if name == "erasure":
         return bool(erasures.in_force(project.dataset))
-    attempts = Lake(project.dataset).ledger.by_date().values()
+    attempts = Lake(project.dataset).ledger.by_partition().values()
     return any(attempt.trigger == "rebuild" for dated in attempts for attempt in dated)
 
 

@@ -10,7 +10,7 @@ import tempfile
 from collections import Counter, defaultdict
 from contextlib import suppress
 from dataclasses import replace
-from datetime import date, timedelta
+from datetime import timedelta
 from pathlib import Path
 
 import polars as pl
@@ -23,10 +23,11 @@ from support.search import files_with
 
 from dq import config, pipeline, storage
 from dq.core.errors import StorageError
+from dq.core.partition import Partition
 from dq.lake import Lake
-from dq.lake.books import keep_books
 from dq.lake.ledger import erasures
 from dq.lake.maintenance import maintain
+from dq.lake.summaries import summarise
 from dq.operations import backlog, repair, waive
 from dq.operations.erase import erase
 from dq.operations.explain import stored_rows
@@ -35,7 +36,7 @@ from dq.operations.retract import retract
 from dq.operations.verify import verify
 from dq.pipeline.undo.resumption import resume
 
-DAYS = [date(2026, 6, day) for day in (1, 2, 3, 4, 5)]
+DAYS = [Partition(f"2026-06-0{day}") for day in (1, 2, 3, 4, 5)]
 KEY_VALUES = (1, 2, 3, 4)
 STEPS = {}  # By name, how often each is drawn.
 
@@ -171,7 +172,9 @@ class Machine:
         return self.put(self.pick(DAYS), [some_rows(self.rng)])
 
     def gate(self, day, trigger, drop_missing=False):
-        return pipeline.gate_date(self.dataset, day, pipeline.Request(trigger, None, drop_missing))
+        return pipeline.gate_date(
+            self.dataset, day.date, pipeline.Request(trigger, None, drop_missing)
+        )
 
     def agree(self, attempt, drop_missing=False):
         day, rows = attempt.partition, attempt.rows
@@ -413,7 +416,7 @@ class Machine:
         verdict, before = self.model.judge(day, may_withdraw=True), self.markers(day)
         with suppress(Killed), at_write(self.pick(range(45)), raising(error("injected"))) as failed:
             attempt = self.gate(day, "reprocess")
-        keep_books(Lake(self.dataset))  # As any later command does.
+        summarise(Lake(self.dataset))  # As any later command does.
         if attempt and attempt.outcome != "error":
             return self.agree(attempt) and bool(failed)
         if self.markers(day) != before:
@@ -429,7 +432,7 @@ class Machine:
             command()
         self.tally["kills"] += len(killed)
         resume(lake := Lake(self.dataset))
-        keep_books(lake)
+        summarise(lake)
         return bool(killed)
 
     @step()
@@ -483,7 +486,7 @@ class Machine:
         found = defaultdict(set)
         for row in self.project.open_rows().to_dicts():
             if not any(row.get(name) for name in ("tag", "after", "_dq_record")):
-                day = date.fromisoformat(row["dt"])
+                day = Partition(row["dt"])
                 outcome = self.project.attempts(day)[row["_dq_attempt"] - 1].outcome
                 at = plain_name(row["_dq_source_file"]), row["_dq_source_row"]
                 found[day, outcome].add(at)
@@ -536,7 +539,7 @@ class Machine:
     def maintain(self):
         with suppress(Killed), at_write(self.pick(range(90)), raising(Killed())) as killed:
             maintain(Lake(self.dataset), timedelta(0))
-        keep_books(Lake(self.dataset))
+        summarise(Lake(self.dataset))
         self.nothing_erased_is_stored()
         return not killed
 
@@ -559,7 +562,7 @@ class Machine:
         datasets = {"d": self.project.settings, "other": other}
         (folder / "both.yaml").write_text(yaml.safe_dump(self.project.top | {"datasets": datasets}))
         dataset = config.load(folder / "both.yaml").dataset("other")
-        attempt = pipeline.gate_date(dataset, day, pipeline.Request("reprocess"))
+        attempt = pipeline.gate_date(dataset, day.date, pipeline.Request("reprocess"))
         print("  refers on", day, attempt.outcome)
         if attempt.outcome == "not_ready" and day not in self.model.published:
             return False

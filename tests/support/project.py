@@ -10,6 +10,7 @@ from deltalake import DeltaTable
 
 from dq import config, pipeline, storage
 from dq.cli import main
+from dq.core.partition import Partition
 from dq.lake import versions
 from dq.lake.ledger.attempts import Ledger
 
@@ -17,7 +18,11 @@ OPEN_GATE = {"min_score": 0, "max_quarantined": 1, "max_withdrawn": 1}
 
 
 def as_date(day):
-    return date.fromisoformat(day) if isinstance(day, str) else day
+    return day and date.fromisoformat(str(day))
+
+
+def as_partition(day):
+    return Partition(str(day))
 
 
 def read_delta(url):
@@ -75,7 +80,7 @@ class Project:
         return pipeline.gate_date(self.dataset, as_date(day), pipeline.Request("reprocess"))
 
     def attempts(self, day):
-        return Ledger(self.dataset).attempts(as_date(day))
+        return Ledger(self.dataset).attempts(as_partition(day))
 
     def curated(self):
         if self.settings.get("format") == "iceberg":
@@ -100,13 +105,13 @@ def stored_snapshots(lake, columns):
     """Every published snapshot, put together again from curated and versions, the last first."""
     shape = lake.shape(lake.registry())
     reader, table = lake.versions.reader(shape), {}
-    days = sorted(map(str, filter(lake.curated.snapshot_attempt, lake.ledger.dates())))
+    days = sorted(map(str, filter(lake.curated.snapshot_attempt, lake.ledger.partitions())))
     for day in reversed(days):
         counts = pl.col(versions.ATTEMPT) == lake.curated.snapshot_attempt(day)
         found = [
             reader.scan(f).filter(counts) for f in lake.versions.table.files() if f.partition == day
         ]
-        found += [file.scan() for file in lake.curated.files_of(day) if day == days[-1]]
+        found += [file.scan() for file in lake.curated.files_of(Partition(day)) if day == days[-1]]
         for row in (row for rows in found for row in rows.collect().to_dicts()):
             table[tuple(row[name] for name in shape.key)] = row
         present = (row for row in table.values() if row.get(versions.KIND) != versions.DELETE)

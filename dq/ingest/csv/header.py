@@ -9,8 +9,8 @@ from operator import and_
 import polars as pl
 
 from dq.core.errors import DataFault
-from dq.ingest.column_names import check_distinct
 from dq.ingest.limits import check_columns
+from dq.ingest.name_matching import check_distinct
 from dq.ingest.options import ReadOptions, folded
 from dq.ingest.raw import VALUE, Records
 from dq.ingest.values.convert import NULL_WORDS

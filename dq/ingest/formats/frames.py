@@ -7,7 +7,7 @@ import polars as pl
 
 from dq.core.errors import ConfigError
 from dq.ingest import limits
-from dq.ingest.column_names import check_distinct
+from dq.ingest.name_matching import check_distinct
 from dq.ingest.raw import ParsedPiece, RawTable, Records, Wanted, frame_of, narrowed
 
 

@@ -12,10 +12,10 @@ from pyarrow import orc
 from dq.core.batching import gathered
 from dq.core.errors import UnreadableFile
 from dq.ingest import limits
-from dq.ingest.column_names import check_distinct
 from dq.ingest.files.archives import stored_bytes
 from dq.ingest.files.suffixes import unsupported
 from dq.ingest.formats.frames import in_batches
+from dq.ingest.name_matching import check_distinct
 from dq.ingest.options import ReadOptions
 from dq.ingest.parquet.parquet_reader import FAULTS
 from dq.ingest.raw import RawTable, Records, Wanted

@@ -2,12 +2,10 @@
 
 import hashlib
 import json
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from datetime import date
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -15,16 +13,16 @@ from pydantic import ValidationError
 
 from dq import storage
 from dq.core.errors import NotFound, StorageError
+from dq.core.partition import Partition
 from dq.core.records import Attempt, Trigger
-from dq.lake.ledger.cache import LedgerIndex
+from dq.lake.ledger.cache import LedgerCache
 from dq.lake.ledger.journal import create_next
 
 if TYPE_CHECKING:
     from dq.config.subject import Subject
 
 FORMAT = 2  # Format 1 is read as it is, and the first attempt raises it.
-Dated = dict[date, list[Attempt]]
-RECORD = re.compile(r"(\d{4}-\d\d-\d\d)\.(\d+)\.json")
+Dated = dict[Partition, list[Attempt]]
 
 
 class Ledger:
@@ -34,43 +32,38 @@ class Ledger:
         self._format_url = storage.join(dataset.lake, "audit", "format.json")
         self._store = storage.at(self._folder)
         self._done: dict[str, Attempt] = {}  # A finished record never changes.
-        self._index_url = storage.join(dataset.audit_url, "index.json.gz")
-        self._index_changed = False
+        self._cache_url = storage.join(dataset.audit_url, "index.json.gz")
+        self._cache_changed = False
         self._seen: Dated | None = None
         self._format = self._read_format()
 
-    def attempts(self, day: date) -> list[Attempt]:
+    def attempts(self, partition: Partition) -> list[Attempt]:
         """A date's attempts, oldest first."""
         found: list[Attempt] = []
-        while attempt := self.get(day, len(found) + 1):
+        while attempt := self.get(partition, len(found) + 1):
             found.append(attempt)
         return found
 
-    def get(self, day: date, number: int) -> Attempt | None:
+    def get(self, partition: Partition, number: int) -> Attempt | None:
         try:
-            return self._read(name_of(day, number))
+            return self._read(name_of(partition, number))
         except NotFound:
             return None
 
-    def dates(self) -> set[date]:
-        found = map(RECORD.fullmatch, self._store.children(self._folder))
-        return {date.fromisoformat(name[1]) for name in found if name}
+    def partitions(self) -> set[Partition]:
+        found = (Partition.from_numbered(n, ".json") for n in self._store.children(self._folder))
+        return {each[0] for each in found if each}
 
-    def by_date(self) -> Dated:
-        if storage.is_remote(self._folder):
-            attempts = self._through_index()
-        else:
-            names = filter(RECORD.fullmatch, self._store.children(self._folder))
-            attempts = list(map(self._read, names))
+    def by_partition(self) -> Dated:
         dated = defaultdict(list)
-        for attempt in attempts:
+        for attempt in self._every():
             dated[attempt.partition].append(attempt)
         self._seen = dict(dated)
         return self._seen
 
     def last_seen(self) -> Dated:
         """The last `by_date`, with what this object has written since."""
-        return self.by_date() if self._seen is None else self._seen
+        return self.by_partition() if self._seen is None else self._seen
 
     def digest(self, of: Dated | None = None) -> str:
         """Differs once any attempt has begun or ended."""
@@ -82,59 +75,61 @@ class Ledger:
     @contextmanager
     def finding(self, name: str, basis: Callable[[], str]) -> Iterator[bool]:
         """Yields whether an earlier command found it on this basis. If not, the block must."""
-        if not storage.is_remote(self._folder):  # Finding it again costs less than the index.
-            yield False
-            return
-        now = basis()
-        yield (known := self._index.findings.get(name) == now)
-        self._index.findings[name] = now
-        self._index_changed |= not known
+        now, findings = basis(), self._cache.findings
+        yield (known := findings.get(name) == now)
+        findings[name] = now
+        self._cache_changed |= not known
 
-    def save_index(self) -> None:
-        if self._index_changed:
-            self._index.write(self._index_url)
-            self._index_changed = False
+    def save_cache(self) -> None:
+        if self._cache_changed:
+            self._cache.write(self._cache_url)
+            self._cache_changed = False
 
     @cached_property
-    def _index(self) -> LedgerIndex:
-        return LedgerIndex.read(self._index_url)
+    def _cache(self) -> LedgerCache:
+        return LedgerCache.read(self._cache_url)
 
-    def _through_index(self) -> list[Attempt]:
-        listed = {f.url.rpartition("/")[2]: f for f in self._store.walk(self._folder)}
-        listed, known = (
-            {n: f for n, f in listed.items() if RECORD.fullmatch(n)},
-            self._index.records,
-        )
-        changed = [n for n, file in listed.items() if known.get(n, [None])[0] != file.stamp]
+    def _every(self) -> list[Attempt]:
+        files = ((f.url.rpartition("/")[2], f) for f in self._store.walk(self._folder))
+        listed = {n: f"{f.size} {f.stamp}" for n, f in files if Partition.from_numbered(n, ".json")}
+        known = self._cache.records
+        changed = [name for name, stamp in listed.items() if known.get(name, [None])[0] != stamp]
         with ThreadPoolExecutor(10) as pool:
-            contents = pool.map(lambda name: self._store.read(listed[name].url), changed)
+            contents = pool.map(self._store.read, (storage.join(self._folder, n) for n in changed))
             for name, content in zip(changed, contents, strict=True):
                 self._done.pop(name, None)
-                known[name] = listed[name].stamp, content.decode(errors="replace")
-        self._index.records = {name: known[name] for name in listed}
-        self._index_changed |= bool(changed) or len(known) > len(listed)
+                known[name] = listed[name], content.decode(errors="replace")
+        self._cache.records = {name: known[name] for name in listed}
+        self._cache_changed |= bool(changed) or len(known) > len(listed)
         return [self._read(name, known[name][1]) for name in listed]
 
-    def published(self) -> dict[date, Attempt]:
+    def published(self) -> dict[Partition, Attempt]:
         """Each date's last published attempt, oldest date first."""
-        return published_in(self.by_date())
+        return published_in(self.by_partition())
 
-    def committed(self) -> dict[date, Attempt]:
+    def committed(self) -> dict[Partition, Attempt]:
         """Each date's last attempt that curated took: it published the date, or retracted it."""
         dated = self.last_seen().items()
-        return {day: a for day, found in dated if (a := last_done(found, "published", "retracted"))}
+        return {
+            partition: a
+            for partition, found in dated
+            if (a := last_done(found, "published", "retracted"))
+        }
 
     def claim(
-        self, day: date, trigger: Trigger, run_url: str | None = None, **fields: Any
+        self, partition: Partition, trigger: Trigger, run_url: str | None = None, **fields: Any
     ) -> Attempt:
         self.take_format()
-        attempt = Attempt.starting(self._dataset, day, trigger=trigger, run_url=run_url, **fields)
+        attempt = Attempt.starting(
+            self._dataset, partition, trigger=trigger, run_url=run_url, **fields
+        )
         number = create_next(
-            len(self.attempts(day) if self._seen is None else self._seen.get(day, ())) + 1,
-            lambda number: storage.join(self._folder, name_of(day, number)),
+            len(self.attempts(partition) if self._seen is None else self._seen.get(partition, ()))
+            + 1,
+            lambda number: storage.join(self._folder, name_of(partition, number)),
             lambda number: attempt.but(number=number),
         )
-        if self._seen is not None and len(self._seen.get(day, ())) + 1 != number:
+        if self._seen is not None and len(self._seen.get(partition, ())) + 1 != number:
             self._seen = None  # It lacks a rival's attempts.
         return self._noted(attempt.but(number=number))
 
@@ -144,10 +139,10 @@ class Ledger:
             self._store.write(self._format_url, json.dumps({"format": FORMAT}).encode())
         self._format = FORMAT
 
-    def skip_to(self, day: date, number: int) -> None:
+    def skip_to(self, partition: Partition, number: int) -> None:
         """Stand in for records that were lost, so that no number is used twice."""
-        for lost in range(len(self.attempts(day)) + 1, number + 1):
-            record = Attempt.starting(self._dataset, day, lost, state="abandoned")
+        for lost in range(len(self.attempts(partition)) + 1, number + 1):
+            record = Attempt.starting(self._dataset, partition, lost, state="abandoned")
             record = record.noting("the record of this attempt was lost")
             self._store.create(self._url(record), record.model_dump_json().encode())
             self._seen = None
@@ -203,12 +198,16 @@ class Ledger:
         return found
 
 
-def published_in(dated: Dated) -> dict[date, Attempt]:
-    return {day: a for day in sorted(dated) if (a := last_done(dated[day], "published"))}
+def published_in(dated: Dated) -> dict[Partition, Attempt]:
+    return {
+        partition: a
+        for partition in sorted(dated)
+        if (a := last_done(dated[partition], "published"))
+    }
 
 
-def name_of(day: date, number: int) -> str:
-    return f"{day}.{number:06d}.json"
+def name_of(partition: Partition, number: int) -> str:
+    return f"{partition.numbered(number)}.json"
 
 
 def last_done(attempts: list[Attempt], *outcomes: str) -> Attempt | None:

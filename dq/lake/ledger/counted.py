@@ -1,9 +1,9 @@
 """Which of the ledger's attempts say where their date stands."""
 
 from collections.abc import Mapping
-from datetime import date
 from typing import TYPE_CHECKING
 
+from dq.core.partition import Partition
 from dq.core.records import Attempt
 from dq.lake.ledger.attempts import Dated, last_done
 
@@ -14,11 +14,11 @@ NO_FILES = "no_files"  # The cause of an attempt at a date that has no files, an
 DECIDED = ("published", "blocked", "retracted")
 
 
-def counting(dataset: "Dataset", ledger: Mapping[date, list[Attempt]]) -> Dated:
+def counting(dataset: "Dataset", ledger: Mapping[Partition, list[Attempt]]) -> Dated:
     """A date is left as it was by a retraction or a rebuild that came to nothing, and by an
     attempt that found no files, unless a deadline made the date missing."""
-    first, kept = first_date(dataset, ledger), {}
-    for day, attempts in ledger.items():
+    first, kept = first_partition(dataset, ledger), {}
+    for partition, attempts in ledger.items():
         found: list[Attempt] = []
         for attempt in attempts:
             if _found_nothing(attempt) and not _is_missing(dataset, attempt, found, first):
@@ -28,7 +28,7 @@ def counting(dataset: "Dataset", ledger: Mapping[date, list[Attempt]]) -> Dated:
             elif not (attempt.undoes and attempt.state == "abandoned"):
                 found.append(attempt)
         if found:
-            kept[day] = found
+            kept[partition] = found
     return kept
 
 
@@ -36,12 +36,14 @@ def has_come(attempts: list[Attempt]) -> bool:
     return any(attempt.files or attempt.outcome == "retracted" for attempt in attempts)
 
 
-def first_date(dataset: "Dataset", ledger: Mapping[date, list[Attempt]]) -> date | None:
+def first_partition(
+    dataset: "Dataset", ledger: Mapping[Partition, list[Attempt]]
+) -> Partition | None:
     """`ready.since`, or the first date that had files; until one has, the first a run awaited."""
     if dataset.ready.since:
-        return dataset.timetable(()).first
-    come = [day for day, attempts in ledger.items() if has_come(attempts)]
-    awaited = (day for day, attempts in ledger.items() if attempts[0].trigger == "run")
+        return Partition.of(dataset.timetable(()).first)
+    come = [partition for partition, attempts in ledger.items() if has_come(attempts)]
+    awaited = (partition for partition, attempts in ledger.items() if attempts[0].trigger == "run")
     return min(come or awaited, default=None)
 
 
@@ -50,10 +52,15 @@ def _found_nothing(attempt: Attempt) -> bool:
 
 
 def _is_missing(
-    dataset: "Dataset", attempt: Attempt, earlier: list[Attempt], first: date | None
+    dataset: "Dataset", attempt: Attempt, earlier: list[Attempt], first: Partition | None
 ) -> bool:
-    day = attempt.partition
-    if attempt.outcome != "missing" or day < (first or date.max) or last_done(earlier, *DECIDED):
+    partition = attempt.partition
+    if (
+        attempt.outcome != "missing"
+        or not first
+        or partition < first
+        or last_done(earlier, *DECIDED)
+    ):
         return False
-    deadline = dataset.deadline_of(day)
+    deadline = dataset.deadline_of(partition)
     return bool(deadline and deadline < (attempt.finished or attempt.started))

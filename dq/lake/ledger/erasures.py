@@ -7,14 +7,15 @@ from typing import TYPE_CHECKING
 from pydantic import TypeAdapter
 
 from dq import storage
+from dq.core.partition import Partition
 from dq.core.records import FrozenRecord
 from dq.lake.ledger.journal import Journal
 
 if TYPE_CHECKING:
     from dq.config import Dataset
 
-EVER = date.min  # An erasure is of no one date.
-LISTED = TypeAdapter(set[tuple[date, str]])
+EVER = Partition.of(date.min)  # An erasure is of no one date.
+LISTED = TypeAdapter(set[tuple[Partition, str]])
 
 
 class Match(FrozenRecord):
@@ -57,14 +58,14 @@ def mark_finished(dataset: "Dataset", count: int) -> None:
     storage.at(url := _receipt(dataset, count)).write(url, b"")
 
 
-def listed_files(dataset: "Dataset") -> set[tuple[date, str]]:
+def listed_files(dataset: "Dataset") -> set[tuple[Partition, str]]:
     """The raw files that people were told to scrub, by date and by their name in the ledger."""
     store = storage.at(folder := storage.join(dataset.audit_url, "erasures"))
     lists = (storage.join(folder, n) for n in store.children(folder) if n.endswith(".listed"))
     return {file for url in lists for file in LISTED.validate_json(store.read(url))}
 
 
-def note_listed(dataset: "Dataset", files: set[tuple[date, str]]) -> None:
+def note_listed(dataset: "Dataset", files: set[tuple[Partition, str]]) -> None:
     url = storage.join(dataset.audit_url, "erasures", f"{uuid.uuid4().hex}.listed")
     storage.at(url).write(url, LISTED.dump_json(files))
 

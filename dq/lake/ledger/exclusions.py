@@ -1,9 +1,10 @@
 """Points that people have taken out of a baseline, or put back. Entries are only ever added."""
 
-from datetime import UTC, date, datetime
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from dq import storage
+from dq.core.partition import Partition
 from dq.core.records import Record
 from dq.core.series import Exclusion
 from dq.lake.ledger.journal import Journal
@@ -11,7 +12,7 @@ from dq.lake.ledger.journal import Journal
 if TYPE_CHECKING:
     from dq.config.subject import Subject
 
-Exclusions = dict[tuple[str, date], Exclusion]
+Exclusions = dict[tuple[str, Partition], Exclusion]
 
 
 class Decision(Record):
@@ -27,21 +28,27 @@ def journal(dataset: "Subject") -> Journal[Decision]:
 
 
 def decide(
-    dataset: "Subject", day: date, series: list[str], *, exclude: bool, by: str, reason: str
+    dataset: "Subject",
+    partition: Partition,
+    series: list[str],
+    *,
+    exclude: bool,
+    by: str,
+    reason: str,
 ) -> None:
     decision = Decision(series=series, exclude=exclude, by=by, reason=reason, at=datetime.now(UTC))
-    journal(dataset).add(day, decision)
+    journal(dataset).add(partition, decision)
 
 
 def in_force(dataset: "Subject") -> Exclusions:
     """By series and date. The latest decision about a point stands."""
     decisions = journal(dataset)
     found: Exclusions = {}
-    for day in decisions.dates():
-        for entry in decisions.entries(day):
+    for partition in decisions.partitions():
+        for entry in decisions.entries(partition):
             for name in entry.series:
                 if entry.exclude:
-                    found[name, day] = Exclusion(entry.by, entry.reason, entry.at)
+                    found[name, partition] = Exclusion(entry.by, entry.reason, entry.at)
                 else:
-                    found.pop((name, day), None)
+                    found.pop((name, partition), None)
     return found

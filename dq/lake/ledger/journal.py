@@ -1,13 +1,13 @@
 """What people decide about a date, kept as numbered entries that are only ever added."""
 
 from collections.abc import Callable
-from datetime import date
 from typing import Generic, TypeVar
 
 from pydantic import BaseModel
 
 from dq import storage
 from dq.core.errors import StorageError
+from dq.core.partition import Partition
 
 Entry = TypeVar("Entry", bound=BaseModel)
 MOST_RIVALS = 1000
@@ -25,30 +25,31 @@ class Journal(Generic[Entry]):
     def __init__(self, folder: str, model: type[Entry]) -> None:
         self._folder, self._model, self._store = folder, model, storage.at(folder)
 
-    def dates(self) -> set[date]:
-        return {date.fromisoformat(name[:10]) for name in self.names()}
+    def partitions(self) -> set[Partition]:
+        return {at for at, _ in self._numbered().values()}
 
-    def count(self, day: date) -> int:
-        return len(self.names(day))
+    def count(self, partition: Partition) -> int:
+        return len(self.names(partition))
 
-    def entries(self, day: date) -> list[Entry]:
-        urls = [storage.join(self._folder, name) for name in self.names(day)]
+    def entries(self, partition: Partition) -> list[Entry]:
+        urls = [storage.join(self._folder, name) for name in self.names(partition)]
         return [self._model.model_validate_json(self._store.read(url)) for url in urls]
 
-    def add(self, day: date, entry: Entry) -> None:
+    def add(self, partition: Partition, entry: Entry) -> None:
         create_next(
-            self.count(day) + 1,
-            lambda number: storage.join(self._folder, f"{day}.{number:06d}.json"),
+            self.count(partition) + 1,
+            lambda number: storage.join(self._folder, f"{partition.numbered(number)}.json"),
             lambda _: entry,
         )
 
-    def replace(self, day: date, number: int, entry: Entry) -> None:
+    def replace(self, partition: Partition, number: int, entry: Entry) -> None:
         """Only an erasure changes an entry."""
-        url = storage.join(self._folder, self.names(day)[number])
+        url = storage.join(self._folder, self.names(partition)[number])
         self._store.write(url, entry.model_dump_json().encode())
 
-    def names(self, day: date | None = None) -> list[str]:
-        names = self._store.children(self._folder)
-        return [
-            name for name in names if name.endswith(".json") and name.startswith(str(day or ""))
-        ]
+    def names(self, partition: Partition | None = None) -> list[str]:
+        return [name for name, (at, _) in self._numbered().items() if partition in (None, at)]
+
+    def _numbered(self) -> dict[str, tuple[Partition, int]]:
+        found = {n: Partition.from_numbered(n, ".json") for n in self._store.children(self._folder)}
+        return {name: each for name, each in found.items() if each}

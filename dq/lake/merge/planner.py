@@ -1,4 +1,4 @@
-"""What a MERGE is planned from, and the plan. `merge.py` and `snapshots.py` make it."""
+"""What a MERGE is planned from, and the plan. `upserts.py` and `snapshots.py` make it."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -34,6 +34,7 @@ class Merge:
     add: list[DataFile]
     remove: list[DataFile]
     displaced: Sequence[DataFile] = ()  # For versions.
+    dropped: Sequence[DataFile] = ()  # From versions.
     # The date's own rows and deletes that win their keys.
     published: int = 0
     deletes: int = 0
@@ -50,19 +51,22 @@ class Merge:
 class Planner:
     shape: Shape
     staging: Staging
-    day: str
+    partition: str
     attempt: int
     published_attempt: Callable[[str], int]
     reader: VersionReader
 
     def live(self, kept: Sequence[DataFile], *conditions: pl.Expr, first: int = 0) -> Side:
         """The versions in these files that count."""
-        attempts = {day: self.published_attempt(day) for day in {f.partition for f in kept}}
+        attempts = {
+            partition: self.published_attempt(partition)
+            for partition in {f.partition for f in kept}
+        }
         return Side(kept, self.reader.scan, pl.all_horizontal(under(attempts), *conditions), first)
 
-    def attempt_of(self, day: str) -> int:
+    def attempt_of(self, partition: str) -> int:
         """Once this one is published."""
-        return self.attempt if day == self.day else self.published_attempt(day)
+        return self.attempt if partition == self.partition else self.published_attempt(partition)
 
 
 def version_rows(reader: VersionReader, file: DataFile, positions: pl.Series) -> pl.DataFrame:

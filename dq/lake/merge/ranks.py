@@ -21,8 +21,7 @@ def key_names(shape: Shape) -> list[str]:
 
 
 def order_names(shape: Shape) -> list[str]:
-    """Between snapshots, the date alone decides."""
-    return [] if shape.snapshot else [f"order{index}" for index in range(len(shape.order_by))]
+    return [f"order{index}" for index in range(len(shape.strategy.ranked_by(shape)))]
 
 
 def ranks(
@@ -30,7 +29,7 @@ def ranks(
 ) -> pl.LazyFrame:
     """Each version's key, order, kind and place, under names of our own."""
 
-    def of(index: int, rows: pl.LazyFrame, day: str) -> pl.LazyFrame:
+    def of(index: int, rows: pl.LazyFrame, partition: str) -> pl.LazyFrame:
         found = rows.collect_schema()
         nulls = {name: pl.lit(None, dtype) for name, dtype in shape.table_types().items()}
         values = nulls | shape.expressions(found)
@@ -41,9 +40,9 @@ def ranks(
                 values[n].alias(a)
                 for n, a in zip((*shape.key, *shape.order_by), ours, strict=False)
             ),
-            *([digest(values, kind, shape)] if shape.snapshot else []),
+            *shape.strategy.compared(values, kind, shape),
             kind=kind,
-            day=pl.lit(day),
+            partition=pl.lit(partition),
             attempt=pl.col(ATTEMPT) if ATTEMPT in found else pl.lit(0, pl.Int64),
             file=pl.lit(index, pl.UInt32),
             row=pl.col("_dq_row"),
@@ -85,7 +84,7 @@ class Side:
 
 def under(attempts: Mapping[str, int]) -> pl.Expr:
     """The versions that count, given each date's published attempt."""
-    numbers = pl.col("day").replace_strict(attempts, default=None, return_dtype=pl.Int64)
+    numbers = pl.col("partition").replace_strict(attempts, default=None, return_dtype=pl.Int64)
     return pl.col("attempt") == numbers
 
 
@@ -117,7 +116,7 @@ def _newest(keys: pl.DataFrame, shape: Shape, among: Side) -> pl.DataFrame:
 
 
 def best_of(rows: pl.DataFrame, shape: Shape) -> pl.DataFrame:
-    return rows.sort(*order_names(shape), "day").unique(key_names(shape), keep="last")
+    return rows.sort(*order_names(shape), "partition").unique(key_names(shape), keep="last")
 
 
 def rows_by_file(

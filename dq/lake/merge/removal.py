@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -11,64 +12,70 @@ from dq.core.columns import column
 from dq.core.executor import in_threads
 from dq.ingest.options import folded
 from dq.lake import versions
-from dq.lake.lake import Lake
 from dq.lake.merge.planner import Merge
-from dq.lake.merge.ranks import Scan, Side, key_names, newest, ranks, rows_by_file, under
+from dq.lake.merge.ranks import Scan, Side, key_names, newest, ranks, rows_by_file
 from dq.lake.merge.upserts import restore
 from dq.lake.shape import Shape
 from dq.lake.tables.staging import Staging, flat
 from dq.lake.tables.table import DataFile, overlapping, rows_in
 from dq.lake.versions import DELETE, ROW, VersionReader
 
+if TYPE_CHECKING:
+    from dq.lake.curated import Curated
+
 Chosen = Mapping[DataFile, pl.Series]  # Positions.
-DAY, PLACE = "_dq_date", "_dq_place"
+PARTITION, PLACE = "_dq_date", "_dq_place"
 Test = Callable[[pl.DataFrame], pl.Series]
 ROWS_AT_ONCE = 2_000_000
 
 
 @dataclass(frozen=True)
 class Removal:
-    lake: Lake
+    curated: "Curated"
     shape: Shape
     reader: VersionReader
     staging: Staging
+    kept: Sequence[DataFile]  # All of versions.
     in_curated: Chosen
     in_versions: Chosen
+    rewrite: Collection[str] = ()  # URLs of curated's files to write anew, if they lose no row.
 
     @classmethod
-    def of(cls, lake: Lake, columns: Collection[str], test: Test, folder: str) -> "Removal":
+    def of(
+        cls, curated: "Curated", shape: Shape, columns: Collection[str], test: Test, folder: str
+    ) -> "Removal":
         """`test` sees KIND, and those columns whose present name is, folded, one of these."""
-        shape = lake.built_shape()
-        reader, staging = lake.versions.reader(shape), Staging(folder, shape.key)
-        in_curated = _chosen(lake.curated.table.files(shape.key), DataFile.scan, columns, test)
-        in_versions = _chosen(lake.versions.files(shape), reader.scan, columns, test)
-        return cls(lake, shape, reader, staging, in_curated, in_versions)
+        (kept, reader), staging = curated.versions.fresh(shape), Staging(folder, shape.key)
+        in_curated = _chosen(curated.table.files(shape.key), DataFile.scan, columns, test)
+        in_versions = _chosen(kept, reader.scan, columns, test)
+        return cls(curated, shape, reader, staging, kept, in_curated, in_versions)
 
-    def of_versions(self, failed_keys: Sequence[pl.DataFrame]) -> Merge:
-        """`failed_keys` are those of quarantined records that go too."""
-        leaving, deletes = dict(self.in_versions), list[DataFile]()
-        if self.shape.snapshot and (self.in_versions or self.in_curated or failed_keys):
-            deletes, needless = self._deletes(failed_keys)
-            for file, positions in needless.items():
-                leaving[file] = pl.concat([positions, leaving.get(file, positions)]).unique().sort()
-        staging = versions.bounding_keys(self.staging, self.shape)
-        return Merge(_rest(leaving, staging) + deletes, list(leaving))
-
-    def of_curated(self, rewrite: Collection[str] = ()) -> Merge:
-        """A key whose row leaves falls back to its best other version, except in a snapshot.
-
-        The files of the URLs in `rewrite` are written anew even if they lose no row.
-        """
-        shape, back, files = self.shape, [], self.lake.curated.table.files()
-        leaving = {file: pl.Series(dtype=pl.UInt32) for file in files if file.url in rewrite}
+    def plan(
+        self,
+        returning: Sequence[DataFile] = (),
+        deletes: Sequence[DataFile] = (),
+        needless: Chosen | None = None,
+    ) -> Merge:
+        """With the rows that return to curated, and what else versions gains and loses."""
+        files, dropped = self.curated.table.files(), dict(self.in_versions)
+        leaving = {file: pl.Series(dtype=pl.UInt32) for file in files if file.url in self.rewrite}
         leaving |= self.in_curated
-        if shape.key and not shape.snapshot and self.in_curated:
-            kept = overlapping(self.lake.versions.files(shape), list(self.in_curated), shape.key)
-            live = Side(kept, self.reader.scan, self._live(kept) & ~_at(kept, self.in_versions))
-            best = newest(self._keys(), live, shape, self.staging.executor)
-            returning = rows_by_file(kept, best.filter(kind=ROW)).items()
-            back = flat(in_threads(partial(restore, self.reader, self.staging), list(returning)))
-        return Merge(_rest(leaving, self.staging) + back, list(leaving), added=rows_in(back))
+        for file, positions in (needless or {}).items():
+            dropped[file] = pl.concat([positions, dropped.get(file, positions)]).unique().sort()
+        rest = _rest(dropped, versions.bounding_keys(self.staging, self.shape))
+        add = [*_rest(leaving, self.staging), *returning]
+        return Merge(add, list(leaving), [*rest, *deletes], list(dropped), added=rows_in(returning))
+
+    def fallbacks(self) -> list[DataFile]:
+        """The best other version of each key whose row leaves, if that is a row."""
+        if not (self.shape.key and self.in_curated):
+            return []
+        kept = overlapping(self.kept, list(self.in_curated), self.shape.key)
+        others = self.curated.live_in(kept) & ~_at(kept, self.in_versions)
+        live = Side(kept, self.reader.scan, others)
+        best = newest(self._keys(), live, self.shape, self.staging.executor)
+        returning = rows_by_file(kept, best.filter(kind=ROW)).items()
+        return flat(in_threads(partial(restore, self.reader, self.staging), list(returning)))
 
     def _keys(self) -> pl.DataFrame:
         """Of the rows that leave curated."""
@@ -76,13 +83,17 @@ class Removal:
         found = ranks(files, self.shape).filter(_at(files, self.in_curated))
         return found.select(key_names(self.shape)).collect()
 
-    def _deletes(self, failed_keys: Sequence[pl.DataFrame]) -> tuple[list[DataFile], Chosen]:
+    def deletes_in_place(
+        self, failed_keys: Sequence[pl.DataFrame]
+    ) -> tuple[list[DataFile], Chosen]:
         """The deletes to add, and the versions that are all that is left of a key.
 
         A snapshot that loses a record has a delete in its place, if another date has that key.
         """
-        shape, keys, kept = self.shape, key_names(self.shape), self.lake.versions.files(self.shape)
-        stored, chosen = self.lake.curated.table.files(), _at(kept, self.in_versions)
+        if not (self.in_versions or self.in_curated or failed_keys):
+            return [], {}
+        shape, keys, kept = self.shape, key_names(self.shape), self.kept
+        stored, chosen = self.curated.table.files(), _at(kept, self.in_versions)
         every = ranks(kept, shape, self.reader.scan)
         gone = every.filter(chosen).collect()
         failed = (each.rename(dict(zip(shape.key, keys, strict=True))) for each in failed_keys)
@@ -90,7 +101,7 @@ class Removal:
         others = every.filter(~chosen).join(touched, keys, "semi").collect()
         rows = ranks(stored, shape).filter(~_at(stored, self.in_curated))
         lasting = (
-            others.filter(self._live(kept), kind=ROW),
+            others.filter(self.curated.live_in(kept), kind=ROW),
             rows.join(touched, keys, "semi").collect(),
         )
         alive = pl.concat(each.select(keys) for each in lasting)
@@ -99,18 +110,16 @@ class Removal:
         )
         names = dict(zip([*keys, "attempt"], [*shape.key, versions.ATTEMPT], strict=True))
         deletes = (
-            gone.join(alive, keys, "semi").select(pl.col("day").alias(DAY), *names).rename(names)
+            gone.join(alive, keys, "semi")
+            .select(pl.col("partition").alias(PARTITION), *names)
+            .rename(names)
         )
         deletes = deletes.with_columns(pl.lit(DELETE, pl.Int8).alias(versions.KIND))
         written = [
-            versions.write(dated.drop(DAY), str(day), shape, self.staging)
-            for (day,), dated in deletes.partition_by(DAY, as_dict=True).items()
+            versions.write(dated.drop(PARTITION), str(partition), shape, self.staging)
+            for (partition,), dated in deletes.partition_by(PARTITION, as_dict=True).items()
         ]
         return flat(written), needless
-
-    def _live(self, kept: Sequence[DataFile]) -> pl.Expr:
-        days = {file.partition for file in kept}
-        return under({day: self.lake.curated.published_attempt(day) for day in days})
 
 
 def _chosen(files: Sequence[DataFile], scan: Scan, columns: Collection[str], test: Test) -> Chosen:

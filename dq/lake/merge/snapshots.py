@@ -12,6 +12,7 @@ its newest other version, if that is a row.
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import polars as pl
 
@@ -23,7 +24,7 @@ from dq.lake.tables.staging import Staging, flat
 from dq.lake.tables.table import DataFile, rows_in
 from dq.lake.versions import DELETE, KEPT, ROW, VersionReader
 
-KIND, DAY, FILE = pl.col("kind"), pl.col("day"), pl.col("file")
+KIND, PARTITION, FILE = pl.col("kind"), pl.col("partition"), pl.col("file")
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Neighbours:
 
 
 @dataclass(frozen=True)
-class Dispute:
+class Differences:
     """Every version of the keys on which the new snapshot and the stored ones do not all agree."""
 
     keys: pl.DataFrame
@@ -48,9 +49,11 @@ class Dispute:
     def new_versions(self) -> pl.DataFrame:
         return self._one_each(self.new.sort("kind"))
 
-    def versions_on(self, day: str | None) -> pl.DataFrame:
-        since = pl.concat([self.history, self.last]).filter(pl.lit(day, pl.String) <= DAY)
-        return self._one_each(since.sort("day", maintain_order=True))
+    def versions_on(self, partition: str | None) -> pl.DataFrame:
+        since = pl.concat([self.history, self.last]).filter(
+            pl.lit(partition, pl.String) <= PARTITION
+        )
+        return self._one_each(since.sort("partition", maintain_order=True))
 
     def _one_each(self, found: pl.DataFrame) -> pl.DataFrame:
         """Each key's first version or else a delete, in the order of `keys`."""
@@ -74,46 +77,52 @@ class SnapshotPlanner(Planner):
 
         last, copies, history = self._involved(stored, kept)
         sides = [new, passed, [], history] if self.is_damaged else [new, last, copies, history]
-        dispute, writer, earlier = self._opened(sides, kept)
+        differences, writer, earlier = self._opened(sides, kept)
 
-        mine, before = dispute.new_versions(), dispute.versions_on(previous)
-        after = dispute.versions_on(following)
+        mine, before = differences.new_versions(), differences.versions_on(previous)
+        after = differences.versions_on(following)
         # Curated will hold the rows of a snapshot that nothing follows.
         own = mine.filter(mine["digest"] != after["digest"], (KIND != ROW) | bool(following))
-        displaced = writer.to_versions(own, self.day, self.attempt)
+        displaced = writer.to_versions(own, self.partition, self.attempt)
         displaced += self._of_previous(before.filter(before["digest"] != mine["digest"]), writer)
 
-        final = dispute.versions_on(self.around.last) if following else mine
-        copied = self._kept_rows(final.filter(KIND == KEPT), dispute, mine, before, earlier)
-        published = copied.filter(self.day == DAY).height if following else rows_in(passed)
+        final = differences.versions_on(self.around.last) if following else mine
+        copied = self._kept_rows(final.filter(KIND == KEPT), differences, mine, before, earlier)
+        published = (
+            copied.filter(self.partition == PARTITION).height if following else rows_in(passed)
+        )
         return Merge(
             add=writer.to_curated(copied) + ([] if following else passed),
             remove=copies if following else list(stored),
             displaced=displaced,
             published=published,
             deletes=0 if following else rows_in(update.deletes),
-            **self._counts(dispute, mine, pl.concat([final.filter(KIND == ROW), copied])),
+            **self._counts(differences, mine, pl.concat([final.filter(KIND == ROW), copied])),
         )
 
     def without(self, stored: Sequence[DataFile], kept: Sequence[DataFile]) -> Merge:
         """As if the date had never come. If it was the last, the one before fills curated."""
         previous, following = self.around.previous, self.around.following
-        if not self.published_attempt(self.day):
+        if not self.published_attempt(self.partition):
             return Merge([], [])
         if not (previous or following):
             return Merge([], list(stored))
         last, copies, history = self._involved(stored, kept)
-        dispute, writer, earlier = self._opened([last, last, copies, history], kept)
-        before, after = dispute.versions_on(previous), dispute.versions_on(following)
+        differences, writer, earlier = self._opened([last, last, copies, history], kept)
+        before, after = differences.versions_on(previous), differences.versions_on(following)
         differing = before.filter(
             before["digest"] != after["digest"], (KIND != ROW) | bool(following)
         )
-        final = dispute.versions_on(self.around.last) if following else before
-        rows = self._kept_rows(final.filter(KIND == KEPT), dispute, before.clear(), before, earlier)
+        final = differences.versions_on(self.around.last) if following else before
+        rows = self._kept_rows(
+            final.filter(KIND == KEPT), differences, before.clear(), before, earlier
+        )
         add = writer.to_curated(rows)
         if previous and not following:
-            add += writer.to_curated(before.filter(KIND == ROW).with_columns(day=pl.lit(previous)))
-            add += writer.redated(last, rows_by_file(writer.files, dispute.last), previous)
+            add += writer.to_curated(
+                before.filter(KIND == ROW).with_columns(partition=pl.lit(previous))
+            )
+            add += writer.redated(last, rows_by_file(writer.files, differences.last), previous)
         return Merge(
             add, copies if following else list(stored), self._of_previous(differing, writer)
         )
@@ -121,69 +130,76 @@ class SnapshotPlanner(Planner):
     def _involved(
         self, stored: Sequence[DataFile], kept: Sequence[DataFile]
     ) -> tuple[list[DataFile], list[DataFile], list[DataFile]]:
-        """The files of `Dispute.last`, `copies` and `history`."""
-        since = self.around.previous or self.around.following or self.day
+        """The files of `Differences.last`, `copies` and `history`."""
+        since = self.around.previous or self.around.following or self.partition
         last = [file for file in stored if file.partition == self.around.last]
         copies = [file for file in stored if file.partition != self.around.last]
         return last, copies, [file for file in kept if file.partition >= since]
 
     def _opened(
         self, sides: list[list[DataFile]], kept: Sequence[DataFile]
-    ) -> tuple[Dispute, "Writer", Side]:
+    ) -> tuple[Differences, "Writer", Side]:
         """With the versions from before the previous snapshot, which are read only on need."""
         older = [file for file in kept if file.partition < (self.around.previous or "")]
         files = flat([*sides, older])
         first_older = len(files) - len(older)
         writer = Writer(self.shape, self.staging, self.reader, files, first_older - len(sides[-1]))
-        return self._dispute(*sides), writer, self.live(older, KIND != KEPT, first=first_older)
+        return self._differences(*sides), writer, self.live(older, KIND != KEPT, first=first_older)
 
     def _of_previous(self, differing: pl.DataFrame, writer: "Writer") -> list[DataFile]:
         """Those of the previous snapshot's versions that are not yet stored under its date."""
         if not (previous := self.around.previous):
             return []
-        recorded = ((previous == DAY) & (writer.first_version <= FILE)).fill_null(False)
+        recorded = ((previous == PARTITION) & (writer.first_version <= FILE)).fill_null(False)
         return writer.to_versions(differing.filter(~recorded), previous, self.attempt_of(previous))
 
-    def _dispute(self, *files: Sequence[DataFile]) -> Dispute:
+    def _differences(self, *files: Sequence[DataFile]) -> Differences:
         starts = [sum(map(len, files[:side])) for side in range(len(files) + 1)]
         sides = [Side(each, first=start) for each, start in zip(files[:-1], starts, strict=False)]
         sides.append(self.live(files[-1], first=starts[-2]))
         keys = key_names(self.shape)
-        found = compared(partial(disputed, keys), sides, self.shape, self.staging.executor)
+        found = compared(
+            partial(differing_versions, keys), sides, self.shape, self.staging.executor
+        )
         by_side = (
             found.filter(a <= FILE, b > FILE) for a, b in zip(starts, starts[1:], strict=False)
         )
-        return Dispute(found.select(keys).unique(), *by_side)
+        return Differences(found.select(keys).unique(), *by_side)
 
     def _kept_rows(
         self,
         kept: pl.DataFrame,
-        dispute: Dispute,
+        differences: Differences,
         mine: pl.DataFrame,
         before: pl.DataFrame,
         earlier: Side,
     ) -> pl.DataFrame:
         """The rows that these keys keep, each under the last date that had it."""
         keys, previous = key_names(self.shape), self.around.previous
-        known = [dispute.history.filter(self.day < DAY), mine.with_columns(day=pl.lit(self.day))]
-        known += [before.with_columns(day=pl.lit(previous))] if previous else []
+        known = [
+            differences.history.filter(self.partition < PARTITION),
+            mine.with_columns(partition=pl.lit(self.partition)),
+        ]
+        known += [before.with_columns(partition=pl.lit(previous))] if previous else []
         if previous == self.around.last:  # Curated has the answer from the earlier dates.
-            known, earlier = [*known, dispute.copies], Side()
+            known, earlier = [*known, differences.copies], Side()
         found = pl.concat(known).filter(KIND != KEPT).join(kept, keys, "semi")
         unknown = kept.select(keys).join(found, keys, "anti")
         found = pl.concat([found, newest(unknown, earlier, self.shape, self.staging.executor)])
         return best_of(found, self.shape).filter(KIND == ROW)
 
-    def _counts(self, dispute: Dispute, mine: pl.DataFrame, after: pl.DataFrame) -> dict[str, int]:
+    def _counts(
+        self, differences: Differences, mine: pl.DataFrame, after: pl.DataFrame
+    ) -> dict[str, Any]:
         keys = key_names(self.shape)
         successors = mine.filter(KIND != KEPT, FILE.is_not_null()).select(*keys, succeeded=True)
         both = (
-            pl.concat([dispute.last, dispute.copies])
+            pl.concat([differences.last, differences.copies])
             .join(after.select(*keys, now="digest"), keys, "full", coalesce=True)
             .join(successors, keys, "left")
         )
         was, now = pl.col("digest"), pl.col("now")
-        withdrawn = (self.day == DAY) & pl.col("succeeded").is_null()
+        withdrawn = (self.partition == PARTITION) & pl.col("succeeded").is_null()
         return both.select(
             added=was.is_null().sum(),
             replaced=((was != now) & ~withdrawn).sum(),
@@ -192,7 +208,7 @@ class SnapshotPlanner(Planner):
         ).row(0, named=True)
 
 
-def disputed(keys: list[str], *sides: pl.LazyFrame) -> pl.DataFrame:
+def differing_versions(keys: list[str], *sides: pl.LazyFrame) -> pl.DataFrame:
     """The sides' versions, less the keys that have only one row, new and in the last snapshot."""
     found = [side.drop_nulls(keys).collect(engine="streaming") for side in sides]
     new, last = (side.lazy().select(*keys, "digest") for side in found[:2])
@@ -215,8 +231,10 @@ class Writer:
 
     def to_curated(self, chosen: pl.DataFrame) -> list[DataFile]:
         parts = [
-            (day, *rows)
-            for (day,), dated in sorted(chosen.partition_by("day", as_dict=True).items())
+            (partition, *rows)
+            for (partition,), dated in sorted(
+                chosen.partition_by("partition", as_dict=True).items()
+            )
             for rows in rows_by_file(self.files, dated).items()
         ]
         written = self.staging.executor.map(
@@ -225,21 +243,25 @@ class Writer:
         return self.staging.combine(flat(list(written)))
 
     def redated(
-        self, files: Sequence[DataFile], less: Mapping[DataFile, pl.Series], day: str
+        self, files: Sequence[DataFile], less: Mapping[DataFile, pl.Series], partition: str
     ) -> list[DataFile]:
         """These files of curated under another date, less some of their rows."""
 
         def write(file: DataFile) -> list[DataFile]:
             parts = file.parted(less.get(file, pl.Series(dtype=pl.UInt32)))
             return flat(
-                [self.staging.write(self.shape.conform(r.filter(~m)), day) for r, m in parts]
+                [self.staging.write(self.shape.conform(r.filter(~m)), partition) for r, m in parts]
             )
 
         return flat(list(self.staging.executor.map(write, files)))
 
-    def to_versions(self, chosen: pl.DataFrame, day: str, attempt: int) -> list[DataFile]:
+    def to_versions(self, chosen: pl.DataFrame, partition: str, attempt: int) -> list[DataFile]:
         write = partial(
-            versions.write, day=day, shape=self.shape, staging=self.staging, attempt=attempt
+            versions.write,
+            partition=partition,
+            shape=self.shape,
+            staging=self.staging,
+            attempt=attempt,
         )
         parts = list(rows_by_file(self.files, chosen.filter(KIND == ROW)).items())
         rows = flat(list(self.staging.executor.map(lambda part: write(self._read(*part)), parts)))

@@ -8,12 +8,12 @@ import polars as pl
 from dq.lake.versions import KEPT, ROW
 
 NEVER = date.max
-DAY, KIND, SINCE, UNTIL = map(pl.col, ("day", "kind", "since", "until"))
+PARTITION, KIND, SINCE, UNTIL = map(pl.col, ("partition", "kind", "since", "until"))
 
 
 def in_a_merge(keys: list[str], order: list[str], ranks: pl.LazyFrame) -> pl.DataFrame:
     """A version stands from its date until the first date that has a better one."""
-    best_first = ranks.with_columns(since=DAY.str.to_date("%F")).sort(
+    best_first = ranks.with_columns(since=PARTITION.str.to_date("%F")).sort(
         *order, "since", descending=True
     )
     until = SINCE.cum_min().shift(1).over(keys).fill_null(NEVER)
@@ -23,8 +23,8 @@ def in_a_merge(keys: list[str], order: list[str], ranks: pl.LazyFrame) -> pl.Dat
 def in_snapshots(keys: list[str], days: Sequence[date], ranks: pl.LazyFrame) -> pl.DataFrame:
     """A version is stored under the last snapshot that had it. KEPT prolongs the one before."""
     following = dict(zip(days, [*days[1:], NEVER], strict=True))
-    dated = ranks.drop_nulls(keys).unique([*keys, "day"]).sort("day")
-    ends = DAY.str.to_date("%F").replace_strict(following, return_dtype=pl.Date)
+    dated = ranks.drop_nulls(keys).unique([*keys, "partition"]).sort("partition")
+    ends = PARTITION.str.to_date("%F").replace_strict(following, return_dtype=pl.Date)
     found = dated.with_columns(until=ends).with_columns(
         since=UNTIL.shift(1).over(keys).fill_null(days[0]), until=UNTIL.max().over(keys)
     )

@@ -33,15 +33,19 @@ class MergePlanner(Planner):
         """`stored` are curated's files and `kept` are the versions table's."""
         shape, own, incoming = self.shape, update.own, [*update.new, *update.deletes]
         passed, stays = rows_in(update.passed), update.rows_before - update.withdrawn
-        rivals = overlapping([f for f in stored if f.partition != self.day], incoming, shape.key)
+        rivals = overlapping(
+            [f for f in stored if f.partition != self.partition], incoming, shape.key
+        )
         rivals = self.index.sharing(rivals, incoming, shape) if shape.key else []
         deletes = [f for f in kept if self.has_deletes and not versions.has_only_rows(f)]
-        undone = [file for file in deletes if file.partition == self.day]
-        kept = overlapping([f for f in kept if f.partition != self.day], own + undone, shape.key)
+        undone = [file for file in deletes if file.partition == self.partition]
+        kept = overlapping(
+            [f for f in kept if f.partition != self.partition], own + undone, shape.key
+        )
         if not (rivals or kept or deletes or update.deletes):
             return Merge(update.new, own, published=passed, added=passed - stays, replaced=stays)
 
-        wins = HAS_NEW & beats_rival(self.day, shape)
+        wins = HAS_NEW & beats_rival(self.partition, shape)
         met = self._compared(against, Side(rivals), Side(incoming))
         earlier = self._deletes_near(deletes, incoming)
         buried = self._compared(against, earlier, Side(incoming)) if earlier.files else met.clear()
@@ -87,10 +91,12 @@ class MergePlanner(Planner):
 
     def _deletes_near(self, deletes: Sequence[DataFile], new: Sequence[DataFile]) -> Side:
         """Other dates' deletes that may beat a new version. For a feed in order there are none."""
-        files = overlapping([f for f in deletes if f.partition != self.day], new, self.shape.key)
+        files = overlapping(
+            [f for f in deletes if f.partition != self.partition], new, self.shape.key
+        )
         if self.shape.order_by:
             return self.live(reaching(files, new, self.shape.order_by[0]), ~IS_ROW)
-        return self.live([file for file in files if file.partition > self.day], ~IS_ROW)
+        return self.live([file for file in files if file.partition > self.partition], ~IS_ROW)
 
     def _reopened(
         self,
@@ -164,8 +170,8 @@ def outranks(shape: Shape, in_a_tie: pl.Expr) -> pl.Expr:
     return in_a_tie
 
 
-def beats_rival(day: str, shape: Shape) -> pl.Expr:
-    return outranks(shape, pl.col("day") < day)
+def beats_rival(partition: str, shape: Shape) -> pl.Expr:
+    return outranks(shape, pl.col("partition") < partition)
 
 
 def split(

@@ -51,7 +51,7 @@ def _unmatched(before: pl.LazyFrame, after: pl.LazyFrame) -> int:
 
 
 def undeleted(
-    day: str,
+    partition: str,
     deletes: Side,
     stored: Sequence[DataFile],
     new: Sequence[DataFile],
@@ -59,19 +59,19 @@ def undeleted(
     executor: Executor,
 ) -> tuple[int, int]:
     """How many of a date's deletes win, and how many of those have no successor."""
-    if not (own := [file for file in deletes.files if file.partition == day]):
+    if not (own := [file for file in deletes.files if file.partition == partition]):
         return 0, 0
     rivals = replace(deletes, files=overlapping(deletes.files, own, shape.key))
     sides = [rivals, Side(overlapping(stored, own, shape.key)), Side(new)]
-    counts = compared(partial(_undeleted, day, shape), sides, shape, executor)
+    counts = compared(partial(_undeleted, partition, shape), sides, shape, executor)
     return sum(counts["len"]), sum(counts["lost"])
 
 
 def _undeleted(
-    day: str, shape: Shape, deletes: pl.LazyFrame, stored: pl.LazyFrame, new: pl.LazyFrame
+    partition: str, shape: Shape, deletes: pl.LazyFrame, stored: pl.LazyFrame, new: pl.LazyFrame
 ) -> pl.DataFrame:
     """A key that curated lacks is won by its best delete."""
-    keys, is_own = key_names(shape), pl.col("day") == day
+    keys, is_own = key_names(shape), pl.col("partition") == partition
     contested = deletes.join(deletes.filter(is_own), keys, "semi").join(stored, keys, "anti")
     winning = best_of(contested.collect(engine="streaming"), shape).filter(is_own)
     lost = winning.lazy().join(new, keys, "anti").select(lost=pl.len())

@@ -1,7 +1,6 @@
 """Whether a table's file is still the one that was committed."""
 
 from dataclasses import replace
-from datetime import date
 from itertools import compress
 from pathlib import Path
 
@@ -9,6 +8,7 @@ import polars as pl
 
 from dq import storage
 from dq.core.executor import in_threads
+from dq.core.partition import Partition
 from dq.lake.tables.retries import until_committed
 from dq.lake.tables.table import Change, DataFile, Table
 
@@ -34,11 +34,13 @@ def _is_intact(file: DataFile, path: Path) -> bool:
     return sum(map(len, replace(file, url=str(path)).scan().collect_batches())) == file.rows
 
 
-def drop_damaged(table: Table, day: date | None = None) -> None:
+def drop_damaged(table: Table, partition: Partition | None = None) -> None:
     """Before rows are replaced: nothing else gets past a file that cannot be read."""
 
     def commit() -> None:
-        files = [file for file in table.files() if day is None or file.partition == str(day)]
+        files = [
+            file for file in table.files() if partition is None or file.partition == partition.id
+        ]
         if damaged := list(compress(files, in_threads(damage_of, files))):
             table.commit(Change(remove=damaged))
 

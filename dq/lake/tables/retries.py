@@ -12,6 +12,7 @@ from dq.lake.tables.table import Table
 T = TypeVar("T")
 MOST_TRIES = 40
 PAUSE_SECONDS = 0.01  # More with each try, and at random, so that rivals fall out of step.
+PAUSES_AFTER_FAILURES = (0.1, 0.2)  # Seconds, at most.
 
 
 def tries(place: str) -> Iterator[int]:
@@ -32,3 +33,12 @@ def until_committed(table: Table, work: Callable[[], T]) -> T:
         with suppress(Conflict):
             return work()
     raise AssertionError("`tries` raises at its end")
+
+
+def despite_failures(work: Callable[[], T]) -> T:
+    """Do `work`, and again after a failure of the store, which is often brief."""
+    for pause in PAUSES_AFTER_FAILURES:
+        with suppress(StorageError, OSError):
+            return work()
+        time.sleep(random.uniform(0, pause))
+    return work()

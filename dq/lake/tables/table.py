@@ -4,13 +4,14 @@ import re
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import date, timedelta
+from datetime import timedelta
 from typing import Any, Protocol, runtime_checkable
 
 import polars as pl
 
 from dq import storage
 from dq.core.executor import in_threads
+from dq.core.partition import Partition
 from dq.ingest.limits import BATCH_ROWS, SLICE_BYTES, batch_rows
 from dq.ingest.parquet import foreign
 
@@ -138,9 +139,9 @@ def file_name(checksum: str | None) -> str:
     return f"part-{uuid.uuid4().hex}{f'-crc{checksum}' if checksum else ''}.parquet"
 
 
-def branch_name(kind: str, day: date, attempt: int) -> str:
+def branch_name(kind: str, partition: Partition, attempt: int) -> str:
     """One that SQL needs no quotes for."""
-    return f"{kind}_{day}_{attempt}".replace("-", "_")
+    return f"{kind}_{partition}_{attempt}".replace("-", "_")
 
 
 def rows_in(files: Sequence[DataFile]) -> int:

@@ -1,7 +1,6 @@
 """A dataset's last attempt, as a file for the node exporter's textfile collector."""
 
 from dataclasses import dataclass
-from datetime import UTC, datetime, time
 from pathlib import Path
 from typing import get_args
 
@@ -34,7 +33,7 @@ class PrometheusChannel(Channel):
         for fate, count in attempt.rows:
             rows.labels(attempt.dataset, fate).set(count)
         finished = attempt.finished or attempt.started
-        day = datetime.combine(attempt.partition, time(), UTC)
+        day = attempt.partition.start("UTC")
         for name, meaning, value in [
             ("score", "The share of rules that passed.", detail["score"]),
             ("rules_passed", "Rules that passed.", detail["numRulesSucceeded"]),

@@ -13,7 +13,7 @@ from dq.core.source import Batch, Source, settled
 from dq.ingest import open_data, open_files
 from dq.ingest.options import ReadOptions
 from dq.operations.recommend.layout import date_columns, date_in, dated_part
-from dq.pipeline.raw.discovery import files_by_date
+from dq.pipeline.raw.discovery import files_by_partition
 from dq.pipeline.rows.deletes import as_rules_see
 from dq.pipeline.rows.selected import read_through
 
@@ -68,14 +68,14 @@ def by_date(batch: Batch, name: str) -> list[tuple[date | None, Batch]]:
 
 
 def of_dataset(dataset: "Dataset", span: DateRange) -> DatedSource:
-    found = files_by_date(dataset, span.first, span.last)
+    found = files_by_partition(dataset, span.first, span.last)
     if not found:
         raise ConfigError(f"{dataset.place_of('raw')}: no raw files for these dates")
     dates = {file: day for day, files in found.items() for file in files}
     source = open_files(list(dates), dataset.read_options())
     if dataset.select or dataset.delete_when:
         source = as_rules_see(dataset, settled(source, read_through))
-    return DatedSource(source, {file.url: day for file, day in dates.items()})
+    return DatedSource(source, {file.url: at.date for file, at in dates.items()})
 
 
 def of_path(

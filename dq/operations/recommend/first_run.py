@@ -6,7 +6,7 @@ from dq import config
 from dq.core.records import Attempt
 from dq.operations.recommend.dqdl_text import Proposal, warn
 from dq.pipeline import RunContext, decide
-from dq.pipeline.raw.discovery import files_by_date
+from dq.pipeline.raw.discovery import files_by_partition
 from dq.pipeline.targets.rehearsal import Rehearsal
 
 
@@ -37,4 +37,4 @@ def rehearsed(folder: Path, name: str) -> list[str]:
 def _attempts(folder: Path, name: str) -> list[Attempt]:
     dataset = config.load(folder).dataset(name)
     rehearsal = Rehearsal(dataset, RunContext())
-    return [decide(rehearsal, day) for day in sorted(files_by_date(dataset))]
+    return [decide(rehearsal, day) for day in sorted(files_by_partition(dataset))]

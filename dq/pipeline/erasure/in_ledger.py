@@ -3,11 +3,11 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from datetime import date
 from itertools import compress
 
 import polars as pl
 
+from dq.core.partition import Partition
 from dq.core.records import Attempt
 from dq.ingest.values.render import rendered
 from dq.lake import Lake
@@ -18,11 +18,11 @@ A_VALUE = re.compile(
 )
 
 
-def forget(lake: Lake, day: str, rows: pl.DataFrame) -> None:
+def forget(lake: Lake, partition: str, rows: pl.DataFrame) -> None:
     """Of a date, the histograms of values, and the metrics that equal a cell of these rows."""
     cells = pl.concat(rendered(v).cast(pl.Float64, strict=False).alias("") for v in rows)
     numbers = set(cells.drop_nulls())
-    for attempt in lake.ledger.attempts(date.fromisoformat(day)):
+    for attempt in lake.ledger.attempts(Partition(partition)):
         gone = {n for n, value in attempt.metrics.items() if value in numbers and A_VALUE.match(n)}
         gone |= {
             name
@@ -34,7 +34,7 @@ def forget(lake: Lake, day: str, rows: pl.DataFrame) -> None:
 
 def forget_matched(lake: Lake, erased: Erased) -> None:
     """A matched column's own statistics, also of rows that had left the lake before."""
-    attempts = [attempt for dated in lake.ledger.by_date().values() for attempt in dated]
+    attempts = [attempt for dated in lake.ledger.by_partition().values() for attempt in dated]
     for column in {name for names in erased.names for name in names.columns}:
         own = re.compile(rf"Column\.{re.escape(column)}\.(Min|Max|Median|Distribution)", re.I)
         found = [

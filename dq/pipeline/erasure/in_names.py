@@ -11,9 +11,6 @@ from dq.lake import Lake
 from dq.lake.ledger import repairs
 from dq.lake.ledger.repairs import Repair
 from dq.lake.quarantine import FILE
-from dq.lake.tables.retries import until_committed
-from dq.lake.tables.staging import flat
-from dq.lake.tables.table import Change
 
 
 def stand_in(name: str, parts: Sequence[str], key: str) -> str:
@@ -31,24 +28,18 @@ def rename(lake: Lake, names: Mapping[str, str]) -> None:
             text = text.replace(old, new)
         return text
 
-    table, staging = lake.quarantine.table, lake.workspace("erase")
-
-    def commit() -> None:
-        old = lake.quarantine.holding(pl.col(FILE).is_in(list(names)), table.files())
-        named = pl.col(FILE).replace(names)
-        new = [staging.write(file.read().with_columns(named), file.partition) for file in old]
-        if old:
-            table.commit(Change(flat(new), old))
-
-    try:
-        until_committed(table, commit)
-    finally:
-        staging.clear()
-    for attempt in (each for dated in lake.ledger.by_date().values() for each in dated):
+    quarantine, is_named = lake.quarantine, pl.col(FILE).is_in(list(names))
+    with lake.workspace("erase") as staging:
+        quarantine.rewrite(
+            lambda: quarantine.holding(is_named, quarantine.table.files()),
+            lambda file: file.read().with_columns(pl.col(FILE).replace(names)),
+            staging,
+        )
+    for attempt in (each for dated in lake.ledger.by_partition().values() for each in dated):
         if (text := renamed(before := attempt.model_dump_json())) != before:
             lake.ledger.save(Attempt.model_validate_json(text))
     journal = repairs.journal(lake.dataset)
-    for day in journal.dates():
-        for number, repair in enumerate(journal.entries(day)):
+    for partition in journal.partitions():
+        for number, repair in enumerate(journal.entries(partition)):
             if (text := renamed(before := repair.model_dump_json())) != before:
-                journal.replace(day, number, Repair.model_validate_json(text))
+                journal.replace(partition, number, Repair.model_validate_json(text))

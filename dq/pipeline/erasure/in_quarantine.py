@@ -34,8 +34,8 @@ class Touched:
 
 def traces_of(lake: Lake, erased: Erased, records: pl.DataFrame) -> tuple[Traces, list[str]]:
     """`records` have DATE and RECORD. Also gives the names that `select` makes of them."""
-    days = records[DATE].unique().to_list()
-    records = under_present_names(records.lazy(), lake, days).collect()
+    partitions = records[DATE].unique().to_list()
+    records = under_present_names(records.lazy(), lake, partitions).collect()
     rows = read_again(lake, records, erased.wanted())
     selected = list(lake.registry().stored_types())
     rows = rows.with_columns(pl.lit(None).alias(n) for n in selected if n not in rows.columns)

@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
-from datetime import date
 from functools import partial
 from itertools import repeat
 
@@ -12,6 +11,7 @@ import polars as pl
 
 from dq.core.batching import gathered, stacked
 from dq.core.errors import ConfigError, DqError
+from dq.core.partition import Partition
 from dq.core.source import Batch, Shard, Source, settled
 from dq.ingest.options import folded
 from dq.lake import Lake
@@ -21,12 +21,12 @@ from dq.lake.ledger.repairs import Correction
 from dq.lake.quarantine import RECORD
 from dq.pipeline.erasure.matcher import Erased
 from dq.pipeline.erasure.scrubbing import traces_in, traces_in_unparsed
-from dq.pipeline.raw.discovery import files_by_date
+from dq.pipeline.raw.discovery import files_by_partition
 from dq.pipeline.raw.reader import DateReader
 from dq.storage import FileInfo
 
 Place = tuple[str, int]  # A file's URL, and a record's number.
-Dates = Sequence[tuple[date, list[FileInfo]]]
+Dates = Sequence[tuple[Partition, list[FileInfo]]]
 BYTES_AT_ONCE = 8 * 2**20  # Small dates are opened together, since opening is most of their cost.
 
 
@@ -47,21 +47,27 @@ def without_erased(reader: DateReader, files: Sequence[FileInfo]) -> DateReader:
     return replace(reader, corrections=list(corrections.values()))
 
 
-def holding(lake: Lake, erasure: Erasure) -> Mapping[tuple[date, str], int | None]:
+def holding(lake: Lake, erasure: Erasure) -> Mapping[tuple[Partition, str], int | None]:
     """The raw files that people must scrub, with their records: None if it cannot be read."""
     registry, alike = lake.registry(), defaultdict(list)
-    for day, files in files_by_date(lake.dataset.model_copy(update={"files": "all"})).items():
-        alike[tuple(lake.former_names(day, registry))].append((day, files))
-    found: dict[tuple[date, str], int | None] = {}
+    for partition, files in files_by_partition(
+        lake.dataset.model_copy(update={"files": "all"})
+    ).items():
+        alike[tuple(lake.former_names(partition, registry))].append((partition, files))
+    found: dict[tuple[Partition, str], int | None] = {}
     for dates in alike.values():
         for some in gathered(dates, lambda each: sum(f.size for f in each[1]), BYTES_AT_ONCE):
             found |= _holding(lake, erasure, some)
     return dict(sorted(found.items()))
 
 
-def _holding(lake: Lake, erasure: Erasure, dates: Dates) -> Mapping[tuple[date, str], int | None]:
+def _holding(
+    lake: Lake, erasure: Erasure, dates: Dates
+) -> Mapping[tuple[Partition, str], int | None]:
     relative, files = lake.dataset.project.relative, [f for _, some in dates for f in some]
-    named = {file.url: (day, relative(file.url)) for day, some in dates for file in some}
+    named = {
+        file.url: (partition, relative(file.url)) for partition, some in dates for file in some
+    }
     try:
         places = _found(DateReader.of(lake, dates[0][0]), files, [erasure], _traced)
     except DqError:  # They may only not go together.

@@ -1,10 +1,10 @@
 """Takes erased values out of the corrections that people have made."""
 
 from collections.abc import Mapping, Sequence
-from datetime import date
 
 import polars as pl
 
+from dq.core.partition import Partition
 from dq.lake import Lake
 from dq.lake.ledger import repairs
 from dq.lake.ledger.attempts import last_done
@@ -28,30 +28,32 @@ def _record(contents: Contents, each: Correction) -> Record:
     return file_of(contents, each.file, each.sha256), each.row
 
 
-def erased_records(lake: Lake, erased: Erased) -> dict[date, set[Record]]:
+def erased_records(lake: Lake, erased: Erased) -> dict[Partition, set[Record]]:
     """Those that a repair has given erased values. Only its last correction says whose one is."""
     journal, contents, found = repairs.journal(lake.dataset), Contents(lake.dataset), {}
-    for day in journal.dates():
-        last = {_record(contents, c): c for each in journal.entries(day) for c in each.corrections}
-        traces, _ = cleaned(lake, erased, list(last.values()), day)
+    for partition in journal.partitions():
+        last = {
+            _record(contents, c): c for each in journal.entries(partition) for c in each.corrections
+        }
+        traces, _ = cleaned(lake, erased, list(last.values()), partition)
         if hits := {record for record, hit in zip(last, traces.erased, strict=True) if hit}:
-            found[day] = hits
+            found[partition] = hits
     return found
 
 
-def scrub(lake: Lake, erased: Erased, gone: Mapping[date, set[Record]], writes: bool) -> int:
+def scrub(lake: Lake, erased: Erased, gone: Mapping[Partition, set[Record]], writes: bool) -> int:
     """Counts the other corrections that change. The newest go last: they tell `gone`."""
     journal, contents, count = repairs.journal(lake.dataset), Contents(lake.dataset), 0
-    for day in journal.dates():
-        for number, repair in enumerate(entries := journal.entries(day)):
-            traces, left = cleaned(lake, erased, repair.corrections, day)
+    for partition in journal.partitions():
+        for number, repair in enumerate(entries := journal.entries(partition)):
+            traces, left = cleaned(lake, erased, repair.corrections, partition)
             unread = [
                 c for c, hit in zip(left, traces.blanked, strict=True) if hit and not c.discard
             ]
-            published = _published(lake, day, entries) if unread else []
+            published = _published(lake, partition, entries) if unread else []
             for at, each in enumerate(left):
                 place = each.model_dump(include={"file", "sha256", "row"})
-                if _record(contents, each) in gone.get(day, ()):
+                if _record(contents, each) in gone.get(partition, ()):
                     left[at] = Correction(**place, values={}, erased=True)
                 elif traces.erased[at] or (
                     each in unread and repair.corrections[at] not in published
@@ -62,15 +64,15 @@ def scrub(lake: Lake, erased: Erased, gone: Mapping[date, set[Record]], writes: 
                 a != b and not a.erased for a, b in zip(left, repair.corrections, strict=True)
             )
             if writes and left != repair.corrections:
-                journal.replace(day, number, repair.model_copy(update={"corrections": left}))
+                journal.replace(partition, number, repair.model_copy(update={"corrections": left}))
     return count
 
 
-def _published(lake: Lake, day: date, entries: Sequence[Repair]) -> list[Correction]:
+def _published(lake: Lake, partition: Partition, entries: Sequence[Repair]) -> list[Correction]:
     """The corrections whose records have passed."""
-    if not (attempt := last_done(lake.ledger.attempts(day), "published")):
+    if not (attempt := last_done(lake.ledger.attempts(partition), "published")):
         return []
-    rows = lake.quarantine.scan(day, day).filter(CURRENT, pl.col(ATTEMPT) == attempt.number)
+    rows = lake.quarantine.rows_of(partition).filter(CURRENT, pl.col(ATTEMPT) == attempt.number)
     failed = set(rows.select(FILE, ROW).collect().rows())
     applying, _ = repairs.in_force(
         entries[: attempt.repairs], attempt.files, Contents(lake.dataset)
@@ -81,13 +83,16 @@ def _published(lake: Lake, day: date, entries: Sequence[Repair]) -> list[Correct
 
 
 def cleaned(
-    lake: Lake, erased: Erased, corrections: Sequence[Correction], day: date
+    lake: Lake, erased: Erased, corrections: Sequence[Correction], partition: Partition
 ) -> tuple[Traces, list[Correction]]:
     """Their traces, and each without the images and the text that hold an erased value."""
     names = dict.fromkeys((name for each in corrections for name in each.values), pl.String)
     # Once a record has been given columns, they say whose it is.
     records = pl.DataFrame(
-        [c.values | {RECORD: c.record if c.discard else None, DATE: str(day)} for c in corrections],
+        [
+            c.values | {RECORD: c.record if c.discard else None, DATE: partition.id}
+            for c in corrections
+        ],
         names | {RECORD: pl.String, DATE: pl.String},
     )
     traces, selected = traces_of(lake, erased, records)

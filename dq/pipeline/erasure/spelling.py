@@ -44,9 +44,9 @@ class Speller:
         for each in dict.fromkeys([zone, *zones]):
             if dtype == pl.Date:
                 clock = instants.dt.convert_time_zone(each)
-                days = clock.dt.date()
+                partitions = clock.dt.date()
                 earlier = (clock - pl.Series([1]).cast(pl.Duration("us"))).dt.date()
-                yield rendered(only(days, days != earlier))
+                yield rendered(only(partitions, partitions != earlier))
             else:
                 yield rendered(instants if each == zone else _same_clock(instants, zone, each))
 

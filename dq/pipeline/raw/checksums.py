@@ -4,12 +4,12 @@ import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from datetime import date
 
 from dq import storage
 from dq.config import Dataset
 from dq.core.errors import DqError, NotReady, UnreadableFile
 from dq.core.executor import Executor
+from dq.core.partition import Partition
 from dq.core.records import FileRecord
 from dq.pipeline.failure import FAILURES
 from dq.pipeline.raw.discovery import files_of
@@ -20,13 +20,13 @@ CHANGED = "its files changed during the run"
 
 
 def start(
-    dataset: Dataset, day: date, files: Sequence[FileInfo], executor: Executor
+    dataset: Dataset, partition: Partition, files: Sequence[FileInfo], executor: Executor
 ) -> Future[list[FileRecord]]:
     def take() -> list[FileRecord]:
-        with blaming_changes(dataset, day, files):
+        with blaming_changes(dataset, partition, files):
             found = records(dataset, files, executor)
         # Otherwise a checksum could be of newer bytes than the rows were.
-        if large and files_of(dataset, day) != files:
+        if large and files_of(dataset, partition) != files:
             raise NotReady(CHANGED)
         return found
 
@@ -50,13 +50,15 @@ def records(dataset: Dataset, files: Sequence[FileInfo], executor: Executor) -> 
 
 
 @contextmanager
-def blaming_changes(dataset: Dataset, day: date, files: Sequence[FileInfo]) -> Iterator[None]:
+def blaming_changes(
+    dataset: Dataset, partition: Partition, files: Sequence[FileInfo]
+) -> Iterator[None]:
     """A read may have failed only because its file was being replaced."""
     try:
         yield
     except FAILURES:
         try:
-            changed = files_of(dataset, day) != files
+            changed = files_of(dataset, partition) != files
         except DqError:
             changed = False
         if changed:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from dq import storage
 from dq.config.raw_pattern import RawPattern, on
+from dq.core.partition import Partition
 from dq.ingest.files.suffixes import is_hidden, may_describe_data
 from dq.storage import FileInfo
 
@@ -15,49 +16,53 @@ if TYPE_CHECKING:
     from dq.config import Dataset
 
 
-def files_by_date(
+def files_by_partition(
     dataset: "Dataset", first: date | None = None, last: date | None = None
-) -> dict[date, list[FileInfo]]:
+) -> dict[Partition, list[FileInfo]]:
     """Oldest first, without hidden, temporary, marker and manifest files."""
     base = base_of(dataset)
-    dated = by_date(dataset, storage.at(base).walk(base))
-    return {day: dated[day] for day in sorted(dated) if (first or day) <= day <= (last or day)}
+    dated = by_partition(dataset, storage.at(base).walk(base))
+    return {
+        partition: dated[partition]
+        for partition in sorted(dated)
+        if partition.is_within(first, last)
+    }
 
 
-def files_of(dataset: "Dataset", day: date) -> list[FileInfo]:
+def files_of(dataset: "Dataset", partition: Partition) -> list[FileInfo]:
     """One date's files, found without listing the other dates' folders."""
-    return by_date(dataset, _around(dataset, day)).get(day, [])
+    return by_partition(dataset, _around(dataset, partition)).get(partition, [])
 
 
-def left_out(dataset: "Dataset", day: date) -> list[FileInfo]:
+def left_out(dataset: "Dataset", partition: Partition) -> list[FileInfo]:
     """The visible files in a date's folder that are not read."""
-    found, signals = _around(dataset, day), _signals(dataset, day)
-    dated = by_date(dataset, found)
+    found, signals = _around(dataset, partition), _signals(dataset, partition)
+    dated = by_partition(dataset, found)
     read = {file for files in dated.values() for file in files}
     names = {file: file.url.rpartition("/")[2] for file in found if file not in read}
     return [file for file, name in names.items() if not is_hidden(name) and name not in signals]
 
 
-def _around(dataset: "Dataset", day: date) -> list[FileInfo]:
+def _around(dataset: "Dataset", partition: Partition) -> list[FileInfo]:
     store = storage.at(base_of(dataset))
     return [
         file
-        for place in places_of(dataset, day)
+        for place in places_of(dataset, partition)
         for file in store.walk(place) or filter(None, [store.stat(place)])
     ]
 
 
-def _signals(dataset: "Dataset", day: date) -> list[str]:
+def _signals(dataset: "Dataset", partition: Partition) -> list[str]:
     patterns = filter(None, (dataset.ready.marker, dataset.ready.manifest))
-    return [os.path.basename(pattern).format(date=day) for pattern in patterns]
+    return [os.path.basename(pattern).format(date=partition.date) for pattern in patterns]
 
 
-def places_of(dataset: "Dataset", day: date) -> list[str]:
+def places_of(dataset: "Dataset", partition: Partition) -> list[str]:
     """The folders, or files, that the pattern's dated part names on one date."""
     places = [base_of(dataset)]
     store = storage.at(places[0])
     for segment in RawPattern(dataset.raw).dated_folders():
-        matches = on(segment, day).fullmatch
+        matches = on(segment, partition.date).fullmatch
         places = [
             storage.join(p, name) for p in places for name in store.children(p) if matches(name)
         ]
@@ -68,7 +73,7 @@ def base_of(dataset: "Dataset") -> str:
     return dataset.project.locate(RawPattern(dataset.raw).base)
 
 
-def by_date(dataset: "Dataset", files: Iterable[FileInfo]) -> dict[date, list[FileInfo]]:
+def by_partition(dataset: "Dataset", files: Iterable[FileInfo]) -> dict[Partition, list[FileInfo]]:
     pattern, prefix = RawPattern(dataset.raw), base_of(dataset).rstrip("/") + "/"
     dated = defaultdict(list)
     for file in sorted(files, key=lambda file: file.url):
@@ -76,10 +81,10 @@ def by_date(dataset: "Dataset", files: Iterable[FileInfo]) -> dict[date, list[Fi
         names = relative.split("/")
         hidden = any(is_hidden(name) and name not in pattern.segments for name in names)
         day = None if hidden else pattern.date_of(relative)
-        if day and names[-1] not in _signals(dataset, day):
-            dated[day].append(file)
+        if day and names[-1] not in _signals(dataset, partition := Partition.of(day)):
+            dated[partition].append(file)
     if dataset.files == "newest":
-        return {day: [_newest(found)] for day, found in dated.items()}
+        return {partition: [_newest(found)] for partition, found in dated.items()}
     return dated
 
 

@@ -6,6 +6,7 @@ from datetime import UTC, date, datetime, timedelta
 
 from dq import storage
 from dq.config import Dataset
+from dq.core.partition import Partition
 from dq.core.records import Attempt, Cause, Outcome
 from dq.lake.ledger import erasures, repairs, waivers
 from dq.lake.ledger.attempts import Ledger, last_done
@@ -14,7 +15,7 @@ from dq.lake.ledger.counted import DECIDED, counting, has_come
 from dq.lake.ledger.erasures import Erasure
 from dq.lake.ledger.file_names import Namesakes, is_packed
 from dq.pipeline.raw.delivery import Difference, difference, lost_files
-from dq.pipeline.raw.discovery import files_by_date
+from dq.pipeline.raw.discovery import files_by_partition
 from dq.pipeline.raw.learning import learn_rest
 from dq.pipeline.references import References
 from dq.storage import FileInfo
@@ -24,10 +25,12 @@ MOST_MISSING = 1000
 
 @dataclass
 class Survey:
-    due: list[date] = field(default_factory=list)
+    due: list[Partition] = field(default_factory=list)
     still_blocked: list[Attempt] = field(default_factory=list)  # Missing ones too.
     known: int = 0  # Dates that have files or attempts.
-    kept_out: list[date] = field(default_factory=list)  # Retracted, though their files changed.
+    kept_out: list[Partition] = field(
+        default_factory=list
+    )  # Retracted, though their files changed.
     resumed: list[str] = field(default_factory=list)  # What a crash had cut short.
 
 
@@ -43,37 +46,41 @@ def survey(
 
     With `learns`, the lake remembers the files that had to be read, so that no later run must.
     """
-    raw, contents = files_by_date(dataset), Contents(dataset)
+    raw, contents = files_by_partition(dataset), Contents(dataset)
     dated = counting(dataset, (ledger or Ledger(dataset)).last_seen())
     known, now = {*raw, *dated}, datetime.now(UTC)
-    begin = first or min(known, default=None)
-    asked = {*known, *past_deadline(dataset, begin, now, last), *filter(None, [expected])}
-    decided = waivers.journal(dataset).dates() | repairs.journal(dataset).dates()
+    begin = Partition.of(first) if first else min(known, default=None)
+    asked = {
+        *known,
+        *past_deadline(dataset, begin, now, last),
+        *([Partition.of(expected)] if expected else []),
+    }
+    decided = waivers.journal(dataset).partitions() | repairs.journal(dataset).partitions()
     references = References()
     found, settled = Survey(known=len(known)), {}
-    for day in filter(awaiting(dataset, raw, dated), sorted(asked)):
-        if not (first or day) <= day <= (last or day):
+    for partition in filter(awaiting(dataset, raw, dated), sorted(asked)):
+        if not partition.is_within(first, last):
             continue
-        attempts, files = dated.get(day, []), raw.get(day, [])
+        attempts, files = dated.get(partition, []), raw.get(partition, [])
         if is_due(dataset, files, attempts, contents) or (
             files
             and attempts[-1].outcome != "retracted"
             and (
-                (day in decided and has_new_decisions(dataset, attempts[-1]))
+                (partition in decided and has_new_decisions(dataset, attempts[-1]))
                 or references.make_due(dataset, attempts)
             )
             and not lost_files(dataset, files, last_done(attempts, "published"), contents)
         ):
-            found.due.append(day)
+            found.due.append(partition)
             continue
         if attempts[-1].outcome in ("blocked", "missing"):
             found.still_blocked.append(attempts[-1])
         elif attempts[-1].outcome == "retracted":
-            decided.add(day)
+            decided.add(partition)
             if difference(dataset, files, attempts[-1].files, contents).new:
-                found.kept_out.append(day)
+                found.kept_out.append(partition)
         if files:
-            settled[day] = files
+            settled[partition] = files
             storage.release_copies(files)
     if learns:
         learn_rest(contents, settled, decided)
@@ -81,16 +88,20 @@ def survey(
 
 
 def awaiting(
-    dataset: Dataset, raw: Collection[date], ledger: Mapping[date, list[Attempt]]
-) -> Callable[[date], bool]:
+    dataset: Dataset, raw: Collection[Partition], ledger: Mapping[Partition, list[Attempt]]
+) -> Callable[[Partition], bool]:
     """Whether a date has come, or else is expected and has no stand-in in its week or month."""
-    come = {*raw, *(day for day, attempts in ledger.items() if has_come(attempts))}
+    come = {*raw, *(partition for partition, attempts in ledger.items() if has_come(attempts))}
     timetable = dataset.timetable(come or ledger)
     first = timetable.first if come or dataset.ready.since else date.min
-    served = {timetable.period_of(day) for day in come}
-    return lambda day: (
-        day in come
-        or (day >= first and timetable.expects(day) and timetable.period_of(day) not in served)
+    served = {timetable.period_of(partition.date) for partition in come}
+    return lambda partition: (
+        partition in come
+        or (
+            partition.date >= first
+            and timetable.expects(partition.date)
+            and timetable.period_of(partition.date) not in served
+        )
     )
 
 
@@ -118,22 +129,24 @@ def is_due(
     return not (found.is_expiry and lost_files(dataset, files, published, contents))
 
 
-def is_delivered_anew(dataset: Dataset, day: date, found: Difference, contents: Contents) -> bool:
+def is_delivered_anew(
+    dataset: Dataset, partition: Partition, found: Difference, contents: Contents
+) -> bool:
     """A retracted date stays out where a change may be only a scrubbing or an unpacking."""
     if any(name not in found.replacing for name in found.new):
         return True
-    if not found.new or any(listed_unknown(e, day) for e in erasures.in_force(dataset)):
+    if not found.new or any(listed_unknown(e, partition) for e in erasures.in_force(dataset)):
         return False
-    listed = Namesakes(name for when, name in erasures.listed_files(dataset) if when == day)
+    listed = Namesakes(name for when, name in erasures.listed_files(dataset) if when == partition)
     return any(
         not listed.of(old.name) and (contents.was_unpacked(old.sha256) or not is_packed(old.name))
         for old in found.replacing.values()
     )
 
 
-def listed_unknown(erasure: Erasure, day: date) -> bool:
+def listed_unknown(erasure: Erasure, partition: Partition) -> bool:
     """One that kept no zones kept no list either. It can have named any file that had come."""
-    return not erasure.zones and day <= erasure.at.date() + timedelta(days=1)
+    return not erasure.zones and partition.date <= erasure.at.date() + timedelta(days=1)
 
 
 def is_older(
@@ -145,40 +158,42 @@ def is_older(
 
 
 def has_new_decisions(dataset: Dataset, latest: Attempt) -> bool:
-    day, seen = latest.partition, latest.waivers_seen or len(latest.waivers)
-    counts = waivers.journal(dataset).count(day), repairs.journal(dataset).count(day)
+    partition, seen = latest.partition, latest.waivers_seen or len(latest.waivers)
+    counts = waivers.journal(dataset).count(partition), repairs.journal(dataset).count(partition)
     return counts != (seen, latest.repairs)
 
 
 def past_deadline(
-    dataset: Dataset, first: date | None, now: datetime, last: date | None = None
-) -> list[date]:
+    dataset: Dataset, first: Partition | None, now: datetime, last: date | None = None
+) -> list[Partition]:
     """The dates whose deadline has passed. `ready.since` says when the dataset began."""
     since = dataset.ready.since and dataset.timetable(()).first
-    if not (first or since):
+    if not (begin := since or (first and first.date)):
         return []
     newest = min(now.date() + timedelta(days=1), last or date.max)
     days = (newest - timedelta(days=back) for back in range(MOST_MISSING))
-    begin = since or first or date.max
-    return sorted(d for d in days if d >= begin and (dataset.deadline_of(d) or now) < now)
+    begun = (Partition.of(day) for day in days if day >= begin)
+    return sorted(each for each in begun if (dataset.deadline_of(each) or now) < now)
 
 
 def overdue(
     dataset: Dataset,
     now: datetime,
-    by_date: Mapping[date, list[Attempt]] | None = None,
-    raw: Collection[date] | None = None,
+    by_partition: Mapping[Partition, list[Attempt]] | None = None,
+    raw: Collection[Partition] | None = None,
 ) -> list[Attempt]:
     """Unsaved records of the dates that are missing or stuck, for a watchdog to report."""
-    raw = files_by_date(dataset) if raw is None else raw
-    ledger = counting(dataset, Ledger(dataset).by_date() if by_date is None else by_date)
+    raw = files_by_partition(dataset) if raw is None else raw
+    ledger = counting(
+        dataset, Ledger(dataset).by_partition() if by_partition is None else by_partition
+    )
 
-    def reported(day: date, outcome: Outcome, message: str) -> Attempt:
-        attempts = ledger.get(day, [])
+    def reported(partition: Partition, outcome: Outcome, message: str) -> Attempt:
+        attempts = ledger.get(partition, [])
         published = last_done(attempts, "published")
         return Attempt(
             dataset=dataset.name,
-            partition=day,
+            partition=partition,
             number=attempts[-1].number if attempts else 0,
             state="done",
             outcome=outcome,
@@ -191,15 +206,17 @@ def overdue(
 
     found = []
     late = past_deadline(dataset, min({*raw, *ledger}, default=None), now)
-    for day in filter(awaiting(dataset, raw, ledger), late):
-        attempts = ledger.get(day, [])
-        if day not in raw and not last_done(attempts, *DECIDED):
-            found.append(reported(day, "missing", f"no file matches {dataset.raw} for {day}"))
+    for partition in filter(awaiting(dataset, raw, ledger), late):
+        attempts = ledger.get(partition, [])
+        if partition not in raw and not last_done(attempts, *DECIDED):
+            found.append(
+                reported(partition, "missing", f"no file matches {dataset.raw} for {partition}")
+            )
         elif attempts and attempts[-1].outcome == "not_ready":
             waiting = attempts[-1].causes[0].message
-            found.append(reported(day, "missing", f"not ready at its deadline: {waiting}"))
-    for day, (*_, latest) in ledger.items():
+            found.append(reported(partition, "missing", f"not ready at its deadline: {waiting}"))
+    for partition, (*_, latest) in ledger.items():
         if latest.state != "done" and latest.started + dataset.stuck_after < now:
             began = f"attempt {latest.number} began at {latest.started:%Y-%m-%d %H:%M} UTC"
-            found.append(reported(day, "error", f"{began} and never finished"))
+            found.append(reported(partition, "error", f"{began} and never finished"))
     return found

@@ -6,10 +6,10 @@ the rest. Until then, unpacking a file only has its date gated again, to the sam
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
-from datetime import date
 
 from dq.config import Dataset
 from dq.core.errors import NotFound
+from dq.core.partition import Partition
 from dq.core.records import Attempt
 from dq.ingest.limits import MIB
 from dq.lake.ledger.contents import Contents
@@ -21,9 +21,9 @@ from dq.storage import FileInfo
 AT_ONCE_BYTES, LATER_BYTES = MIB, 256 * MIB
 
 
-def learn_date(dataset: Dataset, day: date) -> list[str]:
+def learn_date(dataset: Dataset, partition: Partition) -> list[str]:
     """The checksums of its files, for a decision that must outlast their compression."""
-    contents, files = Contents(dataset), files_of(dataset, day)
+    contents, files = Contents(dataset), files_of(dataset, partition)
     contents.learn(files)
     contents.save()
     return sorted(map(contents.checksum, files))
@@ -42,12 +42,12 @@ def learn_gated(dataset: Dataset, attempts: Iterable[Attempt]) -> None:
 
 
 def learn_rest(
-    contents: Contents, raw: Mapping[date, Sequence[FileInfo]], decided: Collection[date]
+    contents: Contents, raw: Mapping[Partition, Sequence[FileInfo]], decided: Collection[Partition]
 ) -> None:
     """Newest first."""
     left = LATER_BYTES
-    for day in sorted(raw, reverse=True):
-        if (left > 0 or day in decided) and (files := _unknown(contents, raw[day])):
+    for partition in sorted(raw, reverse=True):
+        if (left > 0 or partition in decided) and (files := _unknown(contents, raw[partition])):
             left -= sum(file.size for file in files)
             with suppress(NotFound):
                 contents.learn(files)

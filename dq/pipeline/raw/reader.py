@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import date
 
 from dq.core.executor import Executor
+from dq.core.partition import Partition
 from dq.core.source import Source
 from dq.ingest import ReadOptions, open_files
 from dq.lake import Lake
@@ -19,15 +19,15 @@ from dq.storage import FileInfo
 @dataclass(frozen=True)
 class DateReader:
     lake: Lake
-    day: date
+    partition: Partition
     contract: Contract
     corrections: Sequence[Correction] = ()
     executor: Executor = field(default_factory=Executor)
 
     @classmethod
-    def of(cls, lake: Lake, day: date) -> "DateReader":
+    def of(cls, lake: Lake, partition: Partition) -> "DateReader":
         """Under the lake's present contract, and without repairs."""
-        return cls(lake, day, lake.curated.contract())
+        return cls(lake, partition, lake.curated.contract())
 
     def open(self, files: Sequence[FileInfo], with_discards: bool = False) -> Source:
         """The records as they came, repaired."""
@@ -41,7 +41,9 @@ class DateReader:
 
     def select(self, source: Source) -> Selection:
         dataset = self.lake.dataset
-        return selected(dataset, source, clock_of(dataset, self.day), self.contract.raw_types())
+        return selected(
+            dataset, source, clock_of(dataset, self.partition), self.contract.raw_types()
+        )
 
     def columns(self, raw: Source, selection: Selection) -> Source:
         """For the schema to judge: the results that the files have, and those that some lack."""
@@ -50,4 +52,6 @@ class DateReader:
         return as_delivered(selection, raw, self._options(), self.contract.registry, self.executor)
 
     def _options(self) -> ReadOptions:
-        return self.lake.read_options(self.day, self.contract.registry, self.contract.raw_types())
+        return self.lake.read_options(
+            self.partition, self.contract.registry, self.contract.raw_types()
+        )

@@ -1,13 +1,14 @@
 """Whether a date's delivery is complete: its marker, manifest and quiet period."""
 
 from collections.abc import Mapping, Sequence
-from datetime import date, datetime
+from datetime import datetime
 from typing import TYPE_CHECKING
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from dq import storage
 from dq.core.errors import NotReady, UnreadableFile
+from dq.core.partition import Partition
 from dq.lake.ledger.contents import Contents
 from dq.lake.ledger.file_names import Namesakes, stem
 from dq.pipeline.raw.discovery import places_of
@@ -51,12 +52,12 @@ def named(name: str, urls: Sequence[str]) -> list[str]:
 
 
 def require_ready(
-    dataset: "Dataset", day: date, files: Sequence[FileInfo], now: datetime
+    dataset: "Dataset", partition: Partition, files: Sequence[FileInfo], now: datetime
 ) -> Manifest:
     """Raise NotReady, or return the manifest whose row counts are still to be checked."""
     ready = dataset.ready
     if ready.marker:
-        signal(dataset, day, "marker", ready.marker)
+        signal(dataset, partition, "marker", ready.marker)
     if ready.quiet and (calm := max(file.modified for file in files) + ready.quiet) > now:
         raise NotReady(
             f"files arrived recently; the quiet period ends {calm:%Y-%m-%d %H:%M:%S} UTC"
@@ -65,7 +66,7 @@ def require_ready(
         require_one_form(dataset, files)
     if not ready.manifest:
         return Manifest()
-    manifest = read_manifest(signal(dataset, day, "manifest", ready.manifest))
+    manifest = read_manifest(signal(dataset, partition, "manifest", ready.manifest))
     manifest.require_files([file.url for file in files])
     return manifest
 
@@ -79,13 +80,13 @@ def require_one_form(dataset: "Dataset", files: Sequence[FileInfo]) -> None:
                 raise NotReady(f"{name} and {other} are one file, compressed and not; remove one")
 
 
-def signal(dataset: "Dataset", day: date, kind: str, pattern: str) -> str:
+def signal(dataset: "Dataset", partition: Partition, kind: str, pattern: str) -> str:
     """A bare name lies in the date's folder; a path is relative to the project."""
-    name = pattern.format(date=day)
+    name = pattern.format(date=partition.date)
     if "/" in name:
         candidates = [dataset.project.locate(name)]
     else:
-        places = places_of(dataset, day)
+        places = places_of(dataset, partition)
         folders = [p.rpartition("/")[0] if storage.at(p).stat(p) else p for p in places]
         candidates = [storage.join(folder, name) for folder in folders]
     for url in candidates:

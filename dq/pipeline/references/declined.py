@@ -14,9 +14,9 @@ class Declined(FrozenRecord):
     reference_versions: dict[str, int]
 
 
-def note(dataset: Dataset, published: Attempt, retry: Attempt) -> None:
-    url, read = _url(dataset, published), {"references", "reference_versions"}
-    entry = Declined(attempt=published.number, **retry.model_dump(include=read))
+def note(dataset: Dataset, retry: Attempt) -> None:
+    url, read = _url(dataset, retry), {"references", "reference_versions"}
+    entry = Declined(attempt=retry.number, **retry.model_dump(include=read))
     storage.at(url).write(url, entry.model_dump_json().encode())
 
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import date
 from functools import partial
 
 import polars as pl
 
 from dq.core.columns import column
 from dq.core.executor import Executor
+from dq.core.partition import Partition
 from dq.core.source import Batch, Shard, Source
 from dq.engine.keyset import KeySet, key_set
 from dq.lake import Lake
@@ -27,8 +27,8 @@ class OtherDates:
     version: int
 
     @classmethod
-    def of(cls, lake: Lake, day: date) -> "OtherDates":
-        files = [file for file in lake.curated.table.files() if file.partition != str(day)]
+    def of(cls, lake: Lake, partition: Partition) -> "OtherDates":
+        files = [file for file in lake.curated.table.files() if file.partition != partition.id]
         return cls(files, lake.dataset.partition_column, lake.curated.version or 0)
 
     def beside(

@@ -11,6 +11,7 @@ from dq.config import Dataset, Project
 from dq.config.subject import Checked
 from dq.core.errors import ConfigError, DqError, NotFound, NotReady
 from dq.core.executor import Executor
+from dq.core.partition import Partition
 from dq.core.records import Attempt
 from dq.core.source import settled
 from dq.engine import Reference
@@ -28,7 +29,7 @@ LOCAL = Executor()
 class Opened:
     reference: Reference
     state: State
-    dates: tuple[date, date] | None = None  # As from `Upstream.seen_by`.
+    dates: tuple[Partition, Partition] | None = None  # As from `Upstream.seen_by`.
 
 
 @dataclass
@@ -38,10 +39,12 @@ class References:
     _opened: dict[str, Opened] = field(default_factory=dict)
     _upstream: dict[str, Upstream] = field(default_factory=dict)
 
-    def on(self, subject: Checked, day: date, executor: Executor = LOCAL) -> dict[str, Opened]:
+    def on(
+        self, subject: Checked, partition: Partition, executor: Executor = LOCAL
+    ) -> dict[str, Opened]:
         """All but those to the subject itself. Raises NotReady for one that is still to come."""
         aliases = (alias for alias in subject.references if alias not in subject.own_aliases)
-        return {alias: self._open(subject, alias, day, executor) for alias in aliases}
+        return {alias: self._open(subject, alias, partition, executor) for alias in aliases}
 
     def available(self, subject: Checked) -> dict[str, Reference]:
         """Those that need no date and are there, as they are now."""
@@ -51,9 +54,9 @@ class References:
                 found[alias] = self._open(subject, alias, None).reference
         return found
 
-    def require_published(self, dataset: Dataset, day: date) -> None:
+    def require_published(self, dataset: Dataset, partition: Partition) -> None:
         for name in dataset.upstream.values():
-            self._fresh(dataset.project, name).require_published(dataset, day)
+            self._fresh(dataset.project, name).require_published(dataset, partition)
 
     def make_due(self, dataset: Dataset, attempts: list[Attempt]) -> bool:
         """Whether one has changed that may release the date, or some of its rows."""
@@ -93,32 +96,38 @@ class References:
         return version not in (None, now.state.version) or not same_files(dataset, files, seen)
 
     def _open(
-        self, subject: Checked, alias: str, day: date | None, executor: Executor = LOCAL
+        self, subject: Checked, alias: str, partition: Partition | None, executor: Executor = LOCAL
     ) -> Opened:
         """A reference's fault is never the date's, so each is a ConfigError."""
         settings = subject.references[alias]
         try:
-            self._opened[alias] = self._latest(subject, alias, day, executor)
+            self._opened[alias] = self._latest(subject, alias, partition, executor)
         except NotReady:
             raise
         except DqError as error:
-            if isinstance(error, NotFound) and day and settings.is_dated:
+            if isinstance(error, NotFound) and partition and settings.is_dated:
                 raise NotReady(
-                    f'reference "{alias}", {settings.path_on(day)}, has not arrived'
+                    f'reference "{alias}", {settings.path_on(partition.date)}, has not arrived'
                 ) from None
             place = subject.place_of("references", alias)
             raise ConfigError(f'{place}: reference "{alias}": {error}') from None
         return self._opened[alias]
 
-    def _latest(self, subject: Checked, alias: str, day: date | None, executor: Executor) -> Opened:
+    def _latest(
+        self, subject: Checked, alias: str, partition: Partition | None, executor: Executor
+    ) -> Opened:
         project, settings = subject.project, subject.references[alias]
         name, known = settings.dataset, self._opened.get(alias)
-        path = project.dataset(name).curated_url if name else settings.path_on(day or date.min)
+        path = (
+            project.dataset(name).curated_url
+            if name
+            else settings.path_on(partition.date if partition else date.min)
+        )
         url, dates = project.locate_table(path), None
         state = self._state(project, name, url)
         for _ in tries(url):  # The version in the ledger must be the one that is read.
-            if name and day and settings.as_of != "now" and subject.follows_the_date:
-                dates = self._upstream[name].seen_by(subject, day)
+            if name and partition and settings.as_of != "now" and subject.follows_the_date:
+                dates = self._upstream[name].seen_by(subject, partition)
             is_versioned = state.files or state.version is not None
             if known and is_versioned and (known.state, known.dates) == (state, dates):
                 return known
@@ -148,9 +157,15 @@ class References:
         return self._upstream[name]
 
 
-def _as_of(other: Upstream, alias: str, day: date, horizon: date, executor: Executor) -> Reference:
-    late = Reference(other.rows_on(day, horizon, executor), alias) if horizon > day else None
-    return Reference(other.rows_on(day, day, executor), alias, late)
+def _as_of(
+    other: Upstream, alias: str, partition: Partition, horizon: Partition, executor: Executor
+) -> Reference:
+    late = (
+        Reference(other.rows_on(partition, horizon, executor), alias)
+        if horizon > partition
+        else None
+    )
+    return Reference(other.rows_on(partition, partition, executor), alias, late)
 
 
 def failed_on(attempt: Attempt, alias: str) -> list[str]:

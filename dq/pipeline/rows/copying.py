@@ -56,7 +56,7 @@ def _staged(
 ) -> list[DataFile]:
     staging, file = splitter.staging, footer.file
     if footer.is_covered_by(stretches):
-        if not (copy := staging.copy(file, sha256, stretches, splitter.day)):
+        if not (copy := staging.copy(file, sha256, stretches, splitter.partition)):
             raise NotReady(CHANGED)
         return [copy]
     rows = storage.scan_parquet(storage.at(file.url).local_copy(file))
@@ -70,4 +70,4 @@ def _staged(
         overshoot=False,
     )
     parts = (rows.slice(run[0].start, sum(each.rows for each in run)) for run in runs)
-    return flat([staging.write(part.collect(), splitter.day) for part in parts])
+    return flat([staging.write(part.collect(), splitter.partition) for part in parts])

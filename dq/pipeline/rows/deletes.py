@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import date, datetime
+from datetime import datetime
 from functools import partial
 
 import polars as pl
@@ -11,6 +11,7 @@ from dq import sql
 from dq.config import Dataset
 from dq.core.columns import column
 from dq.core.errors import ConfigError, SettingError
+from dq.core.partition import Partition
 from dq.core.records import Attempt
 from dq.core.source import Batch, Shard, Source
 from dq.ingest.options import folded
@@ -41,7 +42,7 @@ class DeleteWhen:
         if not ((dataset := reader.lake.dataset).delete_when and source.schema):
             return None
         stored = reader.contract.registry.stored_types()
-        return cls(reader, _predicate(dataset, source, stored, clock_of(dataset, reader.day)))
+        return cls(reader, _predicate(dataset, source, stored, clock_of(dataset, reader.partition)))
 
     def set_apart(self, source: Source, needed: Sequence[str]) -> Source:
         """Its rows are the other records. Only the `needed` values of a delete have to fit."""
@@ -78,21 +79,25 @@ class DeleteWhen:
     def checked_on_stored(self, shape: Shape, record: Attempt) -> tuple[Attempt, str | None]:
         """Under a new condition, some stored rows may be deletes. It is returned once checked."""
         reader, dataset = self.reader, self.reader.lake.dataset
-        if shape.snapshot or dataset.delete_when == reader.contract.delete_when:
+        if dataset.delete_when == reader.contract.delete_when:
             return record, dataset.delete_when
         if record.trigger == "reprocess":  # That is the cure.
             return record, None
         columns = Source(pl.Schema(shape.table_types()), [])
-        predicate = _predicate(dataset, columns, (), clock_of(dataset, reader.day))
-        stored = reader.lake.curated.stored_rows(shape)
-        found = {day for day, rows in stored if mask_of(predicate, rows).any()} - {str(reader.day)}
-        expired = sorted(day for day in found if self._has_expired(date.fromisoformat(day)))
-        if days := sorted(found.difference(expired)):
-            span = f"{days[0]} --to {days[-1]}" if days[1:] else days[0]
+        predicate = _predicate(dataset, columns, (), clock_of(dataset, reader.partition))
+        stored = shape.strategy.lasting(reader.lake.curated, shape)
+        found = {partition for partition, rows in stored if mask_of(predicate, rows).any()} - {
+            reader.partition.id
+        }
+        expired = sorted(
+            partition for partition in found if self._has_expired(Partition(partition))
+        )
+        if partitions := sorted(found.difference(expired)):
+            span = f"{partitions[0]} --to {partitions[-1]}" if partitions[1:] else partitions[0]
             raise ConfigError(
-                f"{dataset.place_of('delete_when')}: {len(days):,} date(s) have published rows "
-                f"that this delete_when calls deletes; run `dq reprocess {dataset.name} {span}`, "
-                "or narrow the condition so that it leaves them out"
+                f"{dataset.place_of('delete_when')}: {len(partitions):,} date(s) have published "
+                f"rows that this delete_when calls deletes; run `dq reprocess {dataset.name} "
+                f"{span}`, or narrow the condition so that it leaves them out"
             )
         if expired:
             span = f"{expired[0]} to {expired[-1]}" if expired[1:] else expired[0]
@@ -103,10 +108,10 @@ class DeleteWhen:
             )
         return record, dataset.delete_when
 
-    def _has_expired(self, day: date) -> bool:
+    def _has_expired(self, partition: Partition) -> bool:
         lake = self.reader.lake
-        files = files_of(lake.dataset, day)
-        published = last_done(lake.ledger.attempts(day), "published")
+        files = files_of(lake.dataset, partition)
+        published = last_done(lake.ledger.attempts(partition), "published")
         return not files or bool(lost_files(lake.dataset, files, published))
 
 

@@ -56,7 +56,7 @@ def respelled_key(
         return None
     known = contract.raw_types()
     new = {**known, **raw.schema}
-    old, now = {**new, **known}, clock_of(dataset, reader.day)
+    old, now = {**new, **known}, clock_of(dataset, reader.partition)
     rebuild = f"`dq rebuild {dataset.name}`"
     for name, output in keys.items():
         changes = [change for path in output.paths for change in _changes(path, old, new)]

@@ -8,7 +8,7 @@ from dq.pipeline.rows.split import Split, Splitter
 
 
 def discarded_keys(inputs: DateInputs, splitter: Splitter) -> Split:
-    if not (inputs.discards and (shape := splitter.shape) and shape.snapshot):
+    if not (inputs.discards and (shape := splitter.shape) and splitter.keeps_keys):
         return Split()
     positions = defaultdict(list)
     for discard in inputs.discards:

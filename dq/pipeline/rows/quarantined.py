@@ -11,6 +11,7 @@ import polars as pl
 from dq import ingest
 from dq.core.columns import column
 from dq.core.errors import DqError
+from dq.core.partition import Partition
 from dq.core.source import Source, settled
 from dq.ingest.options import ColumnSpec, folded
 from dq.ingest.types import storable, type_name
@@ -24,7 +25,7 @@ ORDER = "_dq_order"
 UNREADABLE = (DqError, pl.exceptions.PolarsError)  # As when the records' columns were others.
 
 
-def under_present_names(rows: pl.LazyFrame, lake: Lake, days: list[str]) -> pl.LazyFrame:
+def under_present_names(rows: pl.LazyFrame, lake: Lake, partitions: list[str]) -> pl.LazyFrame:
     """Quarantine keeps the name that a column had when each row came."""
     registry, names = (
         lake.registry(),
@@ -33,12 +34,12 @@ def under_present_names(rows: pl.LazyFrame, lake: Lake, days: list[str]) -> pl.L
     options = lake.dataset.read_options(registry, (), lake.raw_types())
     spellings, known = options.spellings(), {folded(name): name for name in names}
     moves: dict[tuple[str, str], list[str]] = defaultdict(list)
-    for day in sorted(days):
-        former = lake.former_names(date.fromisoformat(day), registry)
+    for partition in sorted(partitions):
+        former = lake.former_names(Partition(partition), registry)
         for old, new in [*((name, name) for name in names), *former]:
             now = spellings.get(folded(new), new)
             if folded(old) in known and folded(now) != folded(old):
-                moves[known[folded(old)], known.get(folded(now), now)].append(day)
+                moves[known[folded(old)], known.get(folded(now), now)].append(partition)
     for (old, new), dates in moves.items():
         has = column(new) if new in rows.collect_schema() else pl.lit(None, pl.String)
         moving = pl.col(DATE).is_in(dates) & has.is_null()
@@ -49,7 +50,7 @@ def under_present_names(rows: pl.LazyFrame, lake: Lake, days: list[str]) -> pl.L
     emptied = [
         old
         for (old, _), dates in moves.items()
-        if set(dates) == set(days) and spellings.get(folded(old)) != old
+        if set(dates) == set(partitions) and spellings.get(folded(old)) != old
     ]
     return rows.select(column(name) for name in rows.collect_schema() if name not in emptied)
 
@@ -59,16 +60,20 @@ def read_again(lake: Lake, rows: pl.DataFrame, names: Collection[str]) -> pl.Dat
     try:
         return _read_again(lake, rows, names)
     except UNREADABLE:  # Dates may only not go together, or some may have had other columns.
-        if len(days := rows[DATE].unique().sort()) < 2:
+        if len(partitions := rows[DATE].unique().sort()) < 2:
             return rows.select(pl.int_range(pl.len()).alias(ROW))
-    numbered, early = rows.with_row_index(ORDER), pl.col(DATE) < days[len(days) // 2]
+    numbered, early = rows.with_row_index(ORDER), pl.col(DATE) < partitions[len(partitions) // 2]
     halves = numbered.filter(early), numbered.filter(~early)
     parts = [read_again(lake, half.drop(ORDER), names).with_columns(half[ORDER]) for half in halves]
     return pl.concat(parts, how="diagonal_relaxed").sort(ORDER).drop(ORDER)
 
 
 def _read_again(lake: Lake, rows: pl.DataFrame, names: Collection[str]) -> pl.DataFrame:
-    dataset, types, reader = lake.dataset, lake.raw_types(), DateReader.of(lake, date.today())
+    dataset, types, reader = (
+        lake.dataset,
+        lake.raw_types(),
+        DateReader.of(lake, Partition.of(date.today())),
+    )
     options = dataset.read_options(reader.contract.registry, (), types)
     spellings, specs = options.spellings(), dict(options.columns)
     for name, dtype in options.stored.items():  # Declared, so that no misfit can widen a column.
@@ -92,10 +97,12 @@ def _read_again(lake: Lake, rows: pl.DataFrame, names: Collection[str]) -> pl.Da
     return numbers.hstack([values for values in found if folded(values.name) in names])
 
 
-def keys_of(lake: Lake, rows: pl.DataFrame, day: str, shape: Shape) -> pl.DataFrame:
+def keys_of(lake: Lake, rows: pl.DataFrame, partition: str, shape: Shape) -> pl.DataFrame:
     """Those that can be read."""
     found = pl.DataFrame(schema={name: shape.table_types()[name] for name in shape.key})
-    named = under_present_names(rows.lazy().with_columns(pl.lit(day).alias(DATE)), lake, [day])
+    named = under_present_names(
+        rows.lazy().with_columns(pl.lit(partition).alias(DATE)), lake, [partition]
+    )
     with suppress(*UNREADABLE):
         typed = read_again(lake, named.collect(), set(map(folded, shape.key)))
         found = pl.concat([found, typed.select(map(column, shape.key)).cast(found.schema)])

@@ -47,7 +47,7 @@ def settle(rows: pl.DataFrame, splitter: Splitter, shape: Shape) -> Split:
 
     def staged(mask: pl.Series, wanted: Iterable[str]) -> list[DataFile]:
         chosen = rows.select(column(name) for name in dict.fromkeys(wanted) if name in names)
-        return splitter.staging.write(chosen.filter(mask), splitter.day)
+        return splitter.staging.write(chosen.filter(mask), splitter.partition)
 
     deleting = wins & (rows[KIND].is_not_null() if KIND in names else False)
     split = Split(

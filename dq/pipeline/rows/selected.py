@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from datetime import UTC, date, datetime
+from datetime import UTC, datetime
 from itertools import accumulate
 from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
@@ -12,6 +12,7 @@ import polars as pl
 
 from dq.config import Dataset
 from dq.core.errors import ConfigError, DataFault
+from dq.core.partition import Partition
 from dq.core.source import Batch, Shard, Source, settled
 from dq.ingest import ColumnSpec, ReadOptions, open_data
 from dq.ingest.lake_types import for_lake
@@ -32,9 +33,9 @@ class Selection:
     outputs: Mapping[str, "Output"] = field(default_factory=dict)
 
 
-def clock_of(dataset: Dataset, day: date | None) -> datetime:
+def clock_of(dataset: Dataset, partition: Partition | None) -> datetime:
     """What SQL takes for now. Its zone is the one that SQL works in."""
-    now = dataset.clock_for(day) if day else datetime.now(UTC)
+    now = dataset.clock_for(partition) if partition else datetime.now(UTC)
     return now.astimezone(ZoneInfo(dataset.timezone))
 
 

@@ -65,7 +65,7 @@ class Split:
     repeats: Sequence[DataFile] = ()  # Deletes, and rows that passed but whose key repeats.
     deletes: Sequence[DataFile] = ()
     failed_keys: Sequence[DataFile] = ()  # Of a snapshot's failed records.
-    unknown_keys: int = 0  # Failed records whose key cannot be read.
+    unknown_keys: int = 0  # Those of them whose key cannot be read.
     reasons: Counter[str] = field(default_factory=Counter)
     superseded: int = 0
     samples: Sequence[pl.DataFrame] = ()  # To compare the files by.
@@ -98,7 +98,7 @@ class Split:
 @dataclass(frozen=True)
 class Splitter:
     staging: Staging
-    day: str
+    partition: str
     attempt: int
     names: dict[str, str]  # The ledger's name for each file URL.
     shape: Shape | None = None  # Without one, only failures are staged.
@@ -107,12 +107,17 @@ class Splitter:
     erased: Erased | None = None
     footers: dict[str, Footer] = field(default_factory=dict)  # Of the files that could be copied.
 
+    @property
+    def keeps_keys(self) -> bool:
+        """Whether a failed record's row would be deleted, unless its key is known."""
+        return bool(self.shape and self.shape.strategy.deletes_absent_keys)
+
     def __call__(self, verdicts: RowVerdicts) -> Split:
         batch = verdicts.batch
         passing, parts = self._without_failures(verdicts)
         if batch.rejects is not None and batch.rejects.height:
             parts.append(self.fail(self._unparsed(batch.rejects, batch.file)))
-            parts.append(Split(unknown_keys=batch.rejects.height))
+            parts.append(Split(unknown_keys=batch.rejects.height * self.keeps_keys))
         if shape := self.shape:
             parts += self._keep(batch, passing, verdicts.repeated_key, shape)
             if deletes := deletes_of(batch):
@@ -134,16 +139,16 @@ class Splitter:
             parts.append(self.fail(self.originals(batch, failing).hstack(reasons)))
             parts.append(self.keys_failed(batch.rows, failing))
         if self.shape and (unfit := with_misfits_in(batch, self.shape.key).misfits) is not None:
-            parts.append(Split(unknown_keys=unfit["index"].n_unique()))
+            parts.append(Split(unknown_keys=unfit["index"].n_unique() * self.keeps_keys))
         return ~failing, parts
 
     def keys_failed(self, rows: pl.DataFrame, failing: pl.Series) -> Split:
         """A snapshot has a record of these keys, so it does not delete them."""
-        if not (self.shape and self.shape.snapshot):
+        if not (self.shape and self.keeps_keys):
             return Split()
         keys = rows.select(map(column, self.shape.key)).filter(failing).drop_nulls()
         kept = self.shape.conform(keys).with_columns(of_kind(KEPT)) if keys.height else keys
-        return Split(failed_keys=self.staging.write(kept, self.day))
+        return Split(failed_keys=self.staging.write(kept, self.partition))
 
     def unjudged(self, shard: Shard) -> Split:
         return Split.total(self(Unjudged(batch)) for batch in shard.read())
@@ -154,7 +159,7 @@ class Splitter:
 
     def stage(self, rows: pl.DataFrame, status: str) -> list[DataFile]:
         rows = quarantine.entries(scrubbing.without_quotations(rows), status, self.attempt)
-        return self.staging.write(rows, self.day)
+        return self.staging.write(rows, self.partition)
 
     def originals(self, batch: Batch, mask: pl.Series) -> pl.DataFrame:
         """The rows as they came, and where from."""
@@ -185,7 +190,9 @@ class Splitter:
         if self.footers:
             passing, unwritten = self._put_off(batch, passing)
             yield Split(unwritten=unwritten)
-        yield Split(passed=self.staging.write(shape.conform(batch.rows.filter(passing)), self.day))
+        yield Split(
+            passed=self.staging.write(shape.conform(batch.rows.filter(passing)), self.partition)
+        )
 
     def _put_off(self, batch: Batch, passing: pl.Series) -> tuple[pl.Series, list[Stretch]]:
         """The rows to write now, and the others. After a failed row its file is not put off."""
@@ -206,7 +213,7 @@ class Splitter:
         if not mask.any():
             return Split()
         text = self.originals(batch, mask).rename(lambda name: ORIGINAL + name)
-        return Split(repeats=self.staging.write(rows.hstack(text), self.day))
+        return Split(repeats=self.staging.write(rows.hstack(text), self.partition))
 
     def _null_keys(self, batch: Batch) -> Iterator[pl.DataFrame]:
         if not self.shape:

@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
-from datetime import UTC, date, datetime
+from datetime import UTC, datetime
 
 from dq.config.audit import Audit
 from dq.core.errors import DataFault, DqError
+from dq.core.partition import Partition
 from dq.core.records import Attempt, Cause, Rows, Waiver
 from dq.core.source import Source, settled
 from dq.ingest import open_data
 from dq.ingest.options import ReadOptions
 from dq.lake.ledger.attempts import Ledger
 from dq.lake.ledger.history import History
-from dq.lake.tables.table import DataFile
 from dq.pipeline import choice, failure
 from dq.pipeline.attempt import Choice
 from dq.pipeline.criteria import Criteria
@@ -46,20 +46,22 @@ class TableTarget:
     def name(self) -> str:
         return self.audit.name
 
-    def claim(self, day: date) -> AbstractContextManager[Attempt]:
+    def claim(self, partition: Partition) -> AbstractContextManager[Attempt]:
         if not self.ledger:
-            return nullcontext(Attempt.starting(self.name, day))
-        return nullcontext(self.ledger.claim(day, "run", self.context.request.run_url))
+            return nullcontext(Attempt.starting(self.name, partition))
+        return nullcontext(self.ledger.claim(partition, "run", self.context.request.run_url))
 
     def ingest(self, claim: Attempt) -> TableInputs:
-        audit, day = self.audit, claim.partition
+        audit, partition = self.audit, claim.partition
         history = History(audit, self.ledger.published if self.ledger else dict)
-        criteria = Criteria.of(audit, day, self.context, history)
+        criteria = Criteria.of(audit, partition, self.context, history)
         table, reading = (
             audit.project.locate_table(audit.table),
             ReadOptions(timezone=audit.timezone),
         )
-        source = open_data(table, reading, audit.partitions_on(day), audit.project.catalog)
+        source = open_data(
+            table, reading, audit.partitions_on(partition.date), audit.project.catalog
+        )
         return TableInputs(criteria.noted_in(claim), criteria, source)
 
     def evaluate(self, inputs: TableInputs) -> Attempt:
@@ -78,10 +80,10 @@ class TableTarget:
     def hold(self, record: Attempt, causes: Sequence[Cause]) -> Attempt:
         return self._saved(record.but(outcome="blocked", causes=list(causes)).done())
 
-    def quarantine(self, record: Attempt) -> Sequence[DataFile]:
-        return ()
+    def quarantine(self, record: Attempt) -> None:
+        """The table's rows stay where they are."""
 
-    def publish(self, record: Attempt, plan: None, failed: Sequence[DataFile]) -> Attempt:
+    def publish(self, record: Attempt, plan: None) -> Attempt:
         return self._saved(record.but(outcome="published").done())
 
     def give_up(self, claim: Attempt, error: BaseException) -> Attempt:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from datetime import date
+from functools import partial
 
 import polars as pl
 from pyiceberg.table import FileScanTask
@@ -12,6 +12,7 @@ from pyiceberg.table import FileScanTask
 from dq import storage
 from dq.config.branch import MAIN, Branch
 from dq.core.errors import ConfigError, NotReady, Stale
+from dq.core.partition import Partition
 from dq.core.records import Attempt, Cause, Rows
 from dq.core.source import Source
 from dq.ingest.assembly import assemble
@@ -19,7 +20,6 @@ from dq.ingest.formats.iceberg import as_tables
 from dq.ingest.options import ReadOptions
 from dq.lake.branch_lake import BranchLake
 from dq.lake.ledger.history import History
-from dq.lake.maintenance import ATTEMPT_FOLDER
 from dq.lake.quarantine import FILE, ROW
 from dq.lake.tables.iceberg.branch import BranchChanges
 from dq.lake.tables.iceberg.home import TYPES
@@ -65,14 +65,14 @@ class BranchTarget:
             )  # Opening it lists every file.
         self.branch = branch
 
-    def pending_day(self) -> date | None:
+    def pending(self) -> Partition | None:
         """The date of the rows that main lacks, if there are any."""
         self._finish_earlier()
         changes = self._changes()
-        return changes.day if changes.added or changes.removed else None
+        return Partition.of(changes.day) if changes.added or changes.removed else None
 
-    def claim(self, day: date) -> AbstractContextManager[Attempt]:
-        return nullcontext(self.lake.ledger.claim(day, "run", self.context.request.run_url))
+    def claim(self, partition: Partition) -> AbstractContextManager[Attempt]:
+        return nullcontext(self.lake.ledger.claim(partition, "run", self.context.request.run_url))
 
     def ingest(self, claim: Attempt) -> BranchInputs:
         branch, changes = self.branch, self._changes()
@@ -86,7 +86,7 @@ class BranchTarget:
         if name := next(filter(is_quarantines_own, source.schema), None):
             raise ConfigError(f'{self.name}: quarantine uses the name "{name}"; rename the column')
         names = {name: name for name in tasks}
-        splitter = Splitter(self.lake.staging(claim), str(claim.partition), claim.number, names)
+        splitter = Splitter(self.lake.staging(claim), claim.partition.id, claim.number, names)
         record = criteria.noted_in(claim).noting(
             f"audited snapshot {changes.commits[0].snapshot_id}"
         )
@@ -145,29 +145,17 @@ class BranchTarget:
             *found.failed,
             *held_files(found.inputs.splitter, found.inputs.source, found.failed),
         ]
+        record = choice.as_blocked(found.record, causes)
+        return self.lake.hold(record, files, partial(self._require_current, found))
 
-        def commit() -> Attempt:
-            self._require_current(found)
-            return self.lake.block(choice.as_blocked(found.record, causes), files)
-
-        return self.lake.decide(found.record, commit)
-
-    def quarantine(self, found: EvaluatedBranch) -> Sequence[DataFile]:
+    def quarantine(self, found: EvaluatedBranch) -> None:
         self.lake.set_aside(found.record, found.failed)
-        return found.failed
 
-    def publish(self, found: EvaluatedBranch, plan: Attempt, failed: Sequence[DataFile]) -> Attempt:
-        changes, main = found.inputs.changes, self.lake.main
-        passing = changes.passing(_positions(failed))
-        rows = plan.rows.but(published=sum(file.record_count for file in passing))
-
-        def commit() -> Attempt:
-            self._require_current(found)
-            record = self.lake.prepare(plan.but(rows=rows), failed)
-            changes.publish(main.table, passing, {main.marker(plan.partition): plan.number})
-            return record
-
-        return self.lake.decide(plan, commit)
+    def publish(self, found: EvaluatedBranch, plan: Attempt) -> Attempt:
+        changes = found.inputs.changes
+        passing = changes.passing(_positions(found.failed))
+        record = plan.but(rows=plan.rows.but(published=sum(file.record_count for file in passing)))
+        return self.lake.publish(record, changes, passing, partial(self._require_current, found))
 
     def give_up(self, claim: Attempt, error: BaseException) -> Attempt:
         return failure.give_up(self.lake, claim, error)
@@ -183,11 +171,11 @@ class BranchTarget:
     def _finish_earlier(self) -> None:
         """A run may have died between its publish and its quarantine."""
         lake, area = self.lake, self.branch.url_in("staging")
-        folders = map(ATTEMPT_FOLDER.fullmatch, storage.at(area).children(area))
-        for day, number in [(date.fromisoformat(f[1]), int(f[2])) for f in folders if f]:
-            lake.catch_up(day)
-            attempt = lake.ledger.get(day, number)
-            if attempt and lake.main.published_attempt(day) > number:  # It can never land.
+        folders = map(Partition.from_numbered, storage.at(area).children(area))
+        for partition, number in filter(None, folders):
+            lake.catch_up(partition)
+            attempt = lake.ledger.get(partition, number)
+            if attempt and lake.main.published_attempt(partition) > number:  # It can never land.
                 lake.ledger.fence(attempt)
                 lake.staging(attempt).clear()
 

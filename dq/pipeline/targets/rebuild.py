@@ -3,67 +3,70 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from datetime import date
 
-from dq.config import Dataset
-from dq.core.records import Attempt
-from dq.lake.tables.staging import Staging
+from dq.core.partition import Partition
+from dq.core.records import Attempt, Cause
+from dq.lake import Lake
+from dq.lake.ledger.history import History
+from dq.lake.plan import Plan
 from dq.lake.tables.table import DataFile
-from dq.pipeline import choice
+from dq.pipeline import choice, failure
 from dq.pipeline.attempt import Choice
-from dq.pipeline.evaluate import EvaluatedDate
-from dq.pipeline.ingest import DateInputs
+from dq.pipeline.choose import choose, is_anew
+from dq.pipeline.evaluate import EvaluatedDate, evaluate
+from dq.pipeline.ingest import DateInputs, ingest
 from dq.pipeline.run_context import RunContext
-from dq.pipeline.targets.dataset import Publication
-from dq.pipeline.targets.rehearsal import Rehearsal
 
 
-class Rebuilding(Rehearsal):
-    """`claims` have the numbers that the dates' attempts will get in the ledger.
-
-    The context's lake is on scratch tables.
-    """
+class Rebuilding:
+    """`claims` have the numbers that the attempts will get in the ledger."""
 
     def __init__(
-        self,
-        dataset: Dataset,
-        context: RunContext,
-        claims: Mapping[date, Attempt],
-        staging: Staging,
+        self, scratch: Lake, context: RunContext, claims: Mapping[Partition, Attempt], folder: str
     ) -> None:
-        super().__init__(dataset, context)
-        self._claims, self._folder, self._before = claims, staging.folder, dict(self._published)
-        self.failed: dict[date, Sequence[DataFile]] = {}
+        self.name, self.lake, self._context = scratch.dataset.name, scratch, context
+        self._claims, self._folder, self._before = claims, folder, scratch.ledger.published()
+        self._published = dict(self._before)
+        self._history = History(scratch.dataset, lambda: self._published)
+        self.failed: dict[Partition, Sequence[DataFile]] = {}
 
     @contextmanager
-    def claim(self, day: date) -> Iterator[Attempt]:
-        with self.releasing():
-            yield self._claims[day]
+    def claim(self, partition: Partition) -> Iterator[Attempt]:
+        with self._context.attempt:
+            yield self._claims[partition]
 
     def ingest(self, claim: Attempt) -> DateInputs:
-        """A date answers to the schema that it was published under."""
-        inputs, before = super().ingest(claim), self._before.get(claim.partition)
+        """A partition answers to the schema that it was published under."""
+        contract, before = self.lake.curated.contract(), self._before.get(claim.partition)
+        inputs = ingest(self.lake, self._context, self._history, contract, claim, self._folder)
         return replace(inputs, record=inputs.record.but(still_published=before and before.number))
 
-    def choose(self, found: EvaluatedDate) -> Choice[Publication]:
+    def evaluate(self, inputs: DateInputs) -> EvaluatedDate:
+        return evaluate(self.lake, inputs)
+
+    def choose(self, evaluated: EvaluatedDate) -> Choice[Plan]:
         """Under another key rows cannot be compared, so a shrunken delivery is told by records.
 
         One that has none of the published files may have none of their rows.
         """
-        record, before = found.record, self._before.get(found.record.partition)
-        had = before.rows.read if before and not self.context.request.drop_missing else 0
-        left = record.rows.read if before and not self._is_anew(found, before) else 0
-        shrunk = choice.choose_withdrawal(record, had - left, had, self.dataset.gate)
-        return Choice(shrunk) if shrunk and not record.causes else super().choose(found)
+        record, before = evaluated.record, self._before.get(evaluated.record.partition)
+        had = before.rows.read if before and not self._context.request.drop_missing else 0
+        left = record.rows.read if before and not is_anew(self.lake, evaluated, before) else 0
+        shrunk = choice.choose_withdrawal(record, had - left, had, self.lake.dataset.gate)
+        return Choice(shrunk) if shrunk and not record.causes else choose(self.lake, evaluated)
 
-    def quarantine(self, found: EvaluatedDate) -> Sequence[DataFile]:
-        return self._failed(found)
+    def hold(self, evaluated: EvaluatedDate, causes: Sequence[Cause]) -> Attempt:
+        return choice.as_blocked(evaluated.record, causes).done()
 
-    def publish(
-        self, found: EvaluatedDate, plan: Publication, failed: Sequence[DataFile]
-    ) -> Attempt:
-        record, admission = plan.record, plan.admission
-        self.lake.versions.add(plan.merge.displaced, admission.shape)
-        self.lake.curated.publish([record], plan.merge, admission.shape, admission.contract)
-        self.failed[record.partition] = failed
-        return super().publish(found, plan, failed)
+    def quarantine(self, evaluated: EvaluatedDate) -> None:
+        self.failed[evaluated.record.partition] = evaluated.failed_files()
+
+    def publish(self, evaluated: EvaluatedDate, plan: Plan) -> Attempt:
+        assert plan.made
+        self.lake.build(plan.made)
+        [record] = plan.made.records
+        self._published[record.partition] = record
+        return record.done()
+
+    def give_up(self, claim: Attempt, error: BaseException) -> Attempt:
+        return failure.undecided(claim, error)

@@ -1,27 +1,29 @@
 """A dry run or a replay: a dataset's attempts, stopped before the commit."""
 
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import date
 
 import polars as pl
 
 from dq.config import Dataset
 from dq.core.columns import column
 from dq.core.executor import in_threads
+from dq.core.partition import Partition
 from dq.core.records import Attempt, Cause
+from dq.engine import ScanExecutor
+from dq.lake import Lake
 from dq.lake.ledger.history import History
 from dq.lake.merge.planner import Merge
+from dq.lake.plan import Plan
 from dq.lake.shape import Shape
 from dq.lake.tables.table import DataFile
 from dq.pipeline import choice, failure
-from dq.pipeline.evaluate import EvaluatedDate
-from dq.pipeline.ingest import DateInputs
+from dq.pipeline.attempt import Choice
+from dq.pipeline.choose import choose
+from dq.pipeline.evaluate import EvaluatedDate, evaluate
+from dq.pipeline.ingest import DateInputs, ingest
 from dq.pipeline.run_context import RunContext
-from dq.pipeline.targets.dataset import DatasetTarget, Publication
-from dq.pipeline.targets.retry import Retry
 
 
 @dataclass(frozen=True)
@@ -34,45 +36,47 @@ class Changes:
     withdrawn: int = 0
 
 
-class Rehearsal(DatasetTarget):
-    """Each date meets the schema and the history that those before it would have left."""
+class Rehearsal:
+    """Each partition meets the schema and the history that those before it would have left."""
 
     def __init__(self, dataset: Dataset, context: RunContext, compare_rows: bool = False) -> None:
-        super().__init__(dataset, context)
+        self.name, self.context, self._compare_rows = dataset.name, context, compare_rows
+        self.lake = context.request.lake or Lake(dataset)
         self._contract, self._published = self.lake.curated.contract(), self.lake.ledger.published()
-        self.history = History(dataset, lambda: self._published)
-        self._compare_rows = compare_rows
-        self.changes: dict[date, Changes] = {}
-
-    @property
-    def has_changed_the_contract(self) -> bool:
-        return self._contract != self.lake.curated.contract()
+        self._history = History(dataset, lambda: self._published)
+        self.changes: dict[Partition, Changes] = {}
 
     @contextmanager
-    def claim(self, day: date) -> Iterator[Attempt]:
-        self._retry = Retry.of(self.lake, self.context, day)
-        with self.releasing(), tempfile.TemporaryDirectory(prefix="dq-") as self._folder:
-            yield Attempt.starting(self.name, day, trigger=self.context.request.trigger)
+    def claim(self, partition: Partition) -> Iterator[Attempt]:
+        with self.context.attempt:
+            yield Attempt.starting(self.name, partition, trigger=self.context.request.trigger)
 
     def ingest(self, claim: Attempt) -> DateInputs:
-        return self.inputs(claim, self._contract, self._folder)
+        is_local = type(self.context.executor) is ScanExecutor
+        staging = self.context.attempt.enter_context(self.lake.workspace("rehearsal", is_local))
+        return ingest(self.lake, self.context, self._history, self._contract, claim, staging.folder)
 
-    def hold(self, found: EvaluatedDate, causes: Sequence[Cause]) -> Attempt:
-        if self._retry and self._retry.is_latest:
-            return self._retry.left_standing(causes)
-        return choice.as_blocked(found.record, causes).done()
+    def evaluate(self, inputs: DateInputs) -> EvaluatedDate:
+        return evaluate(self.lake, inputs)
 
-    def quarantine(self, found: EvaluatedDate) -> Sequence[DataFile]:
-        return ()
+    def choose(self, evaluated: EvaluatedDate) -> Choice[Plan]:
+        return choose(self.lake, evaluated)
 
-    def publish(
-        self, found: EvaluatedDate, plan: Publication, failed: Sequence[DataFile]
-    ) -> Attempt:
-        day = plan.record.partition
-        self._contract, self._published[day] = plan.admission.contract, plan.record
+    def hold(self, evaluated: EvaluatedDate, causes: Sequence[Cause]) -> Attempt:
+        if (retry := evaluated.inputs.retry) and retry.is_latest:
+            return retry.left_standing(evaluated.record, causes)
+        return choice.as_blocked(evaluated.record, causes).done()
+
+    def quarantine(self, evaluated: EvaluatedDate) -> None:
+        """Nothing is kept."""
+
+    def publish(self, evaluated: EvaluatedDate, plan: Plan) -> Attempt:
+        assert plan.made
+        [record], self._contract = plan.made.records, plan.made.contract
+        self._published[record.partition] = record
         if self._compare_rows:
-            self.changes[day] = changes(plan.merge, plan.admission.shape)
-        return plan.record.done()
+            self.changes[record.partition] = changes(plan.made.merge, plan.made.shape)
+        return record.done()
 
     def give_up(self, claim: Attempt, error: BaseException) -> Attempt:
         return failure.undecided(claim, error)
@@ -95,7 +99,9 @@ def fingerprints(files: Sequence[DataFile], shape: Shape) -> pl.DataFrame:
             column(name) if name in rows.columns else pl.lit(None, dtype).alias(name)
             for name, dtype in shape.table_types().items()
         ]
-        row = pl.struct(*values, _dq_date=pl.lit("" if shape.snapshot else file.partition)).hash()
+        # Every snapshot moves all rows to its own partition, which is no change.
+        at = "" if shape.strategy.deletes_absent_keys else file.partition
+        row = pl.struct(*values, _dq_date=pl.lit(at)).hash()
         return rows.select(
             key=pl.struct(map(column, shape.key)).hash() if shape.key else row, row=row
         )

@@ -6,28 +6,29 @@ from functools import partial
 
 from dq.core.errors import DataFault
 from dq.core.source import Shard, Source
+from dq.lake import Lake
+from dq.lake.merge.merge_strategy import MergeStrategy
 from dq.lake.shape import Shape
-from dq.lake.tables.retries import until_committed
 from dq.lake.tables.staging import flat
-from dq.lake.tables.table import Branching, DataFile, Table, branch_name
+from dq.lake.tables.table import Branching, DataFile, branch_name
 from dq.pipeline.erasure.scrubbing import traces_in
 from dq.pipeline.evaluate import EvaluatedDate
 from dq.pipeline.rows.split import Splitter
 
 
-def stage(table: Table, found: EvaluatedDate, outcome: str) -> None:
+def stage(lake: Lake, found: EvaluatedDate, outcome: str) -> None:
     """Every incoming row goes to the staging branch.
 
     The audit branch of a published attempt is made by the commit that fast-forwards main to it.
     """
-    if not (isinstance(table, Branching) and found.source and found.source.schema):
+    if not (isinstance(lake.curated.table, Branching) and found.source and found.source.schema):
         return
-    day, number, passed = found.record.partition, found.record.number, found.split.passed
+    partition, number, passed = found.record.partition, found.record.number, found.split.passed
     shape, incoming = incoming_rows(found, found.source)
-    branches = {branch_name("staging", day, number): incoming}
+    branches = {branch_name("staging", partition, number): incoming}
     if outcome == "blocked" and passed and shape is found.splitter.shape:
-        branches[branch_name("audit", day, number)] = passed
-    until_committed(table, partial(table.put_on_branches, branches, shape.table_types(), outcome))
+        branches[branch_name("audit", partition, number)] = passed
+    lake.put_on_branches(branches, shape.table_types(), outcome)
 
 
 def incoming_rows(found: EvaluatedDate, source: Source) -> tuple[Shape, Sequence[DataFile]]:
@@ -38,7 +39,7 @@ def incoming_rows(found: EvaluatedDate, source: Source) -> tuple[Shape, Sequence
             return shape, split.passed
         with suppress(DataFault):  # A row that failed may not fit.
             return shape, read_again(splitter, source, shape)
-    return (shape := Shape(source.schema)), read_again(splitter, source, shape)
+    return (shape := Shape(source.schema, MergeStrategy())), read_again(splitter, source, shape)
 
 
 def read_again(splitter: Splitter, source: Source, shape: Shape) -> list[DataFile]:
@@ -53,5 +54,5 @@ def staged(splitter: Splitter, shape: Shape, shard: Shard) -> list[DataFile]:
     for batch in shard.read():
         erased, rows = splitter.erased, batch.rows
         rows = rows.filter(~traces_in(erased, batch).scrubbed) if erased else rows
-        files += splitter.staging.write(shape.conform(rows), splitter.day)
+        files += splitter.staging.write(shape.conform(rows), splitter.partition)
     return files

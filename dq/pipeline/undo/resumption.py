@@ -34,21 +34,21 @@ def resume(lake: Lake) -> list[str]:
 def settle(lake: Lake) -> list[Attempt]:
     """Completes the records of those whose commit has landed, and returns the others."""
     cut_short = []
-    for day, (*_, latest) in lake.ledger.last_seen().items():
+    for partition, (*_, latest) in lake.ledger.last_seen().items():
         if latest.undoes and latest.state in ("claimed", "prepared"):
-            lake.catch_up(day)
-            if lake.curated.published_attempt(day) != latest.number:
+            lake.catch_up(partition)
+            if lake.curated.published_attempt(partition) != latest.number:
                 cut_short.append(latest)
     return cut_short
 
 
 def abandon(lake: Lake, claims: list[Attempt]) -> None:
     """Those that are still their date's last, so that they are not tried for ever."""
-    from dq.lake.maintenance import put_down
+    from dq.lake.maintenance import end_attempt
 
     for claim in claims:
-        day = claim.partition
-        if len(lake.ledger.attempts(day)) == claim.number:
-            put_down(lake, day, claim.number, datetime.now(UTC))
-            if lake.curated.published_attempt(day) != claim.number:
+        partition = claim.partition
+        if len(lake.ledger.attempts(partition)) == claim.number:
+            end_attempt(lake, partition, claim.number, datetime.now(UTC))
+            if lake.curated.published_attempt(partition) != claim.number:
                 lake.ledger.save(claim.but(state="abandoned"))
