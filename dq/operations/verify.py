@@ -86,8 +86,8 @@ def _repeated_keys(lake: Lake) -> Iterator[tuple[str, str]]:
             if shares > 1
             else ranks(files, shape)
         )
-        repeated = some.select("day", keys.alias("key")).filter(pl.col("key").is_duplicated())
-        for partition, count in repeated.group_by("day").len().collect().iter_rows():
+        repeated = some.select("partition", keys.alias("key")).filter(pl.col("key").is_duplicated())
+        for partition, count in repeated.group_by("partition").len().collect().iter_rows():
             yield partition, f"{count:,} of its rows in curated share their key with another row"
 
 
