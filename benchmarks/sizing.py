@@ -1,4 +1,4 @@
-"""Measure the figures of docs/scale.md and print its table: python benchmarks/sizing.py
+"""Measure the figures of docs/reference/scale.md and print its table: python benchmarks/sizing.py
 
 Needs dq-gate[dask] and a quiet machine. Each run is a new process, without Prefect.
 """

@@ -1,4 +1,4 @@
-# A Prefect server with authentication on PostgreSQL, and a worker. See docs/deploy.md.
+# A Prefect server with authentication on PostgreSQL, and a worker. See docs/reference/deploy.md.
 name: dq-gate
 
 x-dq: &dq

@@ -1,4 +1,4 @@
-"""docs/rules.md, from the registry: python -m dq.rules.reference > docs/rules.md"""
+"""docs/reference/rules.md, from the registry: python -m dq.rules.reference > docs/reference/rules.md"""
 
 import inspect
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from dq.rules.registry import RuleType, rule_types
 INTRODUCTION = """\
 # Rule reference
 
-Generated from the rule types by `python -m dq.rules.reference > docs/rules.md`.
+Generated from the rule types by `python -m dq.rules.reference > docs/reference/rules.md`.
 [dqdl.md](dqdl.md) describes conditions, clauses and the rest of the language.
 
 A rule with *row results* passes or fails each row, so its failing rows can be quarantined.

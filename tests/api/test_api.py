@@ -158,8 +158,8 @@ def test_a_reference_that_lost_a_record_is_refused(check):
 
 def test_the_manuals_examples_run():
     docs = Path(__file__).parents[2] / "docs"
-    exec((docs / "python.md").read_text().split("```")[1].removeprefix("python"))
-    assert len(dq.parse((docs / "dqdl.md").read_text().split("```")[1]).rules) == 4
+    exec((docs / "reference/python.md").read_text().split("```")[1].removeprefix("python"))
+    assert len(dq.parse((docs / "reference/dqdl.md").read_text().split("```")[1]).rules) == 4
 
 
 def test_history_is_found_by_a_short_name():

@@ -116,7 +116,9 @@ def test_mistakes_are_explained(attempt, message):
 
 
 def test_the_manual_s_examples_work():
-    manual = (Path(__file__).parents[2] / "docs" / "expectations.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[2] / "docs/reference/expectations.md").read_text(
+        encoding="utf-8"
+    )
     rules, program = re.findall(r"```\w+\n(.*?)```", manual, re.DOTALL)
     assert [rule.on_fail for rule in dq.parse(rules).rules] == ["block", "quarantine", "warn"]
     exec(program, {})

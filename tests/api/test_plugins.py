@@ -58,7 +58,7 @@ def test_a_faulty_function_is_an_error_that_quotes_no_cell(test, problem):
 
 
 def test_the_manuals_example_runs():
-    page = (Path(__file__).parents[2] / "docs/python.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/reference/python.md").read_text()
     exec(
         page.partition("## Your own rule types")[2].split("```")[1].removeprefix("python"),
         {"__name__": "page"},

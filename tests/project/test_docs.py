@@ -7,7 +7,7 @@ from dq.cli import COMMANDS, parse
 from dq.config import Dataset, Project
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def text(name):
@@ -16,7 +16,7 @@ def text(name):
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_every_command_is_documented_and_has_help(command, capsys):
-    assert f"`dq {command}" in text("docs/commands.md")
+    assert f"`dq {command}" in text("docs/reference/commands.md")
     with pytest.raises(SystemExit, match="0"):
         parse([command, "--help"])
     assert f"  dq {command}" in capsys.readouterr().out
@@ -25,11 +25,15 @@ def test_every_command_is_documented_and_has_help(command, capsys):
 @pytest.mark.parametrize("model", [Project, Dataset])
 def test_every_setting_is_documented(model):
     names = [field.alias or name for name, field in model.model_fields.items()]
-    assert [name for name in names if f"`{name}`" not in text("docs/configuration.md")] == []
+    assert [
+        name for name in names if f"`{name}`" not in text("docs/reference/configuration.md")
+    ] == []
 
 
 def test_the_readme_lists_every_page():
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in text("README.md")] == []
+    assert [
+        page.name for page in PAGES[1:] if f"({page.relative_to(ROOT)})" not in text("README.md")
+    ] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

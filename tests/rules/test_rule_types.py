@@ -138,8 +138,10 @@ def test_each_example_is_sound(kind):
 
 
 def test_the_reference_is_current():
-    page = Path(__file__).parents[2] / "docs" / "rules.md"
-    assert page.read_text() == reference.markdown(), "python -m dq.rules.reference > docs/rules.md"
+    page = Path(__file__).parents[2] / "docs/reference/rules.md"
+    assert page.read_text() == reference.markdown(), (
+        "python -m dq.rules.reference > docs/reference/rules.md"
+    )
 
 
 def test_one_function_adds_a_rule_type(monkeypatch):

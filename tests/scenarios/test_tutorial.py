@@ -6,7 +6,7 @@ from pathlib import Path
 
 from support.project import read_delta
 
-PAGE = Path(__file__).parents[2] / "docs" / "tutorial.md"
+PAGE = Path(__file__).parents[2] / "docs/guide/tutorial.md"
 
 
 def test_the_tutorial_ends_with_a_repaired_date(tmp_path):

@@ -12,7 +12,7 @@ import pytest
 from deltalake import DeltaTable
 from support.command import OPEN, day
 
-MANUAL = Path(__file__).parents[2] / "docs" / "readers.md"
+MANUAL = Path(__file__).parents[2] / "docs/reference/readers.md"
 
 
 def lake_files(p):

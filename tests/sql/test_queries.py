@@ -200,5 +200,5 @@ def test_a_garbled_statement_gives_rows_or_an_sql_error(text, position, word):
 
 
 def test_every_function_is_documented():
-    manual = (Path(__file__).parents[2] / "docs" / "sql.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[2] / "docs/reference/sql.md").read_text(encoding="utf-8")
     assert [name for name in functions.names() if f"`{name}`" not in manual] == []

@@ -1,4 +1,4 @@
-"""Runs every command of docs/runbook.md on the sample project: `python tests/stress/runbook.py`.
+"""Runs every command of docs/guide/runbook.md on the sample project: `python tests/stress/runbook.py`.
 
 Each must exit as its comment says, or with 0. What the prose asks of people is done in between.
 """
@@ -18,7 +18,7 @@ from support.servers import http_server  # noqa: E402
 
 from dq.operations import sample  # noqa: E402
 
-RUNBOOK = Path(__file__).parents[2] / "docs/runbook.md"
+RUNBOOK = Path(__file__).parents[2] / "docs/guide/runbook.md"
 BLOCKED = "orders 2026-06-26"
 ALERTS = [
     "dq test alert",
