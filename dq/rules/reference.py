@@ -1,4 +1,4 @@
-"""docs/reference/rules.md, from the registry: python -m dq.rules.reference > docs/reference/rules.md"""
+"""Prints docs/reference/rules.md from the registry: python -m dq.rules.reference"""
 
 import inspect
 from collections.abc import Iterator
