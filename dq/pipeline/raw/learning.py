@@ -14,6 +14,7 @@ from dq.core.records import Attempt
 from dq.ingest.limits import MIB
 from dq.lake.ledger.contents import Contents
 from dq.lake.ledger.file_names import is_packed
+from dq.lake.tables.retries import despite_failures
 from dq.pipeline.raw.discovery import files_of
 from dq.storage import FileInfo
 
@@ -51,7 +52,7 @@ def learn_rest(
             left -= sum(file.size for file in files)
             with suppress(NotFound):
                 contents.learn(files)
-    contents.save()
+    despite_failures(contents.save)
 
 
 def _unknown(contents: Contents, files: Sequence[FileInfo]) -> list[FileInfo]:
