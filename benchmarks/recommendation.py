@@ -13,12 +13,12 @@ import sys
 import tempfile
 from collections import Counter
 from collections.abc import Callable
-from datetime import date
 from pathlib import Path
 
 import polars as pl
 
 from dq import config, pipeline
+from dq.core.partition import Partition
 from dq.core.records import Attempt
 from dq.operations.gating import dry_run
 from dq.operations.recommend import project_from
@@ -70,13 +70,13 @@ def lay_out(folder: Path, last: str) -> None:
     subprocess.run([sys.executable, MAKE_PROJECT, folder, "2013-01-01", last], check=True)
 
 
-def damaged(dataset: config.Dataset, day: date) -> dict[str, Attempt]:
-    path = Path(files_of(dataset, day)[0].url)
+def damaged(dataset: config.Dataset, partition: Partition) -> dict[str, Attempt]:
+    path = Path(files_of(dataset, partition)[0].url)
     rows = pl.read_csv(path, null_values="NA", infer_schema_length=None)
     attempts = {}
     for name, damage in FAULTS.items():
         damage(rows).write_csv(path, null_value="NA")
-        [(attempts[name], _)] = dry_run(dataset, [day], pipeline.Request("reprocess"))
+        [(attempts[name], _)] = dry_run(dataset, [partition], pipeline.Request("reprocess"))
     return attempts
 
 
@@ -85,7 +85,7 @@ def main(folder: Path) -> None:
     project_from(folder / "data" / "raw", folder / "project")
     lay_out(folder / "data", "2013-12-31")
     dataset = config.load(folder / "project").dataset("flights")
-    later = [a for a in pipeline.run_dataset(dataset) if a.partition.month > 1]
+    later = [a for a in pipeline.run_dataset(dataset) if a.partition.date.month > 1]
     flagged, blocked = Counter[str](), Counter[str]()
     for untouched in later:
         for name, attempt in {"None": untouched, **damaged(dataset, untouched.partition)}.items():

@@ -30,8 +30,8 @@ def check(data, columns=None):
 def gate(data, out):
     os.environ["LAKE"] = out
     dataset = config.load(data).dataset("orders")
-    [day] = files_by_partition(dataset)
-    attempt = gate_date(dataset, day, pipeline.Request("reprocess"))
+    [partition] = files_by_partition(dataset)
+    attempt = gate_date(dataset, partition.date, pipeline.Request("reprocess"))
     assert attempt.outcome in ("published", "blocked"), attempt.causes
     return attempt.rows.quarantined, sum(rule.result != "PASS" for rule in attempt.rules)
 

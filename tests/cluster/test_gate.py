@@ -10,6 +10,7 @@ from support.cluster import contents, orders, orders_project, recorded
 from support.project import OPEN_GATE, Project
 
 from dq.lake.merge import withdrawals
+from dq.lake.merge.merge_strategy import MergeStrategy
 from dq.lake.shape import Shape
 from dq.lake.tables.staging import Staging
 from dq.pipeline import evaluate
@@ -66,7 +67,9 @@ def test_anomalies_are_found_as_on_one_machine(tmp_path, cluster, in_pieces):
     for project in projects:
         for number, size in enumerate([50, 50, 50, 50, 5, 50], 1):
             project.deliver(f"2026-01-0{number}", pl.DataFrame({"x": range(size)}))
-    assert [attempt.partition.day for attempt in assert_same(*projects) if attempt.causes] == [5]
+    assert [attempt.partition.date.day for attempt in assert_same(*projects) if attempt.causes] == [
+        5
+    ]
 
 
 def test_orders_with_keys_repeated_across_shards(tmp_path, cluster, in_pieces):
@@ -113,7 +116,12 @@ def test_withdrawn_keys_are_counted_across_workers(tmp_path, cluster):
         Staging(str(tmp_path)).write(pl.DataFrame({"id": ids}), "d")
         for ids in (range(50), range(20, 90))
     )
-    assert withdrawals.withdrawn(new, own, Shape({"id": pl.Int64()}, ("id",)), cluster) == 20
+    assert (
+        withdrawals.withdrawn(
+            new, own, Shape({"id": pl.Int64()}, MergeStrategy(), ("id",)), cluster
+        )
+        == 20
+    )
 
 
 def test_the_driver_reads_no_rows_of_a_large_date(tmp_path, cluster, in_pieces, monkeypatch):
@@ -131,9 +139,9 @@ def test_the_driver_reads_no_rows_of_a_large_date(tmp_path, cluster, in_pieces, 
     with monkeypatch.context() as patch:
         for name in (
             "ingest.parts.Part.read",
-            "ingest.formats.streams.TextFile.opened",
-            "lake.table.DataFile.read",
-            "lake.staging.Staging.write",
+            "ingest.files.text.TextFile.opened",
+            "lake.tables.table.DataFile.read",
+            "lake.tables.staging.Staging.write",
         ):
             patch.setattr(f"dq.{name}", forbidden)
         assert [attempt.outcome for attempt in project.run()] == ["published"] * 2

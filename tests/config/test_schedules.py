@@ -1,11 +1,11 @@
 """Cron lines, and the deadlines that follow from them."""
 
 import asyncio
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from itertools import islice
 
 import pytest
-from support.project import Project
+from support.project import Project, as_partition
 
 from dq.config.cron import ticks, unambiguous
 from dq.operations.watch import watch
@@ -62,7 +62,7 @@ DEADLINES = {  # Of Monday, 2026-06-01.
 
 @pytest.mark.parametrize("settings, expected", DEADLINES.values(), ids=list(DEADLINES))
 def test_the_deadline_is_the_next_tick(tmp_path, settings, expected):
-    found = Project(tmp_path, **settings).dataset.deadline_of(date(2026, 6, 1))
+    found = Project(tmp_path, **settings).dataset.deadline_of(as_partition("2026-06-01"))
     assert found == (expected and datetime.fromisoformat(f"2026-{expected}Z"))
 
 
@@ -70,4 +70,6 @@ def test_a_scheduled_date_that_never_comes_is_missing(tmp_path):
     project, today = Project(tmp_path, schedule="0 0 * * *"), datetime.now(UTC).date()
     project.deliver(today - timedelta(3), "id\n1\n")
     [found] = watch(project.dataset.project)
-    assert [(a.partition, a.outcome) for a in found.overdue] == [(today - timedelta(2), "missing")]
+    assert [(a.partition.date, a.outcome) for a in found.overdue] == [
+        (today - timedelta(2), "missing")
+    ]

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 import yaml
 from support.prefect_server import prefect_server
+from support.project import as_partition
 from support.servers import http_server
 
 from dq import config, flows
@@ -52,7 +53,11 @@ class Site:
         seen = [] if seen is None else seen
         dataset = config.load(self.config).dataset(self.name)
         flows.launch(
-            dataset, days, Request(trigger), seen.append, partial(print_undelivered, self.name)
+            dataset,
+            list(map(as_partition, days)),
+            Request(trigger),
+            seen.append,
+            partial(print_undelivered, self.name),
         )
         return seen
 

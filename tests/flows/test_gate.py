@@ -9,6 +9,7 @@ import pytest
 from markdown_it import MarkdownIt
 from prefect import tags
 from support.prefect_server import eventually
+from support.project import as_partition
 from support.servers import free_port, smtp_server
 
 from dq import config, flows
@@ -156,7 +157,7 @@ def test_the_watchdog_reports_a_date_that_never_arrives_and_one_that_is_stuck(si
     site.configure(ready={"deadline": "0s", "since": str(missing)}, stuck_after="0s")
     for _ in range(2):
         assert flows.watch(site.config, return_state=True).name == "Overdue"
-    Ledger(config.load(site.config).dataset(site.name)).claim(site.arrive(1), "run")
+    Ledger(config.load(site.config).dataset(site.name)).claim(as_partition(site.arrive(1)), "run")
     assert main(["notify", "watch", "--config", site.config]) == 0
     assert [(alert["partition"], alert["outcome"]) for alert in site.alerts()] == [
         (str(missing), "missing"),

@@ -17,6 +17,7 @@ import yaml
 from prefect.client.orchestration import get_client
 from support.browser import chromium
 from support.prefect_server import eventually, prefect_server
+from support.project import as_partition
 
 from dq import config
 from dq.cli.serve import silences
@@ -201,7 +202,9 @@ def test_a_restart_keeps_pauses_drops_what_is_gone_and_takes_up_what_was_cut_sho
     stop()
     assert deployed("c-run")["paused"]
     for name in "bc":
-        Ledger(config.load(site.config).dataset(f"{site.name}-{name}")).claim(site.arrive(1), "run")
+        Ledger(config.load(site.config).dataset(f"{site.name}-{name}")).claim(
+            as_partition(site.arrive(1)), "run"
+        )
 
     start("a", "b", "c")
     assert [deployed(f"{name}-run")["paused"] for name in "abc"] == [False, True, False]
@@ -226,7 +229,7 @@ def test_a_run_that_lost_its_process_frees_its_slot_and_starts_again(site, serve
         return answer["status"] == "ACCEPT"
 
     assert takes_the_slot(lost := server.post(f"deployments/{deployment}/create_flow_run"))
-    Ledger(project.dataset(site.name)).claim(day, "run", run_url(lost["id"]))
+    Ledger(project.dataset(site.name)).claim(as_partition(day), "run", run_url(lost["id"]))
     with get_client(sync_client=True) as client:
         restarts.resume(client, project, served)
     runs = {run["state_name"]: run for run in server.runs(site.name)}

@@ -7,6 +7,7 @@ from urllib.parse import unquote
 
 import pytest
 from support.browser import chromium
+from support.project import as_partition
 
 from dq import config, flows
 from dq.cli import main
@@ -102,7 +103,7 @@ def test_a_crashed_audit_alerts_once_whoever_finds_it(site, server, monkeypatch)
         "flow_runs/", flow_id=flow_id, parameters=parameters, state={"type": "CRASHED"}
     )
     audit, today = config.load(site.config).audit(site.name), datetime.now(UTC).date()
-    Ledger(audit).claim(today, "run", links.run_url(run["id"]))
+    Ledger(audit).claim(as_partition(today), "run", links.run_url(run["id"]))
     watchdog.crash_alert(run["id"])
     assert [alert["title"] for alert in site.alerts()] == [
         f"audit {site.name} {today} could not run"
@@ -112,7 +113,7 @@ def test_a_crashed_audit_alerts_once_whoever_finds_it(site, server, monkeypatch)
     assert "never finished" in ending(flows.watch, site.config)[2]
     assert len(site.inbox.json()) == 1
     site.configure(top={"audits": {"other": {"table": "t.csv", "rules": "rules.dqdl"}}})
-    Ledger(config.load(site.config).audit("other")).claim(today, "run")
+    Ledger(config.load(site.config).audit("other")).claim(as_partition(today), "run")
     main(["notify", "watch", "--config", site.config])
     assert "never finished" in site.alerts()[1]["message"]
 

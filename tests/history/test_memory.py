@@ -4,7 +4,7 @@ import json
 from datetime import date, timedelta
 
 import pytest
-from support.project import Project
+from support.project import Project, as_partition
 
 from dq.lake.ledger.attempts import Ledger
 from dq.lake.ledger.history import History
@@ -49,7 +49,7 @@ def test_a_blocked_day_is_no_baseline_but_a_waived_one_is(tmp_path):
     assert outcomes(attempts) == "pppbb"
     assert [a.rules[0].warming_up for a in attempts] == [True, True, True, False, False]
 
-    waive.grant(project.dataset, day(3), FLOOR, "ana", "a shop closed")
+    waive.grant(project.dataset, as_partition(day(3)), FLOOR, "ana", "a shop closed")
     assert outcomes([project.reprocess(day(3)), project.reprocess(day(4))]) == "pp"
 
 
@@ -66,7 +66,7 @@ def test_each_date_is_one_point_from_its_last_published_attempt(tmp_path):
     history = History(dataset, Ledger(dataset).published)
 
     def before(number):
-        return [point.value for point in history.before(day(number)).get(ROWS, [])]
+        return [point.value for point in history.before(as_partition(day(number))).get(ROWS, [])]
 
     assert [before(0), before(3), before(2)] == [[], [10, 20, 30], [10, 20]]
     for count in (25, 1):

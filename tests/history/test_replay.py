@@ -1,33 +1,22 @@
-"""Many small dates are replayed in several processes, with the answers of one."""
+"""A replay takes its dates in turn, each under the schema that those before it leave."""
 
 import pytest
 from support.project import Project
 
-from dq.operations import replay
+from dq.operations.replay import replay
 
 
 @pytest.mark.parametrize("widens", [False, True])
-def test_dates_side_by_side_get_the_verdicts_that_they_get_in_turn(tmp_path, monkeypatch, widens):
+def test_dates_get_the_verdicts_that_they_would_get_in_turn(tmp_path, widens):
     project = Project(tmp_path)
     for day in range(1, 5):
         project.deliver(f"2026-06-0{day}", "n\n" + "1\n" * day)
     project.run()
-    if widens:  # The next date then lacks a column, which only a replay in turn can see.
+    expected = ["blocked", "blocked", "published", "published"]
+    if widens:  # The next date then lacks a column.
         project.configure(schema="FORWARD", columns={"m": {"required": True}})
         project.deliver("2026-06-05", "n,m\n" + "1,1\n" * 3)
         project.deliver("2026-06-06", "n\n" + "1\n" * 3)
+        expected += ["published", "blocked"]
     (rules := tmp_path / "new.dqdl").write_text("Rules = [ RowCount > 2 ]")
-    side_by_side, shares = replay._side_by_side, []
-    monkeypatch.setattr(
-        replay, "_side_by_side", lambda *a: shares.append(side_by_side(*a)) or shares[-1]
-    )
-    monkeypatch.setattr(replay.pl, "thread_pool_size", lambda: 2)
-
-    def verdicts():
-        found = replay.replay(project.dataset, [str(rules)])
-        return [(each.after.partition, each.after.outcome, each.after.rows) for each in found]
-
-    in_turn = verdicts()
-    monkeypatch.setattr(replay, "DATES_FOR_A_PROCESS", 2)
-    assert verdicts() == in_turn and len(shares[-1]) == (0 if widens else 4)
-    assert [outcome for _, outcome, _ in in_turn[1:3]] == ["blocked", "published"]
+    assert [each.after.outcome for each in replay(project.dataset, [str(rules)])] == expected

@@ -6,10 +6,11 @@ from datetime import date, timedelta
 import polars as pl
 import pytest
 from deltalake import DeltaTable
-from support.project import OPEN_GATE, Project, around, read_delta
+from support.project import OPEN_GATE, Project, around, as_partition, read_delta
 
 from dq import pipeline
 from dq.lake import Lake, versions
+from dq.lake.agreement import out_of_step
 from dq.lake.maintenance import maintain
 from dq.notify import events
 from dq.operations import backlog, repair, waive
@@ -88,7 +89,7 @@ def test_max_deleted_holds_on_a_second_plan_and_can_be_waived(tmp_path):
     assert [cause.kind for cause in blocked.causes] == ["max_deleted"]
     assert "2 of curated's 3 rows" in blocked.causes[0].message and len(rows(project, "id")) == 3
     assert project.reprocess(day(3)).outcome == "blocked"
-    waive.grant(project.dataset, day(3), "max_deleted", "me", "a purge")
+    waive.grant(project.dataset, as_partition(day(3)), "max_deleted", "me", "a purge")
     assert [attempt.deleted for attempt in project.run()] == [2]
 
 
@@ -153,7 +154,7 @@ def test_the_last_snapshot_mends_what_another_writer_did(tmp_path):
     gate(project, 1, "id,v\n1,1\n2,1\n")
     gate(project, 2, "id,v\n1,1\n2,-1\n")
     DeltaTable(project.dataset.curated_url).update({"v": "7"})
-    assert Lake(project.dataset).out_of_step() == [day(2)]
+    assert out_of_step(Lake(project.dataset)) == [as_partition(day(2))]
     assert "first run `dq reprocess d 2026-06-02`" in project.reprocess(day(1)).causes[0].message
     project.reprocess(day(2))
     assert rows(project, "id", "v") == [(1, 1), (2, 1)]
@@ -187,7 +188,7 @@ def test_a_dry_run_and_the_report_show_deletes(tmp_path, settings, text):
     project = Project(tmp_path, **settings)
     gate(project, 1, "op,id,ts\nI,1,1\nI,2,1\nI,3,1\n")
     project.deliver(day(2), "op,id,ts\n" + text)
-    [(_, changes)] = dry_run(project.dataset, [day(2)], pipeline.Request())
+    [(_, changes)] = dry_run(project.dataset, [as_partition(day(2))], pipeline.Request())
     assert vars(changes) == {"added": 1, "changed": 1, "deleted": 1, "withdrawn": 0}
     project.run()
     [_, second] = days_of(Lake(project.dataset).ledger.by_partition())

@@ -6,6 +6,7 @@ from datetime import date, timedelta
 import polars as pl
 import pytest
 from support.command import LOOSE, day, p, table  # noqa: F401
+from support.project import as_partition
 
 from dq import config
 from dq.core.executor import Executor
@@ -61,6 +62,6 @@ def test_any_history(p, monkeypatch, feed, seed, table_format):  # noqa: F811
         if step == 8:
             maintain(lake, timedelta(0))
         days = {n: date.fromisoformat(day(n)) for n in sorted(delivered)}
-        past = timeline.Timeline(lake, list(days.values()), Executor())
+        past = timeline.Timeline(lake, list(map(as_partition, days.values())), Executor())
         for n, each in days.items():
             assert rows_of(past.on(each, each)) == expected(feed, delivered, n), (step, n)

@@ -15,6 +15,7 @@ from support.servers import s3_bucket
 
 from dq.core.errors import Conflict
 from dq.lake import Lake
+from dq.lake.agreement import out_of_step
 from dq.lake.maintenance import maintain
 from dq.lake.tables.delta.delta_table import Delta
 
@@ -53,7 +54,7 @@ def test_a_restored_part_stops_runs_until_the_named_dates_are_reprocessed(projec
     shutil.copytree(backup, folder)
 
     project.deliver(THREE, "id,v\n3,d\n")
-    named = [str(day) for day in Lake(project.dataset).out_of_step()]
+    named = [str(day) for day in out_of_step(Lake(project.dataset))]
     assert TWO in named and f"dq reprocess d {named[0]}" in said(project.run())
     for day in named:
         assert project.reprocess(day).outcome == "published"
@@ -69,11 +70,11 @@ def test_deltas_own_restore_is_noticed_until_each_date_is_back(project):
     project.deliver(TWO, "id,v\n1,b\n")
     project.run()
     curated(project).restore(version)
-    assert list(map(str, Lake(project.dataset).out_of_step())) == [ONE, TWO]
+    assert list(map(str, out_of_step(Lake(project.dataset)))) == [ONE, TWO]
     project.reprocess(ONE)
-    assert list(map(str, Lake(project.dataset).out_of_step())) == [TWO]
+    assert list(map(str, out_of_step(Lake(project.dataset)))) == [TWO]
     project.reprocess(TWO)
-    assert not Lake(project.dataset).out_of_step() and rows(project) == [(1, "b"), (2, "a")]
+    assert not out_of_step(Lake(project.dataset)) and rows(project) == [(1, "b"), (2, "a")]
 
 
 def test_an_iceberg_rollback_is_noticed(tmp_path):
@@ -85,9 +86,9 @@ def test_an_iceberg_rollback_is_noticed(tmp_path):
     project.run()
     table = table_of(project.dataset)
     table.manage_snapshots().set_current_snapshot(first.snapshot_id).commit()
-    assert list(map(str, Lake(project.dataset).out_of_step())) == [TWO]
+    assert list(map(str, out_of_step(Lake(project.dataset)))) == [TWO]
     project.reprocess(TWO)
-    assert project.curated().height == 2 and not Lake(project.dataset).out_of_step()
+    assert project.curated().height == 2 and not out_of_step(Lake(project.dataset))
 
 
 def test_compaction_by_another_writer_is_no_change(project):
@@ -96,7 +97,7 @@ def test_compaction_by_another_writer_is_no_change(project):
     project.deliver(TWO, "id,v\n3,b\n")
     project.run()
     assert curated(project).optimize.compact()["numFilesRemoved"] == 2
-    assert not Lake(project.dataset).out_of_step()
+    assert not out_of_step(Lake(project.dataset))
 
 
 def test_a_swap_that_is_always_lost_ends(project, monkeypatch):

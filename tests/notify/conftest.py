@@ -3,6 +3,7 @@ from datetime import UTC, date, datetime
 
 import pytest
 import yaml
+from support.project import as_partition
 from support.servers import http_server
 
 from dq import config, notify
@@ -36,7 +37,9 @@ class Site:
             "curated_version": 3 if published else None,
             "metrics": {"Column.id.Maximum": 987654321.0},
         }
-        claim = ledger.claim(date(2026, 6, day), "run", "http://127.0.0.1:4200/runs/flow-run/1")
+        claim = ledger.claim(
+            as_partition(date(2026, 6, day)), "run", "http://127.0.0.1:4200/runs/flow-run/1"
+        )
         attempt = claim.model_copy(update=verdict | fields)
         ledger.save(attempt)
         return attempt

@@ -6,6 +6,7 @@ from datetime import UTC, date, datetime, timedelta
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support.project import as_partition
 
 from dq import notify
 from dq.cli import main, parse
@@ -141,15 +142,15 @@ def test_a_failed_delivery_is_recorded_and_retried(site, inbox, blocked_days):
     attempts = [site.record("published"), *(site.record("blocked", d) for d in blocked_days)]
     notify.deliver(site.project, site.dataset, attempts)
     site.retry()
-    [failed] = notify.deliveries(site.dataset, date(2026, 6, 2))
+    [failed] = notify.deliveries(site.dataset, as_partition("2026-06-02"))
     assert (failed.delivered, failed.error, failed.tries) == (False, "HTTP 503", 2)
     assert site.pending() and inbox.refused == 2
 
     inbox.status = 200
     site.retry()
-    assert [entry.delivered for entry in notify.deliveries(site.dataset, date(2026, 6, 2))] == [
-        True
-    ]
+    assert [
+        entry.delivered for entry in notify.deliveries(site.dataset, as_partition("2026-06-02"))
+    ] == [True]
     assert len(inbox.alerts()) == 1
     assert not site.pending() and site.retry() == []
 

@@ -1,10 +1,10 @@
 """What PagerDuty, Slack and Discord are sent, against the limits that they document."""
 
 import re
-from datetime import date
 
 import pytest
 from apprise.plugins import discord, pagerduty, slack
+from support.project import as_partition
 
 from dq import notify
 from dq.config import serving
@@ -95,7 +95,9 @@ def test_incidents_that_were_refused_are_sent_later(site, inbox):
     site.configure(notify=[{"url": f"{PAGERDUTY}?dedup=prod"}])
     inbox.status = 400
     notify.deliver(site.project, site.dataset, [site.record("blocked", day) for day in (1, 2)])
-    assert [each.delivered for each in notify.deliveries(site.dataset, date(2026, 6, 2))] == [False]
+    assert [
+        each.delivered for each in notify.deliveries(site.dataset, as_partition("2026-06-02"))
+    ] == [False]
     inbox.status = 202
     site.retry()
     assert incidents(inbox) == [("trigger", f"prod/orders/2026-06-0{day}") for day in (1, 2)]

@@ -20,8 +20,8 @@ RULE = 'ColumnValues "amount" > 0 with threshold >= 0'
 def without_prefect(monkeypatch):
     """The flows have their own tests. These commands get the same steps, unwrapped."""
 
-    def launch(dataset, days, request, on_attempt, _):
-        gating.gate(dataset, days, request, gating.Runner(), on_attempt)
+    def launch(dataset, partitions, request, on_attempt, _):
+        gating.gate(dataset, partitions, request, gating.Runner(), on_attempt)
 
     monkeypatch.setattr("dq.flows.launch", launch)
 

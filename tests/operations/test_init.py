@@ -50,7 +50,7 @@ def test_dates_that_end_in_their_year(tmp_path, layout):
         deliver(tmp_path / "in" / layout.format(day))
     project_from(tmp_path / "in", tmp_path / "project")
     attempts = pipeline.run_dataset(config.load(tmp_path / "project").dataset("sales"))
-    assert [(a.partition, a.outcome) for a in attempts] == [(day, "published") for day in days]
+    assert [(a.partition.date, a.outcome) for a in attempts] == [(day, "published") for day in days]
 
 
 def test_a_pattern_says_whether_the_day_comes_first(tmp_path):
@@ -59,7 +59,7 @@ def test_a_pattern_says_whether_the_day_comes_first(tmp_path):
         project_from(tmp_path / "in", tmp_path / "project")
     project_from(str(raised.value).split("'")[3], tmp_path / "project")
     [attempt] = pipeline.run_dataset(config.load(tmp_path / "project").dataset("sales"))
-    assert (attempt.partition, attempt.outcome) == (date(2026, 1, 6), "published")
+    assert (attempt.partition.date, attempt.outcome) == (date(2026, 1, 6), "published")
 
 
 def test_dates_that_are_not_recognised_are_pointed_out(tmp_path):

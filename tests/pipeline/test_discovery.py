@@ -1,7 +1,7 @@
 from datetime import date
 
 import pytest
-from support.project import Project
+from support.project import Project, as_partition
 
 from dq.pipeline.raw.discovery import files_by_partition, files_of
 
@@ -26,7 +26,7 @@ def test_both_searches_find_exactly_the_dates_files(tmp_path, pattern):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text("x")
     dataset = Project(tmp_path, raw=pattern).dataset
-    found = files_of(dataset, DAY)
+    found = files_of(dataset, as_partition(DAY))
     assert [dataset.project.relative(file.url) for file in found] == sorted(named)
-    assert files_by_partition(dataset) == {DAY: found}
-    assert files_of(dataset, date(2026, 6, 11)) == []
+    assert files_by_partition(dataset) == {as_partition(DAY): found}
+    assert files_of(dataset, as_partition("2026-06-11")) == []

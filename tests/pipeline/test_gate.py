@@ -3,7 +3,7 @@ from datetime import UTC, date, datetime, timedelta
 
 import polars as pl
 import pytest
-from support.project import OPEN_GATE, Project, around
+from support.project import OPEN_GATE, Project, around, as_partition
 
 from dq import pipeline
 from dq.operations import waive
@@ -178,7 +178,7 @@ def test_files_that_change_during_the_run_are_not_published(tmp_path, name):
 def test_a_date_is_missing_once_past_its_deadline(tmp_path):
     project, today = Project(tmp_path, ready={"deadline": "1d"}), datetime.now(UTC).date()
     project.deliver(today - timedelta(3), TEN)
-    handled = [(today - a.partition).days for a in project.run() if a.outcome == "missing"]
+    handled = [(today - a.partition.date).days for a in project.run() if a.outcome == "missing"]
     assert handled == [2]
     assert project.run() == []
     project.deliver(today - timedelta(2), TEN)
@@ -214,7 +214,7 @@ def test_a_waiver_covers_one_rule_on_one_date(tmp_path, publish_rows, published)
     project.deliver(NEXT, TEN)
     project.run()
     rule = project.attempts(DAY)[0].rules[0].rule
-    waive.grant(project.dataset, date.fromisoformat(DAY), rule, "me", "known", publish_rows)
+    waive.grant(project.dataset, as_partition(DAY), rule, "me", "known", publish_rows)
     [attempt] = project.run()
     assert (attempt.outcome, attempt.rows.published) == ("published", published)
     assert project.reprocess(NEXT).outcome == "blocked"

@@ -10,7 +10,7 @@ import pytest
 import yaml
 from deltalake import write_deltalake
 from support.plugins import own_rule_types  # noqa: F401
-from support.project import OPEN_GATE, Project, read_delta
+from support.project import OPEN_GATE, Project, as_partition, read_delta
 
 from dq import config, pipeline
 from dq.core.errors import ConfigError
@@ -22,7 +22,7 @@ SHOP = Path(__file__).parents[2] / "examples" / "shop"
 
 
 def outcomes(project, **span):
-    return [(attempt.partition.day, attempt.outcome) for attempt in project.run(**span)]
+    return [(attempt.partition.date.day, attempt.outcome) for attempt in project.run(**span)]
 
 
 def load(tmp_path, text):
@@ -40,7 +40,7 @@ def test_the_shop_example(tmp_path):
             a for each in config.load(tmp_path).in_order() for a in pipeline.run_dataset(each)
         ]
         return [
-            (a.partition.day, a.outcome, a.rows.quarantined)
+            (a.partition.date.day, a.outcome, a.rows.quarantined)
             for a in attempts
             if a.dataset == "orders"
         ]
@@ -64,7 +64,9 @@ def test_the_shop_example(tmp_path):
         "customer2@example.com",
         "2026-03-06",
     )
-    [attempt] = Lake(config.load(tmp_path).dataset("orders")).ledger.attempts(date(2026, 3, 6))
+    [attempt] = Lake(config.load(tmp_path).dataset("orders")).ledger.attempts(
+        as_partition("2026-03-06")
+    )
     assert attempt.reference_versions == {"customers": 1, "products": 1}
 
 
@@ -115,11 +117,11 @@ def test_only_a_calendars_dates_can_be_missing(tmp_path, every):
     for day in come:
         project.deliver(f"2026-{day}", "v\n1\n")
     now = datetime.fromisoformat(f"2026-{last}T23:00+00:00") + timedelta(hours=3)
-    assert [f"{a.partition:%m-%d}" for a in pipeline.overdue(project.dataset, now)] == missing
+    assert [f"{a.partition.date:%m-%d}" for a in pipeline.overdue(project.dataset, now)] == missing
     due = pipeline.survey(
         project.dataset, last=date.fromisoformat(f"2026-{last}"), expected=date(2026, 3, 8)
     ).due
-    assert [f"{day:%m-%d}" for day in due] == sorted(come + missing)
+    assert [f"{each.date:%m-%d}" for each in due] == sorted(come + missing)
 
 
 def test_a_month_is_due_after_its_end_and_a_new_holiday_is_no_longer_missing(tmp_path):
@@ -127,7 +129,7 @@ def test_a_month_is_due_after_its_end_and_a_new_holiday_is_no_longer_missing(tmp
         tmp_path, raw="raw/{date:%Y/%m}/*", ready={"deadline": "5d", "since": "2026-02-10"}
     )
     late = [pipeline.overdue(project.dataset, datetime(2026, 3, n, 1, tzinfo=UTC)) for n in (5, 6)]
-    assert [[a.partition for a in each] for each in late] == [[], [date(2026, 2, 1)]]
+    assert [[a.partition.date for a in each] for each in late] == [[], [date(2026, 2, 1)]]
     assert outcomes(project, last="2026-02-28") == [(1, "missing")]
     project.configure(calendar={"except": ["2026-02-01"]})
     assert pipeline.survey(project.dataset, last=date(2026, 2, 28)).still_blocked == []

@@ -7,7 +7,7 @@ from itertools import product
 import boto3
 import pytest
 from support.browser import chromium
-from support.project import OPEN_GATE, Project
+from support.project import OPEN_GATE, Project, as_partition
 from support.reports import data_of, dates, overflowing, project_of, record
 from support.servers import s3_bucket
 
@@ -153,7 +153,7 @@ def test_dates_that_were_never_judged(tmp_path):
     project.deliver("2026-01-02", b"not Parquet", "part.parquet")
     assert project.reprocess("2026-01-02").outcome == "error"
     project.deliver("2026-01-03", b"not Parquet", "part.parquet")
-    Ledger(project.dataset).claim(date(2026, 1, 3), "run")
+    Ledger(project.dataset).claim(as_partition("2026-01-03"), "run")
     dates = data_of(report.project_html(config.load(project.path)))["dates"]
     days = [dates[f"2026-01-0{n}"] for n in (1, 2, 3)]
     assert [day["state"] for day in days] == ["missing", "error", "unfinished"]

@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 from support.command import day
+from support.project import as_partition
 
 from dq import config, pipeline
 from dq.lake.ledger.attempts import Ledger
@@ -53,7 +54,7 @@ def test_a_mistyped_date_changes_no_status(p, typo):
     scheduled(p, 0, 1, 2)
     assert p.dq("reprocess", "d", ago(typo)).code == 2
     assert p.dq("run", "d", "--from", ago(400)).code == 0
-    assert len(Ledger(dataset_of(p)).dates()) == 3
+    assert len(Ledger(dataset_of(p)).partitions()) == 3
 
 
 def test_a_date_that_a_flow_is_given_in_error_is_not_awaited(p):
@@ -72,7 +73,9 @@ def test_false_missing_records_of_an_earlier_release_do_not_show(p):
     shutil.rmtree(p.folder / f"raw/d/dt={ago(2)}")
     ledger = Ledger(dataset_of(p))
     for days, trigger in [(5, "reprocess"), (4, "run"), (2, "reprocess"), (-9, "reprocess")]:
-        claim = ledger.claim(ago(days), trigger).blocked_by("missing", "no file matches")
+        claim = ledger.claim(as_partition(ago(days)), trigger).blocked_by(
+            "missing", "no file matches"
+        )
         ledger.save(claim.but(outcome="missing").done())
     run = p.dq("run", "d", "--from", ago(9))
     assert run.code == 0 and list(outcomes(p).values()) == ["published"] * 3

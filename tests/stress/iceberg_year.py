@@ -35,7 +35,7 @@ def gated(dataset):
     results, seconds = [], []
     for day in pipeline.survey(dataset, None, None).due:
         began = time.process_time()
-        attempt = pipeline.gate_date(dataset, day)
+        attempt = pipeline.gate_date(dataset, day.date)
         seconds.append(time.process_time() - began)
         results.append((day, attempt.outcome, attempt.rows))
     parts = [statistics.median(seconds[start : start + 61]) for start in range(0, 365, 61)]

@@ -23,7 +23,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from support.faults import at_write  # noqa: E402
 from support.model import GONE, LIMIT, File, Model  # noqa: E402
-from support.project import Project  # noqa: E402
+from support.project import Project, as_partition  # noqa: E402
 from support.servers import s3_bucket  # noqa: E402
 
 from dq import config, pipeline  # noqa: E402
@@ -85,7 +85,7 @@ class Trial:
 
 def child(path, *work):
     dataset, gate = config.load(path).dataset("d"), pipeline.gate_date
-    list(dry_run(dataset, DAYS[:1], pipeline.Request()))
+    list(dry_run(dataset, [as_partition(DAYS[0])], pipeline.Request()))
     print("ready", flush=True)
     input()
     for item in work:
