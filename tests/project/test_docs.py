@@ -7,7 +7,7 @@ from dq.cli import COMMANDS, parse
 from dq.config import Dataset, Project
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = sorted([*ROOT.glob("*.md"), *(ROOT / "docs").rglob("*.md")])
 
 
 def text(name):
@@ -30,13 +30,16 @@ def test_every_setting_is_documented(model):
     ] == []
 
 
-def test_the_readme_lists_every_page():
-    assert [
-        page.name for page in PAGES[1:] if f"({page.relative_to(ROOT)})" not in text("README.md")
-    ] == []
+@pytest.mark.parametrize(
+    "index, folder", [("README.md", "docs/reference"), ("docs/guide/README.md", "docs/guide")]
+)
+def test_an_index_lists_every_page(index, folder):
+    pages = set((ROOT / folder).glob("*.md")) - {ROOT / index}
+    links = [f"({page.relative_to((ROOT / index).parent).as_posix()})" for page in pages]
+    assert links and [link for link in links if link not in text(index)] == []
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
 def test_links_lead_somewhere(page):
     prose = re.sub(r"```.*?```|`[^`\n]*`(?!\])", "", text(page), flags=re.DOTALL)
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
