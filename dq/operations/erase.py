@@ -163,7 +163,7 @@ def _matches(
             column=name,
             schema_version=len(registry.versions),
             type=type_name(dtype),
-            digests=sorted(digests(key, spellings)["digest"]),
+            digests=sorted(digests(key, spellings).values()),
             lengths=sorted(set(spellings.str.len_chars())),
             joined=[n for n in registry.stored_types() if n != name and folded(n) in own],
         )

@@ -5,12 +5,12 @@ from support.machine import drive
 @pytest.mark.parametrize(
     ("feed", "envelope", "table"),
     [
-        ("appends", False, "delta"),
-        ("upserts", False, "delta"),
         ("changes", True, "delta"),
-        ("snapshots", False, "delta"),
-        ("changes", False, "iceberg"),
-        ("snapshots", True, "iceberg"),
+        pytest.param("appends", False, "delta", marks=pytest.mark.slow),
+        pytest.param("upserts", False, "delta", marks=pytest.mark.slow),
+        pytest.param("snapshots", False, "delta", marks=pytest.mark.slow),
+        pytest.param("changes", False, "iceberg", marks=pytest.mark.slow),
+        pytest.param("snapshots", True, "iceberg", marks=pytest.mark.slow),
     ],
 )
 def test_the_lake_equals_the_model_after_every_kind_of_step(feed, envelope, table):

@@ -25,7 +25,7 @@ class Killed(BaseException):
 
 
 @contextmanager
-def at_write(number, action):
+def at_write(number, action, writes=WRITES):
     """Each write has two moments. Yields a list that holds True once `action` has been called."""
     moments, happened = itertools.count(), []
 
@@ -44,7 +44,7 @@ def at_write(number, action):
         return call
 
     with ExitStack() as stack:
-        for owner, name in WRITES:
+        for owner, name in writes:
             stack.enter_context(mock.patch.object(owner, name, watched(getattr(owner, name))))
         yield happened
 

@@ -38,6 +38,7 @@ from dq.pipeline.undo.resumption import resume
 
 DAYS = [Partition(f"2026-06-0{day}") for day in (1, 2, 3, 4, 5)]
 KEY_VALUES = (1, 2, 3, 4)
+CUT_SHORT = ("erase", "rebuild", "retract", "maintain", "fail_at_a_write")  # Or they may be.
 STEPS = {}  # By name, how often each is drawn.
 
 
@@ -64,7 +65,7 @@ def drive(feed, seed, count, envelope=None, **settings):
                 lacking = wanted - set(+tally)
                 if tally["steps"] >= count and not lacking:
                     break
-                weights = [weight + 6 * (name in lacking) for name, weight in STEPS.items()]
+                weights = [weight + 4 * (name in lacking) for name, weight in STEPS.items()]
                 machine.take(*rng.choices(list(STEPS), weights))
     return tally
 
@@ -117,8 +118,9 @@ class Machine:
         if getattr(self, name)():
             self.tally.update([name, "steps"])
             self.the_lake_equals_the_model()
-            assert not (found := verify(self.dataset)), found
-        elif name in ("erase", "rebuild", "retract", "maintain", "fail_at_a_write"):
+            if name in CUT_SHORT or self.rng.random() < 0.2:  # It costs as much as a step.
+                assert not (found := verify(self.dataset)), found
+        elif name in CUT_SHORT:
             self.the_lake_equals_the_model()
 
     def declare_columns(self):

@@ -46,6 +46,9 @@ class Probe:
     zones: tuple[str, ...]
 
 
+Hits = Mapping[tuple[Probe, str], set[int]]  # The records that have each digest.
+
+
 @dataclass(frozen=True)
 class Traces:
     """Masks, of which at most one is true for a record."""
@@ -113,46 +116,37 @@ class Erased:
 
     def among(self, rows: pl.DataFrame, text: Text | None = None) -> pl.Series:
         """The rows that have the values in the very columns."""
-        return self._meeting(rows.height, lambda probe, _: self._own(probe, rows, text or {}))
+        return self._meeting(rows.height, self._in_own(rows, text or {}))
 
     def among_keys(self, rows: pl.DataFrame) -> pl.Series:
-        keys = [values for values in rows if folded(values.name) in self.key]
-        return self.among(pl.DataFrame(keys)) if keys else _mask(rows.height, ())
+        keys = pl.DataFrame([values for values in rows if folded(values.name) in self.key])
+        return self._meeting(rows.height, self._in_own(keys, {}))
 
-    def dropped(self, rows: pl.DataFrame, text: Text | None = None) -> pl.Series:
-        """Without its delete, a key's older row would return."""
-        if (found := self.among(rows, text)).any():
-            found &= ~self._deletes(rows, text or {}) | self.among_keys(rows)
-        return found
+    def dropped(self, rows: pl.DataFrame, text: Text) -> pl.Series:
+        return self._less_deletes(self.among(rows, text), rows, text)
 
     def traces(
         self, rows: pl.DataFrame, cells: pl.DataFrame, lines: pl.Series, text: Text
     ) -> Traces:
         """Of the same records: typed and after `select`, as text, and as lines if not parsed."""
+        own, nested = self._in_own(rows, text), whole_fields.json_in(cells)
 
         def meeting(others: Callable[[Probe, set[int]], pl.DataFrame]) -> pl.Series:
-            return self._meeting(
-                rows.height,
-                lambda p, lengths: [
-                    *self._own(p, rows, text),
-                    *self._spelled(p, others(p, lengths)),
-                ],
-            )
+            return self._meeting(rows.height, own, self._hits(lambda *given: [others(*given)]))
 
-        erased = self.dropped(rows, text)
+        erased = self._less_deletes(self._meeting(rows.height, own), rows, text)
         found = meeting(partial(_unread_fields, rows, cells, lines)) & ~erased
         bare = found & self._deletes(rows, text) if found.any() else found
         # Parsing JSON is slow, so a pattern first finds the few records that may have an image.
-        if (imaged := meeting(partial(_members, cells)) & ~erased & ~found).any():
-            images = self.images(rows.columns)
-            imaged &= meeting(partial(_in_images, images, cells, imaged))
+        imaged = meeting(lambda probe, _: whole_fields.members(nested, probe.names.fields))
+        if (imaged := imaged & ~erased & ~found).any():
+            imaged &= meeting(partial(_in_images, self.images(rows.columns), cells, imaged))
         return Traces(erased, bare, found & ~bare, imaged)
 
     def in_lines(self, lines: pl.Series) -> pl.Series:
         """Of texts that have no columns, those that hold the values as whole fields."""
-        return self._meeting(
-            len(lines), lambda probe, ns: self._spelled(probe, whole_fields.in_unparsed(lines, ns))
-        )
+        hits = self._hits(lambda _, lengths: [whole_fields.in_unparsed(lines, lengths)])
+        return self._meeting(len(lines), hits)
 
     def images(self, selected: Iterable[str]) -> Images:
         members = {name for names in self.names for name in names.fields}
@@ -172,40 +166,48 @@ class Erased:
             return _mask(rows.height, ())
         return _mask(rows.height, predicate.mask(rows, text).cast(pl.Boolean).arg_true())
 
-    def _own(self, probe: Probe, rows: pl.DataFrame, text: Text) -> list[pl.DataFrame]:
-        own = [values for values in rows if folded(values.name) in probe.names.columns]
-        if probe.type == "string":  # It was erased before the column had a type.
-            own += [text[values.name] for values in own if values.name in text]
-        return [
-            each for values in own for each in self._spelled(probe, whole_fields.numbered(values))
-        ]
+    def _less_deletes(self, found: pl.Series, rows: pl.DataFrame, text: Text) -> pl.Series:
+        """Without its delete, a key's older row would return."""
+        if found.any() and self.delete_when:
+            return found & (~self._deletes(rows, text) | self.among_keys(rows))
+        return found
 
-    def _spelled(self, probe: Probe, found: pl.DataFrame) -> list[pl.DataFrame]:
-        if found.is_empty():
-            return []
-        values = found["text"]
-        texts = list(self.speller.spellings(values, parse_type(probe.type), probe.zones))
-        if values.dtype == pl.String != parse_type(probe.type):  # As the person typed it.
-            texts.append(values.str.strip_chars())
-        return [found.with_columns(text=each) for each in texts]
+    def _in_own(self, rows: pl.DataFrame, text: Text) -> Hits:
+        def own(probe: Probe, _: set[int]) -> Iterable[pl.DataFrame]:
+            columns = [values for values in rows if folded(values.name) in probe.names.columns]
+            if probe.type == "string":  # It may have been erased before the column had a type.
+                columns += [text[values.name] for values in columns if values.name in text]
+            return map(whole_fields.numbered, columns)
 
-    def _meeting(
-        self, height: int, texts: Callable[[Probe, set[int]], list[pl.DataFrame]]
-    ) -> pl.Series:
-        """The records that meet all matches of an erasure. `texts` gives `row` and `text`."""
-        alike, rows_of = defaultdict(list), defaultdict(set)
+        return self._hits(own)
+
+    def _hits(self, values: Callable[[Probe, set[int]], Iterable[pl.DataFrame]]) -> Hits:
+        """`values` gives `row` and `text`, which may be of any type."""
+        alike, hits = defaultdict(list), defaultdict(set)
         for probe, match in (each for erasure in self.erasures for each in erasure):
             alike[probe].append(match)
         for probe, matches in alike.items():
             lengths = {length for match in matches for length in match.lengths}
-            given = pl.concat([whole_fields.FIELDS, *texts(probe, lengths)])
-            given = given.filter(pl.col("text").str.len_chars().is_in(lengths))
-            hits = digests(probe.key, given["text"], [d for m in matches for d in m.digests])
-            for row, digest in given.join(hits, "text").select("row", "digest").iter_rows():
-                rows_of[probe, digest].add(row)
+            wanted, dtype = {d for match in matches for d in match.digests}, parse_type(probe.type)
+            for given in (each for each in values(probe, lengths) if each.height):
+                for texts in self.speller.spellings(given["text"], dtype, probe.zones):
+                    possible = texts.filter(texts.str.len_chars().is_in(lengths))
+                    if found := digests(probe.key, possible, wanted):
+                        at = texts.is_in(list(found))
+                        for row, text in zip(
+                            given["row"].filter(at), texts.filter(at), strict=True
+                        ):
+                            hits[probe, found[text]].add(row)
+        return hits
+
+    def _meeting(self, height: int, *hits: Hits) -> pl.Series:
+        """The records that meet all matches of an erasure."""
         found: set[int] = set()
         for erasure in self.erasures:
-            each = (set().union(*(rows_of[p, d] for d in match.digests)) for p, match in erasure)
+            each = (
+                {row for some in hits for d in match.digests for row in some.get((probe, d), ())}
+                for probe, match in erasure
+            )
             found |= set.intersection(*each)
         return _mask(height, sorted(found))
 
@@ -217,22 +219,14 @@ def _unread_fields(
     unread = ~_mask(rows.height, ())
     for values in (values for values in rows if folded(values.name) in probe.names.columns):
         unread &= values.alias("value").is_null()
+    if not unread.any():
+        return whole_fields.FIELDS
     some = (
         whole_fields.in_cells(cells.filter(unread)),
         whole_fields.in_unparsed(lines.filter(unread), lengths),
     )
     found = pl.concat(some)
     return found.with_columns(row=unread.arg_true().gather(found["row"]))
-
-
-def _members(cells: pl.DataFrame, probe: Probe, lengths: set[int]) -> pl.DataFrame:
-    nested = (
-        each.filter(whole_fields.is_json(each["text"]))
-        for each in map(whole_fields.numbered, cells)
-    )
-    return pl.concat(
-        [whole_fields.FIELDS, *(whole_fields.members(n, probe.names.fields) for n in nested)]
-    )
 
 
 def _in_images(

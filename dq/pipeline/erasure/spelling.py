@@ -1,5 +1,6 @@
 """One text for each value, however it is typed or spelled, and that text's keyed hash."""
 
+import hashlib
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -11,6 +12,7 @@ from dq.ingest.values.notation import Notation, only
 from dq.ingest.values.render import rendered
 
 TIMESTAMP = pl.Datetime("us", "UTC")
+FEW_TEXTS = 20_000
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,8 @@ class Speller:
         values, zone = values.alias("text"), self.notations[0].timezone
         if values.dtype.is_nested():
             return
+        if values.dtype == pl.String != dtype:  # As the person typed it.
+            yield values.str.strip_chars()
         if dtype not in (pl.Date, TIMESTAMP):
             yield rendered(self.typed(values, dtype)).str.strip_chars()
             return
@@ -52,8 +56,10 @@ class Speller:
 
     def typed(self, values: pl.Series, dtype: pl.DataType) -> pl.Series:
         if values.dtype == pl.String != dtype:
-            readings = (from_text(values, dtype, notation).values for notation in self.notations)
-            return pl.select(pl.coalesce(readings)).to_series()
+            found = from_text(values, dtype, self.notations[0]).values
+            for notation in self.notations[1:] if found.count() < values.count() else ():
+                found = found.fill_null(from_text(values, dtype, notation).values)
+            return found
         if values.dtype != dtype:
             return from_typed(values, dtype, self.notations[0]).values
         return values
@@ -65,15 +71,19 @@ def _same_clock(instants: pl.Series, zone: str, other: str) -> pl.Series:
     return clock.dt.replace_time_zone(other, ambiguous="earliest", non_existent="null")
 
 
-def digests(key: str, texts: pl.Series, among: Collection[str] | None = None) -> pl.DataFrame:
-    """`text` and `digest` of each distinct text, or only of those whose digest is one of some."""
-    from dq.sql.database import session  # DuckDB hashes a whole column without Python.
+def digests(key: str, texts: pl.Series, among: Collection[str] | None = None) -> dict[str, str]:
+    """By text: of each, or only of those whose digest is one of some."""
+    if among is not None and len(texts) > FEW_TEXTS:
+        texts = _hashing_to(key, texts.unique(), among)
+    found = {t: hashlib.sha256((key + t).encode()).hexdigest() for t in set(texts) - {None}}
+    return {text: digest for text, digest in found.items() if among is None or digest in among}
 
-    if (texts := texts.drop_nulls().unique()).is_empty():
-        return pl.DataFrame(schema={"text": pl.String, "digest": pl.String})
-    query = "SELECT text, sha256($key || text) AS digest FROM texts"
-    query += "" if among is None else " WHERE digest IN (SELECT unnest($among))"
+
+def _hashing_to(key: str, texts: pl.Series, among: Collection[str]) -> pl.Series:
+    """DuckDB goes through a large column without Python."""
+    from dq.sql.database import session
+
+    query = "SELECT text FROM texts WHERE sha256($key || text) IN (SELECT unnest($among))"
     with session(query) as cursor:
         cursor.register("texts", texts.to_frame("text").to_arrow())
-        given = {"key": key} | ({} if among is None else {"among": list(among)})
-        return pl.DataFrame(cursor.sql(query, params=given))
+        return pl.DataFrame(cursor.sql(query, params={"key": key, "among": list(among)}))["text"]

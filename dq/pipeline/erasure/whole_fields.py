@@ -22,19 +22,24 @@ def numbered(texts: pl.Series) -> pl.DataFrame:
     return texts.to_frame("text").with_row_index("row").drop_nulls()
 
 
-def is_json(texts: pl.Series) -> pl.Series:
-    return texts.alias("text").str.contains(r"^\s*[{\[]").fill_null(False)
+def json_in(cells: pl.DataFrame) -> pl.DataFrame:
+    """The cells that begin as an object or an array does."""
+    return _stacked(cells).filter(pl.col("text").str.contains(r"^\s*[{\[]")).collect()
 
 
 def in_cells(cells: pl.DataFrame) -> pl.DataFrame:
-    found = [FIELDS]
-    for cell in map(numbered, cells):
-        found += [cell, members(cell.filter(is_json(cell["text"])))]
-    return pl.concat(found)
+    return pl.concat([_stacked(cells).collect(), members(json_in(cells))])
+
+
+def _stacked(cells: pl.DataFrame) -> pl.LazyFrame:
+    plain = pl.DataFrame([values.alias(str(n)) for n, values in enumerate(cells)]).lazy()
+    return plain.with_row_index("row").unpivot(index="row").select("row", text="value").drop_nulls()
 
 
 def members(cells: pl.DataFrame, names: Collection[str] | None = None) -> pl.DataFrame:
     """The plain values at any depth of some JSON, or those under these names. It may be broken."""
+    if cells.is_empty():
+        return FIELDS
     name = "" if names is None else f'(?i)"(?:{"|".join(map(pl.escape_regex, names))})": ?'
     pattern, text = f"{name}({JSON_VALUE})", pl.col("text")
     found = cells.with_columns(text.str.extract_all(pattern)).explode("text").drop_nulls()
@@ -47,6 +52,8 @@ def members(cells: pl.DataFrame, names: Collection[str] | None = None) -> pl.Dat
 
 def in_unparsed(records: pl.Series, lengths: Collection[int]) -> pl.DataFrame:
     """Nothing tells where a field ends, so every run of these lengths between separators is one."""
+    if not records.count():
+        return FIELDS
     found = [(row, t) for row, text in numbered(records).iter_rows() for t in _runs(text, lengths)]
     return pl.DataFrame(found, FIELDS.schema, orient="row")
 
