@@ -68,8 +68,8 @@ def test_a_fault_at_any_write_leaves_one_state_or_the_other(tmp_path, command, m
     for write in itertools.count():
         shutil.rmtree(lake)
         shutil.copytree(saved, lake)
-        # A kill after one write is a kill before the next. A lost reply differs from a refusal.
-        fault = Killed() if mode == "merge" or write % 3 else StorageError("injected")
+        # Just after the write, which is also just before the next.
+        fault = Killed() if (write + (mode == "merge")) % 2 else StorageError("injected")
         with suppress(Killed, DqError), at_write(2 * write + 1, raising(fault), STORED) as happened:
             COMMANDS[command](project)
         if not happened:

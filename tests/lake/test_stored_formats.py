@@ -2,6 +2,8 @@
 
 format-1 is the sample project, run with a fourth date that takes 150 of the first one's keys, then
 with a waiver and one repaired row on the second date.
+format-2 has a change feed `d`, with a repair, a delete, a gzipped file, a retracted third date and
+an erased address; and three snapshots `s`, from which key 3 was erased.
 """
 
 import shutil
@@ -10,10 +12,14 @@ from pathlib import Path
 
 import polars as pl
 from support.project import read_delta
+from support.search import files_with
 
 from dq import config, pipeline
 from dq.lake import Lake
 from dq.lake.maintenance import maintain
+from dq.operations.erase import erase
+from dq.operations.rebuild import rebuild
+from dq.operations.verify import verify
 
 
 def test_format_1(tmp_path):
@@ -76,3 +82,36 @@ def test_format_1_with_mixed_files_of_versions(tmp_path):
             maintain(Lake(dataset), timedelta(0))
     assert rows[:4] == [(n, f"first{n}", n, None) for n in (1, 2, 3, 4)]
     assert (tmp_path / "lake/audit/format.json").read_text() == '{"format": 2}'
+
+
+def test_format_1_takes_an_erasure(tmp_path):
+    shutil.unpack_archive(Path(__file__).with_name("format-1.tar.xz"), tmp_path)
+    dataset = config.load(tmp_path).dataset("orders")
+    before = read_delta(dataset.curated_url)
+    key = before.filter(dt="2026-06-27")["order_id"][0]
+    removed = erase(dataset, [("order_id", str(key))], "tester", "a request")
+    assert (removed.found["curated"], removed.found["versions"], removed.left) == (1, 1, [])
+    assert read_delta(dataset.curated_url).height == before.height - 1 and verify(dataset) == []
+
+
+def test_format_2_with_its_erasures_in_force(tmp_path):
+    shutil.unpack_archive(Path(__file__).with_name("format-2.tar.xz"), tmp_path)
+    changes, snapshots = map(config.load(tmp_path).dataset, "ds")
+
+    def is_whole():
+        assert sorted(read_delta(changes.curated_url).select("id", "n").rows()) == [(2, 2), (4, 4)]
+        assert read_delta(snapshots.curated_url).select("id", "v").rows() == [(1, "b")]
+        assert verify(changes) == verify(snapshots) == []
+        assert files_with("gone@x.example", tmp_path / "lake") == []
+
+    assert pipeline.run_dataset(changes) == pipeline.run_dataset(snapshots) == []
+    is_whole()
+    again = pipeline.Request("reprocess")
+    attempts = [pipeline.gate_date(changes, date(2026, 3, day), again) for day in (1, 2)]
+    assert [(each.rows.erased, each.rows.quarantined) for each in attempts] == [(1, 0), (2, 2)]
+    assert pipeline.gate_date(snapshots, date(2026, 3, 3), again).rows.erased == 1
+    is_whole()
+    for dataset in (changes, snapshots):
+        assert not rebuild(dataset, "tester").refused
+        maintain(Lake(dataset), timedelta(0))
+    is_whole()
