@@ -4,7 +4,7 @@ import pytest
 from support.cluster import two_workers
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def cluster():
     with two_workers(silence_logs=logging.WARNING) as workers:
         yield workers

@@ -1,4 +1,4 @@
-"""Gates the flights year into Delta and into Iceberg: `python tests/stress/iceberg_year.py`.
+"""Gates the flights year into Delta and into Iceberg: `python tests/stress/iceberg_year.py [FROM TO]`.
 
 Exits non-zero unless outcomes and curated rows are the same, and prints what a date costs as the
 year goes on. Iceberg is read by pyiceberg and by Polars, not by dq.
@@ -33,12 +33,12 @@ def dataset_in(folder, kind):
 def gated(dataset):
     """Each date's outcome and counts. Prints the cost of a date."""
     results, seconds = [], []
-    for day in pipeline.survey(dataset, None, None).due:
+    for day in (each.date for each in pipeline.survey(dataset, None, None).due):
         began = time.process_time()
-        attempt = pipeline.gate_date(dataset, day.date)
+        attempt = pipeline.gate_date(dataset, day)
         seconds.append(time.process_time() - began)
         results.append((day, attempt.outcome, attempt.rows))
-    parts = [statistics.median(seconds[start : start + 61]) for start in range(0, 365, 61)]
+    parts = [statistics.median(seconds[start : start + 61]) for start in range(0, len(seconds), 61)]
     print(f"{dataset.format}: median CPU ms a date, by 61:", *(f"{t * 1000:.0f}" for t in parts))
     return results
 
@@ -58,5 +58,5 @@ def compare(folder):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory(prefix="dq-stress-") as folder:
-        subprocess.run([sys.executable, MAKE_PROJECT, folder], check=True)
+        subprocess.run([sys.executable, MAKE_PROJECT, folder, *sys.argv[1:]], check=True)
         compare(Path(folder))

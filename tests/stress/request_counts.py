@@ -22,7 +22,7 @@ from dq import storage  # noqa: E402
 from dq.core.executor import in_threads  # noqa: E402
 
 RULES = 'ColumnValues "v" > 0 with threshold > 0.9, RowCount > avg(last(5)) * 0.5'
-FIRST, NEW_DATES = date(2020, 1, 1), 10
+FIRST = date(2020, 1, 1)
 MOST = {"one new date": 100}  # And 30 for the others.
 
 
@@ -57,7 +57,7 @@ def counted(project, proxy, *command):
     return counts.total()
 
 
-def measure(built, folder, dates):
+def measure(built, folder, dates, new_dates):
     with proxied_bucket() as (bucket, proxy), http_server() as hook:
         upload(built, bucket)
         top = {"lake": f"{bucket}/lake", "notify": [{"webhook": hook.url}]}
@@ -69,12 +69,24 @@ def measure(built, folder, dates):
             "a watchdog round": ["notify", "watch"],
         }
         found = {name: [] for name in commands}
-        for number in range(dates, dates + NEW_DATES + 1):
+        for number in range(dates, dates + new_dates + 1):
             deliver(project, number)
             for name, command in commands.items():
                 found[name].append(counted(project, proxy, *command))
-        print(f"The first run, which builds the index: {found['one new date'][0]:,} requests")
+        print(f"The first run, which builds the cache: {found['one new date'][0]:,} requests")
         return {name: counts[1:] for name, counts in found.items()}
+
+
+def check(local, remote, dates, new_dates=10):
+    built = Project(local, RULES, key="id")
+    if not built.attempts(FIRST):
+        for number in range(dates):
+            deliver(built, number)
+        assert {attempt.outcome for attempt in built.run()} == {"published"}
+    found = measure(built.folder, remote, dates, new_dates)
+    for name, counts in found.items():
+        print(f"| {name} | {min(counts)} to {max(counts)} |")
+    assert all(0 < max(counts) <= MOST.get(name, 30) for name, counts in found.items()), found
 
 
 def main():
@@ -84,15 +96,7 @@ def main():
     args = parser.parse_args()
     logging.getLogger("werkzeug").setLevel(logging.ERROR)  # moto logs every request.
     with tempfile.TemporaryDirectory(prefix="dq-stress-") as folder:
-        built = Project(args.scratch or Path(folder, "built"), RULES, key="id")
-        if not built.attempts(FIRST):
-            for number in range(args.dates):
-                deliver(built, number)
-            assert {attempt.outcome for attempt in built.run()} == {"published"}
-        found = measure(built.folder, Path(folder, "remote"), args.dates)
-    for name, counts in found.items():
-        print(f"| {name} | {min(counts)} to {max(counts)} |")
-    assert all(max(counts) <= MOST.get(name, 30) for name, counts in found.items())
+        check(args.scratch or Path(folder, "built"), Path(folder, "remote"), args.dates)
 
 
 if __name__ == "__main__":

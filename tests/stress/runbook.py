@@ -9,7 +9,9 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from contextlib import chdir
 from pathlib import Path
+from unittest import mock
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
@@ -88,16 +90,15 @@ STEPS = [
 ]
 
 
-def main():
+def environment():
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.defpath}"
+    return prefect_server().environment | {"PATH": path}
+
+
+def check(folder):
     blocks = re.findall(r"```sh\n(.*?)```", RUNBOOK.read_text(), re.DOTALL)
     commands = [line.strip() for block in blocks for line in block.strip().splitlines()]
-    for name in [name for name in os.environ if name.startswith("PREFECT_")]:
-        del os.environ[name]
-    os.environ.update(DO_NOT_TRACK="1", PREFECT_SERVER_ANALYTICS_ENABLED="false")
-    os.environ.update(prefect_server().environment)
-    os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.defpath}"
-    with tempfile.TemporaryDirectory() as folder, http_server() as inbox:
-        os.chdir(folder)
+    with mock.patch.dict(os.environ, environment()), chdir(folder), http_server() as inbox:
         run("dq init shop")
         os.chdir("shop")
         edit("dq.yaml", "# notify:", f"notify: [{{webhook: '{inbox.url}'}}]")
@@ -109,6 +110,14 @@ def main():
         titles = [event["detail"]["title"] for event in inbox.json() if event["detail"]["alert"]]
     assert (steps, titles) == ([], ALERTS), titles
     print(f"\nok  {len(commands)} commands, {len(titles)} alerts")
+
+
+def main():
+    for name in [name for name in os.environ if name.startswith("PREFECT_")]:
+        del os.environ[name]
+    os.environ.update(DO_NOT_TRACK="1", PREFECT_SERVER_ANALYTICS_ENABLED="false")
+    with tempfile.TemporaryDirectory() as folder:
+        check(folder)
 
 
 if __name__ == "__main__":

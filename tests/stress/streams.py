@@ -27,7 +27,6 @@ from support.servers import s3_bucket  # noqa: E402
 from dq import storage  # noqa: E402
 from dq.pipeline.raw.discovery import base_of  # noqa: E402
 
-RECORDS, KILLS = 100_000, 20
 MONEY = {"type": "bytes", "logicalType": "decimal", "precision": 12, "scale": 2}
 VERSIONS = [
     avro(id="long", amount=MONEY),
@@ -36,12 +35,12 @@ VERSIONS = [
 ]
 
 
-def produce(project, kafka, rng):
+def produce(project, kafka, records, rng):
     """What was sent, by partition and offset: a record's values, or the bytes of garbage."""
     compressions = [None, "zlib", None]
     encoders = [serializer(project, v, compression=c) for v, c in zip(VERSIONS, compressions, strict=True)]  # fmt: skip
     good, garbage = {}, {}
-    for number in range(RECORDS):
+    for number in range(records):
         version, place = rng.randrange(3), (number % 4, number // 4)
         values = [number, Decimal(number) / 100, f"{number}@x.org", number % 9][: 2 + version]
         data = encoders[version](
@@ -103,7 +102,9 @@ def main():
     parser.add_argument("--s3", action="store_true", help="with raw and the lake on moto")
     parser.add_argument("--rivals", type=int, default=1, help="landers at a time")
     parser.add_argument("--seed", type=int, default=random.randrange(10**6))
+    parser.add_argument("--kills", type=int, default=20, help="one for each 5,000 records")
     args = parser.parse_args()
+    records = args.kills * 5000
     rng, kafka = random.Random(args.seed), MockKafka()
     print("seed", args.seed, flush=True)
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
@@ -114,26 +115,26 @@ def main():
         raw = storage.join(root, "raw")
         settings = {"raw": raw + "/dt={date}/*.parquet", "stream": kafka.stream(batch=1000)}
         project = Project(folder, top={"lake": storage.join(root, "lake")}, **settings)
-        good, garbage = produce(project, kafka, rng)
+        good, garbage = produce(project, kafka, records, rng)
 
         phases, seen = [], {}
-        for _ in range(KILLS):
+        for _ in range(args.kills):
             phases.append(kill_in_mid_batch(project, args.rivals, rng))
             seen = stamps(project) | seen
         print("killed:", ", ".join(f"{phases.count(p)} {p}" for p in sorted(set(phases))))
         landers = [subprocess.Popen(command(project, "land")) for _ in range(args.rivals)]
         assert [lander.wait() for lander in landers] == [0] * args.rivals
         assert seen.items() <= stamps(project).items(), "a file was rewritten"
-        assert kafka.committed() == [RECORDS // 4] * 4
+        assert kafka.committed() == [records // 4] * 4
         subprocess.run(command(project, "run"), check=True)
 
         place = ["kafka_partition", "kafka_offset"]
         curated = project.curated().select(*place, "id", "amount", "mail", "visits").rows()
         quarantined = project.quarantine().select(*place, "_dq_record").rows()
-        assert len(curated) + len(quarantined) == RECORDS
+        assert len(curated) + len(quarantined) == records
         assert {row[:2]: row[2:] for row in curated} == good
         assert {(int(p), int(o)): t and base64.b64decode(t) for p, o, t in quarantined} == garbage
-        print(f"{RECORDS:,} records: {len(curated):,} curated and {len(quarantined):,} quarantined")
+        print(f"{records:,} records: {len(curated):,} curated and {len(quarantined):,} quarantined")
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ from support.project import OPEN_GATE, Project  # noqa: E402
 from support.search import files_with  # noqa: E402
 
 from dq import config  # noqa: E402
-from dq.lake import Lake
+from dq.lake import Lake  # noqa: E402
 from dq.lake.ledger import erasures  # noqa: E402
 from dq.operations.erase import erase  # noqa: E402
 from dq.operations.rebuild import rebuild  # noqa: E402
@@ -51,7 +51,12 @@ def has_begun(project, name):
     return any(attempt.trigger == "rebuild" for dated in attempts for attempt in dated)
 
 
-def check(folder, name, settings, processes):
+def check(folder, name, settings, step=1):
+    """Kills at every `step`-th moment. Returns how often readers saw the old table and the new."""
+    processes = get_context("forkserver")
+    processes.set_forkserver_preload(
+        ["dq.operations.erase", "dq.operations.verify", "duckdb", "support.faults"]
+    )
     project = Project(folder / name, 'ColumnValues "n" > 0', key="id", gate=OPEN_GATE, **settings)
     for day in (1, 2, 3):
         own = f"{day + 4},7,marker-{day},-1\n{day + 8},8,other,-1\n"
@@ -65,14 +70,13 @@ def check(folder, name, settings, processes):
     COMMANDS[name](project.dataset)
     new, open_rows, seen = rows(project), project.open_rows().height, Counter()
     assert new != old
-    for write in itertools.count():
+    for write in itertools.count(0, step):
         shutil.rmtree(lake)
         shutil.copytree(saved, lake)
         (process := processes.Process(target=killed_at, args=(project.path, name, write))).start()
         process.join()
         if process.exitcode == 0:
-            print(f"{write} kills of the {name}; readers saw the table {dict(seen)}")
-            return
+            break
         assert process.exitcode == -signal.SIGKILL and rows(project) in (old, new), write
         seen["new" if rows(project) == new else "old"] += 1
         if write % 4 < 2 and has_begun(project, name):
@@ -82,19 +86,17 @@ def check(folder, name, settings, processes):
         assert (rows(project), project.open_rows().height) == (new, open_rows), write
         assert not verify(project.dataset) and project.run() == [], write
         assert name == "rebuild" or not files_with("marker-", lake), write
+    print(f"{seen.total()} kills of the {name}; readers saw the table {dict(seen)}")
+    return seen
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--set", action="append", default=[], help="a setting of the dataset")
     settings = dict(each.split("=") for each in parser.parse_args().set)
-    processes = get_context("forkserver")
-    processes.set_forkserver_preload(
-        ["dq.operations.erase", "dq.operations.verify", "duckdb", "support.faults"]
-    )
     with tempfile.TemporaryDirectory(prefix="dq-stress-") as folder:
         for name in COMMANDS:
-            check(Path(folder), name, settings, processes)
+            check(Path(folder), name, settings)
 
 
 if __name__ == "__main__":
