@@ -10,7 +10,7 @@ from aws_schema_registry.avro import AvroSchema
 from aws_schema_registry.jsonschema import JsonSchema
 from confluent_kafka import DeserializingConsumer, SerializingProducer, TopicPartition
 from google.protobuf import message_factory
-from support.kafka import QUIET, avro, definition, serializer
+from support.kafka import QUIET, MockKafka, avro, definition, serializer
 from support.project import Project
 
 from dq import DqError, serde
@@ -98,7 +98,8 @@ def test_protobuf_has_glues_message_index(project, others, index, compression):
             deserializer(project)(codec.encode(wrong, encode.id))
 
 
-def test_they_serve_as_confluent_kafkas_serializers(project, kafka):
+def test_they_serve_as_confluent_kafkas_serializers(project):
+    kafka = MockKafka()
     settings = {"bootstrap.servers": kafka.address, **QUIET}
     encode = serializer(project, DEFINITIONS[".avsc"])
     producer = SerializingProducer(settings | {"value.serializer": encode})

@@ -18,7 +18,7 @@ from dq.lake import Lake
 from dq.lake.maintenance import maintain
 
 RULE = 'ReferentialIntegrity "v" "c.v" = 1'
-SHOP = Path(__file__).parents[2] / "examples" / "shop"
+SHOP = Path(__file__).parents[3] / "examples" / "shop"
 
 
 def outcomes(project, **span):
