@@ -85,19 +85,19 @@ class Result:
     def batches(self, reasons: bool = False) -> Iterator[pl.DataFrame]:
         """`rows`, a Polars frame at a time, for data that does not fit in memory."""
         return (
-            _as_polars(*piece, self._as_read(piece[0])) for piece in self._pieces(None, reasons)
+            _as_polars(*each, self._as_read(each[0])) for each in self._selections(None, reasons)
         )
 
     def _rows(self, failed: bool | None, with_reasons: bool) -> Any:
-        pieces = self._pieces(failed, with_reasons)
+        selections = self._selections(failed, with_reasons)
         if _is_pandas(self._data):
-            return _as_pandas(self._data, list(pieces))
+            return _as_pandas(self._data, list(selections))
         if type(self._data).__module__.startswith("pyarrow") and hasattr(self._data, "filter"):
-            return _as_arrow(self._data, list(pieces))
-        frame = pl.concat(_as_polars(*piece, self._as_read(piece[0])) for piece in pieces)
+            return _as_arrow(self._data, list(selections))
+        frame = pl.concat(_as_polars(*each, self._as_read(each[0])) for each in selections)
         return frame.lazy() if isinstance(self._data, pl.LazyFrame) else frame
 
-    def _pieces(self, failed: bool | None, with_reasons: bool) -> Iterator["Piece"]:
+    def _selections(self, failed: bool | None, with_reasons: bool) -> Iterator["Selection"]:
         for file in self._source.files:
             if storage.at(file.url).stat(file.url) != file:
                 raise DqError(f"{file.url} has changed since it was evaluated; evaluate it again")
@@ -120,7 +120,7 @@ class Result:
 
 
 # A batch, which of its rows are wanted, and the columns to add to those.
-Piece = tuple[Judged, pl.Series, list[Outcomes]]
+Selection = tuple[Judged, pl.Series, list[Outcomes]]
 
 
 def _is_pandas(data: Any) -> bool:
@@ -133,17 +133,17 @@ def _as_polars(
     return rows.filter(keep).with_columns(column for each in added for column in each.frame())
 
 
-def _as_arrow(data: Any, pieces: list[Piece]) -> Any:
-    keep = pl.concat(keep for _, keep, _ in pieces)
+def _as_arrow(data: Any, selections: list[Selection]) -> Any:
+    keep = pl.concat(keep for _, keep, _ in selections)
     table = data if keep.all() else data.filter(keep.to_arrow())
-    for parts in zip(*(added for _, _, added in pieces), strict=True):
+    for parts in zip(*(added for _, _, added in selections), strict=True):
         for column in pl.concat(part.frame() for part in parts):
             table = table.drop_columns([column.name] if column.name in table.column_names else [])
             table = table.append_column(column.name, column.to_arrow())
     return table
 
 
-def _as_pandas(data: Any, pieces: list[Piece]) -> Any:
+def _as_pandas(data: Any, selections: list[Selection]) -> Any:
     """Rows with the same outcome share their lists, which keeps a row's cost to a pointer."""
     import numpy as np
 
@@ -152,7 +152,7 @@ def _as_pandas(data: Any, pieces: list[Piece]) -> Any:
 
     added = {
         name: np.concatenate([objects(part, name) for part in parts])
-        for parts in zip(*(added for _, _, added in pieces), strict=True)
+        for parts in zip(*(added for _, _, added in selections), strict=True)
         for name in parts[0].ways.columns
     }
-    return data.loc[pl.concat(keep for _, keep, _ in pieces).to_numpy()].assign(**added)
+    return data.loc[pl.concat(keep for _, keep, _ in selections).to_numpy()].assign(**added)

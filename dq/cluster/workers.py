@@ -31,7 +31,7 @@ class ClusterError(DqError):
 class DaskExecutor(ScanExecutor):
     """A bucket is a list of values that stays on the workers. The driver holds only its handle."""
 
-    room = 0  # So that an opened file says only where its rows are.
+    buffer_bytes = 0  # So that an opened file says only where its rows are.
     # Up to these sizes, a date or a reference is the driver's own work.
     small_bytes, small_shards = 32 * 2**20, 4
 

@@ -23,7 +23,7 @@ class Executor:
     A cluster overrides it. So all that it is handed can be pickled, and work may be done twice.
     """
 
-    room = 32 * 2**20  # Bytes of small files that may be parsed when they are opened, and kept.
+    buffer_bytes = 32 * 2**20  # Of small files that may be parsed when they are opened, and kept.
 
     def map(self, work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
         """The results, in order. The first failure cancels what has not started."""

@@ -54,7 +54,7 @@ class Shortcut(enum.Enum):
 
 
 class Shard(Protocol):
-    """A part of a source that can be read on its own: again, on any thread, or after pickling."""
+    """Pieces of files that are read in turn: again, on any thread, or after pickling."""
 
     def read(self, columns: Collection[str] | None = None) -> Iterator[Batch]:
         """Batches of bounded size. Any choice of columns gives the same rows in the same order.
@@ -79,7 +79,7 @@ class Source:
     # What each column's text has shown of its notation, for `ReadOptions.remembered`.
     notations: Mapping[str, frozenset[str]] = field(default_factory=dict)
     # Whether some file is parsed from its start on each read, however few columns are wanted.
-    streamed: bool = False
+    reparsed: bool = False
 
     @property
     def retyped(self) -> frozenset[str]:

@@ -34,7 +34,6 @@ class Bound:
     cells: dict[Aggregate, str] = field(default_factory=dict)
     rows_cell: str = ""  # Counts the rows under its `where`.
     expectation: Expectation | None = None  # None while it is warming up.
-    warming_up: bool = False
     expects_all: bool = False  # It has no threshold, so every row must pass.
     # Derived columns: true where a row passes, false where it fails, NULL outside the `where`.
     verdict: pl.Expr | None = None
@@ -117,7 +116,7 @@ def _expect(bound: Bound, options: Options) -> None:
         if not (options.gate and resolver.points_wanted > len(history)):
             raise
     if options.gate and resolver.points_wanted > len(history):
-        bound.expectation, bound.warming_up = None, True
+        bound.expectation = None
 
 
 def _describes_date(bound: Bound) -> bool:

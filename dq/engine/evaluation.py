@@ -19,7 +19,7 @@ def run(
 ) -> Evaluation:
     """Judge a source. `sink` is called with each batch, on any thread. Lets `Outgrown` through."""
     started = datetime.now(UTC)
-    one_pass = source.streamed and not sink and bool(options.executor.room)
+    one_pass = source.reparsed and not sink and bool(options.executor.buffer_bytes)
     plan = prepare(source, ruleset, options, one_pass)
     known_faults = len(plan.steps.faults)
     state, cells = plan.scan(sink)

@@ -17,7 +17,7 @@ from dq.engine.inputs import ROW, Derived, inputs_of
 from dq.engine.repeats import RepeatedKeys, find_repeats, key_inputs
 from dq.engine.scan import Cell, Scan, State
 from dq.engine.steps import Steps
-from dq.ingest.files.spool import Extent, Spool
+from dq.ingest.files.spool import Spool, SpooledColumns
 
 
 def scan_once(
@@ -50,11 +50,11 @@ def scan_once(
 
 @dataclass(frozen=True)
 class _Kept:
-    columns: Extent | pl.DataFrame
+    columns: SpooledColumns | pl.DataFrame
 
     def read(self, columns: Collection[str] | None = None) -> Iterator[Batch]:
         kept = self.columns
-        yield Derived(pl.DataFrame(kept.read()) if isinstance(kept, Extent) else kept, "")
+        yield Derived(pl.DataFrame(kept.read()) if isinstance(kept, SpooledColumns) else kept, "")
 
 
 def _keep(
@@ -62,6 +62,6 @@ def _keep(
 ) -> _Kept:
     kept = frame.select(names).rechunk()
     try:
-        return _Kept(spool.put(kept.get_columns()))
+        return _Kept(spool.put(kept.to_dict()))
     except OSError:
         return _Kept(kept)

@@ -29,7 +29,6 @@ class RuleResult:
     skipped: int = 0
     warming_up: bool = False
     has_rows: bool = False
-    quarantines: bool = False  # Whether its failing rows are quarantined.
 
     @property
     def verdict(self) -> str:

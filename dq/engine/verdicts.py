@@ -40,7 +40,6 @@ class Verdicts:
             result.failed = self._failed(bound)
             result.skipped = self.cells[f"filtered {name_of(bound.verdict)}"] if skipping else 0
             result.passed = self.rows - result.failed - result.skipped
-            result.quarantines = self.plan.quarantining(bound) is not None
         return result
 
     def analyzer(self, parts: list[Bound], result: AnalyzerResult) -> AnalyzerResult:

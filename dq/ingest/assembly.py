@@ -12,21 +12,21 @@ from dq.core.errors import DataFault
 from dq.core.source import Outgrown, Source
 from dq.ingest import inference
 from dq.ingest.conversion_plan import Typing
-from dq.ingest.files.blocks import Stream
+from dq.ingest.files.blocks import FilePiece
 from dq.ingest.formats import pandas_types
 from dq.ingest.limits import batch_rows
 from dq.ingest.name_matching import Column, known_column, match_names
 from dq.ingest.options import Corrections, ReadOptions, folded
 from dq.ingest.parquet import undecoded
-from dq.ingest.parts import Part, parts_of, runs
-from dq.ingest.raw import VALUE, ParsedPiece, RawTable, Style
-from dq.ingest.shards import TypedShard, census, full_census, planned, settled_plan
+from dq.ingest.pieces import NamedPiece, named_pieces, raw_batches
+from dq.ingest.raw import VALUE, ParsedPiece, RawTable, Style, changed_like, innermost
+from dq.ingest.shards import TypedShard, planned, settled_plan, survey_all, surveyed
 from dq.ingest.types import leaf_count
 from dq.ingest.values.render import rendered
 from dq.storage import FileInfo
 
 SAMPLE_VALUES = 2000
-Groups = Sequence[Sequence[Part]]
+Groups = Sequence[Sequence[NamedPiece]]
 
 
 def assemble(
@@ -38,14 +38,14 @@ def assemble(
     tables = [pandas_types.as_text(undecoded.as_rejects(table)) for table in tables]
     matched = match_names(tables, options)
     given: dict[str, list[pl.DataType | None]] = defaultdict(list)
-    parts: list[Part] = []
+    pieces: list[NamedPiece] = []
     for table, names in zip(tables, matched, strict=True):
         for own, dtype in table.schema.items():
             given[names[own]].append(dtype)
-        parts += parts_of(table, names, options, (corrections or {}).get(table.url, {}))
-    for name in (name for part in parts for name in part.names.values()):
+        pieces += named_pieces(table, names, options, (corrections or {}).get(table.url, {}))
+    for name in (name for piece in pieces for name in piece.names.values()):
         given.setdefault(name, [None])  # A correction may bring a column that no file has.
-    if len(given) > 1 and (needless := _repeating_the_date(parts, given, options)):
+    if len(given) > 1 and (needless := _repeating_the_date(pieces, given, options)):
         del given[needless]
     columns = {name: known_column(name, dtypes, options) for name, dtypes in given.items()}
     styles = {table.style for table in tables}
@@ -59,9 +59,11 @@ def assemble(
     source = Source(
         pl.Schema(), [], tuple(files), partial=_partial(matched) & set(columns), converted=cast
     )
-    source = replace(source, streamed=any(isinstance(part.piece, Stream) for part in parts))
-    groups = list(gathered(parts, lambda part: part.piece.load, 1, overshoot=False))
-    if styles != {Style.TYPED} and len(groups) == 1 and _is_small(parts, len(columns)):
+    source = replace(
+        source, reparsed=any(isinstance(innermost(p.inner), FilePiece) for p in pieces)
+    )
+    groups = list(gathered(pieces, lambda piece: piece.inner.load, 1, overshoot=False))
+    if styles != {Style.TYPED} and len(groups) == 1 and _is_small(pieces, len(columns)):
         return _typed_at_once(source, plan, groups)
     return planned(source, _guessed(plan, groups), groups)
 
@@ -73,7 +75,7 @@ def _partial(matched: Sequence[Mapping[str, str]]) -> frozenset[str]:
 
 
 def _repeating_the_date(
-    parts: Sequence[Part], names: Iterable[str], options: ReadOptions
+    pieces: Sequence[NamedPiece], names: Iterable[str], options: ReadOptions
 ) -> str | None:
     """The column that is named as the lake's partition, if every value in it is that date."""
     if not options.partition:
@@ -84,8 +86,8 @@ def _repeating_the_date(
         return None
     spelled = [str(day), f"{day:%Y%m%d}", f"{day:%Y/%m/%d}"]
     # A corrected record has no such column, since quarantine has none.
-    for part in (part for part in parts if name in part.names.values()):
-        for records in part.read({name: None}):
+    for piece in (piece for piece in pieces if name in piece.names.values()):
+        for records in piece.read({name: None}):
             for values in records.frame:
                 if not rendered(values).alias(VALUE).is_in(spelled).fill_null(False).all():
                     return None
@@ -98,11 +100,11 @@ def _is_open(column: Column) -> bool:
     return column.surveyed and (column.start == pl.Null or (fractions and not column.remembered))
 
 
-def _is_small(parts: Sequence[Part], width: int) -> bool:
+def _is_small(pieces: Sequence[NamedPiece], width: int) -> bool:
     held = [
-        part.piece.records.frame.height for part in parts if isinstance(part.piece, ParsedPiece)
+        piece.inner.records.frame.height for piece in pieces if isinstance(piece.inner, ParsedPiece)
     ]
-    return len(held) == len(parts) and sum(held) <= batch_rows(width)
+    return len(held) == len(pieces) and sum(held) <= batch_rows(width)
 
 
 def _typed_at_once(source: Source, plan: Typing, groups: Groups) -> Source:
@@ -112,28 +114,34 @@ def _typed_at_once(source: Source, plan: Typing, groups: Groups) -> Source:
         lazy = planned(source, final, groups)
         if not _is_small(groups[0], sum(map(leaf_count, lazy.schema.dtypes()))):
             return lazy
-        return replace(lazy, shards=[TypedShard(list(shard.read())) for shard in lazy.shards])
+        batches = list(lazy.shards[0].read())
+        return replace(lazy, shards=[TypedShard(groups[0], final, batches)])
 
     unknown = [name for name, column in plan.columns.items() if _is_open(column)]
     try:
-        return typed(plan.decided(full_census(plan, groups, unknown), complete=True))
+        return typed(plan.decided(survey_all(plan, groups, unknown), complete=True))
     except (Outgrown, DataFault):
         return typed(settled_plan(plan, groups))
 
 
-def _start(parts: Sequence[Part]) -> Sequence[Part]:
+def _start(pieces: Sequence[NamedPiece]) -> Sequence[NamedPiece]:
     """Enough of them for a sample."""
-    if isinstance(piece := parts[0].piece, Stream):
-        return [replace(parts[0], piece=head) for head in piece.head()]
-    return parts
+    first = pieces[0]
+    if isinstance(whole := innermost(first.inner), FilePiece):
+        return [replace(first, inner=changed_like(first.inner, head)) for head in whole.head()]
+    return pieces
 
 
 def _guessed(plan: Typing, groups: Groups) -> Typing:
     """A plan from the first records of each style of file."""
     wanted = dict.fromkeys(name for name, column in plan.columns.items() if column.surveyed)
-    firsts = {parts[0].style: parts for parts in reversed(groups)} if wanted else {}
-    sample = [run for parts in firsts.values() for run in islice(runs(_start(parts), wanted), 1)]
+    firsts = {pieces[0].style: pieces for pieces in reversed(groups)} if wanted else {}
+    sample = [
+        batch
+        for pieces in firsts.values()
+        for batch in islice(raw_batches(_start(pieces), wanted), 1)
+    ]
     try:
-        return plan.decided(census(plan, sample, SAMPLE_VALUES), complete=False)
+        return plan.decided(surveyed(plan, sample, SAMPLE_VALUES), complete=False)
     except DataFault:  # The rest of the files may decide what the sample leaves open.
         return settled_plan(plan, groups)

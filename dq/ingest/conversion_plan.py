@@ -20,14 +20,14 @@ from dq.ingest.values.notation import Evidence, Notation
 from dq.ingest.values.render import rendered
 from dq.ingest.values.survey import plainly_text, survey
 
-Census = Mapping[str, Mapping[Style, Evidence]]
+Survey = Mapping[str, Mapping[Style, Evidence]]
 PROBE_VALUES = 500
-# Makes a part count for far more than the sorts seen before it, however few its values.
+# Makes a batch count for far more than the sorts seen before it, however few its values.
 WEIGHT = 1000
 
 
 class WrongGuess(Exception):
-    """Some values may call for another type or notation. Only a full census can tell."""
+    """Some values may call for another type or notation. Only a full survey can tell."""
 
 
 @dataclass(frozen=True)
@@ -47,21 +47,21 @@ class Typing:
         own = self.written if column.spec.format == CURRENCY else None
         return {style: column.given(own or each, self._dated) for style, each in self.given.items()}
 
-    def decided(self, census: Census, complete: bool) -> "Typing":
-        """Columns that the census does not cover, or covers in part, stay open to correction."""
-        votes = self._votes(census)
+    def decided(self, tallies: Survey, complete: bool) -> "Typing":
+        """Columns that the survey does not cover, or covers in part, stay open to correction."""
+        votes = self._votes(tallies)
         columns = {}
         for name, column in self.columns.items():
-            evidence = census.get(name, {})
-            final = not column.surveyed or (complete and name in census)
+            evidence = tallies.get(name, {})
+            final = not column.surveyed or (complete and name in tallies)
             seen = None if final else {style: _sorts(found) for style, found in evidence.items()}
             columns[name] = replace(column.decided(evidence, votes, self._given(column)), seen=seen)
-        _require_one_date_of_digits(columns, census)
+        _require_one_date_of_digits(columns, tallies)
         return replace(self, columns=columns, votes=votes)
 
-    def _votes(self, census: Census) -> dict[Style, Evidence]:
+    def _votes(self, tallies: Survey) -> dict[Style, Evidence]:
         votes: dict[Style, Evidence] = defaultdict(Evidence)
-        for evidence in census.values():
+        for evidence in tallies.values():
             for style, found in evidence.items():
                 sorts = ("whole", "round", "fraction")
                 numbers = max(sum(found[mark, sort] for sort in sorts) for mark in ".,")
@@ -159,7 +159,7 @@ class Typing:
         self._confirm(column, found, style)
 
     def _confirm(self, column: Column, found: Evidence, style: Style) -> None:
-        """If each part, taken with the sorts already seen, agrees, then so does the whole."""
+        """If each batch, taken with the sorts already seen, agrees, then so does the whole."""
         evidence = dict(column.seen or {})
         weighted = Evidence({key: tally * WEIGHT for key, tally in found.items()})
         evidence[style] = evidence.get(style, Evidence()) + weighted
@@ -172,13 +172,15 @@ class Typing:
             raise WrongGuess
 
 
-def _require_one_date_of_digits(columns: Mapping[str, Column], census: Census) -> None:
+def _require_one_date_of_digits(columns: Mapping[str, Column], tallies: Survey) -> None:
     """A pattern such as %Y%m%d fits many ids too."""
     names = [
         name
         for name, column in columns.items()
         if column.start == pl.Null and column.dtype.is_temporal()
-        if any(found[".", "whole"] * 2 > found["values"] for found in census.get(name, {}).values())
+        if any(
+            found[".", "whole"] * 2 > found["values"] for found in tallies.get(name, {}).values()
+        )
     ]
     if names[1:]:
         raise DataFault(

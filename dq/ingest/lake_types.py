@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from dq.core.dtypes import with_leaves
 from dq.core.errors import DataFault
 from dq.ingest.advice import type_line
 from dq.ingest.limits import too_deep
@@ -41,10 +42,6 @@ def for_lake(name: str, dtype: pl.DataType, depth: int = 0) -> pl.DataType:
 
 def with_zone(dtype: pl.DataType) -> pl.DataType:
     """With instants in place of times that name no zone."""
-    if isinstance(dtype, pl.List):
-        return pl.List(with_zone(item_type(dtype)))
-    if isinstance(dtype, pl.Struct):
-        return pl.Struct({name: with_zone(inner) for name, inner in field_types(dtype).items()})
-    if isinstance(dtype, pl.Datetime) and not dtype.time_zone:
-        return pl.Datetime(dtype.time_unit, "UTC")
-    return dtype
+    if isinstance(dtype, pl.Datetime):
+        return pl.Datetime(dtype.time_unit, dtype.time_zone or "UTC")
+    return with_leaves(dtype, with_zone) if dtype in (pl.List, pl.Struct) else dtype

@@ -17,7 +17,7 @@ BATCH_ROWS = 500_000
 BATCH_CELLS = 6_000_000
 BATCH_BYTES = 36 * MIB  # Of values, once they are parsed from text.
 BLOCK_BYTES = 12 * MIB  # Of text that is parsed at once.
-SLICE_BYTES = 40 * MIB  # Of a typed file that is read at once, decompressed.
+PIECE_BYTES = 40 * MIB  # Of a typed file that is read at once, decompressed.
 PROOF_BYTES = MIB // 8  # For less text, a proof that it is regular costs more than it saves.
 MAX_SPOOL_BYTES = 16 * 1024 * MIB
 

@@ -17,6 +17,8 @@ from dq.ingest.types import instance, parse_type, type_label, widened
 from dq.ingest.values.convert import EACH_TYPE
 from dq.ingest.values.notation import Evidence, Notation
 
+Tallies = Mapping[Style, Evidence]
+Notations = Mapping[Style, Notation]
 _ALL_DIGITS = re.compile(r"(%[YymdjHMSs])+")
 
 
@@ -52,21 +54,14 @@ class Column:
 
     def given(self, notation: Notation, dated: bool) -> Notation:
         """With its own settings. `dated` says that some column is known to hold dates."""
-        if (
-            dated and not self.start.is_temporal()
-        ):  # Then %Y%m%d is meant for that one, not for ids.
+        if dated and not self.start.is_temporal():  # Then %Y%m%d is for that one, not for ids.
             patterns = ("date_format", "timestamp_format")
             for name in (n for n in patterns if _ALL_DIGITS.fullmatch(getattr(notation, n) or "")):
                 notation = replace(notation, **{name: None})  # type: ignore[arg-type]
         spec = self.spec
         return replace(notation, rounds=self.declared, format=spec.format, truncates=spec.truncate)
 
-    def decided(
-        self,
-        evidence: Mapping[Style, Evidence],
-        beside: Mapping[Style, Evidence],
-        given: Mapping[Style, Notation],
-    ) -> "Column":
+    def decided(self, evidence: Tallies, beside: Tallies, given: Notations) -> "Column":
         """With the type and notations that this evidence calls for."""
         try:
             return self._decided(evidence, beside, given)
@@ -75,12 +70,7 @@ class Column:
                 raise
             return replace(self, dtype=pl.String(), notations=given)
 
-    def _decided(
-        self,
-        evidence: Mapping[Style, Evidence],
-        beside: Mapping[Style, Evidence],
-        given: Mapping[Style, Notation],
-    ) -> "Column":
+    def _decided(self, evidence: Tallies, beside: Tallies, given: Notations) -> "Column":
         seen = {s: (evidence.get(s, Evidence()), beside.get(s, Evidence()), s) for s in given}
         notations = {s: inference.notation_of(*seen[s], given[s], self.remembered) for s in given}
         dtype, total = self.start, inference.pooled(evidence, notations)
@@ -93,12 +83,9 @@ class Column:
         may_be_lists = not self.declared and (self.start == pl.Null or self.start.is_integer())
         for style, tally in evidence.items():
             inference.check_decided(self.name, dtype, tally, notations[style])
-            open_to_doubt = style is not Style.SEMICOLONS and "," not in (
-                given[style].decimal,
-                *self.remembered,
-            )
+            stated = "," in (given[style].decimal, *self.remembered) or style is Style.SEMICOLONS
             commas = notations[style].decimal == "," and tally["vote", ","]
-            if may_be_lists and open_to_doubt and commas and dtype.is_numeric():
+            if may_be_lists and not stated and commas and dtype.is_numeric():
                 inference.check_no_lists(self.name, tally, seen[style][1])
         useful = (
             {".", ","} if dtype.is_numeric() else {"day", "month"} if dtype.is_temporal() else set()
@@ -112,16 +99,10 @@ def match_names(tables: Sequence[RawTable], options: ReadOptions) -> list[dict[s
     spellings = options.spellings()
     # A lone frame or typed file has nothing to be matched with, so `a` and `A` may differ.
     alone = len(tables) == 1 and tables[0].style is Style.TYPED and not options.for_lake
-    matched, known = (
-        [],
-        {*spellings, *(folded(old) for old, _ in options.former)} if options.stored else None,
-    )
+    matched, known = [], {*spellings, *(folded(old) for old, _ in options.former)}
+    needs_header = options.stored and options.csv.header in (None, True)
     for table in tables:
-        if (
-            known
-            and options.csv.header in (None, True)
-            and table.style in (Style.CSV, Style.SEMICOLONS, Style.SHEET)
-        ):
+        if needs_header and not table.style.marks_strings:
             _require_header(table, known)
         names: dict[str, str] = {}
         for index, own in enumerate(table.schema):

@@ -5,30 +5,28 @@ import re
 from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from dq import storage
 from dq.core.errors import DataFault, NotFound
 from dq.core.executor import Executor
-from dq.core.source import Source, settled
+from dq.core.source import Source
 from dq.ingest import limits
 from dq.ingest.assembly import assemble
 from dq.ingest.files import side_files
 from dq.ingest.files.folder_columns import Partitions, with_folder_columns
-from dq.ingest.files.spool import Room, Spool
+from dq.ingest.files.spool import Buffering, Spool
 from dq.ingest.files.suffixes import is_hidden, named_format
-from dq.ingest.formats import frames, open_file
+from dq.ingest.formats import open_file
 from dq.ingest.options import Corrections, ReadOptions
-from dq.ingest.parquet import small_files
-from dq.ingest.raw import LateColumn, RawTable
+from dq.ingest.raw import RawTable
 from dq.storage import FileInfo, iceberg
 
 if TYPE_CHECKING:
     from dq.storage.iceberg.catalog import Catalog
 
-T = TypeVar("T")
 STAGED_BYTES = limits.MIB  # A smaller file does not repay a thread for each stage of reading.
 
 
@@ -49,7 +47,7 @@ def column_names(file: FileInfo, options: ReadOptions) -> list[str]:
     """As the file and its folders spell them. No value is typed, so none can be ambiguous."""
     if side_files.is_manifest(file):
         raise DataFault(f"{file.url}: it is an export's manifest")
-    tables = _in_folders([file], options, lambda _: open_file(file, options, Room()))
+    tables = _in_folders([file], options, lambda _: open_file(file, options, Buffering()))
     return [name for table in tables for name in table.schema]
 
 
@@ -63,14 +61,6 @@ def _in_folders(
     return with_folder_columns(options.folders.root, files, {}, options, opened)[1]
 
 
-def read_once(data: Any, options: ReadOptions | None, work: Callable[[Source], T]) -> T:
-    """Do `work` on `open_data`'s source, if one pass will do: large text is then never spooled."""
-    try:
-        return settled(open_data(data, options, once=True), work)
-    except LateColumn:
-        return settled(open_data(data, options), work)
-
-
 def open_data(
     data: Any,
     options: ReadOptions | None = None,
@@ -81,13 +71,16 @@ def open_data(
     """A path, URL, glob, folder, Delta or Iceberg table, or frame.
 
     `partitions` keeps only the files of a table or a folder whose partition values pass.
-    `catalog` gives the catalog in which to look for an Iceberg table. `once` is for `read_once`.
+    `catalog` gives the catalog in which to look for an Iceberg table.
+    With `once`, a large CSV file is not spooled, since one pass over its rows will do.
     """
     if isinstance(data, Source):
         return data
     options = options or ReadOptions()
     if not isinstance(data, str | os.PathLike):
-        return assemble([frames.open_frame(data)], options)
+        from dq.ingest.formats.frames import open_frame
+
+        return assemble([open_frame(data)], options)
     url = os.fspath(data)
     store = storage.at(url)
     if not partitions and not url.endswith(iceberg.METADATA_FILE) and (file := store.stat(url)):
@@ -114,15 +107,17 @@ def _tables(
 ) -> list[RawTable]:
     formats = {options.format or named_format(file.url) for file in files}
     zipped = any(file.url.lower().endswith(".zip") for file in files)
-    if executor.room and len(files) > 1 and formats == {"parquet"} and not zipped:
+    if executor.buffer_bytes and len(files) > 1 and formats == {"parquet"} and not zipped:
+        from dq.ingest.parquet import small_files
+
         return small_files.open_tables(files)
-    memory, total = executor.room, sum(file.size for file in files) or 1
+    memory, total = executor.buffer_bytes, sum(file.size for file in files) or 1
     spool = Spool() if memory else None
     share = max(total // pl.thread_pool_size() // 2, STAGED_BYTES)
 
     def opened(file: FileInfo) -> list[RawTable]:
-        room = Room(memory * file.size // total, spool, once, staged=file.size > share)
-        return open_file(file, options, room)
+        buffering = Buffering(memory * file.size // total, spool, once, staged=file.size > share)
+        return open_file(file, options, buffering)
 
     tables = [table for each in executor.map(opened, files) for table in each]
     side_files.require_records(tables, options)

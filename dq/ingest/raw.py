@@ -1,7 +1,7 @@
 """What the reader of a format delivers: records under the file's own names, not yet typed."""
 
 import enum
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
@@ -106,6 +106,10 @@ class Records:
     def narrowed(self, names: Container[str]) -> "Records":
         return replace(self, frame=narrowed(self.frame, names))
 
+    def with_columns(self, columns: Iterable[pl.Series]) -> "Records":
+        """Each replaces the column of its name, if there is one."""
+        return replace(self, frame=frame_of([*self.frame, *columns], self.frame.height))
+
     def rejecting(self, rejects: pl.DataFrame) -> "Records":
         """With these in place of the rows at their positions."""
         rest = self.without(rejects["position"].to_list())
@@ -113,12 +117,8 @@ class Records:
         return replace(rest, rejects=pl.concat(every).sort("position"))
 
 
-class LateColumn(Exception):
-    """A file that was opened by its first records has a column that they lack."""
-
-
 class Piece(Protocol):
-    """A part of a file that can be read on its own. It must pickle."""
+    """Consecutive records of one file that can be read on their own. It must pickle."""
 
     @property
     def load(self) -> float:
@@ -136,6 +136,44 @@ class ParsedPiece:
 
     def read(self, wanted: Wanted) -> Iterator[Records]:
         yield self.records.narrowed(wanted)
+
+
+Change = Callable[[Records], Records]
+
+
+@dataclass(frozen=True)
+class ChangedPiece:
+    """Another piece, with a change to its records that must pickle too."""
+
+    piece: Piece
+    change: Change
+
+    @property
+    def load(self) -> float:
+        return self.piece.load
+
+    def read(self, wanted: Wanted) -> Iterator[Records]:
+        return (self.change(records).narrowed(wanted) for records in self.piece.read(wanted))
+
+
+def innermost(piece: Piece) -> Piece:
+    return innermost(piece.piece) if isinstance(piece, ChangedPiece) else piece
+
+
+def changed_like(like: Piece, inner: Piece) -> Piece:
+    """`inner` in place of the innermost piece."""
+    if isinstance(like, ChangedPiece):
+        return replace(like, piece=changed_like(like.piece, inner))
+    return inner
+
+
+def changed(pieces: Sequence[Piece], change: Change) -> list[Piece]:
+    return [
+        replace(piece, records=change(piece.records))
+        if isinstance(piece, ParsedPiece)
+        else ChangedPiece(piece, change)
+        for piece in pieces
+    ]
 
 
 @dataclass(frozen=True)

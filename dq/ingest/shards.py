@@ -1,24 +1,23 @@
-"""Shards that type their parts' records, and the census that settles the types for good."""
+"""Shards that type their pieces' records, and the survey that settles the types for good."""
 
-import os
 from collections import defaultdict
 from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, groupby, islice
 
 import polars as pl
 
+from dq.core.executor import Executor
 from dq.core.source import Batch, Outgrown, Shortcut, Source
 from dq.ingest.advice import type_line
-from dq.ingest.conversion_plan import Census, Typing, WrongGuess
-from dq.ingest.files.blocks import Stream
-from dq.ingest.files.chunks import ahead
+from dq.ingest.conversion_plan import Survey, Typing, WrongGuess
+from dq.ingest.files.blocks import FilePiece
+from dq.ingest.files.raw_blocks import ahead
 from dq.ingest.json.typing_rules import TooManyFields
 from dq.ingest.name_matching import Column
-from dq.ingest.parts import Part, Run, runs
-from dq.ingest.raw import VALUE, Records, Style, frame_of, narrowed
+from dq.ingest.pieces import NamedPiece, RawBatch, raw_batches
+from dq.ingest.raw import VALUE, Records, Style, frame_of, innermost, narrowed
 from dq.ingest.types import leaf_count, type_label
 from dq.ingest.values.convert import Converted, misfit_reasons, nulls
 from dq.ingest.values.notation import Evidence
@@ -27,7 +26,7 @@ from dq.ingest.values.render import rendered
 
 @dataclass(frozen=True)
 class FileShard:
-    parts: Sequence[Part]
+    pieces: Sequence[NamedPiece]
     plan: Typing
 
     def read(self, columns: Collection[str] | None = None) -> Iterator[Batch]:
@@ -35,32 +34,34 @@ class FileShard:
         wanted = {name: c.dtype for name, c in self.plan.columns.items() if name in chosen}
         shortcuts = self._shortcuts(columns)
         typed = partial(self._batches, wanted, shortcuts)
-        # A loop's variable would keep each run in memory while the next is read.
-        batches = chain.from_iterable(map(typed, runs(self.parts, wanted | shortcuts)))
-        # A stream is one shard, so only its stages can be worked on side by side.
-        piece = self.parts[0].piece
-        return ahead(piece.syntax.text, batches) if isinstance(piece, Stream) else batches
+        # A loop's variable would keep each batch in memory while the next is read.
+        batches = chain.from_iterable(map(typed, raw_batches(self.pieces, wanted | shortcuts)))
+        # A whole file is one shard, so only its stages can be worked on side by side.
+        first = innermost(self.pieces[0].inner)
+        return ahead(first.syntax.text, batches) if isinstance(first, FilePiece) else batches
 
     def _batches(
-        self, wanted: dict[str, pl.DataType], shortcuts: dict[str, Shortcut], run: Run
+        self, wanted: dict[str, pl.DataType], shortcuts: dict[str, Shortcut], batch: RawBatch
     ) -> Iterator[Batch]:
         try:
-            typed = self._typed(run, wanted, shortcuts)
+            typed = self._typed(batch, wanted, shortcuts)
         except WrongGuess:
-            raise Outgrown(recounted) from None
-        yield from _by_file(run, typed)
+            raise Outgrown(resurveyed) from None
+        yield from _by_file(batch, typed)
 
     def _shortcuts(self, columns: Collection[str] | None) -> dict[str, Shortcut]:
-        if not isinstance(columns, Mapping) or any(p.style != Style.TYPED for p in self.parts):
+        if not isinstance(columns, Mapping) or any(p.style != Style.TYPED for p in self.pieces):
             return {}
         return {name: shortcut for name, shortcut in columns.items() if shortcut}
 
-    def _typed(self, run: Run, wanted: dict[str, pl.DataType], as_read: Container[str]) -> Batch:
-        height = sum(records.frame.height for _, records in run.members)
-        plan = _without_guesses(self.plan, run.lead.mute) if run.lead.mute else self.plan
+    def _typed(
+        self, batch: RawBatch, wanted: dict[str, pl.DataType], as_read: Container[str]
+    ) -> Batch:
+        height = sum(records.frame.height for _, records in batch.members)
+        plan = _without_guesses(self.plan, batch.lead.mute) if batch.lead.mute else self.plan
         done = {
-            n: Converted(raw) if n in as_read else plan.converted(n, raw, bare, run.lead.style)
-            for n, raw, bare in run.columns()
+            n: Converted(raw) if n in as_read else plan.converted(n, raw, bare, batch.lead.style)
+            for n, raw, bare in batch.columns()
         }
         columns, text, misfits = [], {}, []
         for name, dtype in wanted.items():
@@ -71,7 +72,7 @@ class FileShard:
             if (indices := column.misfits()) is not None:
                 assert column.text is not None
                 own, unfit = plan.columns[name], column.text.gather(indices)
-                notation = own.notations[run.lead.style]
+                notation = own.notations[batch.lead.style]
                 reason = misfit_reasons(unfit, dtype, notation, _misfit_reason(own))
                 found = indices.to_frame("index")
                 misfits.append(found.with_columns(column=pl.lit(name), reason=reason))
@@ -80,16 +81,13 @@ class FileShard:
 
 
 @dataclass(frozen=True)
-class TypedShard:
+class TypedShard(FileShard):
     """Batches that were typed when their small files were opened."""
 
     batches: Sequence[Batch]
 
     def read(self, columns: Collection[str] | None = None) -> Iterator[Batch]:
-        if columns is None:
-            yield from self.batches
-            return
-        chosen = set(columns)
+        chosen = set(self.plan.columns if columns is None else columns)
         for batch in self.batches:
             rows = narrowed(batch.rows, chosen)
             text = {name: values for name, values in batch.text.items() if name in chosen}
@@ -116,9 +114,9 @@ def _if_any(frame: pl.DataFrame) -> pl.DataFrame | None:
     return None if frame.is_empty() else frame
 
 
-def _by_file(run: Run, typed: Batch) -> Iterator[Batch]:
+def _by_file(batch: RawBatch, typed: Batch) -> Iterator[Batch]:
     start = 0
-    for url, members in groupby(run.members, lambda member: member[0].url):
+    for url, members in groupby(batch.members, lambda member: member[0].url):
         every = [records for _, records in members]
         height, misfits = sum(records.frame.height for records in every), typed.misfits
         if misfits is not None:
@@ -145,85 +143,84 @@ def _positions(every: Sequence[Records]) -> pl.Series | int:
     return first.positions
 
 
-def census(plan: Typing, found: Iterable[Run], most: int | None = None) -> Census:
-    """A tally of the text in these runs, or of about `most` values spread over each."""
+def surveyed(plan: Typing, found: Iterable[RawBatch], most: int | None = None) -> Survey:
+    """A tally of the text in these batches, or of about `most` values spread over each."""
     tallies: dict[str, dict[Style, Evidence]] = defaultdict(lambda: defaultdict(Evidence))
-    for run in found:
-        for name, text, bare in run.columns():
-            as_text = text.dtype == pl.String or run.lead.style is not Style.TYPED
-            if as_text and name not in run.lead.mute:
+    for batch in found:
+        for name, text, bare in batch.columns():
+            as_text = text.dtype == pl.String or batch.lead.style is not Style.TYPED
+            if as_text and name not in batch.lead.mute:
                 step = len(text) // most + 1 if most else 1
                 thinned = None if bare is None else bare.gather_every(step)
                 tally = plan.survey(
-                    name, rendered(text.gather_every(step)), thinned, run.lead.style
+                    name, rendered(text.gather_every(step)), thinned, batch.lead.style
                 )
-                tallies[name][run.lead.style] += tally
+                tallies[name][batch.lead.style] += tally
     return tallies
 
 
-def full_census(plan: Typing, groups: Sequence[Sequence[Part]], names: Collection[str]) -> Census:
-    def count(parts: Sequence[Part]) -> Census:
-        return census(plan, runs(parts, dict.fromkeys(names)))
+def survey_all(
+    plan: Typing, groups: Sequence[Sequence[NamedPiece]], names: Collection[str]
+) -> Survey:
+    def count(pieces: Sequence[NamedPiece]) -> Survey:
+        return surveyed(plan, raw_batches(pieces, dict.fromkeys(names)))
 
     total: dict[str, dict[Style, Evidence]] = {name: {} for name in names}
-    if not names:
-        return total
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        for tallies in pool.map(count, groups) if len(groups) > 1 else map(count, groups):
-            for name, by_style in tallies.items():
-                for style, found in by_style.items():
-                    total[name][style] = total[name].get(style, Evidence()) + found
+    for tallies in Executor().map(count, groups if names else []):
+        for name, by_style in tallies.items():
+            for style, found in by_style.items():
+                total[name][style] = total[name].get(style, Evidence()) + found
     return total
 
 
-def settled_plan(plan: Typing, groups: Sequence[Sequence[Part]]) -> Typing:
+def settled_plan(plan: Typing, groups: Sequence[Sequence[NamedPiece]]) -> Typing:
     names = [name for name, column in plan.columns.items() if column.surveyed]
     try:
-        plan = plan.decided(full_census(plan, groups, names), complete=True)
+        plan = plan.decided(survey_all(plan, groups, names), complete=True)
     except TooManyFields as fault:
         raise TooManyFields(f"{_with_most_fields(plan, groups)}: {fault}") from None
     return plan.as_text(_added_with_misfits(plan, groups))
 
 
-def _with_most_fields(plan: Typing, groups: Sequence[Sequence[Part]]) -> str:
+def _with_most_fields(plan: Typing, groups: Sequence[Sequence[NamedPiece]]) -> str:
     """The URL of that file."""
     nested = {name: None for name, column in plan.columns.items() if column.start.is_nested()}
 
-    def fields(part: Part) -> int:
-        tallies = census(plan, islice(runs([part], nested), 1)).values()
+    def fields(piece: NamedPiece) -> int:
+        tallies = surveyed(plan, islice(raw_batches([piece], nested), 1)).values()
         keys = (key for styles in tallies for found in styles.values() for key in found)
         return sum(leaf_count(key[1]) for key in keys if key[0] in ("struct", "list"))
 
-    return max({part.url: part for part in chain(*groups)}.values(), key=fields).url
+    return max({piece.url: piece for piece in chain(*groups)}.values(), key=fields).url
 
 
-def _added_with_misfits(plan: Typing, groups: Sequence[Sequence[Part]]) -> set[str]:
+def _added_with_misfits(plan: Typing, groups: Sequence[Sequence[NamedPiece]]) -> set[str]:
     """Only converting tells: a value may look like a date, and be 30 February."""
     wanted = {name: c.dtype for name, c in plan.columns.items() if c.may_become_text}
     found = set()
-    for run in (run for parts in groups if wanted for run in runs(parts, wanted)):
-        for name, raw, bare in run.columns():
+    for batch in (batch for pieces in groups if wanted for batch in raw_batches(pieces, wanted)):
+        for name, raw, bare in batch.columns():
             try:
-                if name not in found and name not in run.lead.mute:
-                    plan.converted(name, raw, bare, run.lead.style)
+                if name not in found and name not in batch.lead.mute:
+                    plan.converted(name, raw, bare, batch.lead.style)
             except WrongGuess:
                 found.add(name)
     return found
 
 
-def planned(source: Source, plan: Typing, groups: Sequence[Sequence[Part]]) -> Source:
+def planned(source: Source, plan: Typing, groups: Sequence[Sequence[NamedPiece]]) -> Source:
     columns = plan.columns.values()
     return replace(
         source,
         schema=pl.Schema({column.name: column.dtype for column in columns}),
-        shards=[FileShard(parts, plan) for parts in groups],
+        shards=[FileShard(pieces, plan) for pieces in groups],
         from_text=frozenset(c.name for c in columns if c.textual and c.dtype != pl.String),
         notations={c.name: c.learnt for c in columns if c.learnt},
     )
 
 
-def recounted(source: Source) -> Source:
+def resurveyed(source: Source) -> Source:
     """The source under types that all of its values have had a say in, so it never grows again."""
     shards = [shard for shard in source.shards if isinstance(shard, FileShard)]
-    groups = [shard.parts for shard in shards]
+    groups = [shard.pieces for shard in shards]
     return planned(source, settled_plan(shards[0].plan, groups), groups)

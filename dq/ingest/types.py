@@ -5,6 +5,7 @@ from typing import TypeVar
 
 import polars as pl
 
+from dq.core.dtypes import field_types, instance, item_type, with_leaves
 from dq.ingest.options import folded
 from dq.ingest.type_syntax import MAX_PRECISION, TypeName, read_type_name, spell_field
 
@@ -63,18 +64,6 @@ def type_label(dtype: pl.DataType | str) -> str:
     name = dtype if isinstance(dtype, str) else type_name(dtype)
     lists, struct, _ = name.partition("struct<")
     return f"{lists}struct{'>' * lists.count('<')}" if struct else name
-
-
-def instance(dtype: pl.DataType | type[pl.DataType] | pl.datatypes.DataTypeClass) -> pl.DataType:
-    return dtype if isinstance(dtype, pl.DataType) else dtype()
-
-
-def item_type(dtype: pl.List | pl.Array) -> pl.DataType:
-    return instance(dtype.inner)
-
-
-def field_types(dtype: pl.Struct) -> dict[str, pl.DataType]:
-    return {field.name: instance(field.dtype) for field in dtype.fields}
 
 
 def leaf_count(dtype: object) -> int:
@@ -150,8 +139,4 @@ def _digits(dtype: pl.DataType) -> tuple[int, int]:
 
 def storable(dtype: pl.DataType) -> pl.DataType:
     """With text for the type of NULL alone, which many Delta readers refuse."""
-    if isinstance(dtype, pl.List):
-        return pl.List(storable(item_type(dtype)))
-    if isinstance(dtype, pl.Struct):
-        return pl.Struct({name: storable(inner) for name, inner in field_types(dtype).items()})
-    return pl.String() if dtype == pl.Null else dtype
+    return with_leaves(dtype, lambda leaf: pl.String() if leaf == pl.Null else leaf)

@@ -12,7 +12,7 @@ from dq.core.errors import ConfigError, DataFault, UnreadableFile, did_you_mean
 from dq.core.partition import Partition
 from dq.core.source import Source, settled
 from dq.ingest import inference
-from dq.ingest.files.spool import Room
+from dq.ingest.files.spool import Buffering
 from dq.ingest.files.suffixes import named_format
 from dq.ingest.formats import open_file
 from dq.ingest.options import ColumnSpec, CsvOptions, ReadOptions, folded
@@ -58,7 +58,7 @@ def read_edits(lake: Lake, path: str, encoding: str = "utf-8") -> pl.DataFrame:
 def habits_of(lake: Lake, path: str, encoding: str, given: Habits) -> Habits:
     """With what the file's form adds to those that are `given`."""
     file = storage.at(path).stat(path)
-    tables = open_file(file, _options(lake, encoding), Room()) if file else []
+    tables = open_file(file, _options(lake, encoding), Buffering()) if file else []
     styles = {table.style for table in tables}
     typed = not any(style.has_own_marks for style in styles)
     return replace(given, semicolons=Style.SEMICOLONS in styles, typed=bool(styles) and typed)

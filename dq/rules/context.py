@@ -22,6 +22,8 @@ class RuleTable(Protocol):
 
     def field(self, name: str) -> Field: ...
 
+    def with_late_keys(self) -> "RuleTable": ...
+
     def aggregate(self, *aggregates: Aggregate) -> list[Any]:
         """Their results over all rows, at the cost of a pass of their own."""
 

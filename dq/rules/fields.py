@@ -6,6 +6,7 @@ from datetime import datetime
 
 import polars as pl
 
+from dq.core.dtypes import field_types
 from dq.core.errors import did_you_mean
 from dq.rules.errors import RuleError
 
@@ -135,4 +136,4 @@ def _route(name: str, schema: Mapping[str, pl.DataType]) -> list[str]:
 
 
 def _members(dtype: pl.DataType) -> dict[str, pl.DataType]:
-    return dict(pl.Schema(dtype.to_schema())) if isinstance(dtype, pl.Struct) else {}
+    return field_types(dtype) if isinstance(dtype, pl.Struct) else {}

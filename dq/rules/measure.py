@@ -12,7 +12,6 @@ from dq.rules.aggregates import Aggregate, Count, RowCount, ratio
 from dq.rules.fields import Field
 
 ALL = Condition("=", (Number("1", Fraction(1)),))
-NONE = Condition("=", (Number("0", Fraction(0)),))
 LONGEST_QUOTE = 200
 
 

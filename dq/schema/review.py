@@ -124,7 +124,7 @@ def review(
     }
     then = [_without_requiring(version, not_yet) for version in history]
     if is_late:
-        fields = _making_room(history[-1], arrival, stored)
+        fields = _extended(history[-1], arrival, stored)
         broken = _breaches(history, fields, arrival, mode)
         broken += _lacking_in_its_time(then, in_force, arrival, mode)
     else:
@@ -203,7 +203,7 @@ def _breaches(
     ]
 
 
-def _making_room(
+def _extended(
     latest: SchemaVersion, arrival: _Arrival, stored: Mapping[str, pl.DataType]
 ) -> list[SchemaField]:
     """An old date can bring curated a column or a wider type, but takes nothing from today."""

@@ -12,8 +12,9 @@ from typing import TypeVar
 
 import polars as pl
 
+from dq.core.dtypes import leaves
 from dq.sql.kernels import FORMULA
-from dq.sql.spark_types import DOUBLE, element, fields
+from dq.sql.spark_types import DOUBLE
 from dq.sql.translated import OPERAND, Formula, Value, build, condition, listed
 
 T = TypeVar("T")
@@ -58,11 +59,7 @@ def keep_whole(keys: Iterable[Value]) -> bool:
 
 
 def has_fractions(dtype: pl.DataType) -> bool:
-    if isinstance(dtype, pl.Struct):
-        return any(map(has_fractions, fields(dtype).values()))
-    if isinstance(dtype, pl.List | pl.Array):
-        return has_fractions(element(dtype))
-    return dtype == DOUBLE or dtype.is_decimal()
+    return any(leaf == DOUBLE or leaf.is_decimal() for leaf in leaves(dtype))
 
 
 def applies(*operands: Value) -> bool:

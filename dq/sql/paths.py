@@ -6,7 +6,7 @@ from difflib import get_close_matches
 import polars as pl
 from sqlglot import exp
 
-from dq.sql.spark_types import fields
+from dq.core.dtypes import field_types
 
 Types = Mapping[str, pl.DataType]
 Path = tuple[str, ...]  # A column, and then its fields.
@@ -31,15 +31,15 @@ def paths_in(node: exp.Expr) -> Iterator[Path]:
 def reached(path: Path, schema: Types) -> tuple[pl.DataType, Path]:
     """The type at the end of as much of a path as there is, and the rest of the path."""
     dtype: pl.DataType = pl.Struct(dict(schema))
-    while path and isinstance(dtype, pl.Struct) and (name := spelled(path[0], fields(dtype))):
-        dtype, path = fields(dtype)[name], path[1:]
+    while path and isinstance(dtype, pl.Struct) and (name := spelled(path[0], field_types(dtype))):
+        dtype, path = field_types(dtype)[name], path[1:]
     return dtype, path
 
 
 def names_at(schema: Types, depth: int) -> list[str]:
     if not depth:
         return list(schema)
-    structs = (fields(dtype) for dtype in schema.values() if isinstance(dtype, pl.Struct))
+    structs = (field_types(dtype) for dtype in schema.values() if isinstance(dtype, pl.Struct))
     return [name for members in structs for name in names_at(members, depth - 1)]
 
 

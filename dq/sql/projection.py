@@ -10,6 +10,7 @@ from functools import partial
 import polars as pl
 from sqlglot import exp
 
+from dq.core.dtypes import field_types, with_leaves
 from dq.sql import database, exact, transfer, translation
 from dq.sql.errors import SqlError, unknown
 from dq.sql.expressions import translate
@@ -31,7 +32,7 @@ from dq.sql.paths import (
 )
 from dq.sql.relations import is_explode, projection
 from dq.sql.scopes import Scope, ScopedColumn, only
-from dq.sql.spark_types import INTERVALS, STRING, element, fields, is_spelled, spark_type
+from dq.sql.spark_types import INTERVALS, STRING, element, is_spelled, spark_type
 from dq.sql.translated import Value
 
 
@@ -140,7 +141,7 @@ def _typed(values: pl.Expr, dtype: pl.DataType) -> pl.Expr:
     if isinstance(dtype, pl.List):
         return values.list.eval(_typed(pl.element(), element(dtype)))
     if isinstance(dtype, pl.Struct):
-        members = fields(dtype)
+        members = field_types(dtype)
         plain = values.struct.rename_fields([f"f{at}" for at in range(len(members))])
         each = (_typed(pl.field(f"f{at}"), inner) for at, inner in enumerate(members.values()))
         return plain.struct.with_fields(each).struct.rename_fields(list(members))
@@ -164,7 +165,10 @@ class _Binder:
         else:
             tree = node.transform(self._null_if_absent)
             found = exact.translated(lambda: translate(tree, self.scope), lambda _: self._written())
-            output, value = Output(_zoned(found.type), tuple(self.read), found), lambda: found
+            output, value = (
+                Output(with_leaves(found.type, _zoned), tuple(self.read), found),
+                lambda: found,
+            )
             written = bool(found.formula) or any(map(exact.has_fractions, self._written()))
             written = written and exact.has_fractions(found.type)
             output = replace(output, texts=tuple(self.texts), is_written=written)
@@ -241,7 +245,10 @@ def _expanded(
         return
     if rest or not isinstance(dtype, pl.Struct):
         raise unknown("struct", ".".join(path), schema)
-    members, left_out = fields(dtype), [path_of(each) for each in star.args.get("except_") or ()]
+    members, left_out = (
+        field_types(dtype),
+        [path_of(each) for each in star.args.get("except_") or ()],
+    )
     if any(len(each) != 1 for each in left_out):
         raise SqlError("EXCEPT takes the plain names of columns")
     for (name,) in left_out:
@@ -270,10 +277,6 @@ def _shown(node: exp.Expr) -> str:
 
 def _zoned(dtype: pl.DataType) -> pl.DataType:
     """SQL's timestamps are in UTC, though their type does not say so."""
-    if isinstance(dtype, pl.Struct):
-        return pl.Struct({name: _zoned(inner) for name, inner in fields(dtype).items()})
-    if isinstance(dtype, pl.List):
-        return pl.List(_zoned(element(dtype)))
     if dtype in INTERVALS:
         raise SqlError("an interval cannot be stored; cast it to a number")
     return pl.Datetime("us", "UTC") if dtype == pl.Datetime else dtype

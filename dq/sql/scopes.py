@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 import polars as pl
 from sqlglot import exp
 
+from dq.core.dtypes import field_types
 from dq.sql.errors import SqlError, unknown
-from dq.sql.spark_types import describe, element, fields
+from dq.sql.spark_types import describe, element
 from dq.sql.translated import Value, build
 
 
@@ -75,7 +76,7 @@ def struct_field(value: Value, name: str) -> Value:
         raise SqlError(f'{describe(value.type)} has no field "{name}"')
     members = [
         ScopedColumn.of(member, build(f"struct_extract_at({{0}}, {position})", dtype, value))
-        for position, (member, dtype) in enumerate(fields(value.type).items(), 1)
+        for position, (member, dtype) in enumerate(field_types(value.type).items(), 1)
     ]
     if not (found := find(members, name)):
         raise unknown("field", name, [])  # No suggestion: the keys of a JSON map are values.

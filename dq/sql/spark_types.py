@@ -5,6 +5,7 @@ from functools import reduce
 
 import polars as pl
 
+from dq.core.dtypes import field_types, item_type, with_leaves
 from dq.sql.errors import SqlError, unsupported
 
 
@@ -47,7 +48,7 @@ def spark_type(dtype: pl.DataType) -> pl.DataType:
     if isinstance(dtype, pl.List | pl.Array):
         return pl.List(spark_type(element(dtype)))
     if isinstance(dtype, pl.Struct):
-        return pl.Struct({name: spark_type(field) for name, field in fields(dtype).items()})
+        return pl.Struct({name: spark_type(field) for name, field in field_types(dtype).items()})
     found = _STAND_INS.get(dtype.base_type(), dtype)
     if found not in _NAMES and found != MICROS and not found.is_decimal():
         raise unsupported(f"a column of type {dtype}")
@@ -61,21 +62,13 @@ def is_spelled(dtype: pl.DataType) -> bool:
 
 def stored_type(dtype: pl.DataType) -> pl.DataType:
     """The type in which a Spark type travels to DuckDB."""
-    if isinstance(dtype, pl.List):
-        return pl.List(stored_type(element(dtype)))
-    if isinstance(dtype, pl.Struct):
-        return pl.Struct({name: stored_type(field) for name, field in fields(dtype).items()})
-    return LONG if dtype in INTERVALS else BOOLEAN if dtype == NULL else dtype
+    return with_leaves(dtype, lambda t: LONG if t in INTERVALS else BOOLEAN if t == NULL else t)
 
 
 def element(dtype: pl.DataType) -> pl.DataType:
     if not isinstance(dtype, pl.List | pl.Array):
         raise SqlError(f"an array is needed, not {describe(dtype)}")
-    return dtype.inner if isinstance(dtype.inner, pl.DataType) else dtype.inner()
-
-
-def fields(dtype: pl.Struct) -> pl.Schema:
-    return pl.Schema(dtype.to_schema())
+    return item_type(dtype)
 
 
 def duck_name(dtype: pl.DataType) -> str:

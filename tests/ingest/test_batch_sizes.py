@@ -26,7 +26,7 @@ PAGES = pa.table({"id": range(ROWS), "body": [f"{'x' * 2000}{n}" for n in range(
 
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
-    monkeypatch.setattr(limits, "SLICE_BYTES", BATCH)
+    monkeypatch.setattr(limits, "PIECE_BYTES", BATCH)
     monkeypatch.setattr(limits, "BLOCK_BYTES", BATCH)
     monkeypatch.setattr("dq.core.batching.ENOUGH_BYTES", BATCH)
     monkeypatch.setattr("dq.ingest.formats.avro._BYTES", BATCH)
@@ -74,7 +74,7 @@ def batches_of(source):
 def test_long_text_is_read_a_little_at_a_time(written, tmp_path):
     written(tmp_path)
     source = open_data(tmp_path)
-    pieces = [part.piece for shard in source.shards for part in shard.parts]
+    pieces = [piece.inner for shard in source.shards for piece in shard.pieces]
     raw = [records.frame for piece in pieces for records in piece.read(source.schema)]
     typed = [batch.rows for batch in batches_of(source)]
     assert max(frame.estimated_size() for frame in raw + typed) < 4 * BATCH
@@ -86,7 +86,7 @@ def test_short_rows_at_the_start_do_not_mislead(tmp_path):
     with pq.ParquetWriter(tmp_path / "a.parquet", PAGES.schema) as writer:
         writer.write_table(short)
         writer.write_table(PAGES)
-    slices = [part.piece for shard in open_data(tmp_path).shards for part in shard.parts]
+    slices = [piece.inner for shard in open_data(tmp_path).shards for piece in shard.pieces]
     assert max(each.length for each in slices if each.start >= len(short)) < 60
 
 

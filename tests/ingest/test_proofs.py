@@ -217,7 +217,7 @@ def test_regular_files_need_no_care(name, tmp_path, monkeypatch):
 
 
 class Elsewhere(Executor):
-    room = 0
+    buffer_bytes = 0
 
 
 @pytest.mark.parametrize("name", ["a.csv", "a.csv.gz", "a.jsonl", "a.jsonl.gz"])
@@ -292,11 +292,13 @@ def test_the_gate_quotes_the_whole_numbers_that_it_spooled(tmp_path, monkeypatch
     assert project.quarantine()["_dq_reasons"].to_list() == [["id is 289, expected != 289"]]
 
 
-@pytest.mark.parametrize("name", ["a.csv", "a.jsonl"])
+@pytest.mark.parametrize("name", ["a.csv", "a.jsonl.gz"])
 def test_a_reading_that_is_given_up_leaves_no_thread(name, tmp_path, monkeypatch):
     as_if_large(monkeypatch, 100)
     monkeypatch.setattr(opening, "STAGED_BYTES", 0)
-    [file], before = write(tmp_path, {name: REGULAR[name]}), set(threading.enumerate())
+    monkeypatch.setattr(limits, "MAX_SPOOL_BYTES", 0)  # So JSON is parsed again too.
+    content = gzip.compress(REGULAR["a.jsonl"].encode()) if "gz" in name else REGULAR[name]
+    [file], before = write(tmp_path, {name: content}), set(threading.enumerate())
     [shard] = open_data(file.url, once=True).shards
     next(batches := shard.read())
     assert set(threading.enumerate()) > before

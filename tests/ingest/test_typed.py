@@ -248,3 +248,25 @@ def test_the_damaged_one_of_many_parquet_files_is_named(damage, tmp_path):
     (tmp_path / "b.parquet").write_bytes(damage((tmp_path / "b.parquet").read_bytes()))
     with pytest.raises(UnreadableFile, match=r"b\.parquet: it cannot be read"):
         [list(shard.read()) for shard in open_data(tmp_path).shards]
+
+
+NESTINGS = {
+    "struct": lambda time: pa.array([{"at": time}], pa.struct({"at": pa.timestamp("us")})),
+    "list": lambda time: pa.array([[time, None]], pa.list_(pa.timestamp("us"))),
+    "map": lambda time: pa.array([[("k", time)]], pa.map_(pa.string(), pa.timestamp("us"))),
+}
+
+
+@pytest.mark.parametrize("nested", NESTINGS.values(), ids=list(NESTINGS))
+def test_nested_int96_keeps_distant_dates(nested, tmp_path):
+    values = nested(datetime(9999, 12, 31, 1, 2, 3, 4))
+    file = parquet(values, use_deprecated_int96_timestamps=True, store_schema=False)
+    found = read_files(tmp_path, file, for_lake=True, timezone="Asia/Seoul")
+    assert "9999-12-31T01:02:03.000004Z" in found.text["x"][0]
+    assert not found.misfits
+
+
+def test_nested_int96_loses_no_nanosecond(tmp_path):
+    values = pa.array([[1]], pa.list_(pa.timestamp("ns")))
+    file = parquet(values, use_deprecated_int96_timestamps=True, store_schema=False)
+    assert read_files(tmp_path, file).text["x"][0] == '["1970-01-01T00:00:00.000000001Z"]'

@@ -75,4 +75,4 @@ def as_if_large(monkeypatch, block_bytes=64):
     monkeypatch.setattr(limits, "BLOCK_BYTES", block_bytes)
     monkeypatch.setattr(blocks, "HELD_FILE_BYTES", 0)
     monkeypatch.setattr(limits, "PROOF_BYTES", 1)
-    monkeypatch.setattr("dq.ingest.json.documents.CHUNK_BYTES", block_bytes)
+    monkeypatch.setattr("dq.ingest.json.documents.BLOCK_BYTES", block_bytes)

@@ -13,9 +13,9 @@ from dq.ingest import limits
 from dq.ingest.csv import footer, header, quotes, regular
 from dq.ingest.csv.dialect import CTRL_A, Dialect, sniff
 from dq.ingest.csv.grammar import BREAK, Patterns
-from dq.ingest.files import blocks, chunks
+from dq.ingest.files import blocks, raw_blocks
 from dq.ingest.files.blocks import Block, Parsed
-from dq.ingest.files.spool import Room
+from dq.ingest.files.spool import Buffering
 from dq.ingest.files.suffixes import unsupported
 from dq.ingest.files.text import TextFile
 from dq.ingest.options import ReadOptions
@@ -29,7 +29,9 @@ _WRAPPED = re.compile(rb"\+\||\+\r?\n +\|")  # As psql marks a cell that goes on
 _line = pl.col("line")
 
 
-def open_text(text: TextFile, name: str, options: ReadOptions, room: Room, first: int) -> RawTable:
+def open_text(
+    text: TextFile, name: str, options: ReadOptions, buffering: Buffering, first: int
+) -> RawTable:
     dialect = sniff(text, options, ("\t,;|" if name == "tsv" else ",;\t|") + CTRL_A)
     style = Style.SEMICOLONS if dialect and dialect.delimiter == ";" else Style.CSV
     if dialect is None:
@@ -37,7 +39,7 @@ def open_text(text: TextFile, name: str, options: ReadOptions, room: Room, first
     skipped = dialect.first.position - 1  # They keep their numbers, by which repairs go.
     dialect = replace(dialect, first=replace(dialect.first, position=first + skipped))
     syntax = Delimited(text, dialect, options.csv.skip_footer)
-    pieces, count = blocks.pieces(syntax, room, text.is_plain())
+    pieces, count = blocks.pieces(syntax, buffering, text.is_plain())
     nulls = [NULL] if dialect.delimiter == CTRL_A else []
     schema = dict.fromkeys(dialect.names[dialect.boxed :])
     count = None if count is None else count + skipped
@@ -59,9 +61,9 @@ class Delimited:
         return footer.without_footer(self.text.url, found, self.skip_footer)
 
     def _cut(self, size: int) -> Iterator[Parsed]:
-        """A record that has line breaks may run on into the next chunk."""
+        """A record that has line breaks may run on into the next block."""
         block, rest = self.dialect.first, b""
-        with closing(chunks.of(self.text, block.start, size)) as found:
+        with closing(raw_blocks.of(self.text, block.start, size)) as found:
             for lines, begun, last in found:
                 if rest := rest + lines:
                     block, records = self.parse(block, rest, last)
@@ -144,7 +146,7 @@ class Delimited:
         return _line.str.contains(f"^{self.patterns.regular}$")
 
     def _split(self, block: Block, data: bytes) -> tuple[pl.DataFrame, Block]:
-        """The whole records that `data` starts with, blank ones included, and their extent."""
+        """The whole records that `data` starts with, blank ones included, and their block."""
         lines = self.text.lines(data)
         closed = not self._is_marked(data) or lines.str.contains(self.patterns.well_formed).all()
         if closed and not lines.str.contains("\r", literal=True).any():
@@ -190,20 +192,20 @@ class Delimited:
     def _fields(self, records: pl.DataFrame) -> pl.DataFrame:
         """Of records that are rows. Only the irregular ones are split by pattern."""
         dialect, plain = self.dialect, records["regular"]
-        parts = []
+        frames = []
         if plain.any():
             text = records["line"].filter(plain).str.join("\n").cast(pl.Binary).item()
             fields = regular.scan(text, dialect.delimiter, dialect.quote, dialect.width)
-            parts.append(fields.collect()[:, : len(dialect.names)])
-        if not parts or not plain.all():
+            frames.append(fields.collect()[:, : len(dialect.names)])
+        if not frames or not plain.all():
             lines = records["line"].filter(~plain) + dialect.delimiter
             split = lines.str.extract_all(self.patterns.field + self.patterns.sep)
             numbers = range(len(dialect.names))
-            parts.append(pl.DataFrame({str(n): self._field(split, n) for n in numbers}))
-        if len(parts) == 1:
-            return self._named(parts[0])
+            frames.append(pl.DataFrame({str(n): self._field(split, n) for n in numbers}))
+        if len(frames) == 1:
+            return self._named(frames[0])
         order = pl.concat([plain.arg_true(), (~plain).arg_true()]).arg_sort()
-        return self._named(pl.concat(parts)[order])
+        return self._named(pl.concat(frames)[order])
 
     def _field(self, split: pl.Series, number: int) -> pl.Series:
         dialect, quote = self.dialect, self.dialect.quote

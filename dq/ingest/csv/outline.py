@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-_STRETCH = 1 << 19
+_CACHED_BYTES = 1 << 19
 _ONE, _LAST = np.uint64(1), np.uint64(63)
 
 
@@ -53,19 +53,19 @@ def outline_of(data: bytes, delimiter: str, quote: str) -> Outline | None:
 
 def quotes_and_controls(data: bytes) -> int:
     """Flipping one bit of each byte puts the quote next to the control characters."""
-    return sum(int(np.count_nonzero(text ^ 2 <= ord('"') ^ 2)) for _, text in _stretches(data))
+    return sum(int(np.count_nonzero(text ^ 2 <= ord('"') ^ 2)) for _, text in _arrays(data))
 
 
-def _stretches(data: bytes) -> Iterator[tuple[int, np.ndarray]]:
+def _arrays(data: bytes) -> Iterator[tuple[int, np.ndarray]]:
     """Each is short enough to stay in the processor's cache."""
     text = np.frombuffer(data, np.uint8)
-    return ((at, text[at : at + _STRETCH]) for at in range(0, len(text), _STRETCH))
+    return ((at, text[at : at + _CACHED_BYTES]) for at in range(0, len(text), _CACHED_BYTES))
 
 
 def _bits(data: bytes, marks: str) -> np.ndarray:
     """A row of words for each mark."""
     bits = np.zeros((len(marks), 8 * (len(data) // 64 + 1)), np.uint8)
-    for at, text in _stretches(data):
+    for at, text in _arrays(data):
         for row, mark in zip(bits, marks, strict=True):
             packed = np.packbits(text == ord(mark), bitorder="little")
             row[at // 8 : at // 8 + len(packed)] = packed

@@ -113,5 +113,5 @@ def _has_long_line(data: bytes) -> bool:
 
 
 def text_bytes(text: pl.DataFrame | pl.Series) -> int:
-    """Polars' estimate is this very sum, which it keeps as it goes."""
+    """Polars' estimate is this very sum. That is no promise, so its version is capped."""
     return int(text.estimated_size())

@@ -1,1 +1,1 @@
-"""What all formats share: names, folders, archives and reading text in parts."""
+"""What all formats share: names, folders, archives and reading text in blocks."""

@@ -1,4 +1,4 @@
-"""Text files as pieces. Each block is parsed when its file is opened, and kept if there is room."""
+"""Text files as pieces. Each block is parsed when its file is opened, and kept if it fits."""
 
 import math
 from collections import deque
@@ -10,10 +10,10 @@ from typing import Protocol
 
 from dq.core.errors import DataFault
 from dq.ingest import limits
-from dq.ingest.files.chunks import ahead
-from dq.ingest.files.spool import Room, Spooled
+from dq.ingest.files.raw_blocks import ahead
+from dq.ingest.files.spool import Buffering, SpooledPiece
 from dq.ingest.files.text import TextFile
-from dq.ingest.raw import LateColumn, ParsedPiece, Piece, Records, Wanted
+from dq.ingest.raw import ParsedPiece, Piece, Records, Wanted
 
 HELD_FILE_BYTES = 4 * limits.MIB
 HEAD_BYTES = limits.MIB
@@ -22,7 +22,7 @@ BLOCKS_AHEAD = 2  # As many as the next stage takes at once.
 
 @dataclass(frozen=True)
 class Block:
-    """Whole records, as a range of a file's text."""
+    """Whole records, at their place in a file's text."""
 
     start: int
     size: int = 0
@@ -61,7 +61,7 @@ def block_size(head: bytes) -> int:
 
 
 @dataclass(frozen=True)
-class Range:
+class BlockPiece:
     """A block that is parsed again for each read."""
 
     syntax: Syntax
@@ -83,56 +83,48 @@ class Range:
 
 
 @dataclass(frozen=True)
-class Stream:
+class FilePiece:
     """A file that is parsed again from its start for each read."""
 
     syntax: Syntax
-    names: frozenset[str] | None = None  # The columns, if they are only a guess.
     load: float = math.inf
 
     def read(self, wanted: Wanted) -> Iterator[Records]:
         found = (records for _, each in self.syntax.blocks() for records in each)
-        for records in ahead(self.syntax.text, found, BLOCKS_AHEAD):
-            if self.names is not None and not self.names.issuperset(records.frame.columns):
-                raise LateColumn
-            yield records.narrowed(wanted)
+        return (each.narrowed(wanted) for each in ahead(self.syntax.text, found, BLOCKS_AHEAD))
 
     def head(self) -> list[Piece]:
         """Its first records."""
-        return [ParsedPiece(records, 0) for records in head_of(self.syntax)]
-
-
-def head_of(syntax: Syntax) -> list[Records]:
-    size = min(HEAD_BYTES, limits.BLOCK_BYTES)
-    return [records for _, each in islice(syntax.blocks(size), 1) for records in islice(each, 1)]
-
-
-def is_left_for_later(text: TextFile, room: Room) -> bool:
-    return room.once and not text.member and text.file.size > HELD_FILE_BYTES
+        _, batches = next(self.syntax.blocks(min(HEAD_BYTES, limits.BLOCK_BYTES)), (None, []))
+        return [ParsedPiece(records, 0) for records in islice(batches, 1)]
 
 
 def pieces(
-    syntax: Syntax, room: Room, seekable: bool, see: Callable[[Records], None] | None = None
+    syntax: Syntax,
+    buffering: Buffering,
+    seekable: bool,
+    see: Callable[[Records], None] | None = None,
 ) -> tuple[list[Piece], int | None]:
-    """With the number of records. A stream is only read now if its records must be seen."""
+    """With the number of records. A FilePiece is only read now if its records must be seen."""
     needed = see or syntax.text.member  # The next member's numbers follow on.
-    if not needed and (is_left_for_later(syntax.text, room) or not (seekable or room.spool)):
-        return [Stream(syntax)], None
+    later = buffering.once and syntax.text.file.size > HELD_FILE_BYTES
+    if not needed and (later or not (seekable or buffering.spool)):
+        return [FilePiece(syntax)], None
     found: list[Piece] | None = []
     count = 0
     with closing(ahead(syntax.text, syntax.blocks(), BLOCKS_AHEAD)) as blocks:
         for block, parsed in blocks:
             batches, count = _seen(parsed, see) if see else parsed, count + block.records
             if found is not None:
-                origin = Range(syntax, block) if seekable else None
-                kept = _kept(block, batches, room, origin)
+                origin = BlockPiece(syntax, block) if seekable else None
+                kept = _kept(block, batches, buffering, origin)
                 if kept is None and origin:
                     kept = [origin]
                 found = None if kept is None else found + kept
             if found is None and not needed:
-                return [Stream(syntax)], None
+                return [FilePiece(syntax)], None
             deque(batches, maxlen=0)
-    return [Stream(syntax)] if found is None else found, count
+    return [FilePiece(syntax)] if found is None else found, count
 
 
 def _seen(batches: Iterator[Records], see: Callable[[Records], None]) -> Iterator[Records]:
@@ -142,19 +134,19 @@ def _seen(batches: Iterator[Records], see: Callable[[Records], None]) -> Iterato
 
 
 def _kept(
-    block: Block, batches: Iterator[Records], room: Room, origin: Piece | None
+    block: Block, batches: Iterator[Records], buffering: Buffering, origin: Piece | None
 ) -> list[Piece] | None:
-    """In memory if the file is small, or else in the spool; None if there is no room."""
-    small, kept = block.start + block.size <= min(room.memory, HELD_FILE_BYTES), list[Piece]()
+    """In memory if the file is small, or else in the spool; None if there is no space."""
+    small, kept = block.start + block.size <= min(buffering.memory, HELD_FILE_BYTES), list[Piece]()
     for records in batches:
         if small and block.records * records.frame.width <= limits.BATCH_CELLS:
             kept.append(ParsedPiece(records, records.load))
             continue
-        if not room.spool:
+        if not buffering.spool:
             return None
         try:
             whole = records.count == block.records
-            kept.append(Spooled.of(records, room.spool, origin if whole else None))
+            kept.append(SpooledPiece.of(records, buffering.spool, origin if whole else None))
         except OSError:
             return None
     return kept

@@ -1,16 +1,16 @@
 """Columns whose values stand in folder names such as `dt=2026-06-26`."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from urllib.parse import unquote
 
 import polars as pl
 
 from dq.core.errors import ConfigError
 from dq.ingest import inference
-from dq.ingest.files.blocks import Stream
 from dq.ingest.options import ReadOptions, folded
-from dq.ingest.raw import VALUE, ParsedPiece, Piece, RawTable, Records, Style, Wanted, frame_of
+from dq.ingest.raw import VALUE, Piece, RawTable, Records, Style, changed
 from dq.ingest.values.convert import from_text
 from dq.ingest.values.notation import Notation
 from dq.ingest.values.survey import survey
@@ -21,46 +21,13 @@ Partitions = Mapping[str, str | Collection[str] | Callable[[str], bool]]
 _NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
-@dataclass(frozen=True)
-class WithConstants:
-    piece: Piece
-    constants: Sequence[pl.Series]  # One value each.
-
-    @property
-    def load(self) -> float:
-        return self.piece.load
-
-    def read(self, wanted: Wanted) -> Iterator[Records]:
-        mine = {constant.name: constant for constant in self.constants}
-        for records in self.piece.read({n: t for n, t in wanted.items() if n not in mine}):
-            yield _widened(records, [value for n, value in mine.items() if n in wanted])
+def with_constants(pieces: Sequence[Piece], constants: Sequence[pl.Series]) -> list[Piece]:
+    """`constants` have one value each."""
+    return changed(pieces, partial(_widened, constants))
 
 
-@dataclass(frozen=True)
-class StreamWithConstants(Stream):
-    """Still a stream, so that it is sampled by its head and read in stages."""
-
-    constants: Sequence[pl.Series] = ()
-
-    def read(self, wanted: Wanted) -> Iterator[Records]:
-        return WithConstants(Stream(self.syntax, self.names), self.constants).read(wanted)
-
-    def head(self) -> list[Piece]:
-        return [_with_constants(piece, self.constants) for piece in super().head()]
-
-
-def _with_constants(piece: Piece, constants: Sequence[pl.Series]) -> Piece:
-    if isinstance(piece, Stream):
-        return StreamWithConstants(piece.syntax, piece.names, constants=constants)
-    if isinstance(piece, ParsedPiece):
-        return replace(piece, records=_widened(piece.records, constants))
-    return WithConstants(piece, constants)
-
-
-def _widened(records: Records, constants: Sequence[pl.Series]) -> Records:
-    height = records.frame.height
-    added = [value.new_from_index(0, height) for value in constants]
-    return replace(records, frame=frame_of([*records.frame, *added], height))
+def _widened(constants: Sequence[pl.Series], records: Records) -> Records:
+    return records.with_columns(each.new_from_index(0, records.frame.height) for each in constants)
 
 
 def check_partitions(url: str, partitions: Partitions, known: Collection[str]) -> None:
@@ -115,7 +82,7 @@ def with_folder_columns(
         constants = [c.slice(number, 1) for c in columns if meant(c.name) not in own]
         if constants and table.schema:
             schema = {**table.schema, **{constant.name: constant.dtype for constant in constants}}
-            pieces = [_with_constants(piece, constants) for piece in table.pieces]
+            pieces = with_constants(table.pieces, constants)
             spelled = {constant.name: values[number].get(constant.name) for constant in constants}
             table = replace(table, schema=schema, pieces=pieces, from_folders=spelled)
         tables.append(table if kept else replace(table, pieces=[]))

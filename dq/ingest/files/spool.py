@@ -4,7 +4,7 @@ import mmap
 import shutil
 import tempfile
 import threading
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import IO, Any
@@ -25,7 +25,7 @@ class Spool:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._file: IO[bytes] | None = None
-        self._room = limits.MAX_SPOOL_BYTES
+        self._most = limits.MAX_SPOOL_BYTES
 
     def __del__(self) -> None:
         if self._file and self._file.tell() < SLOW_TO_CLOSE:
@@ -34,23 +34,25 @@ class Spool:
             with suppress(RuntimeError):  # The process is ending.
                 threading.Thread(target=self._file.close).start()
 
-    def put(self, columns: Sequence[pl.Series]) -> "Extent":
+    def put(self, columns: Mapping[str, pl.Series]) -> "SpooledColumns":
         """Raises OSError once it has taken its share of the disk."""
         import pyarrow as pa
 
-        frame = pl.DataFrame({str(n): values for n, values in enumerate(columns)})
+        if not columns:
+            return SpooledColumns(self, 0, 0, [])
+        frame = pl.DataFrame({str(n): values for n, values in enumerate(columns.values())})
         table = frame.to_arrow(compat_level=pl.CompatLevel.newest())
         with self._lock:
             if not self._file:
-                self._room = min(self._room, shutil.disk_usage(tempfile.gettempdir()).free // 4)
+                self._most = min(self._most, shutil.disk_usage(tempfile.gettempdir()).free // 4)
                 self._file = tempfile.TemporaryFile(buffering=0, prefix="dq-")  # noqa: SIM115
             start = self._file.seek(0, 2)
             start = self._file.seek(start + -start % mmap.ALLOCATIONGRANULARITY)
-            if start >= self._room:
+            if start >= self._most:
                 raise OSError("the spool is full")
             with pa.ipc.new_stream(self._file, table.schema) as writer:
                 writer.write_table(table)
-            return Extent(self, start, self._file.tell() - start, [c.name for c in columns])
+            return SpooledColumns(self, start, self._file.tell() - start, list(columns))
 
     def mapped(self, start: int, size: int) -> mmap.mmap:
         assert self._file
@@ -58,7 +60,7 @@ class Spool:
 
 
 @dataclass(frozen=True)
-class Extent:
+class SpooledColumns:
     """Columns of one length, in Arrow's format."""
 
     spool: Spool
@@ -66,54 +68,50 @@ class Extent:
     size: int
     names: Sequence[str]
 
-    def read(self, wanted: Container[str] | None = None) -> list[pl.Series]:
+    def read(self, wanted: Container[str] | None = None) -> dict[str, pl.Series]:
         """Nothing is copied, which is why it is not Polars that reads them."""
         import pyarrow as pa
 
         chosen = [n for n, name in enumerate(self.names) if wanted is None or name in wanted]
         if not chosen:
-            return []
+            return {}
         content = pa.py_buffer(self.spool.mapped(self.start, self.size))
         stream = pa.ipc.open_stream(content, options=pa.ipc.IpcReadOptions(included_fields=chosen))
         frame = pl.from_arrow(stream.read_all(), rechunk=False)
         assert isinstance(frame, pl.DataFrame)
-        return [values.alias(self.names[n]) for n, values in zip(chosen, frame, strict=True)]
+        return {self.names[n]: values.alias(VALUE) for n, values in zip(chosen, frame, strict=True)}
 
 
 @dataclass(frozen=True)
-class Spooled:
+class SpooledPiece:
     """`Records`, field by field."""
 
     load: float
     origin: Piece | None  # Gives the same records anywhere, if some piece can.
-    rest: Records  # With its height, and what takes no room.
-    frame: Extent
-    bare: Extent
-    others: Extent
-    rejects: Extent
+    rest: Records  # With its height, and what takes no space.
+    frame: SpooledColumns
+    bare: SpooledColumns
+    others: SpooledColumns
+    rejects: SpooledColumns
 
     @classmethod
-    def of(cls, records: Records, spool: Spool, origin: Piece | None) -> "Spooled":
+    def of(cls, records: Records, spool: Spool, origin: Piece | None) -> "SpooledPiece":
         others = {"positions": records.positions, "lines": records.lines}
         large = {name: each for name, each in others.items() if isinstance(each, pl.Series)}
-        fields = (
-            list(map(_compact, records.frame)),
-            [mask.alias(name) for name, mask in records.bare.items()],
-            [values.alias(name) for name, values in large.items()],
-            [] if records.rejects is None else records.rejects.get_columns(),
-        )
+        frame = {values.name: _compact(values) for values in records.frame}
+        rejects = {} if records.rejects is None else records.rejects.to_dict()
         first = 0 if "positions" in large else records.positions
         rest = Records(frame_of([], records.frame.height), first, respelled=records.respelled)
-        extents = (spool.put(each) if each else Extent(spool, 0, 0, []) for each in fields)
-        return cls(records.load, origin, rest, *extents)
+        return cls(
+            records.load, origin, rest, *map(spool.put, (frame, records.bare, large, rejects))
+        )
 
     def read(self, wanted: Wanted) -> Iterator[Records]:
-        rejects = self.rejects.read()
-        others: dict[str, Any] = {values.name: values for values in self.others.read()}
+        rejects, columns = self.rejects.read(), self.frame.read(wanted)
+        others: dict[str, Any] = {n: each.alias(n) for n, each in self.others.read().items()}
         yield replace(
-            self.rest,
-            frame=frame_of(self.frame.read(wanted), self.rest.frame.height),
-            bare={mask.name: mask.alias(VALUE) for mask in self.bare.read(wanted)},
+            self.rest.with_columns(values.alias(name) for name, values in columns.items()),
+            bare=self.bare.read(wanted),
             rejects=pl.DataFrame(rejects) if rejects else None,
             **others,
         )
@@ -132,7 +130,7 @@ def _compact(values: pl.Series) -> pl.Series:
     if text.dtype != pl.String or text.is_empty() or not (text[0] or "").isdigit():
         return values
     whole = numbers.read_plain(text, pl.Int64(), Notation())
-    return whole.alias(values.name) if whole.null_count() == text.null_count() else values
+    return whole if whole.null_count() == text.null_count() else values
 
 
 def _same(piece: Piece) -> Piece:
@@ -140,7 +138,7 @@ def _same(piece: Piece) -> Piece:
 
 
 @dataclass(frozen=True)
-class Room:
+class Buffering:
     """Where one file's records may be kept once they are parsed."""
 
     memory: int = 0  # Bytes of text.

@@ -7,7 +7,7 @@ from typing import Any
 
 from dq.core.errors import DataFault
 from dq.ingest.files import archives
-from dq.ingest.files.spool import Room
+from dq.ingest.files.spool import Buffering
 from dq.ingest.files.suffixes import format_of, may_describe_data, named_format, unsupported
 from dq.ingest.files.text import TextFile
 from dq.ingest.options import ReadOptions, folded
@@ -19,18 +19,23 @@ _MODULES = {name: f"dq.ingest.{name}.{name}_reader" for name in ("csv", "json", 
 _UNPACK = "deliver it unpacked"
 
 
-def open_file(file: FileInfo, options: ReadOptions, room: Room) -> list[RawTable]:
+def open_file(file: FileInfo, options: ReadOptions, buffering: Buffering) -> list[RawTable]:
     """Its table, or one for each member of a zip."""
     named = options.format or named_format(file.url)
     if named in _TEXT_READERS or (file.url.lower().endswith(".zip") and options.format != "xlsx"):
         if archives.is_zip(file):
-            return _open_zip(file, options, room)
+            return _open_zip(file, options, buffering)
         if not named:
             raise archives.cut_off(file)
     name = format_of(file.url, options.format)
     if name in _TEXT_READERS:
         return [
-            _open_text(TextFile(file, options.csv.encoding, None, room.staged), name, options, room)
+            _open_text(
+                TextFile(file, options.csv.encoding, None, buffering.staged),
+                name,
+                options,
+                buffering,
+            )
         ]
     if name in ("orc", "xlsx") and archives.is_compressed(file):
         raise unsupported(file.url, f"{name} inside an archive is", _UNPACK)
@@ -42,21 +47,21 @@ def _reader(name: str) -> Any:
 
 
 def _open_text(
-    text: TextFile, name: str, options: ReadOptions, room: Room, first: int = 1
+    text: TextFile, name: str, options: ReadOptions, buffering: Buffering, first: int = 1
 ) -> RawTable:
     text.require_text()
-    return _reader(_TEXT_READERS[name]).open_text(text, name, options, room, first)
+    return _reader(_TEXT_READERS[name]).open_text(text, name, options, buffering, first)
 
 
-def _open_zip(file: FileInfo, options: ReadOptions, room: Room) -> list[RawTable]:
+def _open_zip(file: FileInfo, options: ReadOptions, buffering: Buffering) -> list[RawTable]:
     tables, first, members = [], 1, _of_one_format(file, options.format)
     for member in members:
-        text = TextFile(file, options.csv.encoding, member, room.staged)
+        text = TextFile(file, options.csv.encoding, member, buffering.staged)
         bare = "." not in member.name.rpartition("/")[2]
         name = format_of(text.url, options.format or (named_format(file.url) if bare else None))
         if name not in _TEXT_READERS:
             raise unsupported(text.url, f"{name} inside an archive is", _UNPACK)
-        share = replace(room, memory=room.memory // len(members))
+        share = replace(buffering, memory=buffering.memory // len(members))
         tables.append(table := _open_text(text, name, options, share, first))
         first += table.count or 0
     if not _are_one_table(tables, members):

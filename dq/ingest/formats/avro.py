@@ -57,7 +57,7 @@ def _reader(file: FileInfo) -> Iterator[Any]:
 
 
 @dataclass(frozen=True)
-class Container:
+class AvroPiece:
     file: FileInfo
     schema: dict[str, pl.DataType | None]
 
@@ -99,7 +99,7 @@ def open_table(file: FileInfo, options: ReadOptions) -> RawTable:
     limits.check_columns(file.url, len(written["fields"]))
     named: dict[str, pl.DataType | None] = {}
     schema = {f["name"]: _dtype(f["type"], named, file.url, 0) for f in written["fields"]}
-    return RawTable(file.url, schema, [Container(file, schema)])
+    return RawTable(file.url, schema, [AvroPiece(file, schema)])
 
 
 def _dtype(

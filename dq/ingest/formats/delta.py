@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from urllib.parse import unquote
 
 import polars as pl
@@ -15,17 +16,18 @@ from dq import storage
 from dq.core.errors import DqError, StorageError, UnreadableFile
 from dq.core.refusals import refusal
 from dq.ingest import limits
-from dq.ingest.files.folder_columns import Partitions, WithConstants, check_partitions, passes
-from dq.ingest.formats.delta_features import WithLogicalNames, WithoutDeleted
+from dq.ingest.files.folder_columns import Partitions, check_partitions, passes, with_constants
+from dq.ingest.formats.delta_features import RenamedPiece, without_deleted
+from dq.ingest.formats.frames import in_batches
 from dq.ingest.options import ReadOptions
 from dq.ingest.parquet import foreign, parquet_reader
 from dq.ingest.parquet.omissions import unreadable
-from dq.ingest.raw import Piece, RawTable, Records, Wanted, narrowed
+from dq.ingest.raw import Piece, RawTable, Records, Wanted, changed
 from dq.ingest.values.render import rendered
 from dq.storage import FileInfo
 from dq.storage.delta_uri import delta_uri, located
 
-# Under these, a table's Parquet files can be read one slice at a time.
+# Under these, a table's Parquet files can be read one piece at a time.
 PLAIN_FEATURES = {
     "timestampNtz",
     "columnMapping",
@@ -48,7 +50,7 @@ def _opened(url: str, version: int | None = None) -> Iterator[DeltaTable]:
 
 
 @dataclass(frozen=True)
-class DeltaScan:
+class DeltaPiece:
     """Read by deltalake, and held whole, for tables with other features."""
 
     url: str
@@ -61,14 +63,11 @@ class DeltaScan:
             # Its order of rows may differ from scan to scan, and ours may not.
             frame = pl.DataFrame(table.scan(predicate=self.predicate))
             frame = frame[frame.hash_rows().arg_sort()]
-        chosen = narrowed(frame, wanted)
-        step = limits.batch_rows(frame.width)
-        for start in range(0, frame.height, step):
-            yield Records(chosen.slice(start, step), start + 1)
+        return in_batches([frame], wanted, frame.width)
 
 
 @dataclass(frozen=True)
-class ForeignFile:
+class ForeignPiece:
     """Its writer stored the table's columns under other spellings or types."""
 
     file: FileInfo
@@ -76,12 +75,11 @@ class ForeignFile:
     load: float
 
     def read(self, wanted: Wanted) -> Iterator[Records]:
-        path, first = storage.at(self.file.url).local_copy(self.file), 1
+        path, width = storage.at(self.file.url).local_copy(self.file), len(self.types)
         try:
             rows = foreign.scan(path, self.types)
-            for frame in rows.collect_batches(chunk_size=limits.batch_rows(len(self.types))):
-                yield Records(narrowed(frame, wanted), first)
-                first += frame.height
+            frames = rows.collect_batches(chunk_size=limits.batch_rows(width))
+            yield from in_batches(frames, wanted, width)
         except parquet_reader.FAULTS as error:
             raise unreadable(self.file, str(error)) from None
 
@@ -112,19 +110,19 @@ def open_delta(url: str, partitions: Partitions) -> RawTable:
     ]
     if kept and not is_plain:
         predicate = _predicate({name: {spelled[name][n] for n in kept} for name in partitions})
-        return RawTable(url, schema, [DeltaScan(url, version, predicate)])
+        return RawTable(url, schema, [DeltaPiece(url, version, predicate)])
     pieces: list[Piece] = []
     logical = names or {name: name for name in schema}
     stored = {own: schema[n] for own, n in logical.items() if n not in metadata.partition_columns}
     for number in kept:
         action = actions.row(number, named=True)
         constants = [column.slice(number, 1) for column in values]
-        slices = _slices(url, action, stored)
+        own = _pieces_of(url, action, stored)
         if names:
-            slices = [WithLogicalNames(piece, names) for piece in slices]
+            own = [RenamedPiece(piece, names) for piece in own]
         if action.get("deletion_vector.storageType"):
-            slices = [WithoutDeleted(piece, _mask_of(action["path"], masks)) for piece in slices]
-        pieces += [WithConstants(piece, constants) for piece in slices]
+            own = changed(own, partial(without_deleted, _mask_of(action["path"], masks)))
+        pieces += with_constants(own, constants)
     return RawTable(url, schema, pieces)
 
 
@@ -147,24 +145,19 @@ def _mask_of(path: str, masks: Mapping[str, pl.Series]) -> pl.Series:
     return mask
 
 
-def _slices(url: str, action: dict, types: Mapping[str, pl.DataType]) -> Sequence[Piece]:
+def _pieces_of(url: str, action: dict, types: Mapping[str, pl.DataType]) -> Sequence[Piece]:
     modified = datetime.fromtimestamp(action["modification_time"] / 1000, UTC)
     file = FileInfo(located(url, action["path"]), action["size_bytes"], modified, "")
     table = parquet_reader.open_table(file, ReadOptions())
     if all(types.get(name) == dtype for name, dtype in table.schema.items()):
         return table.pieces
-    return [ForeignFile(file, types, sum(piece.load for piece in table.pieces))]
+    return [ForeignPiece(file, types, sum(piece.load for piece in table.pieces))]
 
 
 def _predicate(allowed: dict[str, set[str]]) -> str | None:
     def quoted(text: str, mark: str) -> str:
         return mark + text.replace(mark, mark * 2) + mark
 
-    tests = [
-        quoted(name, '"')
-        + " IN ("
-        + ", ".join(quoted(value, "'") for value in sorted(values))
-        + ")"
-        for name, values in allowed.items()
-    ]
-    return " AND ".join(tests) or None
+    names = (quoted(name, '"') for name in allowed)
+    lists = (", ".join(quoted(value, "'") for value in sorted(each)) for each in allowed.values())
+    return " AND ".join(map("{} IN ({})".format, names, lists)) or None

@@ -14,15 +14,13 @@ from dq.ingest.raw import ParsedPiece, RawTable, Records, Wanted, frame_of, narr
 def open_frame(data: Any) -> RawTable:
     frame = _as_polars(data)
     step = limits.batch_rows(frame.width)
-    slices = {start: frame.slice(start, step) for start in range(0, frame.height, step)}
-    pieces = [
-        ParsedPiece(Records(rows, start + 1), rows.height / step) for start, rows in slices.items()
-    ]
+    batches = in_batches([frame], dict.fromkeys(frame.columns), frame.width)
+    pieces = [ParsedPiece(records, records.frame.height / step) for records in batches]
     return RawTable("", frame.schema, pieces)
 
 
 def in_batches(tables: Iterable[Any], wanted: Wanted, width: int) -> Iterator[Records]:
-    """A file's consecutive Arrow tables."""
+    """A file's consecutive frames or Arrow tables."""
     position = 1
     for table in tables:
         for frame in _as_polars(table).iter_slices(limits.batch_rows(width)):

@@ -19,7 +19,7 @@ from dq.storage.iceberg.reading import Reader, tasks_of
 
 
 @dataclass(frozen=True)
-class IcebergFile:
+class IcebergPiece:
     reader: Reader
     task: iceberg.FileScanTask
     schema: Schema
@@ -56,7 +56,7 @@ def as_tables(
     """One for each data file, under the name that it is given."""
     reader, types = Reader.of(table), pl.DataFrame(schema_to_pyarrow(schema).empty_table()).schema
     files = [
-        RawTable(name, types, [IcebergFile(reader, task, schema)]) for name, task in tasks.items()
+        RawTable(name, types, [IcebergPiece(reader, task, schema)]) for name, task in tasks.items()
     ]
     return files or [RawTable(table.location(), types, [])]
 

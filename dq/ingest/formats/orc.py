@@ -38,7 +38,7 @@ def _opened(file: FileInfo) -> Iterator[orc.ORCFile]:
 
 
 @dataclass(frozen=True)
-class Stripes:
+class OrcPiece:
     file: FileInfo
     load: float
 
@@ -70,4 +70,4 @@ def open_table(file: FileInfo, options: ReadOptions) -> RawTable:
             raise unsupported(file.url, "ORC's union type is")
         schema = pl.Schema(reader.schema)
         load = reader.nrows / limits.batch_rows(len(schema))
-    return RawTable(file.url, schema, [Stripes(file, load)] if schema else [])
+    return RawTable(file.url, schema, [OrcPiece(file, load)] if schema else [])

@@ -4,57 +4,44 @@ Arrow stores a period as a count since 1970, and an interval without saying whic
 """
 
 import json
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import polars as pl
 
+from dq.core.dtypes import leaves
 from dq.ingest.files.suffixes import unsupported
-from dq.ingest.formats.frames import from_pandas
-from dq.ingest.raw import VALUE, Piece, RawTable, Records, Wanted, frame_of
-from dq.ingest.types import field_types, item_type
-
-
-@dataclass(frozen=True)
-class AsText:
-    piece: Piece
-    dtypes: Mapping[str, Any]  # pandas' own, by column.
-
-    @property
-    def load(self) -> float:
-        return self.piece.load
-
-    def read(self, wanted: Wanted) -> Iterator[Records]:
-        for records in self.piece.read(wanted):
-            columns = [self._text(c) if c.name in self.dtypes else c for c in records.frame]
-            yield replace(records, frame=frame_of(columns, records.frame.height))
-
-    def _text(self, values: pl.Series) -> pl.Series:
-        import pandas as pd
-
-        stored = values.alias(VALUE).ext.storage().to_arrow()
-        restored = self.dtypes[values.name].__from_arrow__(stored)
-        return from_pandas(pd.Series(restored)).alias(values.name)
+from dq.ingest.raw import VALUE, RawTable, Records, changed
+from dq.ingest.types import field_types
 
 
 def as_text(table: RawTable) -> RawTable:
     dtypes = {
         name: _pandas_dtype(f'{table.url or "the frame"}, column "{name}"', dtype)
         for name, dtype in table.schema.items()
-        if _is_from_pandas(dtype)
+        if dtype and any(map(_is_from_pandas, leaves(dtype)))
     }
     if not dtypes:
         return table
     schema = {**table.schema, **dict.fromkeys(dtypes, pl.String())}
-    return replace(table, schema=schema, pieces=[AsText(piece, dtypes) for piece in table.pieces])
+    return replace(table, schema=schema, pieces=changed(table.pieces, partial(_shown, dtypes)))
 
 
-def _is_from_pandas(dtype: pl.DataType | None) -> bool:
-    if isinstance(dtype, pl.List | pl.Array):
-        return _is_from_pandas(item_type(dtype))
-    if isinstance(dtype, pl.Struct):
-        return any(map(_is_from_pandas, field_types(dtype).values()))
+def _shown(dtypes: Mapping[str, Any], records: Records) -> Records:
+    import pandas as pd
+
+    from dq.ingest.formats.frames import from_pandas
+
+    def text(values: pl.Series) -> pl.Series:
+        stored = values.alias(VALUE).ext.storage().to_arrow()
+        return from_pandas(pd.Series(dtypes[values.name].__from_arrow__(stored))).alias(values.name)
+
+    return records.with_columns(text(values) for values in records.frame if values.name in dtypes)
+
+
+def _is_from_pandas(dtype: pl.DataType) -> bool:
     return isinstance(dtype, pl.BaseExtension) and dtype.ext_name().startswith("pandas.")
 
 

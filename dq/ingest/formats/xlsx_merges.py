@@ -20,8 +20,8 @@ def merges_in(sheet: IO[bytes]) -> Merges:
     """They stand after the rows, and parsing its XML to get there would double the time."""
     found: dict[int, dict[int, int]] = defaultdict(dict)
     text = b""
-    while chunk := sheet.read(limits.MIB):
-        for letters, top, bottom in _MERGE.findall(text := text[-100:] + chunk):
+    while more := sheet.read(limits.MIB):
+        for letters, top, bottom in _MERGE.findall(text := text[-100:] + more):
             if top != bottom:
                 found[int(top)][column_index_from_string(letters.decode()) - 1] = int(bottom)
     return found

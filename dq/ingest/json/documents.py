@@ -10,13 +10,13 @@ from dq.core.errors import DataFault
 from dq.ingest import limits
 from dq.ingest.files.text import Read, TextFile
 
-CHUNK_BYTES = 8 * limits.MIB
+BLOCK_BYTES = 8 * limits.MIB
 _SPACE = re.compile(r"[ \t\r\n]*")
 _SKIMMER = json.JSONDecoder(parse_int=len, parse_float=len)  # Only where values end matters.
 
 
 def as_lines(text: TextFile, start: int, path: str, size: int = 0) -> Iterator[bytes]:
-    size = size or CHUNK_BYTES
+    size = size or BLOCK_BYTES
     with text.opened(start) as read:
         records = Cursor(text.url, read, size).records(path)
         lines = (record.replace("\n", " ").replace("\r", " ") for record in records)
@@ -25,8 +25,8 @@ def as_lines(text: TextFile, start: int, path: str, size: int = 0) -> Iterator[b
 
 
 class Cursor:
-    def __init__(self, url: str, read: Read, chunk: int) -> None:
-        self._url, self._read, self._chunk = url, read, chunk
+    def __init__(self, url: str, read: Read, size: int) -> None:
+        self._url, self._read, self._size = url, read, size
         self._decoder = codecs.getincrementaldecoder("utf-8")()
         self._buffer, self._at, self._count = "", 0, 0
 
@@ -78,7 +78,7 @@ class Cursor:
 
     def _more(self) -> bool:
         # Doubling keeps the cost of a long value in step with its size.
-        data = self._read(max(self._chunk, len(self._buffer) - self._at))
+        data = self._read(max(self._size, len(self._buffer) - self._at))
         self._buffer = self._buffer[self._at :] + self._decoder.decode(data, final=not data)
         self._at = 0
         return bool(data)

@@ -11,10 +11,10 @@ import polars as pl
 from dq.core.errors import DataFault
 from dq.core.executor import side_by_side
 from dq.ingest import limits
-from dq.ingest.files import blocks, chunks
+from dq.ingest.files import blocks, raw_blocks
 from dq.ingest.files.blocks import Block, Parsed
-from dq.ingest.files.chunks import Chunk
-from dq.ingest.files.spool import Room
+from dq.ingest.files.raw_blocks import RawBlock
+from dq.ingest.files.spool import Buffering
 from dq.ingest.files.text import TextFile
 from dq.ingest.json import documents, flat, record_path
 from dq.ingest.json.record_path import Layout
@@ -33,7 +33,9 @@ SPARSE = 100  # No record has more than one in so many of the keys.
 Record = dict[str, Any]
 
 
-def open_text(text: TextFile, name: str, options: ReadOptions, room: Room, first: int) -> RawTable:
+def open_text(
+    text: TextFile, name: str, options: ReadOptions, buffering: Buffering, first: int
+) -> RawTable:
     layout = record_path.sniff(text, options, by_lines=name == "jsonl")
     names: dict[str, None] = {}
 
@@ -43,17 +45,13 @@ def open_text(text: TextFile, name: str, options: ReadOptions, room: Room, first
         limits.check_columns(text.url, len(names))
 
     syntax = JsonRecords(text, layout, first, frozenset(options.known_names()))
-    if blocks.is_left_for_later(text, room):
-        for records in blocks.head_of(syntax):
-            see(records)
-        return RawTable(text.file.url, names, [blocks.Stream(syntax, frozenset(names))], Style.JSON)
-    pieces, count = blocks.pieces(syntax, room, text.is_plain() and not layout.spread, see)
+    pieces, count = blocks.pieces(syntax, buffering, text.is_plain() and not layout.spread, see)
     return RawTable(text.file.url, names, pieces, Style.JSON, first, count)
 
 
 @dataclass(frozen=True)
-class _Split:
-    """A chunk, as far as it can be read without knowing its place in the file."""
+class _UnnumberedBlock:
+    """A block, as far as it can be read without knowing its place in the file."""
 
     content: Records | pl.Series  # Its flat records, or else its lines.
     size: int
@@ -68,12 +66,12 @@ class JsonRecords:
     known: frozenset[str]  # The dataset's column names, folded.
 
     def blocks(self, size: int = 0) -> Iterator[Parsed]:
-        """No record runs on into the next chunk, so several can be split at once."""
+        """No record runs on into the next block, so several can be split at once."""
         block, text, layout = Block(self.layout.start, position=self.first), self.text, self.layout
         if layout.spread:
-            found = (Chunk(c) for c in documents.as_lines(text, layout.start, layout.path, size))
+            found = (RawBlock(c) for c in documents.as_lines(text, layout.start, layout.path, size))
         else:  # Keys are about half of the text.
-            found = chunks.of(text, layout.start, size or 2 * limits.BLOCK_BYTES)
+            found = raw_blocks.of(text, layout.start, size or 2 * limits.BLOCK_BYTES)
         with closing(found):
             for split in side_by_side(self._split, found, 2 * text.staged):
                 block, records = self._numbered(block, split)
@@ -84,16 +82,16 @@ class JsonRecords:
                     raise self._too_long(block.line)
 
     def parse(self, block: Block, data: bytes, last: bool) -> Parsed:
-        return self._numbered(block, self._split(Chunk(data)))
+        return self._numbered(block, self._split(RawBlock(data)))
 
-    def _split(self, chunk: Chunk) -> _Split:
-        data = chunk.lines
+    def _split(self, raw: RawBlock) -> _UnnumberedBlock:
+        data = raw.lines
         if len(data) >= limits.PROOF_BYTES and (records := flat.read(data)):
-            return _Split(records, len(data), chunk.begun)
+            return _UnnumberedBlock(records, len(data), raw.begun)
         every = self.text.lines(data if b"\n" in data else data.replace(b"\r", b"\n"))
-        return _Split(every, len(data), chunk.begun)
+        return _UnnumberedBlock(every, len(data), raw.begun)
 
-    def _numbered(self, block: Block, split: _Split) -> Parsed:
+    def _numbered(self, block: Block, split: _UnnumberedBlock) -> Parsed:
         block, every = replace(block, size=split.size), split.content
         if isinstance(every, Records):
             placed = replace(every, positions=block.position)
@@ -119,8 +117,8 @@ class JsonRecords:
         names = list({name: None for record in (shape, *odd.values()) for name in record})
         limits.check_columns(self.text.url, len(names))
         self._require_few_keys(names, max(map(len, odd.values()), default=len(names)))
-        parts = int(lines["line"].estimated_size()) // DECODED_BYTES + 1
-        step = min(limits.batch_rows(len(names)), lines.height // parts + 1)
+        batches = int(lines["line"].estimated_size()) // DECODED_BYTES + 1
+        step = min(limits.batch_rows(len(names)), lines.height // batches + 1)
         for start in range(0, lines.height, step):
             some, regular = lines.slice(start, step), alike.slice(start, step)
             first, last = some["position"][0], some["position"][-1]
@@ -234,6 +232,6 @@ def _together(typed: Records, odd: Records) -> Records:
 def as_written(records: Records, names: list[str]) -> Records:
     """With the file's own text for these respelled columns."""
     assert records.lines is not None
+    names = [name for name in names if name in records.frame]
     exact = _by_python(dict(enumerate(map(json_text.load, records.lines))), names).frame
-    columns = [exact.get_column(c.name) if c.name in names else c for c in records.frame]
-    return replace(records, frame=frame_of(columns, records.frame.height))
+    return records.with_columns(exact)

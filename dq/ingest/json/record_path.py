@@ -57,9 +57,9 @@ def _first_value(text: TextFile, start: int) -> tuple[str, str]:
 def _has_joined_objects(head: bytes, after: str) -> bool:
     """Whether some line holds several whole objects, as Firehose writes them."""
     for line in filter(_JOINED.search, head.splitlines()):
-        chunks = iter([line])
+        reads = iter([line])
         with suppress(DataFault, UnicodeError):
-            if len(list(Cursor("", lambda _: next(chunks, b""), 0).records(""))) > 1:  # noqa: B023
+            if len(list(Cursor("", lambda _: next(reads, b""), 0).records(""))) > 1:  # noqa: B023
                 return True
     return after.strip(" \t") == "{"
 

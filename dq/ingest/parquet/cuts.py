@@ -1,11 +1,10 @@
-"""Where to cut a Parquet file, so that each slice is about a batch once it is decoded.
+"""Where to cut a Parquet file, so that each piece is about a batch once it is decoded.
 
 Its size on disk says little: text that repeats itself shrinks to a thousandth.
 """
 
 import math
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -15,28 +14,24 @@ from dq.ingest import limits
 SAMPLE_ROWS = 32
 
 
-class RowRange(NamedTuple):
-    start: int
-    length: int
-    load: float  # Its size, in batches.
-
-
-def slices_of(path: str, schema: Mapping[str, pl.DataType], rows: int) -> list[RowRange]:
-    """Of a file on this machine. They cover its rows, in order."""
+def cuts_of(
+    path: str, schema: Mapping[str, pl.DataType], rows: int
+) -> list[tuple[int, int, float]]:
+    """Of a file on this machine: each piece's first row, number of rows and size in batches."""
     most = limits.batch_rows(len(schema))
-    found: list[RowRange] = []
+    found = []
     start, end, load = 0, 0, 0.0
     for left, group_load in _row_groups(path, schema, rows):
         per_row = max(group_load / left, 1 / most)
         while left:
             fitting = math.floor((1 - load) / per_row + 1e-6)
             if fitting < 1 and end > start:
-                found.append(RowRange(start, end - start, min(load, 1)))
+                found.append((start, end - start, min(load, 1)))
                 start, load = end, 0.0
                 continue
             taken = min(left, max(fitting, 1))
             end, left, load = end + taken, left - taken, load + taken * per_row
-    return [*found, RowRange(start, end - start, min(load, 1))] if rows else []
+    return [*found, (start, end - start, min(load, 1))] if rows else []
 
 
 def _row_groups(path: str, schema: Mapping[str, pl.DataType], rows: int) -> list[tuple[int, float]]:
@@ -63,18 +58,10 @@ def _from_footer(path: str) -> Iterator[tuple[int, float]]:
         if group.num_rows > 0:
             chunks = [group.column(number) for number in range(group.num_columns)]
             size = sum(chunk.total_uncompressed_size for chunk in chunks)
-            if any(map(_shares_prefixes, chunks)):
-                size = max(size, _sampled_row_bytes(path, start) * group.num_rows)
+            # With this encoding, the footer counts only what each value adds to the one before.
+            if any("DELTA_BYTE_ARRAY" in chunk.encodings for chunk in chunks):
+                sample = storage.scan_parquet(path).slice(start, SAMPLE_ROWS).collect()
+                size = max(size, sample.estimated_size() / max(sample.height, 1) * group.num_rows)
             cells = sum(chunk.num_values for chunk in chunks)
-            yield group.num_rows, max(size / limits.SLICE_BYTES, cells / limits.BATCH_CELLS)
+            yield group.num_rows, max(size / limits.PIECE_BYTES, cells / limits.BATCH_CELLS)
             start += group.num_rows
-
-
-def _shares_prefixes(chunk: Any) -> bool:
-    """The footer then counts only what each value adds to the one before."""
-    return "DELTA_BYTE_ARRAY" in chunk.encodings
-
-
-def _sampled_row_bytes(path: str, start: int) -> float:
-    sample = storage.scan_parquet(path).slice(start, SAMPLE_ROWS).collect()
-    return sample.estimated_size() / max(sample.height, 1)

@@ -11,6 +11,7 @@ import polars as pl
 
 from dq import storage
 from dq.core.columns import column
+from dq.core.dtypes import leaves
 from dq.ingest.parquet import int96
 from dq.ingest.types import field_types, item_type
 
@@ -20,7 +21,7 @@ def scan(url: str, types: Mapping[str, pl.DataType]) -> pl.LazyFrame:
     rows = storage.scan_parquet(url)
     if list((found := rows.collect_schema()).items()) == list(types.items()):
         return rows
-    stored = int96.in_microseconds(found)
+    stored = {name: int96.as_instants(dtype, "us") for name, dtype in found.items()}
     return int96.scan(url, stored).select(
         _as(column(own), stored[own], types[name]).alias(name)
         for name, own in _matched(types, stored).items()
@@ -39,11 +40,7 @@ def has_microseconds(rows: pl.LazyFrame) -> bool:
 
 
 def _has_times(dtype: pl.DataType, unit: str) -> bool:
-    if isinstance(dtype, pl.Struct):
-        return has_times(field_types(dtype), unit)
-    if isinstance(dtype, pl.List):
-        return _has_times(item_type(dtype), unit)
-    return isinstance(dtype, pl.Datetime) and dtype.time_unit == unit
+    return any(isinstance(leaf, pl.Datetime) and leaf.time_unit == unit for leaf in leaves(dtype))
 
 
 def _is_finer(values: pl.Expr, dtype: pl.DataType) -> pl.Expr:

@@ -1,20 +1,19 @@
 """Spark's INT96 timestamps: instants that Polars reads as bare nanoseconds, garbling 9999-12-31."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from typing import Literal
 
 import polars as pl
 
 from dq import storage
-from dq.core.errors import DataFault, UnreadableFile
-from dq.ingest.raw import VALUE, Piece, RawTable, Records, Wanted, frame_of
-from dq.ingest.types import TIMESTAMP, field_types, item_type
-from dq.storage import FileInfo
+from dq.core.dtypes import instance, with_leaves
+from dq.core.errors import DataFault
 
-_NANOSECONDS = pl.Datetime("ns", "UTC")
+Types = Mapping[str, pl.DataType]
 
 
-def scan(url: str, schema: Mapping[str, pl.DataType]) -> pl.LazyFrame:
+def scan(url: str, schema: Types) -> pl.LazyFrame:
     """These columns of a file. Polars decodes INT96 in whatever unit it is asked for."""
     casts = pl.ScanCastOptions(datetime_cast=["nanosecond-downcast", "convert-timezone"])
     return storage.scan_parquet(
@@ -22,75 +21,49 @@ def scan(url: str, schema: Mapping[str, pl.DataType]) -> pl.LazyFrame:
     )
 
 
-def in_microseconds(schema: Mapping[str, pl.DataType]) -> dict[str, pl.DataType]:
-    """What to ask `scan` for, given the schema that Polars finds by itself."""
-    return {name: _in_microseconds(dtype) for name, dtype in schema.items()}
+def as_instants(dtype: pl.DataType, unit: Literal["us", "ns"]) -> pl.DataType:
+    """What to ask `scan` for, given the type that Polars finds by itself."""
+    if isinstance(dtype, pl.Map):
+        return pl.Map(*(as_instants(instance(each), unit) for each in (dtype.key, dtype.value)))
+    if dtype in (pl.List, pl.Struct):
+        return with_leaves(dtype, partial(as_instants, unit=unit))
+    return pl.Datetime(unit, "UTC") if dtype == pl.Datetime("ns") else dtype
 
 
-def _in_microseconds(dtype: pl.DataType) -> pl.DataType:
-    if isinstance(dtype, pl.Struct):
-        return pl.Struct(in_microseconds(field_types(dtype)))
-    if isinstance(dtype, pl.List):
-        return pl.List(_in_microseconds(item_type(dtype)))
-    return TIMESTAMP if dtype == pl.Datetime("ns") else dtype
-
-
-@dataclass(frozen=True)
-class Repaired:
-    piece: Piece
-    file: FileInfo
-    dtypes: dict[str, pl.DataType]  # Of the INT96 columns.
-
-    @property
-    def load(self) -> float:
-        return self.piece.load
-
-    def read(self, wanted: Wanted) -> Iterator[Records]:
-        for records in self.piece.read(wanted):
-            columns = [self._repaired(column, records) for column in records.frame]
-            yield replace(records, frame=frame_of(columns, records.frame.height))
-
-    def _repaired(self, column: pl.Series, records: Records) -> pl.Series:
-        if column.name not in self.dtypes:
-            return column
-        if self.dtypes[column.name] == _NANOSECONDS:
-            return column.to_physical().cast(_NANOSECONDS)
-        first = records.numbered()[0] - 1
-        micros = _micros(self.file, column.name, first, first + len(column))
-        return micros.cast(TIMESTAMP).alias(column.name)
-
-
-def repaired(table: RawTable, file: FileInfo) -> RawTable:
-    """Such columns in microseconds, or in nanoseconds if they need them."""
+def types_of(url: str, path: str, schema: Types, cuts: Sequence[tuple[int, int]]) -> Types:
+    """The columns that hold INT96: in microseconds, or in nanoseconds if they need them."""
+    if not (names := [name for name, dtype in schema.items() if as_instants(dtype, "us") != dtype]):
+        return {}
     import pyarrow.parquet as pq
 
-    metadata = pq.read_metadata(storage.at(file.url).local_copy(file))
-    names = [c.path for c in metadata.schema if c.physical_type == "INT96"]
-    dtypes = {name: _dtype(table, file, name) for name in names if name in table.schema}
-    pieces = [Repaired(piece, file, dtypes) for piece in table.pieces]
-    return replace(table, schema={**table.schema, **dtypes}, pieces=pieces)
+    paths = [f"{c.path}." for c in pq.read_metadata(path).schema if c.physical_type == "INT96"]
+    types = {}
+    for name in (name for name in names if any(each.startswith(f"{name}.") for each in paths)):
+        fine, coarse = as_instants(schema[name], "ns"), as_instants(schema[name], "us")
+        needs_nanos = overflows = False
+        for rows in cuts:
+            both = (scan(path, {name: each}).slice(*rows).collect() for each in (fine, coarse))
+            for nanos, micros in zip(*(_instants(each.to_series()) for each in both), strict=True):
+                if nanos.dtype != micros.dtype:
+                    nanos, micros = nanos.to_physical(), micros.to_physical()
+                    agree = nanos // 1000 == micros
+                    needs_nanos |= ((nanos % 1000 != 0) & agree).any()
+                    overflows |= not agree.all()
+        if needs_nanos and overflows:
+            raise DataFault(
+                f'{url}: no type holds both the range and the precision of column "{name}"'
+            )
+        types[name] = fine if needs_nanos else coarse
+    return types
 
 
-def _dtype(table: RawTable, file: FileInfo, name: str) -> pl.DataType:
-    needs_nanos = overflows = False
-    for records in (found for piece in table.pieces for found in piece.read({name: None})):
-        nanos = records.frame.to_series().alias(VALUE).to_physical()
-        if (finer := nanos % 1000 != 0).any():  # Either real nanoseconds, or an overflow.
-            first = records.numbered()[0] - 1
-            agree = nanos // 1000 == _micros(file, name, first, first + len(nanos))
-            needs_nanos |= (finer & agree).any()
-            overflows |= not agree.all()
-    if needs_nanos and overflows:
-        raise DataFault(
-            f'{file.url}: no type holds both the range and the precision of column "{name}"'
-        )
-    return _NANOSECONDS if needs_nanos else TIMESTAMP
-
-
-def _micros(file: FileInfo, name: str, start: int, end: int) -> pl.Series:
-    path = storage.at(file.url).local_copy(file)
-    try:
-        times = scan(path, {name: TIMESTAMP}).slice(start, end - start).collect()
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise UnreadableFile(f"{file.url}: it cannot be read as Parquet", str(error)) from None
-    return times.to_series().to_physical()
+def _instants(values: pl.Series) -> Iterator[pl.Series]:
+    """Those at any depth."""
+    values = values.alias("value")
+    values = values.map.entries() if isinstance(values.dtype, pl.Map) else values
+    if values.dtype == pl.Struct:
+        yield from (each for field in values.struct.unnest() for each in _instants(field))
+    elif values.dtype == pl.List:
+        yield from _instants(values.explode(empty_as_null=False))
+    elif values.dtype == pl.Datetime:
+        yield values

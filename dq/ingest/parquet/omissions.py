@@ -3,15 +3,15 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 import polars as pl
 
-from dq import storage
 from dq.core.errors import UnreadableFile
 from dq.ingest.files.archives import is_compressed, stored_bytes
 from dq.ingest.files.suffixes import unsupported
 from dq.ingest.formats.frames import in_batches
-from dq.ingest.raw import Piece, RawTable, Records, Wanted, frame_of
+from dq.ingest.raw import RawTable, Records, Wanted, changed
 from dq.storage import FileInfo
 
 
@@ -38,7 +38,7 @@ def unreadable(file: FileInfo, detail: str) -> UnreadableFile:
 
 
 @dataclass(frozen=True)
-class RowGroups:
+class UncountedPiece:
     """Some writers leave the footer's count at 0. Arrow goes by the row groups' own."""
 
     file: FileInfo
@@ -57,38 +57,19 @@ class RowGroups:
                 raise unreadable(self.file, str(error)) from None
 
 
-@dataclass(frozen=True)
-class WithIndex:
-    piece: Piece
-    name: str
-    start: int
-    step: int
-
-    @property
-    def load(self) -> float:
-        return self.piece.load
-
-    def read(self, wanted: Wanted) -> Iterator[Records]:
-        for records in self.piece.read(wanted):
-            if self.name in wanted:
-                index = ((records.numbered() - 1) * self.step + self.start).alias(self.name)
-                records = replace(records, frame=frame_of([index, *records.frame], len(index)))
-            yield records
-
-
-def with_index(table: RawTable, file: FileInfo) -> RawTable:
+def with_index(table: RawTable, path: str) -> RawTable:
     """pandas stores evenly spaced ids as a range in the metadata. Unnamed, they are row numbers."""
-    metadata = pl.read_parquet_metadata(storage.at(file.url).local_copy(file))
-    match _loaded(metadata.get("pandas", "null")):
+    try:
+        metadata = json.loads(pl.read_parquet_metadata(path).get("pandas", "null"))
+    except ValueError:
+        return table
+    match metadata:
         case {"index_columns": [{"name": str(name), "start": int(start), "step": int(step)}]}:
             if name not in table.schema:
-                pieces = [WithIndex(piece, name, start, step) for piece in table.pieces]
+                pieces = changed(table.pieces, partial(_indexed, name, start, step))
                 return replace(table, schema={name: pl.Int64(), **table.schema}, pieces=pieces)
     return table
 
 
-def _loaded(text: str) -> object:
-    try:
-        return json.loads(text)
-    except ValueError:
-        return None
+def _indexed(name: str, start: int, step: int, records: Records) -> Records:
+    return records.with_columns([((records.numbered() - 1) * step + start).alias(name)])

@@ -1,4 +1,4 @@
-"""Parquet files, in slices."""
+"""Parquet files, in pieces."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -12,8 +12,9 @@ from dq.core.errors import DataFault
 from dq.core.source import Shortcut
 from dq.ingest import limits
 from dq.ingest.options import ReadOptions
-from dq.ingest.parquet.cuts import slices_of
-from dq.ingest.parquet.omissions import RowGroups, unreadable, with_index
+from dq.ingest.parquet import int96
+from dq.ingest.parquet.cuts import cuts_of
+from dq.ingest.parquet.omissions import UncountedPiece, unreadable, with_index
 from dq.ingest.parquet.shortcuts import Shortcuts
 from dq.ingest.raw import RawTable, Records, Wanted, frame_of
 from dq.storage import FileInfo
@@ -23,16 +24,16 @@ FAULTS = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
 
 
 @contextmanager
-def _scan(file: FileInfo) -> Iterator[pl.LazyFrame]:
+def _scan(file: FileInfo, as_types: int96.Types | None = None) -> Iterator[pl.LazyFrame]:
     path = storage.at(file.url).local_copy(file)
     try:
-        yield storage.scan_parquet(path)
+        yield int96.scan(path, as_types) if as_types else storage.scan_parquet(path)
     except FAULTS as error:
         raise unreadable(file, str(error)) from None
 
 
 @dataclass(frozen=True)
-class Slice:
+class ParquetPiece:
     file: FileInfo
     schema: Mapping[str, pl.DataType]
     start: int
@@ -40,13 +41,14 @@ class Slice:
     load: float
     shortcuts: Shortcuts
     whole: bool
+    has_int96: bool
 
     @property
     def is_small_file(self) -> bool:
-        return self.whole and self.load < LARGE_LOAD
+        return self.whole and self.load < LARGE_LOAD and not self.has_int96
 
     def read(self, wanted: Wanted) -> Iterator[Records]:
-        with _scan(self.file) as scan:
+        with _scan(self.file, self.schema if self.has_int96 else None) as scan:
             schema = {name: dtype for name, dtype in self.schema.items() if name in wanted}
             offered = (n for n in schema if wanted[n] is Shortcut.CODES and schema[n] == pl.String)
             texts = set(offered) if self.load >= LARGE_LOAD else set()
@@ -80,14 +82,13 @@ def schema_of(file: FileInfo) -> pl.Schema:
 
 
 def table_of(file: FileInfo, schema: pl.Schema, rows: int) -> RawTable:
+    path, shortcuts = storage.at(file.url).local_copy(file), Shortcuts()
     with _scan(file):
-        ranges = slices_of(storage.at(file.url).local_copy(file), schema, rows)
-    shortcuts = Shortcuts()
-    slices = [Slice(file, schema, *each, shortcuts, each.length == rows) for each in ranges]
-    table = RawTable(file.url, schema, slices or [RowGroups(file)])
-    if pl.Datetime("ns") in schema.dtypes():
-        from dq.ingest.parquet import int96
-
-        table = int96.repaired(table, file)
-    with _scan(file):
-        return with_index(table, file)
+        cuts = cuts_of(path, schema, rows)
+        instants = int96.types_of(file.url, path, schema, [cut[:2] for cut in cuts])
+        types = {**schema, **instants}
+        pieces = [
+            ParquetPiece(file, types, *cut, shortcuts, len(cuts) == 1, bool(instants))
+            for cut in cuts
+        ]
+        return with_index(RawTable(file.url, types, pieces or [UncountedPiece(file)]), path)

@@ -12,7 +12,7 @@ MOST_CODES = 20_000
 
 @dataclass
 class Shortcuts:
-    """One file's, shared by its slices."""
+    """One file's, shared by its pieces."""
 
     sampled: set[str] = field(default_factory=set)
     coded: set[str] = field(default_factory=set)

@@ -12,18 +12,18 @@ BYTES, REASON = "_dq_undecoded_bytes", "_dq_undecoded_reason"
 
 
 @dataclass(frozen=True)
-class Undecoded:
+class UndecodedPiece:
     """Each row is a reject, with its place in the topic beside it."""
 
-    rows: Piece
+    piece: Piece
     names: tuple[str, ...]
 
     @property
     def load(self) -> float:
-        return self.rows.load
+        return self.piece.load
 
     def read(self, wanted: Wanted) -> Iterator[Records]:
-        for records in self.rows.read(dict.fromkeys(self.names)):
+        for records in self.piece.read(dict.fromkeys(self.names)):
             text = pl.DataFrame([rendered(values) for values in records.frame])
             rejects = text.rename({BYTES: "text", REASON: "reason"})
             yield Records(pl.DataFrame(), rejects=rejects.with_columns(position=records.numbered()))
@@ -33,5 +33,5 @@ def as_rejects(table: RawTable) -> RawTable:
     """Any other table comes back as it is."""
     if BYTES not in table.schema or REASON not in table.schema:
         return table
-    pieces = [Undecoded(piece, tuple(table.schema)) for piece in table.pieces]
+    pieces = [UndecodedPiece(piece, tuple(table.schema)) for piece in table.pieces]
     return replace(table, schema={}, pieces=pieces)

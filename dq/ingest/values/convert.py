@@ -61,12 +61,8 @@ def from_typed(values: pl.Series, dtype: pl.DataType, notation: Notation) -> Con
         return Converted(cast)
     text = rendered(values)
     if cast is None:
-        exact = Notation(
-            timezone=notation.timezone,
-            rounds=notation.rounds,
-            format=notation.format,
-            truncates=notation.truncates,
-        )
+        exact = Notation(timezone=notation.timezone, rounds=notation.rounds)
+        exact = replace(exact, format=notation.format, truncates=notation.truncates)
         cast = from_text(text, dtype, exact).values
     return Converted(cast, text)
 

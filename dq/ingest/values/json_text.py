@@ -12,6 +12,7 @@ from typing import Any
 
 import polars as pl
 
+from dq.core.dtypes import leaves
 from dq.ingest.limits import MAX_COLUMNS
 from dq.ingest.options import folded
 from dq.ingest.type_syntax import MAX_NESTING
@@ -39,6 +40,7 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return members
 
 
+_ENCODER = json.JSONEncoder(ensure_ascii=False)
 _DECODER = json.JSONDecoder(
     parse_int=lru_cache(4096)(JsonNumber),  # A long list of digits would take 50 times its text.
     parse_float=JsonNumber,
@@ -59,12 +61,12 @@ def dump(value: Any, depth: int = 0) -> str:
     if isinstance(value, JsonNumber):
         return str(value)
     if not isinstance(value, dict | list):
-        return json.dumps(value, ensure_ascii=False)
+        return _ENCODER.encode(value)
     if depth > MAX_NESTING:
         raise RecursionError
     if isinstance(value, list):
         return f"[{','.join(dump(item, depth + 1) for item in value)}]"
-    return f"{{{','.join(f'{dump(k)}:{dump(v, depth + 1)}' for k, v in value.items())}}}"
+    return f"{{{','.join(f'{_ENCODER.encode(k)}:{dump(v, depth + 1)}' for k, v in value.items())}}}"
 
 
 def as_cell(value: Any) -> str | None:
@@ -228,11 +230,7 @@ _NOTHING = r"[^\s\S]"
 
 def is_shape(dtype: pl.DataType) -> bool:
     """Whether the type is made only of JSON's own."""
-    if isinstance(dtype, pl.Struct):
-        return all(map(is_shape, field_types(dtype).values()))
-    if isinstance(dtype, pl.List):
-        return is_shape(item_type(dtype))
-    return dtype == pl.Null or dtype in _LEAVES
+    return all(leaf == pl.Null or leaf in _LEAVES for leaf in leaves(dtype))
 
 
 def has_shape(text: pl.Series, shape: pl.DataType) -> pl.Series:

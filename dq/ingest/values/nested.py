@@ -1,7 +1,7 @@
 """Structs and lists, from JSON text."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import polars as pl
@@ -32,16 +32,19 @@ def survey(text: pl.Series, stored: pl.DataType) -> Evidence:
     for kind, opening in (("struct", "{"), ("list", "[")):
         rest = text.filter(text.str.starts_with(opening))
         found[kind] = len(rest)
-        # A few values suggest the shape; only those that it does not cover are parsed as well.
-        for limit in (100, 1000, len(rest)):
-            if rest.is_empty():
-                break
-            loaded = (_loaded(value) for value in rest.head(limit))
-            shape = json_text.shape_of((v for v in loaded if v is not _INVALID), stored=stored)
-            found[kind, shape] = 1
-            rest = rest.slice(limit)
-            rest = rest.filter(~json_text.has_shape(rest, shape))
+        found.update({(kind, shape): 1 for shape in shapes_of(rest, stored=stored)})
     return found
+
+
+def shapes_of(text: pl.Series, **choices: Any) -> Iterator[pl.DataType]:
+    """A few values suggest a shape; only those that it does not cover are parsed as well."""
+    for limit in (100, 1000, len(text)):
+        if text.is_empty():
+            return
+        loaded = (value for value in map(_loaded, text.head(limit)) if value is not _INVALID)
+        yield (shape := json_text.shape_of(loaded, **choices))
+        text = text.slice(limit)
+        text = text.filter(~json_text.has_shape(text, shape))
 
 
 def _loaded(text: str | None) -> Any:

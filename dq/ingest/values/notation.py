@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-# How many values of a column are of each sort. Tallies of a column's parts add up.
+# How many values of a column are of each sort. Tallies of a column's batches add up.
 Evidence = Counter[Any]
 
 

@@ -12,7 +12,7 @@ import polars as pl
 from dq import storage
 from dq.core.executor import in_threads
 from dq.core.partition import Partition
-from dq.ingest.limits import BATCH_ROWS, SLICE_BYTES, batch_rows
+from dq.ingest.limits import BATCH_ROWS, PIECE_BYTES, batch_rows
 from dq.ingest.parquet import foreign
 
 Types = Mapping[str, pl.DataType]
@@ -56,11 +56,11 @@ class DataFile:
 
     def slices(self) -> Iterator[tuple[int, pl.DataFrame]]:
         """Its rows, each part with its first position. A copy of a raw file can be large."""
-        if self.size <= SLICE_BYTES // 2 and self.rows <= BATCH_ROWS:
+        if self.size <= PIECE_BYTES // 2 and self.rows <= BATCH_ROWS:
             yield 0, self.read()
             return
         rows = self.scan()
-        step = min(batch_rows(len(rows.collect_schema())), self.rows * SLICE_BYTES // self.size + 1)
+        step = min(batch_rows(len(rows.collect_schema())), self.rows * PIECE_BYTES // self.size + 1)
         for start in range(0, self.rows, step):
             yield start, rows.slice(start, step).collect()
 

@@ -13,7 +13,7 @@ from typing import Any
 import polars as pl
 
 from dq import storage
-from dq.ingest.limits import SLICE_BYTES
+from dq.ingest.limits import PIECE_BYTES
 from dq.lake.tables.table import Types
 from dq.storage import FileInfo
 
@@ -108,7 +108,7 @@ def _is_usual(metadata: Any) -> bool:
         metadata.num_rows == sum(group.num_rows for group in groups)
         and len(groups) <= metadata.num_rows // SMALLEST_GROUP + 1
         and sum(c.total_uncompressed_size for c in chunks)
-        <= max(SLICE_BYTES, MOST_COMPRESSION * sum(c.total_compressed_size for c in chunks))
+        <= max(PIECE_BYTES, MOST_COMPRESSION * sum(c.total_compressed_size for c in chunks))
         and all(c.compression in CODECS and ENCODINGS.issuperset(c.encodings) for c in chunks)
         and all(map(_is_usual_column, metadata.schema))
         and all(ARROW_TYPES.fullmatch(str(field.type)) for field in fields)

@@ -49,7 +49,7 @@ class DateReader:
         """For the schema to judge: the results that the files have, and those that some lack."""
         if not selection.outputs:
             return selection.source
-        return as_delivered(selection, raw, self._options(), self.contract.registry, self.executor)
+        return as_delivered(selection, raw, self.contract.registry, self.executor)
 
     def _options(self) -> ReadOptions:
         return self.lake.read_options(

@@ -8,7 +8,7 @@ from dq import storage
 from dq.core.batching import gathered
 from dq.core.errors import NotReady
 from dq.core.source import Source
-from dq.ingest.limits import SLICE_BYTES, batch_rows
+from dq.ingest.limits import PIECE_BYTES, batch_rows
 from dq.lake.shape import Shape
 from dq.lake.tables.staging import SMALL_FILE, flat
 from dq.lake.tables.table import DataFile
@@ -63,7 +63,7 @@ def _staged(
     runs = gathered(
         stretches,
         lambda stretch: max(
-            stretch.rows / batch_rows(len(stretch.nulls)), stretch.size / SLICE_BYTES
+            stretch.rows / batch_rows(len(stretch.nulls)), stretch.size / PIECE_BYTES
         ),
         1,
         lambda last, stretch: last.start + last.rows == stretch.start,

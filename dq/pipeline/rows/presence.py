@@ -8,7 +8,6 @@ import polars as pl
 
 from dq.core.executor import Executor
 from dq.core.source import Source
-from dq.ingest import ReadOptions
 from dq.ingest.nesting import Presence, presence
 from dq.ingest.options import folded
 from dq.ingest.types import widened
@@ -17,7 +16,7 @@ from dq.schema.model import Registry
 
 
 def as_delivered(
-    selection: Selection, raw: Source, options: ReadOptions, registry: Registry, executor: Executor
+    selection: Selection, raw: Source, registry: Registry, executor: Executor
 ) -> Source:
     """Without the known results that no file has, and with those that some lack as `partial`."""
     whole = {(folded(name),) for name in raw.schema if name not in raw.partial}
@@ -27,7 +26,7 @@ def as_delivered(
         for group in output.needs
         if whole.isdisjoint(tuple(map(folded, path)) for path in group)
     }
-    files = executor.call(partial(presence, raw, groups, options)) if groups else []
+    files = executor.call(partial(presence, raw, groups)) if groups else []
     stored, renames = registry.stored_types(), registry.renames()
     types, lacking = dict(selection.source.schema), set()
     for name, output in selection.outputs.items():

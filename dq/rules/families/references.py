@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 from fractions import Fraction
-from typing import Any, Protocol, runtime_checkable
+from typing import Any
 
 import polars as pl
 
@@ -21,13 +21,6 @@ AGGREGATES: dict[str, Callable[..., Any]] = {
     "sum": total,
     "avg": lambda amount, count: amount / Fraction(count) if count else None,
 }
-
-
-@runtime_checkable
-class Dated(Protocol):
-    """A reference that may be read as of a date."""
-
-    def with_late_keys(self) -> RuleTable: ...
 
 
 def _names(text: str, table: RuleTable) -> list[str]:
@@ -56,8 +49,7 @@ def _split_alias(data: Data, text: str) -> tuple[str, str]:
 def referential_integrity(data: Data, columns: str, reference_columns: str) -> Measure:
     """The share of rows whose key is in the reference. A key with a NULL never is."""
     alias, listed = _split_alias(data, reference_columns)
-    reference = data.reference(alias)
-    reference = reference.with_late_keys() if isinstance(reference, Dated) else reference
+    reference = data.reference(alias).with_late_keys()
     listed = listed[1:-1] if listed[:1] + listed[-1:] == "{}" else listed
     fields = [data.field(name) for name in _names(columns, data.primary)]
     targets = [reference.field(name) for name in _names(listed, reference)]

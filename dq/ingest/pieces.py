@@ -8,25 +8,25 @@ import polars as pl
 from dq.core.batching import gathered
 from dq.core.errors import DataFault
 from dq.ingest import limits
-from dq.ingest.json.json_reader import as_written
 from dq.ingest.name_matching import as_on_their_date
 from dq.ingest.options import ReadOptions, folded
-from dq.ingest.parquet.small_files import read_together
 from dq.ingest.raw import VALUE, ParsedPiece, Piece, RawTable, Records, Style, Wanted, frame_of
 from dq.ingest.types import leaf_count
 from dq.ingest.values.json_text import keeps_values
 from dq.ingest.values.notation import null_if_empty, only
 from dq.ingest.values.render import rendered
 
-STREAMED_LOAD = 0.4
+LARGE_PIECE_LOAD = 0.4
 MOST_LOAD = 2  # More is cut in half.
-FEW_CHUNKS = 16  # They cost less than the copy that would join them.
+FEW_FRAMES = 16  # Left apart, they cost less than the copy that would join them.
 JSON_VALUE = r"^(?:-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?$|true$|false$|[\[{])"
 
 
 @dataclass(frozen=True)
-class Part:
-    piece: Piece
+class NamedPiece:
+    """A piece, with what its file's names and values mean in the dataset."""
+
+    inner: Piece
     url: str
     style: Style
     names: Mapping[str, str]  # The file's names, with ours.
@@ -39,7 +39,7 @@ class Part:
 
     def read(self, wanted: Wanted) -> Iterator[Records]:
         own = self.in_own_names(wanted)
-        for records in self.piece.read(own):
+        for records in self.inner.read(own):
             records = records.without(self.replaced)
             if lost := [
                 name
@@ -47,6 +47,8 @@ class Part:
                 if isinstance(dtype := own.get(name), pl.DataType)
                 and not keeps_values(shape, dtype)
             ]:
+                from dq.ingest.json.json_reader import as_written
+
                 records = as_written(records, lost)
             yield self._renamed(records)
 
@@ -72,23 +74,23 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Run:
-    """Records of one or more like parts, stacked so that small files are typed together."""
+class RawBatch:
+    """Records of one or more like pieces, stacked so that small files are typed together."""
 
-    members: Sequence[tuple[Part, Records]]
+    members: Sequence[tuple[NamedPiece, Records]]
 
     @property
-    def lead(self) -> Part:
+    def lead(self) -> NamedPiece:
         return self.members[0][0]
 
     def columns(self) -> Iterator[tuple[str, pl.Series, pl.Series | None]]:
         """Each column's name and values, and its mask of bare values if it has one."""
         every = [records for _, records in self.members]
-        stacked = every[0].frame
-        if len(every) > 1 and stacked.width:
+        frame = every[0].frame
+        if len(every) > 1 and frame.width:
             frames = [records.frame for records in every]
-            stacked = pl.concat(frames, rechunk=len(frames) > FEW_CHUNKS)
-        for column in stacked:
+            frame = pl.concat(frames, rechunk=len(frames) > FEW_FRAMES)
+        for column in frame:
             name, values = column.name, column.alias(VALUE)
             masks = [found.bare[name] for found in every if name in found.bare]
             if not self.lead.style.marks_strings:
@@ -97,33 +99,35 @@ class Run:
             yield name, values, pl.concat(masks) if masks else None
 
 
-def runs(parts: Sequence[Part], wanted: Wanted) -> Iterator[Run]:
-    """Each is about a batch once it is typed, however little room it took in its file."""
-    if len(parts) > 1:
-        pieces = read_together([p.piece for p in parts], [p.in_own_names(wanted) for p in parts])
-        parts = [replace(part, piece=piece) for part, piece in zip(parts, pieces, strict=True)]
+def raw_batches(pieces: Sequence[NamedPiece], wanted: Wanted) -> Iterator[RawBatch]:
+    """Each is about a batch once it is typed, however small it was in its file."""
+    if len(pieces) > 1 and any(piece.style is Style.TYPED for piece in pieces):
+        from dq.ingest.parquet.small_files import read_together
+
+        read = read_together([p.inner for p in pieces], [p.in_own_names(wanted) for p in pieces])
+        pieces = [replace(piece, inner=each) for piece, each in zip(pieces, read, strict=True)]
 
     width = sum(map(leaf_count, wanted.values()))
 
-    def size(member: tuple[Part, Records]) -> float:
-        """A large piece's records come a few at a time, and several runs are in memory at once."""
-        part, records = member
-        streamed = records.load / STREAMED_LOAD if part.piece.load > 1 else 0
-        return max(streamed, typed_load(records.frame, width))
+    def size(member: tuple[NamedPiece, Records]) -> float:
+        """A large piece comes a few records at a time, and several batches are held at once."""
+        piece, records = member
+        share = records.load / LARGE_PIECE_LOAD if piece.inner.load > 1 else 0
+        return max(share, typed_load(records.frame, width))
 
     members = (
-        (part, some)
-        for part in parts
-        for records in part.read(wanted)
+        (piece, some)
+        for piece in pieces
+        for records in piece.read(wanted)
         for some in _bounded(records, width)
     )
-    return map(Run, gathered(members, size, 1, lambda a, b: _kind(*a) == _kind(*b)))
+    return map(RawBatch, gathered(members, size, 1, lambda a, b: _kind(*a) == _kind(*b)))
 
 
 def typed_load(frame: pl.DataFrame, width: int) -> float:
     """Its size in batches, with `width` cells a row: a field that is absent still takes one."""
     cells = frame.height * width
-    return max(cells / limits.BATCH_CELLS, frame.estimated_size() / limits.SLICE_BYTES)
+    return max(cells / limits.BATCH_CELLS, frame.estimated_size() / limits.PIECE_BYTES)
 
 
 def _bounded(records: Records, width: int) -> Iterator[Records]:
@@ -135,21 +139,30 @@ def _bounded(records: Records, width: int) -> Iterator[Records]:
             yield from _bounded(half, width)
 
 
-def _kind(part: Part, records: Records) -> tuple[object, ...]:
+def _kind(piece: NamedPiece, records: Records) -> tuple[object, ...]:
     frame = records.frame
-    return part.style, part.mute, part.null_values, frame.columns, frame.dtypes, set(records.bare)
+    return (
+        piece.style,
+        piece.mute,
+        piece.null_values,
+        frame.columns,
+        frame.dtypes,
+        set(records.bare),
+    )
 
 
-def parts_of(
+def named_pieces(
     table: RawTable,
     names: Mapping[str, str],
     options: ReadOptions,
     fixes: Mapping[int, Mapping[str, str | None] | None],
-) -> list[Part]:
+) -> list[NamedPiece]:
     """A file's pieces, and after them the records that corrections put in place of some."""
     nulls = (*options.csv.null_values, *table.null_values)
     fixes = {at: fix for at, fix in fixes.items() if table.holds(at)}
-    parts = [Part(p, table.url, table.style, names, nulls, list(fixes)) for p in table.pieces]
+    pieces = [
+        NamedPiece(p, table.url, table.style, names, nulls, list(fixes)) for p in table.pieces
+    ]
     records = {
         at: _renamed(_with_folders(fix, table), names, options)
         for at, fix in sorted(fixes.items())
@@ -164,10 +177,10 @@ def parts_of(
         mute = frozenset(filled if table.style is Style.TYPED else typed)
         positions = pl.Series(list(records))
         untyped = [values for values in text if values.name not in mute]
-        bare = _bare(untyped, positions, parts) if table.style is Style.JSON and untyped else {}
+        bare = _bare(untyped, positions, pieces) if table.style is Style.JSON and untyped else {}
         held = ParsedPiece(Records(frame_of(text, len(records)), positions, bare=bare), load=0)
-        parts.append(Part(held, table.url, table.style, filled, nulls, mute=mute))
-    return parts
+        pieces.append(NamedPiece(held, table.url, table.style, filled, nulls, mute=mute))
+    return pieces
 
 
 def _with_folders(fix: Mapping[str, str | None], table: RawTable) -> dict[str, str | None]:
@@ -187,12 +200,12 @@ def _renamed(
 
 
 def _bare(
-    columns: Sequence[pl.Series], positions: pl.Series, parts: Sequence[Part]
+    columns: Sequence[pl.Series], positions: pl.Series, pieces: Sequence[NamedPiece]
 ) -> dict[str, pl.Series]:
     """A corrected value is a JSON string if the one that it replaces was, or if it is no JSON."""
     quoted: dict[str, set[int]] = {values.name: set() for values in columns}
-    for part in parts:
-        for records in replace(part, replaced=()).read(dict.fromkeys(quoted)):
+    for piece in pieces:
+        for records in replace(piece, replaced=()).read(dict.fromkeys(quoted)):
             mine = records.numbered().is_in(positions.implode())
             for name in quoted.keys() & records.bare.keys():
                 strings = (
