@@ -13,11 +13,9 @@ from dq.core.source import Outgrown, Source
 from dq.ingest import inference
 from dq.ingest.conversion_plan import Typing
 from dq.ingest.files.blocks import FilePiece
-from dq.ingest.formats import pandas_types
 from dq.ingest.limits import batch_rows
 from dq.ingest.name_matching import Column, known_column, match_names
 from dq.ingest.options import Corrections, ReadOptions, folded
-from dq.ingest.parquet import undecoded
 from dq.ingest.pieces import NamedPiece, named_pieces, raw_batches
 from dq.ingest.raw import VALUE, ParsedPiece, RawTable, Style, changed_like, innermost
 from dq.ingest.shards import TypedShard, planned, settled_plan, survey_all, surveyed
@@ -35,7 +33,11 @@ def assemble(
     files: Sequence[FileInfo] = (),
     corrections: Corrections | None = None,
 ) -> Source:
-    tables = [pandas_types.as_text(undecoded.as_rejects(table)) for table in tables]
+    if any(table.style is Style.TYPED for table in tables):
+        from dq.ingest.formats import pandas_types
+        from dq.ingest.parquet import undecoded
+
+        tables = [pandas_types.as_text(undecoded.as_rejects(table)) for table in tables]
     matched = match_names(tables, options)
     given: dict[str, list[pl.DataType | None]] = defaultdict(list)
     pieces: list[NamedPiece] = []

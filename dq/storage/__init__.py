@@ -4,9 +4,10 @@ import functools
 import hashlib
 from typing import TYPE_CHECKING, Any
 
+from dq.core.errors import NotFound
 from dq.storage.crc import crc_of
 from dq.storage.local import LocalStore
-from dq.storage.store import FileInfo, Store
+from dq.storage.store import CERTIFICATES, FileInfo, Store
 
 if TYPE_CHECKING:
     import polars as pl
@@ -70,15 +71,24 @@ def release_copies(files: list[FileInfo]) -> None:
     at(files[0].url).release_copies(files)
 
 
+def _copied(url: str) -> str:
+    if not (file := at(url).stat(url)):
+        raise NotFound(f"{url}: no such file")
+    return at(url).local_copy(file)
+
+
 def scan_parquet(url: str, *more: str, **options: Any) -> "pl.LazyFrame":
     """Files of one store, read by ranges. A name is neither a glob nor a source of columns."""
     import polars as pl
 
+    urls = [url, *more]
     access: dict[str, Any] = at(url).client_options()
+    if CERTIFICATES in access:  # Polars has no such option, so it reads copies.
+        urls, access = [_copied(each) for each in urls], {}
     if access:
         access["max_retries"] = int(access["max_retries"])
     return pl.scan_parquet(
-        [url, *more],
+        urls,
         glob=False,
         hive_partitioning=False,
         storage_options=access or None,

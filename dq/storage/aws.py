@@ -2,7 +2,6 @@
 
 import os
 import ssl
-import tempfile
 import threading
 import time
 from collections.abc import Iterator
@@ -13,7 +12,6 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import boto3
-import certifi
 from botocore import exceptions
 from botocore.config import Config
 from botocore.credentials import RefreshableCredentials
@@ -22,6 +20,7 @@ from botocore.session import get_session
 from dq.core.errors import ConfigError, StorageError
 from dq.core.refusals import WITHOUT_STATUS, answer
 from dq.storage.local import explained as on_disk
+from dq.storage.store import CERTIFICATES
 
 KEPT_SECONDS = 60  # Near their end boto3 fetches new keys at each call, and each needs new clients.
 
@@ -67,8 +66,7 @@ class Aws:
         with self._lock, explained(root):
             keys = self._fresh_keys()
             if root not in self._addresses:
-                self._trust_bundle()
-                self._addresses[root] = self._address(root)
+                self._addresses[root] = self._authority() | self._address(root)
         options = {
             "aws_access_key_id": keys.access_key,
             "aws_secret_access_key": keys.secret_key,
@@ -115,16 +113,13 @@ class Aws:
             "allow_http": str(url.startswith("http://")).lower(),
         }
 
-    def _trust_bundle(self) -> None:
-        """Polars takes authorities from SSL_CERT_FILE alone, so AWS's bundle is added to that."""
+    def _authority(self) -> dict[str, str]:
+        """AWS's bundle of certificates, unless the whole process trusts it already."""
         if not (bundle := self._core.get_config_variable("ca_bundle")):
-            return
+            return {}
         if not os.path.isfile(bundle):
             raise ConfigError(f"{bundle}: no such file; correct AWS_CA_BUNDLE or `ca_bundle`")
         with on_disk(bundle):
-            usual = ssl.get_default_verify_paths().cafile or certifi.where()
-            trusted, added = Path(usual).read_bytes(), Path(bundle).read_bytes()
-            if added not in trusted:
-                self._authorities = tempfile.NamedTemporaryFile(prefix="dq-", buffering=0)  # noqa: SIM115
-                self._authorities.write(trusted + b"\n" + added)
-                os.environ["SSL_CERT_FILE"] = self._authorities.name
+            usual = ssl.get_default_verify_paths().cafile
+            is_trusted = usual and Path(bundle).read_bytes() in Path(usual).read_bytes()
+        return {} if is_trusted else {CERTIFICATES: bundle}

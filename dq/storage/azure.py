@@ -55,7 +55,9 @@ class Azure:
         if endpoint.endswith(f"/{account}"):
             # Only Azurite has the account in its path. It cannot list after a name, so deltalake
             # has to be told that it is the emulator, whose address it takes from this variable.
-            os.environ["AZURITE_BLOB_STORAGE_URL"] = endpoint.removesuffix(f"/{account}")
+            address = endpoint.removesuffix(f"/{account}")
+            if os.environ.get("AZURITE_BLOB_STORAGE_URL", "http://127.0.0.1:10000") != address:
+                raise ConfigError(f"{root}: for Azurite, set AZURITE_BLOB_STORAGE_URL={address}")
             options |= {EMULATOR: "true", ACCOUNT: str(account)}
         plain = EMULATOR in options or endpoint.startswith("http://")
         return options | {"allow_http": str(plain).lower()}

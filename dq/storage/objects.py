@@ -19,7 +19,7 @@ from obstore.store import AzureStore, GCSStore, S3Store
 from dq.core.errors import ConfigError, NotFound, StorageError
 from dq.core.refusals import refusal
 from dq.storage import local
-from dq.storage.store import FileInfo
+from dq.storage.store import CERTIFICATES, FileInfo
 from dq.storage.swap import WRITER, swap
 
 Access = Callable[[], dict[str, str]]  # The endpoint, and credentials that are fresh.
@@ -191,6 +191,8 @@ class ObjectStore:
             config: Any = dict(options)
             retries = int(config.pop("max_retries"))
             http: Any = {name: config.pop(name) for name in {"allow_http", "timeout"} & set(config)}
+            if bundle := config.pop(CERTIFICATES, None):
+                http["root_certificate"] = Path(bundle).read_bytes()
             connect = CLIENTS[self._root.partition(":")[0]]
             client = connect(
                 self._root,

@@ -4,6 +4,8 @@ from typing import Protocol
 
 from dq.core.file_info import FileInfo
 
+CERTIFICATES = "certificate_path"  # Among the client options: a file of authorities to trust.
+
 
 class Store(Protocol):
     """Failures are `StorageError`s; a missing file is `NotFound`."""

@@ -138,7 +138,7 @@ def test_the_driver_reads_no_rows_of_a_large_date(tmp_path, cluster, in_pieces, 
 
     with monkeypatch.context() as patch:
         for name in (
-            "ingest.parts.Part.read",
+            "ingest.pieces.NamedPiece.read",
             "ingest.files.text.TextFile.opened",
             "lake.tables.table.DataFile.read",
             "lake.tables.staging.Staging.write",

@@ -244,7 +244,7 @@ def test_limits_refuse_under_a_memory_cap(tmp_path):
 def test_heavy_libraries_stay_unloaded(tmp_path):
     write(tmp_path, {"a.csv": "a,b\n1,2026-01-02\n", "b.parquet": pl.DataFrame({"a": [1]})})
     script = f"""
-import sys, dq.ingest, dq.cli.reading
+import sys, dq.ingest, dq.cli.read_options
 assert "polars" not in sys.modules
 [batch for shard in dq.ingest.open_data({str(tmp_path)!r}).shards for batch in shard.read()]
 assert not {{"pyarrow", "pandas", "numpy"}} & set(sys.modules)

@@ -7,7 +7,7 @@ from typing import Literal
 import polars as pl
 
 from dq import storage
-from dq.core.dtypes import instance, with_leaves
+from dq.core.dtypes import with_leaves
 from dq.core.errors import DataFault
 
 Types = Mapping[str, pl.DataType]
@@ -23,8 +23,9 @@ def scan(url: str, schema: Types) -> pl.LazyFrame:
 
 def as_instants(dtype: pl.DataType, unit: Literal["us", "ns"]) -> pl.DataType:
     """What to ask `scan` for, given the type that Polars finds by itself."""
-    if isinstance(dtype, pl.Map):
-        return pl.Map(*(as_instants(instance(each), unit) for each in (dtype.key, dtype.value)))
+    if isinstance(dtype, pl.Map):  # Inside a map, Polars decodes nanoseconds whatever it is asked.
+        entries = pl.List(pl.Struct({"key": dtype.key, "value": dtype.value}))
+        return asked if (asked := as_instants(entries, unit)) != entries else dtype
     if dtype in (pl.List, pl.Struct):
         return with_leaves(dtype, partial(as_instants, unit=unit))
     return pl.Datetime(unit, "UTC") if dtype == pl.Datetime("ns") else dtype
@@ -60,7 +61,6 @@ def types_of(url: str, path: str, schema: Types, cuts: Sequence[tuple[int, int]]
 def _instants(values: pl.Series) -> Iterator[pl.Series]:
     """Those at any depth."""
     values = values.alias("value")
-    values = values.map.entries() if isinstance(values.dtype, pl.Map) else values
     if values.dtype == pl.Struct:
         yield from (each for field in values.struct.unnest() for each in _instants(field))
     elif values.dtype == pl.List:
