@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 from dq.cli.output import plain
 from dq.core.errors import DqError, is_failure, unexpected
-from dq.core.startup import importing
+from dq.core.startup import importing, set_variables
 
 # Only the chosen command's module is imported, which keeps start-up short.
 COMMANDS = {
@@ -83,7 +83,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
 
 def main(argv: Sequence[str] | None = None) -> int:
     atexit.register(gc.freeze)  # Looking for garbage at exit costs a tenth of a short run.
-    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # They report, and slow the start.
+    set_variables()
     args = parse(sys.argv[1:] if argv is None else argv)
     try:
         for name in getattr(args, "plugins", ()):

@@ -192,7 +192,10 @@ def azurite_container(program):
             headers["Authorization"] = f"SharedKey dqtest:{signature}"
             httpx.put(f"{endpoint}/data?restype=container", headers=headers).raise_for_status()
             connection = f"AccountName=dqtest;AccountKey={key};BlobEndpoint={endpoint};"
-            with cloud_settings(AZURE_STORAGE_CONNECTION_STRING=connection):
+            with cloud_settings(
+                AZURE_STORAGE_CONNECTION_STRING=connection,
+                AZURITE_BLOB_STORAGE_URL=f"http://127.0.0.1:{port}",
+            ):
                 yield "abfss://data@dqtest.dfs.core.windows.net"
         finally:
             server.kill()
