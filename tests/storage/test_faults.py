@@ -5,7 +5,7 @@ from datetime import date, timedelta
 import boto3
 import polars as pl
 import pytest
-from support.project import OPEN_GATE, Project, around, read_delta
+from support.project import OPEN_GATE, Project, around, as_partition, read_delta
 from support.proxy import LANDED_500, LOST
 from support.servers import aws_profile
 
@@ -49,7 +49,7 @@ def test_nothing_is_skipped_or_doubled_when_every_swap_first_fails(s3, tmp_path,
     assert sorted(project.curated().rows()) == [(1, 2, TWO), (2, 1, ONE)]
     assert project.quarantine()["id"].to_list() == ["3"]
     assert read_delta(project.dataset.url_in("versions")).height == 1
-    assert len(waivers.journal(project.dataset).entries(date.fromisoformat(TWO))) == 1
+    assert len(waivers.journal(project.dataset).entries(as_partition(TWO))) == 1
     assert [len(project.attempts(day)) for day in (ONE, TWO)] == [1, 1]
     assert proxy.injected[fault] == len(seen) >= 11
 
