@@ -11,6 +11,8 @@ import dq
 from dq import engine
 from dq.ingest import ReadOptions, open_data
 
+pytestmark = pytest.mark.slow
+
 CASES = dict(list(dqdl_cases())[::25])
 KEYS = {
     "long": [1, 2, None, 1, None, 2**62],

@@ -2,12 +2,15 @@
 
 from datetime import date
 
+import pytest
 from support.prefect_server import prefect_server
 from support.project import Project
 
 from dq import flows
 from dq.cluster.workers import DaskExecutor
 from dq.flows.connection import using
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_flow_uses_the_cluster_of_its_settings_or_of_its_task_runner(

@@ -52,6 +52,7 @@ def day_of(number):
     return rows.drop("id") if number == 11 else rows
 
 
+@pytest.mark.slow
 def test_many_dates_keep_their_order(tmp_path, cluster):
     projects = both_ways(tmp_path, cluster, DYNAMIC, key="id", gate=OPEN_GATE)
     for project in projects:
@@ -62,6 +63,7 @@ def test_many_dates_keep_their_order(tmp_path, cluster):
     assert [n for n, outcome in enumerate(outcomes, 1) if outcome == "blocked"] == [7, 11, 13]
 
 
+@pytest.mark.slow
 def test_anomalies_are_found_as_on_one_machine(tmp_path, cluster, in_pieces):
     projects = both_ways(tmp_path, cluster, 'DetectAnomalies "RowCount"')
     for project in projects:
@@ -82,6 +84,7 @@ def test_orders_with_keys_repeated_across_shards(tmp_path, cluster, in_pieces):
     assert alone.curated().sort("order_id").equals(spread.curated().sort("order_id"))
 
 
+@pytest.mark.slow
 def test_large_dates_that_outgrow_clash_and_block(tmp_path, cluster, in_pieces):
     rules = 'ColumnValues "n" < 9 labels=["on_fail"="block"]'
     projects = both_ways(tmp_path, cluster, rules, key="id", order_by="at", gate=OPEN_GATE)
@@ -99,6 +102,7 @@ def test_large_dates_that_outgrow_clash_and_block(tmp_path, cluster, in_pieces):
     assert projects[1].curated().filter(id=3)["n"].item() == 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", ["merge", "snapshot"])
 def test_deletes_and_snapshots_out_of_order(tmp_path, cluster, in_pieces, mode):
     settings = {"key": "id", "order_by": ["at", "n"], "delete_when": "n = 0", "mode": mode}
@@ -111,6 +115,7 @@ def test_deletes_and_snapshots_out_of_order(tmp_path, cluster, in_pieces, mode):
     assert sorted(projects[1].curated()["id"]) == {"merge": [1, 2], "snapshot": [2]}[mode]
 
 
+@pytest.mark.slow
 def test_withdrawn_keys_are_counted_across_workers(tmp_path, cluster):
     own, new = (
         Staging(str(tmp_path)).write(pl.DataFrame({"id": ids}), "d")
@@ -124,6 +129,7 @@ def test_withdrawn_keys_are_counted_across_workers(tmp_path, cluster):
     )
 
 
+@pytest.mark.slow
 def test_the_driver_reads_no_rows_of_a_large_date(tmp_path, cluster, in_pieces, monkeypatch):
     rules = 'IsUnique "v", ReferentialIntegrity "id" "r.id" = 1'
     project = Project(tmp_path, rules, key="id", gate=OPEN_GATE, dask=cluster.address)
@@ -149,6 +155,7 @@ def test_the_driver_reads_no_rows_of_a_large_date(tmp_path, cluster, in_pieces, 
         assert project.reprocess("2026-01-02").rows.held == 1
 
 
+@pytest.mark.slow
 def test_a_worker_killed_after_staging_loses_and_doubles_nothing(
     tmp_path, cluster, in_pieces, monkeypatch
 ):

@@ -1,6 +1,9 @@
 """References that are put together from the lake, on a cluster."""
 
+import pytest
 from support.command import LOOSE, day, p  # noqa: F401
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_past_snapshot_and_the_dataset_itself(p, cluster, in_pieces):  # noqa: F811

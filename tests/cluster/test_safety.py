@@ -17,6 +17,7 @@ from dq.core.errors import ConfigError, DqError
 SECRET = "4111-1111"
 
 
+@pytest.mark.slow
 def test_values_stay_out_of_dasks_logs(cluster):
     def fail(item):
         raise ValueError(item)
@@ -30,6 +31,7 @@ def test_values_stay_out_of_dasks_logs(cluster):
     assert "Compute Failed" in logs and SECRET not in logs
 
 
+@pytest.mark.slow
 def test_workers_are_not_sent_the_alerts_secrets(tmp_path, cluster, in_pieces, monkeypatch):
     top = {"notify": [{"webhook": f"http://127.0.0.1/{SECRET}"}], "dask": cluster.address}
     project, sent, pickled = Project(tmp_path, top=top, key="x"), [], sealing.pickled
@@ -39,6 +41,7 @@ def test_workers_are_not_sent_the_alerts_secrets(tmp_path, cluster, in_pieces, m
     assert sent and not any(SECRET.encode() in content for content in sent)
 
 
+@pytest.mark.slow
 def test_a_local_cluster_listens_on_loopback_only(cluster):
     processes = [
         psutil.Process(),
@@ -48,12 +51,14 @@ def test_a_local_cluster_listens_on_loopback_only(cluster):
     assert listening and all(ipaddress.ip_address(ip).is_loopback for ip in listening)
 
 
+@pytest.mark.slow
 def test_workers_of_another_version_are_refused(cluster, monkeypatch):
     monkeypatch.setattr(sealing, "build", lambda: "dq-gate 0.0")
     with pytest.raises(ConfigError, match="mixes dq-gate 0.0 with"):
         list(cluster.map(abs, [1]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("count", [0, 1], ids=["none", "paused"])
 def test_a_cluster_without_workers_is_an_error(tmp_path, in_pieces, monkeypatch, count):
     monkeypatch.setattr(workers, "POLL_SECONDS", 0.05)

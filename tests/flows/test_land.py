@@ -1,9 +1,12 @@
 from datetime import timedelta
 
+import pytest
 from support.kafka import MockKafka, avro, serializer
 from support.project import Project
 
 from dq import config
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_stream_has_a_deployment_whose_flow_lands_it(tmp_path, server):

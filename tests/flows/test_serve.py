@@ -101,6 +101,7 @@ def submit_date(page, form_url, day):
     pytest.fail("the form sent nothing, or the server stayed busy")
 
 
+@pytest.mark.slow
 def test_reprocess_from_the_ui_and_read_the_artifact(site, server):
     site.configure(f'Rules = [IsUnique "{HOSTILE}"]')
     day = site.arrive(1, f"{HOSTILE}\n1\n1\n")
@@ -130,6 +131,7 @@ def test_reprocess_from_the_ui_and_read_the_artifact(site, server):
     assert not any(word in line["message"] for line in logs for word in ("Traceback", "NoneType"))
 
 
+@pytest.mark.slow
 def test_a_publish_starts_the_dataset_that_waits_for_it(site, server):
     waiting = f"{site.name}-after"
     references = {"c": {"dataset": site.name}}
@@ -144,6 +146,7 @@ def test_a_publish_starts_the_dataset_that_waits_for_it(site, server):
     assert run["state_name"] == "Published" and "(2 dates)" in run["name"]
 
 
+@pytest.mark.slow
 def test_a_late_scheduled_run_that_is_killed_alerts_about_its_own_date(site, server):
     site.configure(schedule="0 6 1 6 *")
     day = "2026-05-31"
@@ -219,6 +222,7 @@ def test_a_restart_keeps_pauses_drops_what_is_gone_and_takes_up_what_was_cut_sho
     assert list(map(len, started)) == [0, 0, 1]
 
 
+@pytest.mark.slow
 def test_a_run_that_lost_its_process_frees_its_slot_and_starts_again(site, server):
     project, day = config.load(site.config), site.arrive(1)
     [wanted] = [each for each in serve.deployments(project, timedelta(1)) if "run" in each.tags]
@@ -238,6 +242,7 @@ def test_a_run_that_lost_its_process_frees_its_slot_and_starts_again(site, serve
     assert [(each["partition"], each["outcome"]) for each in site.alerts()] == [(str(day), "error")]
 
 
+@pytest.mark.slow
 def test_a_command_uses_the_server_of_a_running_dq_serve(site, tmp_path):
     server, home = prefect_server(), {"PREFECT_HOME": str(tmp_path / "prefect")}
     site.arrive_broken(1)
@@ -250,6 +255,7 @@ def test_a_command_uses_the_server_of_a_running_dq_serve(site, tmp_path):
     assert running(site.config) is None
 
 
+@pytest.mark.slow
 def test_the_temporary_server_ends_with_a_killed_run_and_the_next_is_quiet(site, tmp_path):
     day, home = site.arrive(1), {"PREFECT_HOME": str(tmp_path / "prefect")}
     make_runs_hang(site)

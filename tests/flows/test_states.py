@@ -50,6 +50,7 @@ def test_runs_and_the_watchdog_stay_red_until_a_date_is_waived_or_retracted(site
     assert [alert["kind"] for alert in site.alerts()] == ["summary", "recovery", "retraction"]
 
 
+@pytest.mark.slow
 def test_a_round_of_the_watchdog_does_not_undo_what_a_run_found_meanwhile(site, server):
     site.launch([site.arrive(1)])
     before, fine = status.shown(site.config), standings(config.load(site.config).chosen(None))
@@ -58,6 +59,7 @@ def test_a_round_of_the_watchdog_does_not_undo_what_a_run_found_meanwhile(site, 
     assert [entry.state for entry in status.shown(site.config)] == ["blocked"]
 
 
+@pytest.mark.slow
 def test_an_idle_run_names_what_is_wrong_with_it(site, server):
     run = partial(ending, flows.run, site.name, config=site.config)
     assert run() == (True, "Waiting", "no file matches raw/{date}.csv yet")
@@ -73,6 +75,7 @@ def test_an_idle_run_names_what_is_wrong_with_it(site, server):
     assert "did you mean" in server.artifact(links.status_key(site.config))["data"]
 
 
+@pytest.mark.slow
 def test_a_dates_artifacts_follow_a_long_run_a_cancelled_one_and_a_command(site, server):
     def shown(day, part="summary"):
         return server.artifact(f"{site.name}-{day}-{part}")["data"]
@@ -95,6 +98,7 @@ def test_a_dates_artifacts_follow_a_long_run_a_cancelled_one_and_a_command(site,
     assert "is retracted" in shown(days[1]) and "No rule" in shown(days[1], "rules")
 
 
+@pytest.mark.slow
 def test_a_crashed_audit_alerts_once_whoever_finds_it(site, server, monkeypatch):
     site.configure(top={"audits": {site.name: {"table": "t.csv", "rules": "rules.dqdl"}}})
     flow_id = server.post("flows/", name=site.name)["id"]
@@ -118,6 +122,7 @@ def test_a_crashed_audit_alerts_once_whoever_finds_it(site, server, monkeypatch)
     assert "never finished" in site.alerts()[1]["message"]
 
 
+@pytest.mark.slow
 def test_the_artifacts_can_be_read_on_a_phone_and_a_desktop(site, server):
     rules = f'Rules = [{PATTERN} labels=["on_fail"="block"], IsComplete "{"a_long_name" * 8}"]'
     usual = {"raw": "raw/{date}.csv", "rules": "rules.dqdl"}

@@ -46,7 +46,7 @@ def assert_converged(project):
     assert project.open_rows()["id"].to_list() == ["9"]
 
 
-@pytest.mark.parametrize("error", [Killed, StorageError])
+@pytest.mark.parametrize("error", [Killed, pytest.param(StorageError, marks=pytest.mark.slow)])
 def test_after_a_fault_at_any_write_the_next_run_converges(template, tmp_path, error):
     for write, project in copies(template, tmp_path):
         with suppress(Killed), at_write(write, raising(error("injected"))) as happened:
@@ -59,6 +59,7 @@ def test_after_a_fault_at_any_write_the_next_run_converges(template, tmp_path, e
     assert write > 20
 
 
+@pytest.mark.slow
 def test_maintenance_with_no_grace_at_any_moment_of_a_run_loses_nothing(template, tmp_path):
     for write, project in copies(template, tmp_path):
         lake = Lake(project.dataset)
@@ -71,6 +72,7 @@ def test_maintenance_with_no_grace_at_any_moment_of_a_run_loses_nothing(template
     assert write > 20
 
 
+@pytest.mark.slow
 def test_a_second_run_at_any_moment_of_the_first_ends_as_if_in_turn(template, tmp_path):
     for write, project in copies(template, tmp_path):
         with at_write(write, project.run) as happened:

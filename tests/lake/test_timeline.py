@@ -40,7 +40,9 @@ def rows_of(source):
     return sorted(pl.concat(frames).select("id", "v", "dt").rows()) if frames else []
 
 
-@pytest.mark.parametrize("seed, table_format", [(0, "delta"), (1, "iceberg")])
+@pytest.mark.parametrize(
+    "seed, table_format", [(0, "delta"), pytest.param(1, "iceberg", marks=pytest.mark.slow)]
+)
 @pytest.mark.parametrize("feed", FEEDS)
 def test_any_history(p, monkeypatch, feed, seed, table_format):  # noqa: F811
     monkeypatch.setattr(stored_rows, "BLOCK_ROWS", 4)

@@ -125,6 +125,7 @@ print(audit.audit(**served.parameters, return_state=True).name)
 """
 
 
+@pytest.mark.slow
 def test_an_audit_is_a_scheduled_flow(tmp_path, configure):
     as_delta(tmp_path / "sales", SALES)
     configure(POSITIVE, schedule="0 6 * * *")

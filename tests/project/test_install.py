@@ -33,6 +33,7 @@ def test_the_wheel_holds_all_of_dq_and_nothing_else(wheel):
     assert {name for name in wheel.namelist() if ".dist-info/" not in name} == wanted
 
 
+@pytest.mark.slow
 def test_the_wheel_runs_the_demo_with_no_server(wheel, tmp_path):
     wheel.extractall(tmp_path / "site")
     settings = {"PYTHONPATH": str(tmp_path / "site"), "PREFECT_HOME": str(tmp_path / "prefect")}

@@ -62,6 +62,7 @@ def test_what_cannot_be_read_is_named_as_in_the_terminal(tmp_path, capsys, monke
     assert "marker@" not in page + Path("j").read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("width", [390, 1280])
 def test_the_page_in_a_browser(width, tmp_path):
     rules = ", ".join(rule for rule, _ in CASES.values())

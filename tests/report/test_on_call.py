@@ -8,6 +8,8 @@ from support.reports import dates, overflowing, project_of, record, swipe, writt
 
 from dq.core.records import RuleRecord, Waiver
 
+pytestmark = pytest.mark.slow
+
 LONG = "größe." + "a_long_name_" * 5
 OLD_BLOCK, WAIVED, NEW_BLOCK = date(2025, 6, 10), date(2025, 12, 30), date(2025, 12, 31)
 RULE = RuleRecord(rule='ColumnValues "a" matches "' + "[0-9a-f]" * 30 + '"', result="FAIL")

@@ -90,6 +90,7 @@ def test_figures_hold_the_ledgers_numbers(project):
     assert "<span>Open backlog</span><b>12</b>" in page
 
 
+@pytest.mark.slow
 def test_names_stay_text_in_a_browser(project, tmp_path):
     out = tmp_path / "report.html"
     assert project.dq("report", "--out", out) == 0

@@ -198,6 +198,7 @@ def test_commands_work_and_a_dry_run_writes_nothing(tmp_path, capsys):
         assert shown in capsys.readouterr().out
 
 
+@pytest.mark.slow
 def test_a_lake_on_s3_with_a_sqlite_or_a_glue_catalog(tmp_path):
     with s3_bucket() as bucket:
         project = iceberg(tmp_path, key="id", top={"lake": f"{bucket}/lake"})
