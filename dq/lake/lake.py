@@ -138,7 +138,7 @@ class Lake(Commits):
         self.ledger.last_seen()
         for table in self.tables if opening else ():
             table.refresh()
-        with self.ledger.finding("in step", self.stamp) as known:
+        with self.ledger.finding("in step", self.stamp()) as known:
             if not known:
                 require_agreement(self, refresh=not opening)
         self._in_step = True
@@ -147,7 +147,7 @@ class Lake(Commits):
         """Before any file has shown a column's new name, its alias stands for the rename."""
         dataset = self.dataset
         settings = f"{dataset.key} {dataset.order_by} {dataset.mode} {dataset.columns}"
-        with self.ledger.finding("same key", lambda: self.ledger.digest() + settings) as known:
+        with self.ledger.finding("same key", self.ledger.digest() + settings) as known:
             if not known:
                 shape, declared = self.shape(self.registry()), dataset.read_options().spellings()
                 used = {*shape.key, *shape.order_by}

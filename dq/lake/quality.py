@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 
 import polars as pl
 
@@ -104,7 +103,9 @@ def table_of(dataset: Dataset, name: str) -> Delta:
 
 
 def catch_up(lake: Lake) -> None:
-    with lake.ledger.finding("summarised", partial(_digest, lake)) as known:
+    folder = storage.join(lake.dataset.lake, "quality")  # People may delete it to start afresh.
+    basis = f"{_digest(lake)} {storage.at(folder).children(folder)}"
+    with lake.ledger.finding("summarised", basis) as known:
         if not known:
             _summarise(lake, list(TABLES), unless_marked=True)
 

@@ -16,7 +16,7 @@ from dq.lake.merge import spans
 from dq.lake.merge.ranks import Side, key_names, under
 from dq.lake.merge.strategy import Spans
 from dq.lake.shape import Shape
-from dq.lake.stored_rows import Block, blocks_of, schema_of
+from dq.lake.stored_rows import StoredShard, schema_of, shards_of
 from dq.lake.tables.table import DataFile, rows_in
 from dq.lake.versions import VersionReader
 
@@ -34,33 +34,33 @@ class Timeline:
         files, reader = lake.versions.fresh(shape) if shape.key else ([], VersionReader(shape))
         kept = _by_date([file for file in files if file.partition in attempts])
         sides = Side(_by_date(stored)), Side(kept, reader.scan, under(attempts), len(stored))
-        self._blocks = blocks_of(sides, shape, lake.dataset.partition_column)
+        self._shards = shards_of(sides, shape, lake.dataset.partition_column)
         self._spans = _spans(sides, shape, standing, executor) if shape.key else None
 
     def on(self, day: date, horizon: date) -> Source:
         """With the rows that first come after `day`, up to `horizon`."""
         last = str(max(each for each in self._days if each <= horizon))
         if self._spans is None:
-            shards = [_Chosen(block, last) for block in self._blocks if block.first_day <= last]
+            shards = [_Chosen(shard, last) for shard in self._shards if shard.first_day <= last]
             return Source(self._schema, shards)
         places, shards = self._spans.filter(spans.standing_on(day, horizon))["place"], []
-        starts = list(accumulate((block.rows for block in self._blocks), initial=0))
+        starts = list(accumulate((shard.rows for shard in self._shards), initial=0))
         cuts = places.search_sorted(pl.Series(starts, dtype=pl.Int64), "left")
-        for block, start, low, high in zip(self._blocks, starts, cuts, cuts[1:], strict=False):
+        for shard, start, low, high in zip(self._shards, starts, cuts, cuts[1:], strict=False):
             if low < high:
-                shards.append(_Chosen(block, last, places[low:high] - start))
+                shards.append(_Chosen(shard, last, places[low:high] - start))
         return Source(self._schema, shards)
 
 
 @dataclass(frozen=True)
 class _Chosen:
-    block: Block
+    shard: StoredShard
     last: str  # A date.
     positions: pl.Series | None = None  # Without them, the rows up to that date.
 
     def read(self, columns: Collection[str] | None = None) -> Iterator[Batch]:
-        name = self.block.date_column
-        rows, day, last = self.block.read(columns), pl.col(name), pl.lit(self.last)
+        name = self.shard.date_column
+        rows, day, last = self.shard.read(columns), pl.col(name), pl.lit(self.last)
         rows = rows.filter(day <= last) if self.positions is None else rows[self.positions]
         if columns is None or name in columns:  # A snapshot's row is stored under its last date.
             rows = rows.with_columns(pl.when(day <= last).then(day).otherwise(last))

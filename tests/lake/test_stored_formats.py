@@ -63,7 +63,10 @@ def test_format_1_takes_deletes(tmp_path):
     gone.with_columns(order_id=-pl.col("order_id")).write_csv(raw)
     [attempt] = pipeline.run_dataset(dataset)
     assert [cause.kind for cause in attempt.causes] == ["max_withdrawn"]
-    assert pipeline.gate_date(dataset, attempt.partition, pipeline.Request("reprocess")).added == 5
+    assert (
+        pipeline.gate_date(dataset, attempt.partition.date, pipeline.Request("reprocess")).added
+        == 5
+    )
     assert read_delta(dataset.curated_url).sort("order_id").equals(before)
 
 

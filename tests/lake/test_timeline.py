@@ -45,7 +45,7 @@ def rows_of(source):
 )
 @pytest.mark.parametrize("feed", FEEDS)
 def test_any_history(p, monkeypatch, feed, seed, table_format):  # noqa: F811
-    monkeypatch.setattr(stored_rows, "BLOCK_ROWS", 4)
+    monkeypatch.setattr(stored_rows, "SHARD_ROWS", 4)
     monkeypatch.setattr(timeline, "RANKS_AT_ONCE", 20)
     p.configure(rules='ColumnValues "v" >= 0', gate=LOOSE, format=table_format, **FEEDS[feed])
     draw, delivered = random.Random(seed), {}

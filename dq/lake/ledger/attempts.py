@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cached_property
@@ -73,11 +73,11 @@ class Ledger:
         return hashlib.sha256("\n".join(facts).encode()).hexdigest()
 
     @contextmanager
-    def finding(self, name: str, basis: Callable[[], str]) -> Iterator[bool]:
+    def finding(self, name: str, basis: str) -> Iterator[bool]:
         """Yields whether an earlier command found it on this basis. If not, the block must."""
-        now, findings = basis(), self._cache.findings
-        yield (known := findings.get(name) == now)
-        findings[name] = now
+        findings = self._cache.findings
+        yield (known := findings.get(name) == basis)
+        findings[name] = basis
         self._cache_changed |= not known
 
     def save_cache(self) -> None:

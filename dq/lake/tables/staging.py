@@ -18,7 +18,7 @@ from dq.core.errors import StorageError
 from dq.core.executor import Executor
 from dq.core.refusals import full_tmpdir
 from dq.lake.tables.table import DataFile, file_name
-from dq.lake.tables.verbatim import Stretch
+from dq.lake.tables.verbatim import JudgedPiece
 from dq.storage import FileInfo
 
 SMALL_FILE = 256 * 1024
@@ -46,7 +46,7 @@ class Staging:
         return [self._described(DataFile(url, partition, rows.height, size), rows, nulls)]
 
     def copy(
-        self, file: FileInfo, sha256: str, stretches: Sequence[Stretch], partition: str
+        self, file: FileInfo, sha256: str, pieces: Sequence[JudgedPiece], partition: str
     ) -> DataFile | None:
         """A raw file as it is. None if its bytes are no longer those that were judged.
 
@@ -59,8 +59,8 @@ class Staging:
         storage.at(url := self._url(crc)).put(str(draft), url)
         if found != sha256 or not is_same:
             return None
-        ends, rows = pl.concat(each.ends for each in stretches), sum(e.rows for e in stretches)
-        nulls = {name: sum(each.nulls[name] for each in stretches) for name in ends.columns}
+        ends, rows = pl.concat(each.ends for each in pieces), sum(e.rows for e in pieces)
+        nulls = {name: sum(each.nulls[name] for each in pieces) for name in ends.columns}
         return self._described(DataFile(url, partition, rows, file.size), ends, nulls)
 
     @contextmanager

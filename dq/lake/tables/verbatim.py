@@ -40,7 +40,7 @@ class RowGroup:
 
 
 @dataclass(frozen=True, eq=False)
-class Stretch:
+class JudgedPiece:
     """Some judged rows of one row group, all of which passed and lie within its bounds."""
 
     url: str
@@ -76,7 +76,7 @@ class Footer:
         except (pa.ArrowException, OSError, ValueError):  # As for a broken bound.
             return []
 
-    def stretches(self, rows: pl.DataFrame, start: int) -> list[Stretch] | None:
+    def pieces(self, rows: pl.DataFrame, start: int) -> list[JudgedPiece] | None:
         """Of consecutive rows. None if the statistics are not true of them."""
         found, end = [], start + rows.height
         for group in (each for each in self.groups if each.start < end and start < each.end):
@@ -87,12 +87,12 @@ class Footer:
                 return None
             nulls = {values.name: values.null_count() for values in some}
             size = int(some.estimated_size())
-            found.append(Stretch(self.file.url, first, last - first, size, ends, nulls))
+            found.append(JudgedPiece(self.file.url, first, last - first, size, ends, nulls))
         return found if sum(each.rows for each in found) == rows.height else None
 
-    def is_covered_by(self, stretches: Sequence[Stretch]) -> bool:
+    def is_covered_by(self, pieces: Sequence[JudgedPiece]) -> bool:
         for group in self.groups:
-            own = [each for each in stretches if group.start <= each.start < group.end]
+            own = [each for each in pieces if group.start <= each.start < group.end]
             if sum(each.rows for each in own) != group.end - group.start:
                 return False
             if any(sum(each.nulls[n] for each in own) != nulls for n, nulls in group.nulls.items()):

@@ -14,7 +14,7 @@ from dq.engine.keyset import KeySet, key_set
 from dq.lake import Lake
 from dq.lake.merge.ranks import Side
 from dq.lake.shape import Shape
-from dq.lake.stored_rows import Block, blocks_of, schema_of
+from dq.lake.stored_rows import StoredShard, schema_of, shards_of
 from dq.lake.tables.table import DataFile
 
 
@@ -40,8 +40,8 @@ class OtherDates:
             found = executor.map(partial(_keys_in, shape), source.shards)
             keys = [frame for frames in found for frame in frames]
             taken += [key_set(pl.concat(keys).drop_nulls())] if keys else []
-        blocks = blocks_of([Side(self.files)], shape, self.date_column)
-        return Source(schema_of(shape, self.date_column), [_Less(b, taken) for b in blocks])
+        shards = shards_of([Side(self.files)], shape, self.date_column)
+        return Source(schema_of(shape, self.date_column), [_Less(b, taken) for b in shards])
 
 
 def _keys_in(shape: Shape, shard: Shard) -> list[pl.DataFrame]:
@@ -52,12 +52,12 @@ def _keys_in(shape: Shape, shard: Shard) -> list[pl.DataFrame]:
 
 @dataclass(frozen=True)
 class _Less:
-    block: Block
+    shard: StoredShard
     taken: Sequence[KeySet]
 
     def read(self, columns: Collection[str] | None = None) -> Iterator[Batch]:
-        key = self.block.shape.key
-        rows = self.block.read(columns and {*columns, *key})
+        key = self.shard.shape.key
+        rows = self.shard.read(columns and {*columns, *key})
         for is_taken in self.taken:
             rows = rows.filter(~is_taken(rows.select(map(column, key))))
         wanted = [values for values in rows if columns is None or values.name in columns]

@@ -12,7 +12,7 @@ from dq.ingest.limits import PIECE_BYTES, batch_rows
 from dq.lake.shape import Shape
 from dq.lake.tables.staging import SMALL_FILE, flat
 from dq.lake.tables.table import DataFile
-from dq.lake.tables.verbatim import Footer, Stretch
+from dq.lake.tables.verbatim import Footer, JudgedPiece
 from dq.pipeline.ingest import DateInputs
 from dq.pipeline.raw.checksums import CHANGED
 from dq.pipeline.rows.split import Split, Splitter
@@ -42,31 +42,29 @@ def settle(
     if not split.unwritten:
         return split
     by_file = defaultdict(list)
-    for stretch in split.unwritten:
-        by_file[stretch.url].append(stretch)
+    for piece in split.unwritten:
+        by_file[piece.url].append(piece)
     records = zip(inputs.files, inputs.checksums.result(), strict=True)
     sums = {file.url: record.sha256 for file, record in records}
-    work = [(footers[url], sums[url], stretches) for url, stretches in by_file.items()]
+    work = [(footers[url], sums[url], pieces) for url, pieces in by_file.items()]
     staged = flat(list(inputs.executor.map(lambda each: _staged(splitter, *each), work)))
     return replace(split, passed=[*split.passed, *staged], unwritten=())
 
 
 def _staged(
-    splitter: Splitter, footer: Footer, sha256: str, stretches: Sequence[Stretch]
+    splitter: Splitter, footer: Footer, sha256: str, pieces: Sequence[JudgedPiece]
 ) -> list[DataFile]:
     staging, file = splitter.staging, footer.file
-    if footer.is_covered_by(stretches):
-        if not (copy := staging.copy(file, sha256, stretches, splitter.partition)):
+    if footer.is_covered_by(pieces):
+        if not (copy := staging.copy(file, sha256, pieces, splitter.partition)):
             raise NotReady(CHANGED)
         return [copy]
     rows = storage.scan_parquet(storage.at(file.url).local_copy(file))
     runs = gathered(
-        stretches,
-        lambda stretch: max(
-            stretch.rows / batch_rows(len(stretch.nulls)), stretch.size / PIECE_BYTES
-        ),
+        pieces,
+        lambda piece: max(piece.rows / batch_rows(len(piece.nulls)), piece.size / PIECE_BYTES),
         1,
-        lambda last, stretch: last.start + last.rows == stretch.start,
+        lambda last, piece: last.start + last.rows == piece.start,
         overshoot=False,
     )
     parts = (rows.slice(run[0].start, sum(each.rows for each in run)) for run in runs)

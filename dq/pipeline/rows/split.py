@@ -16,7 +16,7 @@ from dq.lake.quarantine import FILE, REASONS, RECORD, ROW, RULES
 from dq.lake.shape import Shape
 from dq.lake.tables.staging import Staging
 from dq.lake.tables.table import DataFile
-from dq.lake.tables.verbatim import Footer, Stretch
+from dq.lake.tables.verbatim import Footer, JudgedPiece
 from dq.lake.versions import DELETE, KEPT, KIND
 from dq.pipeline.erasure import scrubbing
 from dq.pipeline.erasure.matcher import Erased
@@ -69,7 +69,9 @@ class Split:
     reasons: Counter[str] = field(default_factory=Counter)
     superseded: int = 0
     samples: Sequence[pl.DataFrame] = ()  # To compare the files by.
-    unwritten: Sequence[Stretch] = ()  # Rows that passed, of files that may yet be copied whole.
+    unwritten: Sequence[
+        JudgedPiece
+    ] = ()  # Rows that passed, of files that may yet be copied whole.
 
     @classmethod
     def total(cls, each: Iterable["Split"]) -> "Split":
@@ -194,18 +196,18 @@ class Splitter:
             passed=self.staging.write(shape.conform(batch.rows.filter(passing)), self.partition)
         )
 
-    def _put_off(self, batch: Batch, passing: pl.Series) -> tuple[pl.Series, list[Stretch]]:
+    def _put_off(self, batch: Batch, passing: pl.Series) -> tuple[pl.Series, list[JudgedPiece]]:
         """The rows to write now, and the others. After a failed row its file is not put off."""
-        at, masks, found = 0, [passing.clear()], list[Stretch]()
+        at, masks, found = 0, [passing.clear()], list[JudgedPiece]()
         for url, count in batch.records_by_file().items():
-            mask, footer, stretches = passing.slice(at, count), self.footers.get(url), None
+            mask, footer, pieces = passing.slice(at, count), self.footers.get(url), None
             if footer and type(batch) is Batch and count and mask.all():
                 first = batch.positions if isinstance(batch.positions, int) else batch.positions[at]
-                stretches = footer.stretches(batch.rows.slice(at, count), first - 1)
-            if stretches is None:
+                pieces = footer.pieces(batch.rows.slice(at, count), first - 1)
+            if pieces is None:
                 self.footers.pop(url, None)
-            masks.append(mask if stretches is None else ~mask)
-            at, found = at + count, [*found, *(stretches or ())]
+            masks.append(mask if pieces is None else ~mask)
+            at, found = at + count, [*found, *(pieces or ())]
         return pl.concat(masks), found
 
     def _contending(self, rows: pl.DataFrame, batch: Batch, mask: pl.Series) -> Split:
