@@ -14,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import traceback
 from collections import Counter
 from contextlib import ExitStack, redirect_stdout
 from datetime import date, timedelta
@@ -167,21 +168,24 @@ def disk(trial, count):
 
 
 def machine(settings, count, first_seed):
-    """Each kind of feed in turn. The steps of one that fails are printed."""
+    """Each kind of feed in turn. It prints the steps of a lake that fails, and goes on."""
     from support.feeds import FEEDS
     from support.machine import drive
 
-    os.fsync, tally = lambda descriptor: None, Counter()  # No step cuts the power.
+    os.fsync = lambda descriptor: None  # No step cuts the power.
+    tally, failed = Counter(), []
     for seed, feed in enumerate(itertools.cycle(FEEDS), first_seed):
         if tally["steps"] >= count:
             break
         try:
             with redirect_stdout(steps := io.StringIO()):
                 tally += drive(feed, seed, min(count // len(FEEDS), 210), **settings)
-        except BaseException:
-            print(steps.getvalue(), f"{feed} failed with seed {seed}")
-            raise
+        except Exception:
+            print("Spelling(" + steps.getvalue().rpartition("Spelling(")[2], traceback.format_exc())
+            failed.append(f"{feed} with seed {seed}")
+            assert len(failed) < 10, failed
         print(f"{feed}, seed {seed}: {tally['steps']:,} steps so far", flush=True)
+    assert not failed, f"these failed: {failed}"
     print(f"the lake equalled the model throughout: {dict(tally)}")
 
 

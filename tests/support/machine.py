@@ -338,7 +338,10 @@ class Machine:
         now, seen = self.model.raw[day], self.judged.get(day, {})
         nothing_new = all(file in seen.values() for file in now.values())
         if day in self.retracted:
-            return len(now) > len(seen) or not nothing_new
+            # A change of a file that an erasure listed may only be its scrubbing.
+            listed = {plain_name(n) for at, n in erasures.listed_files(self.dataset) if at == day}
+            new = {name for name, file in now.items() if file not in seen.values()}
+            return len(now) > len(seen) or bool(new - listed.intersection(seen))
         expired = nothing_new and len(now) < len(seen) and self.model.has_lost_files(day)
         if expired and (day not in self.model.blocked or self.model.blocked[day].lost):
             return False

@@ -69,9 +69,7 @@ class Split:
     reasons: Counter[str] = field(default_factory=Counter)
     superseded: int = 0
     samples: Sequence[pl.DataFrame] = ()  # To compare the files by.
-    unwritten: Sequence[
-        JudgedPiece
-    ] = ()  # Rows that passed, of files that may yet be copied whole.
+    unwritten: Sequence[JudgedPiece] = ()  # Passed rows of files that may yet be copied whole.
 
     @classmethod
     def total(cls, each: Iterable["Split"]) -> "Split":
