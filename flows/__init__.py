@@ -1,16 +1,12 @@
 """The gate as Prefect flows. This package is the only part of dq that imports Prefect.
 
-Names load on first use, so that settings are in place before Prefect reads them.
+Names load on first use, so that Prefect is imported only when a flow is to run.
 """
 
 import importlib
-import os
 from typing import TYPE_CHECKING, Any
 
-os.environ.setdefault("DO_NOT_TRACK", "1")
-os.environ.setdefault("PREFECT_SERVER_ANALYTICS_ENABLED", "false")
-os.environ.setdefault("PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY", "false")
-
+# ruff: noqa: F401
 if TYPE_CHECKING:
     from dq.flows.gate import gate_date, gate_dates, reprocess, run
     from dq.flows.launcher import launch
@@ -27,18 +23,7 @@ _HOMES = {
     "watch": "watchdog",
     "write_audit_publish": "wap",
 }
-__all__ = [
-    "NotPublished",
-    "RulesFailed",
-    "gate_date",
-    "gate_dates",
-    "launch",
-    "reprocess",
-    "run",
-    "validate",
-    "watch",
-    "write_audit_publish",
-]
+__all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:

@@ -5,27 +5,25 @@ from contextlib import suppress
 from typing import Any
 
 import httpx
-from prefect import flow
 from prefect.events import emit_event
 from prefect.runtime import flow_run
 from prefect.states import Completed, Failed
 
 from dq.config import load
-from dq.core.errors import DqError
 from dq.core.partition import Partition
 from dq.core.records import Attempt
 from dq.flows import artifacts, status
 from dq.flows.batch import log_deliveries
-from dq.flows.gate import GATE
+from dq.flows.definition import flow
 from dq.flows.links import key_for, run_url
-from dq.flows.states import NotPublished, error_state
+from dq.flows.states import NotPublished
 from dq.notify import audits as alerts
 from dq.notify import events, wording
 from dq.operations.audits import audit_table
 from dq.operations.watch import audit_standing
 
 
-@flow(name="dq-audit", flow_run_name="audit {name}", **GATE)
+@flow("dq-audit", "audit {name}")
 def audit(name: str, date: dt.date | None = None, config: str = "dq.yaml") -> Any:
     """Evaluate a table at rest, record its metrics and alert on a change.
 
@@ -34,13 +32,10 @@ def audit(name: str, date: dt.date | None = None, config: str = "dq.yaml") -> An
         date: The audit's date. By default, the day that the run was scheduled for, less lag_days.
         config: The path of dq.yaml.
     """
-    try:
-        audited = load(config).audit(name)
-        day = date or audited.date_at(flow_run.scheduled_start_time)
-        attempt, deliveries = audit_table(audited, Partition.of(day), run_url=run_url())
-        log_deliveries(deliveries)
-    except DqError as error:
-        return error_state(error)
+    audited = load(config).audit(name)
+    day = date or audited.date_at(flow_run.scheduled_start_time)
+    attempt, deliveries = audit_table(audited, Partition.of(day), run_url=run_url())
+    log_deliveries(deliveries)
     _show(attempt)
     status.show_one(audited.project, audit_standing(audited))
     result = alerts.result_of(attempt)

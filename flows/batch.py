@@ -27,6 +27,7 @@ from dq.flows.tasks import Chain
 from dq.notify import Delivery
 from dq.notify.events import detail
 from dq.operations import gating
+from dq.operations.gating import OnAttempt, OnDeliveries
 from dq.operations.standing import Standing, standing
 from dq.pipeline import Request
 from dq.pipeline.raw.discovery import files_by_partition
@@ -47,8 +48,8 @@ def gate(
     name: str,
     request: Request,
     choose: Callable[[Dataset], Sequence[Partition]],
-    on_attempt: Callable[[Attempt], None] = lambda attempt: None,
-    on_deliveries: Callable[[Sequence[Delivery]], None] = lambda deliveries: None,
+    on_attempt: OnAttempt = lambda attempt: None,
+    on_deliveries: OnDeliveries = lambda deliveries: None,
     answers_for: Callable[[Partition], bool] = lambda partition: False,
 ) -> State:
     """`answers_for` picks the dates that keep the run from ending green, though it left them."""
@@ -57,9 +58,13 @@ def gate(
         dataset = config.load(config_path).dataset(name)
         partitions, links = choose(dataset), Links(dataset.project.path, name)
         runner = TaskRunner(dataset, len(partitions), links, on_deliveries)
-        attempts = gating.gate(
-            dataset, partitions, replace(request, run_url=run_url()), runner, on_attempt
-        )
+
+        def tell(attempt: Attempt) -> None:
+            runner.show(attempt)
+            on_attempt(attempt)
+
+        request = replace(request, run_url=run_url())
+        attempts = gating.gate(dataset, partitions, request, runner, tell)
     except Exception as error:
         get_run_logger().error("%s", safe_text(error))
         if not isinstance(error, BadRequest | BrokenPipeError):  # The latter, as under `| head`.
@@ -103,23 +108,20 @@ class TaskRunner(gating.Runner):
     """Each step of an attempt is a task, so the graph shows the branch that was taken."""
 
     def __init__(
-        self,
-        dataset: Dataset,
-        dates: int,
-        links: Links,
-        on_deliveries: Callable[[Sequence[Delivery]], None],
+        self, dataset: Dataset, dates: int, links: Links, on_deliveries: OnDeliveries
     ) -> None:
-        self._chain, self._dates, self._on_deliveries = Chain(dataset), dates, on_deliveries
-        self._links = links
-        self.scheduler = _task_runners_scheduler()
+        super().__init__(on_deliveries, _task_runners_scheduler())
+        self._chain, self._dates, self._links = Chain(dataset), dates, links
 
     def decide(self, target: DatasetTarget, partition: Partition) -> Attempt:
         about = f"{target.name} {partition}" if self._dates > 1 else ""
         if self._dates <= MOST_DATES_IN_DETAIL:
-            attempt = pipeline.decide(target, partition, self._chain.step(about))
-        else:
-            whole = partial(pipeline.decide, target, partition)
-            attempt = self._chain.run("gate", whole, about, lambda one: state_of([one]))
+            return pipeline.decide(target, partition, self._chain.step(about))
+        whole = partial(pipeline.decide, target, partition)
+        return self._chain.run("gate", whole, about, lambda one: state_of([one]))
+
+    def show(self, attempt: Attempt) -> None:
+        """Also for a retry that changed nothing, and so was never decided."""
         _announce(attempt)
         # At once, since the run may be cancelled. A busy server must not fail a decided date.
         with suppress(httpx.HTTPError):
@@ -127,9 +129,8 @@ class TaskRunner(gating.Runner):
                 artifacts.renew_dates([attempt], self._links)
             else:
                 artifacts.show_date(attempt, self._links)
-        return attempt
 
-    def notify(self, attempts: Sequence[Attempt], send: Callable[[], list[Delivery]]) -> None:
+    def notify(self, attempts: Sequence[Attempt], send: gating.Send) -> None:
         if self._dates > MOST_DATES_IN_DETAIL:  # Assets are recorded once, not once a date.
             if any(attempt.rows.quarantined + attempt.rows.held for attempt in attempts):
                 self._chain.record("quarantine")
@@ -137,7 +138,7 @@ class TaskRunner(gating.Runner):
                 self._chain.record("publish")
         deliveries = self._chain.run("notify", send, state_of=_delivery_state)
         log_deliveries(deliveries)
-        self._on_deliveries(deliveries)
+        self.on_deliveries(deliveries)
 
 
 def _task_runners_scheduler() -> str | None:

@@ -3,7 +3,6 @@
 import atexit
 import functools
 import importlib
-import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,29 +12,12 @@ from dq.core.errors import DqError
 from dq.core.startup import importing
 from dq.flows.server import Server
 
-QUIET = {
-    "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",
-    "PREFECT_LOGGING_HANDLERS_DEBUG_LEVEL": "CRITICAL",
-}
-
-
-def beat_often() -> None:
-    """At Prefect's own pace, deploy/automations.yaml would take a long run for a dead one."""
-    os.environ.setdefault("PREFECT_FLOWS_HEARTBEAT_FREQUENCY", "30")
-
 
 def configured_api() -> str | None:
     """From the environment or the active Prefect profile."""
     from prefect.settings import get_current_settings
 
     return get_current_settings().api.url
-
-
-def server_has_password() -> bool:
-    """Whether a server started from here would ask for one."""
-    from prefect.settings import get_current_settings
-
-    return get_current_settings().server.api.auth_string is not None
 
 
 def check_reachable(api_url: str) -> None:
@@ -72,14 +54,11 @@ def is_temporary() -> bool:
 
 @contextmanager
 def connected(modules: Sequence[str] = (), served_api: str | None = None) -> Iterator[None]:
-    """Flows called inside have a server, and log to it rather than to the terminal.
+    """Flows called inside have a server.
 
     `modules` are imported while a temporary server starts. `served_api`, the server of a running
     `dq serve`, is used if none is set.
     """
-    for name, value in QUIET.items():
-        os.environ.setdefault(name, value)
-    beat_often()
     with importing():
         api_url = configured_api()
         served_api = served_api if not api_url and served_api and _lets_in(served_api) else None

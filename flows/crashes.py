@@ -38,9 +38,8 @@ def report_cut_short(run: FlowRun, cause: str) -> bool:
             return bool(found)
         audit = project.audit(given.get("name", ""))  # A run of neither kind ends here.
         assert run.expected_start_time
-        unbegun = Attempt.starting(
-            audit.name, Partition.of(audit.date_at(run.expected_start_time)), run_url=url
-        )
+        partition = Partition.of(audit.date_at(run.expected_start_time))
+        unbegun = Attempt.starting(audit.name, partition, run_url=url)
         audits.announce(audit, next(_cut_short(audit, url, cause), _failed(unbegun, cause)))
     except DqError:
         return False

@@ -7,7 +7,6 @@ import datetime as dt
 from collections.abc import Sequence
 from typing import Any
 
-from prefect import flow
 from prefect.client.orchestration import get_client
 from prefect.context import FlowRunContext
 from prefect.runtime import flow_run
@@ -17,12 +16,10 @@ from dq.core.errors import BadRequest
 from dq.core.partition import Partition
 from dq.core.records import Trigger
 from dq.flows import batch
-from dq.flows.crashes import report_crash
+from dq.flows.definition import flow
 from dq.operations.dates import to_reprocess, to_run
 from dq.pipeline import Request
 from dq.pipeline.raw.discovery import files_by_partition
-
-GATE: dict[str, Any] = {"persist_result": False, "on_crashed": [report_crash]}
 
 
 def tags_for(dataset: str, trigger: str) -> list[str]:
@@ -44,12 +41,11 @@ def run_name(dataset: str, partitions: Sequence[Partition]) -> str:
 
 
 def _name_from_dates() -> str:
-    return run_name(
-        flow_run.parameters["dataset"], list(map(Partition.of, flow_run.parameters["dates"]))
-    )
+    given = flow_run.parameters
+    return run_name(given["dataset"], list(map(Partition.of, given["dates"])))
 
 
-@flow(name="dq-gate-date", flow_run_name="{dataset} {date}", **GATE)
+@flow("dq-gate-date", "{dataset} {date}")
 def gate_date(
     dataset: str,
     date: dt.date,
@@ -58,12 +54,11 @@ def gate_date(
     drop_missing: bool = False,
 ) -> Any:
     """Publish one date if it meets its rules; hold its rows in quarantine if it does not."""
-    return batch.gate(
-        config, dataset, Request(trigger, None, drop_missing), lambda _: [Partition.of(date)]
-    )
+    request = Request(trigger, drop_missing=drop_missing)
+    return batch.gate(config, dataset, request, lambda _: [Partition.of(date)])
 
 
-@flow(name="dq-gate-dates", flow_run_name=_name_from_dates, **GATE)
+@flow("dq-gate-dates", _name_from_dates)
 def gate_dates(
     dataset: str,
     dates: list[dt.date],
@@ -72,15 +67,11 @@ def gate_dates(
     drop_missing: bool = False,
 ) -> Any:
     """Gate these dates in order, carrying on past a blocked one."""
-    return batch.gate(
-        config,
-        dataset,
-        Request(trigger, None, drop_missing),
-        lambda _: list(map(Partition.of, dates)),
-    )
+    request = Request(trigger, drop_missing=drop_missing)
+    return batch.gate(config, dataset, request, lambda _: list(map(Partition.of, dates)))
 
 
-@flow(name="dq-run", flow_run_name="{dataset} new dates", **GATE)
+@flow("dq-run", "{dataset} new dates")
 def run(
     dataset: str, first: dt.date | None = None, last: dt.date | None = None, config: str = "dq.yaml"
 ) -> Any:
@@ -109,7 +100,7 @@ def run(
     )
 
 
-@flow(name="dq-reprocess", flow_run_name="{dataset} {date}", **GATE)
+@flow("dq-reprocess", "{dataset} {date}")
 def reprocess(
     dataset: str,
     date: dt.date,

@@ -3,7 +3,7 @@
 import asyncio
 import signal
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import timedelta
 from typing import Any, cast
 from uuid import UUID
@@ -15,101 +15,88 @@ from prefect.events import DeploymentEventTrigger
 from prefect.exceptions import TerminationSignal
 from prefect.runner import Runner
 from prefect.schedules import Cron
+from prefect.settings import get_current_settings
 from prefect.types.entrypoint import EntrypointType
 
-from dq.config import Project
-from dq.flows import audit, batch, gate, land, restarts, status, upkeep, watchdog
-from dq.flows.connection import beat_often
+from dq.config import Project, serving
+from dq.config.subject import Checked
+from dq.core.hosts import LOOPBACK
+from dq.flows import audit, batch, connection, gate, land, restarts, status, upkeep, watchdog
 from dq.flows.restarts import WATCHDOG_TAG
+from dq.flows.server import local_server
 from dq.operations.standing import standings
 from dq.operations.watch import audit_standing
-
-
-def deployment(
-    flow: Flow, name: str, project: Project, parameters: dict[str, Any], **options: Any
-) -> RunnerDeployment:
-    return RunnerDeployment.from_flow(
-        flow,
-        name=name,
-        parameters={**parameters, "config": project.path},
-        entrypoint_type=EntrypointType.MODULE_PATH,
-        version=restarts.VERSION,  # Or, in a git repository, Prefect puts the commit there.
-        **options,
-    )
-
-
-def gate_deployments(project: Project) -> Iterator[RunnerDeployment]:
-    for name, dataset in project.datasets.items():
-        cron = dataset.schedule and Cron(dataset.schedule.cron, timezone=dataset.timezone)
-        yield deployment(
-            gate.run,
-            f"{name}-run",
-            project,
-            {"dataset": name},
-            tags=gate.tags_for(name, "run"),
-            schedule=cron,
-            triggers=[
-                DeploymentEventTrigger(expect={batch.PUBLISHED}, match=batch.resource_of(other))
-                for other in dict.fromkeys(dataset.upstream.values())
-            ],
-            concurrency_limit=1,  # A second run would only race the first for the same dates.
-        )
-
-
-UPKEEP: dict[str, Flow] = {
-    "reprocess": gate.reprocess,
-    "waive": upkeep.waive,
-    "retract": upkeep.retract,
-    "maintain": upkeep.maintain,
-}
-
-
-def upkeep_deployments(project: Project) -> Iterator[RunnerDeployment]:
-    for name, dataset in project.datasets.items():
-        for action, flow in UPKEEP.items():
-            timed = flow is upkeep.maintain and dataset.maintenance != "off"
-            cron = Cron(dataset.maintenance, timezone=dataset.timezone) if timed else None
-            options = {"tags": gate.tags_for(name, action), "schedule": cron}
-            yield deployment(flow, f"{name}-{action}", project, {"dataset": name}, **options)
-
-
-def audit_deployments(project: Project) -> Iterator[RunnerDeployment]:
-    for name, table in project.audits.items():
-        cron = table.schedule and Cron(table.schedule, timezone=table.timezone)
-        tags = gate.tags_for(name, "audit")
-        yield deployment(
-            audit.audit, f"{name}-audit", project, {"name": name}, tags=tags, schedule=cron
-        )
-
-
-def land_deployments(project: Project) -> Iterator[RunnerDeployment]:
-    for name, dataset in project.datasets.items():
-        if stream := dataset.stream:
-            yield deployment(
-                land.land,
-                f"{name}-land",
-                project,
-                {"dataset": name},
-                tags=gate.tags_for(name, "land"),
-                schedule=stream.schedule and Cron(stream.schedule, timezone=dataset.timezone),
-                concurrency_limit=1,
-            )
-
-
-# Each yields the deployments of one kind of work.
-SOURCES: list[Callable[[Project], Iterator[RunnerDeployment]]] = [
-    gate_deployments,
-    upkeep_deployments,
-    audit_deployments,
-    land_deployments,
-]
+from dq.report.live import report_server
 
 
 def deployments(project: Project, watch_every: timedelta) -> list[RunnerDeployment]:
+    found = []
+
+    def add(flow: Flow, name: str, parameters: dict[str, str], **options: Any) -> None:
+        deployment = RunnerDeployment.from_flow(
+            flow,
+            name=name,
+            parameters={**parameters, "config": project.path},
+            entrypoint_type=EntrypointType.MODULE_PATH,
+            version=restarts.VERSION,  # Or, in a git repository, Prefect puts the commit there.
+            **options,
+        )
+        found.append(deployment)
+
+    def offer(flow: Flow, subject: Checked, cron: str | None = None, **options: Any) -> None:
+        """Named for the subject and for what the flow does to it."""
+        name, action = subject.name, flow.name.removeprefix("dq-")
+        options["schedule"] = Cron(cron, timezone=subject.timezone) if cron else None
+        parameters = {"name" if flow is audit.audit else "dataset": name}
+        add(flow, f"{name}-{action}", parameters, tags=gate.tags_for(name, action), **options)
+
+    datasets = project.datasets.values()
+    for dataset in datasets:
+        triggers = [
+            DeploymentEventTrigger(expect={batch.PUBLISHED}, match=batch.resource_of(other))
+            for other in dict.fromkeys(dataset.upstream.values())
+        ]
+        cron = dataset.schedule.cron if dataset.schedule else None
+        # A second run would only race the first for the same dates.
+        offer(gate.run, dataset, cron, triggers=triggers, concurrency_limit=1)
+    for dataset in datasets:
+        for flow in (gate.reprocess, upkeep.waive, upkeep.retract):
+            offer(flow, dataset)
+        offer(
+            upkeep.maintain, dataset, None if dataset.maintenance == "off" else dataset.maintenance
+        )
+    for table in project.audits.values():
+        offer(audit.audit, table, table.schedule)
+    for dataset in datasets:
+        if dataset.stream:
+            offer(land.land, dataset, dataset.stream.schedule, concurrency_limit=1)
     # Named for a dataset, which is unique on a server, so that projects can share one.
     name = "-".join([*sorted(project.datasets)[:1], "watchdog"])
-    guard = deployment(watchdog.watch, name, project, {}, tags=[WATCHDOG_TAG], interval=watch_every)
-    return [*(each for source in SOURCES for each in source(project)), guard]
+    add(watchdog.watch, name, {}, tags=[WATCHDOG_TAG], interval=watch_every)
+    return found
+
+
+@contextmanager
+def hosting(
+    project: Project, host: str, port: int, report_port: int | None, warn: Callable[[str], None]
+) -> Iterator[dict[str, str]]:
+    """Starts the report, and a Prefect server unless one is set. Yields the URLs of both."""
+    before = serving.last(project.path)
+    # The same port as last time keeps the links in old alerts alive.
+    ports = [report_port] if report_port else [before.report_port if before else 0, 0]
+    with ExitStack() as stack:
+        announce, own_api = stack.enter_context(serving.claimed(project.path, warn)), None
+        if api_url := connection.configured_api():
+            connection.check_reachable(api_url)
+        else:
+            if host not in LOOPBACK and get_current_settings().server.api.auth_string is None:
+                fix = "set PREFECT_SERVER_API_AUTH_STRING and PREFECT_API_AUTH_STRING"
+                warn(f"Whoever can reach {host} can run code here; {fix}.")
+            api_url = own_api = stack.enter_context(local_server(host, port))
+        ui_url = stack.enter_context(connection.using(api_url))
+        report_port = stack.enter_context(report_server(project.path, ports))
+        announce(here := serving.Serving(report_port=report_port, api_url=own_api))
+        yield {"report": here.report_url(), "ui": ui_url}
 
 
 def serve(
@@ -122,7 +109,6 @@ def serve(
 
     `on_ready` is given the names of the deployments that stay paused.
     """
-    beat_often()
     # The watchdog has a runner to itself, or the hung runs that it looks for would keep it queued.
     work, guard = (Runner(limit=most, pause_on_shutdown=False) for most in (limit, 1))
     served: dict[UUID, RunnerDeployment] = {}

@@ -20,6 +20,14 @@ from dq.core.startup import importing
 
 LOOPBACK = "127.0.0.1"
 STOP_SECONDS = 15
+SETTINGS = {  # Of the child, unless the user has set them.
+    "DO_NOT_TRACK": "1",
+    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+    "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
+    "PREFECT_UI_API_URL": "/api",
+    # In memory, a killed server would forget to free the slots that its database shows as taken.
+    "PREFECT_SERVER_CONCURRENCY_LEASE_STORAGE": "prefect.server.concurrency.lease_storage.filesystem",  # noqa: E501
+}
 
 
 class Server:
@@ -34,6 +42,7 @@ class Server:
         self._log = tempfile.TemporaryFile("w+", errors="replace")  # noqa: SIM115
         self._process = subprocess.Popen(
             self._command,
+            env=SETTINGS | os.environ,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
@@ -94,12 +103,6 @@ def _named_origins() -> list[str]:
 def _serve(host: str, port: int) -> None:
     listener = socket.create_server((host, port))
     temporary, (address, port) = not port, listener.getsockname()
-    # In memory, a killed server would forget to free the slots that its database shows as taken.
-    leases = "prefect.server.concurrency.lease_storage.filesystem"
-    os.environ.setdefault("PREFECT_SERVER_CONCURRENCY_LEASE_STORAGE", leases)
-    os.environ.setdefault("PREFECT_UI_API_URL", "/api")
-    os.environ.setdefault("PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT", "false")
-
     with importing():
         import uvicorn
         from prefect.server.api.server import create_app

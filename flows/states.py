@@ -59,20 +59,14 @@ def with_open_dates(
 def open_dates(attempts: Sequence[Attempt]) -> str:
     parts = []
     for outcome in NAMES:
-        if days := [str(attempt.partition) for attempt in attempts if attempt.outcome == outcome]:
-            earlier = f" and {len(days) - 10:,} earlier" if days[10:] else ""
-            parts.append(
-                f"still {outcome.replace('error', 'in error')}: {', '.join(days[-10:])}{earlier}"
-            )
+        if dates := [attempt.partition for attempt in attempts if attempt.outcome == outcome]:
+            parts.append(f"still {outcome.replace('error', 'in error')}: {wording.last_few(dates)}")
     return f"{attempts[0].dataset} is {'; '.join(parts)}"
 
 
 def verdict(attempt: Attempt) -> str:
-    why = (
-        "; ".join(wording.causes(attempt))
-        or wording.row_counts(attempt)
-        or wording.curated(attempt)
-    )
+    causes = "; ".join(wording.causes(attempt))
+    why = causes or wording.row_counts(attempt) or wording.curated(attempt)
     return wording.one_line(f"{wording.headline(attempt)}: {why}")
 
 

@@ -3,23 +3,23 @@
 import datetime as dt
 from typing import Any
 
-from prefect import flow
 from prefect.states import Completed
 
 from dq import notify
 from dq.config import load
-from dq.core.errors import BadRequest, DqError, is_failure
+from dq.core.errors import BadRequest
 from dq.core.partition import Partition
 from dq.flows import batch
-from dq.flows.gate import GATE
+from dq.flows.definition import flow
 from dq.flows.links import run_url
-from dq.flows.states import error_state, safe_text
+from dq.flows.states import safe_text
 from dq.lake import Lake, maintenance
 from dq.lake.ledger import waivers
-from dq.operations import retract as retracting
 from dq.operations import waive as waiving
 from dq.operations.dates import to_reprocess
+from dq.operations.retract import retract_and_tell
 from dq.pipeline import Request
+from dq.pipeline.failure import FAILURES
 from dq.pipeline.raw.discovery import files_of
 
 
@@ -28,7 +28,7 @@ def _require_signed(reason: str, by: str) -> None:
         raise BadRequest("the ledger keeps who decided and why; fill in both reason and by")
 
 
-@flow(name="dq-waive", flow_run_name="waive {dataset} {date}", **GATE)
+@flow("dq-waive", "waive {dataset} {date}")
 def waive(
     dataset: str,
     date: dt.date,
@@ -51,29 +51,26 @@ def waive(
         revoke: End this waiver instead.
         config: The path of dq.yaml.
     """
-    try:
-        _require_signed(reason, by)
-        found = load(config).dataset(dataset)
-        if not rule.strip():
-            raise BadRequest(f"say what to waive: a rule, or one of {', '.join(waivers.LIMITS)}")
-        if revoke:
-            waiving.revoke(found, Partition.of(date), rule, by, reason)
-        else:
-            target = waiving.target_of(found, rule)
-            if publish_rows and target in waivers.LIMITS:
-                raise BadRequest("publish_rows goes with a rule, not with a limit")
-            waiving.grant(found, Partition.of(date), target, by, reason, publish_rows)
-        if not files_of(found, Partition.of(date)):
-            name = "Revoked" if revoke else "Waived"
-            return Completed(name=name, message=f"{dataset} {date} has no files to gate yet.")
-    except DqError as error:
-        return error_state(error)
+    _require_signed(reason, by)
+    found, partition = load(config).dataset(dataset), Partition.of(date)
+    if not rule.strip():
+        raise BadRequest(f"say what to waive: a rule, or one of {', '.join(waivers.LIMITS)}")
+    if revoke:
+        waiving.revoke(found, partition, rule, by, reason)
+    else:
+        target = waiving.target_of(found, rule)
+        if publish_rows and target in waivers.LIMITS:
+            raise BadRequest("publish_rows goes with a rule, not with a limit")
+        waiving.grant(found, partition, target, by, reason, publish_rows)
+    if not files_of(found, partition):
+        name = "Revoked" if revoke else "Waived"
+        return Completed(name=name, message=f"{dataset} {date} has no files to gate yet.")
     return batch.gate(
         config, dataset, Request("reprocess"), lambda found: to_reprocess(found, date, None, False)
     )
 
 
-@flow(name="dq-retract", flow_run_name="retract {dataset} {date}", **GATE)
+@flow("dq-retract", "retract {dataset} {date}")
 def retract(dataset: str, date: dt.date, reason: str, by: str, config: str = "dq.yaml") -> Any:
     """Make curated and history as if a date had never come. Reprocessing brings it back.
 
@@ -84,21 +81,14 @@ def retract(dataset: str, date: dt.date, reason: str, by: str, config: str = "dq
         by: Your name.
         config: The path of dq.yaml.
     """
-    try:
-        _require_signed(reason, by)
-        found = load(config).dataset(dataset)
-        found.project.require_routes(dataset)
-        notify.enrol(found.project, found)
-        attempt = retracting.retract(found, Partition.of(date), by, reason)
-    except BaseException as error:
-        if not is_failure(error):
-            raise
-        return error_state(error)
-    batch.log_deliveries(notify.deliver(found.project, found, [attempt]))
+    _require_signed(reason, by)
+    found = load(config).dataset(dataset)
+    attempt, deliveries = retract_and_tell(found, Partition.of(date), by, reason)
+    batch.log_deliveries(deliveries)
     return batch.conclude(found, attempt)
 
 
-@flow(name="dq-maintain", flow_run_name="maintain {dataset}", **GATE)
+@flow("dq-maintain", "maintain {dataset}")
 def maintain(dataset: str, config: str = "dq.yaml") -> Any:
     """Compact, vacuum and expire what the dataset no longer needs.
 
@@ -108,11 +98,9 @@ def maintain(dataset: str, config: str = "dq.yaml") -> Any:
     """
     try:
         done = maintenance.maintain(Lake(load(config).dataset(dataset)))
-    except BaseException as error:
-        if not is_failure(error):
-            raise
+    except FAILURES as error:
         cause = f"dq maintain: {safe_text(error)}"
         batch.log_deliveries(notify.report_failure(config, dataset, cause, run_url()))
-        return error_state(error)
+        raise
     counts = (f"{name.replace('_', ' ')} {count:,}" for name, count in vars(done).items())
     return Completed(name="Maintained", message=", ".join(counts), data=done)

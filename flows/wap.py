@@ -4,20 +4,19 @@ from contextlib import suppress
 from typing import Any
 
 import httpx
-from prefect import flow
 from prefect.states import Completed
 
 from dq.config import load
 from dq.config.branch import Branch
-from dq.core.errors import DqError
 from dq.flows import artifacts
 from dq.flows.batch import log_deliveries
+from dq.flows.definition import flow
 from dq.flows.links import key_for, run_url
-from dq.flows.states import error_state, state_of
+from dq.flows.states import state_of
 from dq.operations.audits import audit_branch
 
 
-@flow(name="dq-wap", flow_run_name="wap {table}@{branch}", persist_result=False)
+@flow("dq-wap", "wap {table}@{branch}")
 def write_audit_publish(
     table: str,
     branch: str,
@@ -38,12 +37,9 @@ def write_audit_publish(
         gate: Any of min_score, max_quarantined and max_withdrawn.
         composite: How `and` and `or` are judged: column or row.
     """
-    try:
-        settings = {"references": references or {}, "gate": gate or {}, "composite": composite}
-        audited = Branch.of(load(config), table, branch, rules=rules, **settings)
-        attempt, deliveries = audit_branch(audited, run_url())
-    except DqError as error:
-        return error_state(error)
+    settings = {"references": references or {}, "gate": gate or {}, "composite": composite}
+    audited = Branch.of(load(config), table, branch, rules=rules, **settings)
+    attempt, deliveries = audit_branch(audited, run_url())
     if attempt is None:
         return Completed(name="UpToDate", message="The branch has nothing new.", data=[])
     log_deliveries(deliveries)

@@ -7,7 +7,7 @@ from typing import Any
 from uuid import UUID
 
 import httpx
-from prefect import flow, get_run_logger
+from prefect import get_run_logger
 from prefect.artifacts import create_markdown_artifact
 from prefect.client.orchestration import get_client
 from prefect.client.schemas.objects import State
@@ -20,6 +20,7 @@ from dq.core.errors import DqError
 from dq.flows import artifacts, markdown, status
 from dq.flows.batch import log_deliveries
 from dq.flows.crashes import report_crash
+from dq.flows.definition import flow
 from dq.flows.links import Links, run_url, status_url
 from dq.flows.states import NAMES, NotPublished, error_state, verdict
 from dq.notify import wording
@@ -29,7 +30,7 @@ from dq.operations.standing import STATES, Standing
 MOST_RENEWED = 100  # Of a dataset's dates: those decided last.
 
 
-@flow(name="dq-watchdog", flow_run_name="watchdog", persist_result=False)
+@flow("dq-watchdog", "watchdog")
 def watch(config: str = "dq.yaml") -> Any:
     """Alert on missing and stuck dates, and retry failed alerts. Fails while any needs a person."""
     try:
@@ -76,7 +77,7 @@ def _state(rounds: Sequence[watching.Round]) -> State:
     return Failed(name=name, message=message, data=NotPublished(message, attempts))
 
 
-@flow(name="dq-crash-alert", flow_run_name="crash of {run_id}", persist_result=False)
+@flow("dq-crash-alert", "crash of {run_id}")
 def crash_alert(run_id: UUID) -> None:
     """For an automation to start: no hook runs when a whole worker dies."""
     with get_client(sync_client=True) as client:

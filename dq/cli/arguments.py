@@ -17,12 +17,11 @@ def partition(text: str) -> Partition:
     return Partition.of(day(text))
 
 
-def add_config(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--config", default="dq.yaml", help="the project (default: ./dq.yaml)")
-
-
-def add_json(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--json", action="store_true", help="print only JSON on stdout")
+def add_shared(parser: argparse.ArgumentParser, json: bool = True, config: bool = True) -> None:
+    if json:
+        parser.add_argument("--json", action="store_true", help="print only JSON on stdout")
+    if config:
+        parser.add_argument("--config", default="dq.yaml", help="the project (default: ./dq.yaml)")
 
 
 def add_range(parser: argparse.ArgumentParser) -> None:
@@ -40,8 +39,6 @@ def add_undoing(parser: argparse.ArgumentParser, needs_reason: bool = True) -> N
     )
     add_by(parser)
     add_dry_run(parser)
-    add_json(parser)
-    add_config(parser)
 
 
 def add_drop_missing(parser: argparse.ArgumentParser) -> None:

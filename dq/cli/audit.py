@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from dq import config
 from dq.cli import arguments
 from dq.cli.gating import print_undelivered
-from dq.cli.output import plain, print_json, print_table
+from dq.cli.output import plain, print_json, print_table, say
 from dq.config.audit import Audit
 from dq.core.errors import ConfigError
 from dq.core.partition import Partition
@@ -35,12 +35,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="COLUMN=VALUE",
         help="read only this partition, in place of the configured filter; repeatable",
     )
-    parser.add_argument("--date", type=arguments.day, help="the audit's date (default: today)")
+    parser.add_argument(
+        "--date", type=arguments.partition, help="the audit's date (default: today)"
+    )
     parser.add_argument("--accept", metavar="REASON", help="waive the rules that fail this time")
     arguments.add_evaluation_options(parser)
     arguments.add_by(parser)
-    arguments.add_json(parser)
-    arguments.add_config(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -50,17 +50,15 @@ def run(args: argparse.Namespace) -> int:
     if args.rules:
         settings = {"rules": args.rules, "references": dict(args.ref), "composite": args.composite}
         audit = Audit(table=args.name, partitions=partitions, **settings)
-        attempt = audit_once(
-            audit.within(config.Project.none(), args.name), Partition.of(args.date or now.date())
-        )
+        audit = audit.within(config.Project.none(), args.name)
+        attempt = audit_once(audit, args.date or Partition.of(now.date()))
     elif args.ref or args.composite != "column":
         raise ConfigError("--ref and --composite go with --rules; an audit has them in dq.yaml")
     else:
         audit = config.load(args.config).audit(args.name).narrowed(partitions)
         accepted = Acceptance(arguments.who(args), args.accept) if args.accept else None
-        attempt, deliveries = audit_table(
-            audit, Partition.of(args.date or audit.date_at(now)), accepted
-        )
+        partition = args.date or Partition.of(audit.date_at(now))
+        attempt, deliveries = audit_table(audit, partition, accepted)
         print_undelivered(audit.name, deliveries)
     (print_as_json if args.json else print_as_text)(attempt)
     return STATUS[alerts.result_of(attempt)]
@@ -87,7 +85,7 @@ def print_as_text(attempt: Attempt) -> None:
         rows = [[r.verdict, r.rule, r.failed or None, r.message] for r in attempt.rules]
         print_table(["Result", "Rule", "Failing rows", "Message"], rows)
     for observation in attempt.observations:
-        print(plain(f"Observation: {observation['Description']}"))
+        say(f"Observation: {observation['Description']}")
     out = sys.stderr if attempt.outcome == "error" else sys.stdout
     reasons = [cause.message for cause in attempt.causes if ":" not in cause.kind]
     summary = "; ".join(reasons) or f"{attempt.rows.read:,} rows read"

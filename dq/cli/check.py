@@ -10,15 +10,12 @@ from typing import Any
 from dq import report, storage
 from dq.api.evaluation import evaluate
 from dq.api.result import Result
-from dq.cli.arguments import add_evaluation_options, add_json
+from dq.cli.arguments import add_evaluation_options
 from dq.cli.output import plain, print_json, print_table
 from dq.cli.read_options import add_read_options, read_options
-from dq.core.errors import DataFault, UnreadableFile
-from dq.core.source import Source
 from dq.dqdl.ruleset import Number
 from dq.engine import Evaluation, RuleResult
-from dq.ingest import ReadOptions, open_data
-from dq.operations.export import check_destination, write_rows
+from dq.operations.check import check_destination, open_reference, write_rows
 from dq.report.lines import about_misfits, about_rejects
 from dq.rules import rulesets
 
@@ -41,7 +38,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--reasons", action="store_true", help="with --rows, say why each row fails")
     add("--html", metavar="FILE", help="write a report")
     add("--junit", metavar="FILE", help="write JUnit XML, for CI")
-    add_json(parser)
     add_read_options(parser)
 
 
@@ -53,14 +49,9 @@ def run(args: argparse.Namespace) -> int:
     for path in filter(None, [args.rows, args.html, args.junit]):
         check_destination(path, inputs, holds_rows=path == args.rows)
     read = read_options(args)
+    references = {alias: open_reference(path, read) for alias, path in args.ref}
     result = evaluate(
-        args.data,
-        ruleset,
-        {alias: _reference(path, read) for alias, path in args.ref},
-        args.now,
-        args.composite,
-        args.filtered,
-        read=read,
+        args.data, ruleset, references, args.now, args.composite, args.filtered, read=read
     )
     _write_files(result, args)
     if args.json:
@@ -70,14 +61,6 @@ def run(args: argparse.Namespace) -> int:
     for line in filter(None, [about_misfits(result.evaluation), about_rejects(result.evaluation)]):
         print(plain(line), file=sys.stderr if args.json else sys.stdout)
     return 0 if result.passed else 1
-
-
-def _reference(path: str, read: ReadOptions) -> Source:
-    """It takes the options only if it stops for want of one, since it may be another's export."""
-    try:
-        return open_data(path, ReadOptions(timezone=read.timezone))
-    except (DataFault, UnreadableFile):
-        return open_data(path, read)
 
 
 def _write_files(result: Result, args: argparse.Namespace) -> None:

@@ -3,7 +3,7 @@ from collections.abc import Iterator
 
 from dq import config
 from dq.cli.arguments import add_undoing, who
-from dq.cli.output import plain, print_json
+from dq.cli.output import answer
 from dq.core.errors import BadRequest
 from dq.operations.erase import Removed, erase
 from dq.pipeline.erasure.search import FOLDER
@@ -30,13 +30,11 @@ def run(args: argparse.Namespace) -> int:
     dataset = config.load(args.config).dataset(args.dataset)
     removed = erase(dataset, values, who(args), args.reason, args.dry_run)
     left = [(dataset.project.relative(each.url), each.kind) for each in removed.left]
-    if args.json:
-        counts = {place: removed.found[place] for place in PLACES}
-        more = {"fell_back": removed.found[FELL_BACK], "raw": removed.raw, "dry_run": args.dry_run}
-        more |= {"scrubbed": removed.found[SCRUBBED], "left": dict(left)}
-        print_json({"dataset": dataset.name, "erased": counts, **more})
-    else:
-        print(plain("\n".join([*lines(dataset.name, removed, args.dry_run), *leftovers(left)])))
+    counts = {place: removed.found[place] for place in PLACES}
+    facts = {"dataset": dataset.name, "erased": counts, "fell_back": removed.found[FELL_BACK]}
+    facts |= {"raw": removed.raw, "dry_run": args.dry_run}
+    facts |= {"scrubbed": removed.found[SCRUBBED], "left": dict(left)}
+    answer(args.json, facts, *lines(dataset.name, removed, args.dry_run), *leftovers(left))
     return 1 if left else 0
 
 
@@ -63,6 +61,5 @@ def lines(name: str, removed: Removed, dry_run: bool) -> Iterator[str]:
     if removed.raw:
         yield "dq never changes raw. These files still hold such records:"
     for file, records in removed.raw.items():
-        yield f"  {file}  " + (
-            "(it could not be searched)" if records is None else f"({records:,})"
-        )
+        count_text = "it could not be searched" if records is None else f"{records:,}"
+        yield f"  {file}  ({count_text})"

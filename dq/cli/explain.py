@@ -3,9 +3,9 @@ import json
 from typing import Any
 
 from dq import config
-from dq.cli.arguments import add_config, add_json, partition
+from dq.cli.arguments import partition
 from dq.cli.gating import counts
-from dq.cli.output import plain, print_json, print_table
+from dq.cli.output import print_json, print_table, say
 from dq.core.records import RuleRecord
 from dq.lake import Lake
 from dq.operations.explain import explain_date, explain_key
@@ -22,8 +22,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
     subject = parser.add_mutually_exclusive_group(required=True)
     subject.add_argument("--date", type=partition)
     subject.add_argument("--key", action="append", help="its values, with commas or one --key each")
-    add_json(parser)
-    add_config(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -34,10 +32,6 @@ def run(args: argparse.Namespace) -> int:
     else:
         (tell_date if args.date else tell_key)(story)
     return 0
-
-
-def say(text: str) -> None:
-    print(plain(text))
 
 
 def headline(attempt: dict[str, Any]) -> str:

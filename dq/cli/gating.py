@@ -9,25 +9,18 @@ from dataclasses import asdict
 from functools import partial
 from typing import Any
 
-from dq.cli.arguments import add_config, add_dry_run, add_json
-from dq.cli.output import plain, print_json
+from dq import flows
+from dq.cli.output import answer, warn
 from dq.config import Dataset
 from dq.core.partition import Partition
 from dq.core.records import Attempt
 from dq.notify import Delivery
 from dq.notify.wording import changes, listed
-from dq.operations.gating import dry_run
+from dq.operations import gating
 from dq.operations.status import summary
 from dq.pipeline import Request
 
 EXIT = {"published": 0, "not_ready": 0, "blocked": 1, "missing": 1, "error": 2}
-
-
-def add_gating(parser: argparse.ArgumentParser) -> None:
-    add_dry_run(parser)
-    add_no_prefect(parser)
-    add_json(parser)
-    add_config(parser)
 
 
 def add_no_prefect(parser: argparse.ArgumentParser) -> None:
@@ -40,30 +33,28 @@ def gate(
     dataset: Dataset, partitions: list[Partition], request: Request, args: argparse.Namespace
 ) -> int:
     printer = AttemptPrinter(args.json)
-    with progress(dataset.name, len(partitions)) as advance:
+    on_deliveries = partial(print_undelivered, dataset.name)
+    with (
+        gating.reporting_failure(dataset.project.path, dataset.name, args.dry_run),
+        progress(dataset.name, len(partitions)) as advance,
+    ):
+
+        def tell(attempt: Attempt, dry_run: dict[str, Any] | None = None) -> None:
+            printer.tell(attempt, dry_run)
+            advance()
+
         if args.dry_run:
-            for attempt, found in dry_run(dataset, partitions, request):
-                printer.tell(attempt, {"dry_run": True, "changes": asdict(found)})
-                advance()
+            for attempt, found in gating.dry_run(dataset, partitions, request):
+                tell(attempt, {"dry_run": True, "changes": asdict(found)})
+        elif args.no_prefect:
+            gating.gate(dataset, partitions, request, gating.Runner(on_deliveries), tell)
         else:
-
-            def on_attempt(attempt: Attempt) -> None:
-                printer.tell(attempt)
-                advance()
-
-            if args.no_prefect:
-                from dq.operations.gating import launch
-            else:
-                from dq.flows import launch
-
-            launch(
-                dataset, partitions, request, on_attempt, partial(print_undelivered, dataset.name)
-            )
+            flows.launch(dataset, partitions, request, tell, on_deliveries)
     if len(partitions) > 1:
         outcomes = ", ".join(f"{count:,} {name}" for name, count in printer.outcomes.items())
         print(f"{dataset.name}: {outcomes}", file=sys.stderr if args.json else sys.stdout)
         if args.dry_run:
-            print("Each date met the keys that the lake has now.", file=sys.stderr)
+            warn("Each date met the keys that the lake has now.")
     return max((EXIT[outcome] for outcome in printer.outcomes), default=0)
 
 
@@ -75,22 +66,18 @@ class AttemptPrinter:
 
     def tell(self, attempt: Attempt, dry_run: dict[str, Any] | None = None) -> None:
         self.outcomes[str(attempt.outcome)] += 1
-        if self._as_json:
-            print_json(summary(attempt) | (dry_run or {}))
-        else:
-            print(plain("\n  ".join(lines(attempt, dry_run))), flush=True)
-        if (
-            attempt.outcome == "error"
-            and (message := attempt.causes[0].message) not in self._errors
-        ):
+        text = "\n  ".join(lines(attempt, dry_run))
+        answer(self._as_json, summary(attempt) | (dry_run or {}), text)
+        message = attempt.causes[0].message if attempt.outcome == "error" else None
+        if message and message not in self._errors:
             self._errors.add(message)
-            print(plain(message), file=sys.stderr)
+            warn(message)
 
 
 def print_undelivered(subject: str, deliveries: Sequence[Delivery]) -> None:
     for delivery in deliveries:
         if not delivery.delivered:
-            print(f"{subject}: {delivery}; the next run tries again", file=sys.stderr)
+            warn(f"{subject}: {delivery}; the next run tries again")
 
 
 def counts(rows: dict[str, int]) -> str:
@@ -99,12 +86,10 @@ def counts(rows: dict[str, int]) -> str:
 
 
 def lines(attempt: Attempt, dry_run: dict[str, Any] | None) -> Iterator[str]:
-    head = (
-        f"{attempt.dataset} {attempt.partition}  {'would be ' if dry_run else ''}{attempt.outcome}"
-    )
-    if attempt.score is not None and attempt.outcome in ("published", "blocked"):
+    decided, would = attempt.outcome in ("published", "blocked"), "would be " if dry_run else ""
+    head = f"{attempt.dataset} {attempt.partition}  {would}{attempt.outcome}"
+    if attempt.score is not None and decided:
         head += f"  score {attempt.score:.2f}"
-    decided = attempt.outcome in ("published", "blocked")
     yield f"{head}  {counts(attempt.rows.model_dump())}" if decided else head
     if attempt.outcome != "error":
         yield from (cause.message.replace("\n", "\n  ") for cause in attempt.causes)
@@ -115,11 +100,9 @@ def lines(attempt: Attempt, dry_run: dict[str, Any] | None) -> Iterator[str]:
             yield f'column "{name}" scores {column.score:.4g}, under its target {column.target}'
     if warming := sum(rule.warming_up for rule in attempt.rules):
         yield f"{warming} rule(s) warming up: not enough history yet"
-    if dry_run and attempt.outcome == "published":
-        yield f"curated: {listed(dry_run['changes'])}"
-    elif attempt.outcome == "published":
-        yield f"curated: {changes(attempt)}"
-    if attempt.outcome != "published" and attempt.still_published:
+    if attempt.outcome == "published":
+        yield f"curated: {listed(dry_run['changes']) if dry_run else changes(attempt)}"
+    elif attempt.still_published:
         yield f"curated still holds the rows of attempt {attempt.still_published}"
 
 
@@ -136,15 +119,3 @@ def progress(name: str, total: int) -> Iterator[Any]:
     with Progress(console=console, transient=True, redirect_stdout=sys.stdout.isatty()) as bar:
         task = bar.add_task(name, total=total)
         yield lambda: bar.advance(task)
-
-
-def mention(attempts: Sequence[Attempt]) -> None:
-    for outcome in ("blocked", "missing"):
-        if partitions := [
-            attempt.partition.id for attempt in attempts if attempt.outcome == outcome
-        ]:
-            shown = ", ".join(partitions[-10:]) + (
-                f" and {len(partitions) - 10} earlier" if partitions[10:] else ""
-            )
-            then = f"see `dq explain {attempts[0].dataset} --date {partitions[-1]}`"
-            print(f"{attempts[0].dataset}: still {outcome}: {shown}; {then}", file=sys.stderr)

@@ -1,12 +1,10 @@
 """`dq land`: a Kafka topic's new records, as files in raw."""
 
 import argparse
-import sys
 from functools import partial
 
-from dq.cli.arguments import add_config, add_json
 from dq.cli.gating import print_undelivered
-from dq.cli.output import plain, print_json
+from dq.cli.output import answer, warn
 from dq.operations.land import land
 
 
@@ -18,21 +16,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="if the topic was replaced or made anew, land it from its beginning",
     )
-    add_json(parser)
-    add_config(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     on_deliveries = partial(print_undelivered, args.dataset)
     landed = land(args.config, args.dataset, on_deliveries, new_topic=args.new_topic)
     if landed.loss:
-        print(plain(landed.loss), file=sys.stderr)
-    if args.json:
-        dates = {str(day): count for day, count in sorted(landed.dates.items())}
-        counts = {n: getattr(landed, n) for n in ("undecoded", "skipped", "expired", "files")}
-        print_json(
-            {"dataset": args.dataset, "records": landed.dates.total(), **counts, "dates": dates}
-        )
-    else:
-        print(f"{args.dataset}: {landed}")
+        warn(landed.loss)
+    dates = {str(day): count for day, count in sorted(landed.dates.items())}
+    counts = {n: getattr(landed, n) for n in ("undecoded", "skipped", "expired", "files")}
+    facts = {"dataset": args.dataset, "records": landed.dates.total(), **counts, "dates": dates}
+    answer(args.json, facts, f"{args.dataset}: {landed}")
     return 1 if landed.loss else 0

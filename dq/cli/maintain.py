@@ -2,8 +2,7 @@ import argparse
 from dataclasses import asdict
 
 from dq import config
-from dq.cli.arguments import add_config, add_json
-from dq.cli.output import print_json
+from dq.cli.output import answer
 from dq.config.kinds import duration
 from dq.lake import Lake
 from dq.lake.maintenance import Maintained, maintain, maintain_branches
@@ -18,8 +17,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="DURATION",
         help="such as 12h or 3d: use this for the retention periods and for stuck_after",
     )
-    add_json(parser)
-    add_config(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -33,8 +30,5 @@ def run(args: argparse.Namespace) -> int:
 
 
 def tell(subject: str, done: Maintained, as_json: bool) -> None:
-    if as_json:
-        print_json({"dataset": subject, **asdict(done)})
-    else:
-        counts = (f"{name.replace('_', ' ')} {count:,}" for name, count in asdict(done).items())
-        print(f"{subject}: {', '.join(counts)}")
+    counts = (f"{name.replace('_', ' ')} {count:,}" for name, count in asdict(done).items())
+    answer(as_json, {"dataset": subject, **asdict(done)}, f"{subject}: {', '.join(counts)}")

@@ -1,11 +1,9 @@
 """`dq notify`: test the routes, or do the watchdog's round without Prefect."""
 
 import argparse
-import sys
 
 from dq import config, notify
-from dq.cli import arguments
-from dq.cli.output import plain, print_json
+from dq.cli.output import answer, warn
 from dq.core.errors import ConfigError
 
 
@@ -16,8 +14,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
   dq notify watch          alert on missing and stuck dates, and retry failed deliveries"""
     parser.add_argument("action", choices=["test", "watch"])
     parser.add_argument("dataset", nargs="?", help="default: every dataset")
-    arguments.add_config(parser)
-    arguments.add_json(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -36,10 +32,7 @@ def run(args: argparse.Namespace) -> int:
         made = [delivery for each in rounds for delivery in each.deliveries]
         broken = [each.standing.detail for each in rounds if each.standing.state == "broken"]
     for cause in dict.fromkeys(broken):
-        print(plain(cause), file=sys.stderr)
+        warn(cause)
     for delivery in made:
-        if args.json:
-            print_json(delivery.model_dump(mode="json"))
-        else:
-            print(plain(delivery))
+        answer(args.json, delivery.model_dump(mode="json"), delivery)
     return 0 if not broken and all(delivery.delivered for delivery in made) else 2

@@ -23,9 +23,24 @@ def plain(value: object) -> str:
     return CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
 
 
+def say(text: object) -> None:
+    print(plain(text), flush=True)
+
+
+def warn(text: object) -> None:
+    print(plain(text), file=sys.stderr)
+
+
 def print_json(value: Any) -> None:
     text = json.dumps(value, default=str, ensure_ascii=False)
     print(text.encode(errors="backslashreplace").decode(), flush=True)
+
+
+def answer(as_json: bool, facts: Any, *lines: object) -> None:
+    if as_json:
+        print_json(facts)
+    else:
+        say("\n".join(map(str, lines)))
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], title: str = "") -> None:

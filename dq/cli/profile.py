@@ -2,14 +2,10 @@
 
 import argparse
 import math
-import os
 from typing import Any
 
-from dq import storage
 from dq.cli import arguments, read_options
 from dq.cli.output import print_json, print_table
-from dq.core.errors import ConfigError
-from dq.ingest.options import ReadOptions
 from dq.ingest.types import type_label
 from dq.operations.recommend import dated
 from dq.operations.recommend.profile import ColumnProfile, Profile, profile
@@ -28,23 +24,12 @@ def add_data(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("data", help="a file, folder or table, or a dataset of the project")
     parser.add_argument("--by", metavar="COLUMN", help="divide a table into dates by this column")
     arguments.add_range(parser)
-    arguments.add_json(parser)
-    arguments.add_config(parser)
     read_options.add_read_options(parser)
 
 
 def profile_of(args: argparse.Namespace) -> Profile:
     span, read = dated.DateRange(args.first, args.last), read_options.read_options(args)
-    is_file = storage.at(args.data).stat(args.data)
-    if "/" not in args.data and not is_file and os.path.exists(args.config):
-        from dq import config
-
-        project = config.load(args.config)
-        if args.data in project.datasets or not (os.path.isdir(args.data) or "*" in args.data):
-            if args.by or read != ReadOptions():
-                raise ConfigError(f"{args.config} says how to read {args.data}; drop those options")
-            return profile(dated.of_dataset(project.dataset(args.data), span))
-    return profile(dated.of_path(args.data, read, span, args.by))
+    return profile(dated.of_name(args.data, args.config, read, span, args.by))
 
 
 def run(args: argparse.Namespace) -> int:

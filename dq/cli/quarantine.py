@@ -1,17 +1,15 @@
 import argparse
-import sys
 from pathlib import Path
 
 import polars as pl
 
 from dq import config
-from dq.cli.arguments import add_config, add_json, add_range, day
-from dq.cli.output import print_json, print_table
+from dq.cli.arguments import add_range, day
+from dq.cli.output import answer, print_json, print_table, warn
 from dq.core.errors import ConfigError
 from dq.lake import Lake
 from dq.lake.quarantine import FILE, RECORD, ROW
 from dq.operations import backlog
-from dq.operations.outputs import require_outside
 
 SHOWN = 20
 EXAMPLES = """examples:
@@ -39,8 +37,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--export", "--out", type=Path, metavar="FILE", help="write .csv or .parquet"
     )
-    add_json(parser)
-    add_config(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -50,39 +46,32 @@ def run(args: argparse.Namespace) -> int:
     first, last = args.date or args.first, args.date or args.last
     for lake in map(Lake, datasets):
         if args.status == "repaired":
-            (export if args.export else show)(lake, backlog.repaired_rows(lake, first, last), args)
+            rows = backlog.repaired_rows(lake, first, last)
         elif args.export or args.show is not None:
             rows = backlog.open_rows(lake, first, last, args.status, args.reason)
-            (export if args.export else show)(lake, rows, args)
         else:
-            summarise(lake, lake.quarantine.backlog(first, last), args)
+            summarise(lake, backlog.open_counts(lake, first, last, args.status, args.reason), args)
+            continue
+        (export if args.export else show)(lake, rows, args)
     return 0
 
 
 def summarise(lake: Lake, counts: pl.DataFrame, args: argparse.Namespace) -> None:
     name = lake.dataset.name
-    if args.status:
-        counts = counts.filter(status=args.status)
-    if args.reason:
-        reasons = pl.col("reason").str.to_lowercase()
-        counts = counts.filter(reasons.str.contains(args.reason.lower(), literal=True))
     if args.json:
-        for entry in counts.rename({"dt": "partition"}).iter_rows(named=True):
+        for entry in counts.iter_rows(named=True):
             print_json({"dataset": name, **entry})
     elif counts.is_empty():
         print(f"{name}: no open rows")
     else:
-        lines = counts.select("dt", "status", "rows", "reason").iter_rows()
+        lines = counts.select("partition", "status", "rows", "reason").iter_rows()
         title = f"{name}: open rows (a row counts under each of its reasons)"
         print_table(["date", "status", "rows", "reason"], lines, title)
 
 
 def show(lake: Lake, rows: pl.LazyFrame, args: argparse.Namespace) -> None:
-    shown = (
-        backlog.for_editing(lake, rows.head(SHOWN if args.show is None else max(args.show, 0)))
-        .drop(backlog.DISCARD)
-        .collect()
-    )
+    rows = rows.head(SHOWN if args.show is None else max(args.show, 0))
+    shown = backlog.for_editing(lake, rows).drop(backlog.DISCARD).collect()
     for row in shown.iter_rows(named=True):
         if args.json:
             print_json(row)
@@ -92,15 +81,12 @@ def show(lake: Lake, rows: pl.LazyFrame, args: argparse.Namespace) -> None:
             print_table(["column", "value"], cells, title)
             print()
     if shown.is_empty():
-        print(f"{lake.dataset.name}: no {args.status or 'open'} rows", file=sys.stderr)
+        warn(f"{lake.dataset.name}: no {args.status or 'open'} rows")
 
 
 def export(lake: Lake, rows: pl.LazyFrame, args: argparse.Namespace) -> None:
-    require_outside(lake.dataset.project, str(args.export))
-    count = backlog.export(lake, rows, args.export)
-    if args.json:
-        print_json({"dataset": lake.dataset.name, "file": args.export, "rows": count})
-    else:
-        print(f"Wrote {count:,} row(s) to {args.export}.")
-        print(f"Correct them, or give a reason in {backlog.DISCARD}, and then:")
-        print(f"  dq repair {lake.dataset.name} {args.export}")
+    name, count = lake.dataset.name, backlog.export(lake, rows, args.export)
+    done = f"Wrote {count:,} row(s) to {args.export}."
+    then = f"Correct them, or give a reason in {backlog.DISCARD}, and then:"
+    facts = {"dataset": name, "file": args.export, "rows": count}
+    answer(args.json, facts, done, then, f"  dq repair {name} {args.export}")

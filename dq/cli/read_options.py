@@ -23,11 +23,7 @@ def add_read_options(parser: argparse.ArgumentParser) -> None:
     add("--thousands", metavar="MARK", help="the thousands mark, or '' (default: detected)")
     add("--date-format", metavar="PATTERN", help="such as %%d/%%m/%%Y")
     add("--timestamp-format", metavar="PATTERN", help="such as '%%d/%%m/%%Y %%H:%%M'")
-    add(
-        "--timezone",
-        default="UTC",
-        help="for rules, and times that name none (default: UTC)",
-    )
+    add("--timezone", default="UTC", help="for rules, and times that name none (default: UTC)")
     add("--skip-rows", type=int, metavar="N", help="lines above the header (default: detected)")
     add("--skip-footer", type=int, metavar="N", help="records at the end that are not data")
     add("--skip-under-header", type=int, metavar="N", help="first rows that are not data")

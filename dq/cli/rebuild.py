@@ -1,10 +1,9 @@
 import argparse
-import sys
 
 from dq import config
 from dq.cli import gating
 from dq.cli.arguments import add_drop_missing, add_undoing, who
-from dq.cli.output import print_json
+from dq.cli.output import print_json, warn
 from dq.core.records import Attempt
 from dq.lake.ledger.attempts import Ledger
 from dq.operations.rebuild import rebuild
@@ -30,7 +29,7 @@ def run(args: argparse.Namespace) -> int:
         for attempt in found.refused:
             printer.tell(attempt)
         cure = "mend, waive or retract these dates, and run it again"
-        print(f"{name}: not rebuilt, and nothing has changed; {cure}", file=sys.stderr)
+        warn(f"{name}: not rebuilt, and nothing has changed; {cure}")
         return max(1, *(gating.EXIT[str(attempt.outcome)] for attempt in found.refused))
     if args.json:
         for attempt in found.attempts:

@@ -2,10 +2,9 @@
 
 import argparse
 import os
-import sys
 
 from dq import config, storage
-from dq.cli.output import print_json
+from dq.cli.output import print_json, warn
 from dq.cli.profile import add_data, profile_of
 from dq.core.errors import ConfigError
 from dq.operations.outputs import require_outside
@@ -34,7 +33,7 @@ def run(args: argparse.Namespace) -> int:
     if args.out:
         if not storage.at(args.out).create(args.out, text.encode()):
             raise ConfigError(f"{args.out}: already exists; remove it or choose another name")
-        print(f"wrote {args.out}", file=sys.stderr)
+        warn(f"wrote {args.out}")
     if args.json:
         print_json({"ruleset": advice.ruleset, "columns": advice.types, "key": advice.key})
     elif not args.out:

@@ -1,11 +1,11 @@
 import argparse
-import sys
 
 import polars as pl
 
 from dq import config
 from dq.cli import gating
-from dq.cli.arguments import add_by, add_config, add_json, who
+from dq.cli.arguments import add_by, who
+from dq.cli.output import warn
 from dq.core.errors import ConfigError
 from dq.lake import Lake
 from dq.operations import repair
@@ -35,8 +35,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--date-format", metavar="PATTERN", help="its dates, as in '%%d/%%m/%%Y'")
     add_by(parser)
     gating.add_no_prefect(parser)
-    add_json(parser)
-    add_config(parser)
     parser.set_defaults(dry_run=False)
 
 
@@ -44,12 +42,9 @@ def run(args: argparse.Namespace) -> int:
     lake = Lake(config.load(args.config).dataset(args.dataset))
     if args.revoke and (args.file or args.discard is not None):
         raise ConfigError("--revoke takes only ids")
-    submission = (
-        repair.revoking(lake, args.revoke)
-        if args.revoke
-        else repair.compare(lake, edits_of(lake, args), _habits(lake, args))
-    )
-    require_whole(lake.dataset, sorted(submission.corrections))
+    submission = repair.revoking(lake, args.revoke) if args.revoke else compared(lake, args)
+    partitions = sorted(submission.corrections)
+    require_whole(lake.dataset, partitions)
     repair.store(lake, submission, who(args))
     stored = [c for corrections in submission.corrections.values() for c in corrections]
     discarded = sum(bool(correction.discard) for correction in stored)
@@ -57,28 +52,21 @@ def run(args: argparse.Namespace) -> int:
         f"{len(stored) - discarded:,} corrected, {discarded:,} discarded, "
         f"{submission.unchanged:,} unchanged, {submission.closed:,} no longer open"
     )
-    print(
-        f"{args.dataset}: {f'{len(stored):,} revoked' if args.revoke else counts}", file=sys.stderr
-    )
-    days = sorted(submission.corrections)
-    return gating.gate(lake.dataset, days, Request("repair"), args) if days else 0
+    warn(f"{args.dataset}: {f'{len(stored):,} revoked' if args.revoke else counts}")
+    return gating.gate(lake.dataset, partitions, Request("repair"), args) if partitions else 0
 
 
-def _habits(lake: Lake, args: argparse.Namespace) -> Habits:
-    given = Habits(args.decimal, args.date_format)
-    return habits_of(lake, args.file, args.encoding, given) if args.file else given
-
-
-def edits_of(lake: Lake, args: argparse.Namespace) -> pl.DataFrame:
+def compared(lake: Lake, args: argparse.Namespace) -> repair.Submission:
     if bool(args.file) == bool(args.discard):
         raise ConfigError("give either an edited export or --discard with ids")
-    edits = (
-        read_edits(lake, args.file, args.encoding)
-        if args.file
-        else pl.DataFrame({ID: args.discard})
-    )
-    if args.discard is None:
-        return edits
-    if not (args.reason or "").strip():
+    if args.discard is not None and not (args.reason or "").strip():
         raise ConfigError("--discard needs a --reason, which is kept with the rows")
-    return edits.with_columns(pl.lit(args.reason).alias(DISCARD))
+    habits = Habits(args.decimal, args.date_format)
+    if args.file:
+        edits = read_edits(lake, args.file, args.encoding)
+        habits = habits_of(lake, args.file, args.encoding, habits)
+    else:
+        edits = pl.DataFrame({ID: args.discard})
+    if args.discard is not None:
+        edits = edits.with_columns(pl.lit(args.reason).alias(DISCARD))
+    return repair.compare(lake, edits, habits)

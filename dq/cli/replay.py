@@ -1,7 +1,6 @@
 """`dq replay`: which past verdicts and rows a proposed ruleset would change."""
 
 import argparse
-import os
 from dataclasses import asdict
 from typing import Any
 
@@ -10,9 +9,8 @@ from dq.cli import arguments
 from dq.cli.output import plain, print_json, print_table
 from dq.core.errors import ConfigError
 from dq.core.records import Attempt
-from dq.operations.replay import Replayed, RuleChange, by_rule, replay
+from dq.operations.replay import Replayed, RuleChange, by_rule, replay, row_totals, totals
 
-COUNTS = ("published", "superseded", "quarantined", "held")
 # Which passing rows are superseded depends on the other dates, and not on the proposal.
 SHOWN = ("passed", "quarantined", "held")
 
@@ -28,16 +26,11 @@ Nothing is written. The exit status is 0 unless a date could not be judged."""
     )
     parser.add_argument("--exit-code", action="store_true", help="exit 1 if a verdict would change")
     arguments.add_range(parser)
-    arguments.add_json(parser)
-    arguments.add_config(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     dataset = config.load(args.config).dataset(args.dataset)
-    paths = [path if "://" in path else os.path.abspath(path) for path in args.rules]
-    if missing := [path for path in paths if "://" not in path and not os.path.isfile(path)]:
-        raise ConfigError(f"--rules: no file {missing[0]}")
-    dates = list(replay(dataset, paths, args.first, args.last))
+    dates = list(replay(dataset, args.rules, args.first, args.last))
     if not dates:
         raise ConfigError(f"{dataset.name} has no dates in this range; see `dq status`")
     (print_as_json if args.json else print_as_text)(dates, by_rule(dates))
@@ -51,33 +44,18 @@ def verdict(attempt: Attempt | None) -> dict[str, Any] | None:
     return attempt.model_dump(mode="json", include=fields) if attempt else None
 
 
-def totals(attempts: list[Attempt | None]) -> dict[str, int]:
-    found = {name: sum(getattr(a.rows, name) for a in attempts if a) for name in COUNTS}
-    return found | {"passed": found["published"] + found["superseded"]}
-
-
-def row_totals(dates: list[Replayed]) -> dict[str, dict[str, int]]:
-    return {
-        "before": totals([each.before for each in dates if each.decided]),
-        "after": totals([each.after for each in dates if each.decided]),
-    }
-
-
 def print_as_json(dates: list[Replayed], rules: list[RuleChange]) -> None:
+    shown = [
+        {"partition": each.after.partition, "changed": each.changed}
+        | {"before": verdict(each.before), "after": verdict(each.after)}
+        for each in dates
+    ]
     print_json(
         {
             "dataset": dates[0].after.dataset,
             "verdicts_changed": sum(each.verdict_changed for each in dates),
             "rows": row_totals(dates),
-            "dates": [
-                {
-                    "partition": each.after.partition,
-                    "changed": each.changed,
-                    "before": verdict(each.before),
-                    "after": verdict(each.after),
-                }
-                for each in dates
-            ],
+            "dates": shown,
             "rules": [{**asdict(rule), "change": rule.kind} for rule in rules],
         }
     )

@@ -1,9 +1,11 @@
 import argparse
-import sys
 from pathlib import Path
 
-from dq.cli.arguments import add_config
+from dq import config, storage
+from dq.cli.output import warn
 from dq.core.errors import ConfigError
+from dq.operations.outputs import require_outside
+from dq.report.project_page import report_of
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -15,15 +17,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="also draw the metrics that can reveal cell values, such as minima and maxima",
     )
-    add_config(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    from dq import config, storage
-    from dq.cli.output import plain
-    from dq.operations.outputs import require_outside
-    from dq.report.project_page import report_of
-
     if Path(args.out).is_dir():
         raise ConfigError(f"{args.out} is a folder; give --out a file's name, such as report.html")
     require_outside(project := config.load(args.config), args.out)
@@ -31,6 +27,6 @@ def run(args: argparse.Namespace) -> int:
     url = args.out if storage.is_remote(args.out) else str(Path(args.out).absolute())
     storage.at(url).write(url, report.html().encode())
     for broken in (s.standing for s in report.sections if s.standing.state == "broken"):
-        print(plain(f"{broken.dataset} is shown as broken: {broken.detail}"), file=sys.stderr)
+        warn(f"{broken.dataset} is shown as broken: {broken.detail}")
     print(f"Wrote {args.out}")
     return 0

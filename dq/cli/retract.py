@@ -1,10 +1,10 @@
 import argparse
 
-from dq import config, notify
+from dq import config
 from dq.cli.arguments import add_undoing, partition, who
 from dq.cli.gating import print_undelivered
-from dq.cli.output import print_json
-from dq.operations.retract import retract
+from dq.cli.output import answer
+from dq.operations.retract import retract, retract_and_tell
 from dq.operations.status import summary
 
 
@@ -17,20 +17,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     dataset = config.load(args.config).dataset(args.dataset)
-    if not args.dry_run:
-        dataset.project.require_routes(dataset.name)
-        notify.enrol(dataset.project, dataset)
-    attempt = retract(dataset, args.date, who(args), args.reason, args.dry_run)
-    if args.json:
-        print_json(summary(attempt) | ({"dry_run": True} if args.dry_run else {}))
+    if args.dry_run:
+        attempt = retract(dataset, args.date, who(args), args.reason, dry_run=True)
     else:
-        print(f"{dataset.name} {args.date}  {'would be ' if args.dry_run else ''}retracted")
-        print(
-            f"  curated: {attempt.withdrawn:,} withdrawn, {attempt.added:,} back from other dates"
-        )
-        print(
-            f"  It stays out until its files change, or `dq reprocess {dataset.name} {args.date}`."
-        )
-    if not args.dry_run:
-        print_undelivered(dataset.name, notify.deliver(dataset.project, dataset, [attempt]))
+        attempt, deliveries = retract_and_tell(dataset, args.date, who(args), args.reason)
+        print_undelivered(dataset.name, deliveries)
+    about = f"{dataset.name} {args.date}"
+    answer(
+        args.json,
+        summary(attempt) | ({"dry_run": True} if args.dry_run else {}),
+        f"{about}  {'would be ' if args.dry_run else ''}retracted",
+        f"  curated: {attempt.withdrawn:,} withdrawn, {attempt.added:,} back from other dates",
+        f"  It stays out until its files change, or `dq reprocess {about}`.",
+    )
     return 0

@@ -1,19 +1,13 @@
 """`dq serve`: every dataset's deployments and schedules, on a local server if none is set."""
 
 import argparse
-import os
-import sys
 from collections.abc import Iterator
-from contextlib import ExitStack
 from datetime import timedelta
 
 from dq import config
-from dq.cli import arguments
-from dq.cli.report_server import report_server
-from dq.config import serving
+from dq.cli.output import warn
 from dq.config.kinds import duration
 from dq.core.errors import ConfigError
-from dq.core.hosts import LOOPBACK
 from dq.notify.channels import channels_of
 
 
@@ -37,7 +31,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="DURATION",
         help="how often to look for missing and stuck dates (%(default)s)",
     )
-    arguments.add_config(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -46,26 +39,10 @@ def run(args: argparse.Namespace) -> int:
     project = config.load(args.config)
     project.require_routes()
 
-    from dq.flows import connection, links, serve, server
+    from dq.flows import links, serve
 
     deployments = serve.deployments(project, args.watch_every)
-    before = serving.last(project.path)
-    # The same port as last time keeps the links in old alerts alive.
-    ports = [args.report_port] if args.report_port else [before.report_port if before else 0, 0]
-    with ExitStack() as stack:
-        announce = stack.enter_context(serving.claimed(project.path, warn))
-        own_api = None
-        if api_url := connection.configured_api():
-            connection.check_reachable(api_url)
-        else:
-            if args.host not in LOOPBACK and not connection.server_has_password():
-                fix = "set PREFECT_SERVER_API_AUTH_STRING and PREFECT_API_AUTH_STRING"
-                warn(f"Whoever can reach {args.host} can run code here; {fix}.")
-            api_url = own_api = stack.enter_context(server.local_server(args.host, args.port))
-            os.environ["PREFECT_API_URL"] = api_url
-        ui_url = stack.enter_context(connection.using(api_url))
-        port = stack.enter_context(report_server(project.path, ports))
-        announce(here := serving.Serving(report_port=port, api_url=own_api))
+    with serve.hosting(project, args.host, args.port, args.report_port, warn) as urls:
         for gap in silences(project):
             warn(gap)
 
@@ -74,15 +51,11 @@ def run(args: argparse.Namespace) -> int:
                 warn(f"Still paused, until you resume them in the UI: {', '.join(paused)}.")
             print(f"Serving {', '.join(deployment.name for deployment in deployments)}.")
             print(f"Status: {links.status_url(project.path)}")
-            print(f"Report: {here.report_url()}")
-            print(f"Open {ui_url}/deployments. Stop with Ctrl-C.", flush=True)
+            print(f"Report: {urls['report']}")
+            print(f"Open {urls['ui']}/deployments. Stop with Ctrl-C.", flush=True)
 
         serve.serve(project, deployments, args.limit, on_ready)
     return 0
-
-
-def warn(text: str) -> None:
-    print(text, file=sys.stderr)
 
 
 def silences(project: "config.Project") -> Iterator[str]:

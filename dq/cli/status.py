@@ -1,11 +1,10 @@
 import argparse
-import sys
 from textwrap import shorten
 from typing import Any
 
 from dq import config
-from dq.cli.arguments import add_config, add_json, add_range
-from dq.cli.output import plain, print_json, print_table
+from dq.cli.arguments import add_range
+from dq.cli.output import print_json, print_table, warn
 from dq.core.errors import DqError
 from dq.operations.standing import Standing, standings
 from dq.operations.status import reference_fault, status
@@ -17,8 +16,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "example:\n  dq status orders --from 2026-06-01"
     parser.add_argument("dataset", nargs="?")
     add_range(parser)
-    add_json(parser)
-    add_config(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -31,11 +28,11 @@ def run(args: argparse.Namespace) -> int:
         try:
             dates = status(dataset, args.first, args.last)
         except DqError as error:  # The others are still shown.
-            print(plain(error), file=sys.stderr)
+            warn(error)
             exit_status = 2
             continue
         if fault := reference_fault(dataset):
-            print(plain(f"{dataset.name} is broken: {fault}"), file=sys.stderr)
+            warn(f"{dataset.name} is broken: {fault}")
         if args.json:
             for entry in dates:
                 print_json(entry)

@@ -2,16 +2,13 @@ import argparse
 from dataclasses import asdict
 
 from dq import config
-from dq.cli.arguments import add_config, add_json
-from dq.cli.output import plain, print_json
+from dq.cli.output import answer
 from dq.operations.verify import verify
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "example:\n  dq verify orders"
     parser.add_argument("dataset", nargs="?")
-    add_json(parser)
-    add_config(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -20,10 +17,8 @@ def run(args: argparse.Namespace) -> int:
         found = verify(dataset)
         status = max(status, int(bool(found)))
         for each in found:
-            if args.json:
-                print_json({"dataset": dataset.name, **asdict(each)})
-            else:
-                print(plain(f"{dataset.name} {each.partition}  {each.problem}; cure: {each.cure}"))
+            line = f"{dataset.name} {each.partition}  {each.problem}; cure: {each.cure}"
+            answer(args.json, {"dataset": dataset.name, **asdict(each)}, line)
         if not (found or args.json):
             print(f"{dataset.name}: its tables agree with the ledger")
     return status

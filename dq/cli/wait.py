@@ -1,9 +1,8 @@
 import argparse
-import sys
 
 from dq import config
-from dq.cli.arguments import add_config, add_json, partition
-from dq.cli.output import plain, print_json
+from dq.cli.arguments import partition
+from dq.cli.output import print_json, warn
 from dq.config.kinds import duration
 from dq.operations.status import summary
 from dq.operations.wait import wait
@@ -16,8 +15,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--timeout", type=duration, default="1h", metavar="DURATION", help="default: 1h"
     )
-    add_json(parser)
-    add_config(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -30,7 +27,7 @@ def run(args: argparse.Namespace) -> int:
         print(f"{about}  published")
     elif attempt:
         why = [cause.message for cause in attempt.causes] or attempt.notes
-        print(plain("\n  ".join([f"{about}  {attempt.outcome}", *why])), file=sys.stderr)
+        warn("\n  ".join([f"{about}  {attempt.outcome}", *why]))
     else:
-        print(f"{about}  not published in time; see `dq status {dataset.name}`", file=sys.stderr)
+        warn(f"{about}  not published in time; see `dq status {dataset.name}`")
     return 0 if attempt and attempt.outcome == "published" else 1

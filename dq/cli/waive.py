@@ -1,8 +1,8 @@
 import argparse
 
 from dq import config
-from dq.cli.arguments import add_by, add_config, add_json, partition, who
-from dq.cli.output import plain, print_json
+from dq.cli.arguments import add_by, partition, who
+from dq.cli.output import answer
 from dq.core.errors import ConfigError
 from dq.lake.ledger import waivers
 from dq.operations.waive import grant, revoke, target_of
@@ -27,19 +27,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--revoke", action="store_true", help="end this waiver, or all of the date's"
     )
-    add_json(parser)
-    add_config(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     dataset = config.load(args.config).dataset(args.dataset)
+    about, facts = f"{dataset.name} {args.date}", {"dataset": dataset.name, "partition": args.date}
+    then = f"Next: dq reprocess {about}"
     if args.revoke:
         ended = revoke(dataset, args.date, args.rule or args.limit, who(args), args.reason)
-        if args.json:
-            print_json({"dataset": dataset.name, "partition": args.date, "revoked": ended})
-        else:
-            print(plain(f"Revoked for {dataset.name} {args.date}: {'; '.join(ended)}"))
-            print(f"Next: dq reprocess {dataset.name} {args.date}")
+        done = f"Revoked for {about}: {'; '.join(ended)}"
+        answer(args.json, facts | {"revoked": ended}, done, then)
         return 0
     if not (args.rule or args.limit):
         raise ConfigError("say what to waive, with --rule or --limit")
@@ -49,12 +46,7 @@ def run(args: argparse.Namespace) -> int:
     if args.publish_rows and target in waivers.LIMITS:
         raise ConfigError("--publish-rows goes with a rule, not with a limit")
     waiver = grant(dataset, args.date, target, who(args), args.reason, args.publish_rows)
-    if args.json:
-        print_json({"dataset": dataset.name, "partition": args.date, **waiver.model_dump()})
-        return 0
-    print(plain(f"Waived for {dataset.name} {args.date}: {target}"))
-    if waiver.files:
-        print(f"Next: dq reprocess {dataset.name} {args.date}")
-    else:
-        print("That date has no files yet. The waiver applies when they arrive.")
+    if not waiver.files:
+        then = "That date has no files yet. The waiver applies when they arrive."
+    answer(args.json, facts | waiver.model_dump(), f"Waived for {about}: {target}", then)
     return 0

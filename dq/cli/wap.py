@@ -3,9 +3,9 @@
 import argparse
 
 from dq import config
-from dq.cli.arguments import add_config, add_evaluation_options, add_json
+from dq.cli.arguments import add_evaluation_options
 from dq.cli.gating import EXIT, AttemptPrinter, print_undelivered
-from dq.cli.output import print_json
+from dq.cli.output import answer
 from dq.config.branch import Branch, from_here
 from dq.config.dataset import Limits
 from dq.operations.audits import audit_branch
@@ -28,8 +28,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
     for name, default in LIMITS.items():
         flag, meaning = f"--{name.replace('_', '-')}", f"the gate's {name} (default: {default})"
         add(flag, type=float, default=default, metavar="SHARE", help=meaning)
-    add_json(parser)
-    add_config(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -47,8 +45,6 @@ def run(args: argparse.Namespace) -> int:
         AttemptPrinter(args.json).tell(attempt)
         print_undelivered(branch.name, deliveries)
         return EXIT[str(attempt.outcome)]
-    if args.json:
-        print_json({"dataset": branch.name, "outcome": "up_to_date"})
-    else:
-        print(f"{branch.name}: nothing that main lacks")
+    facts = {"dataset": branch.name, "outcome": "up_to_date"}
+    answer(args.json, facts, f"{branch.name}: nothing that main lacks")
     return 0

@@ -3,12 +3,7 @@
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import (
-    AfterValidator,
-    SecretStr,
-    field_validator,
-    model_validator,
-)
+from pydantic import AfterValidator, SecretStr, field_validator, model_validator
 
 from dq.config.kinds import Settings
 

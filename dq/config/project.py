@@ -13,7 +13,7 @@ from dq.config.document import Document
 from dq.config.iceberg import IcebergSettings
 from dq.config.kinds import Name, OneOrMore, Settings
 from dq.config.notify import Route, Sinks
-from dq.core.errors import ConfigError, did_you_mean
+from dq.core.errors import BadRequest, ConfigError, did_you_mean
 from dq.storage.iceberg import SCHEME
 
 if TYPE_CHECKING:
@@ -97,6 +97,11 @@ class Project(Settings):
                 f"{first.place_of('references', alias)}: these references form a cycle, so no "
                 f"date could be ready: {' -> '.join(cycle)}; remove one of them"
             ) from None
+
+    def to_run(self, name: str | None) -> list[Dataset]:
+        if not (name or self.datasets):
+            raise BadRequest(f"{self.place_of()}: there is nothing under datasets; add one")
+        return self.chosen(name) if name else self.in_order()
 
     def audit(self, name: str) -> Audit:
         if name not in self.audits:

@@ -29,7 +29,6 @@ def message(attempt: Attempt, recovered: bool) -> wording.Message:
     warnings = [rule for rule in broken_rules(attempt) if rule.on_fail == "warn"]
     again = wording.command("audit", attempt.dataset, "--date", attempt.partition)
     lines = [
-        *wording.first_few([f"Cause: {cause}" for cause in wording.causes(attempt)]),
         *wording.first_few([f"Warning: {rule.rule}" for rule in warnings]),
         f"Rows read: {attempt.rows.read:,}. An audit changes nothing in the table.",
     ]

@@ -12,7 +12,6 @@ def announce(branch: Branch, attempt: Attempt) -> list[Delivery]:
 
     def message(attempt: Attempt, recovered: bool) -> wording.Message:
         lines = [
-            *wording.first_few([f"Cause: {cause}" for cause in wording.causes(attempt)]),
             f"Rows: {wording.row_counts(attempt)}." if attempt.rows.read else "",
             "Main changed." if attempt.curated_changed else "Main is unchanged.",
         ]

@@ -88,8 +88,5 @@ def changes(route: Route, attempts: Iterable[Attempt], told: Mapping[str, list[s
         withdrew = before and before.withdrawn and before.outcome == "published"
         if not (before and withdrew and signs_for(route, before) and not signs_of(attempt)):
             latest[attempt.partition] = attempt
-    found = (
-        change_in(route, latest[partition], set(told.get(partition.id, [])))
-        for partition in sorted(latest)
-    )
+    found = (change_in(route, latest[at], set(told.get(at.id, []))) for at in sorted(latest))
     return [change for change in found if change]

@@ -3,25 +3,23 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING
 
+from dq.config import Project
+from dq.config.subject import Subject
 from dq.core.errors import DqError
 from dq.core.partition import Partition
 from dq.core.records import Attempt
 from dq.lake.ledger.attempts import Ledger
 from dq.notify.channels import Channel, channels_of
-from dq.notify.log import Delivery, DeliveryLog, DeliveryLogs, after, end_of
+from dq.notify.log import Cursor, Delivery, DeliveryLog, DeliveryLogs, after, end_of
 from dq.notify.sender import Sender
 
-if TYPE_CHECKING:
-    from dq.config import Project
-    from dq.config.subject import Subject
-
+Work = Callable[[Sender], None]
 # The watchdog leaves newer attempts to their own run, which sends one summary at its end.
 RUN_MAY_BE_LIVE = timedelta(minutes=10)
 
 
-def enrol(project: "Project", dataset: "Subject") -> None:
+def enrol(project: Project, dataset: Subject) -> None:
     """Open a log for each new destination: it is owed what follows, and none of the past."""
     logs = DeliveryLogs(dataset.audit_url)
     with suppress(DqError):  # The gate meets the same fault, and reports it.
@@ -33,7 +31,7 @@ def enrol(project: "Project", dataset: "Subject") -> None:
                     logs.write(name, DeliveryLog(judged=end, posted=end))
 
 
-def pending(project: "Project", dataset: "Subject") -> bool:
+def pending(project: Project, dataset: Subject) -> bool:
     """Whether `retry` has anything to do."""
     logs = DeliveryLogs(dataset.audit_url)
     kept = [log for c in channels_of(project, dataset) if (log := logs.read(c.name))]
@@ -41,14 +39,14 @@ def pending(project: "Project", dataset: "Subject") -> bool:
     return any(after(log.judged, history) for log in kept)
 
 
-def retry(project: "Project", dataset: "Subject") -> list[Delivery]:
+def retry(project: Project, dataset: Subject) -> list[Delivery]:
     """Send what failed before, or what a killed run never got to."""
     return deliver(project, dataset)
 
 
 def deliver(
-    project: "Project",
-    dataset: "Subject",
+    project: Project,
+    dataset: Subject,
     attempts: Sequence[Attempt] = (),
     ledger: Ledger | None = None,
 ) -> list[Delivery]:
@@ -56,43 +54,28 @@ def deliver(
 
     `attempts` are those just made. They are reported even if the ledger could not keep them.
     """
-    channels = channels_of(project, dataset)
-    if not channels:
-        return []
-    made: list[Delivery] = []
-    try:
-        with DeliveryLogs(dataset.audit_url).locked():
-            history = _decided((ledger or Ledger(dataset)).by_partition())
-            saved = {(a.partition, a.number, a.outcome) for a in history}
-            unsaved = [a for a in attempts if (a.partition, a.number, a.outcome) not in saved]
-            start = end_of(history) | {a.partition: a.number - 1 for a in reversed(attempts)}
-            visit(dataset, channels, start, made, lambda c: c.catch_up(history, unsaved))
-    except DqError:
-        # The lake is out of reach, which is when people most need to hear.
-        reached = {delivery.route for delivery in made}
-        for sender in (
-            Sender(project, c, DeliveryLog(), made) for c in channels if c.name not in reached
-        ):
-            sender.catch_up(attempts, [])
-    return made
+
+    def plan() -> tuple[Cursor, Work]:
+        history = history_of(dataset, ledger)
+        saved = {(a.partition, a.number, a.outcome) for a in history}
+        unsaved = [a for a in attempts if (a.partition, a.number, a.outcome) not in saved]
+        start = end_of(history) | {a.partition: a.number - 1 for a in reversed(attempts)}
+        return start, lambda sender: sender.catch_up(history, unsaved)
+
+    return visit(dataset, channels_of(project, dataset), plan, lambda s: s.catch_up(attempts, []))
 
 
 def watch(
-    project: "Project",
-    dataset: "Subject",
+    project: Project,
+    dataset: Subject,
     overdue: Sequence[Attempt],
     now: datetime,
     ledger: Ledger | None = None,
 ) -> list[Delivery]:
     """Report dates that no run will (missing, stuck or crashed), and retry failed deliveries."""
-    channels = channels_of(project, dataset)
-    made: list[Delivery] = []
-    if not channels:
-        return made
-    with DeliveryLogs(dataset.audit_url).locked():
-        by_date = (
-            ledger or Ledger(dataset)
-        ).by_partition()  # A run may have ended since `overdue`.
+
+    def plan() -> tuple[Cursor, Work]:
+        by_date = (ledger or Ledger(dataset)).by_partition()  # A run may have ended since.
         history = _decided(by_date)
         ended = {a.partition: a.finished or a.started for a in history}
         still = [
@@ -102,8 +85,9 @@ def watch(
         ]
         live = bool(ended) and now - max(ended.values()) < RUN_MAY_BE_LIVE
         settled = [] if live else history
-        visit(dataset, channels, end_of(history), made, lambda c: c.catch_up(settled, still))
-    return made
+        return end_of(history), lambda sender: sender.catch_up(settled, still)
+
+    return visit(dataset, channels_of(project, dataset), plan)
 
 
 def _in_its_state(overdue: Attempt, attempts: Sequence[Attempt]) -> Attempt:
@@ -112,7 +96,7 @@ def _in_its_state(overdue: Attempt, attempts: Sequence[Attempt]) -> Attempt:
     return overdue.but(state=record.state) if record else overdue
 
 
-def deliveries(dataset: "Subject", partition: Partition) -> list[Delivery]:
+def deliveries(dataset: Subject, partition: Partition) -> list[Delivery]:
     """What people were sent about a date, and what failed, oldest first."""
     logs = DeliveryLogs(dataset.audit_url)
     kept = filter(None, map(logs.read, logs.names()))
@@ -121,30 +105,40 @@ def deliveries(dataset: "Subject", partition: Partition) -> list[Delivery]:
 
 
 def visit(
-    dataset: "Subject",
+    subject: Subject,
     channels: Sequence[Channel],
-    start: dict[Partition, int],
-    made: list[Delivery],
-    work: Callable[[Sender], None],
-) -> None:
-    logs = DeliveryLogs(dataset.audit_url)
-    for channel in channels:
-        stored = logs.read(channel.name)
-        log = stored.model_copy(deep=True) if stored else DeliveryLog(judged=start, posted=start)
-        work(Sender(dataset.project, channel, log, made))
-        if log != stored:
-            logs.write(channel.name, log)
+    plan: Callable[[], tuple[Cursor, Work]],
+    without_log: Work | None = None,
+) -> list[Delivery]:
+    """Under the lock, `plan` gives where a new log starts, and the work to do for each channel.
+
+    People most need to hear when the lake is out of reach. Then `without_log` is done instead.
+    """
+    logs, made = DeliveryLogs(subject.audit_url), list[Delivery]()
+    if not channels:
+        return made
+    try:
+        with logs.locked():
+            start, work = plan()
+            for channel in channels:
+                stored = logs.read(channel.name)
+                log = (stored or DeliveryLog(judged=start, posted=start)).model_copy(deep=True)
+                work(Sender(subject.project, channel, log, made))
+                if log != stored:
+                    logs.write(channel.name, log)
+    except DqError:
+        if not without_log:
+            raise
+        reached = {delivery.route for delivery in made}
+        for channel in (each for each in channels if each.name not in reached):
+            without_log(Sender(subject.project, channel, DeliveryLog(), made))
+    return made
 
 
-def history_of(dataset: "Subject") -> list[Attempt]:
+def history_of(dataset: Subject, ledger: Ledger | None = None) -> list[Attempt]:
     """Every decided attempt, by date and then number."""
-    return _decided(Ledger(dataset).by_partition())
+    return _decided((ledger or Ledger(dataset)).by_partition())
 
 
 def _decided(by_date: Mapping[Partition, Sequence[Attempt]]) -> list[Attempt]:
-    return [
-        a
-        for partition in sorted(by_date)
-        for a in by_date[partition]
-        if a.state == "done" and a.outcome
-    ]
+    return [a for at in sorted(by_date) for a in by_date[at] if a.state == "done" and a.outcome]

@@ -15,8 +15,10 @@ from dq.config.subject import Subject
 from dq.core.errors import DqError
 from dq.notify.channels import channels_of
 from dq.notify.dispatch import history_of, visit
-from dq.notify.log import Delivery, DeliveryLog, DeliveryLogs, end_of
+from dq.notify.log import Delivery, end_of
 from dq.notify.sender import Sender
+
+MISSHAPEN = (AttributeError, LookupError, TypeError, ValueError)
 
 
 def report_failure(
@@ -31,23 +33,19 @@ def report_failure(
     With the lake out of reach nothing remembers an alert, so each call repeats it. A caller
     that comes back every few minutes passes `only_once`, and then stays silent instead.
     """
-    made: list[Delivery] = []
-    for dataset in _datasets(config_path):
-        if dataset_name not in (None, name := dataset.name):
-            continue
 
-        def announce(sender: Sender, name: str = name) -> None:
-            sender.announce_failure(name, str(cause), run_url)
+    def tell(dataset: Subject) -> list[Delivery]:
+        def announce(sender: Sender) -> None:
+            sender.announce_failure(dataset.name, str(cause), run_url)
 
         channels = channels_of(dataset.project, dataset)
-        try:
-            if channels:
-                with DeliveryLogs(dataset.audit_url).locked():
-                    visit(dataset, channels, end_of(history_of(dataset)), made, announce)
-        except DqError:
-            for channel in [] if only_once else channels:
-                announce(Sender(dataset.project, channel, DeliveryLog(), made))
-    return made
+        without_log = (lambda sender: None) if only_once else announce
+        return visit(
+            dataset, channels, lambda: (end_of(history_of(dataset)), announce), without_log
+        )
+
+    chosen = (each for each in _datasets(config_path) if dataset_name in (None, each.name))
+    return [delivery for dataset in chosen for delivery in tell(dataset)]
 
 
 def _datasets(path: str) -> list[Subject]:
@@ -69,21 +67,9 @@ def _salvage(path: str) -> list[Subject]:
         for node in parts["notify"].value:
             with suppress(DqError, ValidationError):
                 routes.append(Route.model_validate(document.build(node, ())))
-        project = Project.model_validate(
-            {
-                "lake": document.build(parts["lake"], ()) if "lake" in parts else "lake",
-                "notify": routes,
-            }
-        )
-    except (
-        OSError,
-        yaml.YAMLError,
-        RecursionError,
-        AttributeError,
-        LookupError,
-        TypeError,
-        ValueError,
-    ):
+        lake = document.build(parts["lake"], ()) if "lake" in parts else "lake"
+        project = Project.model_validate({"lake": lake, "notify": routes})
+    except (OSError, yaml.YAMLError, RecursionError, *MISSHAPEN):
         return []  # Too broken to say whom to tell.
     project.attach(document)
     return [Subject().within(project, name) for name in names if NAME.fullmatch(name)]

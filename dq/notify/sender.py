@@ -4,22 +4,18 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING
 
-from dq.config import serving
+from dq.config import Project, serving
 from dq.core.records import Attempt
 from dq.notify import events, wording
 from dq.notify.changes import News, changes
 from dq.notify.channels.channel import Channel, Notification, Undelivered
 from dq.notify.log import WHOLE_DATASET, Delivery, DeliveryLog, after, end_of
 
-if TYPE_CHECKING:
-    from dq.config import Project
-
 
 @dataclass
 class Sender:
-    project: "Project"
+    project: Project
     channel: Channel
     log: DeliveryLog
     made: list[Delivery] = field(default_factory=list)
@@ -82,14 +78,13 @@ class Sender:
         ran = next((a for a in batch if a.outcome in ("published", "blocked")), None)
         if ran and WHOLE_DATASET in self.log.told:
             message = wording.about_running_again(ran.dataset, ran.run_url)
-            self._send(
-                Notification(events.notice(ran.dataset, message, ran.run_url), message), [None]
-            )
+            event = events.notice(ran.dataset, message, ran.run_url)
+            self._send(Notification(event, message), [None])
             del self.log.told[WHOLE_DATASET]
 
     def _tell(self, alert: Notification, news: Sequence[News]) -> None:
         self._send(alert, [change.attempt for change in news])
-        told = self.log.told | {str(change.attempt.partition): change.signs for change in news}
+        told = self.log.told | {change.attempt.partition.id: change.signs for change in news}
         self.log.told = {subject: signs for subject, signs in told.items() if signs}
 
     def _send(self, notification: Notification, about: Sequence[Attempt | None]) -> None:

@@ -2,24 +2,22 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from dq.core.errors import DqError
+from dq.config.subject import Subject
 from dq.core.records import Attempt
 from dq.notify import events, wording
 from dq.notify.changes import change_in
 from dq.notify.channels import route_channels
 from dq.notify.channels.channel import Notification
 from dq.notify.dispatch import visit
-from dq.notify.log import Delivery, DeliveryLog, DeliveryLogs
+from dq.notify.log import Delivery
 from dq.notify.sender import Sender
 from dq.notify.wording import Message
 
-if TYPE_CHECKING:
-    from dq.config.subject import Subject
-
 
 def message(attempt: Attempt, recovered: bool, title: str, lines: list[str], step: str) -> Message:
+    lines = [*wording.first_few([f"Cause: {cause}" for cause in wording.causes(attempt)]), *lines]
     if recovered:
         title += " and has recovered"
         return wording.message("recovery", title, lines, good_news=True, run_url=attempt.run_url)
@@ -27,7 +25,7 @@ def message(attempt: Attempt, recovered: bool, title: str, lines: list[str], ste
 
 
 def announce(
-    about: "Subject",
+    about: Subject,
     subject: str,
     attempt: Attempt,
     words: Callable[[Attempt, bool], Message],
@@ -39,8 +37,6 @@ def announce(
     `words` is also given whether the subject has recovered. `detail` amends the event's.
     With `news_only`, no event goes out unless it is an alert.
     """
-    channels = route_channels(about.project, about.name)
-    made: list[Delivery] = []
     incident = "/".join([*about.audit_url.split("/")[-2:], subject])
 
     def notification(alert: Message | None) -> Notification:
@@ -58,11 +54,4 @@ def announce(
         elif not news_only and sender.channel.wants_event(attempt):
             sender.offer(notification(None))
 
-    try:
-        if channels:
-            with DeliveryLogs(about.audit_url).locked():
-                visit(about, channels, {}, made, tell)
-    except DqError:  # The lake is out of reach, which is when people most need to hear.
-        for channel in channels[len(made) :]:
-            tell(Sender(about.project, channel, DeliveryLog(), made))
-    return made
+    return visit(about, route_channels(about.project, about.name), lambda: ({}, tell), tell)

@@ -1,18 +1,14 @@
 """A test alert, which goes to every route whatever its filters and is not remembered."""
 
-from typing import TYPE_CHECKING
-
+from dq.config import Project
 from dq.notify import events, wording
 from dq.notify.channels import route_channels
 from dq.notify.channels.channel import Notification
 from dq.notify.log import Delivery, DeliveryLog
 from dq.notify.sender import Sender
 
-if TYPE_CHECKING:
-    from dq.config import Project
 
-
-def send_test(project: "Project", dataset: str | None = None) -> list[Delivery]:
+def send_test(project: Project, dataset: str | None = None) -> list[Delivery]:
     made: list[Delivery] = []
     for channel in route_channels(project, dataset):
         lines = [f"This is a test of the route {channel.name}. Nothing is wrong."]

@@ -82,6 +82,11 @@ def first_few(lines: Sequence[str]) -> list[str]:
     return [*lines[:MOST_LINES], f"and {more:,} more"] if more > 0 else list(lines)
 
 
+def last_few(items: Sequence[object], most: int = MOST_LINES) -> str:
+    earlier = f" and {len(items) - most:,} earlier" if items[most:] else ""
+    return ", ".join(map(str, items[-most:])) + earlier
+
+
 def command(*words: object) -> str:
     return shlex.join(["dq", *map(str, words)])
 

@@ -32,6 +32,7 @@ from dq.lake.quarantine import (
     STATUS,
 )
 from dq.operations import spreadsheet
+from dq.operations.outputs import require_outside
 from dq.pipeline.rows.quarantined import under_present_names
 
 ID = "_dq_id"
@@ -86,25 +87,28 @@ def open_rows(
     if reason:
         checks = pl.col(RULES).list.join("\n").str.to_lowercase()
         rows = rows.filter(checks.str.contains(reason.lower(), literal=True))
-    partitions = attempts[DATE].unique().to_list()
-    return under_present_names(rows, lake, partitions).sort(DATE, FILE, ROW)
+    return under_present_names(rows, lake, attempts[DATE].unique().to_list()).sort(DATE, FILE, ROW)
+
+
+def open_counts(
+    lake: Lake, first: date | None, last: date | None, status: str | None, reason: str | None
+) -> pl.DataFrame:
+    counts = lake.quarantine.backlog(first, last).rename({"dt": "partition"})
+    reasons = pl.col("reason").str.to_lowercase()
+    counts = counts.filter(reasons.str.contains(reason.lower(), literal=True)) if reason else counts
+    return counts.filter(status=status) if status else counts
 
 
 def repaired_rows(lake: Lake, first: date | None = None, last: date | None = None) -> pl.LazyFrame:
     """The corrections and discards that are in force, in the form of open rows."""
     journal, contents, found = repairs.journal(lake.dataset), Contents(lake.dataset), []
-    for partition in (
-        partition for partition in journal.partitions() if partition.is_within(first, last)
-    ):
+    for partition in (at for at in journal.partitions() if at.is_within(first, last)):
         judged = last_done(lake.ledger.attempts(partition), "published", "blocked")
         if not judged:
             continue
         prefixes = id_prefixes(lake, judged, contents)
         for each in repairs.in_force(journal.entries(partition), judged.files, contents)[0]:
-            place: dict[str, Any] = {
-                ID: f"{prefixes[each.file]}{each.row}",
-                DATE: partition.id,
-            }
+            place: dict[str, Any] = {ID: f"{prefixes[each.file]}{each.row}", DATE: partition.id}
             place |= {CHECKSUM: each.sha256, FILE: each.file, RECORD: each.record}
             status = "discarded" if each.discard else "repaired"
             told = {STATUS: status, REASONS: [each.discard] if each.discard else [], ROW: each.row}
@@ -113,21 +117,19 @@ def repaired_rows(lake: Lake, first: date | None = None, last: date | None = Non
         [*(name for row in found for name in row), ID, DATE, CHECKSUM], pl.String()
     )
     rows = pl.LazyFrame(found, {**names, **OWN_COLUMNS})
-    partitions = sorted({str(row[DATE]) for row in found})
-    return under_present_names(rows, lake, partitions).sort(DATE, FILE, ROW)
+    ids = sorted({str(row[DATE]) for row in found})
+    return under_present_names(rows, lake, ids).sort(DATE, FILE, ROW)
 
 
 def _sources(lake: Lake, attempts: pl.DataFrame) -> Iterator[tuple[str, int, str, str, str]]:
     contents = Contents(lake.dataset)
-    for partition, number in attempts.iter_rows():
-        attempt = lake.ledger.get(Partition(partition), number)
-        if attempt is None:
-            raise StorageError(
-                f"{lake.dataset.audit_url}: no record of {partition}'s attempt {number}"
-            )
+    for partition_id, number in attempts.iter_rows():
+        if not (attempt := lake.ledger.get(Partition(partition_id), number)):
+            lacking = f"no record of {partition_id}'s attempt {number}"
+            raise StorageError(f"{lake.dataset.audit_url}: {lacking}")
         prefixes = id_prefixes(lake, attempt, contents)
         for file in attempt.files:
-            yield partition, number, file.name, file.sha256, prefixes[file.name]
+            yield partition_id, number, file.name, file.sha256, prefixes[file.name]
 
 
 def data_columns(rows: pl.LazyFrame) -> list[str]:
@@ -152,6 +154,7 @@ def for_editing(lake: Lake, rows: pl.LazyFrame) -> pl.LazyFrame:
 
 
 def export(lake: Lake, rows: pl.LazyFrame, path: Path) -> int:
+    require_outside(lake.dataset.project, str(path))
     table = for_editing(lake, rows).collect()
     try:
         if path.suffix.lower() == ".parquet":

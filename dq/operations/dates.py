@@ -56,6 +56,12 @@ def to_reprocess(
     return partitions
 
 
+def expired(dataset: Dataset, first: date, last: date, in_raw: list[Partition]) -> list[Partition]:
+    """The published dates of a range that have no raw files any more."""
+    published = Ledger(dataset).published()
+    return [at for at in published if at.is_within(first, last) and at not in in_raw]
+
+
 def nothing_to_gate(dataset: Dataset, first: date, last: date | None = None) -> BadRequest:
     dates = f"{first} to {last}" if last else first
     published = not last and last_done(Ledger(dataset).attempts(Partition.of(first)), "published")

@@ -83,15 +83,9 @@ def _whole(source: Source) -> pl.DataFrame:
 
 def respelled(lake: Lake, changes: Sequence[Change], habits: Habits) -> list[str]:
     """The text to store for each change. One that has two readings refuses them all."""
-    dates = {
-        partition: _Reading.of(lake, partition)
-        for partition in {change.partition for change in changes}
-    }
+    readings = {at: _Reading.of(lake, at) for at in {change.partition for change in changes}}
     places = {(change.partition, change.file, change.name) for change in changes}
-    columns = {
-        (partition, file, name): dates[partition].column(file, name)
-        for partition, file, name in places
-    }
+    columns = {(at, file, name): readings[at].column(file, name) for at, file, name in places}
     cells = [
         Cell(each.text, *columns[each.partition, each.file, each.name]).typed() for each in changes
     ]

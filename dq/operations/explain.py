@@ -22,7 +22,7 @@ from dq.lake import Lake, versions
 from dq.lake.ledger import repairs, waivers
 from dq.lake.ledger.attempts import last_done
 from dq.lake.merge.ranks import Scan, key_names, ranks
-from dq.lake.quarantine import ATTEMPT, FILE, REASONS, ROW, STATUS
+from dq.lake.quarantine import ATTEMPT, DATE, FILE, REASONS, ROW, STATUS
 from dq.lake.shape import Shape
 from dq.lake.tables.table import DataFile, overlapping, rows_in
 from dq.operations.status import summary
@@ -31,24 +31,14 @@ from dq.pipeline.raw.discovery import files_of, left_out
 from dq.pipeline.raw.reader import DateReader
 from dq.pipeline.rows.quarantined import UNREADABLE, read_again
 
-DETAILS = {
-    "trigger",
-    "by",
-    "reason",
-    "started",
-    "files",
-    "references",
-    "ruleset",
-    "rules",
-    "waivers",
-    "reasons",
-}
+DECISION = {"trigger", "by", "reason", "started", "waivers"}
+INPUTS = {"files", "references", "reference_versions", "ruleset", "schema_version"}
+FINDINGS = {"rules", "reasons", "column_scores"}
 STATES = {versions.ROW: "superseded", versions.DELETE: "deleted", versions.KEPT: "kept as it was"}
 
 
 def detailed(attempt: Attempt) -> dict[str, Any]:
-    more = DETAILS | {"column_scores", "schema_version", "reference_versions"}
-    return summary(attempt) | attempt.model_dump(mode="json", include=more)
+    return summary(attempt) | attempt.model_dump(mode="json", include=DECISION | INPUTS | FINDINGS)
 
 
 def explain_date(lake: Lake, partition: Partition) -> dict[str, Any]:
@@ -96,14 +86,8 @@ def explain_key(lake: Lake, given: Sequence[str]) -> dict[str, Any]:
         "dataset": lake.dataset.name,
         "key": texts,
         "rows": found,
-        "raw": [
-            place for partition in partitions for place in raw_places(lake, shape, texts, partition)
-        ],
-        "attempts": [
-            detailed(attempt)
-            for partition in partitions
-            for attempt in lake.ledger.attempts(partition)
-        ],
+        "raw": [place for at in partitions for place in raw_places(lake, shape, texts, at)],
+        "attempts": [detailed(each) for at in partitions for each in lake.ledger.attempts(at)],
     }
 
 
@@ -162,13 +146,13 @@ def stored_rows(lake: Lake, shape: Shape, texts: dict[str, str]) -> Iterator[dic
 
 def dated_deletes(lake: Lake, stored: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """A snapshot's delete is told under the first date that lacked the key, not the last."""
-    found, partitions = [], sorted(map(str, lake.ledger.published()))
+    found, ids = [], sorted(each.id for each in lake.ledger.published())
     stored.sort(key=itemgetter("partition"))
     for row, following in zip(stored, [*stored[1:], None], strict=False):
         if row["status"] == "deleted":
             continue
         found.append(row)
-        later = partitions[bisect_right(partitions, row["partition"]) :]
+        later = ids[bisect_right(ids, row["partition"]) :]
         if later and (following is None or following["status"] == "deleted"):
             where = {"partition": later[0], "attempt": lake.curated.published_attempt(later[0])}
             found.append({"table": "versions", "status": "deleted", **where, "values": {}})
@@ -201,7 +185,7 @@ def quarantined_rows(lake: Lake, shape: Shape, texts: dict[str, str]) -> Iterato
         yield {
             "table": "quarantine",
             "status": row[STATUS],
-            "partition": row["_dq_date"],
+            "partition": row[DATE],
             "attempt": row[ATTEMPT],
             "values": {name: row[name] for name in row if name in shown},
             "file": row[FILE],
@@ -215,12 +199,8 @@ def selecting(lake: Lake, rows: pl.LazyFrame, key: pl.DataFrame) -> pl.DataFrame
     found = [rows.clear().collect()]
     for some in rows.collect_batches():
         with suppress(*UNREADABLE):
-            has_key = (
-                read_again(lake, some, set(map(folded, key.columns)))
-                .select(matching(key))
-                .to_series()
-            )
-            found.append(some.filter(has_key))
+            keys = read_again(lake, some, set(map(folded, key.columns)))
+            found.append(some.filter(keys.select(matching(key)).to_series()))
     return pl.concat(found)
 
 
@@ -233,7 +213,6 @@ def raw_places(
     if not judged or not files or not same_files(dataset, files, judged.files):
         return []
     condition = matching(typed(shape, texts))
-
     reader = DateReader.of(lake, partition)
 
     def search(raw: Source) -> list[dict[str, Any]]:

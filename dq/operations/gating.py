@@ -1,6 +1,9 @@
 """Gates some dates and tells people, or rehearses doing so."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import date
 from functools import partial
 
 from dq import notify, pipeline
@@ -8,25 +11,30 @@ from dq.config import Dataset
 from dq.core.errors import BadRequest, DqError
 from dq.core.partition import Partition
 from dq.core.records import Attempt
-from dq.operations.dates import nothing_to_gate
-from dq.pipeline import Request, RunContext
+from dq.lake import Lake
+from dq.operations.dates import nothing_to_gate, to_run
+from dq.pipeline import Request, RunContext, Survey
 from dq.pipeline.raw.discovery import files_of
 from dq.pipeline.targets.dataset import DatasetTarget
 from dq.pipeline.targets.rehearsal import Changes, Rehearsal
 
 Send = Callable[[], list[notify.Delivery]]
+OnAttempt = Callable[[Attempt], None]
+OnDeliveries = Callable[[Sequence[notify.Delivery]], None]
 
 
+@dataclass
 class Runner:
     """How a run's parts are carried out: here as plain calls, and by the flows as tasks."""
 
+    on_deliveries: OnDeliveries = lambda deliveries: None
     scheduler: str | None = None  # In place of the dataset's.
 
     def decide(self, target: DatasetTarget, partition: Partition) -> Attempt:
         return pipeline.decide(target, partition)
 
     def notify(self, attempts: Sequence[Attempt], send: Send) -> None:
-        send()
+        self.on_deliveries(send())
 
 
 def gate(
@@ -34,22 +42,18 @@ def gate(
     partitions: Sequence[Partition],
     request: Request,
     runner: Runner,
-    on_attempt: Callable[[Attempt], None] = lambda attempt: None,
+    on_attempt: OnAttempt = lambda attempt: None,
 ) -> list[Attempt]:
     """A date that was asked for and has no files is refused, once the others are gated."""
     project, attempts = dataset.project, []
-    absent = [
-        partition
-        for partition in partitions
-        if request.trigger != "run" and not files_of(dataset, partition)
-    ]
-    partitions = [partition for partition in partitions if partition not in absent]
+    absent = [at for at in partitions if request.trigger != "run" and not files_of(dataset, at)]
+    present = [at for at in partitions if at not in absent]
     project.require_routes(dataset.name)
     notify.enrol(project, dataset)
     ledger = request.lake.ledger if request.lake else None
     try:
         for attempt in pipeline.gate_dates(
-            dataset, partitions, request, runner.decide, runner.scheduler
+            dataset, present, request, runner.decide, runner.scheduler
         ):
             attempts.append(attempt)
             on_attempt(attempt)
@@ -60,25 +64,29 @@ def gate(
     return attempts
 
 
-def launch(
-    dataset: Dataset,
-    partitions: list[Partition],
-    request: Request,
-    on_attempt: Callable[[Attempt], None],
-    on_deliveries: Callable[[Sequence[notify.Delivery]], None],
-) -> None:
-    """What `dq.flows.launch` does, with no Prefect."""
-
-    class Telling(Runner):
-        def notify(self, attempts: Sequence[Attempt], send: Send) -> None:
-            on_deliveries(send())
-
+@contextmanager
+def reporting_failure(config_path: str, name: str | None, dry_run: bool) -> Iterator[None]:
+    """Tells the dataset's routes, or every dataset's, of a failure that is no date's outcome."""
     try:
-        gate(dataset, partitions, request, Telling(), on_attempt)
+        yield
     except DqError as error:
-        if not isinstance(error, BadRequest):
-            notify.report_failure(dataset.project.path, dataset.name, error)
+        if not (dry_run or isinstance(error, BadRequest)):
+            notify.report_failure(config_path, name, error)
         raise
+
+
+def prepare(
+    dataset: Dataset, first: date | None, last: date | None, dry_run: bool
+) -> tuple[Survey, Request]:
+    """What `dq run` is to gate. If that is nothing, alerts that are still owed go out here."""
+    with reporting_failure(dataset.project.path, dataset.name, dry_run):
+        if not dry_run:
+            dataset.project.require_routes(dataset.name)
+        lake = Lake(dataset)
+        survey = to_run(dataset, first, last, dry_run=dry_run, lake=lake)
+    if not (survey.due or dry_run) and notify.pending(dataset.project, dataset):
+        notify.retry(dataset.project, dataset)
+    return survey, Request(lake=lake)
 
 
 def dry_run(

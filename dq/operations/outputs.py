@@ -8,6 +8,8 @@ from dq.config.raw_pattern import RawPattern
 from dq.core.errors import ConfigError
 from dq.pipeline.raw.discovery import base_of
 
+AREAS = ("curated", "quarantine", "versions", "audit", "repairs", "staging", "quality", "landing")
+
 
 def require_outside(project: Project, path: str) -> None:
     """Not on a project's inputs, nor where it would become one, nor in the lake."""
@@ -26,22 +28,11 @@ def _role_of(project: Project, target: str) -> str | None:
     inputs = [project.path]
     for each in (*project.datasets.values(), *project.audits.values()):
         inputs += [*each.rules, *(other.path for other in each.references.values() if other.path)]
-    for audit in project.audits.values():
-        inputs.append(audit.table)
+    inputs += [audit.table for audit in project.audits.values()]
     for read in (_real(project.locate(path)) for path in inputs):
         if target == read or _below(read, target):
             return f"over or into {project.relative(read)}"
-    areas = (
-        "curated",
-        "quarantine",
-        "versions",
-        "audit",
-        "repairs",
-        "staging",
-        "quality",
-        "landing",
-    )
-    if any(_below(_real(storage.join(project.lake, area)), target) for area in areas):
+    if any(_below(_real(storage.join(project.lake, area)), target) for area in AREAS):
         return "into the lake"
     return None
 

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 from typing import Any
@@ -25,7 +26,7 @@ from dq.pipeline.erasure.in_repairs import cleaned
 from dq.pipeline.erasure.matcher import Erased
 from dq.pipeline.rows.quarantined import under_present_names
 
-ID_FORM = re.compile(r"q(\d{4}-\d\d-\d\d)_[0-9a-f]{10}_\d+")
+ID_FORM = re.compile(r"q([^_]+)_[0-9a-f]{10}_\d+")
 MOST_EDITS = 1_000_000
 Outdated = Mapping[str, list[dict[str, str]]]  # By id.
 
@@ -41,14 +42,12 @@ class Submission:
 
 def compare(lake: Lake, edits: pl.DataFrame, habits: Habits | None = None) -> Submission:
     """What the edits change. Any mistake refuses them all."""
-    partitions = _dates_of(edits[ID])
+    partitions = _partitions_of(edits[ID])
     submission = Submission()
     if not partitions:
         return submission
-    wanted, span = (
-        pl.col(ID).is_in(edits[ID].implode()),
-        (min(partitions).date, max(partitions).date),
-    )
+    wanted = pl.col(ID).is_in(edits[ID].implode())
+    span = min(partitions).date, max(partitions).date
     repaired, still_open = (
         rows(lake, *span).filter(wanted).collect()
         for rows in (backlog.repaired_rows, backlog.open_rows)
@@ -61,7 +60,8 @@ def compare(lake: Lake, edits: pl.DataFrame, habits: Habits | None = None) -> Su
     _require_known(lake, gone)
     submission.closed = len(gone)
     # An export may be older than a rename, so its names are read as quarantine's are.
-    dated = edits.drop(CONTEXT, strict=False).with_columns(pl.col(ID).str.slice(1, 10).alias(DATE))
+    partition_id = pl.col(ID).str.extract(ID_FORM.pattern).alias(DATE)
+    dated = edits.drop(CONTEXT, strict=False).with_columns(partition_id)
     renamed = under_present_names(dated.lazy(), lake, [partition.id for partition in partitions])
     rows = {row.pop(ID): row for row in renamed.drop(DATE).collect().iter_rows(named=True)}
     changes = list(_changes(rows, originals, outdated))
@@ -98,17 +98,15 @@ def _changes(
 
 def revoking(lake: Lake, ids: Sequence[str]) -> Submission:
     """These records are read as raw has them again."""
-    partitions, submission = _dates_of(pl.Series(ids)), Submission()
-    rows = backlog.repaired_rows(lake, min(partitions).date, max(partitions).date).filter(
-        pl.col(ID).is_in(list(ids))
-    )
-    found = rows.select(ID, DATE, FILE, CHECKSUM, ROW).collect()
+    partitions, submission = _partitions_of(pl.Series(ids)), Submission()
+    rows = backlog.repaired_rows(lake, min(partitions).date, max(partitions).date)
+    found = rows.filter(pl.col(ID).is_in(list(ids))).select(ID, DATE, FILE, CHECKSUM, ROW).collect()
     if unknown := sorted(set(ids) - set(found[ID])):
         listing = f"dq quarantine {lake.dataset.name} --status repaired --show"
         raise ConfigError(f"{unknown[0]} has no repair in force; see `{listing}`")
-    for _, partition, file, sha256, row in found.iter_rows():
+    for _, partition_id, file, sha256, row in found.iter_rows():
         undoing = Correction(file=file, sha256=sha256, row=row, values={}, revokes=True)
-        submission.corrections[Partition(partition)].append(undoing)
+        submission.corrections[Partition(partition_id)].append(undoing)
     return submission
 
 
@@ -171,28 +169,28 @@ def _correction(
     )
 
 
-def _dates_of(ids: pl.Series) -> set[Partition]:
+def _partitions_of(ids: pl.Series) -> set[Partition]:
     if len(ids) > MOST_EDITS:
         raise ConfigError(f"over {MOST_EDITS:,} rows; correct the raw files and reprocess instead")
     if ids.is_duplicated().any():
         raise ConfigError(f"{ID} {ids.filter(ids.is_duplicated())[0]} appears twice; keep one")
-    return {_date_of(row_id, number) for number, row_id in enumerate(ids, 1)}
+    return {_partition_of(row_id, number) for number, row_id in enumerate(ids, 1)}
 
 
-def _date_of(row_id: str | None, number: int = 0) -> Partition:
-    try:
+def _partition_of(row_id: str | None, number: int = 0) -> Partition:
+    with suppress(ValueError):
         found = ID_FORM.fullmatch(row_id or "")
-        return Partition.of(date.fromisoformat(found[1] if found else ""))
-    except ValueError:
-        fix = "keep each id as `dq quarantine` gave it; a repair cannot add rows"
-        raise ConfigError(f"row {number}: {row_id!r} is not a {ID}; {fix}") from None
+        if found and (partition := Partition(found[1])) == Partition.of(partition.date):
+            return partition
+    fix = "keep each id as `dq quarantine` gave it; a repair cannot add rows"
+    raise ConfigError(f"row {number}: {row_id!r} is not a {ID}; {fix}")
 
 
 def _require_known(lake: Lake, ids: list[str]) -> None:
     """A row that is not open must at least be of a file that the date still has."""
     contents = Contents(lake.dataset)
     for prefix, example in {i.rpartition("_")[0] + "_": i for i in ids}.items():
-        partition = _date_of(example)
+        partition = _partition_of(example)
         latest = last_done(lake.ledger.attempts(partition), "published", "blocked", "retracted")
         if not latest or prefix not in backlog.id_prefixes(lake, latest, contents).values():
             raise ConfigError(

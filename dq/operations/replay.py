@@ -1,17 +1,20 @@
 """What reprocessing past dates under other rules would do. Nothing is written."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 
 from dq.config import Dataset
+from dq.core.errors import ConfigError
 from dq.core.records import Attempt, Rows, RuleRecord
 from dq.lake.ledger.attempts import last_done
 from dq.pipeline import Request, RunContext, decide
 from dq.pipeline.raw.discovery import files_by_partition
 from dq.pipeline.targets.rehearsal import Rehearsal
 
+COUNTS = ("published", "superseded", "quarantined", "held")
 REQUEST = Request("reprocess", drop_missing=True)
 
 
@@ -26,9 +29,7 @@ class Replayed:
 
     @property
     def verdict_changed(self) -> bool:
-        return (
-            self.decided and self.before is not None and self.before.outcome != self.after.outcome
-        )
+        return bool(self.decided and self.before and self.before.outcome != self.after.outcome)
 
     @property
     def changed(self) -> bool:
@@ -72,15 +73,15 @@ def replay(
     dataset: Dataset, rules: list[str], first: date | None = None, last: date | None = None
 ) -> Iterator[Replayed]:
     """Oldest first, under these rules files."""
+    rules = [path if "://" in path else os.path.abspath(path) for path in rules]
+    if missing := [path for path in rules if "://" not in path and not os.path.isfile(path)]:
+        raise ConfigError(f"--rules: no file {missing[0]}")
     context = RunContext(REQUEST)
     proposed = dataset.model_copy(update={"rules": rules})
     context.ruleset(proposed)  # A mistake in it is no date's outcome.
     rehearsal, raw = Rehearsal(proposed, context), files_by_partition(dataset, first, last)
     ledger = rehearsal.lake.ledger.last_seen()
-    partitions = sorted(
-        {partition for partition in ledger if partition.is_within(first, last)} | raw.keys()
-    )
-    for partition in partitions:
+    for partition in sorted({at for at in ledger if at.is_within(first, last)} | raw.keys()):
         before = last_done(ledger.get(partition, []), "published", "blocked")
         yield Replayed(before, decide(rehearsal, partition))
 
@@ -94,3 +95,15 @@ def by_rule(dates: Sequence[Replayed]) -> list[RuleChange]:
             for rule in {rule.rule: rule for rule in (attempt.rules if attempt else [])}.values():
                 tallies[rule.rule].add(rule)
     return [RuleChange(text, before[text], after[text]) for text in list(after | before)]
+
+
+def totals(attempts: list[Attempt | None]) -> dict[str, int]:
+    found = {name: sum(getattr(a.rows, name) for a in attempts if a) for name in COUNTS}
+    return found | {"passed": found["published"] + found["superseded"]}
+
+
+def row_totals(dates: list[Replayed]) -> dict[str, dict[str, int]]:
+    return {
+        "before": totals([each.before for each in dates if each.decided]),
+        "after": totals([each.after for each in dates if each.decided]),
+    }

@@ -13,6 +13,7 @@ from dq.core.records import Attempt
 from dq.lake import Lake
 from dq.lake.ledger.attempts import Ledger
 from dq.lake.ledger.counted import counting
+from dq.notify.wording import last_few
 from dq.pipeline import RunContext, overdue
 from dq.pipeline.raw.discovery import files_by_partition
 from dq.pipeline.raw.due import awaiting
@@ -66,20 +67,12 @@ def _standing(
     dataset: Dataset, ledger: Mapping[Partition, list[Attempt]], raw: Collection[Partition]
 ) -> Standing:
     name, counts = dataset.name, awaiting(dataset, raw, ledger)
-    done = {
-        partition: [a for a in ledger[partition] if a.state == "done"]
-        for partition in ledger
-        if counts(partition)
-    }
+    done = {at: [a for a in ledger[at] if a.state == "done"] for at in ledger if counts(at)}
     latest = {partition: attempts[-1] for partition, attempts in done.items() if attempts}
     published = [attempt for attempt in latest.values() if attempt.outcome == "published"]
     newest = max((attempt.partition for attempt in published), default=None)
-    latest |= {
-        attempt.partition: attempt for attempt in overdue(dataset, datetime.now(UTC), ledger, raw)
-    }
-    troubled = [
-        latest[partition] for partition in sorted(latest) if latest[partition].outcome in TROUBLE
-    ]
+    latest |= {late.partition: late for late in overdue(dataset, datetime.now(UTC), ledger, raw)}
+    troubled = [latest[at] for at in sorted(latest) if latest[at].outcome in TROUBLE]
     if troubled:
         state = min((str(attempt.outcome) for attempt in troubled), key=STATES.index)
         worst = [attempt for attempt in troubled if attempt.outcome == state]
@@ -103,7 +96,5 @@ def _began(dataset: Dataset, latest: Attempt, attempts: Sequence[Attempt]) -> da
     return min(attempt.started for attempt in (latest, *alike))
 
 
-def _listed(attempts: Sequence[Attempt], most: int = 3) -> str:
-    shown = [f"{each.partition} {each.outcome}".replace("_", " ") for each in attempts[-most:]]
-    earlier = len(attempts) - len(shown)
-    return ", ".join(shown) + (f" and {earlier:,} earlier" if earlier else "")
+def _listed(attempts: Sequence[Attempt]) -> str:
+    return last_few([f"{each.partition} {each.outcome}".replace("_", " ") for each in attempts], 3)

@@ -15,6 +15,10 @@ from dq.pipeline.raw.delivery import lost_files
 from dq.pipeline.raw.discovery import files_by_partition
 from dq.storage import FileInfo
 
+SUMMARISED = {"dataset", "partition", "score", "rows", "causes", "notes", "finished", "run_url"}
+EFFECTS = {"added", "replaced", "deleted", "withdrawn"}
+OF_CURATED = {"curated_changed", "curated_version", "still_published"}
+
 
 def outcome_of(attempt: Attempt) -> str:
     if attempt.state == "done":
@@ -24,20 +28,7 @@ def outcome_of(attempt: Attempt) -> str:
 
 def summary(attempt: Attempt) -> dict[str, Any]:
     """An attempt as `--json` prints it. It holds no cell value."""
-    shown = attempt.model_dump(
-        mode="json",
-        include={"dataset", "partition", "score", "rows", "withdrawn", "causes", "notes"}
-        | {
-            "added",
-            "replaced",
-            "deleted",
-            "curated_changed",
-            "curated_version",
-            "still_published",
-            "finished",
-            "run_url",
-        },
-    )
+    shown = attempt.model_dump(mode="json", include=SUMMARISED | EFFECTS | OF_CURATED)
     missed = {name: c.model_dump() for name, c in attempt.column_scores.items() if c.missed}
     return {
         **shown,
@@ -58,16 +49,12 @@ def status(dataset: Dataset, first: date | None, last: date | None) -> list[dict
             published = last_done(attempts, "published")
             judged = published or last_done(attempts, "blocked")
             older = bool(judged and rules is not None and judged.rules and _rules(judged) != rules)
-            extra: dict[str, Any] = {
-                "published": published and summary(published),
-                "older_rules": older,
-            }
-            extra["expired_files"] = (
-                _expired(dataset, raw.get(partition, []), published, contents)
-                if raw is not None
-                else 0
+            expired = (
+                0 if raw is None else _expired(dataset, raw.get(partition), published, contents)
             )
-            dates.append(summary(attempts[-1]) | extra)
+            standing = published and summary(published)
+            extra = {"older_rules": older, "expired_files": expired}
+            dates.append({**summary(attempts[-1]), "published": standing, **extra})
     return dates
 
 
@@ -90,10 +77,10 @@ def _raw(
 
 
 def _expired(
-    dataset: Dataset, files: list[FileInfo], published: Attempt | None, contents: Contents
+    dataset: Dataset, files: list[FileInfo] | None, published: Attempt | None, contents: Contents
 ) -> int:
-    if published and not files:
-        return len(published.files)
+    if not files:
+        return len(published.files) if published else 0
     return len(lost_files(dataset, files, published, contents))
 
 

@@ -14,10 +14,9 @@ FIRST_PAUSE, LONGEST_PAUSE = 0.2, 10.0
 def wait(dataset: Dataset, partition: Partition, timeout: timedelta) -> Attempt | None:
     """The attempt that has decided the date, or None when the time is up."""
     ledger, end, pause = Ledger(dataset), time.monotonic() + timeout.total_seconds(), FIRST_PAUSE
-    while (
-        not (decided := _decided(dataset, ledger, partition))
-        and (left := end - time.monotonic()) > 0
-    ):
+    while not (decided := _decided(dataset, ledger, partition)):
+        if (left := end - time.monotonic()) <= 0:
+            break
         time.sleep(min(pause, left))
         pause = min(pause * 1.5, LONGEST_PAUSE)
     return decided
@@ -27,11 +26,8 @@ def _decided(dataset: Dataset, ledger: Ledger, partition: Partition) -> Attempt 
     """A week or a month that has one delivery is published if any of its dates is."""
     period_of, partitions = dataset.timetable([partition]).period_of, [partition]
     if dataset.is_monthly or dataset.calendar.every in ("week", "month"):
-        partitions += sorted(
-            d
-            for d in ledger.partitions() - {partition}
-            if period_of(d.date) == period_of(partition.date)
-        )
+        others = sorted(ledger.partitions() - {partition})
+        partitions += [at for at in others if period_of(at.date) == period_of(partition.date)]
     dated = [ledger.attempts(each) for each in partitions]
     words = list(filter(None, map(_last_word, dated)))
     if published := next((word for word in words if word.outcome == "published"), None):

@@ -52,9 +52,8 @@ def revoke(
 ) -> list[str]:
     """The waivers of one rule or limit, or all of the date's. Returns their targets."""
     journal = waivers.journal(dataset)
-    targets = list(
-        dict.fromkeys(waiver.target for waiver in waivers.standing(journal.entries(partition)))
-    )
+    in_force = waivers.standing(journal.entries(partition))
+    targets = list(dict.fromkeys(waiver.target for waiver in in_force))
     if given:
         wanted = given if given in targets else target_of(dataset, given)
         targets = [target for target in targets if target == wanted]
@@ -63,10 +62,8 @@ def revoke(
         raise ConfigError(f"{dataset.name} {partition} has no such waiver; {hint}")
     Ledger(dataset).take_format()
     for target in targets:
-        journal.add(
-            partition,
-            Waiver(target=target, by=by, reason=reason, at=datetime.now(UTC), revokes=True),
-        )
+        ending = Waiver(target=target, by=by, reason=reason, at=datetime.now(UTC), revokes=True)
+        journal.add(partition, ending)
     return targets
 
 

@@ -1,17 +1,14 @@
 """The report of one `dq check`."""
 
 from operator import attrgetter, itemgetter
-from typing import TYPE_CHECKING
 
+from dq.api.result import Result
 from dq.report.lines import lines_of
 from dq.report.page import Pages
 from dq.report.phrases import VERDICTS
 
-if TYPE_CHECKING:
-    from dq.api.result import Result
 
-
-def html(result: "Result", title: str) -> str:
+def html(result: Result, title: str) -> str:
     lines = sorted(lines_of(result), key=lambda line: VERDICTS.index(line.verdict))
     rows = attrgetter("failed_rows")
     return Pages().render(

@@ -54,9 +54,7 @@ def section_of(dataset: Dataset, pages: Pages, values: bool, most_bands: int) ->
     days = [
         day
         for day in days_of(ledger, now.open)
-        if day.outcome != "missing"
-        or day.latest.partition in troubled
-        or is_awaited(day.latest.partition)
+        if day.outcome != "missing" or day.partition in troubled or is_awaited(day.partition)
     ]
     if not days:
         return DatasetSection(now)

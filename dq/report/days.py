@@ -18,9 +18,13 @@ WARNED, WAIVED = "published with warnings", "published with a waiver"
 
 @dataclass(frozen=True)
 class Day:
-    date: date
+    partition: Partition
     latest: Attempt  # The newest that finished, if any did.
     attempts: int
+
+    @cached_property
+    def date(self) -> date:
+        return self.partition.date
 
     @property
     def outcome(self) -> str:
@@ -66,7 +70,7 @@ def days_of(
     outcomes = get_args(Outcome)
     latest = {at: last_done(each, *outcomes) or each[-1] for at, each in ledger.items()}
     latest |= {attempt.partition: attempt for attempt in troubled}
-    return [Day(at.date, latest[at], len(ledger.get(at, ()))) for at in sorted(latest)]
+    return [Day(at, latest[at], len(ledger.get(at, ()))) for at in sorted(latest)]
 
 
 def reasons_of(days: Sequence[Day]) -> list[tuple[str, int, int]]:

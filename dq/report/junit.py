@@ -2,21 +2,18 @@
 
 import re
 from collections import Counter
-from typing import TYPE_CHECKING
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from dq.api.result import Result
 from dq.report.lines import lines_of
 from dq.report.phrases import counted
-
-if TYPE_CHECKING:
-    from dq.api.result import Result
 
 # JUnit has no warnings. As `skipped`, CI shows them and stays green.
 TAGS = {"failed": "failure", "error": "error", "warned": "skipped"}
 NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
-def xml(result: "Result", title: str) -> str:
+def xml(result: Result, title: str) -> str:
     lines, found = lines_of(result), result.evaluation
     counts = Counter(line.verdict for line in lines)
     totals = {

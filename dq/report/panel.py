@@ -1,9 +1,9 @@
 """The panel of one date: what happened to it, and what to do about it."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import date
 from typing import Any
 
+from dq.core.partition import Partition
 from dq.lake.ledger.waivers import LIMITS
 from dq.notify import wording as alerts
 from dq.notify.wording import command
@@ -17,7 +17,7 @@ WAIVABLE = (*LIMITS, "critical_rule", "rule_error")
 FIX = "fix.csv"
 
 
-def details_of(days: Sequence[Day], unparsed: Mapping[date, list[str]]) -> dict[str, Any]:
+def details_of(days: Sequence[Day], unparsed: Mapping[Partition, list[str]]) -> dict[str, Any]:
     """Rules' texts repeat daily, so each is kept once."""
     texts: dict[str, int] = {}
 
@@ -36,7 +36,7 @@ def details_of(days: Sequence[Day], unparsed: Mapping[date, list[str]]) -> dict[
                     *map(text, (line.verdict, line.rule, line.message, line.on_fail)),
                     line.failed_rows,
                 ]
-                for line in _lines(day, unparsed.get(day.date, []))
+                for line in _lines(day, unparsed.get(day.partition, []))
             ],
         }
 
@@ -45,7 +45,7 @@ def details_of(days: Sequence[Day], unparsed: Mapping[date, list[str]]) -> dict[
 
 def steps_of(day: Day) -> Sequence[tuple[str, ...]]:
     """The ways forward: each is advice, and then its commands."""
-    name, when = day.latest.dataset, day.date
+    name, when = day.latest.dataset, day.partition
     if day.outcome == PUBLISHED:
         return []
     if day.outcome == RETRACTED:
@@ -57,7 +57,7 @@ def steps_of(day: Day) -> Sequence[tuple[str, ...]]:
 
 def _other_ways(day: Day) -> Iterator[tuple[str, ...]]:
     """Repairs and waivers answer only rules and limits, not a bad file or a bad schema."""
-    name, when = day.latest.dataset, day.date
+    name, when = day.latest.dataset, day.partition
     if day.outcome == "blocked" and all(cause.kind in WAIVABLE for cause in day.latest.causes):
         if day.latest.rows.quarantined:
             yield (
@@ -81,7 +81,7 @@ def _waivers(day: Day) -> list[str]:
     ]
     targets += [("--limit", cause.kind) for cause in attempt.causes if cause.kind in LIMITS]
     return [
-        command("waive", attempt.dataset, day.date, *target, "--reason", "WHY")
+        command("waive", attempt.dataset, day.partition, *target, "--reason", "WHY")
         for target in dict.fromkeys(targets)
     ]
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date
 from typing import Any
 
 import polars as pl
 
-from dq.lake.quarantine import ATTEMPT, FILE, OPEN, REASONS, ROW, RULES, Quarantine
+from dq.core.partition import Partition
+from dq.lake.quarantine import ATTEMPT, DATE, FILE, OPEN, REASONS, ROW, RULES, Quarantine
 from dq.pipeline.rows.split import UNPARSED
 from dq.report.days import Day
 
@@ -25,23 +25,24 @@ def backlog_of(quarantine: Quarantine) -> Backlog:
     by_reason = quarantine.backlog().group_by("reason")
     reasons = by_reason.agg(pl.col("rows").sum(), dates=pl.n_unique("dt"), oldest=pl.min("dt"))
     reasons = reasons.sort("rows", "reason", descending=[True, False])
-    totals = quarantine.scan().filter(OPEN).select(pl.len(), pl.n_unique("_dq_date"))
+    totals = quarantine.scan().filter(OPEN).select(pl.len(), pl.n_unique(DATE))
     rows, dates = totals.collect(engine="streaming").row(0)
     return Backlog(rows, dates, reasons.to_dicts())
 
 
-def unparsed_of(quarantine: Quarantine, days: Sequence[Day]) -> dict[date, list[str]]:
+def unparsed_of(quarantine: Quarantine, days: Sequence[Day]) -> dict[Partition, list[str]]:
     """Where each date's first unparsed records are, and what is wrong with them."""
-    attempts = {day.date: day.latest.number for day in days if UNPARSED in day.faults}
+    attempts = {day.partition: day.latest.number for day in days if UNPARSED in day.faults}
     if not attempts:
         return {}
     # Only the reasons of unparsed records are read: those of other rows quote their values.
     place = pl.format("record {} of {}: {}", ROW, FILE, pl.col(REASONS).list.first())
     firsts = (
-        quarantine.scan(min(attempts), max(attempts))
+        quarantine.scan(min(attempts).date, max(attempts).date)
         .filter(pl.col(RULES).list.contains(UNPARSED))
-        .group_by(pl.col("_dq_date").str.to_date(), ATTEMPT)
+        .group_by(DATE, ATTEMPT)
         .agg(place.sort_by(FILE, ROW).head(MOST_PLACES).alias("places"))
         .collect(engine="streaming")
     )
-    return {day: places for day, number, places in firsts.rows() if attempts.get(day) == number}
+    found = {(partition_id, number): places for partition_id, number, places in firsts.rows()}
+    return {at: found.get((at.id, number), []) for at, number in attempts.items()}

@@ -3,9 +3,9 @@
 import re
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from dq.config import Dataset
+from dq.config import Dataset, Project
+from dq.config.subject import Subject
 from dq.notify.channels.amazon import CloudWatchChannel, EventBridgeChannel
 from dq.notify.channels.channel import Channel, Undelivered
 from dq.notify.channels.lineage import OpenLineageChannel
@@ -13,14 +13,10 @@ from dq.notify.channels.prometheus import PrometheusChannel
 from dq.notify.channels.services import AppriseChannel
 from dq.notify.channels.webhook import WebhookChannel
 
-if TYPE_CHECKING:
-    from dq.config import Project
-    from dq.config.subject import Subject
-
 __all__ = ["Channel", "Undelivered", "channels_of", "route_channels"]
 
 
-def route_channels(project: "Project", dataset: str | None = None) -> list[Channel]:
+def route_channels(project: Project, dataset: str | None = None) -> list[Channel]:
     """A route is known by its name or its place, so a corrected URL gets what was missed."""
     channels: list[Channel] = []
     taken = Counter(["eventbridge", "cloudwatch", "prometheus", "openlineage"])
@@ -34,7 +30,7 @@ def route_channels(project: "Project", dataset: str | None = None) -> list[Chann
     return channels
 
 
-def channels_of(project: "Project", dataset: "Subject") -> list[Channel]:
+def channels_of(project: Project, dataset: Subject) -> list[Channel]:
     channels, sinks = route_channels(project, dataset.name), project.sinks
     if sinks.eventbridge:
         channels.append(EventBridgeChannel(sinks.eventbridge))

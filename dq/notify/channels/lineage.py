@@ -2,18 +2,16 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import urlsplit
 
 from dq import storage
+from dq.config import Dataset
 from dq.config.notify import OpenLineage
 from dq.config.raw_pattern import RawPattern
 from dq.core.records import Attempt
 from dq.notify.channels.channel import TIMEOUT_SECONDS, Channel, Notification
 from dq.notify.events import identity
-
-if TYPE_CHECKING:
-    from dq.config import Dataset
 
 PRODUCER = "pkg:pypi/dq-gate"
 ENDPOINT = "/api/v1/lineage"
@@ -64,7 +62,7 @@ def _written(url: str, rows: int) -> Any:
 @dataclass
 class OpenLineageChannel(Channel):
     settings: OpenLineage
-    dataset: "Dataset"
+    dataset: Dataset
     name = "openlineage"
 
     @cached_property

@@ -16,11 +16,8 @@ class PrometheusChannel(Channel):
     def transmit(self, notification: Notification) -> None:
         from prometheus_client import CollectorRegistry, Gauge, write_to_textfile
 
-        attempt, detail, registry = (
-            notification.attempt,
-            notification.event["detail"],
-            CollectorRegistry(),
-        )
+        attempt, detail = notification.attempt, notification.event["detail"]
+        registry = CollectorRegistry()
         assert attempt
 
         def gauge(name: str, meaning: str, *labels: str) -> Gauge:

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from dq.operations.recommend.personal import words_of
+
 _NAMES = re.compile(
     "(?:amount|amt|balance|bill|budget|charge|cost|credit|debit|discount|fare|fee|gross|income|net"
     "|paid|pay|payment|price|profit|refund|revenue|salary|sale|spend|subtotal|tax|tip|total|vat"
     "|eur|gbp|usd)s?"
 )
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _SCALES = (2, 4)
 _PRECISION, _LARGEST = 18, 1e12
 
@@ -32,7 +33,7 @@ class Places:
 
     def decimal(self, name: str) -> pl.Decimal | None:
         """None for a measurement, which a later date may give with more places."""
-        named = any(_NAMES.fullmatch(word.lower()) for word in _WORD.findall(name))
+        named = any(map(_NAMES.fullmatch, words_of(name)))
         if self.scales and (named or self.always_cents):
             return pl.Decimal(_PRECISION, self.scales[0])
         return None

@@ -1,13 +1,14 @@
 """Data to learn from, and the date that each of its rows belongs to."""
 
+import os
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date
-from typing import TYPE_CHECKING
 
 import polars as pl
 
 from dq import storage
+from dq.config import Dataset, load
 from dq.core.errors import ConfigError, did_you_mean
 from dq.core.source import Batch, Source, settled
 from dq.ingest import open_data, open_files
@@ -16,9 +17,6 @@ from dq.operations.recommend.layout import date_columns, date_in, dated_part
 from dq.pipeline.raw.discovery import files_by_partition
 from dq.pipeline.rows.deletes import as_rules_see
 from dq.pipeline.rows.selected import read_through
-
-if TYPE_CHECKING:
-    from dq.config import Dataset
 
 
 @dataclass(frozen=True)
@@ -67,11 +65,24 @@ def by_date(batch: Batch, name: str) -> list[tuple[date | None, Batch]]:
     return parts
 
 
-def of_dataset(dataset: "Dataset", span: DateRange) -> DatedSource:
+def of_name(
+    data: str, config_path: str, options: ReadOptions, span: DateRange, by: str | None
+) -> DatedSource:
+    """A dataset of the project, unless it names a file, a folder or a table."""
+    if "/" not in data and not storage.at(data).stat(data) and os.path.exists(config_path):
+        project = load(config_path)
+        if data in project.datasets or not (os.path.isdir(data) or "*" in data):
+            if by or options != ReadOptions():
+                raise ConfigError(f"{config_path} says how to read {data}; drop those options")
+            return of_dataset(project.dataset(data), span)
+    return of_path(data, options, span, by)
+
+
+def of_dataset(dataset: Dataset, span: DateRange) -> DatedSource:
     found = files_by_partition(dataset, span.first, span.last)
     if not found:
         raise ConfigError(f"{dataset.place_of('raw')}: no raw files for these dates")
-    dates = {file: day for day, files in found.items() for file in files}
+    dates = {file: at for at, files in found.items() for file in files}
     source = open_files(list(dates), dataset.read_options())
     if dataset.select or dataset.delete_when:
         source = as_rules_see(dataset, settled(source, read_through))
@@ -86,9 +97,9 @@ def of_path(
 ) -> DatedSource:
     """A file, folder or table, divided by the column `by`, or else by the dates in its paths."""
     span = span or DateRange()
-    if partition := None if by else date_partition(path):
-        source = open_data(path, options, {partition: lambda value: date_in(value) in span})
-        return DatedSource(source, by=partition, ignored=frozenset([partition]))
+    if column := None if by else date_partition(path):
+        source = open_data(path, options, {column: lambda value: date_in(value) in span})
+        return DatedSource(source, by=column, ignored=frozenset([column]))
     source = open_data(path, options)
     if by:
         if by not in source.schema or source.schema[by].is_nested() or source.schema[by] == pl.Time:

@@ -37,4 +37,4 @@ def rehearsed(folder: Path, name: str) -> list[str]:
 def _attempts(folder: Path, name: str) -> list[Attempt]:
     dataset = config.load(folder).dataset(name)
     rehearsal = Rehearsal(dataset, RunContext())
-    return [decide(rehearsal, day) for day in sorted(files_by_partition(dataset))]
+    return [decide(rehearsal, partition) for partition in sorted(files_by_partition(dataset))]

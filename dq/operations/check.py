@@ -1,4 +1,4 @@
-"""Rows written to a file of the user's choosing, a batch at a time."""
+"""The files of `dq check`: the references that it opens, and the rows that it writes."""
 
 import os
 import tempfile
@@ -10,12 +10,22 @@ import polars as pl
 
 from dq import storage
 from dq.core.columns import column
-from dq.core.errors import ConfigError
+from dq.core.errors import ConfigError, DataFault, UnreadableFile
+from dq.core.source import Source
+from dq.ingest import ReadOptions, open_data
 from dq.ingest.values.render import rendered
 
 REPORTS = (".html", ".xml")
 TEXT = (pl.String, pl.Categorical, pl.Enum)
 RUNS_AS_FORMULA = r"^\s*[=+\-@＝＋－＠]"
+
+
+def open_reference(path: str, read: ReadOptions) -> Source:
+    """It takes the options only if it stops for want of one, since it may be another's export."""
+    try:
+        return open_data(path, ReadOptions(timezone=read.timezone))
+    except (DataFault, UnreadableFile):
+        return open_data(path, read)
 
 
 def check_destination(path: str, inputs: Iterable[str], holds_rows: bool) -> None:
