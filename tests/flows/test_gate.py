@@ -69,6 +69,7 @@ def test_a_run_shows_its_date_branch_and_verdict(site, server, state):
         assert f"file://{site.folder}/raw/" in [r["prefect.resource.id"] for r in event["related"]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dates", [3, 9])
 def test_many_dates_are_one_run_and_one_summary(site, server, dates):
     days = [site.arrive_broken(1), site.arrive_broken(2), *map(site.arrive, range(3, dates + 1))]
@@ -84,6 +85,7 @@ def test_many_dates_are_one_run_and_one_summary(site, server, dates):
     assert [alert["kind"] for alert in site.alerts()] == ["summary"]
 
 
+@pytest.mark.slow
 def test_five_failures_and_a_fix_send_one_alert_and_one_recovery(site, server):
     with smtp_server() as mailbox:
         site.configure(top={"notify": [{"webhook": site.inbox.url}, {"url": mailbox.url}]})
@@ -105,6 +107,7 @@ def test_a_failed_delivery_does_not_undo_a_publish(site, server, capsys):
     assert "not delivered (HTTP 500)" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_a_users_flow_can_call_the_flows_and_the_task(site, server):
     import pandas as pd
     from prefect import flow
@@ -152,6 +155,7 @@ def test_reprocessing_a_mistyped_date_fails_and_pages_nobody(site, server):
     assert site.inbox.json() == []
 
 
+@pytest.mark.slow
 def test_the_watchdog_reports_a_date_that_never_arrives_and_one_that_is_stuck(site, server):
     missing = datetime.now(UTC).date() - timedelta(days=1)
     site.configure(ready={"deadline": "0s", "since": str(missing)}, stuck_after="0s")
@@ -258,6 +262,7 @@ def test_the_deployment_files_name_real_flows_and_parameters():
     assert AutomationCore.model_validate(automation).actions[0].state == "CRASHED"
 
 
+@pytest.mark.slow
 def test_the_crash_trigger_starts_its_deployment_with_the_runs_id(site, server):
     import yaml
     from prefect.events import DeploymentEventTrigger

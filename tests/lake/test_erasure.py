@@ -66,7 +66,12 @@ def traces(project):
 
 @pytest.mark.parametrize(
     "settings",
-    [{}, {"format": "iceberg"}, {"mode": "snapshot"}, {"select": "*, upper(mail) as loud"}],
+    [
+        {},
+        pytest.param({"format": "iceberg"}, marks=pytest.mark.slow),
+        pytest.param({"mode": "snapshot"}, marks=pytest.mark.slow),
+        pytest.param({"select": "*, upper(mail) as loud"}, marks=pytest.mark.slow),
+    ],
     ids=str,
 )
 def test_the_marker_is_nowhere_and_stays_out(tmp_path, settings):

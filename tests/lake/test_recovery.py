@@ -46,7 +46,8 @@ def assert_converged(project):
     assert project.open_rows()["id"].to_list() == ["9"]
 
 
-@pytest.mark.parametrize("error", [Killed, pytest.param(StorageError, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("error", [Killed, StorageError])
 def test_after_a_fault_at_any_write_the_next_run_converges(template, tmp_path, error):
     for write, project in copies(template, tmp_path):
         with suppress(Killed), at_write(write, raising(error("injected"))) as happened:

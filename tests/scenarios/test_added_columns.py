@@ -10,6 +10,8 @@ import pytest
 from support.command import OPEN, lines, parquet, table
 from support.reading import as_if_large
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(params=["small", "large"])
 def size(request, monkeypatch):

@@ -193,6 +193,7 @@ def test_unpacking_cures_an_archive_that_is_refused(p, monkeypatch):
     assert p.dq("run", "d").code == 0 and len(p.rows()) == 40
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("first, then", [("plain", "plain"), ("gzip", "gzip"), ("plain", "gzip")])
 def test_scrubbing_does_not_bring_a_retracted_date_back(p, first, then):
     retracted(p, first)

@@ -6,6 +6,8 @@ import pytest
 from support.command import OPEN, lines, table
 from support.exports import workbook
 
+pytestmark = pytest.mark.slow
+
 POINTS, COMMAS = "id,v\n1,1.5\n2,-1\n3,-2\n", "id;v\n1;1,5\n2;-1\n3;-2\n"
 AMERICAN = "id,v\n1,03/25/2026\n2,01/01/1900\n3,01/02/1900\n"
 MARCH = date(2026, 3, 25)

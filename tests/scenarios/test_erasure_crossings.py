@@ -10,6 +10,8 @@ from support.command import LOOSE, OPEN, day, lines, parquet, table
 
 from dq.pipeline.erasure.matcher import Erased
 
+pytestmark = pytest.mark.slow
+
 ENVELOPE = "after.*, coalesce(after.id, before.id) as id, op, ts"
 
 

@@ -9,6 +9,8 @@ import pytest
 import yaml
 from support.command import OPEN, day, lines, table
 
+pytestmark = pytest.mark.slow
+
 
 def hundred(first=0):
     return table("id,v", [(n, 10) for n in range(first, first + 100)])

@@ -18,6 +18,8 @@ from dq import config
 from dq.lake import Lake
 from dq.lake.tables.table import Change, DataFile
 
+pytestmark = pytest.mark.slow
+
 
 def log(p, table="curated"):
     return sorted((p.folder / f"lake/{table}/d/_delta_log").glob("*.json"))

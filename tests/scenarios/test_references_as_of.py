@@ -5,6 +5,8 @@ import gzip
 import pytest
 from support.command import LOOSE, OPEN, day, table
 
+pytestmark = pytest.mark.slow
+
 IN_C = 'ReferentialIntegrity "customer" "c.id" > 0.5'
 ORDERS = "id,customer\n10,1\n11,2\n12,3\n13,4\n"
 FIRST_THREE = [(10,), (11,), (12,)]

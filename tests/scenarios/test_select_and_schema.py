@@ -8,6 +8,8 @@ import pyarrow as pa
 import pytest
 from support.command import LOOSE, day, lines, parquet, table
 
+pytestmark = pytest.mark.slow
+
 ENVELOPE = "after.*, coalesce(after.id, before.id) as id, op, ts"
 FEED = {"key": ["id"], "order_by": "ts", "delete_when": "op = 'd'", "gate": LOOSE}
 

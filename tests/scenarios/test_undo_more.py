@@ -12,6 +12,8 @@ import pytest
 from deltalake import DeltaTable
 from support.command import OPEN, day
 
+pytestmark = pytest.mark.slow
+
 MANUAL = Path(__file__).parents[2] / "docs/reference/readers.md"
 
 

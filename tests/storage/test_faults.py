@@ -31,6 +31,7 @@ def project_in(bucket, folder):
     return project
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", [409, LOST])
 def test_nothing_is_skipped_or_doubled_when_every_swap_first_fails(s3, tmp_path, fault):
     (bucket, proxy), seen = s3, set()
@@ -79,6 +80,7 @@ def test_a_rivals_equal_write_is_never_taken_for_ours(s3, fault):
     assert ours.version == 2
 
 
+@pytest.mark.slow
 def test_commits_that_cannot_be_read_back_double_no_row(s3, tmp_path):
     """Each table's commit lands just as the store goes down. Versions may then hold a row twice."""
     (bucket, proxy), hit = s3, {}
@@ -166,6 +168,7 @@ def test_every_client_names_the_cause_and_no_token(s3, tmp_path, monkeypatch, ca
     assert [s for s in said if not s.startswith(bucket) or cause not in s or "s3cret" in s] == []
 
 
+@pytest.mark.slow
 def test_endless_409s_end_and_say_so(s3, tmp_path):
     bucket, proxy = s3
     project = project_in(bucket, tmp_path)

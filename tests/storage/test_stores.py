@@ -23,6 +23,7 @@ def test_s3_in_another_region_that_pages_and_demands_a_key(tmp_path, monkeypatch
         assert proxy.injected == {301: 1}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("check", CONTRACT)
 def test_googles_dialect(tmp_path, check):
     with proxied_bucket("gs") as (bucket, _):

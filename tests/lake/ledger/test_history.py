@@ -121,6 +121,7 @@ PROPOSALS = {  # Rules, range, outcomes.
 }  # fmt: skip
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rules, span, expected", PROPOSALS.values(), ids=list(PROPOSALS))
 def test_replay_predicts_what_reprocessing_does(tmp_path, capsys, rules, span, expected):
     project = Project(tmp_path / "project", "RowCount > 10", gate={"max_quarantined": 0.5})
