@@ -10,7 +10,7 @@ from dq.core.errors import ConfigError
 from dq.core.series import Point
 from dq.core.source import Source, settled
 from dq.dqdl import Ruleset
-from dq.ingest import ReadOptions, open_data
+from dq.ingest import ReadOptions, open_data, read_once
 from dq.rules.rulesets import parse
 
 History = Mapping[str, Sequence[float | Point]]
@@ -55,8 +55,9 @@ def evaluate(
     def judge(source: Source) -> Result:
         return Result(engine.run(source, ruleset, options), data, source, options.filtered)
 
-    once = "customsql" not in ruleset.text.lower()  # Each query is a pass of its own.
-    return settled(open_data(data, read, once=once), judge)
+    if "customsql" in ruleset.text.lower():  # Each query is a pass of its own.
+        return settled(open_data(data, read), judge)
+    return read_once(data, read, judge)
 
 
 def _by_series(history: History) -> History:

@@ -7,7 +7,7 @@ from dq.ingest.files.suffixes import is_hidden
 from dq.ingest.options import ColumnSpec, Corrections, CsvOptions, JsonOptions, ReadOptions
 
 if TYPE_CHECKING:
-    from dq.ingest.opening import column_names, open_data, open_files
+    from dq.ingest.opening import column_names, open_data, open_files, read_once
     from dq.ingest.values.render import as_text
 
 __all__ = [
@@ -21,10 +21,11 @@ __all__ = [
     "is_hidden",
     "open_data",
     "open_files",
+    "read_once",
 ]
 
 # These import Polars, which commands that read no data should not wait for.
-_LAZY = dict.fromkeys(["column_names", "open_data", "open_files"], "opening")
+_LAZY = dict.fromkeys(["column_names", "open_data", "open_files", "read_once"], "opening")
 _LAZY["as_text"] = "values.render"
 
 

@@ -58,12 +58,10 @@ def assemble(
         for name, column in columns.items()
         if corrections or any(dtype != column.start for dtype in given[name])
     )
-    source = Source(
-        pl.Schema(), [], tuple(files), partial=_partial(matched) & set(columns), converted=cast
-    )
-    source = replace(
-        source, reparsed=any(isinstance(innermost(p.inner), FilePiece) for p in pieces)
-    )
+    reparsed = any(isinstance(innermost(piece.inner), FilePiece) for piece in pieces)
+    partial = _partial(matched) & set(columns)
+    source = Source(pl.Schema(), [], tuple(files), partial=partial, converted=cast)
+    source = replace(source, reparsed=reparsed)
     groups = list(gathered(pieces, lambda piece: piece.inner.load, 1, overshoot=False))
     if styles != {Style.TYPED} and len(groups) == 1 and _is_small(pieces, len(columns)):
         return _typed_at_once(source, plan, groups)
@@ -130,7 +128,8 @@ def _start(pieces: Sequence[NamedPiece]) -> Sequence[NamedPiece]:
     """Enough of them for a sample."""
     first = pieces[0]
     if isinstance(whole := innermost(first.inner), FilePiece):
-        return [replace(first, inner=changed_like(first.inner, head)) for head in whole.head()]
+        heads = (ParsedPiece(records, 0) for records in whole.head())
+        return [replace(first, inner=changed_like(first.inner, head)) for head in heads]
     return pieces
 
 

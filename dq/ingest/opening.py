@@ -5,14 +5,14 @@ import re
 from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import polars as pl
 
 from dq import storage
 from dq.core.errors import DataFault, NotFound
 from dq.core.executor import Executor
-from dq.core.source import Source
+from dq.core.source import Source, settled
 from dq.ingest import limits
 from dq.ingest.assembly import assemble
 from dq.ingest.files import side_files
@@ -21,12 +21,13 @@ from dq.ingest.files.spool import Buffering, Spool
 from dq.ingest.files.suffixes import is_hidden, named_format
 from dq.ingest.formats import open_file
 from dq.ingest.options import Corrections, ReadOptions
-from dq.ingest.raw import RawTable
+from dq.ingest.raw import LateColumn, RawTable
 from dq.storage import FileInfo, iceberg
 
 if TYPE_CHECKING:
     from dq.storage.iceberg.catalog import Catalog
 
+T = TypeVar("T")
 STAGED_BYTES = limits.MIB  # A smaller file does not repay a thread for each stage of reading.
 
 
@@ -61,6 +62,14 @@ def _in_folders(
     return with_folder_columns(options.folders.root, files, {}, options, opened)[1]
 
 
+def read_once(data: Any, options: ReadOptions | None, work: Callable[[Source], T]) -> T:
+    """Do `work` on `open_data`'s source, if one pass will do: large text is then not spooled."""
+    try:
+        return settled(open_data(data, options, once=True), work)
+    except LateColumn:
+        return settled(open_data(data, options), work)
+
+
 def open_data(
     data: Any,
     options: ReadOptions | None = None,
@@ -71,8 +80,7 @@ def open_data(
     """A path, URL, glob, folder, Delta or Iceberg table, or frame.
 
     `partitions` keeps only the files of a table or a folder whose partition values pass.
-    `catalog` gives the catalog in which to look for an Iceberg table.
-    With `once`, a large CSV file is not spooled, since one pass over its rows will do.
+    `catalog` gives the catalog in which to look for an Iceberg table. `once` is for `read_once`.
     """
     if isinstance(data, Source):
         return data

@@ -117,6 +117,10 @@ class Records:
         return replace(rest, rejects=pl.concat(every).sort("position"))
 
 
+class LateColumn(Exception):
+    """A file that was opened by its first records has a column that they lack."""
+
+
 class Piece(Protocol):
     """Consecutive records of one file that can be read on their own. It must pickle."""
 

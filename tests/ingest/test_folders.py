@@ -8,7 +8,7 @@ from support.project import OPEN_GATE, Project
 from support.reading import as_if_large, options, read, write
 
 from dq.config.raw_folders import RawFolders
-from dq.ingest import open_data, open_files
+from dq.ingest import open_files, read_once
 
 RAW = "raw/dt={date}/**/*.parquet"
 
@@ -116,5 +116,5 @@ def test_text_files_gain_the_column_too(name, large, tmp_path, monkeypatch):
     text = text if "json" in name else "id\n" + text
     content = gzip.compress(text.encode()) if name.endswith(".gz") else text
     write(tmp_path, {f"store={store}/{name}": content for store in (1, 2)})
-    rows = read(open_data(tmp_path, once=True)).rows.rows()
+    rows = read_once(tmp_path, None, read).rows.rows()
     assert rows == [(n, store) for store in (1, 2) for n in range(30)]

@@ -13,7 +13,7 @@ from dq.ingest import limits
 from dq.ingest.files.raw_blocks import ahead
 from dq.ingest.files.spool import Buffering, SpooledPiece
 from dq.ingest.files.text import TextFile
-from dq.ingest.raw import ParsedPiece, Piece, Records, Wanted
+from dq.ingest.raw import LateColumn, ParsedPiece, Piece, Records, Wanted
 
 HELD_FILE_BYTES = 4 * limits.MIB
 HEAD_BYTES = limits.MIB
@@ -87,16 +87,24 @@ class FilePiece:
     """A file that is parsed again from its start for each read."""
 
     syntax: Syntax
+    names: frozenset[str] | None = None  # The columns, if they are only a guess.
     load: float = math.inf
 
     def read(self, wanted: Wanted) -> Iterator[Records]:
         found = (records for _, each in self.syntax.blocks() for records in each)
-        return (each.narrowed(wanted) for each in ahead(self.syntax.text, found, BLOCKS_AHEAD))
+        for records in ahead(self.syntax.text, found, BLOCKS_AHEAD):
+            if self.names is not None and not self.names.issuperset(records.frame.columns):
+                raise LateColumn
+            yield records.narrowed(wanted)
 
-    def head(self) -> list[Piece]:
+    def head(self) -> list[Records]:
         """Its first records."""
         _, batches = next(self.syntax.blocks(min(HEAD_BYTES, limits.BLOCK_BYTES)), (None, []))
-        return [ParsedPiece(records, 0) for records in islice(batches, 1)]
+        return list(islice(batches, 1))
+
+
+def is_left_for_later(text: TextFile, buffering: Buffering) -> bool:
+    return buffering.once and not text.member and text.file.size > HELD_FILE_BYTES
 
 
 def pieces(
@@ -107,7 +115,7 @@ def pieces(
 ) -> tuple[list[Piece], int | None]:
     """With the number of records. A FilePiece is only read now if its records must be seen."""
     needed = see or syntax.text.member  # The next member's numbers follow on.
-    later = buffering.once and syntax.text.file.size > HELD_FILE_BYTES
+    later = is_left_for_later(syntax.text, buffering)
     if not needed and (later or not (seekable or buffering.spool)):
         return [FilePiece(syntax)], None
     found: list[Piece] | None = []

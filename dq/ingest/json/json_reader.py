@@ -45,6 +45,14 @@ def open_text(
         limits.check_columns(text.url, len(names))
 
     syntax = JsonRecords(text, layout, first, frozenset(options.known_names()))
+    for head in (
+        blocks.FilePiece(syntax).head() if blocks.is_left_for_later(text, buffering) else ()
+    ):
+        # A wrong guess parses the file again, which only flat records can afford.
+        if isinstance(head.positions, int):
+            see(head)
+            whole = blocks.FilePiece(syntax, frozenset(names))
+            return RawTable(text.file.url, names, [whole], Style.JSON)
     pieces, count = blocks.pieces(syntax, buffering, text.is_plain() and not layout.spread, see)
     return RawTable(text.file.url, names, pieces, Style.JSON, first, count)
 
