@@ -18,13 +18,12 @@ from dq.ingest.name_matching import Column, known_column, match_names
 from dq.ingest.options import Corrections, ReadOptions, folded
 from dq.ingest.pieces import NamedPiece, named_pieces, raw_batches
 from dq.ingest.raw import VALUE, ParsedPiece, RawTable, Style, changed_like, innermost
-from dq.ingest.shards import TypedShard, planned, settled_plan, survey_all, surveyed
+from dq.ingest.shards import Groups, TypedShard, planned, settled_plan, survey_all, surveyed
 from dq.ingest.types import leaf_count
 from dq.ingest.values.render import rendered
 from dq.storage import FileInfo
 
 SAMPLE_VALUES = 2000
-Groups = Sequence[Sequence[NamedPiece]]
 
 
 def assemble(

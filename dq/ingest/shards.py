@@ -23,6 +23,8 @@ from dq.ingest.values.convert import Converted, misfit_reasons, nulls
 from dq.ingest.values.notation import Evidence
 from dq.ingest.values.render import rendered
 
+Groups = Sequence[Sequence[NamedPiece]]  # One for each shard.
+
 
 @dataclass(frozen=True)
 class FileShard:
@@ -125,10 +127,8 @@ def _by_file(batch: RawBatch, typed: Batch) -> Iterator[Batch]:
         text = {name: values.slice(start, height) for name, values in typed.text.items()}
         rejects = [records.rejects for records in every if records.rejects is not None]
         if height or rejects:
-            rows, unparsed = (
-                typed.rows.slice(start, height),
-                pl.concat(rejects) if rejects else None,
-            )
+            unparsed = pl.concat(rejects) if rejects else None
+            rows = typed.rows.slice(start, height)
             yield Batch(rows, url, _positions(every), text, misfits, unparsed)
         start += height
 
@@ -159,9 +159,7 @@ def surveyed(plan: Typing, found: Iterable[RawBatch], most: int | None = None) -
     return tallies
 
 
-def survey_all(
-    plan: Typing, groups: Sequence[Sequence[NamedPiece]], names: Collection[str]
-) -> Survey:
+def survey_all(plan: Typing, groups: Groups, names: Collection[str]) -> Survey:
     def count(pieces: Sequence[NamedPiece]) -> Survey:
         return surveyed(plan, raw_batches(pieces, dict.fromkeys(names)))
 
@@ -173,7 +171,7 @@ def survey_all(
     return total
 
 
-def settled_plan(plan: Typing, groups: Sequence[Sequence[NamedPiece]]) -> Typing:
+def settled_plan(plan: Typing, groups: Groups) -> Typing:
     names = [name for name, column in plan.columns.items() if column.surveyed]
     try:
         plan = plan.decided(survey_all(plan, groups, names), complete=True)
@@ -182,7 +180,7 @@ def settled_plan(plan: Typing, groups: Sequence[Sequence[NamedPiece]]) -> Typing
     return plan.as_text(_added_with_misfits(plan, groups))
 
 
-def _with_most_fields(plan: Typing, groups: Sequence[Sequence[NamedPiece]]) -> str:
+def _with_most_fields(plan: Typing, groups: Groups) -> str:
     """The URL of that file."""
     nested = {name: None for name, column in plan.columns.items() if column.start.is_nested()}
 
@@ -194,7 +192,7 @@ def _with_most_fields(plan: Typing, groups: Sequence[Sequence[NamedPiece]]) -> s
     return max({piece.url: piece for piece in chain(*groups)}.values(), key=fields).url
 
 
-def _added_with_misfits(plan: Typing, groups: Sequence[Sequence[NamedPiece]]) -> set[str]:
+def _added_with_misfits(plan: Typing, groups: Groups) -> set[str]:
     """Only converting tells: a value may look like a date, and be 30 February."""
     wanted = {name: c.dtype for name, c in plan.columns.items() if c.may_become_text}
     found = set()
@@ -208,7 +206,7 @@ def _added_with_misfits(plan: Typing, groups: Sequence[Sequence[NamedPiece]]) ->
     return found
 
 
-def planned(source: Source, plan: Typing, groups: Sequence[Sequence[NamedPiece]]) -> Source:
+def planned(source: Source, plan: Typing, groups: Groups) -> Source:
     columns = plan.columns.values()
     return replace(
         source,

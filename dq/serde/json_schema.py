@@ -4,6 +4,7 @@ import json
 from io import BytesIO
 from typing import Any, NoReturn
 
+from dq.ingest.values.json_text import distinct_members
 from dq.schema.definitions.json_schema import JsonSchema
 from dq.serde.codec import Decode, Encode
 from dq.serde.errors import BadRecord
@@ -15,7 +16,9 @@ class JsonCodec:
         self._dump = json.JSONEncoder(
             ensure_ascii=False, allow_nan=False, separators=(",", ":")
         ).encode
-        self._load = json.JSONDecoder(object_pairs_hook=_object, parse_constant=_refuse).decode
+        self._load = json.JSONDecoder(
+            object_pairs_hook=distinct_members, parse_constant=_refuse
+        ).decode
 
     def encoder(self) -> Encode:
         return self._encode
@@ -50,12 +53,6 @@ class JsonCodec:
         if error:
             keyword = "/".join(map(str, error.schema_path))
             raise BadRecord(f"{subject} breaks {keyword} of the definition", error.message)
-
-
-def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(found := dict(pairs)) < len(pairs):
-        raise ValueError("an object repeats a key")
-    return found
 
 
 def _refuse(word: str) -> NoReturn:

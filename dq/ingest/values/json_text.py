@@ -33,7 +33,7 @@ class RepeatedKey(ValueError):
     pass
 
 
-def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def distinct_members(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     members = dict(pairs)
     if len(members) < len(pairs):
         raise RepeatedKey
@@ -45,7 +45,7 @@ _DECODER = json.JSONDecoder(
     parse_int=lru_cache(4096)(JsonNumber),  # A long list of digits would take 50 times its text.
     parse_float=JsonNumber,
     parse_constant=JsonNumber,
-    object_pairs_hook=_object,
+    object_pairs_hook=distinct_members,
 )
 
 
