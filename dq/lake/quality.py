@@ -104,9 +104,8 @@ def table_of(dataset: Dataset, name: str) -> Delta:
 
 def catch_up(lake: Lake) -> None:
     folder = storage.join(lake.dataset.lake, "quality")  # People may delete it to start afresh.
-    basis = f"{_digest(lake)} {storage.at(folder).children(folder)}"
-    with lake.ledger.finding("summarised", basis) as known:
-        if not known:
+    with lake.ledger.finding("summarised", _digest(lake)) as known:
+        if not (known and TABLES.keys() <= set(storage.at(folder).children(folder))):
             _summarise(lake, list(TABLES), unless_marked=True)
 
 

@@ -119,3 +119,8 @@ def test_a_lost_schema_is_cured_by_a_rebuild(project, capsys):
     assert project.dq("verify") and "dq rebuild" in "".join(capsys.readouterr())
     assert project.dq("rebuild", "d") == 0
     assert verify(project.dataset) == [] and project.curated().height == 3
+
+
+def test_an_idle_run_rewrites_quality_tables_that_were_deleted_after_the_first(project):
+    shutil.rmtree(project.folder / "lake/quality")
+    assert project.run() == [] and verify(project.dataset) == []
