@@ -4,6 +4,9 @@ Names load on first use, so that Prefect is imported only when a flow is to run.
 """
 
 import importlib
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 # ruff: noqa: F401
@@ -26,6 +29,19 @@ _HOMES = {
 __all__ = list(_HOMES)
 
 
+@contextmanager
+def untracked() -> Iterator[None]:
+    """Prefect has no other switch for its usage reports. The environment is left as it was."""
+    if unset := "DO_NOT_TRACK" not in os.environ:
+        os.environ["DO_NOT_TRACK"] = "1"
+    try:
+        yield
+    finally:
+        if unset:
+            os.environ.pop("DO_NOT_TRACK", None)
+
+
+@untracked()
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -34,7 +34,7 @@ def report_cut_short(run: FlowRun, cause: str) -> bool:
         if "dataset" in given:
             dataset = project.dataset(given["dataset"])
             if found := list(_cut_short(dataset, url, cause)):
-                notify.deliver(project, dataset, found)
+                notify.deliver(dataset, found)
             return bool(found)
         audit = project.audit(given.get("name", ""))  # A run of neither kind ends here.
         assert run.expected_start_time

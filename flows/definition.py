@@ -8,6 +8,7 @@ from prefect import Flow
 from prefect.settings import temporary_settings
 
 from dq.core.errors import is_failure
+from dq.flows import untracked
 from dq.flows.crashes import report_crash
 from dq.flows.states import error_state
 
@@ -20,7 +21,7 @@ NO_TELEMETRY: dict[Any, bool] = {
 class UntrackedFlow(Flow):
     def __call__(self, *arguments: Any, **options: Any) -> Any:
         """A call may start Prefect's own temporary server, which is given these settings."""
-        with temporary_settings(set_defaults=NO_TELEMETRY):
+        with untracked(), temporary_settings(set_defaults=NO_TELEMETRY):
             return super().__call__(*arguments, **options)
 
 

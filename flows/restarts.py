@@ -107,7 +107,6 @@ def resume(
     for deployment_id, each in served.items():
         if (dataset := runs.get(each.name)) and dataset.name not in again and not is_held(each):
             with suppress(DqError):  # The watchdog reports it.
-                if any(
-                    tried[-1].state != "done" for tried in Ledger(dataset).by_partition().values()
-                ):
+                dated = Ledger(dataset).by_partition().values()
+                if any(tried[-1].state != "done" for tried in dated):
                     client.create_flow_run_from_deployment(deployment_id)

@@ -62,9 +62,8 @@ def deployments(project: Project, watch_every: timedelta) -> list[RunnerDeployme
     for dataset in datasets:
         for flow in (gate.reprocess, upkeep.waive, upkeep.retract):
             offer(flow, dataset)
-        offer(
-            upkeep.maintain, dataset, None if dataset.maintenance == "off" else dataset.maintenance
-        )
+        schedule = None if dataset.maintenance == "off" else dataset.maintenance
+        offer(upkeep.maintain, dataset, schedule)
     for table in project.audits.values():
         offer(audit.audit, table, table.schedule)
     for dataset in datasets:

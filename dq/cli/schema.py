@@ -54,9 +54,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="the first date that must meet the file (default: the day after the last published)",
     )
     for made in (checking, adding):
-        made.add_argument(
-            "--date", type=partition, help="take the columns of this date's raw files"
-        )
+        made.add_argument("--date", type=partition, help="take the columns of this date's files")
 
 
 def run(args: argparse.Namespace) -> int:

@@ -61,5 +61,5 @@ def run(args: argparse.Namespace) -> int:
 def silences(project: "config.Project") -> Iterator[str]:
     """Trouble that nobody would hear of, which is better learnt now than from a missed date."""
     for name, dataset in project.datasets.items():
-        if not any(channel.route for channel in channels_of(project, dataset)):
+        if not any(channel.route for channel in channels_of(dataset)):
             yield f"{name}: no route under notify: takes its alerts, so nobody is told."

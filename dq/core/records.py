@@ -148,9 +148,8 @@ class Attempt(FrozenRecord):
     @classmethod
     def starting(cls, dataset: str, partition: Partition, number: int = 0, **fields: Any) -> Self:
         """With no number, it is in no ledger."""
-        return cls(
-            dataset=dataset, partition=partition, number=number, started=datetime.now(UTC), **fields
-        )
+        now = datetime.now(UTC)
+        return cls(dataset=dataset, partition=partition, number=number, started=now, **fields)
 
     @property
     def undoes(self) -> bool:

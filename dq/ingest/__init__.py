@@ -1,5 +1,6 @@
 """Finds a date's files, reads them and conforms them to the schema."""
 
+# ruff: noqa: F401
 import importlib
 from typing import TYPE_CHECKING, Any
 
@@ -9,20 +10,6 @@ from dq.ingest.options import ColumnSpec, Corrections, CsvOptions, JsonOptions, 
 if TYPE_CHECKING:
     from dq.ingest.opening import column_names, open_data, open_files, read_once
     from dq.ingest.values.render import as_text
-
-__all__ = [
-    "ColumnSpec",
-    "Corrections",
-    "CsvOptions",
-    "JsonOptions",
-    "ReadOptions",
-    "as_text",
-    "column_names",
-    "is_hidden",
-    "open_data",
-    "open_files",
-    "read_once",
-]
 
 # These import Polars, which commands that read no data should not wait for.
 _LAZY = dict.fromkeys(["column_names", "open_data", "open_files", "read_once"], "opening")

@@ -100,9 +100,7 @@ def _is_open(column: Column) -> bool:
 
 
 def _is_small(pieces: Sequence[NamedPiece], width: int) -> bool:
-    held = [
-        piece.inner.records.frame.height for piece in pieces if isinstance(piece.inner, ParsedPiece)
-    ]
+    held = [p.inner.records.frame.height for p in pieces if isinstance(p.inner, ParsedPiece)]
     return len(held) == len(pieces) and sum(held) <= batch_rows(width)
 
 
@@ -136,11 +134,7 @@ def _guessed(plan: Typing, groups: Groups) -> Typing:
     """A plan from the first records of each style of file."""
     wanted = dict.fromkeys(name for name, column in plan.columns.items() if column.surveyed)
     firsts = {pieces[0].style: pieces for pieces in reversed(groups)} if wanted else {}
-    sample = [
-        batch
-        for pieces in firsts.values()
-        for batch in islice(raw_batches(_start(pieces), wanted), 1)
-    ]
+    sample = [b for some in firsts.values() for b in islice(raw_batches(_start(some), wanted), 1)]
     try:
         return plan.decided(surveyed(plan, sample, SAMPLE_VALUES), complete=False)
     except DataFault:  # The rest of the files may decide what the sample leaves open.

@@ -141,14 +141,8 @@ def _bounded(records: Records, width: int) -> Iterator[Records]:
 
 def _kind(piece: NamedPiece, records: Records) -> tuple[object, ...]:
     frame = records.frame
-    return (
-        piece.style,
-        piece.mute,
-        piece.null_values,
-        frame.columns,
-        frame.dtypes,
-        set(records.bare),
-    )
+    columns = frame.columns, frame.dtypes, set(records.bare)
+    return piece.style, piece.mute, piece.null_values, *columns
 
 
 def named_pieces(

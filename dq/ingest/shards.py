@@ -152,9 +152,8 @@ def surveyed(plan: Typing, found: Iterable[RawBatch], most: int | None = None) -
             if as_text and name not in batch.lead.mute:
                 step = len(text) // most + 1 if most else 1
                 thinned = None if bare is None else bare.gather_every(step)
-                tally = plan.survey(
-                    name, rendered(text.gather_every(step)), thinned, batch.lead.style
-                )
+                sample = rendered(text.gather_every(step))
+                tally = plan.survey(name, sample, thinned, batch.lead.style)
                 tallies[name][batch.lead.style] += tally
     return tallies
 

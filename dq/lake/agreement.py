@@ -51,10 +51,8 @@ def out_of_step(lake: "Lake", refresh: bool = True) -> list[Partition]:
 def require_agreement(lake: "Lake", refresh: bool) -> None:
     if partitions := out_of_step(lake, refresh):
         lake.registry()  # If that is lost too, no reprocessing helps.
-        name, span = (
-            lake.dataset.name,
-            f"{partitions[0]} --to {partitions[-1]}" if partitions[1:] else partitions[0],
-        )
+        name = lake.dataset.name
+        span = f"{partitions[0]} --to {partitions[-1]}" if partitions[1:] else partitions[0]
         listed = ", ".join(map(str, partitions[:10])) + (" and more" if partitions[10:] else "")
         raise StorageError(
             f"{lake.dataset.lake}: {name} disagrees with its ledger on {listed}; a part of "

@@ -1,6 +1,6 @@
 """The ledger and quarantine of a branch that `dq wap` audits."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 
 import polars as pl
@@ -15,7 +15,7 @@ from dq.lake.ledger.attempts import Ledger
 from dq.lake.quarantine import ATTEMPT, FILE, Quarantine
 from dq.lake.tables.delta.delta_table import Delta
 from dq.lake.tables.iceberg.branch import BranchChanges
-from dq.lake.tables.table import Change, DataFile
+from dq.lake.tables.table import Change, DataFile, Files
 
 
 class BranchLake(Commits):
@@ -78,11 +78,9 @@ class BranchQuarantine(Quarantine):
         super().__init__(SharedDelta(branch))
         self._mine, self._ledger = pl.col(FILE).str.starts_with(branch.own("")), ledger
 
-    def holding(self, condition: pl.Expr, files: Sequence[DataFile]) -> list[DataFile]:
+    def holding(self, condition: pl.Expr, files: Files) -> list[DataFile]:
         """Only blocked rows are judged again and so replaced: each publish brings other rows."""
         partitions = {Partition(file.partition) for file in files}
-        attempts = [
-            attempt for partition in partitions for attempt in self._ledger.attempts(partition)
-        ]
+        attempts = [attempt for at in partitions for attempt in self._ledger.attempts(at)]
         blocked = [attempt.number for attempt in attempts if attempt.outcome == "blocked"]
         return super().holding(condition & self._mine & pl.col(ATTEMPT).is_in(blocked), files)

@@ -15,7 +15,7 @@ from dq.lake.ledger.attempts import Ledger
 from dq.lake.quarantine import Quarantine
 from dq.lake.tables.retries import despite_failures, tries
 from dq.lake.tables.staging import Staging
-from dq.lake.tables.table import DataFile, rows_in
+from dq.lake.tables.table import DataFile, Files, rows_in
 
 PENDING = TypeAdapter(list[tuple[str, int, int]])
 
@@ -67,9 +67,7 @@ class Commits:
         self.ledger.save(attempt := attempt.but(state="prepared"))
         return attempt
 
-    def hold(
-        self, attempt: Attempt, files: Sequence[DataFile], require_current: Callable[[], None]
-    ) -> Attempt:
+    def hold(self, attempt: Attempt, files: Files, require_current: Callable[[], None]) -> Attempt:
         """A blocked attempt is decided by quarantine's swap, in place of curated's."""
         _require_all(attempt, files)
 
@@ -98,7 +96,7 @@ class Commits:
         name = attempt.partition.numbered(attempt.number)
         return Staging(storage.join(self.subject.url_in("staging"), name))
 
-    def set_aside(self, attempt: Attempt, files: Sequence[DataFile]) -> None:
+    def set_aside(self, attempt: Attempt, files: Files) -> None:
         """Make an attempt's quarantine rows durable, so that anyone can finish it."""
         _require_all(attempt, files)
         store = storage.at(self._pending_url(attempt))
@@ -118,9 +116,8 @@ class Commits:
         self.quarantine.table.refresh()
         self.destination.refresh()
         for at in partitions:
-            self._finish_number(
-                at, self.destination.published_attempt(at)
-            )  # May refresh quarantine.
+            # The first may refresh quarantine.
+            self._finish_number(at, self.destination.published_attempt(at))
             self._finish_number(at, self.quarantine.decided(at, "blocked"))
 
     def _finish_number(self, partition: Partition, number: int) -> None:
@@ -161,14 +158,13 @@ class Commits:
             return []
         partition = attempt.partition.id
         return [
-            DataFile(storage.join(folder, name), partition, rows, size)
-            for name, rows, size in listed
+            DataFile(storage.join(folder, n), partition, rows, size) for n, rows, size in listed
         ]
 
     def _pending_url(self, attempt: Attempt) -> str:
         return storage.join(self.staging(attempt).folder, "quarantine.json")
 
 
-def _require_all(attempt: Attempt, files: Sequence[DataFile]) -> None:
+def _require_all(attempt: Attempt, files: Files) -> None:
     if rows_in(files) != attempt.rows.quarantined + attempt.rows.held:
         raise AssertionError(f"quarantine's records do not add up: {attempt.rows}")

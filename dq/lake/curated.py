@@ -4,10 +4,10 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import polars as pl
 
+from dq.config import Dataset
 from dq.core.errors import ConfigError
 from dq.core.executor import Executor, in_threads
 from dq.core.partition import Partition
@@ -23,13 +23,10 @@ from dq.lake.merge.snapshots import Neighbours
 from dq.lake.shape import Shape
 from dq.lake.tables.identical import without_identical
 from dq.lake.tables.staging import Staging, flat
-from dq.lake.tables.table import Change, DataFile, Table, branch_name, rows_in
+from dq.lake.tables.table import Change, DataFile, Files, Table, branch_name, rows_in
 from dq.lake.versions import ATTEMPT, VersionReader, Versions, kind_in
 from dq.schema.model import Registry
 from dq.schema.renames import is_declared
-
-if TYPE_CHECKING:
-    from dq.config import Dataset
 
 CONTRACT, TOTAL = "dq:contract", "dq:total"
 VERSIONS = "dq:versions"  # The version of that table which curated relies on.
@@ -39,7 +36,7 @@ CHANGED = "dq:changed"  # The last version that changed rows.
 class Curated:
     def __init__(
         self,
-        dataset: "Dataset",
+        dataset: Dataset,
         table: Table,
         versions: Versions,
         ledger: Ledger,
@@ -117,16 +114,16 @@ class Curated:
     def files_of(self, partition: Partition) -> list[DataFile]:
         return [file for file in self.table.files() if file.partition == partition.id]
 
-    def live_in(self, kept: Sequence[DataFile]) -> pl.Expr:
+    def live_in(self, kept: Files) -> pl.Expr:
         """Of the ranks of these files of versions, those that count."""
         return under({at: self.published_attempt(at) for at in {file.partition for file in kept}})
 
     def update(
         self,
         partition: Partition,
-        passed: Sequence[DataFile],
-        deletes: Sequence[DataFile],
-        failed_keys: Sequence[DataFile],
+        passed: Files,
+        deletes: Files,
+        failed_keys: Files,
         shape: Shape,
         executor: Executor,
         is_anew: bool = False,
@@ -136,9 +133,8 @@ class Curated:
         new, own = without_identical(passed, stored)
         count = withdrawals.without_equal if is_anew and not shape.key else withdrawals.withdrawn
         withdrawn = count([*new, *deletes], own, shape, executor)
-        of_deletes = shape.strategy.deletes_lost(
-            self, partition, [*passed, *deletes], shape, executor
-        )
+        arriving = [*passed, *deletes]
+        of_deletes = shape.strategy.deletes_lost(self, partition, arriving, shape, executor)
         return Update(
             passed, deletes, failed_keys, new, own, rows_in(stored), withdrawn, *of_deletes
         )
@@ -208,7 +204,7 @@ class Curated:
         types, markers = shape.table_types(), self._stored(contract)
         self.table.commit(Change(rewritten, outdated, types, markers, renames=shape.renames))
 
-    def _require_convertible(self, shape: Shape, new: Sequence[DataFile]) -> None:
+    def _require_convertible(self, shape: Shape, new: Files) -> None:
         """A new type must hold the rows that may yet fall back, and must not split a key in two."""
         before = {
             shape.renames.get(n, n): t for n, t in self.contract().registry.stored_types().items()

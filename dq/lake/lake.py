@@ -19,6 +19,7 @@ from dq.core.partition import Partition
 from dq.core.records import Attempt, Trigger
 from dq.ingest.options import ReadOptions, folded
 from dq.lake.agreement import require_agreement
+from dq.lake.changeset import Changeset, Plan
 from dq.lake.commits import Commits
 from dq.lake.contract import Contract, Contracts, LostContract
 from dq.lake.curated import Curated
@@ -27,7 +28,6 @@ from dq.lake.ledger.attempts import Ledger, last_done
 from dq.lake.merge.merge_strategy import MergeStrategy
 from dq.lake.merge.snapshot_strategy import SnapshotStrategy
 from dq.lake.merge.strategy import Strategy
-from dq.lake.plan import Changeset, Plan
 from dq.lake.quarantine import Quarantine
 from dq.lake.shape import Shape
 from dq.lake.tables.damage import drop_damaged
@@ -36,7 +36,7 @@ from dq.lake.tables.formats import curated_table
 from dq.lake.tables.retries import despite_failures, until_committed
 from dq.lake.tables.scratch import ScratchTable
 from dq.lake.tables.staging import Staging
-from dq.lake.tables.table import Branching, DataFile, Table, Types
+from dq.lake.tables.table import Branching, DataFile, Files, Table, Types
 from dq.lake.versions import ATTEMPT, Versions
 from dq.schema.identity import Identities, names_on
 from dq.schema.model import Registry
@@ -92,9 +92,7 @@ class Lake(Commits):
         self.versions.write(changes.merge.displaced, (), changes.shape)
         self.curated.publish(changes.records, changes.merge, changes.shape, changes.contract)
 
-    def put_on_branches(
-        self, branches: Mapping[str, Sequence[DataFile]], types: Types, outcome: str
-    ) -> None:
+    def put_on_branches(self, branches: Mapping[str, Files], types: Types, outcome: str) -> None:
         assert isinstance(table := self.curated.table, Branching)
         until_committed(table, partial(table.put_on_branches, branches, types, outcome))
 
@@ -182,9 +180,7 @@ class Lake(Commits):
         for file in own:
             with suppress(FileNotFoundError, pl.exceptions.ComputeError):  # A rebuild drops it.
                 used.append(file.scan().select(pl.col(ATTEMPT).max()).collect().item())
-        quarantined = (
-            self.quarantine.decided(partition, each) for each in ("published", "blocked")
-        )
+        quarantined = (self.quarantine.decided(partition, o) for o in ("published", "blocked"))
         return max(*used, self.curated.published_attempt(partition), *quarantined)
 
     def registry(self) -> Registry:

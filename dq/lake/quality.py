@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import chain
+from operator import attrgetter
 
 import polars as pl
 
@@ -41,6 +43,7 @@ RULES: Types = {
     "waived": pl.Boolean(),
     "warming_up": pl.Boolean(),
 }
+OF_A_RULE = attrgetter(*(n.removeprefix("rows_") for n in list(RULES)[2:] if n != "columns"))
 
 
 def dates(ledger: Dated) -> pl.DataFrame:
@@ -70,24 +73,10 @@ def rules(ledger: Dated) -> pl.DataFrame:
     from dq.rules.columns_read import columns_of
 
     rows = [
-        (
-            partition,
-            a.number,
-            r.rule,
-            r.result,
-            r.on_fail,
-            r.passed,
-            r.failed,
-            r.skipped,
-            r.waived,
-            r.warming_up,
-        )
-        for partition, attempts in (
-            (partition.id, attempts) for partition, attempts in ledger.items()
-        )
-        for a in attempts
-        if a.state == "done" and a.outcome in ("published", "blocked")
-        for r in a.rules
+        (attempt.partition.id, attempt.number, *OF_A_RULE(rule))
+        for attempt in chain.from_iterable(ledger.values())
+        if attempt.state == "done" and attempt.outcome in ("published", "blocked")
+        for rule in attempt.rules
     ]
     found = pl.DataFrame(rows, {n: t for n, t in RULES.items() if n != "columns"}, orient="row")
     about = [(text, columns_of(text)) for text in found["rule"].unique()]
@@ -119,9 +108,8 @@ def differing(lake: Lake) -> dict[str, list[str]]:
     found = {}
     for name, derive in TABLES.items():
         own = (f for f in table_of(lake.dataset, name).files() if f.partition == lake.dataset.name)
-        wanted = derive(counting(lake.dataset, lake.ledger.by_partition())).drop(
-            "columns", strict=False
-        )
+        dated = counting(lake.dataset, lake.ledger.by_partition())
+        wanted = derive(dated).drop("columns", strict=False)
         try:
             stored = pl.concat([wanted.clear(), *(f.read().select(wanted.columns) for f in own)])
         except (OSError, pl.exceptions.PolarsError):
@@ -152,11 +140,8 @@ def _summarise(lake: Lake, names: list[str], unless_marked: bool) -> None:
         if unless_marked and all(table.marker(marker) == digest() for table in tables.values()):
             return
         dated, markers = counting(dataset, ledger.by_partition()), {marker: digest()}
-        # For a bucket it is local, since nobody else needs these files.
-        with (
-            suppress(Conflict),
-            lake.workspace("quality", storage.is_remote(dataset.lake)) as staging,
-        ):
+        is_local = storage.is_remote(dataset.lake)  # Nobody else needs these files.
+        with suppress(Conflict), lake.workspace("quality", is_local) as staging:
             for name, table in list(tables.items()):
                 old = [file for file in table.files() if file.partition == dataset.name]
                 rows = TABLES[name](dated)

@@ -1,6 +1,6 @@
 """Rows that were not published, with their original values as text and the reasons."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from datetime import UTC, date, datetime
 
 import polars as pl
@@ -10,7 +10,7 @@ from dq.core.partition import Partition
 from dq.core.records import Attempt
 from dq.lake.tables.retries import despite_failures, until_committed
 from dq.lake.tables.staging import Staging, flat
-from dq.lake.tables.table import Change, DataFile, Table, Types, scan_all
+from dq.lake.tables.table import Change, DataFile, Files, Table, Types, scan_all
 
 RULES = "DataQualityRulesFail"
 REASONS = "_dq_reasons"
@@ -70,9 +70,7 @@ class Quarantine:
         """The date's last attempt of this outcome whose rows are in the table, or 0."""
         return self.table.marker(f"dq:{outcome}:{partition}")
 
-    def open(
-        self, attempt: Attempt, files: Sequence[DataFile], staging: Staging, repeats: bool = False
-    ) -> None:
+    def open(self, attempt: Attempt, files: Files, staging: Staging, repeats: bool = False) -> None:
         """Add a decided attempt's rows and close those that it replaces, in one commit.
 
         If it `repeats` a blocked delivery, it has every record again, so held ones are not kept.
@@ -102,7 +100,7 @@ class Quarantine:
 
     def rewrite(
         self,
-        chosen: Callable[[], Sequence[DataFile]],
+        chosen: Callable[[], Files],
         rows: Callable[[DataFile], pl.DataFrame],
         staging: Staging,
     ) -> None:
@@ -125,7 +123,7 @@ class Quarantine:
     def rows_of(self, partition: Partition) -> pl.LazyFrame:
         return scan_all(self.files_of(partition), self.table.types() or OWN_COLUMNS, DATE)
 
-    def holding(self, condition: pl.Expr, files: Sequence[DataFile]) -> list[DataFile]:
+    def holding(self, condition: pl.Expr, files: Files) -> list[DataFile]:
         found = pl.collect_all(file.scan().select(condition.any()) for file in files)
         return [file for file, any_row in zip(files, found, strict=True) if any_row.item()]
 
@@ -147,7 +145,7 @@ class Quarantine:
         ordered = totals.sort("dt", "rows", "reason", descending=[False, True, False])
         return ordered.collect(engine="streaming")
 
-    def _fitted(self, files: Sequence[DataFile], staging: Staging) -> tuple[list[DataFile], Types]:
+    def _fitted(self, files: Files, staging: Staging) -> tuple[list[DataFile], Types]:
         """The table's columns with the files' new ones. Delta tells no two names by case alone."""
         theirs = {name.lower(): name for name in self.table.types() if name not in OWN_COLUMNS}
         fitted = []

@@ -17,7 +17,7 @@ from dq.lake.merge.ranks import Side, key_names, under
 from dq.lake.merge.strategy import Spans
 from dq.lake.shape import Shape
 from dq.lake.stored_rows import StoredShard, schema_of, shards_of
-from dq.lake.tables.table import DataFile, rows_in
+from dq.lake.tables.table import DataFile, Files, rows_in
 from dq.lake.versions import VersionReader
 
 RANKS_AT_ONCE = 10_000_000  # Rows.
@@ -69,7 +69,7 @@ class _Chosen:
         yield Batch(rows, "")
 
 
-def _by_date(files: Sequence[DataFile]) -> list[DataFile]:
+def _by_date(files: Files) -> list[DataFile]:
     return sorted(files, key=lambda file: file.partition)
 
 

@@ -8,7 +8,7 @@ Columns are stored by identity and type, not by name, so a rename or a widening 
 
 import re
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
 
@@ -20,7 +20,7 @@ from dq.lake.ledger.attempts import Ledger
 from dq.lake.shape import Shape, converted
 from dq.lake.tables.retries import until_committed
 from dq.lake.tables.staging import Staging
-from dq.lake.tables.table import Change, DataFile, Table, Types
+from dq.lake.tables.table import Change, DataFile, Files, Table, Types
 
 ATTEMPT, KIND = "_dq_attempt", "_dq_kind"
 # The kinds of version. KEPT is a snapshot's word that a key stays as it was. Only a row has values.
@@ -123,14 +123,14 @@ class Versions:
     def __init__(self, table: Table, ledger: Ledger) -> None:
         self.table, self._ledger = table, ledger
 
-    def write(self, add: Sequence[DataFile], remove: Sequence[DataFile], shape: Shape) -> None:
+    def write(self, add: Files, remove: Files, shape: Shape) -> None:
         """The new files come from `write`. What is only added is true whatever else has landed."""
         if remove:
             self.table.commit(self.change(add, remove, shape))
         elif add:
             until_committed(self.table, lambda: self.table.commit(self.change(add, (), shape)))
 
-    def change(self, add: Sequence[DataFile], remove: Sequence[DataFile], shape: Shape) -> Change:
+    def change(self, add: Files, remove: Files, shape: Shape) -> Change:
         names = stored_names(shape)
         wanted = {names[name]: dtype for name, dtype in shape.table_types().items()}
         types = {KIND: pl.Int8(), **self.table.types(), **wanted, ATTEMPT: pl.Int64()}

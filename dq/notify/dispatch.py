@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
 
-from dq.config import Project
 from dq.config.subject import Subject
 from dq.core.errors import DqError
 from dq.core.partition import Partition
@@ -19,11 +18,11 @@ Work = Callable[[Sender], None]
 RUN_MAY_BE_LIVE = timedelta(minutes=10)
 
 
-def enrol(project: Project, dataset: Subject) -> None:
+def enrol(dataset: Subject) -> None:
     """Open a log for each new destination: it is owed what follows, and none of the past."""
     logs = DeliveryLogs(dataset.audit_url)
     with suppress(DqError):  # The gate meets the same fault, and reports it.
-        names = {channel.name for channel in channels_of(project, dataset)}
+        names = {channel.name for channel in channels_of(dataset)}
         if names and names - set(logs.names()):
             with logs.locked():
                 end = end_of(history_of(dataset))
@@ -31,24 +30,16 @@ def enrol(project: Project, dataset: Subject) -> None:
                     logs.write(name, DeliveryLog(judged=end, posted=end))
 
 
-def pending(project: Project, dataset: Subject) -> bool:
-    """Whether `retry` has anything to do."""
+def pending(dataset: Subject) -> bool:
+    """Whether anything is owed: it failed before, or a killed run never got to it."""
     logs = DeliveryLogs(dataset.audit_url)
-    kept = [log for c in channels_of(project, dataset) if (log := logs.read(c.name))]
+    kept = [log for c in channels_of(dataset) if (log := logs.read(c.name))]
     history = history_of(dataset) if kept else []
     return any(after(log.judged, history) for log in kept)
 
 
-def retry(project: Project, dataset: Subject) -> list[Delivery]:
-    """Send what failed before, or what a killed run never got to."""
-    return deliver(project, dataset)
-
-
 def deliver(
-    project: Project,
-    dataset: Subject,
-    attempts: Sequence[Attempt] = (),
-    ledger: Ledger | None = None,
+    dataset: Subject, attempts: Sequence[Attempt] = (), ledger: Ledger | None = None
 ) -> list[Delivery]:
     """Send all that is owed, as one message a route. Failures are returned, not raised.
 
@@ -62,15 +53,11 @@ def deliver(
         start = end_of(history) | {a.partition: a.number - 1 for a in reversed(attempts)}
         return start, lambda sender: sender.catch_up(history, unsaved)
 
-    return visit(dataset, channels_of(project, dataset), plan, lambda s: s.catch_up(attempts, []))
+    return visit(dataset, channels_of(dataset), plan, lambda s: s.catch_up(attempts, []))
 
 
 def watch(
-    project: Project,
-    dataset: Subject,
-    overdue: Sequence[Attempt],
-    now: datetime,
-    ledger: Ledger | None = None,
+    dataset: Subject, overdue: Sequence[Attempt], now: datetime, ledger: Ledger | None = None
 ) -> list[Delivery]:
     """Report dates that no run will (missing, stuck or crashed), and retry failed deliveries."""
 
@@ -87,7 +74,7 @@ def watch(
         settled = [] if live else history
         return end_of(history), lambda sender: sender.catch_up(settled, still)
 
-    return visit(dataset, channels_of(project, dataset), plan)
+    return visit(dataset, channels_of(dataset), plan)
 
 
 def _in_its_state(overdue: Attempt, attempts: Sequence[Attempt]) -> Attempt:

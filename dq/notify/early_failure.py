@@ -38,7 +38,7 @@ def report_failure(
         def announce(sender: Sender) -> None:
             sender.announce_failure(dataset.name, str(cause), run_url)
 
-        channels = channels_of(dataset.project, dataset)
+        channels = channels_of(dataset)
         without_log = (lambda sender: None) if only_once else announce
         return visit(
             dataset, channels, lambda: (end_of(history_of(dataset)), announce), without_log

@@ -61,19 +61,15 @@ def _csv(batches: Iterator[pl.DataFrame], path: Path) -> None:
     """Lists become JSON, and text that a spreadsheet would run gets an apostrophe."""
     with path.open("wb") as file:
         for index, batch in enumerate(batches):
-            text = pl.DataFrame([rendered(values) for values in batch]).select(
-                (_inert(column(name)) if dtype.base_type() in TEXT else column(name)).alias(header)
-                for (name, dtype), header in zip(batch.schema.items(), _headers(batch), strict=True)
-            )
+            texts = [name for name, dtype in batch.schema.items() if dtype.base_type() in TEXT]
+            text = pl.DataFrame([rendered(values) for values in batch])
+            text = text.with_columns(_inert(column(name)).alias(name) for name in texts)
+            text.columns = pl.select(_inert(pl.lit(pl.Series(batch.columns)))).to_series().to_list()
             text.write_csv(file, include_header=index == 0)
 
 
 def _inert(text: pl.Expr) -> pl.Expr:
     return pl.when(text.str.contains(RUNS_AS_FORMULA)).then("'" + text).otherwise(text)
-
-
-def _headers(batch: pl.DataFrame) -> pl.Series:
-    return pl.select(_inert(pl.lit(pl.Series(batch.columns)))).to_series()
 
 
 def _json_lines(batches: Iterator[pl.DataFrame], path: Path) -> None:

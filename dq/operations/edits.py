@@ -86,9 +86,7 @@ def respelled(lake: Lake, changes: Sequence[Change], habits: Habits) -> list[str
     readings = {at: _Reading.of(lake, at) for at in {change.partition for change in changes}}
     places = {(change.partition, change.file, change.name) for change in changes}
     columns = {(at, file, name): readings[at].column(file, name) for at, file, name in places}
-    cells = [
-        Cell(each.text, *columns[each.partition, each.file, each.name]).typed() for each in changes
-    ]
+    cells = [Cell(c.text, *columns[c.partition, c.file, c.name]).typed() for c in changes]
     speller, texts = Speller.of(cells, habits), []
     for change, cell in zip(changes, cells, strict=True):
         try:

@@ -72,9 +72,7 @@ def erase(
         _land_what_is_staged(dataset)
     swept, looking = sweep.finish(lake), _search_for(lake, erased, asked)
     raw, left = _to_scrub(lake, erasure, swept), _left(lake, looking, key)
-    erasures.note_listed(
-        dataset, {(partition, name) for partition, name in raw if not looking.in_path(name)}
-    )
+    erasures.note_listed(dataset, {(at, name) for at, name in raw if not looking.in_path(name)})
     summarise(lake)
     return Removed(swept.records, _by_name(raw), left)
 

@@ -24,7 +24,7 @@ from dq.lake.ledger.attempts import last_done
 from dq.lake.merge.ranks import Scan, key_names, ranks
 from dq.lake.quarantine import ATTEMPT, DATE, FILE, REASONS, ROW, STATUS
 from dq.lake.shape import Shape
-from dq.lake.tables.table import DataFile, overlapping, rows_in
+from dq.lake.tables.table import DataFile, Files, overlapping, rows_in
 from dq.operations.status import summary
 from dq.pipeline.raw.delivery import same_files
 from dq.pipeline.raw.discovery import files_of, left_out
@@ -47,9 +47,7 @@ def explain_date(lake: Lake, partition: Partition) -> dict[str, Any]:
         raise ConfigError(
             f"{dataset.name} has no attempt for {partition}; see `dq status {dataset.name}`"
         )
-    published = (
-        lake.curated.published_attempt(partition) if lake.curated.is_published(partition) else 0
-    )
+    published = lake.curated.is_published(partition) and lake.curated.published_attempt(partition)
     in_curated = rows_in(lake.curated.files_of(partition))
     counts = lake.quarantine.rows_of(partition).group_by(attempt=ATTEMPT, status=STATUS).len("rows")
     passed = next((a.rows for a in attempts if a.number == published), None)
@@ -159,9 +157,7 @@ def dated_deletes(lake: Lake, stored: list[dict[str, Any]]) -> list[dict[str, An
     return found
 
 
-def holding(
-    files: Sequence[DataFile], shape: Shape, key: pl.DataFrame, scan: Scan
-) -> Iterator[DataFile]:
+def holding(files: Files, shape: Shape, key: pl.DataFrame, scan: Scan) -> Iterator[DataFile]:
     """Those with this key. Asking many in one query costs a fraction of asking each."""
     named = key.clone()
     named.columns = key_names(shape)
@@ -219,12 +215,9 @@ def raw_places(
         source = reader.select(raw).source
         if any(source.schema.get(name) != shape.types.get(name) for name in shape.key):
             return []
+        relative = dataset.project.relative
         return [
-            {
-                "partition": partition.id,
-                "file": dataset.project.relative(batch.file),
-                "row": position,
-            }
+            {"partition": partition.id, "file": relative(batch.file), "row": position}
             for shard in source.shards
             for batch in shard.read(shape.key)
             for position in batch.numbered().filter(batch.rows.select(condition).to_series())

@@ -13,7 +13,7 @@ from dq.core.partition import Partition
 from dq.core.records import Attempt
 from dq.lake import Lake
 from dq.operations.dates import nothing_to_gate, to_run
-from dq.pipeline import Request, RunContext, Survey
+from dq.pipeline import Request, RunContext, Survey, gate_dates
 from dq.pipeline.raw.discovery import files_of
 from dq.pipeline.targets.dataset import DatasetTarget
 from dq.pipeline.targets.rehearsal import Changes, Rehearsal
@@ -49,16 +49,14 @@ def gate(
     absent = [at for at in partitions if request.trigger != "run" and not files_of(dataset, at)]
     present = [at for at in partitions if at not in absent]
     project.require_routes(dataset.name)
-    notify.enrol(project, dataset)
+    notify.enrol(dataset)
     ledger = request.lake.ledger if request.lake else None
     try:
-        for attempt in pipeline.gate_dates(
-            dataset, present, request, runner.decide, runner.scheduler
-        ):
+        for attempt in gate_dates(dataset, present, request, runner.decide, runner.scheduler):
             attempts.append(attempt)
             on_attempt(attempt)
     finally:
-        runner.notify(attempts, partial(notify.deliver, project, dataset, attempts, ledger))
+        runner.notify(attempts, partial(notify.deliver, dataset, attempts, ledger))
     if absent:
         raise nothing_to_gate(dataset, absent[0].date)
     return attempts
@@ -84,8 +82,8 @@ def prepare(
             dataset.project.require_routes(dataset.name)
         lake = Lake(dataset)
         survey = to_run(dataset, first, last, dry_run=dry_run, lake=lake)
-    if not (survey.due or dry_run) and notify.pending(dataset.project, dataset):
-        notify.retry(dataset.project, dataset)
+    if not (survey.due or dry_run) and notify.pending(dataset):
+        notify.deliver(dataset)
     return survey, Request(lake=lake)
 
 

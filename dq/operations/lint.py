@@ -90,9 +90,7 @@ def _findings(path: str, dataset: "Dataset | None", against: Against) -> list[Di
         dataset.require_sql()
     if not (data := against.data):
         return mistakes + warnings
-    references = {
-        alias: Reference(open_data(other), alias) for alias, other in against.references.items()
-    }
+    references = {n: Reference(open_data(other), n) for n, other in against.references.items()}
     options, as_judged = against.read, lambda source: source
     if dataset:
         from dq.pipeline import RunContext

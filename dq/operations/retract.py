@@ -34,6 +34,6 @@ def retract_and_tell(
     dataset: Dataset, partition: Partition, by: str, reason: str
 ) -> tuple[Attempt, list[notify.Delivery]]:
     dataset.project.require_routes(dataset.name)
-    notify.enrol(dataset.project, dataset)
+    notify.enrol(dataset)
     attempt = retract(dataset, partition, by, reason)
-    return attempt, notify.deliver(dataset.project, dataset, [attempt])
+    return attempt, notify.deliver(dataset, [attempt])

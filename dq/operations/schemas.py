@@ -70,9 +70,8 @@ def judge_of_date(dataset: Dataset, partition: Partition) -> Judge:
         found = reader.columns(raw, selection := reader.select(raw))
         if deletes := DeleteWhen.on(reader, selection.source):
             found = deletes.excused(found, files)
-        return reviewed(
-            lake, registry, found, partition, mode, lake.ledger.published().get(partition)
-        )
+        earlier = lake.ledger.published().get(partition)
+        return reviewed(lake, registry, found, partition, mode, earlier)
 
     if not (files := files_of(dataset, partition)):
         raise ConfigError(f"no file matches {dataset.raw} for {partition}")

@@ -1,7 +1,7 @@
 """Where a whole dataset stands: its state, since when, and what to do next."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import takewhile
@@ -11,7 +11,7 @@ from dq.core.errors import DqError
 from dq.core.partition import Partition
 from dq.core.records import Attempt
 from dq.lake import Lake
-from dq.lake.ledger.attempts import Ledger
+from dq.lake.ledger.attempts import Dated, Ledger
 from dq.lake.ledger.counted import counting
 from dq.notify.wording import last_few
 from dq.pipeline import RunContext, overdue
@@ -63,9 +63,7 @@ def standing(
         return Standing(dataset.name, "broken", None, str(error), command)
 
 
-def _standing(
-    dataset: Dataset, ledger: Mapping[Partition, list[Attempt]], raw: Collection[Partition]
-) -> Standing:
+def _standing(dataset: Dataset, ledger: Dated, raw: Collection[Partition]) -> Standing:
     name, counts = dataset.name, awaiting(dataset, raw, ledger)
     done = {at: [a for a in ledger[at] if a.state == "done"] for at in ledger if counts(at)}
     latest = {partition: attempts[-1] for partition, attempts in done.items() if attempts}

@@ -49,9 +49,8 @@ def status(dataset: Dataset, first: date | None, last: date | None) -> list[dict
             published = last_done(attempts, "published")
             judged = published or last_done(attempts, "blocked")
             older = bool(judged and rules is not None and judged.rules and _rules(judged) != rules)
-            expired = (
-                0 if raw is None else _expired(dataset, raw.get(partition), published, contents)
-            )
+            files = raw.get(partition) if raw else None
+            expired = 0 if raw is None else _expired(dataset, files, published, contents)
             standing = published and summary(published)
             extra = {"older_rules": older, "expired_files": expired}
             dates.append({**summary(attempts[-1]), "published": standing, **extra})

@@ -63,9 +63,7 @@ def _discrepancies(lake: Lake) -> Iterator[Discrepancy]:
         yield from _unerased(lake)
     for table, partitions in quality.differing(lake).items():
         problem = f"quality/{table} differs from the ledger"
-        yield from (
-            Discrepancy(partition, problem, f"`dq maintain {name}`") for partition in partitions
-        )
+        yield from (Discrepancy(at, problem, f"`dq maintain {name}`") for at in partitions)
 
 
 def _damaged_files(lake: Lake) -> Iterator[tuple[str, str]]:
@@ -113,10 +111,8 @@ def _miscounted(lake: Lake) -> Iterator[tuple[str, str]]:
 
 def _has_landed(lake: Lake, attempt: Attempt) -> bool:
     partition = attempt.partition
-    deciding = (
-        lake.curated.published_attempt(partition),
-        lake.quarantine.decided(partition, "blocked"),
-    )
+    blocked = lake.quarantine.decided(partition, "blocked")
+    deciding = lake.curated.published_attempt(partition), blocked
     return attempt.number in deciding
 
 

@@ -50,7 +50,7 @@ def _watch_dataset(dataset: Dataset, run_url: str | None) -> Round:
     now, ledger = datetime.now(UTC), Ledger(dataset)
     raw, by_date = files_by_partition(dataset), ledger.by_partition()
     late = [a.but(run_url=a.run_url or run_url) for a in overdue(dataset, now, by_date, raw)]
-    made = notify.watch(dataset.project, dataset, late, now, ledger)
+    made = notify.watch(dataset, late, now, ledger)
     latest = [last for *_, last in counting(dataset, by_date).values() if last.state == "done"]
     return Round(standing(dataset, ledger, raw), made, late, latest)
 

@@ -71,9 +71,8 @@ def reviewed(
     if early.precedes_first(registry, partition.date) and not registry.had_from:
         dated = early.begun(registry, (each.date for each in lake.ledger.published()))
     declared, judged_under = lake.dataset.columns, earlier.schema_version if earlier else None
-    verdict = review(
-        dated, source.schema, source.partial, declared, mode, partition.id, judged_under
-    )
+    columns = source.schema, source.partial
+    verdict = review(dated, *columns, declared, mode, partition.id, judged_under)
     if verdict.violation:
         return replace(verdict, registry=registry)
     whole = {name: t for name, t in source.schema.items() if name not in source.partial}

@@ -6,10 +6,10 @@ from functools import partial
 from dq.core.errors import DataFault, NotReady, Stale
 from dq.core.records import Attempt, Cause
 from dq.lake import Lake
+from dq.lake.changeset import Changeset, Plan
 from dq.lake.ledger import repairs
 from dq.lake.ledger.contents import Contents
 from dq.lake.merge.planner import Merge, Update
-from dq.lake.plan import Changeset, Plan
 from dq.lake.tables.table import rows_in
 from dq.pipeline import choice
 from dq.pipeline.admission import Admission
@@ -120,9 +120,8 @@ def _planned(
         if causes := choice.choose_withdrawal(record, gone, had, lake.dataset.gate):
             return Choice(causes)
     if leaving := merge.deleted + merge.vanished:
-        deletion = choice.Deletion(
-            leaving, rows_in(curated.table.files()), found.split.unknown_keys
-        )
+        had = rows_in(curated.table.files())
+        deletion = choice.Deletion(leaving, had, found.split.unknown_keys)
         if causes := choice.choose_deletion(record, deletion, lake.dataset.gate):
             return Choice(causes)
 
@@ -143,11 +142,10 @@ def _as_published(found: EvaluatedDate, update: Update, merge: Merge) -> Attempt
     if merge.revived:
         record = record.noting(f"{merge.revived:,} row(s) that it had deleted are back in curated")
     superseded = found.split.superseded + lost
+    rows = record.rows.but(published=merge.published, deleted=merge.deletes, superseded=superseded)
     return record.but(
         outcome="published",
-        rows=record.rows.but(
-            published=merge.published, deleted=merge.deletes, superseded=superseded
-        ),
+        rows=rows,
         added=merge.added + merge.revived,
         replaced=merge.replaced if changed else 0,
         deleted=merge.deleted,

@@ -86,9 +86,8 @@ def judged(lake: Lake, start: EvaluatedDate, raw: Source) -> EvaluatedDate:
         inputs, record, source, replace(splitter, footers=dict(footers)), deletes
     )
     split = copying.settle(split, footers, inputs, splitter)
-    split = repeated_keys.resolve(
-        Split.total([split, discarded_keys(inputs, splitter)]), splitter, shape
-    )
+    split = Split.total([split, discarded_keys(inputs, splitter)])
+    split = repeated_keys.resolve(split, splitter, shape)
     contract = admission.contract.but(
         delete_when=checked, has_deletes=contract.has_deletes or bool(split.deletes)
     )

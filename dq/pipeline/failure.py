@@ -77,9 +77,7 @@ def _after_doubt(lake: Commits, prepared: Attempt) -> Attempt:
     with suppress(DqError):
         lake.destination.refresh()
         if lake.destination.published_attempt(partition) == prepared.number:
-            record = record.but(curated_changed=prepared.curated_changed)
-            record = record.noting(
-                f"attempt {prepared.number} was published; run again to finish it"
-            )
+            note = f"attempt {prepared.number} was published; run again to finish it"
+            record = record.but(curated_changed=prepared.curated_changed).noting(note)
         record = record.but(number=lake.ledger.claim(partition, prepared.trigger).number)
     return record

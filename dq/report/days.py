@@ -1,7 +1,7 @@
 """What the ledger says of each date, reduced to what the report shows."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
@@ -9,7 +9,7 @@ from typing import get_args
 
 from dq.core.partition import Partition
 from dq.core.records import Attempt, Outcome
-from dq.lake.ledger.attempts import last_done
+from dq.lake.ledger.attempts import Dated, last_done
 from dq.report.phrases import verdict
 
 PUBLISHED, RETRACTED = "published", "retracted"
@@ -63,9 +63,7 @@ class Day:
         return [cause.message for cause in self.latest.causes]
 
 
-def days_of(
-    ledger: Mapping[Partition, list[Attempt]], troubled: Sequence[Attempt] = ()
-) -> list[Day]:
+def days_of(ledger: Dated, troubled: Sequence[Attempt] = ()) -> list[Day]:
     """`troubled` has the last word: a date can be overdue or stuck with no record that says so."""
     outcomes = get_args(Outcome)
     latest = {at: last_done(each, *outcomes) or each[-1] for at, each in ledger.items()}

@@ -1,6 +1,7 @@
 """The panel of one date: what happened to it, and what to do about it."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from operator import attrgetter
 from typing import Any
 
 from dq.core.partition import Partition
@@ -15,6 +16,7 @@ from dq.report.phrases import VERDICTS, percent, verdict
 
 WAIVABLE = (*LIMITS, "critical_rule", "rule_error")
 FIX = "fix.csv"
+TEXTS_OF = attrgetter("verdict", "rule", "message", "on_fail")
 
 
 def details_of(days: Sequence[Day], unparsed: Mapping[Partition, list[str]]) -> dict[str, Any]:
@@ -25,19 +27,14 @@ def details_of(days: Sequence[Day], unparsed: Mapping[Partition, list[str]]) -> 
         return texts.setdefault(words, len(texts))
 
     def detail(day: Day) -> dict[str, Any]:
+        lines = _lines(day, unparsed.get(day.partition, []))
         return {
             "state": day.state,
             "facts": _facts(day),
             "causes": day.causes,
             "notes": _notes(day),
             "steps": steps_of(day),
-            "rules": [
-                [
-                    *map(text, (line.verdict, line.rule, line.message, line.on_fail)),
-                    line.failed_rows,
-                ]
-                for line in _lines(day, unparsed.get(day.partition, []))
-            ],
+            "rules": [[*map(text, TEXTS_OF(line)), line.failed_rows] for line in lines],
         }
 
     return {"dates": {str(day.date): detail(day) for day in days}, "texts": list(texts)}

@@ -16,9 +16,8 @@ class JsonCodec:
         self._dump = json.JSONEncoder(
             ensure_ascii=False, allow_nan=False, separators=(",", ":")
         ).encode
-        self._load = json.JSONDecoder(
-            object_pairs_hook=distinct_members, parse_constant=_refuse
-        ).decode
+        decoder = json.JSONDecoder(object_pairs_hook=distinct_members, parse_constant=_refuse)
+        self._load = decoder.decode
 
     def encoder(self) -> Encode:
         return self._encode

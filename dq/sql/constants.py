@@ -23,20 +23,9 @@ UNITS: dict[str, tuple[pl.DataType, int]] = {
     "millisecond": (MICROS, 1_000),
     "microsecond": (MICROS, 1),
 }
-_TYPES = {
-    **{
-        "BOOLEAN": spark_types.BOOLEAN,
-        "TINYINT": spark_types.BYTE,
-        "SMALLINT": spark_types.SHORT,
-        "INT": INT,
-    },
-    **{"BIGINT": LONG, "FLOAT": spark_types.FLOAT, "DOUBLE": DOUBLE, "DATE": spark_types.DATE},
-    **dict.fromkeys(["TEXT", "VARCHAR", "CHAR"], spark_types.STRING),
-    **dict.fromkeys(
-        ["TIMESTAMP", "TIMESTAMPTZ", "TIMESTAMPLTZ", "TIMESTAMPNTZ"], spark_types.TIMESTAMP
-    ),
-    "BINARY": spark_types.BINARY,
-}
+_TYPES = {name: dtype for dtype, name in spark_types.NAMES.items() if dtype != pl.Null}
+_TYPES |= dict.fromkeys(["TEXT", "VARCHAR", "CHAR"], _TYPES["STRING"])
+_TYPES |= dict.fromkeys(["TIMESTAMPTZ", "TIMESTAMPLTZ", "TIMESTAMPNTZ"], _TYPES["TIMESTAMP"])
 
 
 def number(text: str) -> Value:

@@ -245,10 +245,8 @@ def _expanded(
         return
     if rest or not isinstance(dtype, pl.Struct):
         raise unknown("struct", ".".join(path), schema)
-    members, left_out = (
-        field_types(dtype),
-        [path_of(each) for each in star.args.get("except_") or ()],
-    )
+    members = field_types(dtype)
+    left_out = [path_of(each) for each in star.args.get("except_") or ()]
     if any(len(each) != 1 for each in left_out):
         raise SqlError("EXCEPT takes the plain names of columns")
     for (name,) in left_out:

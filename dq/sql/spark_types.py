@@ -31,7 +31,7 @@ BITS: dict[pl.DataType, int] = {BYTE: 8, SHORT: 16, INT: 32, LONG: 64}
 
 _NUMBERS: list[pl.DataType] = [BYTE, SHORT, INT, LONG, FLOAT, DOUBLE]
 _DIGITS: dict[pl.DataType, int] = {BYTE: 3, SHORT: 5, INT: 10, LONG: 20}
-_NAMES: dict[pl.DataType, str] = {
+NAMES: dict[pl.DataType, str] = {
     **{NULL: "BOOLEAN", BOOLEAN: "BOOLEAN", STRING: "STRING", BINARY: "BINARY"},
     **{BYTE: "TINYINT", SHORT: "SMALLINT", INT: "INT", LONG: "BIGINT"},
     **{FLOAT: "FLOAT", DOUBLE: "DOUBLE", DATE: "DATE", TIMESTAMP: "TIMESTAMP"},
@@ -50,7 +50,7 @@ def spark_type(dtype: pl.DataType) -> pl.DataType:
     if isinstance(dtype, pl.Struct):
         return pl.Struct({name: spark_type(field) for name, field in field_types(dtype).items()})
     found = _STAND_INS.get(dtype.base_type(), dtype)
-    if found not in _NAMES and found != MICROS and not found.is_decimal():
+    if found not in NAMES and found != MICROS and not found.is_decimal():
         raise unsupported(f"a column of type {dtype}")
     return found
 
@@ -78,7 +78,7 @@ def duck_name(dtype: pl.DataType) -> str:
         return f"{duck_name(element(dtype))}[]"
     if isinstance(dtype, pl.Struct):
         raise unsupported("converting a struct")
-    return _NAMES[stored_type(dtype)]
+    return NAMES[stored_type(dtype)]
 
 
 def describe(dtype: pl.DataType) -> str:

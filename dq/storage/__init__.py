@@ -12,20 +12,7 @@ from dq.storage.store import CERTIFICATES, FileInfo, Store
 if TYPE_CHECKING:
     import polars as pl
 
-__all__ = [
-    "SCHEMES",
-    "FileInfo",
-    "Store",
-    "at",
-    "checksum",
-    "checksums",
-    "crc_of",
-    "is_remote",
-    "join",
-    "release_copies",
-    "scan_parquet",
-    "split",
-]
+__all__ = ["FileInfo", "Store", "crc_of"]
 
 SCHEMES = ("s3://", "gs://", "abfss://")
 

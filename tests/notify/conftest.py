@@ -22,7 +22,7 @@ class Site:
         self.path.write_text(yaml.safe_dump({"datasets": {"orders": dataset}, **settings}))
         self.project = config.load(self.path)
         self.dataset = self.project.dataset("orders")
-        notify.enrol(self.project, self.dataset)
+        notify.enrol(self.dataset)
 
     def record(self, outcome, day=1, cause="min_score", **fields):
         ledger, published = Ledger(self.dataset), outcome == "published"
@@ -45,13 +45,13 @@ class Site:
         return attempt
 
     def run(self, *args, **fields):
-        return notify.deliver(self.project, self.dataset, [self.record(*args, **fields)])
+        return notify.deliver(self.dataset, [self.record(*args, **fields)])
 
     def retry(self):
-        return notify.retry(self.project, self.dataset)
+        return notify.deliver(self.dataset)
 
     def pending(self):
-        return notify.pending(self.project, self.dataset)
+        return notify.pending(self.dataset)
 
 
 @pytest.fixture

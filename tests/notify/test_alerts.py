@@ -98,7 +98,7 @@ def test_the_event_has_glues_shape_and_no_metric(site, inbox):
 
 def test_a_run_of_many_dates_sends_one_summary(site, inbox):
     attempts = [site.record("published" if day % 2 else "blocked", day) for day in range(1, 31)]
-    notify.deliver(site.project, site.dataset, attempts)
+    notify.deliver(site.dataset, attempts)
     [summary] = inbox.alerts()
     assert summary["title"] == "orders, 30 dates: 15 published, 15 blocked"
     assert "and 5 more" in summary["message"]
@@ -140,7 +140,7 @@ def test_a_route_hears_its_own_trouble_and_its_recovery(
 def test_a_failed_delivery_is_recorded_and_retried(site, inbox, blocked_days):
     inbox.status = 503
     attempts = [site.record("published"), *(site.record("blocked", d) for d in blocked_days)]
-    notify.deliver(site.project, site.dataset, attempts)
+    notify.deliver(site.dataset, attempts)
     site.retry()
     [failed] = notify.deliveries(site.dataset, as_partition("2026-06-02"))
     assert (failed.delivered, failed.error, failed.tries) == (False, "HTTP 503", 2)
@@ -182,25 +182,25 @@ def test_a_new_route_is_not_sent_the_past(site, inbox):
 
 def test_the_watchdog_and_a_run_do_not_both_report_a_missing_date(site, inbox):
     for _ in range(2):
-        notify.watch(site.project, site.dataset, [unsaved("missing")], datetime.now(UTC))
+        notify.watch(site.dataset, [unsaved("missing")], datetime.now(UTC))
     site.run("missing")
     stale = unsaved("missing")
     site.run("published")
-    notify.watch(site.project, site.dataset, [stale], datetime.now(UTC))
+    notify.watch(site.dataset, [stale], datetime.now(UTC))
     assert [each["kind"] for each in inbox.alerts()] == ["alert", "recovery"]
 
 
 def test_the_watchdog_leaves_a_live_run_its_summary(site, inbox):
     site.record("blocked")
-    assert notify.watch(site.project, site.dataset, [], datetime.now(UTC)) == []
-    notify.watch(site.project, site.dataset, [], datetime.now(UTC) + timedelta(hours=1))
+    assert notify.watch(site.dataset, [], datetime.now(UTC)) == []
+    notify.watch(site.dataset, [], datetime.now(UTC) + timedelta(hours=1))
     assert len(inbox.alerts()) == 1
 
 
 def test_an_error_is_reported_with_the_lake_out_of_reach(site, inbox, tmp_path):
     (tmp_path / "file").touch()
     site.configure(lake="file/lake", notify=[{"webhook": inbox.url}])
-    notify.deliver(site.project, site.dataset, [unsaved("error")])
+    notify.deliver(site.dataset, [unsaved("error")])
     notify.report_failure(str(site.path), "orders", "the disk is gone")
     notify.report_failure(str(site.path), "orders", "the disk is gone", only_once=True)
     assert len(inbox.alerts()) == 2
@@ -257,5 +257,5 @@ def test_a_retraction_closes_its_date_with_one_notice(site, inbox, filters, outc
     site.configure(notify=[{"webhook": inbox.url, **filters}])
     for outcome in outcomes.split():
         site.run(outcome, **({"causes": [], "withdrawn": 8} if outcome == "retracted" else {}))
-        notify.watch(site.project, site.dataset, [], datetime.now(UTC) + timedelta(hours=1))
+        notify.watch(site.dataset, [], datetime.now(UTC) + timedelta(hours=1))
     assert [each["kind"] for each in inbox.alerts()] == heard

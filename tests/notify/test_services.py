@@ -81,7 +81,7 @@ def incidents(inbox):
 
 def test_each_date_is_an_incident_that_its_own_end_resolves(site, inbox):
     site.configure(notify=[{"url": PAGERDUTY}])
-    notify.deliver(site.project, site.dataset, [site.record("blocked", day) for day in (1, 2, 3)])
+    notify.deliver(site.dataset, [site.record("blocked", day) for day in (1, 2, 3)])
     site.run("error", 1)
     site.run("published", 2)
     site.run("retracted", 3, causes=[])
@@ -94,7 +94,7 @@ def test_each_date_is_an_incident_that_its_own_end_resolves(site, inbox):
 def test_incidents_that_were_refused_are_sent_later(site, inbox):
     site.configure(notify=[{"url": f"{PAGERDUTY}?dedup=prod"}])
     inbox.status = 400
-    notify.deliver(site.project, site.dataset, [site.record("blocked", day) for day in (1, 2)])
+    notify.deliver(site.dataset, [site.record("blocked", day) for day in (1, 2)])
     assert [
         each.delivered for each in notify.deliveries(site.dataset, as_partition("2026-06-02"))
     ] == [False]

@@ -47,3 +47,15 @@ import dq.flows.connection, dq.flows.server
 print(os.environ == before)
 """
     assert printed(program) == "True"
+
+
+def test_prefect_is_imported_with_its_usage_reports_off():
+    program = """
+import os, sys
+seen = []
+sys.addaudithook(lambda event, given: event == "import" and given[0] == "prefect"
+    and seen.append(os.environ.get("DO_NOT_TRACK")))
+from dq.flows import run
+print(seen[0], os.environ.get("DO_NOT_TRACK"))
+"""
+    assert printed(program) == "1 None"

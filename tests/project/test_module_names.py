@@ -19,11 +19,9 @@ SHARED = {
     "iceberg": "config ingest/formats",
     "json_schema": "schema/definitions serde",
     "lookups": "cluster engine",
-    "plan": "engine lake",
     "protobuf": "schema/definitions serde",
     "rebuild": "operations pipeline/targets pipeline/undo",
     "references": "pipeline/references rules/families",
-    "settings": "engine operations/recommend",
     "status": "flows operations",
 }
 

@@ -29,14 +29,8 @@ def open_file(file: FileInfo, options: ReadOptions, buffering: Buffering) -> lis
             raise archives.cut_off(file)
     name = format_of(file.url, options.format)
     if name in _TEXT_READERS:
-        return [
-            _open_text(
-                TextFile(file, options.csv.encoding, None, buffering.staged),
-                name,
-                options,
-                buffering,
-            )
-        ]
+        text = TextFile(file, options.csv.encoding, None, buffering.staged)
+        return [_open_text(text, name, options, buffering)]
     if name in ("orc", "xlsx") and archives.is_compressed(file):
         raise unsupported(file.url, f"{name} inside an archive is", _UNPACK)
     return [_reader(name).open_table(file, options)]

@@ -55,9 +55,7 @@ def as_tables(
 ) -> list[RawTable]:
     """One for each data file, under the name that it is given."""
     reader, types = Reader.of(table), pl.DataFrame(schema_to_pyarrow(schema).empty_table()).schema
-    files = [
-        RawTable(name, types, [IcebergPiece(reader, task, schema)]) for name, task in tasks.items()
-    ]
+    files = [RawTable(n, types, [IcebergPiece(reader, task, schema)]) for n, task in tasks.items()]
     return files or [RawTable(table.location(), types, [])]
 
 

@@ -51,9 +51,7 @@ def types_of(url: str, path: str, schema: Types, cuts: Sequence[tuple[int, int]]
                     needs_nanos |= ((nanos % 1000 != 0) & agree).any()
                     overflows |= not agree.all()
         if needs_nanos and overflows:
-            raise DataFault(
-                f'{url}: no type holds both the range and the precision of column "{name}"'
-            )
+            raise DataFault(f'{url}: no type holds both the range and precision of column "{name}"')
         types[name] = fine if needs_nanos else coarse
     return types
 

@@ -87,8 +87,6 @@ def table_of(file: FileInfo, schema: pl.Schema, rows: int) -> RawTable:
         cuts = cuts_of(path, schema, rows)
         instants = int96.types_of(file.url, path, schema, [cut[:2] for cut in cuts])
         types = {**schema, **instants}
-        pieces = [
-            ParquetPiece(file, types, *cut, shortcuts, len(cuts) == 1, bool(instants))
-            for cut in cuts
-        ]
+        traits = shortcuts, len(cuts) == 1, bool(instants)
+        pieces = [ParquetPiece(file, types, *cut, *traits) for cut in cuts]
         return with_index(RawTable(file.url, types, pieces or [UncountedPiece(file)]), path)

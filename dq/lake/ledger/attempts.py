@@ -7,26 +7,24 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic import ValidationError
 
 from dq import storage
+from dq.config.subject import Subject
 from dq.core.errors import NotFound, StorageError
 from dq.core.partition import Partition
 from dq.core.records import Attempt, Trigger
 from dq.lake.ledger.cache import LedgerCache
 from dq.lake.ledger.journal import create_next
 
-if TYPE_CHECKING:
-    from dq.config.subject import Subject
-
 FORMAT = 2  # Format 1 is read as it is, and the first attempt raises it.
 Dated = dict[Partition, list[Attempt]]
 
 
 class Ledger:
-    def __init__(self, dataset: "Subject") -> None:
+    def __init__(self, dataset: Subject) -> None:
         self._dataset = dataset.name
         self._folder = storage.join(dataset.audit_url, "attempts")
         self._format_url = storage.join(dataset.lake, "audit", "format.json")
@@ -62,7 +60,7 @@ class Ledger:
         return self._seen
 
     def last_seen(self) -> Dated:
-        """The last `by_date`, with what this object has written since."""
+        """The last `by_partition`, with what this object has written since."""
         return self.by_partition() if self._seen is None else self._seen
 
     def digest(self, of: Dated | None = None) -> str:
@@ -110,24 +108,17 @@ class Ledger:
     def committed(self) -> dict[Partition, Attempt]:
         """Each date's last attempt that curated took: it published the date, or retracted it."""
         dated = self.last_seen().items()
-        return {
-            partition: a
-            for partition, found in dated
-            if (a := last_done(found, "published", "retracted"))
-        }
+        return {at: a for at, found in dated if (a := last_done(found, "published", "retracted"))}
 
     def claim(
         self, partition: Partition, trigger: Trigger, run_url: str | None = None, **fields: Any
     ) -> Attempt:
         self.take_format()
-        attempt = Attempt.starting(
-            self._dataset, partition, trigger=trigger, run_url=run_url, **fields
-        )
+        fields |= {"trigger": trigger, "run_url": run_url}
+        attempt = Attempt.starting(self._dataset, partition, **fields)
+        known = self.attempts(partition) if self._seen is None else self._seen.get(partition, ())
         number = create_next(
-            len(self.attempts(partition) if self._seen is None else self._seen.get(partition, ()))
-            + 1,
-            lambda number: storage.join(self._folder, name_of(partition, number)),
-            lambda number: attempt.but(number=number),
+            self._folder, partition, len(known) + 1, lambda n: attempt.but(number=n)
         )
         if self._seen is not None and len(self._seen.get(partition, ())) + 1 != number:
             self._seen = None  # It lacks a rival's attempts.
@@ -199,11 +190,7 @@ class Ledger:
 
 
 def published_in(dated: Dated) -> dict[Partition, Attempt]:
-    return {
-        partition: a
-        for partition in sorted(dated)
-        if (a := last_done(dated[partition], "published"))
-    }
+    return {at: last for at in sorted(dated) if (last := last_done(dated[at], "published"))}
 
 
 def name_of(partition: Partition, number: int) -> str:

@@ -9,19 +9,16 @@ import uuid
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from pydantic import ValidationError
 
 from dq import storage
+from dq.config import Dataset
 from dq.core.errors import DataFault, NotFound, StorageError, UnreadableFile
 from dq.core.records import Record
 from dq.ingest.files import archives
 from dq.ingest.limits import MIB
 from dq.storage import FileInfo
-
-if TYPE_CHECKING:
-    from dq.config import Dataset
 
 Content = tuple[str, ...]  # A SHA-256; for a zip, one for each member.
 
@@ -32,7 +29,7 @@ class Known(Record):
 
 
 class Contents:
-    def __init__(self, dataset: "Dataset") -> None:
+    def __init__(self, dataset: Dataset) -> None:
         self._dataset, self._folder = dataset, storage.join(dataset.audit_url, "contents")
         self._sources: list[str] = []
         self._has_learnt = False

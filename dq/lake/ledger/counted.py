@@ -1,20 +1,15 @@
 """Which of the ledger's attempts say where their date stands."""
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING
-
+from dq.config import Dataset
 from dq.core.partition import Partition
 from dq.core.records import Attempt
 from dq.lake.ledger.attempts import Dated, last_done
-
-if TYPE_CHECKING:
-    from dq.config import Dataset
 
 NO_FILES = "no_files"  # The cause of an attempt at a date that has no files, and awaits none.
 DECIDED = ("published", "blocked", "retracted")
 
 
-def counting(dataset: "Dataset", ledger: Mapping[Partition, list[Attempt]]) -> Dated:
+def counting(dataset: Dataset, ledger: Dated) -> Dated:
     """A date is left as it was by a retraction or a rebuild that came to nothing, and by an
     attempt that found no files, unless a deadline made the date missing."""
     first, kept = first_partition(dataset, ledger), {}
@@ -36,9 +31,7 @@ def has_come(attempts: list[Attempt]) -> bool:
     return any(attempt.files or attempt.outcome == "retracted" for attempt in attempts)
 
 
-def first_partition(
-    dataset: "Dataset", ledger: Mapping[Partition, list[Attempt]]
-) -> Partition | None:
+def first_partition(dataset: Dataset, ledger: Dated) -> Partition | None:
     """`ready.since`, or the first date that had files; until one has, the first a run awaited."""
     if dataset.ready.since:
         return Partition.of(dataset.timetable(()).first)
@@ -52,15 +45,11 @@ def _found_nothing(attempt: Attempt) -> bool:
 
 
 def _is_missing(
-    dataset: "Dataset", attempt: Attempt, earlier: list[Attempt], first: Partition | None
+    dataset: Dataset, attempt: Attempt, earlier: list[Attempt], first: Partition | None
 ) -> bool:
     partition = attempt.partition
-    if (
-        attempt.outcome != "missing"
-        or not first
-        or partition < first
-        or last_done(earlier, *DECIDED)
-    ):
+    is_awaited = first and partition >= first and not last_done(earlier, *DECIDED)
+    if attempt.outcome != "missing" or not is_awaited:
         return False
     deadline = dataset.deadline_of(partition)
     return bool(deadline and deadline < (attempt.finished or attempt.started))

@@ -2,17 +2,14 @@
 
 import uuid
 from datetime import date, datetime
-from typing import TYPE_CHECKING
 
 from pydantic import TypeAdapter
 
 from dq import storage
+from dq.config import Dataset
 from dq.core.partition import Partition
 from dq.core.records import FrozenRecord
 from dq.lake.ledger.journal import Journal
-
-if TYPE_CHECKING:
-    from dq.config import Dataset
 
 EVER = Partition.of(date.min)  # An erasure is of no one date.
 LISTED = TypeAdapter(set[tuple[Partition, str]])
@@ -39,36 +36,36 @@ class Erasure(FrozenRecord):
     zones: list[str] = []  # That the dataset had had, its own last.
 
 
-def journal(dataset: "Dataset") -> Journal[Erasure]:
+def journal(dataset: Dataset) -> Journal[Erasure]:
     return Journal(storage.join(dataset.audit_url, "erasures"), Erasure)
 
 
-def in_force(dataset: "Dataset") -> list[Erasure]:
+def in_force(dataset: Dataset) -> list[Erasure]:
     return journal(dataset).entries(EVER)
 
 
-def unfinished(dataset: "Dataset") -> bool:
+def unfinished(dataset: Dataset) -> bool:
     """Whether the lake may still hold records of one."""
     count = journal(dataset).count(EVER)
     return bool(count) and not storage.at(url := _receipt(dataset, count)).stat(url)
 
 
-def mark_finished(dataset: "Dataset", count: int) -> None:
+def mark_finished(dataset: Dataset, count: int) -> None:
     """The first so many."""
     storage.at(url := _receipt(dataset, count)).write(url, b"")
 
 
-def listed_files(dataset: "Dataset") -> set[tuple[Partition, str]]:
+def listed_files(dataset: Dataset) -> set[tuple[Partition, str]]:
     """The raw files that people were told to scrub, by date and by their name in the ledger."""
     store = storage.at(folder := storage.join(dataset.audit_url, "erasures"))
     lists = (storage.join(folder, n) for n in store.children(folder) if n.endswith(".listed"))
     return {file for url in lists for file in LISTED.validate_json(store.read(url))}
 
 
-def note_listed(dataset: "Dataset", files: set[tuple[Partition, str]]) -> None:
+def note_listed(dataset: Dataset, files: set[tuple[Partition, str]]) -> None:
     url = storage.join(dataset.audit_url, "erasures", f"{uuid.uuid4().hex}.listed")
     storage.at(url).write(url, LISTED.dump_json(files))
 
 
-def _receipt(dataset: "Dataset", count: int) -> str:
+def _receipt(dataset: Dataset, count: int) -> str:
     return storage.join(dataset.audit_url, "erasures", f"{count:06d}.finished")

@@ -1,16 +1,13 @@
 """Points that people have taken out of a baseline, or put back. Entries are only ever added."""
 
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING
 
 from dq import storage
+from dq.config.subject import Subject
 from dq.core.partition import Partition
 from dq.core.records import Record
 from dq.core.series import Exclusion
 from dq.lake.ledger.journal import Journal
-
-if TYPE_CHECKING:
-    from dq.config.subject import Subject
 
 Exclusions = dict[tuple[str, Partition], Exclusion]
 
@@ -23,12 +20,12 @@ class Decision(Record):
     at: datetime
 
 
-def journal(dataset: "Subject") -> Journal[Decision]:
+def journal(dataset: Subject) -> Journal[Decision]:
     return Journal(storage.join(dataset.audit_url, "history"), Decision)
 
 
 def decide(
-    dataset: "Subject",
+    dataset: Subject,
     partition: Partition,
     series: list[str],
     *,
@@ -40,7 +37,7 @@ def decide(
     journal(dataset).add(partition, decision)
 
 
-def in_force(dataset: "Subject") -> Exclusions:
+def in_force(dataset: Subject) -> Exclusions:
     """By series and date. The latest decision about a point stands."""
     decisions = journal(dataset)
     found: Exclusions = {}

@@ -3,22 +3,22 @@
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
-from pydantic import BaseModel
-
 from dq import storage
 from dq.core.errors import StorageError
 from dq.core.partition import Partition
+from dq.core.records import Record
 
-Entry = TypeVar("Entry", bound=BaseModel)
+Entry = TypeVar("Entry", bound=Record)
 MOST_RIVALS = 1000
 
 
-def create_next(first: int, url: Callable[[int], str], entry: Callable[[int], BaseModel]) -> int:
+def create_next(folder: str, at: Partition, first: int, entry: Callable[[int], Record]) -> int:
     """Take the first free number by compare-and-swap."""
     for number in range(first, first + MOST_RIVALS):
-        if storage.at(url(number)).create(url(number), entry(number).model_dump_json().encode()):
+        url = storage.join(folder, f"{at.numbered(number)}.json")
+        if storage.at(url).create(url, entry(number).model_dump_json().encode()):
             return number
-    raise StorageError(f"{url(first)}: it cannot be created; check the store's conditional writes")
+    raise StorageError(f"{url}: it cannot be created; check the store's conditional writes")
 
 
 class Journal(Generic[Entry]):
@@ -36,11 +36,7 @@ class Journal(Generic[Entry]):
         return [self._model.model_validate_json(self._store.read(url)) for url in urls]
 
     def add(self, partition: Partition, entry: Entry) -> None:
-        create_next(
-            self.count(partition) + 1,
-            lambda number: storage.join(self._folder, f"{partition.numbered(number)}.json"),
-            lambda _: entry,
-        )
+        create_next(self._folder, partition, self.count(partition) + 1, lambda _: entry)
 
     def replace(self, partition: Partition, number: int, entry: Entry) -> None:
         """Only an erasure changes an entry."""

@@ -2,15 +2,12 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING
 
+from dq.config import Dataset
 from dq.core.records import FileRecord, Record
 from dq.lake.ledger.contents import Contents
 from dq.lake.ledger.file_names import Namesakes, folder_values
 from dq.lake.ledger.journal import Journal
-
-if TYPE_CHECKING:
-    from dq.config import Dataset
 
 
 class Correction(Record):
@@ -30,7 +27,7 @@ class Repair(Record):
     corrections: list[Correction]
 
 
-def journal(dataset: "Dataset") -> Journal[Repair]:
+def journal(dataset: Dataset) -> Journal[Repair]:
     return Journal(dataset.url_in("repairs"), Repair)
 
 

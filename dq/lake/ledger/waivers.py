@@ -1,20 +1,17 @@
 """Waivers: one rule or gate limit, set aside for one date."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from dq import storage
+from dq.config import Dataset
 from dq.core.records import Attempt, FileRecord, Waiver
 from dq.lake.ledger.contents import Contents
 from dq.lake.ledger.journal import Journal
 
-if TYPE_CHECKING:
-    from dq.config import Dataset
-
 LIMITS = ("min_score", "max_quarantined", "max_withdrawn", "max_deleted", "column_score")
 
 
-def journal(dataset: "Dataset") -> Journal[Waiver]:
+def journal(dataset: Dataset) -> Journal[Waiver]:
     return Journal(storage.join(dataset.audit_url, "waivers"), Waiver)
 
 

@@ -3,7 +3,6 @@
 Bounds cannot tell random keys apart, and opening a small file costs far more than its rows do.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
 
@@ -12,7 +11,7 @@ import polars as pl
 from dq.core.executor import in_threads
 from dq.lake.merge.ranks import key_names, ranks
 from dq.lake.shape import Shape
-from dq.lake.tables.table import DataFile, rows_in
+from dq.lake.tables.table import DataFile, Files, rows_in
 
 FEW_FILES = 3
 SMALL_FILE_ROWS = 50_000
@@ -25,9 +24,7 @@ class KeyIndex:
     _hashes: dict[str, pl.Series] = field(default_factory=dict)  # By URL; a file never changes.
     _key_types: list[pl.DataType] = field(default_factory=list)
 
-    def sharing(
-        self, files: Sequence[DataFile], new: Sequence[DataFile], shape: Shape
-    ) -> list[DataFile]:
+    def sharing(self, files: Files, new: Files, shape: Shape) -> list[DataFile]:
         """The files, less the small ones that have no key in common with the new ones."""
         small = [file for file in files if file.rows <= SMALL_FILE_ROWS]
         if len(small) <= FEW_FILES or rows_in(new) > SMALL_DATE_ROWS:
@@ -42,7 +39,7 @@ class KeyIndex:
         shared = {urls[index] for index in ends.search_sorted(hits, "right").unique()}
         return [file for file in files if file.url not in known or file.url in shared]
 
-    def _of(self, files: Sequence[DataFile], shape: Shape) -> dict[str, pl.Series]:
+    def _of(self, files: Files, shape: Shape) -> dict[str, pl.Series]:
         """For as many of these files as there is room for. All others are forgotten."""
         totals = accumulate(file.rows for file in files)
         kept = [file for file, total in zip(files, totals, strict=True) if total <= MOST_KEYS]
@@ -52,5 +49,5 @@ class KeyIndex:
         return self._hashes
 
 
-def hashed(files: Sequence[DataFile], shape: Shape) -> pl.Series:
+def hashed(files: Files, shape: Shape) -> pl.Series:
     return ranks(files, shape).select(key_names(shape)).collect().hash_rows()

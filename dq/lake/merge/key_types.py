@@ -1,7 +1,5 @@
 """Which changes of a key's type keep every key one key."""
 
-from collections.abc import Sequence
-
 import polars as pl
 
 from dq.core.errors import DataFault
@@ -10,16 +8,11 @@ from dq.ingest.types import type_label
 from dq.ingest.values.convert import from_text
 from dq.ingest.values.notation import Notation
 from dq.lake.shape import Shape
-from dq.lake.tables.table import DataFile
+from dq.lake.tables.table import DataFile, Files
 
 
 def require_same_keys(
-    name: str,
-    old: pl.DataType,
-    shape: Shape,
-    stored: Sequence[DataFile],
-    new: Sequence[DataFile],
-    declared: bool,
+    name: str, old: pl.DataType, shape: Shape, stored: Files, new: Files, declared: bool
 ) -> None:
     """As text, 250 and 250.0 are two keys, and a stored number does not say which it was."""
     if shape.types[name] != pl.String:
@@ -35,12 +28,7 @@ def require_same_keys(
 
 
 def _is_respelled(
-    name: str,
-    old: pl.DataType,
-    shape: Shape,
-    stored: Sequence[DataFile],
-    new: Sequence[DataFile],
-    declared: bool,
+    name: str, old: pl.DataType, shape: Shape, stored: Files, new: Files, declared: bool
 ) -> bool:
     def keys(file: DataFile) -> pl.Series:
         rows = file.scan()

@@ -18,7 +18,7 @@ from dq.lake.merge.removal import Removal
 from dq.lake.merge.strategy import Spans
 from dq.lake.merge.upserts import MergePlanner
 from dq.lake.shape import Shape
-from dq.lake.tables.table import DataFile, rows_in
+from dq.lake.tables.table import DataFile, Files, rows_in
 from dq.lake.versions import ROW, has_only_rows
 
 if TYPE_CHECKING:
@@ -49,21 +49,15 @@ class MergeStrategy:
         return removal.plan(returning=removal.fallbacks())
 
     def deletes_lost(
-        self,
-        curated: "Curated",
-        own: Partition,
-        new: Sequence[DataFile],
-        shape: Shape,
-        on: Executor,
+        self, curated: "Curated", own: Partition, new: Files, shape: Shape, on: Executor
     ) -> tuple[int, int]:
         if not (curated.contract().has_deletes and curated.is_published(own)):
             return 0, 0
         files, reader = curated.versions.fresh(shape)
         kept = [file for file in files if not has_only_rows(file)]
         deletes = Side(kept, reader.scan, curated.live_in(kept) & (pl.col("kind") != ROW))
-        return withdrawals.undeleted(
-            own.id, deletes, curated.table.files(shape.key), new, shape, on
-        )
+        stored = curated.table.files(shape.key)
+        return withdrawals.undeleted(own.id, deletes, stored, new, shape, on)
 
     def markers(self, record: Attempt) -> Mapping[str, int]:
         """A rebuild may have made a dataset of snapshots one of merges."""

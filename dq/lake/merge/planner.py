@@ -1,6 +1,6 @@
 """What a MERGE is planned from, and the plan. `upserts.py` and `snapshots.py` make it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import polars as pl
@@ -9,7 +9,7 @@ from dq.lake import versions
 from dq.lake.merge.ranks import Side, under
 from dq.lake.shape import Shape
 from dq.lake.tables.staging import Staging
-from dq.lake.tables.table import DataFile
+from dq.lake.tables.table import DataFile, Files
 from dq.lake.versions import VersionReader
 
 
@@ -17,9 +17,9 @@ from dq.lake.versions import VersionReader
 class Update:
     """A date's staged versions, one for each key, beside the rows that it has in curated."""
 
-    passed: Sequence[DataFile]
-    deletes: Sequence[DataFile]
-    failed_keys: Sequence[DataFile]  # Of a snapshot. They may repeat, and may have passed too.
+    passed: Files
+    deletes: Files
+    failed_keys: Files  # Of a snapshot. They may repeat, and may have passed too.
     # Its passed files and its files in curated, less those that are in both.
     new: list[DataFile]
     own: list[DataFile]
@@ -33,8 +33,8 @@ class Update:
 class Merge:
     add: list[DataFile]
     remove: list[DataFile]
-    displaced: Sequence[DataFile] = ()  # For versions.
-    dropped: Sequence[DataFile] = ()  # From versions.
+    displaced: Files = ()  # For versions.
+    dropped: Files = ()  # From versions.
     # The date's own rows and deletes that win their keys.
     published: int = 0
     deletes: int = 0
@@ -56,17 +56,17 @@ class Planner:
     published_attempt: Callable[[str], int]
     reader: VersionReader
 
-    def live(self, kept: Sequence[DataFile], *conditions: pl.Expr, first: int = 0) -> Side:
+    def live(self, kept: Files, *conditions: pl.Expr, first: int = 0) -> Side:
         """The versions in these files that count."""
-        attempts = {
-            partition: self.published_attempt(partition)
-            for partition in {f.partition for f in kept}
-        }
+        attempts = {at: self.published_attempt(at) for at in {file.partition for file in kept}}
         return Side(kept, self.reader.scan, pl.all_horizontal(under(attempts), *conditions), first)
 
     def attempt_of(self, partition: str) -> int:
         """Once this one is published."""
         return self.attempt if partition == self.partition else self.published_attempt(partition)
+
+    def of_others(self, files: Files) -> list[DataFile]:
+        return [file for file in files if file.partition != self.partition]
 
 
 def version_rows(reader: VersionReader, file: DataFile, positions: pl.Series) -> pl.DataFrame:

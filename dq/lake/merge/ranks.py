@@ -9,7 +9,7 @@ import polars as pl
 from dq.core.batching import gathered
 from dq.core.executor import MOST_THREADS, Executor
 from dq.lake.shape import Shape
-from dq.lake.tables.table import DataFile
+from dq.lake.tables.table import DataFile, Files
 from dq.lake.versions import ATTEMPT, ROW, kind_in
 
 Scan = Callable[[DataFile], pl.LazyFrame]
@@ -24,9 +24,7 @@ def order_names(shape: Shape) -> list[str]:
     return [f"order{index}" for index in range(len(shape.strategy.ranked_by(shape)))]
 
 
-def ranks(
-    files: Sequence[DataFile], shape: Shape, scan: Scan = DataFile.scan, first: int = 0
-) -> pl.LazyFrame:
+def ranks(files: Files, shape: Shape, scan: Scan = DataFile.scan, first: int = 0) -> pl.LazyFrame:
     """Each version's key, order, kind and place, under names of our own."""
 
     def of(index: int, rows: pl.LazyFrame, partition: str) -> pl.LazyFrame:
@@ -68,7 +66,7 @@ def digest(values: Mapping[str, pl.Expr], kind: pl.Expr, shape: Shape) -> pl.Exp
 class Side:
     """Some files of a comparison, and which of their versions take part."""
 
-    files: Sequence[DataFile] = ()
+    files: Files = ()
     scan: Scan = DataFile.scan
     only: pl.Expr = field(default_factory=lambda: pl.lit(True))
     first: int = 0  # The number of its first file.
@@ -119,9 +117,7 @@ def best_of(rows: pl.DataFrame, shape: Shape) -> pl.DataFrame:
     return rows.sort(*order_names(shape), "partition").unique(key_names(shape), keep="last")
 
 
-def rows_by_file(
-    files: Sequence[DataFile], rows: pl.DataFrame, prefix: str = ""
-) -> dict[DataFile, pl.Series]:
+def rows_by_file(files: Files, rows: pl.DataFrame, prefix: str = "") -> dict[DataFile, pl.Series]:
     places = rows.select(file=prefix + "file", row=prefix + "row").sort("file", "row")
     parts = places.partition_by("file", as_dict=True)
     return {files[index]: part["row"] for (index,), part in parts.items()}

@@ -17,7 +17,7 @@ from dq.lake.merge.ranks import Scan, Side, key_names, newest, ranks, rows_by_fi
 from dq.lake.merge.upserts import restore
 from dq.lake.shape import Shape
 from dq.lake.tables.staging import Staging, flat
-from dq.lake.tables.table import DataFile, overlapping, rows_in
+from dq.lake.tables.table import DataFile, Files, overlapping, rows_in
 from dq.lake.versions import DELETE, ROW, VersionReader
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ class Removal:
     shape: Shape
     reader: VersionReader
     staging: Staging
-    kept: Sequence[DataFile]  # All of versions.
+    kept: Files  # All of versions.
     in_curated: Chosen
     in_versions: Chosen
     rewrite: Collection[str] = ()  # URLs of curated's files to write anew, if they lose no row.
@@ -51,10 +51,7 @@ class Removal:
         return cls(curated, shape, reader, staging, kept, in_curated, in_versions)
 
     def plan(
-        self,
-        returning: Sequence[DataFile] = (),
-        deletes: Sequence[DataFile] = (),
-        needless: Chosen | None = None,
+        self, returning: Files = (), deletes: Files = (), needless: Chosen | None = None
     ) -> Merge:
         """With the rows that return to curated, and what else versions gains and loses."""
         files, dropped = self.curated.table.files(), dict(self.in_versions)
@@ -122,7 +119,7 @@ class Removal:
         return flat(written), needless
 
 
-def _chosen(files: Sequence[DataFile], scan: Scan, columns: Collection[str], test: Test) -> Chosen:
+def _chosen(files: Files, scan: Scan, columns: Collection[str], test: Test) -> Chosen:
     """Small files are tested together."""
 
     def read(file: DataFile) -> pl.DataFrame:
@@ -139,7 +136,7 @@ def _chosen(files: Sequence[DataFile], scan: Scan, columns: Collection[str], tes
     return chosen
 
 
-def _at(files: Sequence[DataFile], chosen: Chosen) -> pl.Expr:
+def _at(files: Files, chosen: Chosen) -> pl.Expr:
     """Whether a row of these files' ranks is chosen."""
     place = pl.col("file").cast(pl.UInt64) * 2**32 + pl.col("row")
     each = [chosen[f].cast(pl.UInt64) + n * 2**32 for n, f in enumerate(files) if f in chosen]

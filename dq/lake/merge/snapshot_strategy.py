@@ -18,7 +18,7 @@ from dq.lake.merge.removal import Removal
 from dq.lake.merge.snapshots import SnapshotPlanner
 from dq.lake.merge.strategy import Spans
 from dq.lake.shape import Shape
-from dq.lake.tables.table import DataFile, rows_in
+from dq.lake.tables.table import DataFile, Files, rows_in
 from dq.lake.versions import ROW
 
 if TYPE_CHECKING:
@@ -55,12 +55,7 @@ class SnapshotStrategy:
         return removal.plan(deletes=deletes, needless=needless)
 
     def deletes_lost(
-        self,
-        curated: "Curated",
-        own: Partition,
-        new: Sequence[DataFile],
-        shape: Shape,
-        on: Executor,
+        self, curated: "Curated", own: Partition, new: Files, shape: Shape, on: Executor
     ) -> tuple[int, int]:
         return 0, 0
 

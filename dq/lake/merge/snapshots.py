@@ -9,7 +9,7 @@ A key whose record failed has the version KEPT. While that is its last, curated 
 its newest other version, if that is a row.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -21,7 +21,7 @@ from dq.lake.merge.planner import Merge, Planner, Update, version_rows
 from dq.lake.merge.ranks import Side, best_of, compared, key_names, newest, rows_by_file
 from dq.lake.shape import Shape
 from dq.lake.tables.staging import Staging, flat
-from dq.lake.tables.table import DataFile, rows_in
+from dq.lake.tables.table import DataFile, Files, rows_in
 from dq.lake.versions import DELETE, KEPT, ROW, VersionReader
 
 KIND, PARTITION, FILE = pl.col("kind"), pl.col("partition"), pl.col("file")
@@ -50,9 +50,8 @@ class Differences:
         return self._one_each(self.new.sort("kind"))
 
     def versions_on(self, partition: str | None) -> pl.DataFrame:
-        since = pl.concat([self.history, self.last]).filter(
-            pl.lit(partition, pl.String) <= PARTITION
-        )
+        is_since = pl.lit(partition, pl.String) <= PARTITION
+        since = pl.concat([self.history, self.last]).filter(is_since)
         return self._one_each(since.sort("partition", maintain_order=True))
 
     def _one_each(self, found: pl.DataFrame) -> pl.DataFrame:
@@ -67,7 +66,7 @@ class SnapshotPlanner(Planner):
     around: Neighbours
     is_damaged: bool  # Another writer has changed curated, so the new rows stand in for it.
 
-    def plan(self, update: Update, stored: Sequence[DataFile], kept: Sequence[DataFile]) -> Merge:
+    def plan(self, update: Update, stored: Files, kept: Files) -> Merge:
         """`stored` are curated's files and `kept` are the versions table's."""
         previous, following = self.around.previous, self.around.following
         passed, new = list(update.passed), [*update.passed, *update.deletes, *update.failed_keys]
@@ -89,7 +88,7 @@ class SnapshotPlanner(Planner):
         final = differences.versions_on(self.around.last) if following else mine
         copied = self._kept_rows(final.filter(KIND == KEPT), differences, mine, before, earlier)
         published = (
-            copied.filter(self.partition == PARTITION).height if following else rows_in(passed)
+            len(copied.filter(self.partition == PARTITION)) if following else rows_in(passed)
         )
         return Merge(
             add=writer.to_curated(copied) + ([] if following else passed),
@@ -100,7 +99,7 @@ class SnapshotPlanner(Planner):
             **self._counts(differences, mine, pl.concat([final.filter(KIND == ROW), copied])),
         )
 
-    def without(self, stored: Sequence[DataFile], kept: Sequence[DataFile]) -> Merge:
+    def without(self, stored: Files, kept: Files) -> Merge:
         """As if the date had never come. If it was the last, the one before fills curated."""
         previous, following = self.around.previous, self.around.following
         if not self.published_attempt(self.partition):
@@ -114,21 +113,19 @@ class SnapshotPlanner(Planner):
             before["digest"] != after["digest"], (KIND != ROW) | bool(following)
         )
         final = differences.versions_on(self.around.last) if following else before
-        rows = self._kept_rows(
-            final.filter(KIND == KEPT), differences, before.clear(), before, earlier
-        )
+        unchanged = final.filter(KIND == KEPT)
+        rows = self._kept_rows(unchanged, differences, before.clear(), before, earlier)
         add = writer.to_curated(rows)
         if previous and not following:
-            add += writer.to_curated(
-                before.filter(KIND == ROW).with_columns(partition=pl.lit(previous))
-            )
+            returning = before.filter(KIND == ROW).with_columns(partition=pl.lit(previous))
+            add += writer.to_curated(returning)
             add += writer.redated(last, rows_by_file(writer.files, differences.last), previous)
         return Merge(
             add, copies if following else list(stored), self._of_previous(differing, writer)
         )
 
     def _involved(
-        self, stored: Sequence[DataFile], kept: Sequence[DataFile]
+        self, stored: Files, kept: Files
     ) -> tuple[list[DataFile], list[DataFile], list[DataFile]]:
         """The files of `Differences.last`, `copies` and `history`."""
         since = self.around.previous or self.around.following or self.partition
@@ -137,7 +134,7 @@ class SnapshotPlanner(Planner):
         return last, copies, [file for file in kept if file.partition >= since]
 
     def _opened(
-        self, sides: list[list[DataFile]], kept: Sequence[DataFile]
+        self, sides: list[list[DataFile]], kept: Files
     ) -> tuple[Differences, "Writer", Side]:
         """With the versions from before the previous snapshot, which are read only on need."""
         older = [file for file in kept if file.partition < (self.around.previous or "")]
@@ -153,14 +150,13 @@ class SnapshotPlanner(Planner):
         recorded = ((previous == PARTITION) & (writer.first_version <= FILE)).fill_null(False)
         return writer.to_versions(differing.filter(~recorded), previous, self.attempt_of(previous))
 
-    def _differences(self, *files: Sequence[DataFile]) -> Differences:
+    def _differences(self, *files: Files) -> Differences:
         starts = [sum(map(len, files[:side])) for side in range(len(files) + 1)]
         sides = [Side(each, first=start) for each, start in zip(files[:-1], starts, strict=False)]
         sides.append(self.live(files[-1], first=starts[-2]))
         keys = key_names(self.shape)
-        found = compared(
-            partial(differing_versions, keys), sides, self.shape, self.staging.executor
-        )
+        differing = partial(differing_versions, keys)
+        found = compared(differing, sides, self.shape, self.staging.executor)
         by_side = (
             found.filter(a <= FILE, b > FILE) for a, b in zip(starts, starts[1:], strict=False)
         )
@@ -226,32 +222,26 @@ class Writer:
     shape: Shape
     staging: Staging
     reader: VersionReader
-    files: Sequence[DataFile]
+    files: Files
     first_version: int  # The files from this one on are the versions table's.
 
     def to_curated(self, chosen: pl.DataFrame) -> list[DataFile]:
-        parts = [
-            (partition, *rows)
-            for (partition,), dated in sorted(
-                chosen.partition_by("partition", as_dict=True).items()
-            )
-            for rows in rows_by_file(self.files, dated).items()
-        ]
+        dated = sorted(chosen.partition_by("partition", as_dict=True).items())
+        parts = [(at, *r) for (at,), some in dated for r in rows_by_file(self.files, some).items()]
         written = self.staging.executor.map(
             lambda part: self.staging.write(self._read(*part[1:]), part[0]), parts
         )
         return self.staging.combine(flat(list(written)))
 
     def redated(
-        self, files: Sequence[DataFile], less: Mapping[DataFile, pl.Series], partition: str
+        self, files: Files, less: Mapping[DataFile, pl.Series], partition: str
     ) -> list[DataFile]:
         """These files of curated under another date, less some of their rows."""
 
         def write(file: DataFile) -> list[DataFile]:
             parts = file.parted(less.get(file, pl.Series(dtype=pl.UInt32)))
-            return flat(
-                [self.staging.write(self.shape.conform(r.filter(~m)), partition) for r, m in parts]
-            )
+            left = (self.shape.conform(rows.filter(~leaving)) for rows, leaving in parts)
+            return flat([self.staging.write(rows, partition) for rows in left])
 
         return flat(list(self.staging.executor.map(write, files)))
 

@@ -13,9 +13,8 @@ PARTITION, KIND, SINCE, UNTIL = map(pl.col, ("partition", "kind", "since", "unti
 
 def in_a_merge(keys: list[str], order: list[str], ranks: pl.LazyFrame) -> pl.DataFrame:
     """A version stands from its date until the first date that has a better one."""
-    best_first = ranks.with_columns(since=PARTITION.str.to_date("%F")).sort(
-        *order, "since", descending=True
-    )
+    dated = ranks.with_columns(since=PARTITION.str.to_date("%F"))
+    best_first = dated.sort(*order, "since", descending=True)
     until = SINCE.cum_min().shift(1).over(keys).fill_null(NEVER)
     return _of_rows(keys, best_first.with_columns(until=until))
 

@@ -8,7 +8,7 @@ import polars as pl
 from dq.core.executor import Executor
 from dq.core.partition import Partition
 from dq.core.records import Attempt
-from dq.lake.tables.table import DataFile
+from dq.lake.tables.table import DataFile, Files
 
 if TYPE_CHECKING:
     from dq.lake.curated import Curated
@@ -39,12 +39,7 @@ class Strategy(Protocol):
         """As if the chosen rows had never come, nor the failed records of these keys."""
 
     def deletes_lost(
-        self,
-        curated: "Curated",
-        own: Partition,
-        new: Sequence[DataFile],
-        shape: "Shape",
-        on: Executor,
+        self, curated: "Curated", own: Partition, new: Files, shape: "Shape", on: Executor
     ) -> tuple[int, int]:
         """How many of a partition's deletes win, and how many of those new versions take back."""
 

@@ -5,7 +5,7 @@ Every other row of a published date is in versions, and so is every delete. Only
 contested key are rewritten.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -17,7 +17,7 @@ from dq.lake.merge.planner import Merge, Planner, Update, version_rows
 from dq.lake.merge.ranks import Side, compared, key_names, newest, order_names, rows_by_file
 from dq.lake.shape import Shape
 from dq.lake.tables.staging import Staging, flat
-from dq.lake.tables.table import DataFile, overlapping, reaching, rows_in
+from dq.lake.tables.table import DataFile, Files, overlapping, reaching, rows_in
 from dq.lake.versions import DELETE, ROW, VersionReader
 
 IS_ROW, NEW_IS_ROW = pl.col("kind") == ROW, pl.col("new_kind").eq_missing(ROW)
@@ -29,19 +29,15 @@ class MergePlanner(Planner):
     index: KeyIndex
     has_deletes: bool  # Whether any date has had one.
 
-    def plan(self, update: Update, stored: Sequence[DataFile], kept: Sequence[DataFile]) -> Merge:
+    def plan(self, update: Update, stored: Files, kept: Files) -> Merge:
         """`stored` are curated's files and `kept` are the versions table's."""
         shape, own, incoming = self.shape, update.own, [*update.new, *update.deletes]
         passed, stays = rows_in(update.passed), update.rows_before - update.withdrawn
-        rivals = overlapping(
-            [f for f in stored if f.partition != self.partition], incoming, shape.key
-        )
+        rivals = overlapping(self.of_others(stored), incoming, shape.key)
         rivals = self.index.sharing(rivals, incoming, shape) if shape.key else []
         deletes = [f for f in kept if self.has_deletes and not versions.has_only_rows(f)]
         undone = [file for file in deletes if file.partition == self.partition]
-        kept = overlapping(
-            [f for f in kept if f.partition != self.partition], own + undone, shape.key
-        )
+        kept = overlapping(self.of_others(kept), own + undone, shape.key)
         if not (rivals or kept or deletes or update.deletes):
             return Merge(update.new, own, published=passed, added=passed - stays, replaced=stays)
 
@@ -89,22 +85,14 @@ class MergePlanner(Planner):
         sides = sides if sides[0].files else (Side(),) * len(sides)
         return compared(partial(compare, self.shape), sides, self.shape, self.staging.executor)
 
-    def _deletes_near(self, deletes: Sequence[DataFile], new: Sequence[DataFile]) -> Side:
+    def _deletes_near(self, deletes: Files, new: Files) -> Side:
         """Other dates' deletes that may beat a new version. For a feed in order there are none."""
-        files = overlapping(
-            [f for f in deletes if f.partition != self.partition], new, self.shape.key
-        )
+        files = overlapping(self.of_others(deletes), new, self.shape.key)
         if self.shape.order_by:
             return self.live(reaching(files, new, self.shape.order_by[0]), ~IS_ROW)
         return self.live([file for file in files if file.partition > self.partition], ~IS_ROW)
 
-    def _reopened(
-        self,
-        own: Sequence[DataFile],
-        undone: Sequence[DataFile],
-        incoming: Sequence[DataFile],
-        stored: Sequence[DataFile],
-    ) -> pl.DataFrame:
+    def _reopened(self, own: Files, undone: Files, incoming: Files, stored: Files) -> pl.DataFrame:
         """The keys that an earlier attempt may have won for the date, and this one may not."""
         found = [self._compared(weakened, Side(own), Side(incoming))]
         if undone:
@@ -124,7 +112,7 @@ class MergePlanner(Planner):
         work = partial(restore, self.reader, self.staging)
         return flat(list(self.staging.executor.map(work, list(returning.items()))))
 
-    def _as_versions(self, deletes: Sequence[DataFile]) -> list[DataFile]:
+    def _as_versions(self, deletes: Files) -> list[DataFile]:
         shape, staging, attempt = self.shape, self.staging, self.attempt
         written = staging.executor.map(
             lambda file: versions.write(file.read(), file.partition, shape, staging, attempt),

@@ -1,6 +1,5 @@
 """What a new delivery of a date takes back of the one that is published."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -9,13 +8,11 @@ import polars as pl
 from dq.core.executor import Executor
 from dq.lake.merge.ranks import Side, best_of, compared, digest, key_names
 from dq.lake.shape import Shape
-from dq.lake.tables.table import DataFile, overlapping, rows_in
+from dq.lake.tables.table import DataFile, Files, overlapping, rows_in
 from dq.lake.versions import ROW
 
 
-def withdrawn(
-    new: Sequence[DataFile], own: Sequence[DataFile], shape: Shape, executor: Executor
-) -> int:
+def withdrawn(new: Files, own: Files, shape: Shape, executor: Executor) -> int:
     """How many of a date's curated rows have no successor: by key, or else by number."""
     if not shape.key or not own or not new:
         return max(0, rows_in(own) - rows_in(new))
@@ -27,9 +24,7 @@ def withdrawn(
     return sum(compared(gone, [Side(own), Side(new)], shape, executor)["len"])
 
 
-def without_equal(
-    new: Sequence[DataFile], own: Sequence[DataFile], shape: Shape, executor: Executor
-) -> int:
+def without_equal(new: Files, own: Files, shape: Shape, executor: Executor) -> int:
     """How many of a date's curated rows have no identical new one. Each copy needs its own."""
     if not own or not new:
         return rows_in(own)
@@ -51,12 +46,7 @@ def _unmatched(before: pl.LazyFrame, after: pl.LazyFrame) -> int:
 
 
 def undeleted(
-    partition: str,
-    deletes: Side,
-    stored: Sequence[DataFile],
-    new: Sequence[DataFile],
-    shape: Shape,
-    executor: Executor,
+    partition: str, deletes: Side, stored: Files, new: Files, shape: Shape, executor: Executor
 ) -> tuple[int, int]:
     """How many of a date's deletes win, and how many of those have no successor."""
     if not (own := [file for file in deletes.files if file.partition == partition]):

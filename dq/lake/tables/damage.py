@@ -38,9 +38,7 @@ def drop_damaged(table: Table, partition: Partition | None = None) -> None:
     """Before rows are replaced: nothing else gets past a file that cannot be read."""
 
     def commit() -> None:
-        files = [
-            file for file in table.files() if partition is None or file.partition == partition.id
-        ]
+        files = [f for f in table.files() if not partition or f.partition == partition.id]
         if damaged := list(compress(files, in_threads(damage_of, files))):
             table.commit(Change(remove=damaged))
 

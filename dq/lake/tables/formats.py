@@ -1,19 +1,15 @@
 """Which kind of table a dataset's curated is."""
 
-from typing import TYPE_CHECKING
-
 from dq import storage
+from dq.config import Dataset
 from dq.core.errors import ConfigError
+from dq.lake.tables.table import Table
 from dq.storage.iceberg import require_extra
-
-if TYPE_CHECKING:
-    from dq.config import Dataset
-    from dq.lake.tables.table import Table
 
 FOLDERS = {"delta": "_delta_log", "iceberg": "metadata"}
 
 
-def require_same_format(dataset: "Dataset") -> None:
+def require_same_format(dataset: Dataset) -> None:
     """The ledger would call dates published that the new table does not hold."""
     url = dataset.curated_url
     for built, folder in FOLDERS.items():
@@ -24,7 +20,7 @@ def require_same_format(dataset: "Dataset") -> None:
             )
 
 
-def curated_table(dataset: "Dataset") -> "Table":
+def curated_table(dataset: Dataset) -> Table:
     require_same_format(dataset)
     if dataset.format == "delta":
         from dq.lake.tables.delta.delta_table import Delta

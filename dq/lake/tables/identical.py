@@ -2,16 +2,13 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Sequence
 
 from dq import storage
 from dq.core.executor import in_threads
-from dq.lake.tables.table import DataFile
+from dq.lake.tables.table import DataFile, Files
 
 
-def without_identical(
-    new: Sequence[DataFile], old: Sequence[DataFile]
-) -> tuple[list[DataFile], list[DataFile]]:
+def without_identical(new: Files, old: Files) -> tuple[list[DataFile], list[DataFile]]:
     """Both lists, less the pairs of identical files."""
     alike = defaultdict(list)
     for file in old:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 
 from dq import storage
-from dq.lake.tables.table import Change, DataFile, Types
+from dq.lake.tables.table import Change, DataFile, Files, Types
 
 
 @dataclass
@@ -34,9 +34,7 @@ class ScratchTable:
     def altered_by_others(self) -> set[str]:
         return set()
 
-    def require_constraints(
-        self, files: Sequence[DataFile], types: Types, renames: Mapping[str, str]
-    ) -> None:
+    def require_constraints(self, files: Files, types: Types, renames: Mapping[str, str]) -> None:
         """It has none."""
 
     def commit(self, change: Change) -> int:

@@ -17,7 +17,7 @@ from dq.core.batching import gathered
 from dq.core.errors import StorageError
 from dq.core.executor import Executor
 from dq.core.refusals import full_tmpdir
-from dq.lake.tables.table import DataFile, file_name
+from dq.lake.tables.table import DataFile, Files, file_name
 from dq.lake.tables.verbatim import JudgedPiece
 from dq.storage import FileInfo
 
@@ -83,7 +83,7 @@ class Staging:
             file, bounds=bounds, nulls={c.name: nulls[c.name] for c in indexed if c.name in nulls}
         )
 
-    def combine(self, files: Sequence[DataFile]) -> list[DataFile]:
+    def combine(self, files: Files) -> list[DataFile]:
         """The same rows, with each date's small files joined."""
         grouped = list(groups(files, SMALL_FILE, COMBINED_FILE))
         joined = iter(list(self.executor.map(self.join, [g for g in grouped if len(g) > 1])))
@@ -95,7 +95,7 @@ class Staging:
         rows = pl.concat([file.read() for file in group], how="diagonal", rechunk=True)
         return self.write(rows, group[0].partition)
 
-    def take(self, files: Sequence[DataFile]) -> list[DataFile]:
+    def take(self, files: Files) -> list[DataFile]:
         """Copies, under the same names, of files that were staged elsewhere."""
         taken = [replace(f, url=storage.join(self.folder, f.url.rpartition("/")[2])) for f in files]
         for file, copy in zip(files, taken, strict=True):
@@ -106,11 +106,11 @@ class Staging:
         storage.at(self.folder).delete_folder(self.folder)
 
 
-def flat(lists: Sequence[Sequence[DataFile]]) -> list[DataFile]:
+def flat(lists: Sequence[Files]) -> list[DataFile]:
     return [file for files in lists for file in files]
 
 
-def groups(files: Sequence[DataFile], small: int, full: int) -> Iterator[list[DataFile]]:
+def groups(files: Files, small: int, full: int) -> Iterator[list[DataFile]]:
     """Each large file alone, and each date's small files together, up to `full` bytes."""
     yield from ([file] for file in files if file.size >= small)
     by_date = sorted((file for file in files if file.size < small), key=lambda file: file.partition)

@@ -144,6 +144,9 @@ def branch_name(kind: str, partition: Partition, attempt: int) -> str:
     return f"{kind}_{partition}_{attempt}".replace("-", "_")
 
 
+Files = Sequence[DataFile]
+
+
 def rows_in(files: Sequence[DataFile]) -> int:
     return sum(file.rows for file in files)
 

@@ -30,8 +30,8 @@ def route_channels(project: Project, dataset: str | None = None) -> list[Channel
     return channels
 
 
-def channels_of(project: Project, dataset: Subject) -> list[Channel]:
-    channels, sinks = route_channels(project, dataset.name), project.sinks
+def channels_of(dataset: Subject) -> list[Channel]:
+    channels, sinks = route_channels(project := dataset.project, dataset.name), project.sinks
     if sinks.eventbridge:
         channels.append(EventBridgeChannel(sinks.eventbridge))
     if sinks.cloudwatch:

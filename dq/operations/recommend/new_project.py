@@ -21,7 +21,7 @@ from dq.ingest.options import ReadOptions, folded
 from dq.operations.recommend.dqdl_text import comment
 from dq.operations.recommend.first_run import rehearsed
 from dq.operations.recommend.layout import patterns_of
-from dq.operations.recommend.settings import settings_for
+from dq.operations.recommend.read_settings import settings_for
 from dq.storage import FileInfo
 from dq.storage.local import explained
 

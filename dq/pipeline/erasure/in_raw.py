@@ -50,9 +50,8 @@ def without_erased(reader: DateReader, files: Sequence[FileInfo]) -> DateReader:
 def holding(lake: Lake, erasure: Erasure) -> Mapping[tuple[Partition, str], int | None]:
     """The raw files that people must scrub, with their records: None if it cannot be read."""
     registry, alike = lake.registry(), defaultdict(list)
-    for partition, files in files_by_partition(
-        lake.dataset.model_copy(update={"files": "all"})
-    ).items():
+    every_file = lake.dataset.model_copy(update={"files": "all"})
+    for partition, files in files_by_partition(every_file).items():
         alike[tuple(lake.former_names(partition, registry))].append((partition, files))
     found: dict[tuple[Partition, str], int | None] = {}
     for dates in alike.values():
@@ -65,9 +64,7 @@ def _holding(
     lake: Lake, erasure: Erasure, dates: Dates
 ) -> Mapping[tuple[Partition, str], int | None]:
     relative, files = lake.dataset.project.relative, [f for _, some in dates for f in some]
-    named = {
-        file.url: (partition, relative(file.url)) for partition, some in dates for file in some
-    }
+    named = {file.url: (at, relative(file.url)) for at, some in dates for file in some}
     try:
         places = _found(DateReader.of(lake, dates[0][0]), files, [erasure], _traced)
     except DqError:  # They may only not go together.

@@ -32,9 +32,8 @@ def erased_records(lake: Lake, erased: Erased) -> dict[Partition, set[Record]]:
     """Those that a repair has given erased values. Only its last correction says whose one is."""
     journal, contents, found = repairs.journal(lake.dataset), Contents(lake.dataset), {}
     for partition in journal.partitions():
-        last = {
-            _record(contents, c): c for each in journal.entries(partition) for c in each.corrections
-        }
+        entries = journal.entries(partition)
+        last = {_record(contents, c): c for each in entries for c in each.corrections}
         traces, _ = cleaned(lake, erased, list(last.values()), partition)
         if hits := {record for record, hit in zip(last, traces.erased, strict=True) if hit}:
             found[partition] = hits
@@ -88,13 +87,9 @@ def cleaned(
     """Their traces, and each without the images and the text that hold an erased value."""
     names = dict.fromkeys((name for each in corrections for name in each.values), pl.String)
     # Once a record has been given columns, they say whose it is.
-    records = pl.DataFrame(
-        [
-            c.values | {RECORD: c.record if c.discard else None, DATE: partition.id}
-            for c in corrections
-        ],
-        names | {RECORD: pl.String, DATE: pl.String},
-    )
+    given = [c.values | {RECORD: c.record if c.discard else None} for c in corrections]
+    records = pl.DataFrame(given, names | {RECORD: pl.String})
+    records = records.with_columns(pl.lit(partition.id).alias(DATE))
     traces, selected = traces_of(lake, erased, records)
     quoting, excusing = (
         erased.in_lines(pl.Series([getattr(c, field) for c in corrections], dtype=pl.String))

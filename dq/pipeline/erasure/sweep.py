@@ -10,11 +10,11 @@ import polars as pl
 
 from dq.core.partition import Partition
 from dq.lake import Lake, versions
+from dq.lake.changeset import Changeset, Plan
 from dq.lake.ledger import erasures
 from dq.lake.ledger.contents import Contents
 from dq.lake.maintenance import clear_staging
 from dq.lake.merge.removal import Removal
-from dq.lake.plan import Changeset, Plan
 from dq.lake.quarantine import ATTEMPT, CURRENT, FILE, ROW
 from dq.lake.tables.staging import Staging
 from dq.lake.tables.table import DataFile
@@ -70,10 +70,7 @@ class Sweep:
         lake = self.lake
         lake.quarantine.table.refresh()
         repaired = in_repairs.erased_records(lake, self.erased)
-        places = {
-            partition.id: self._places(partition, records)
-            for partition, records in repaired.items()
-        }
+        places = {at.id: self._places(at, records) for at, records in repaired.items()}
         touched = in_quarantine(lake, self.erased, places)
         found = Counter[str]()
         plan = Plan(partial(self._planned, touched, found))

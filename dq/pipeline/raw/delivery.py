@@ -3,16 +3,13 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
+from dq.config import Dataset
 from dq.core.records import Attempt, FileRecord
 from dq.lake.ledger.contents import Content, Contents
 from dq.lake.ledger.file_names import Namesakes, folder_values
 from dq.pipeline.raw.twins import is_twin
 from dq.storage import FileInfo
-
-if TYPE_CHECKING:
-    from dq.config import Dataset
 
 NAMED_FILES = 3
 
@@ -41,7 +38,7 @@ class Difference:
 
 
 def difference(
-    dataset: "Dataset",
+    dataset: Dataset,
     files: Sequence[FileInfo],
     seen: Sequence[FileRecord],
     contents: Contents | None = None,
@@ -130,12 +127,12 @@ class Pairing:
             del self.left[name]
 
 
-def same_files(dataset: "Dataset", files: Sequence[FileInfo], seen: Sequence[FileRecord]) -> bool:
+def same_files(dataset: Dataset, files: Sequence[FileInfo], seen: Sequence[FileRecord]) -> bool:
     return difference(dataset, files, seen).is_none
 
 
 def lost_files(
-    dataset: "Dataset",
+    dataset: Dataset,
     files: Sequence[FileInfo],
     published: Attempt | None,
     contents: Contents | None = None,

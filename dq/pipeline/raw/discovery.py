@@ -4,37 +4,30 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable
 from datetime import date
-from typing import TYPE_CHECKING
 
 from dq import storage
+from dq.config import Dataset
 from dq.config.raw_pattern import RawPattern, on
 from dq.core.partition import Partition
 from dq.ingest.files.suffixes import is_hidden, may_describe_data
 from dq.storage import FileInfo
 
-if TYPE_CHECKING:
-    from dq.config import Dataset
-
 
 def files_by_partition(
-    dataset: "Dataset", first: date | None = None, last: date | None = None
+    dataset: Dataset, first: date | None = None, last: date | None = None
 ) -> dict[Partition, list[FileInfo]]:
     """Oldest first, without hidden, temporary, marker and manifest files."""
     base = base_of(dataset)
     dated = by_partition(dataset, storage.at(base).walk(base))
-    return {
-        partition: dated[partition]
-        for partition in sorted(dated)
-        if partition.is_within(first, last)
-    }
+    return {at: dated[at] for at in sorted(dated) if at.is_within(first, last)}
 
 
-def files_of(dataset: "Dataset", partition: Partition) -> list[FileInfo]:
+def files_of(dataset: Dataset, partition: Partition) -> list[FileInfo]:
     """One date's files, found without listing the other dates' folders."""
     return by_partition(dataset, _around(dataset, partition)).get(partition, [])
 
 
-def left_out(dataset: "Dataset", partition: Partition) -> list[FileInfo]:
+def left_out(dataset: Dataset, partition: Partition) -> list[FileInfo]:
     """The visible files in a date's folder that are not read."""
     found, signals = _around(dataset, partition), _signals(dataset, partition)
     dated = by_partition(dataset, found)
@@ -43,21 +36,18 @@ def left_out(dataset: "Dataset", partition: Partition) -> list[FileInfo]:
     return [file for file, name in names.items() if not is_hidden(name) and name not in signals]
 
 
-def _around(dataset: "Dataset", partition: Partition) -> list[FileInfo]:
+def _around(dataset: Dataset, partition: Partition) -> list[FileInfo]:
     store = storage.at(base_of(dataset))
-    return [
-        file
-        for place in places_of(dataset, partition)
-        for file in store.walk(place) or filter(None, [store.stat(place)])
-    ]
+    places = places_of(dataset, partition)
+    return [f for place in places for f in store.walk(place) or filter(None, [store.stat(place)])]
 
 
-def _signals(dataset: "Dataset", partition: Partition) -> list[str]:
+def _signals(dataset: Dataset, partition: Partition) -> list[str]:
     patterns = filter(None, (dataset.ready.marker, dataset.ready.manifest))
     return [os.path.basename(pattern).format(date=partition.date) for pattern in patterns]
 
 
-def places_of(dataset: "Dataset", partition: Partition) -> list[str]:
+def places_of(dataset: Dataset, partition: Partition) -> list[str]:
     """The folders, or files, that the pattern's dated part names on one date."""
     places = [base_of(dataset)]
     store = storage.at(places[0])
@@ -69,11 +59,11 @@ def places_of(dataset: "Dataset", partition: Partition) -> list[str]:
     return places
 
 
-def base_of(dataset: "Dataset") -> str:
+def base_of(dataset: Dataset) -> str:
     return dataset.project.locate(RawPattern(dataset.raw).base)
 
 
-def by_partition(dataset: "Dataset", files: Iterable[FileInfo]) -> dict[Partition, list[FileInfo]]:
+def by_partition(dataset: Dataset, files: Iterable[FileInfo]) -> dict[Partition, list[FileInfo]]:
     pattern, prefix = RawPattern(dataset.raw), base_of(dataset).rstrip("/") + "/"
     dated = defaultdict(list)
     for file in sorted(files, key=lambda file: file.url):

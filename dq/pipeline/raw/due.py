@@ -1,6 +1,6 @@
 """Which dates need the gate, from a listing of raw and each date's last attempts."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta
 
@@ -9,7 +9,7 @@ from dq.config import Dataset
 from dq.core.partition import Partition
 from dq.core.records import Attempt, Cause, Outcome
 from dq.lake.ledger import erasures, repairs, waivers
-from dq.lake.ledger.attempts import Ledger, last_done
+from dq.lake.ledger.attempts import Dated, Ledger, last_done
 from dq.lake.ledger.contents import Contents
 from dq.lake.ledger.counted import DECIDED, counting, has_come
 from dq.lake.ledger.erasures import Erasure
@@ -28,9 +28,7 @@ class Survey:
     due: list[Partition] = field(default_factory=list)
     still_blocked: list[Attempt] = field(default_factory=list)  # Missing ones too.
     known: int = 0  # Dates that have files or attempts.
-    kept_out: list[Partition] = field(
-        default_factory=list
-    )  # Retracted, though their files changed.
+    kept_out: list[Partition] = field(default_factory=list)  # Retracted, with changed files.
     resumed: list[str] = field(default_factory=list)  # What a crash had cut short.
 
 
@@ -50,11 +48,8 @@ def survey(
     dated = counting(dataset, (ledger or Ledger(dataset)).last_seen())
     known, now = {*raw, *dated}, datetime.now(UTC)
     begin = Partition.of(first) if first else min(known, default=None)
-    asked = {
-        *known,
-        *past_deadline(dataset, begin, now, last),
-        *([Partition.of(expected)] if expected else []),
-    }
+    asked = {*known, *past_deadline(dataset, begin, now, last)}
+    asked |= {Partition.of(expected)} if expected else set()
     decided = waivers.journal(dataset).partitions() | repairs.journal(dataset).partitions()
     references = References()
     found, settled = Survey(known=len(known)), {}
@@ -88,21 +83,18 @@ def survey(
 
 
 def awaiting(
-    dataset: Dataset, raw: Collection[Partition], ledger: Mapping[Partition, list[Attempt]]
+    dataset: Dataset, raw: Collection[Partition], ledger: Dated
 ) -> Callable[[Partition], bool]:
     """Whether a date has come, or else is expected and has no stand-in in its week or month."""
     come = {*raw, *(partition for partition, attempts in ledger.items() if has_come(attempts))}
     timetable = dataset.timetable(come or ledger)
     first = timetable.first if come or dataset.ready.since else date.min
     served = {timetable.period_of(partition.date) for partition in come}
-    return lambda partition: (
-        partition in come
-        or (
-            partition.date >= first
-            and timetable.expects(partition.date)
-            and timetable.period_of(partition.date) not in served
-        )
-    )
+
+    def is_expected(day: date) -> bool:
+        return day >= first and timetable.expects(day) and timetable.period_of(day) not in served
+
+    return lambda partition: partition in come or is_expected(partition.date)
 
 
 def is_due(
@@ -179,14 +171,12 @@ def past_deadline(
 def overdue(
     dataset: Dataset,
     now: datetime,
-    by_partition: Mapping[Partition, list[Attempt]] | None = None,
+    by_partition: Dated | None = None,
     raw: Collection[Partition] | None = None,
 ) -> list[Attempt]:
     """Unsaved records of the dates that are missing or stuck, for a watchdog to report."""
     raw = files_by_partition(dataset) if raw is None else raw
-    ledger = counting(
-        dataset, Ledger(dataset).by_partition() if by_partition is None else by_partition
-    )
+    ledger = counting(dataset, by_partition or Ledger(dataset).by_partition())
 
     def reported(partition: Partition, outcome: Outcome, message: str) -> Attempt:
         attempts = ledger.get(partition, [])
@@ -209,9 +199,8 @@ def overdue(
     for partition in filter(awaiting(dataset, raw, ledger), late):
         attempts = ledger.get(partition, [])
         if partition not in raw and not last_done(attempts, *DECIDED):
-            found.append(
-                reported(partition, "missing", f"no file matches {dataset.raw} for {partition}")
-            )
+            absent = f"no file matches {dataset.raw} for {partition}"
+            found.append(reported(partition, "missing", absent))
         elif attempts and attempts[-1].outcome == "not_ready":
             waiting = attempts[-1].causes[0].message
             found.append(reported(partition, "missing", f"not ready at its deadline: {waiting}"))

@@ -41,9 +41,8 @@ class DateReader:
 
     def select(self, source: Source) -> Selection:
         dataset = self.lake.dataset
-        return selected(
-            dataset, source, clock_of(dataset, self.partition), self.contract.raw_types()
-        )
+        now = clock_of(dataset, self.partition)
+        return selected(dataset, source, now, self.contract.raw_types())
 
     def columns(self, raw: Source, selection: Selection) -> Source:
         """For the schema to judge: the results that the files have, and those that some lack."""
@@ -52,6 +51,5 @@ class DateReader:
         return as_delivered(selection, raw, self.contract.registry, self.executor)
 
     def _options(self) -> ReadOptions:
-        return self.lake.read_options(
-            self.partition, self.contract.registry, self.contract.raw_types()
-        )
+        contract = self.contract
+        return self.lake.read_options(self.partition, contract.registry, contract.raw_types())

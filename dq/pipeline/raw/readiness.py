@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from dq import storage
+from dq.config import Dataset
 from dq.core.errors import NotReady, UnreadableFile
 from dq.core.partition import Partition
 from dq.lake.ledger.contents import Contents
@@ -14,9 +14,6 @@ from dq.lake.ledger.file_names import Namesakes, stem
 from dq.pipeline.raw.discovery import places_of
 from dq.pipeline.raw.twins import is_twin
 from dq.storage import FileInfo
-
-if TYPE_CHECKING:
-    from dq.config import Dataset
 
 
 class Manifest(BaseModel):
@@ -52,7 +49,7 @@ def named(name: str, urls: Sequence[str]) -> list[str]:
 
 
 def require_ready(
-    dataset: "Dataset", partition: Partition, files: Sequence[FileInfo], now: datetime
+    dataset: Dataset, partition: Partition, files: Sequence[FileInfo], now: datetime
 ) -> Manifest:
     """Raise NotReady, or return the manifest whose row counts are still to be checked."""
     ready = dataset.ready
@@ -71,7 +68,7 @@ def require_ready(
     return manifest
 
 
-def require_one_form(dataset: "Dataset", files: Sequence[FileInfo]) -> None:
+def require_one_form(dataset: Dataset, files: Sequence[FileInfo]) -> None:
     by_name, contents = {dataset.project.relative(f.url): f for f in files}, Contents(dataset)
     names = Namesakes(by_name)
     for name, file in by_name.items():
@@ -80,7 +77,7 @@ def require_one_form(dataset: "Dataset", files: Sequence[FileInfo]) -> None:
                 raise NotReady(f"{name} and {other} are one file, compressed and not; remove one")
 
 
-def signal(dataset: "Dataset", partition: Partition, kind: str, pattern: str) -> str:
+def signal(dataset: Dataset, partition: Partition, kind: str, pattern: str) -> str:
     """A bare name lies in the date's folder; a path is relative to the project."""
     name = pattern.format(date=partition.date)
     if "/" in name:

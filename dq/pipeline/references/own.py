@@ -15,14 +15,14 @@ from dq.lake import Lake
 from dq.lake.merge.ranks import Side
 from dq.lake.shape import Shape
 from dq.lake.stored_rows import StoredShard, schema_of, shards_of
-from dq.lake.tables.table import DataFile
+from dq.lake.tables.table import Files
 
 
 @dataclass(frozen=True)
 class OtherDates:
     """The curated rows of a dataset's other dates."""
 
-    files: Sequence[DataFile]
+    files: Files
     date_column: str
     version: int
 

@@ -106,9 +106,8 @@ class References:
             raise
         except DqError as error:
             if isinstance(error, NotFound) and partition and settings.is_dated:
-                raise NotReady(
-                    f'reference "{alias}", {settings.path_on(partition.date)}, has not arrived'
-                ) from None
+                path = settings.path_on(partition.date)
+                raise NotReady(f'reference "{alias}", {path}, has not arrived') from None
             place = subject.place_of("references", alias)
             raise ConfigError(f'{place}: reference "{alias}": {error}') from None
         return self._opened[alias]
@@ -118,11 +117,8 @@ class References:
     ) -> Opened:
         project, settings = subject.project, subject.references[alias]
         name, known = settings.dataset, self._opened.get(alias)
-        path = (
-            project.dataset(name).curated_url
-            if name
-            else settings.path_on(partition.date if partition else date.min)
-        )
+        day = partition.date if partition else date.min
+        path = project.dataset(name).curated_url if name else settings.path_on(day)
         url, dates = project.locate_table(path), None
         state = self._state(project, name, url)
         for _ in tries(url):  # The version in the ledger must be the one that is read.
@@ -160,11 +156,8 @@ class References:
 def _as_of(
     other: Upstream, alias: str, partition: Partition, horizon: Partition, executor: Executor
 ) -> Reference:
-    late = (
-        Reference(other.rows_on(partition, horizon, executor), alias)
-        if horizon > partition
-        else None
-    )
+    has_grace = horizon > partition
+    late = Reference(other.rows_on(partition, horizon, executor), alias) if has_grace else None
     return Reference(other.rows_on(partition, partition, executor), alias, late)
 
 

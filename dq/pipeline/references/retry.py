@@ -15,7 +15,7 @@ from dq.lake.ledger.attempts import last_done
 from dq.lake.ledger.counted import counting
 from dq.lake.ledger.file_names import Namesakes
 from dq.lake.quarantine import ATTEMPT, FILE, ROW
-from dq.lake.tables.table import DataFile
+from dq.lake.tables.table import Files
 from dq.pipeline.raw.delivery import same_files
 from dq.pipeline.raw.discovery import files_of
 from dq.pipeline.raw.due import has_new_decisions
@@ -48,12 +48,7 @@ class Retry:
         return cls(published, latest.number == published.number)
 
     def causes(
-        self,
-        lake: Lake,
-        record: Attempt,
-        failed: Sequence[DataFile],
-        withdrawn: int,
-        usual: Sequence[Cause],
+        self, lake: Lake, record: Attempt, failed: Files, withdrawn: int, usual: Sequence[Cause]
     ) -> list[Cause]:
         """Why it is not to be published, given why any attempt would not."""
         partition, number = self.published.partition, self.published.number

@@ -88,11 +88,7 @@ class Upstream:
     def _first(self) -> Partition | None:
         """Its first date that has had files and is not retracted."""
         curated, ledger = self.lake.curated, self.lake.ledger.by_partition()
-        come = {
-            partition
-            for partition, attempts in ledger.items()
-            if any(each.files for each in attempts)
-        }
+        come = {at for at, attempts in ledger.items() if any(each.files for each in attempts)}
         partitions = sorted({*come, *files_by_partition(self.lake.dataset)})
         standing = (
             d for d in partitions if curated.is_published(d) or not curated.published_attempt(d)

@@ -86,12 +86,9 @@ class DeleteWhen:
         columns = Source(pl.Schema(shape.table_types()), [])
         predicate = _predicate(dataset, columns, (), clock_of(dataset, reader.partition))
         stored = shape.strategy.lasting(reader.lake.curated, shape)
-        found = {partition for partition, rows in stored if mask_of(predicate, rows).any()} - {
-            reader.partition.id
-        }
-        expired = sorted(
-            partition for partition in found if self._has_expired(Partition(partition))
-        )
+        found = {at for at, rows in stored if mask_of(predicate, rows).any()}
+        found.discard(reader.partition.id)
+        expired = sorted(at for at in found if self._has_expired(Partition(at)))
         if partitions := sorted(found.difference(expired)):
             span = f"{partitions[0]} --to {partitions[-1]}" if partitions[1:] else partitions[0]
             raise ConfigError(

@@ -11,7 +11,7 @@ from dq.core.source import Shard, Source
 from dq.lake.ledger.repairs import Correction
 from dq.lake.quarantine import FILE, REASONS, RECORD, ROW, RULES
 from dq.lake.tables.staging import flat
-from dq.lake.tables.table import DataFile
+from dq.lake.tables.table import DataFile, Files
 from dq.pipeline.rows.split import Splitter
 
 # By raw file: the staged files that hold its failed rows, with the first and last row in each.
@@ -30,7 +30,7 @@ def discarded_files(splitter: Splitter, discards: Sequence[Correction]) -> list[
     return splitter.stage(ours.hstack(values.cast(pl.String).get_columns()), "discarded")
 
 
-def held_files(splitter: Splitter, source: Source, staged: Sequence[DataFile]) -> list[DataFile]:
+def held_files(splitter: Splitter, source: Source, staged: Files) -> list[DataFile]:
     """Every row but the failed ones in `staged`, read again for its original values."""
     failed: Spans = defaultdict(list)
     each = splitter.staging.executor.map

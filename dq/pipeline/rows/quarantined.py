@@ -69,11 +69,8 @@ def read_again(lake: Lake, rows: pl.DataFrame, names: Collection[str]) -> pl.Dat
 
 
 def _read_again(lake: Lake, rows: pl.DataFrame, names: Collection[str]) -> pl.DataFrame:
-    dataset, types, reader = (
-        lake.dataset,
-        lake.raw_types(),
-        DateReader.of(lake, Partition.of(date.today())),
-    )
+    dataset, types = lake.dataset, lake.raw_types()
+    reader = DateReader.of(lake, Partition.of(date.today()))
     options = dataset.read_options(reader.contract.registry, (), types)
     spellings, specs = options.spellings(), dict(options.columns)
     for name, dtype in options.stored.items():  # Declared, so that no misfit can widen a column.
@@ -100,9 +97,8 @@ def _read_again(lake: Lake, rows: pl.DataFrame, names: Collection[str]) -> pl.Da
 def keys_of(lake: Lake, rows: pl.DataFrame, partition: str, shape: Shape) -> pl.DataFrame:
     """Those that can be read."""
     found = pl.DataFrame(schema={name: shape.table_types()[name] for name in shape.key})
-    named = under_present_names(
-        rows.lazy().with_columns(pl.lit(partition).alias(DATE)), lake, [partition]
-    )
+    dated = rows.lazy().with_columns(pl.lit(partition).alias(DATE))
+    named = under_present_names(dated, lake, [partition])
     with suppress(*UNREADABLE):
         typed = read_again(lake, named.collect(), set(map(folded, shape.key)))
         found = pl.concat([found, typed.select(map(column, shape.key)).cast(found.schema)])

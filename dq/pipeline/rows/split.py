@@ -15,7 +15,7 @@ from dq.lake import quarantine
 from dq.lake.quarantine import FILE, REASONS, RECORD, ROW, RULES
 from dq.lake.shape import Shape
 from dq.lake.tables.staging import Staging
-from dq.lake.tables.table import DataFile
+from dq.lake.tables.table import DataFile, Files
 from dq.lake.tables.verbatim import Footer, JudgedPiece
 from dq.lake.versions import DELETE, KEPT, KIND
 from dq.pipeline.erasure import scrubbing
@@ -60,11 +60,11 @@ class Split:
     """Where the records went."""
 
     read: Counter[str] = field(default_factory=Counter)  # By file URL.
-    passed: Sequence[DataFile] = ()
-    failed: Sequence[DataFile] = ()
-    repeats: Sequence[DataFile] = ()  # Deletes, and rows that passed but whose key repeats.
-    deletes: Sequence[DataFile] = ()
-    failed_keys: Sequence[DataFile] = ()  # Of a snapshot's failed records.
+    passed: Files = ()
+    failed: Files = ()
+    repeats: Files = ()  # Deletes, and rows that passed but whose key repeats.
+    deletes: Files = ()
+    failed_keys: Files = ()  # Of a snapshot's failed records.
     unknown_keys: int = 0  # Those of them whose key cannot be read.
     reasons: Counter[str] = field(default_factory=Counter)
     superseded: int = 0
@@ -190,9 +190,8 @@ class Splitter:
         if self.footers:
             passing, unwritten = self._put_off(batch, passing)
             yield Split(unwritten=unwritten)
-        yield Split(
-            passed=self.staging.write(shape.conform(batch.rows.filter(passing)), self.partition)
-        )
+        passed = shape.conform(batch.rows.filter(passing))
+        yield Split(passed=self.staging.write(passed, self.partition))
 
     def _put_off(self, batch: Batch, passing: pl.Series) -> tuple[pl.Series, list[JudgedPiece]]:
         """The rows to write now, and the others. After a failed row its file is not put off."""

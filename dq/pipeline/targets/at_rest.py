@@ -59,9 +59,8 @@ class TableTarget:
             audit.project.locate_table(audit.table),
             ReadOptions(timezone=audit.timezone),
         )
-        source = open_data(
-            table, reading, audit.partitions_on(partition.date), audit.project.catalog
-        )
+        partitions = audit.partitions_on(partition.date)
+        source = open_data(table, reading, partitions, audit.project.catalog)
         return TableInputs(criteria.noted_in(claim), criteria, source)
 
     def evaluate(self, inputs: TableInputs) -> Attempt:

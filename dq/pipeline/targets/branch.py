@@ -24,7 +24,7 @@ from dq.lake.quarantine import FILE, ROW
 from dq.lake.tables.iceberg.branch import BranchChanges
 from dq.lake.tables.iceberg.home import TYPES
 from dq.lake.tables.iceberg.manifests import data_files
-from dq.lake.tables.table import DataFile, rows_in
+from dq.lake.tables.table import Files, rows_in
 from dq.pipeline import choice, failure
 from dq.pipeline.admission import is_quarantines_own
 from dq.pipeline.attempt import Choice
@@ -48,7 +48,7 @@ class BranchInputs:
 class EvaluatedBranch:
     record: Attempt
     inputs: BranchInputs
-    failed: Sequence[DataFile]
+    failed: Files
 
 
 class BranchTarget:
@@ -180,7 +180,7 @@ class BranchTarget:
                 lake.staging(attempt).clear()
 
 
-def _positions(failed: Sequence[DataFile]) -> dict[str, pl.Series]:
+def _positions(failed: Files) -> dict[str, pl.Series]:
     """By data file. Its name in quarantine is the branch's, a colon and its URL."""
     places = [places_in(file) for file in failed]
     by_file = pl.concat(places).partition_by(FILE, as_dict=True) if places else {}

@@ -8,9 +8,9 @@ from dq.config import Dataset
 from dq.core.partition import Partition
 from dq.core.records import Attempt, Cause
 from dq.lake import Lake
+from dq.lake.changeset import Plan
 from dq.lake.ledger.attempts import published_in
 from dq.lake.ledger.history import History
-from dq.lake.plan import Plan
 from dq.pipeline import choice, failure
 from dq.pipeline.attempt import Choice
 from dq.pipeline.choose import choose, require_current

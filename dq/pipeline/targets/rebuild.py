@@ -7,9 +7,9 @@ from dataclasses import replace
 from dq.core.partition import Partition
 from dq.core.records import Attempt, Cause
 from dq.lake import Lake
+from dq.lake.changeset import Plan
 from dq.lake.ledger.history import History
-from dq.lake.plan import Plan
-from dq.lake.tables.table import DataFile
+from dq.lake.tables.table import Files
 from dq.pipeline import choice, failure
 from dq.pipeline.attempt import Choice
 from dq.pipeline.choose import choose, is_anew
@@ -28,7 +28,7 @@ class Rebuilding:
         self._claims, self._folder, self._before = claims, folder, scratch.ledger.published()
         self._published = dict(self._before)
         self._history = History(scratch.dataset, lambda: self._published)
-        self.failed: dict[Partition, Sequence[DataFile]] = {}
+        self.failed: dict[Partition, Files] = {}
 
     @contextmanager
     def claim(self, partition: Partition) -> Iterator[Attempt]:

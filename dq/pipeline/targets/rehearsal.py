@@ -13,11 +13,11 @@ from dq.core.partition import Partition
 from dq.core.records import Attempt, Cause
 from dq.engine import ScanExecutor
 from dq.lake import Lake
+from dq.lake.changeset import Plan
 from dq.lake.ledger.history import History
 from dq.lake.merge.planner import Merge
-from dq.lake.plan import Plan
 from dq.lake.shape import Shape
-from dq.lake.tables.table import DataFile
+from dq.lake.tables.table import DataFile, Files
 from dq.pipeline import choice, failure
 from dq.pipeline.attempt import Choice
 from dq.pipeline.choose import choose
@@ -90,7 +90,7 @@ def changes(planned: Merge, shape: Shape) -> Changes:
     return Changes(after.height - both.height, changed, planned.deleted, gone - planned.deleted)
 
 
-def fingerprints(files: Sequence[DataFile], shape: Shape) -> pl.DataFrame:
+def fingerprints(files: Files, shape: Shape) -> pl.DataFrame:
     """A hash of each row and of its key, and which copy of that key it is."""
 
     def of(file: DataFile) -> pl.DataFrame:

@@ -1,6 +1,5 @@
 """Puts an attempt's rows on branches of an Iceberg curated table, where people can query them."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -10,7 +9,7 @@ from dq.lake import Lake
 from dq.lake.merge.merge_strategy import MergeStrategy
 from dq.lake.shape import Shape
 from dq.lake.tables.staging import flat
-from dq.lake.tables.table import Branching, DataFile, branch_name
+from dq.lake.tables.table import Branching, DataFile, Files, branch_name
 from dq.pipeline.erasure.scrubbing import traces_in
 from dq.pipeline.evaluate import EvaluatedDate
 from dq.pipeline.rows.split import Splitter
@@ -31,7 +30,7 @@ def stage(lake: Lake, found: EvaluatedDate, outcome: str) -> None:
     lake.put_on_branches(branches, shape.table_types(), outcome)
 
 
-def incoming_rows(found: EvaluatedDate, source: Source) -> tuple[Shape, Sequence[DataFile]]:
+def incoming_rows(found: EvaluatedDate, source: Source) -> tuple[Shape, Files]:
     """In curated's shape if they were admitted to it, and otherwise as they were read."""
     split, splitter = found.split, found.splitter
     if split.passed and (shape := splitter.shape):

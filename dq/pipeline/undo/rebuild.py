@@ -10,10 +10,10 @@ from dq.core.partition import Partition
 from dq.core.records import Attempt
 from dq.ingest.advice import type_line
 from dq.lake import Lake
+from dq.lake.changeset import Changeset, Plan
 from dq.lake.contract import LostContract
 from dq.lake.ledger import erasures
 from dq.lake.merge.planner import Merge
-from dq.lake.plan import Changeset, Plan
 from dq.lake.tables.table import rows_in
 from dq.pipeline.attempt import decide
 from dq.pipeline.raw.delivery import lost_files
@@ -49,10 +49,7 @@ def rebuild(
     lake.curated.refresh()
     dataset, seen = lake.dataset, _state(lake)
     _require_exact_key(lake)
-    claims = {
-        partition: _claim(lake, partition, by, reason)
-        for partition in _published(lake, drop_missing)
-    }
+    claims = {at: _claim(lake, at, by, reason) for at in _published(lake, drop_missing)}
     with lake.workspace("rebuild", dry_run) as staging, executor_of(dataset) as executor:
         context = RunContext(Request("rebuild", None, drop_missing), executor)
         scratch = lake.on_scratch(_registry(lake), staging)

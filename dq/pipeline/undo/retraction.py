@@ -8,7 +8,7 @@ from dq.core.executor import Executor
 from dq.core.partition import Partition
 from dq.core.records import Attempt
 from dq.lake import Lake
-from dq.lake.plan import Changeset, Plan
+from dq.lake.changeset import Changeset, Plan
 from dq.lake.tables.retries import tries
 from dq.lake.tables.staging import Staging
 from dq.lake.tables.table import rows_in

@@ -30,11 +30,8 @@ def all_statistics(data: Data, column: str) -> Measure:
         of_column += [statistics.standard_deviation, statistics.sum_]
     elif field.dtype == pl.String:
         of_column.append(values.column_length)
-    parts = [
-        dimensions.row_count(data),
-        dimensions.column_count(data),
-        *(m(data, column) for m in of_column),
-    ]
+    parts = [dimensions.row_count(data), dimensions.column_count(data)]
+    parts += [measure(data, column) for measure in of_column]
     return Measure([metric for part in parts for metric in part.metrics])
 
 

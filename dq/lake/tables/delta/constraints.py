@@ -4,14 +4,14 @@ import functools
 import json
 import re
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import polars as pl
 from deltalake import DeltaTable, Schema, write_deltalake
 
 from dq.core.errors import DataFault, StorageError
-from dq.lake.tables.table import DataFile, Types
+from dq.lake.tables.table import Files, Types
 
 CONSTRAINT = "delta.constraints."
 CHECKED_METADATA = ("delta.invariants", "delta.generationExpression")
@@ -47,9 +47,7 @@ def _annotate(new: Any, old: Any) -> None:
             _annotate(field["type"], before["type"])
 
 
-def require_constraints(
-    url: str, table: DeltaTable, schema: Schema, files: Sequence[DataFile]
-) -> None:
+def require_constraints(url: str, table: DeltaTable, schema: Schema, files: Files) -> None:
     """deltalake checks only rows that it writes itself, so these go to a scratch table."""
     metadata = table.metadata()
     settings = metadata.configuration.items()

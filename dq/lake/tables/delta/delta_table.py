@@ -23,7 +23,7 @@ from dq.lake.tables.delta.actions import described, statistics
 from dq.lake.tables.delta.constraints import annotated, require_constraints, schema_of, types_of
 from dq.lake.tables.delta.mirror import Mirror
 from dq.lake.tables.delta.other_writers import changed_partitions
-from dq.lake.tables.table import Change, DataFile, Types
+from dq.lake.tables.table import Change, DataFile, Files, Types
 from dq.storage.delta_uri import delta_uri, located
 
 # Frequent checkpoints keep the cost of opening a table flat. In a bucket each commit is a request.
@@ -124,9 +124,7 @@ class Delta:
         urls = (located(self.url, path) for path in actions["path"])
         return dict(zip(urls, actions["partition"].struct[0], strict=True)) if len(actions) else {}
 
-    def require_constraints(
-        self, files: Sequence[DataFile], types: Types, renames: Mapping[str, str]
-    ) -> None:
+    def require_constraints(self, files: Files, types: Types, renames: Mapping[str, str]) -> None:
         if table := self._snapshot():
             schema = annotated(schema_of(types, self._partition), table.schema(), renames)
             require_constraints(self.url, table, schema, files)

@@ -113,9 +113,8 @@ class BranchChanges:
                 first += len(batch)
 
         url = f"{file.file_path.rpartition('/')[0]}/dq-{uuid4()}.parquet"
-        footer = parquet_files.write_parquet(
-            table.io, url, arrow_io.schema_to_pyarrow(schema), kept()
-        )
+        columns = arrow_io.schema_to_pyarrow(schema)
+        footer = parquet_files.write_parquet(table.io, url, columns, kept())
         statistics = arrow_io.data_file_statistics_from_parquet_metadata(
             footer,
             arrow_io.compute_statistics_plan(schema, table.properties),

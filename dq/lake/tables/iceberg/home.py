@@ -1,7 +1,6 @@
 """A dataset's curated table in the catalog: finding it, and creating it."""
 
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 import polars as pl
 from pyiceberg.exceptions import NamespaceAlreadyExistsError, TableAlreadyExistsError
@@ -11,12 +10,10 @@ from pyiceberg.transforms import IdentityTransform
 from sqlalchemy.exc import IntegrityError
 
 from dq import storage
+from dq.config import Dataset
 from dq.core.errors import ConfigError
 from dq.lake.tables.iceberg import field_ids
 from dq.storage.iceberg.catalog import explained
-
-if TYPE_CHECKING:
-    from dq.config import Dataset
 
 VERSION, TYPES = "dq:version", "dq:types"
 PROPERTIES = {
@@ -28,7 +25,7 @@ PROPERTIES = {
 
 
 class Home:
-    def __init__(self, dataset: "Dataset") -> None:
+    def __init__(self, dataset: Dataset) -> None:
         self._dataset, self._url = dataset, dataset.curated_url
         self._catalog = dataset.project.catalog()
         self._name, self._identifier = dataset.iceberg_name, tuple(dataset.iceberg_name.split("."))

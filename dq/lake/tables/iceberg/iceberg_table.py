@@ -7,7 +7,6 @@ what makes it a compare-and-swap on them.
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from typing import TYPE_CHECKING
 
 import polars as pl
 from pyiceberg import manifest
@@ -18,24 +17,22 @@ from pyiceberg.table.refs import MAIN_BRANCH
 from pyiceberg.table.snapshots import Operation, ancestors_of
 
 from dq import storage
+from dq.config import Dataset
 from dq.core.errors import Conflict, StorageError
 from dq.core.executor import in_threads
 from dq.lake.tables.iceberg import expiry, field_ids, parquet_files
 from dq.lake.tables.iceberg.draft import Draft
 from dq.lake.tables.iceberg.home import TYPES, VERSION, Home
 from dq.lake.tables.iceberg.manifests import Contents, contents_of, data_files, delete_files
-from dq.lake.tables.table import Change, DataFile, Types
+from dq.lake.tables.table import Change, DataFile, Files, Types
 from dq.storage.iceberg import METADATA_FILE
 from dq.storage.iceberg.catalog import explained
-
-if TYPE_CHECKING:
-    from dq.config import Dataset
 
 KINDS = (".parquet", ".avro", METADATA_FILE)  # Vacuum leaves any other file alone.
 
 
 class Iceberg:
-    def __init__(self, dataset: "Dataset") -> None:
+    def __init__(self, dataset: Dataset) -> None:
         self.url, self._partition = dataset.curated_url, dataset.partition_column
         self._home = Home(dataset)
         self._table: Table | None = None
@@ -103,17 +100,13 @@ class Iceberg:
         now = data_files(self._contents)
         return {(then | now)[url].partition[0] for url in then.keys() ^ now.keys()}
 
-    def require_constraints(
-        self, files: Sequence[DataFile], types: Types, renames: Mapping[str, str]
-    ) -> None:
+    def require_constraints(self, files: Files, types: Types, renames: Mapping[str, str]) -> None:
         """Iceberg has none."""
 
     def commit(self, change: Change) -> int:
         return self._commit(change, expired=None)
 
-    def put_on_branches(
-        self, branches: Mapping[str, Sequence[DataFile]], types: Types, outcome: str
-    ) -> None:
+    def put_on_branches(self, branches: Mapping[str, Files], types: Types, outcome: str) -> None:
         """Each branch holds these files alone, in a schema of its own. Main stays as it is."""
         table = self._writable()
         with explained(self.url):
@@ -212,12 +205,11 @@ class Iceberg:
         return self._table
 
     def _schema_for(self, table: Table, types: Types, renames: Mapping[str, str]) -> Schema:
-        return field_ids.schema_for(
-            {**types, self._partition: pl.String()}, table.metadata, renames
-        )
+        columns = {**types, self._partition: pl.String()}
+        return field_ids.schema_for(columns, table.metadata, renames)
 
     def _moved_in(
-        self, table: Table, draft: Draft, staged: Sequence[DataFile], schema: Schema, may_map: bool
+        self, table: Table, draft: Draft, staged: Files, schema: Schema, may_map: bool
     ) -> list[manifest.DataFile]:
         """The mapping only grows, since older snapshots and branches are read through it too."""
         mapping = {entry.names[0]: entry for entry in table.name_mapping() or ()}
