@@ -97,6 +97,12 @@ class Model:
             for day, verdict in verdicts.items():
                 gone = {at for at, row in verdict.records.items() if self.is_erased(row)}
                 gone -= blanked[day, verdict.outcome]
+                gone |= {  # A correction tells whose the record is that it replaces.
+                    (name, at)
+                    for name, file in verdict.files.items()
+                    for at, row in self.repairs[day, file].items()
+                    if row and self.is_erased(row)
+                }
                 verdicts[day] = replace(
                     verdict,
                     winners=[row for row in verdict.winners if not self.is_erased(row)],
