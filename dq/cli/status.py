@@ -56,6 +56,7 @@ def line(entry: dict[str, Any]) -> list[object]:
     notes = dict.fromkeys(c["kind"] for c in entry["causes"] if c["kind"] != entry["outcome"])
     flags = {"older rules": entry["older_rules"], "warming up": entry["warming_up"]}
     flags[f"{entry['deleted']:,} deleted"] = entry["deleted"]
+    flags[f"{entry['rows']['erased']:,} erased"] = entry["rows"]["erased"]
     flags[f"{entry['expired_files']:,} raw file(s) expired"] = entry["expired_files"]
     return [
         entry["partition"],

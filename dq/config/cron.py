@@ -63,6 +63,4 @@ def _doubts(fields: list[str]) -> Iterator[str]:
 
 
 Cron = Annotated[str, AfterValidator(unambiguous)]
-CronOrOff = Annotated[
-    str, AfterValidator(lambda line: line if line == "off" else unambiguous(line))
-]
+CronOrOff = Annotated[str, AfterValidator(lambda s: s if s == "off" else unambiguous(s))]

@@ -133,9 +133,8 @@ class Dataset(Checked):
         """`known` are the partitions that it has had."""
         first = self.ready.since or min((each.date for each in known), default=date.max)
         if self.is_monthly:
-            return Timetable(
-                self.calendar.model_copy(update={"every": "month"}), first.replace(day=1)
-            )
+            monthly = self.calendar.model_copy(update={"every": "month"})
+            return Timetable(monthly, first.replace(day=1))
         return Timetable(self.calendar, first)
 
     def end_of(self, partition: Partition) -> datetime:
@@ -210,10 +209,8 @@ class Dataset(Checked):
             spelled = ReadOptions(columns=columns).spellings()
             for new, old in select.renamed().items():
                 if folded(new) in spelled and folded(old) not in spelled:
-                    columns = {
-                        **columns,
-                        old: replace(self.columns[spelled[folded(new)]], aliases=()),
-                    }
+                    declared = self.columns[spelled[folded(new)]]
+                    columns = {**columns, old: replace(declared, aliases=())}
         return ReadOptions(
             csv=self.csv,
             columns=columns,

@@ -120,9 +120,7 @@ class Checked(Subject):
         datasets = self.project.datasets
         # By its folder, since an audit may have a dataset's name.
         is_dataset = self.name in datasets and datasets[self.name].audit_url == self.audit_url
-        return [
-            a for a, each in self.references.items() if is_dataset and each.dataset == self.name
-        ]
+        return [a for a, to in self.references.items() if is_dataset and to.dataset == self.name]
 
     @property
     def follows_the_date(self) -> bool:

@@ -34,9 +34,7 @@ class Batch:
 
     def records_by_file(self) -> dict[str, int]:
         if self.files is None:
-            return {
-                self.file: self.rows.height + (0 if self.rejects is None else len(self.rejects))
-            }
+            return {self.file: len(self.rows) + (0 if self.rejects is None else len(self.rejects))}
         runs = self.files.rle().struct.unnest()
         return dict(runs.group_by("value", maintain_order=True).sum().iter_rows())
 

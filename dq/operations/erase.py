@@ -140,10 +140,8 @@ def _matches(
         types = dict.fromkeys([*held, *dataset.columns], pl.String()) | types
     names = {folded(name): name for name in types}
     for name in registry.stored_types():
-        others = Names.of(dataset, registry, [name]).columns - set(
-            map(folded, registry.stored_types())
-        )
-        names |= dict.fromkeys(others, name)
+        others = Names.of(dataset, registry, [name]).columns
+        names |= dict.fromkeys(others.difference(map(folded, registry.stored_types())), name)
     by_column = defaultdict(list)
     for given, text in values:
         if folded(given) not in names:

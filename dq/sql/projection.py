@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import partial
 
 import polars as pl
@@ -78,10 +78,8 @@ class SelectList:
 
     def inputs_of(self, names: Iterable[str], as_they_are: bool = False) -> list[str]:
         """The columns that these results come from, or only those whose own values they take."""
-        found, named = (
-            [],
-            {_name_of(i).casefold(): i.unalias() for i in self.items if not i.is_star},
-        )
+        found: list[str] = []
+        named = {_name_of(i).casefold(): i.unalias() for i in self.items if not i.is_star}
         for name in names:
             node = named.get(name.casefold(), exp.column(name))
             own = node.expressions if is_call(node, *COALESCING) else [node]
@@ -114,6 +112,13 @@ class SelectList:
                     raise SqlError(f'two stars give "{name}"; leave one out with * EXCEPT ({name})')
                 outputs.setdefault(name.casefold(), (name, binder.output(node)))
         return dict(outputs.values())
+
+
+def of_each(item: exp.Expr, rows: pl.DataFrame) -> pl.Series:
+    """An item's values, with the column `text` in place of whatever it reads."""
+    item = item.transform(lambda n: exp.column("text") if path_of(n) else n)
+    outputs = SelectList([item]).bind({"text": STRING})
+    return computed(outputs, rows, ["text"], datetime.now(UTC)).to_series()
 
 
 def computed(

@@ -251,3 +251,19 @@ def test_to_discard_a_blanked_record_of_a_snapshot_does_not_delete_its_key(p):
     p.gate(2, "id,who,n\n1,x,7\n2,6,1\n")
     assert p.repair(",,failed", ",junk,failed").code == 0
     assert p.rows("id") == [(1,), (2,)] and not p.open_rows()
+
+
+@pytest.mark.parametrize("erased_first", [True, False])
+@pytest.mark.parametrize(
+    ("formula", "value"),
+    [("lower(trim(mail))", "zed@x.org"), ("replace(upper(mail), '@', '-at-')", "ZED-at-X.ORG")],
+)
+def test_a_malformed_record_is_blanked_if_select_makes_the_value_of_a_field(
+    p, formula, value, erased_first
+):
+    p.configure(select=f"id, {formula} as email", gate=OPEN)
+    p.gate(1, "id,mail\n1,Zed@x.org\n2,amy@x.org\n")
+    assert not erased_first or p.erase(f"email={value}").code == 0
+    p.gate(2, "id,mail\n3,bo@x.org\n4,Zed@x.org,extra\n5,Cy@x.org,extra\n")
+    assert erased_first or p.erase(f"email={value}").code == 0
+    assert p.holding("Cy@x.org") and not p.holding("Zed@x.org")

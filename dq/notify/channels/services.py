@@ -38,7 +38,9 @@ class AppriseChannel(Channel):
         assert message
         service: Any = Apprise.instantiate(self.route.address)
         if not service:
-            raise Undelivered("Apprise does not understand the URL")
+            raise Undelivered(
+                "Apprise does not understand the URL; for your own server, use json://"
+            )
         endpoint = os.environ.get("AWS_ENDPOINT_URL_SNS") or os.environ.get("AWS_ENDPOINT_URL")
         if self.route.kind == "sns" and endpoint:
             service.notify_url = endpoint  # As every other AWS client would.

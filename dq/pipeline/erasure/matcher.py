@@ -14,6 +14,7 @@ what the lake keeps of them as text changes (`scrubbing.py`).
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
@@ -24,6 +25,7 @@ import polars as pl
 from dq import sql
 from dq.ingest.options import folded
 from dq.ingest.types import parse_type
+from dq.ingest.values.render import rendered
 from dq.lake import Lake
 from dq.lake.ledger import erasures
 from dq.lake.ledger.erasures import Erasure, Match
@@ -194,9 +196,7 @@ class Erased:
                     possible = texts.filter(texts.str.len_chars().is_in(lengths))
                     if found := digests(probe.key, possible, wanted):
                         at = texts.is_in(list(found))
-                        for row, text in zip(
-                            given["row"].filter(at), texts.filter(at), strict=True
-                        ):
+                        for row, text in given.with_columns(text=texts).filter(at).iter_rows():
                             hits[probe, found[text]].add(row)
         return hits
 
@@ -221,11 +221,13 @@ def _unread_fields(
         unread &= values.alias("value").is_null()
     if not unread.any():
         return whole_fields.FIELDS
-    some = (
-        whole_fields.in_cells(cells.filter(unread)),
-        whole_fields.in_unparsed(lines.filter(unread), lengths),
-    )
-    found = pl.concat(some)
+    parsed = whole_fields.in_cells(cells.filter(unread))
+    found = fields = pl.concat([parsed, whole_fields.in_unparsed(lines.filter(unread), lengths)])
+    for formula in probe.names.formulas if fields.height else ():  # Any field may be its input.
+        from dq.sql.projection import of_each
+
+        with suppress(sql.SqlError):  # It takes no text.
+            found = found.vstack(fields.with_columns(text=rendered(of_each(formula, fields))))
     return found.with_columns(row=unread.arg_true().gather(found["row"]))
 
 

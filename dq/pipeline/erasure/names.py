@@ -23,6 +23,7 @@ class Names:
     columns: frozenset[str]  # After `select`.
     fields: frozenset[str]  # Also the files' columns and fields that they are made from.
     paths: frozenset[Path]  # Where the files have those values as they are.
+    formulas: frozenset["exp.Expr"]  # The items of `select` that compute them instead.
 
     @classmethod
     def of_match(cls, dataset: Dataset, registry: Registry, match: Match) -> "Names":
@@ -47,7 +48,11 @@ class Names:
         } - set(dataset.read_options().spellings())
         sources = [source for name in own for source in _sources(dataset, name)]
         fields = own | {path[-1] for path, _ in sources}
-        return cls(frozenset(own), frozenset(fields), frozenset(p for p, same in sources if same))
+        made = {name for name in own if not all(same for _, same in _sources(dataset, name))}
+        items = select.items if (select := dataset.select_list()) else ()
+        formulas = (item for item in items if folded(item.output_name) in made)
+        paths = (path for path, same in sources if same)
+        return cls(frozenset(own), frozenset(fields), frozenset(paths), frozenset(formulas))
 
 
 def _sources(dataset: Dataset, name: str) -> Iterator[tuple[Path, bool]]:
