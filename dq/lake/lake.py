@@ -199,7 +199,9 @@ class Lake(Commits):
     def former_names(self, partition: Partition, registry: Registry) -> list[tuple[str, str]]:
         if not any(version.renamed for version in registry.versions):
             return []
-        published = last_done(self.ledger.attempts(partition), "published")
+        # A retraction does not change what its files' names meant.
+        attempts = [a for a in self.ledger.attempts(partition) if a.outcome != "retracted"]
+        published = last_done(attempts, "published")
         return names_on(registry, partition.date, published.schema_version if published else None)
 
     def read_options(

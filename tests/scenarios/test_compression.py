@@ -228,3 +228,14 @@ def test_a_repair_stays_with_its_store(p):
     p.deliver(1, GOOD, "store=b/a.csv")
     p.gate(1, GOOD + b"40,1\n", "store=a/a.csv")
     assert (5,) not in p.rows("v") and len(p.rows()) == 79
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.csv.gz"])
+def test_a_new_delivery_is_no_expiry_whether_or_not_it_is_compressed(p, name):
+    p.configure(key=["id"])
+    other = p.deliver(1, "id,v\n2,1\n", "b.csv")
+    p.gate(1, "id,v\n1,1\n")
+    other.unlink(), other.with_name("a.csv").unlink()
+    content = b"id,v\n1,5\n2,5\n"
+    assert p.gate(1, content if name == "a.csv" else gzip.compress(content), name).code == 0
+    assert p.rows("id", "v") == [(1, 5), (2, 5)]

@@ -179,3 +179,14 @@ def test_wait_takes_another_day_of_the_week_for_a_weekly_date(p):
     p.gate(10, "n\n1\n")
     assert p.dq("wait", "d", day(9), "--timeout", "0s").code == 0
     assert p.dq("wait", "d", day(16), "--timeout", "0s").code == 1
+
+
+def test_a_retracted_date_comes_back_under_the_names_of_its_time(p):
+    p.gate(5, "id,a\n5,old\n")
+    p.configure(columns={"b": {"aliases": ["a"]}})
+    p.gate(1, "id,b\n1,renamed\n")
+    p.configure(columns={"a": {"required": False}})
+    p.gate(2, "id,b,a\n2,renamed,reused\n")
+    assert p.dq("retract", "d", day(5), "--reason", "a mistake").code == 0
+    assert p.dq("reprocess", "d", day(5)).code == 0
+    assert p.rows("id", "b", "a")[-1] == (5, "old", None)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from dq.config import Dataset
 from dq.core.records import Attempt, FileRecord
 from dq.lake.ledger.contents import Content, Contents
-from dq.lake.ledger.file_names import Namesakes, folder_values
+from dq.lake.ledger.file_names import Namesakes, folder_values, is_packed
 from dq.pipeline.raw.twins import is_twin
 from dq.storage import FileInfo
 
@@ -53,8 +53,8 @@ def difference(
     pairing.drop_twins()
     replacing = {name: old for name in pairing.now for old in pairing.namesakes(name)}
     replaced = {old.name for old in replacing.values()}
-    # Its content is new, or cannot be compared, but a file that was compressed is not gone.
-    kept = [*pairing.kept, *(replaced - pairing.now.keys())]
+    # A file that was compressed or unpacked, and cannot be compared, may be as it was.
+    kept = pairing.kept + [old.name for n, old in replacing.items() if pairing.is_opaque(n, old)]
     gone = [name for name in pairing.left if name not in replaced]
     return Difference(kept, gone, list(pairing.now), renamed, repacked, replacing)
 
@@ -76,6 +76,11 @@ class Pairing:
 
     def namesakes(self, name: str) -> list[FileRecord]:
         return [self.left[old] for old in self._old_names.of(name) if old in self.left]
+
+    def is_opaque(self, name: str, old: FileRecord) -> bool:
+        sums = {name: self._contents.checksum(self.now[name]), old.name: old.sha256}
+        unread = (is_packed(n) and not self._contents.was_unpacked(s) for n, s in sums.items())
+        return name != old.name and any(unread)
 
     def by_name(self) -> bool:
         """Returns whether any was stored in another way."""
