@@ -70,10 +70,12 @@ class VersionReader:
     schemas: Mapping[str, Mapping[int, int]] = field(default_factory=dict)
 
     def scan(self, file: DataFile) -> pl.LazyFrame:
+        return self.present(file.scan(), file.partition)
+
+    def present(self, rows: pl.LazyFrame, partition: str) -> pl.LazyFrame:
         """For comparing: only a key's conversion is proved, and one that fails is NULL."""
-        rows = file.scan()
         found, values = rows.collect_schema(), dict[str, pl.Expr]()
-        for name, stored, value in self._sources(found, file.partition):
+        for name, stored, value in self._sources(found, partition):
             value = self._converted(value, found[stored], name)
             values[name] = value.fill_null(values[name]) if name in values else value
         return rows.select(*(v.alias(name) for name, v in values.items()), ATTEMPT, kind_in(found))

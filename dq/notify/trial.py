@@ -13,7 +13,6 @@ def send_test(project: Project, dataset: str | None = None) -> list[Delivery]:
     for channel in route_channels(project, dataset):
         lines = [f"This is a test of the route {channel.name}. Nothing is wrong."]
         message = wording.message("test", "dq test alert", lines, good_news=True, subject="@test")
-        Sender(project, channel, DeliveryLog(), made).offer(
-            Notification(events.notice(dataset or "", message), message)
-        )
+        alert = Notification(events.notice(dataset or "", message), message)
+        Sender(project, channel, DeliveryLog(), made).offer(alert)
     return made

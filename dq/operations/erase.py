@@ -182,11 +182,8 @@ def _spellings(
         for former in had if dtype == pl.String else ():
             then = rendered(speller.typed(texts, former)) if not former.is_nested() else texts
             # As text, 007 is not 7, but a stored 7.0 was a 7.
-            found.append(
-                then
-                if former.is_temporal()
-                else then.filter(pl.select(pl.lit(then).str.starts_with(pl.lit(texts))).to_series())
-            )
+            is_same = pl.select(pl.lit(then).str.starts_with(pl.lit(texts))).to_series()
+            found.append(then if former.is_temporal() else then.filter(is_same))
     if found[1].has_nulls() or "" in texts:
         raise BadRequest(f"--match {name}: give a value of its type, {type_label(dtype)}")
     return pl.concat(each.alias("text") for each in found).drop_nulls().unique().sort()

@@ -267,3 +267,21 @@ def test_a_malformed_record_is_blanked_if_select_makes_the_value_of_a_field(
     p.gate(2, "id,mail\n3,bo@x.org\n4,Zed@x.org,extra\n5,Cy@x.org,extra\n")
     assert erased_first or p.erase(f"email={value}").code == 0
     assert p.holding("Cy@x.org") and not p.holding("Zed@x.org")
+
+
+@pytest.mark.parametrize("table_format", ["delta", "iceberg"])
+@pytest.mark.parametrize("key", [pa.int8(), pa.decimal128(9, 2), pa.date32(), pa.timestamp("ms")])
+def test_an_older_row_returns_whatever_types_its_columns_have(p, key, table_format):
+    p.configure(key=["id"], format=table_format, schema="NONE")
+    ids = pa.array([1, 2], pa.int64() if pa.types.is_timestamp(key) else pa.int32())
+    ids = ids.cast(pa.string()).cast(key) if pa.types.is_decimal(key) else ids.cast(key)
+    for number, names in enumerate([["ann", "bob"], ["ann", "cy"], ["marker", "dee"]], 1):
+        others = {
+            "nested": [{"tags": ["a"], **({"n": 1} if number > 1 else {})}] * 2,
+            "small": pa.array([1, 2], pa.uint8() if number < 3 else pa.uint32()),
+            "bytes": [b"a", b"b"],
+        }
+        assert p.gate(number, parquet(id=ids, name=names, **others), "a.parquet").code == 0
+    assert p.erase("name=marker").code == 0 and not p.holding("marker")
+    assert p.dq("explain", "d", "--date", day(2), "--json").says('"in_curated": 1')
+    assert p.dq("verify", "d").code == 0

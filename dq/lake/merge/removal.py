@@ -1,7 +1,7 @@
 """Plans the removal of chosen rows from curated and versions, as if they had never come."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -13,11 +13,11 @@ from dq.core.executor import in_threads
 from dq.ingest.options import folded
 from dq.lake import versions
 from dq.lake.merge.planner import Merge
-from dq.lake.merge.ranks import Scan, Side, key_names, newest, ranks, rows_by_file
+from dq.lake.merge.ranks import Side, key_names, newest, ranks, rows_by_file
 from dq.lake.merge.upserts import restore
 from dq.lake.shape import Shape
 from dq.lake.tables.staging import Staging, flat
-from dq.lake.tables.table import DataFile, Files, overlapping, rows_in
+from dq.lake.tables.table import DataFile, Files, Table, overlapping, rows_in, scan_all
 from dq.lake.versions import DELETE, ROW, VersionReader
 
 if TYPE_CHECKING:
@@ -27,6 +27,32 @@ Chosen = Mapping[DataFile, pl.Series]  # Positions.
 PARTITION, PLACE = "_dq_date", "_dq_place"
 Test = Callable[[pl.DataFrame], pl.Series]
 ROWS_AT_ONCE = 2_000_000
+
+
+@dataclass(frozen=True)
+class Sieve:
+    """`test` sees KIND, and those columns whose present name is, folded, one of `columns`."""
+
+    columns: Collection[str]
+    test: Test
+    clean: set[DataFile] = field(default_factory=set)  # A file never changes.
+
+    def chosen(self, files: Files, table: Table, reader: VersionReader | None = None) -> Chosen:
+        def is_alike(last: DataFile, file: DataFile) -> bool:  # Then one scan reads both.
+            return last.is_ours and file.is_ours and not (reader and reader.schemas)
+
+        chosen, files = dict[DataFile, pl.Series](), [f for f in files if f not in self.clean]
+        for some in gathered(files, lambda file: file.rows, ROWS_AT_ONCE, is_alike):
+            scan = scan_all(some, table.types(), PARTITION)
+            scan = reader.present(scan, some[0].partition) if reader else scan
+            kind = versions.kind_in(found := scan.collect_schema()).fill_null(ROW)
+            wanted = (column(name) for name in found if folded(name) in self.columns)
+            rows = scan.with_row_index(PLACE).select(PLACE, kind, *wanted).collect()
+            starts = pl.Series([0, *(file.rows for file in some)], dtype=pl.UInt32).cum_sum()
+            at = starts.search_sorted(hits := self.test(rows).arg_true(), "right") - 1
+            chosen |= rows_by_file(some, pl.DataFrame({"file": at, "row": hits - starts[at]}))
+        self.clean.update(files - chosen.keys())
+        return chosen
 
 
 @dataclass(frozen=True)
@@ -41,13 +67,10 @@ class Removal:
     rewrite: Collection[str] = ()  # URLs of curated's files to write anew, if they lose no row.
 
     @classmethod
-    def of(
-        cls, curated: "Curated", shape: Shape, columns: Collection[str], test: Test, folder: str
-    ) -> "Removal":
-        """`test` sees KIND, and those columns whose present name is, folded, one of these."""
+    def of(cls, curated: "Curated", shape: Shape, sieve: Sieve, folder: str) -> "Removal":
         (kept, reader), staging = curated.versions.fresh(shape), Staging(folder, shape.key)
-        in_curated = _chosen(curated.table.files(shape.key), DataFile.scan, columns, test)
-        in_versions = _chosen(kept, reader.scan, columns, test)
+        in_curated = sieve.chosen(curated.table.files(shape.key), curated.table)
+        in_versions = sieve.chosen(kept, curated.versions.table, reader)
         return cls(curated, shape, reader, staging, kept, in_curated, in_versions)
 
     def plan(
@@ -67,10 +90,14 @@ class Removal:
         """The best other version of each key whose row leaves, if that is a row."""
         if not (self.shape.key and self.in_curated):
             return []
-        kept = overlapping(self.kept, list(self.in_curated), self.shape.key)
+        keys, first = self._keys(), self.shape.key[0]
+        leaving = keys.to_series().implode()
+        sieve = Sieve({folded(first)}, lambda rows: rows[first].alias("key").is_in(leaving))
+        near = overlapping(self.kept, list(self.in_curated), self.shape.key)
+        kept = list(sieve.chosen(near, self.curated.versions.table, self.reader))
         others = self.curated.live_in(kept) & ~_at(kept, self.in_versions)
         live = Side(kept, self.reader.scan, others)
-        best = newest(self._keys(), live, self.shape, self.staging.executor)
+        best = newest(keys, live, self.shape, self.staging.executor)
         returning = rows_by_file(kept, best.filter(kind=ROW)).items()
         return flat(in_threads(partial(restore, self.reader, self.staging), list(returning)))
 
@@ -117,23 +144,6 @@ class Removal:
             for (partition,), dated in deletes.partition_by(PARTITION, as_dict=True).items()
         ]
         return flat(written), needless
-
-
-def _chosen(files: Files, scan: Scan, columns: Collection[str], test: Test) -> Chosen:
-    """Small files are tested together."""
-
-    def read(file: DataFile) -> pl.DataFrame:
-        found = (rows := scan(file)).collect_schema()
-        wanted = (column(name) for name in found if folded(name) in columns)
-        return rows.with_row_index(PLACE).select(PLACE, versions.kind_in(found), *wanted).collect()
-
-    chosen: dict[DataFile, pl.Series] = {}
-    for some in gathered(files, lambda file: file.rows, ROWS_AT_ONCE):
-        rows = pl.concat(in_threads(read, some), how="diagonal_relaxed", rechunk=True)
-        hits, ends = test(rows).arg_true(), pl.Series([file.rows for file in some]).cum_sum()
-        places = pl.DataFrame({"file": ends.search_sorted(hits, "right"), "row": rows[PLACE][hits]})
-        chosen |= rows_by_file(some, places)
-    return chosen
 
 
 def _at(files: Files, chosen: Chosen) -> pl.Expr:

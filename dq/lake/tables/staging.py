@@ -114,9 +114,7 @@ def groups(files: Files, small: int, full: int) -> Iterator[list[DataFile]]:
     """Each large file alone, and each date's small files together, up to `full` bytes."""
     yield from ([file] for file in files if file.size >= small)
     by_date = sorted((file for file in files if file.size < small), key=lambda file: file.partition)
-    yield from gathered(
-        by_date, lambda file: file.size, full, lambda a, b: a.partition == b.partition
-    )
+    yield from gathered(by_date, lambda f: f.size, full, lambda a, b: a.partition == b.partition)
 
 
 def bounds_of(values: pl.Series, in_key: bool) -> tuple[Any, Any] | None:

@@ -100,22 +100,24 @@ class Search:
         return {Finding(file.url, *each) for each in found}
 
     def _in_parquet(self, path: str) -> Iterator[tuple[str, str]]:
-        with pq.ParquetFile(path, coerce_int96_timestamp_unit="us") as file:
+        with pq.ParquetFile(path, coerce_int96_timestamp_unit="us", pre_buffer=False) as file:
             names = file.schema_arrow.names
             if "_dq_source_file" in names:
                 yield from self._in_quarantine(file)
                 return
             own = [[n for n in names if n.lower() in each.columns] for each in self.sought]
-            if all(own) and self._in_rows(file, own):
+            if all(own) and self._in_rows(file, own, {"_dq_kind"}.intersection(names)):
                 yield ROWS, ""
             elif not file.metadata.created_by.startswith("Polars"):  # A copy, or another engine's.
                 yield from ((DICTIONARY, "") for name in names if self._is_spare(path, file, name))
 
-    def _in_rows(self, file: Any, own: list[list[str]]) -> bool:
+    def _in_rows(self, file: Any, own: list[list[str]], kind: set[str]) -> bool:
         wanted = {name for names in own for name in names}
         is_key = all(any(name.lower() in self.key for name in names) for names in own)
-        rows = file.read([*wanted, *{"_dq_kind"}.intersection(file.schema_arrow.names)])
-        if "_dq_kind" in rows.column_names and not is_key:  # A delete keeps its key and order.
+        rows = file.read([*wanted, *kind], use_threads=False)
+        if not any(pc.any(self.sought[0].among(rows[name])).as_py() for name in own[0]):
+            return False
+        if kind and not is_key:  # A delete keeps its key and order.
             rows = rows.filter(pc.field("_dq_kind").is_null() | (pc.field("_dq_kind") == 0))
         for each, names in zip(self.sought, own, strict=True):
             rows = pa.concat_tables(rows.filter(each.among(rows[name])) for name in names)
@@ -123,7 +125,8 @@ class Search:
 
     def _is_spare(self, path: str, file: Any, name: str) -> bool:
         """Whether a column's dictionary has a value that none of its cells has."""
-        if "string" not in str(file.schema_arrow.field(name).type):
+        dtype = file.schema_arrow.field(name).type
+        if pa.types.is_nested(dtype) or "string" not in str(dtype):  # No copied file has nesting.
             return False
         with pq.ParquetFile(path, read_dictionary=[name]) as coded:
             chunks = coded.read([name]).column(0).chunks

@@ -14,7 +14,7 @@ from dq.lake.changeset import Changeset, Plan
 from dq.lake.ledger import erasures
 from dq.lake.ledger.contents import Contents
 from dq.lake.maintenance import clear_staging
-from dq.lake.merge.removal import Removal
+from dq.lake.merge.removal import Removal, Sieve
 from dq.lake.quarantine import ATTEMPT, CURRENT, FILE, ROW
 from dq.lake.tables.staging import Staging
 from dq.lake.tables.table import DataFile
@@ -42,7 +42,8 @@ def finish(lake: Lake, rewrite: Collection[str] = ()) -> Swept:
     clear_staging(lake, datetime.now(UTC), spare_workspaces=False)
     with lake.workspace("erase") as staging:
         # A run that was just displacing a row to versions is caught by the next round.
-        while (more := Sweep(lake, erased, staging, rewrite).everywhere()).records:
+        sweep = Sweep(lake, erased, staging, rewrite)
+        while (more := sweep.everywhere()).records:
             found = Swept(found.records + more.records, found.blanked | more.blanked)
     in_ledger.forget_matched(lake, erased)
     lake.purge()
@@ -64,6 +65,7 @@ class Sweep:
     staging: Staging
     rewrite: Collection[str] = ()
     writes: bool = True
+    clean: set[DataFile] = field(default_factory=set)
 
     def everywhere(self) -> Swept:
         """Repairs come last, since they tell which other quarantined rows are the same records."""
@@ -98,8 +100,9 @@ class Sweep:
 
     def _planned(self, touched: Mapping[DataFile, Touched], counts: Counter[str]) -> Changeset:
         """Adds what it finds to `counts`: a later try no longer finds what has landed."""
-        lake, shape, columns = self.lake, self.lake.built_shape(), self.erased.wanted()
-        removal = Removal.of(lake.curated, shape, columns, self._among, self.staging.folder)
+        lake, shape = self.lake, self.lake.built_shape()
+        sieve = Sieve(self.erased.wanted(), self._among, self.clean)
+        removal = Removal.of(lake.curated, shape, sieve, self.staging.folder)
         failed_keys = (
             keys_of(lake, file.read().filter(each.erased), file.partition, shape)
             for file, each in touched.items()

@@ -60,12 +60,9 @@ def forget_bounds(url: str, version: int, live: Collection[str]) -> None:
         described = (action.get("add") or action.get("remove") or {} for action in actions)
         gone = [each for each in described if located(url, each.get("path", "")) not in live]
         # Another program's commit may also quote its predicate.
-        quoting = [
-            a["commitInfo"].get("operationParameters") or {} for a in actions if "commitInfo" in a
-        ]
-        dropped = [each.pop("stats", None) for each in gone] + [
-            q.pop("predicate", None) for q in quoting
-        ]
+        quoting = [(a.get("commitInfo") or {}).get("operationParameters") or {} for a in actions]
+        dropped = [each.pop("stats", None) for each in gone]
+        dropped += [each.pop("predicate", None) for each in quoting]
         if any(dropped):
             store.write(file.url, content_of(actions))
             if not storage.is_remote(url):  # Hadoop's checksum would no longer match.

@@ -50,13 +50,8 @@ class Home:
             with suppress(NamespaceAlreadyExistsError, IntegrityError):
                 catalog.create_namespace(self._identifier[:-1])
             with suppress(TableAlreadyExistsError):
-                catalog.create_table(
-                    self._identifier,
-                    schema,
-                    self._url,
-                    PartitionSpec(by_date),
-                    properties=properties,
-                )
+                layout = schema, self._url, PartitionSpec(by_date)
+                catalog.create_table(self._identifier, *layout, properties=properties)
             return self._checked(catalog.load_table(self._identifier))
 
     def _checked(self, table: Table) -> Table:

@@ -139,9 +139,7 @@ class Iceberg:
         with explained(self.url):
             needed = expiry.files_needed(table, expired)
         found = [f for f in store.walk(self.url) if expiry.name_of(f.url) not in needed]
-        unused = [
-            file.url for file in found if file.modified <= cutoff and file.url.endswith(KINDS)
-        ]
+        unused = [f.url for f in found if f.modified <= cutoff and f.url.endswith(KINDS)]
         if unused or expired:
             # A writer may have moved these in just now. Once this commit lands, its own cannot.
             self._commit(Change(), expired)
@@ -173,9 +171,8 @@ class Iceberg:
                 draft.point(branch, snapshot)
             markers = {name: str(number) for name, number in change.markers.items()}
             draft.set_properties(markers | notes | {TYPES: field_ids.packed(types)})
-            draft.updates += expiry.removal(
-                table.metadata, expired or expiry.surplus(table.metadata)
-            )
+            expired = expired or expiry.surplus(table.metadata)
+            draft.updates += expiry.removal(table.metadata, expired)
             self._land(draft)
         return version
 
