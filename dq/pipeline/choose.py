@@ -10,6 +10,7 @@ from dq.lake.changeset import Changeset, Plan
 from dq.lake.ledger import repairs
 from dq.lake.ledger.contents import Contents
 from dq.lake.merge.planner import Merge, Update
+from dq.lake.quarantine import ATTEMPT, FILE, ROW
 from dq.lake.tables.table import rows_in
 from dq.pipeline import choice
 from dq.pipeline.admission import Admission
@@ -93,7 +94,9 @@ def _repaired_since(lake: Lake, record: Attempt) -> int:
         {(contents.of(c.sha256), c.row) for entry in some for c in entry.corrections}
         for some in (entries[: before.repairs], entries[before.repairs :])
     )
-    return len(earlier & since)
+    sums = {file.name: contents.of(file.sha256) for file in before.files}
+    failed = lake.quarantine.rows_of(partition).filter(**{ATTEMPT: number}).select(FILE, ROW)
+    return len((earlier & since) - {(sums.get(name), row) for name, row in failed.collect().rows()})
 
 
 def _update(lake: Lake, found: EvaluatedDate, admission: Admission) -> Update:

@@ -190,3 +190,15 @@ def test_a_retracted_date_comes_back_under_the_names_of_its_time(p):
     assert p.dq("retract", "d", day(5), "--reason", "a mistake").code == 0
     assert p.dq("reprocess", "d", day(5)).code == 0
     assert p.rows("id", "b", "a")[-1] == (5, "old", None)
+
+
+def test_repairing_a_failed_row_twice_does_not_let_another_row_be_withdrawn(p):
+    rule = 'ColumnValues "v" = "good" with threshold >= 0'
+    p.configure(rules=rule, key=["id"], gate={"max_quarantined": 1})
+    p.gate(1, "id,v\nannie,good\nbob,wrong\n")
+    p.repair(",wrong", ",worse")
+    p.configure(rules=f'{rule}, RowCount > 9 labels=["on_fail"="block"]')
+    assert p.repair(",worse", ",worst").says("blocked")
+    p.configure(rules=rule)
+    assert p.repair("annie", "cy").says("max_withdrawn")
+    assert p.rows("id") == [("annie",)]
