@@ -103,10 +103,11 @@ class Model:
                     for at, row in self.repairs[day, file].items()
                     if row and self.is_erased(row)
                 }
+                lost = {row[0] for row in verdict.winners if self.is_erased(row)}
                 verdicts[day] = replace(
                     verdict,
                     winners=[row for row in verdict.winners if not self.is_erased(row)],
-                    kept={key for key in verdict.kept if (0, key) not in self.erased},
+                    kept={key for key in verdict.kept - lost if (0, key) not in self.erased},
                     failed=[at for at in verdict.failed if at not in gone],
                     held=[at for at in verdict.held if at not in gone],
                 )
