@@ -113,9 +113,7 @@ def repaired_rows(lake: Lake, first: date | None = None, last: date | None = Non
             status = "discarded" if each.discard else "repaired"
             told = {STATUS: status, REASONS: [each.discard] if each.discard else [], ROW: each.row}
             found += [] if each.erased else [each.values | place | told]
-    names = dict.fromkeys(
-        [*(name for row in found for name in row), ID, DATE, CHECKSUM], pl.String()
-    )
+    names = dict.fromkeys([*(n for row in found for n in row), ID, DATE, CHECKSUM], pl.String())
     rows = pl.LazyFrame(found, {**names, **OWN_COLUMNS})
     ids = sorted({str(row[DATE]) for row in found})
     return under_present_names(rows, lake, ids).sort(DATE, FILE, ROW)

@@ -44,9 +44,8 @@ def detailed(attempt: Attempt) -> dict[str, Any]:
 def explain_date(lake: Lake, partition: Partition) -> dict[str, Any]:
     dataset, attempts = lake.dataset, lake.ledger.attempts(partition)
     if not attempts:
-        raise ConfigError(
-            f"{dataset.name} has no attempt for {partition}; see `dq status {dataset.name}`"
-        )
+        hint = f"see `dq status {dataset.name}`"
+        raise ConfigError(f"{dataset.name} has no attempt for {partition}; {hint}")
     published = lake.curated.is_published(partition) and lake.curated.published_attempt(partition)
     in_curated = rows_in(lake.curated.files_of(partition))
     counts = lake.quarantine.rows_of(partition).group_by(attempt=ATTEMPT, status=STATUS).len("rows")

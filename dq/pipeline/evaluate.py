@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+import polars as pl
+
 from dq.config import Dataset
 from dq.core.batching import stacked
 from dq.core.errors import ConfigError, DataFault, did_you_mean
@@ -75,6 +77,9 @@ def judged(lake: Lake, start: EvaluatedDate, raw: Source) -> EvaluatedDate:
         split = Split.total(inputs.executor.map(start.splitter.unjudged, source.shards))
         if not source.schema and split.read.total():
             record = record.blocked_by("bad_file", "none of its records can be parsed into columns")
+        elif not source.schema and dataset.mode == "snapshot" and contract.key is not None:
+            empty = replace(start.splitter, shape=(kept := lake.built_shape()))
+            record, _ = scanned(inputs, record, Source(pl.Schema(kept.types), ()), empty, None)
         return replace(start, record=record, source=source, split=split)
 
     shape, step = admission.shape, copies.sample_step(dataset, inputs.files)
@@ -82,9 +87,8 @@ def judged(lake: Lake, start: EvaluatedDate, raw: Source) -> EvaluatedDate:
     splitter = replace(start.splitter, staging=staging, shape=shape, sample_step=step)
     record, checked = deletes.checked_on_stored(shape, record) if deletes else (record, None)
     footers = copying.candidates(inputs, source, shape)
-    record, split = scanned(
-        inputs, record, source, replace(splitter, footers=dict(footers)), deletes
-    )
+    copier = replace(splitter, footers=dict(footers))
+    record, split = scanned(inputs, record, source, copier, deletes)
     split = copying.settle(split, footers, inputs, splitter)
     split = Split.total([split, discarded_keys(inputs, splitter)])
     split = repeated_keys.resolve(split, splitter, shape)

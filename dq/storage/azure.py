@@ -26,9 +26,8 @@ def settings() -> dict[str, str]:
     text = os.environ.get("AZURE_STORAGE_CONNECTION_STRING", "")
     parts = dict(part.strip().partition("=")[::2] for part in text.split(";"))
     if {"AccountName", "EndpointSuffix"} <= parts.keys():
-        parts.setdefault(
-            "BlobEndpoint", "https://{AccountName}.blob.{EndpointSuffix}".format(**parts)
-        )
+        usual = "https://{AccountName}.blob.{EndpointSuffix}".format(**parts)
+        parts.setdefault("BlobEndpoint", usual)
     found = {}
     for option, (part, *variables) in NAMES.items():
         values = [parts.get(part), *(os.environ.get(f"AZURE_STORAGE_{v}") for v in variables)]

@@ -81,9 +81,10 @@ def test_a_first_snapshot_may_be_empty(p):
     assert p.gate(2, "id,v\n3,c\n").code == 0 and p.rows("id") == [(3,)]
 
 
-def test_a_critical_rule_still_blocks_an_empty_snapshot(p):
+@pytest.mark.parametrize("content", ["id\n", ""])
+def test_a_critical_rule_still_blocks_an_empty_snapshot(p, content):
     p.configure(key=["id"], mode="snapshot", rules='RowCount > 0 labels=["on_fail"="block"]')
     p.gate(1, "id\n1\n")
-    p.deliver(2, "id\n")
+    p.deliver(2, content)
     p.dq("waive", "d", day(2), "--limit", "max_deleted", "--reason", "none are left")
     assert p.dq("run", "d").says("critical rule") and p.rows("id") == [(1,)]

@@ -77,9 +77,8 @@ class Retry:
         ]
         unchanged = dict.fromkeys(("added", "replaced", "deleted", "withdrawn"), 0)
         record = self.published.but(**unchanged, curated_changed=False, notes=[])
-        record = record.but(
-            references=tried.references, reference_versions=tried.reference_versions
-        )
+        versions = tried.reference_versions
+        record = record.but(references=tried.references, reference_versions=versions)
         return record.noting("a reference has changed, but the date stays as it was", *notes)
 
 
