@@ -86,6 +86,7 @@ class Dataset(Checked):
     files: Annotated[Literal["distinct", "newest", "all"], recased(str.lower)] = "distinct"
     format: Annotated[Literal["delta", "iceberg"], recased(str.lower)] = "delta"  # Of curated.
     columns: Columns = {}
+    changes: Annotated[Literal["debezium", "dms"], recased(str.lower)] | None = None
     select: OneOrMore = []
     mode: Annotated[Literal["merge", "snapshot"], recased(str.lower)] = "merge"
     key: OneOrMore = []
@@ -119,6 +120,12 @@ class Dataset(Checked):
         if not self.key and (self.delete_when or self.mode == "snapshot"):
             setting = "delete_when" if self.delete_when else "mode: snapshot"
             raise ValueError(f"{setting} deletes rows by their key: add key")
+        if self.changes and not self.key:
+            raise ValueError(f"changes: {self.changes} updates and deletes rows by key: add key")
+        if self.changes and self.mode == "snapshot":
+            raise ValueError("a date of a change feed is not the whole table: remove mode")
+        if self.changes == "debezium" and self.order_by:
+            raise ValueError("Debezium's records say their own order: remove order_by")
         for setting, names in (("key", self.key), ("order_by", self.order_by)):
             if len({name.casefold() for name in names}) < len(names):
                 raise ValueError(f"{setting} names a column twice")
