@@ -39,7 +39,7 @@ def date_summary(attempt: Attempt, links: Links) -> str:
 def run_summary(title: str, unpublished: Sequence[Attempt], links: Links) -> str:
     dates = [
         item(
-            f"**{attempt.partition} {attempt.outcome}**".replace("_", " "),
+            f"**{attempt.partition} {wording.spoken(attempt.outcome)}**",
             *map(prose, wording.first_few(wording.causes(attempt))),
             *_steps(attempt),
             markdown.links(links.for_date(attempt)),
@@ -48,7 +48,7 @@ def run_summary(title: str, unpublished: Sequence[Attempt], links: Links) -> str
     ]
     if earlier := unpublished[:-MOST_ADVISED]:
         every = code(wording.command("status", earlier[0].dataset))
-        dates.insert(0, f"{len(earlier):,} earlier dates: {every}")
+        dates.insert(0, f"{wording.counted(len(earlier), 'earlier date')}: {every}")
     return page(title, markdown.links(links.overview), section("Not published", dates))
 
 
@@ -70,8 +70,7 @@ def _key(attempt: Attempt, part: str) -> str:
 
 
 def _description(attempt: Attempt) -> str:
-    outcome = str(attempt.outcome).replace("_", " ")
-    return f"Attempt {attempt.number}: {outcome}. Why, and what to do next."
+    return f"Attempt {attempt.number}: {wording.spoken(attempt.outcome)}. Why, and what to do next."
 
 
 def show_date(attempt: Attempt, links: Links) -> None:
@@ -95,7 +94,7 @@ def show_run(
     key = key_for(dataset, "run")
     if len(attempts) > 1:
         rows = [
-            {"Date": str(a.partition), "Outcome": a.outcome, "Read": a.rows.read}
+            {"Date": str(a.partition), "Outcome": wording.spoken(a.outcome), "Read": a.rows.read}
             | {"Published": a.rows.published}
             for a in sorted(attempts, key=lambda a: a.outcome == "published")[:MOST_ROWS]
         ]

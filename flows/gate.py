@@ -92,7 +92,7 @@ def run(
         is_empty = not (survey.due or survey.still_blocked) and (first or last)
         if is_empty and not files_by_partition(found, first, last):
             dates = f"from {first or 'the start'} to {last or 'today'}"
-            raise BadRequest(f"{found.place_of('raw')}: no file matches {found.raw} {dates}")
+            raise BadRequest(f"{dataset}: no file matches {found.raw} {dates}")
         return _name_run(dataset, survey.due)
 
     return batch.gate(

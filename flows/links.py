@@ -23,9 +23,9 @@ from prefect.utilities.urls import url_for
 from slugify import slugify
 
 from dq.config import serving
-from dq.core.partition import Partition
 from dq.core.records import Attempt
 from dq.flows.connection import is_temporary
+from dq.operations.waive import blocking
 
 FORMS = {  # The deployments that can settle a date, by its outcome.
     "blocked": ("reprocess", "waive", "retract"),
@@ -72,17 +72,19 @@ class Links:
     def for_date(self, attempt: Attempt) -> dict[str, str | None]:
         partition, actions = attempt.partition, FORMS[str(attempt.outcome)]
         actions = actions if attempt.number else actions[:1]  # The ledger has nothing to retract.
-        forms = {action.title(): self._form(action, partition) for action in actions}
+        forms = {action.title(): self._form(action, attempt) for action in actions}
         return forms | {"Report": serving.report_url(self._config, self._dataset, partition)}
 
     @cached_property
     def overview(self) -> dict[str, str | None]:
         return {"Every dataset": status_url(self._config)}
 
-    def _form(self, action: str, partition: Partition) -> str | None:
+    def _form(self, action: str, attempt: Attempt) -> str | None:
         if not (found := self._deployments.get(f"{self._dataset}-{action}")):
             return None
-        filled = found.parameters | ({} if action == "run" else {"date": partition.id})
+        filled = found.parameters | ({} if action == "run" else {"date": attempt.partition.id})
+        if action == "waive" and (targets := blocking(attempt)):
+            filled["rule"] = targets[0]
         return f"{url_for('deployment', found.id)}/run?parameters={quote(json.dumps(filled))}"
 
     @cached_property

@@ -38,7 +38,8 @@ def state_of(attempts: Sequence[Attempt]) -> State:
     message = verdict(attempts[0])
     if len(attempts) > 1:
         days = [str(attempt.partition) for attempt in attempts if attempt.outcome == worst]
-        named = f" ({worst}: {', '.join(wording.first_few(days))})" if worst != "published" else ""
+        listed = ", ".join(wording.first_few(days))
+        named = f" ({wording.spoken(worst)}: {listed})" if worst != "published" else ""
         message = wording.tally(attempts) + named
     if worst in ("published", "not_ready", "retracted"):
         return Completed(name=NAMES[worst], message=message, data=list(attempts))
@@ -96,9 +97,9 @@ def _is_worth_logging(record: logging.LogRecord) -> bool:
 
 
 def _is_news(record: logging.LogRecord) -> bool:
-    """A task of an unpublished date is logged twice, the first time with an empty traceback."""
-    text = str(record.msg)
-    return not (text.startswith("Task run failed with state") and "NotPublished(" in text)
+    """A task that ends in one of our states is logged twice, first with an empty traceback."""
+    repeats = tuple(f"Task run failed with state: {name}(" for name in NAMES.values())
+    return not str(record.msg).startswith(repeats)
 
 
 logging.getLogger("prefect.flow_runs").addFilter(_is_worth_logging)

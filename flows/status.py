@@ -15,7 +15,7 @@ from dq.flows import markdown
 from dq.flows.links import Links, latest_artifacts, status_key
 from dq.flows.markdown import code, item, page, plain, prose, section
 from dq.notify import audits
-from dq.operations.standing import STATES, TROUBLE, Standing, standing
+from dq.operations.standing import STATES, TROUBLE, Standing, about, listed, standing
 from dq.operations.watch import AUDIT, audit_name, audit_standing
 
 
@@ -30,13 +30,16 @@ def _entry(config_path: str, found: Standing) -> Entry:
     since = f", since {found.since.astimezone(UTC):%Y-%m-%d %H:%M} UTC" if found.since else ""
     is_audit = found.dataset.startswith(AUDIT)
     state = audits.RESULTS.get(found.state, found.state) if is_audit else found.state
-    head, detail = f"**{plain(found.dataset)}: {state}**{since}", prose(found.detail)
-    if not found.command:
-        return Entry(found.dataset, found.state, item(head, detail))
-    worst = [attempt for attempt in found.open if attempt.outcome == found.state and not is_audit]
-    links = Links(config_path, found.dataset).for_date(worst[-1]) if worst else {}
-    text = item(head, detail, f"Next: {code(found.command)}", markdown.links(links))
-    return Entry(found.dataset, found.state, text)
+    lines = [f"**{plain(found.dataset)}: {state}**{since}", prose(found.detail)]
+    if found.command:
+        lines.append(f"Next: {code(found.command)}")
+    if not is_audit:
+        links = Links(config_path, found.dataset)
+        forms = ((each, markdown.links(links.for_date(each))) for each in found.named)
+        lines += [f"{prose(about(each))}: {urls}" for each, urls in forms if urls]
+        if found.state == "broken" and found.open:
+            lines.insert(2, f"Still open: {prose(listed(found.open))}")
+    return Entry(found.dataset, found.state, item(*lines))
 
 
 def shown(config_path: str) -> list[Entry]:

@@ -47,7 +47,8 @@ def waive(
         rule: A rule's text, a part of it or its number, or a limit such as min_score.
         reason: Why. The ledger keeps it.
         by: Your name.
-        publish_rows: Publish the rule's failing rows too.
+        publish_rows: Publish the rule's failing rows too. Without it they are quarantined, and
+            the date stays blocked if they are more than max_quarantined allows.
         revoke: End this waiver instead.
         config: The path of dq.yaml.
     """

@@ -8,7 +8,9 @@ from dq.cli.gating import counts
 from dq.cli.output import print_json, print_table, say
 from dq.core.records import RuleRecord
 from dq.lake import Lake
+from dq.notify.wording import listed
 from dq.operations.explain import explain_date, explain_key
+from dq.operations.status import EFFECTS
 
 EXAMPLES = """examples:
   dq explain orders --date 2026-06-26
@@ -47,8 +49,9 @@ def headline(attempt: dict[str, Any]) -> str:
 
 def tell_attempt(attempt: dict[str, Any]) -> None:
     say(headline(attempt))
-    gone = (f"; {attempt[n]:,} {n} from curated" for n in ("deleted", "withdrawn") if attempt[n])
-    say(f"  rows: {counts(attempt['rows'])}{''.join(gone)}")
+    say(f"  rows: {counts(attempt['rows'])}")
+    if attempt["outcome"] in ("published", "retracted"):
+        say(f"  curated: {listed({name: attempt[name] for name in EFFECTS})}")
     for line in [*(cause["message"] for cause in attempt["causes"]), *attempt["notes"]]:
         say(f"  {line}")
     inputs = [("file", file) for file in attempt["files"]]
@@ -70,6 +73,7 @@ def tell_attempt(attempt: dict[str, Any]) -> None:
 
 def waiver_line(waiver: dict[str, Any]) -> str:
     kind = "waiver revoked" if waiver["revokes"] else "waiver"
+    kind += " that publishes the failing rows" if waiver["publish_rows"] else ""
     return kind + ": {target}, by {by} at {at:.19}: {reason}".format(**waiver)
 
 

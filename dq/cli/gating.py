@@ -15,7 +15,7 @@ from dq.config import Dataset
 from dq.core.partition import Partition
 from dq.core.records import Attempt
 from dq.notify import Delivery
-from dq.notify.wording import changes, listed
+from dq.notify.wording import changes, listed, waivers_of
 from dq.operations import gating
 from dq.operations.status import summary
 from dq.pipeline import Request
@@ -94,7 +94,7 @@ def lines(attempt: Attempt, dry_run: dict[str, Any] | None) -> Iterator[str]:
     if attempt.outcome != "error":
         yield from (cause.message.replace("\n", "\n  ") for cause in attempt.causes)
     yield from attempt.notes
-    yield from (f"waived by {waiver.by}: {waiver.target}" for waiver in attempt.waivers)
+    yield from (f"waived by {waiver.by}: {waiver.target}" for waiver in waivers_of(attempt))
     for name, column in attempt.column_scores.items():
         if column.missed and attempt.outcome == "published":
             yield f'column "{name}" scores {column.score:.4g}, under its target {column.target}'

@@ -6,6 +6,7 @@ from dq import config
 from dq.cli.arguments import add_range
 from dq.cli.output import print_json, print_table, warn
 from dq.core.errors import DqError
+from dq.notify.wording import counted
 from dq.operations.standing import Standing, standings
 from dq.operations.status import reference_fault, status
 
@@ -52,7 +53,8 @@ def line(entry: dict[str, Any]) -> list[object]:
     published, score = entry["published"], entry["score"]
     curated = published and f"attempt {published['attempt']}"
     if published and published["attempt"] != entry["attempt"]:
-        curated += f": {published['rows']['published']:,} rows, score {published['score']:.2f}"
+        rows = counted(published["rows"]["published"], "row")
+        curated += f": {rows}, score {published['score']:.2f}"
     notes = dict.fromkeys(c["kind"] for c in entry["causes"] if c["kind"] != entry["outcome"])
     flags = {"older rules": entry["older_rules"], "warming up": entry["warming_up"]}
     flags[f"{entry['deleted']:,} deleted"] = entry["deleted"]

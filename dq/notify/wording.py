@@ -1,18 +1,20 @@
 """What people read, in alerts and in Prefect. Plain text, with no cell values."""
 
+import re
 import shlex
 from bisect import bisect
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from dq.core.records import Attempt
+from dq.core.records import Attempt, Waiver
 from dq.notify.changes import News, broken_rules, missed_targets
 from dq.notify.log import Kind
 
 MOST_LINES = 10  # Of any one list.
 LONGEST_LINE = 1000
 CUT = " ... "
+WAITS_FOR = re.compile(r"(?:^|: )it waits for ([^\s,]+)")  # As a reference to a dataset says it.
 
 
 @dataclass(frozen=True)
@@ -91,6 +93,14 @@ def command(*words: object) -> str:
     return shlex.join(["dq", *map(str, words)])
 
 
+def spoken(outcome: str | None) -> str:
+    return str(outcome).replace("_", " ")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def headline(attempt: Attempt) -> str:
     state = {"error": "could not run", "not_ready": "is not ready"}
     outcome = attempt.outcome or "unfinished"
@@ -117,9 +127,15 @@ def failed_rules(attempt: Attempt) -> list[str]:
     ]
 
 
+def waivers_of(attempt: Attempt) -> list[Waiver]:
+    """One for each target: the last, unless only an earlier one publishes the failing rows."""
+    ranked = sorted(attempt.waivers, key=lambda waiver: waiver.publish_rows)
+    return list({waiver.target: waiver for waiver in ranked}.values())
+
+
 def waivers(attempt: Attempt) -> list[str]:
     """A date that was let through must not read as one that was fixed."""
-    return [f"{waiver.target}, by {waiver.by}" for waiver in attempt.waivers]
+    return [f"{waiver.target}, by {waiver.by}" for waiver in waivers_of(attempt)]
 
 
 def changes(attempt: Attempt) -> str:
@@ -146,6 +162,12 @@ def row_counts(attempt: Attempt) -> str:
     return ", ".join(f"{count:,} {name}" for name, count in attempt.rows if count)
 
 
+def awaited(attempt: Attempt) -> str | None:
+    """The dataset that it waits for."""
+    causes = attempt.causes if attempt.outcome in ("missing", "not_ready") else []
+    return next((found[1] for cause in causes if (found := WAITS_FOR.search(cause.message))), None)
+
+
 def next_steps(attempt: Attempt) -> list[tuple[str, str]]:
     """What to do, and the command that does it."""
     explain = ("See the details", command("explain", attempt.dataset, "--date", attempt.partition))
@@ -156,6 +178,11 @@ def next_steps(attempt: Attempt) -> list[tuple[str, str]]:
         return [explain, ("Correct the raw files or the rules, then", again)]
     if attempt.outcome == "error":
         return [("Remove the cause, then", again)]
+    if other := awaited(attempt):
+        return [
+            (f"See what keeps {other}", command("status", other)),
+            (f"Once {other} has published", command("run", attempt.dataset)),
+        ]
     if attempt.outcome in ("missing", "not_ready"):
         return [("Once the files are there", command("run", attempt.dataset))]
     if attempt.outcome == "retracted":
@@ -166,8 +193,8 @@ def next_steps(attempt: Attempt) -> list[tuple[str, str]]:
 def tally(attempts: Sequence[Attempt]) -> str:
     latest = {attempt.partition: attempt.outcome for attempt in attempts}
     counts = Counter(latest.values()).most_common()
-    dates = f"{len(latest):,} date{'' if len(latest) == 1 else 's'}"
-    return f"{dates}: " + ", ".join(f"{count:,} {outcome}" for outcome, count in counts)
+    listed = ", ".join(f"{count:,} {spoken(outcome)}" for outcome, count in counts)
+    return f"{counted(len(latest), 'date')}: {listed}"
 
 
 def about_one(change: News, batch: Sequence[Attempt], report_url: str | None) -> Message:

@@ -41,7 +41,7 @@ def to_run(
 
 def require_order(first: date | None, last: date | None) -> None:
     if first and last and first > last:
-        raise BadRequest(f"--to {last} is before {first}; swap them")
+        raise BadRequest(f"the last date, {last}, is before the first, {first}; swap them")
 
 
 def to_reprocess(
@@ -66,7 +66,7 @@ def nothing_to_gate(dataset: Dataset, first: date, last: date | None = None) -> 
     dates = f"{first} to {last}" if last else first
     published = not last and last_done(Ledger(dataset).attempts(Partition.of(first)), "published")
     kept = "; curated keeps its rows, so put its files back to gate it again" if published else ""
-    return BadRequest(f"{dataset.place_of('raw')}: no file matches {dataset.raw} for {dates}{kept}")
+    return BadRequest(f"{dataset.name}: no file matches {dataset.raw} for {dates}{kept}")
 
 
 def require_whole(dataset: Dataset, partitions: list[Partition]) -> None:

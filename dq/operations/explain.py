@@ -91,7 +91,7 @@ def explain_key(lake: Lake, given: Sequence[str]) -> dict[str, Any]:
 def key_texts(lake: Lake, shape: Shape, given: Sequence[str]) -> dict[str, str]:
     """From `7`, `7,EU` or `id=7,region=EU`, or one --key for each column."""
     if not shape.key:
-        raise ConfigError(f"{lake.dataset.place_of()}: the dataset has no key; use --date")
+        raise ConfigError(f"{lake.dataset.name} has no key; use --date")
     parts = given if len(given) == len(shape.key) else ",".join(given).split(",")
     named = {name: value for name, _, value in (part.partition("=") for part in parts)}
     if set(named) == set(shape.key) and all("=" in part for part in parts):

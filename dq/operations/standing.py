@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from itertools import takewhile
 
@@ -13,21 +13,23 @@ from dq.core.records import Attempt
 from dq.lake import Lake
 from dq.lake.ledger.attempts import Dated, Ledger
 from dq.lake.ledger.counted import counting
-from dq.notify.wording import last_few
+from dq.notify import wording
 from dq.pipeline import RunContext, overdue
 from dq.pipeline.raw.discovery import files_by_partition
 from dq.pipeline.raw.due import awaiting
 
 # Worst first. A broken dataset's runs cannot start.
 TROUBLE = ("broken", "error", "blocked", "missing")
-STATES = (*TROUBLE, "never run", "waiting", "published")
+STATES = (*TROUBLE, "never run", "retracted", "waiting", "published")
+SETTLED = ("published", "retracted")
+MOST_NAMED = 3
 
 
 @dataclass(frozen=True)
 class Standing:
     dataset: str
     state: str
-    since: datetime | None = None
+    since: datetime | None = None  # In trouble: since the oldest problem that is still open.
     detail: str = ""
     command: str = ""  # The next one to run.
     open: Sequence[Attempt] = ()  # The last word on each date that needs a person, oldest first.
@@ -36,6 +38,10 @@ class Standing:
     @property
     def in_trouble(self) -> bool:
         return self.state in TROUBLE
+
+    @property
+    def named(self) -> list[Attempt]:
+        return _named(self.open)
 
 
 def standings(datasets: Sequence[Dataset]) -> list[Standing]:
@@ -47,20 +53,35 @@ def standing(
     dataset: Dataset, ledger: Ledger | None = None, raw: Collection[Partition] | None = None
 ) -> Standing:
     """Whoever has read the ledger or listed raw passes it, so that it is done once."""
+    found, fault = Standing(dataset.name, "broken"), fault_in_inputs(dataset, RunContext())
     try:
-        RunContext().ruleset(dataset)
-        RunContext().references.available(dataset)
         raw = files_by_partition(dataset) if raw is None else raw
         lake = Lake(dataset, ledger)
         found = _standing(dataset, counting(dataset, lake.ledger.last_seen()), raw)
-        if found.newest:  # What stops every run, even one with nothing to gate.
+        if found.newest and not fault:  # What stops every run, even one with nothing to gate.
             lake.require_in_step()
             lake.require_same_key()
-        return found
     except DqError as error:
-        named = re.search("`(dq (rebuild|reprocess) [^`]+)`", str(error))
-        command = named[1] if named else f"dq run {dataset.name}"
-        return Standing(dataset.name, "broken", None, str(error), command)
+        fault = fault or str(error)
+    return _broken(found, fault) if fault else found
+
+
+def fault_in_inputs(dataset: Dataset, context: RunContext) -> str:
+    """What is wrong with its rules or references. A context reads again only what has changed."""
+    try:
+        context.ruleset(dataset)
+        context.references.available(dataset)
+    except DqError as error:
+        return str(error)
+    return ""
+
+
+def _broken(found: Standing, fault: str) -> Standing:
+    """The dates that were open still are."""
+    named = re.search("`(dq (rebuild|reprocess) [^`]+)`", fault)
+    command = named[1] if named else wording.command("run", found.dataset)
+    since = found.since if found.open else None
+    return replace(found, state="broken", since=since, detail=fault, command=command)
 
 
 def _standing(dataset: Dataset, ledger: Dated, raw: Collection[Partition]) -> Standing:
@@ -70,29 +91,67 @@ def _standing(dataset: Dataset, ledger: Dated, raw: Collection[Partition]) -> St
     published = [attempt for attempt in latest.values() if attempt.outcome == "published"]
     newest = max((attempt.partition for attempt in published), default=None)
     latest |= {late.partition: late for late in overdue(dataset, datetime.now(UTC), ledger, raw)}
-    troubled = [latest[at] for at in sorted(latest) if latest[at].outcome in TROUBLE]
-    if troubled:
-        state = min((str(attempt.outcome) for attempt in troubled), key=STATES.index)
-        worst = [attempt for attempt in troubled if attempt.outcome == state]
-        since = min(_began(dataset, each, ledger.get(each.partition, [])) for each in worst)
-        command = f"dq explain {name} --date {worst[-1].partition}"
-        command = command if state == "blocked" else f"dq run {name}"
-        return Standing(name, state, since, _listed(troubled), command, troubled, newest)
-    if waiting := [attempt for attempt in latest.values() if attempt.outcome == "not_ready"]:
-        since = ledger[waiting[0].partition][0].started
-        return Standing(name, "waiting", since, _listed(waiting), f"dq run {name}", (), newest)
-    if newest is None:
-        return Standing(name, "never run", None, "no date is published", f"dq run {name}")
-    return Standing(name, "published", latest[newest].finished, f"up to {newest}", "", (), newest)
+    in_order = [latest[at] for at in sorted(latest)]
+    if troubled := [attempt for attempt in in_order if attempt.outcome in TROUBLE]:
+        worst = _worst(troubled)
+        since = min(_began(dataset, each, ledger.get(each.partition, [])) for each in troubled)
+        detail, command = listed(troubled), _command(worst)
+        return Standing(name, str(worst.outcome), since, detail, command, troubled, newest)
+    if waiting := [attempt for attempt in in_order if attempt.outcome == "not_ready"]:
+        first, since = waiting[0], min(_began_waiting(done[a.partition]) for a in waiting)
+        detail = listed(waiting)
+        if first.causes and not wording.awaited(first):
+            detail += f": {first.causes[0].message}"
+        return Standing(name, "waiting", since, detail, _command(first), (), newest)
+    if newest:
+        up_to = f"up to {newest}"
+        return Standing(name, "published", latest[newest].finished, up_to, "", (), newest)
+    if in_order:
+        detail = f"{listed(in_order)}; no date is published"
+        return Standing(name, "retracted", in_order[-1].finished, detail, _command(in_order[-1]))
+    return Standing(name, "never run", None, "no date is published", wording.command("run", name))
+
+
+def _worst(attempts: Sequence[Attempt]) -> Attempt:
+    """The newest of those with the worst outcome."""
+    outcomes = {attempt.outcome for attempt in attempts}
+    state = next((state for state in TROUBLE if state in outcomes), None)
+    return next((each for each in reversed(attempts) if each.outcome == state), attempts[-1])
+
+
+def _command(attempt: Attempt) -> str:
+    if attempt.outcome == "error":  # A run takes up every such date.
+        return wording.command("run", attempt.dataset)
+    return wording.next_steps(attempt)[0][1]
 
 
 def _began(dataset: Dataset, latest: Attempt, attempts: Sequence[Attempt]) -> datetime:
-    """When the date came into this state."""
-    if latest.outcome == "missing" and (deadline := dataset.deadline_of(latest.partition)):
-        return deadline
-    alike = takewhile(lambda a: a.outcome == latest.outcome or a.state != "done", attempts[::-1])
-    return min(attempt.started for attempt in (latest, *alike))
+    """When the date came to need a person, whatever has gone wrong with it since."""
+    unsettled = takewhile(lambda a: a.state != "done" or a.outcome not in SETTLED, attempts[::-1])
+    troubled = [latest, *(each for each in unsettled if each.outcome != "not_ready")]
+    is_late = any(attempt.outcome == "missing" for attempt in troubled)
+    deadline = dataset.deadline_of(latest.partition) if is_late else None
+    return min(filter(None, [deadline, *(attempt.started for attempt in troubled)]))
 
 
-def _listed(attempts: Sequence[Attempt]) -> str:
-    return last_few([f"{each.partition} {each.outcome}".replace("_", " ") for each in attempts], 3)
+def _began_waiting(attempts: Sequence[Attempt]) -> datetime:
+    return min(a.started for a in takewhile(lambda a: a.outcome == "not_ready", attempts[::-1]))
+
+
+def _named(attempts: Sequence[Attempt]) -> list[Attempt]:
+    """Where only a few can be named: the oldest, the worst, and then the newest. Oldest first."""
+    if len(attempts) <= MOST_NAMED:
+        return list(attempts)
+    wanted = [attempts[0], _worst(attempts), *attempts[: -MOST_NAMED - 1 : -1]]
+    chosen = list({each.partition: each for each in wanted}.values())[:MOST_NAMED]
+    return sorted(chosen, key=lambda each: each.partition)
+
+
+def listed(attempts: Sequence[Attempt]) -> str:
+    more = len(attempts) - len(named := _named(attempts))
+    return ", ".join(map(about, named)) + (f" and {more:,} more" if more else "")
+
+
+def about(attempt: Attempt) -> str:
+    waits = f" (it waits for {other})" if (other := wording.awaited(attempt)) else ""
+    return f"{attempt.partition} {wording.spoken(attempt.outcome)}{waits}"

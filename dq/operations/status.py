@@ -16,7 +16,7 @@ from dq.pipeline.raw.discovery import files_by_partition
 from dq.storage import FileInfo
 
 SUMMARISED = {"dataset", "partition", "score", "rows", "causes", "notes", "finished", "run_url"}
-EFFECTS = {"added", "replaced", "deleted", "withdrawn"}
+EFFECTS = ("added", "replaced", "deleted", "withdrawn")
 OF_CURATED = {"curated_changed", "curated_version", "still_published"}
 
 
@@ -28,7 +28,7 @@ def outcome_of(attempt: Attempt) -> str:
 
 def summary(attempt: Attempt) -> dict[str, Any]:
     """An attempt as `--json` prints it. It holds no cell value."""
-    shown = attempt.model_dump(mode="json", include=SUMMARISED | EFFECTS | OF_CURATED)
+    shown = attempt.model_dump(mode="json", include={*SUMMARISED, *EFFECTS, *OF_CURATED})
     missed = {name: c.model_dump() for name, c in attempt.column_scores.items() if c.missed}
     return {
         **shown,

@@ -5,12 +5,13 @@ from datetime import UTC, datetime
 from dq.config import Dataset
 from dq.core.errors import BadRequest, ConfigError, DqError, did_you_mean
 from dq.core.partition import Partition
-from dq.core.records import Waiver
+from dq.core.records import Attempt, Waiver
 from dq.lake.ledger import waivers
 from dq.lake.ledger.attempts import Ledger
 from dq.lake.ledger.counted import first_partition
 from dq.lake.ledger.waivers import LIMITS
 from dq.pipeline import RunContext
+from dq.pipeline.choice import counted
 from dq.pipeline.raw.discovery import files_by_partition
 from dq.pipeline.raw.learning import learn_date
 from dq.rules import rulesets
@@ -65,6 +66,16 @@ def revoke(
         ending = Waiver(target=target, by=by, reason=reason, at=datetime.now(UTC), revokes=True)
         journal.add(partition, ending)
     return targets
+
+
+def blocking(attempt: Attempt) -> list[str]:
+    """The rules and limits that would each need a waiver."""
+    rules = [
+        rule.rule
+        for rule in counted(attempt.rules)
+        if rule.result == "ERROR" or (rule.result == "FAIL" and rule.on_fail == "block")
+    ]
+    return list(dict.fromkeys([*rules, *(c.kind for c in attempt.causes if c.kind in LIMITS)]))
 
 
 def target_of(dataset: Dataset, given: str) -> str:

@@ -139,7 +139,14 @@ def _of_rows(facts: Facts, limits: Limits) -> Iterator[tuple[str, str]]:
     bad, rows = attempt.rows.quarantined - facts.discarded, attempt.rows.read - facts.discarded
     if (rows := rows - attempt.rows.erased) and bad / rows > limits.max_quarantined:
         share = f"{bad:,} of {rows:,} rows ({bad / rows:.1%}) failed"
-        yield "max_quarantined", f"{share}, over max_quarantined {limits.max_quarantined:g}"
+        message = f"{share}, over max_quarantined {limits.max_quarantined:g}"
+        if any(rule.waived and attempt.reasons.get(rule.rule) for rule in attempt.rules):
+            message += (
+                ". The rows that fail a waived rule are still quarantined. To publish them too,"
+                " waive it with `publish_rows` in the form, or `--publish-rows`. To publish only"
+                " the others, waive max_quarantined as well"
+            )
+        yield "max_quarantined", message
     if attempt.trigger != "reprocess":
         fix = "`dq reprocess` may withdraw them"
         what = "rows and deletes" if facts.has_deletes else "rows"

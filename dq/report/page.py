@@ -5,7 +5,8 @@ from typing import Any
 
 import jinja2
 
-from dq.report.phrases import counted, moment, percent
+from dq.notify.wording import counted, spoken
+from dq.report.phrases import moment, percent
 
 
 class Pages:
@@ -19,7 +20,7 @@ class Pages:
             trim_blocks=True,
             lstrip_blocks=True,
         )
-        templates.filters |= {each.__name__: each for each in (counted, moment, percent)}
+        templates.filters |= {each.__name__: each for each in (counted, moment, percent, spoken)}
         templates.filters["commas"] = "{:,}".format
         templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
 

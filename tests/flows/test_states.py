@@ -158,3 +158,35 @@ def test_the_artifacts_can_be_read_on_a_phone_and_a_desktop(site, server):
         form = summary.get_by_role("link", name="Waive").get_attribute("href")
         assert json.loads(unquote(form.partition("parameters=")[2]))["date"] == str(day)
     assert browser.outside == []
+
+
+@pytest.mark.slow
+def test_a_run_that_waits_for_another_dataset_names_it(site, server):
+    usual = {"raw": "raw/{date}.csv", "rules": "rules.dqdl"}
+    waiting = usual | {"references": {"c": {"dataset": "customers"}}}
+    site.configure(top={"datasets": {"customers": usual, site.name: waiting}})
+    site.launch([site.arrive(1), site.arrive(2)])
+    [run] = server.runs(site.name)
+    shown = [each["data"] for each in server.of_run("artifacts", run)]
+    shown += [run["state"]["message"], server.artifact(links.status_key(site.config))["data"]]
+    assert not any(words in str(shown) for words in ("not_ready", "Once the files"))
+    assert "dq status customers" in server.artifact(f"{site.name}-run-summary")["data"]
+    assert "it waits for customers" in shown[-1]
+
+
+@pytest.mark.slow
+def test_a_second_waiver_is_listed_once_and_the_first_names_publish_rows(site, server):
+    site.launch([day := site.arrive_broken(1)])
+    waive = partial(ending, upkeep.waive, site.name, day, "1", "known", "ann", config=site.config)
+    _, name, message = waive()
+    assert name == "Blocked" and "publish_rows" in message
+    assert waive(publish_rows=True)[1] == "Published"
+    assert server.artifact(f"{site.name}-{day}-summary")["data"].count("by ann") == 1
+
+
+@pytest.mark.slow
+def test_a_missing_dates_log_is_plain(site, server, caplog):
+    site.configure(ready={"deadline": "1h", "since": "2026-06-01"})
+    assert site.launch([date(2026, 6, 1)])[0].outcome == "missing"
+    assert "no file matches" in caplog.text
+    assert "Task run failed" not in caplog.text and "NoneType" not in caplog.text

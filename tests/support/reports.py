@@ -37,7 +37,7 @@ def record(dataset, day, outcome="published", number=1, **fields):
     }
     times = {"started": started, "finished": started, "state": "done"}
     place = {"dataset": dataset.name, "partition": day, "number": number, "outcome": outcome}
-    Ledger(dataset).save(Attempt(**place, **times, **(usual | fields)))
+    Ledger(dataset).save(Attempt(**place, **(times | usual | fields)))
 
 
 def dates(count, last=date(2025, 12, 31)):
