@@ -17,6 +17,7 @@ from dq.config.stream import StreamSettings
 from dq.config.subject import Checked
 from dq.core.errors import SettingError
 from dq.core.partition import Partition, last_of_month
+from dq.ingest.changes import DELETE, OP, POSITION
 from dq.ingest.options import CsvOptions, JsonOptions, ReadOptions, folded
 from dq.schema.model import Mode, Registry
 
@@ -131,6 +132,18 @@ class Dataset(Checked):
                 raise ValueError(f"{setting} names a column twice")
         return self
 
+    @property
+    def ranked_by(self) -> list[str]:
+        """The columns of curated that say which version of a key is the newest."""
+        return [POSITION] if self.changes else self.order_by
+
+    @property
+    def delete_condition(self) -> str | None:
+        """What the tool calls a delete is one, whatever else `delete_when` adds."""
+        if not self.changes:
+            return self.delete_when
+        return f"{OP} = '{DELETE}'" + (f" or ({self.delete_when})" if self.delete_when else "")
+
     @cached_property
     def is_monthly(self) -> bool:
         """Whether a date stands for its whole month."""
@@ -211,7 +224,8 @@ class Dataset(Checked):
         renamed = former_names(stored, self.columns, self.columns)
         key, order_by = ([renames.get(n, n) for n in names] for names in (self.key, self.order_by))
         if select := self.select_list():
-            key, order_by = select.inputs_of(key), select.inputs_of(order_by, as_they_are=True)
+            key = select.inputs_of(key)
+            order_by = order_by if self.changes else select.inputs_of(order_by, as_they_are=True)
             # Under its old name, a column is read as what its new name is declared to be.
             spelled = ReadOptions(columns=columns).spellings()
             for new, old in select.renamed().items():
@@ -231,5 +245,6 @@ class Dataset(Checked):
             key=tuple(key),
             order_by=tuple(order_by),
             for_lake=True,
+            changes=self.changes,
             folders=RawFolders(self.raw, self.project.locate(RawPattern(self.raw).base)),
         )

@@ -7,6 +7,7 @@ from datetime import date
 from typing import TYPE_CHECKING, Literal, Protocol, get_args
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+from dq.ingest.changes import TOOLS
 from dq.ingest.type_syntax import read_type_name
 
 if TYPE_CHECKING:
@@ -168,6 +169,8 @@ class ReadOptions:
     # A column of this name is left out if it only repeats this date.
     partition: tuple[str, date] | None = None
     folders: Folders | None = None
+    changes: str | None = None  # The tool whose change records the files hold.
+    with_before: bool = False  # Whether they keep the image of the row before each change.
 
     def known_names(self) -> set[str]:
         """Every name, folded, that the settings or earlier dates give to a column."""
@@ -195,6 +198,8 @@ class ReadOptions:
     def __post_init__(self) -> None:
         if self.format not in (None, *FORMATS):
             raise ValueError(f"format must be one of {', '.join(FORMATS)}")
+        if self.changes not in (None, *TOOLS):
+            raise ValueError(f"changes must be one of {', '.join(TOOLS)}")
         if self.timezone != "UTC":
             try:
                 ZoneInfo(self.timezone)

@@ -27,6 +27,8 @@ class Contract(FrozenRecord):
     mode: str = "merge"
     delete_when: str | None = None  # No stored row meets it, unless its raw has expired.
     has_deletes: bool = False
+    source_table: str | None = None  # The one that its change records have named.
+    positioned_by: list[str] = []  # The columns of which DMS's positions are made.
     registry: Registry = Registry()
     selected_from: dict[str, str] = {}  # The types of the files' columns that `select` reads.
     selected_in: str = "UTC"  # The time zone that `select` has worked in.

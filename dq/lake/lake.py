@@ -17,6 +17,7 @@ from dq.config import Dataset
 from dq.core.errors import Conflict
 from dq.core.partition import Partition
 from dq.core.records import Attempt, Trigger
+from dq.ingest.changes import POSITION
 from dq.ingest.options import ReadOptions, folded
 from dq.lake.agreement import require_agreement
 from dq.lake.changeset import Changeset, Plan
@@ -144,7 +145,7 @@ class Lake(Commits):
     def require_same_key(self) -> None:
         """Before any file has shown a column's new name, its alias stands for the rename."""
         dataset = self.dataset
-        settings = f"{dataset.key} {dataset.order_by} {dataset.mode} {dataset.columns}"
+        settings = f"{dataset.key} {dataset.ranked_by} {dataset.mode} {dataset.columns}"
         with self.ledger.finding("same key", self.ledger.digest() + settings) as known:
             if not known:
                 shape, declared = self.shape(self.registry()), dataset.read_options().spellings()
@@ -216,20 +217,22 @@ class Lake(Commits):
         return contract.raw_types() or contract.registry.stored_types()
 
     def shape(self, registry: Registry) -> Shape:
-        return self._shape(registry, self.dataset)
+        return self._shape(registry, self.dataset, self.dataset.ranked_by)
 
     def built_shape(self) -> Shape:
         """Under the key that curated has, whatever the settings say by now."""
         built = self.curated.contract()
-        return self._shape(built.registry, built)
+        return self._shape(built.registry, built, built.order_by)
 
-    def _shape(self, registry: Registry, given: Dataset | Contract) -> Shape:
+    def _shape(self, registry: Registry, given: Dataset | Contract, order: list[str]) -> Shape:
         """The key is spelled as the registry spells it."""
         types, renames = registry.stored_types(), registry.renames()
         spelling = {n.casefold(): n for n in types} | {o.casefold(): n for o, n in renames.items()}
         key, order_by = (
             tuple(spelling.get(name.casefold(), name) for name in names)
-            for names in (given.key or (), given.order_by)
+            for names in (given.key or (), order)
         )
         identities, strategy = Identities.of(registry), STRATEGIES[given.mode]
+        if POSITION in order_by and POSITION not in types:  # It is no part of the schema.
+            types, identities.numbers[POSITION] = {**types, POSITION: pl.String()}, 0
         return Shape(types, strategy, key, order_by, renames, self.dataset.timezone, identities)
