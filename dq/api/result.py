@@ -1,11 +1,14 @@
 """What `dq.evaluate` returns. Rows are judged again when asked for, so none are kept."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import polars as pl
 
 from dq import storage
+from dq.api.located_rows import located
+from dq.api.places import Failures
 from dq.core.errors import DqError
 from dq.core.source import Source
 from dq.engine import Evaluation, Judged
@@ -47,6 +50,11 @@ class Result:
         judged = all(r.status == "PASS" or r.rule.on_fail == "warn" for r in self.rules)
         return judged and not (self.evaluation.misfit_rows or self.evaluation.rejects)
 
+    @cached_property
+    def first_failures(self) -> Failures:
+        """The first few lines for each failed rule and misfit column, and of unparsed records."""
+        return Failures.of(self.evaluation, self._source)
+
     def raise_for_failures(self) -> None:
         """Unless it passed, raise RulesFailed, which names each failed rule and no cell value."""
         __tracebackhide__ = True  # pytest then points at the caller.
@@ -87,6 +95,16 @@ class Result:
         return (
             _as_polars(*each, self._as_read(each[0])) for each in self._selections(None, reasons)
         )
+
+    def located_batches(self, reasons: bool = False) -> Iterator[pl.DataFrame]:
+        """`batches` of files, with `_dq_line` and the records that could not be parsed."""
+        if not self._source.files:
+            return self.batches(reasons)
+        judged = (
+            (each[0].batch, _as_polars(*each, self._as_read(each[0])))
+            for each in self._selections(None, reasons)
+        )
+        return located(self._source, judged, bool(self.evaluation.rejects))
 
     def _rows(self, failed: bool | None, with_reasons: bool) -> Any:
         selections = self._selections(failed, with_reasons)

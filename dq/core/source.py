@@ -9,6 +9,7 @@ from typing import Protocol, TypeVar
 import polars as pl
 
 from dq.core.file_info import FileInfo
+from dq.core.numbering import Numbering
 
 T = TypeVar("T")
 
@@ -78,6 +79,8 @@ class Source:
     notations: Mapping[str, frozenset[str]] = field(default_factory=dict)
     # Whether some file is parsed from its start on each read, however few columns are wanted.
     reparsed: bool = False
+    # By URL, for the files that have lines or a sheet's rows.
+    numberings: Mapping[str, Sequence[Numbering]] = field(default_factory=dict)
 
     @property
     def retyped(self) -> frozenset[str]:

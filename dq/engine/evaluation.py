@@ -26,7 +26,7 @@ def run(
     if len(plan.steps.faults) > known_faults and state.batches > 1 and not sink:
         # A rule broke part of the way through: take back the rows that it had failed.
         state, cells = plan.scan(None)
-    verdicts = Verdicts(plan, state.rows, cells)
+    verdicts = Verdicts(plan, state.rows, cells, state.first)
     analyzers = zip(plan.analyzers, map(AnalyzerResult, plan.ruleset.analyzers), strict=True)
     scored = plan.scored_columns if state.rows else []
     return Evaluation(
@@ -38,6 +38,8 @@ def run(
         misfits=dict(sorted(state.misfits.items())),
         rejects=state.rejects,
         first_reject=state.first_reject,
+        first_rejects=state.first.rejects,
+        first_misfits=state.first.misfits,
         column_scores={
             name: (state.rows - cells[f"failed column {name}"]) / state.rows for name in scored
         },

@@ -19,6 +19,8 @@ from dq.engine.scan import Cell, Scan, State
 from dq.engine.steps import Steps
 from dq.ingest.files.spool import Spool, SpooledColumns
 
+POSITION, FILE = "position", "file"
+
 
 def scan_once(
     source: Source,
@@ -44,24 +46,32 @@ def scan_once(
     after = steps.only(waiting) if state.visited else steps
     find_repeats(repeats, rest, after, executor)
     second = Scan(rest, after, late)
-    results = second.results(second.run(rest, executor.map, ()))
-    return replace(state, visited=[]), first.results(state) | results
+    late_state = second.run(rest, executor.map, ())
+    state.first.extend(late_state.first)
+    return replace(state, visited=[]), first.results(state) | second.results(late_state)
 
 
 @dataclass(frozen=True)
 class _Kept:
     columns: SpooledColumns | pl.DataFrame
+    file: str
+    first: int | None  # The first position, unless each is kept with the columns.
 
     def read(self, columns: Collection[str] | None = None) -> Iterator[Batch]:
         kept = self.columns
-        yield Derived(pl.DataFrame(kept.read()) if isinstance(kept, SpooledColumns) else kept, "")
+        rows = pl.DataFrame(kept.read()) if isinstance(kept, SpooledColumns) else kept
+        positions = rows[POSITION] if self.first is None else self.first
+        yield Derived(rows, self.file, positions, files=rows.get_column(FILE, default=None))
 
 
 def _keep(
     spool: Spool, names: list[str], batch: Batch, frame: pl.DataFrame, order: object
 ) -> _Kept:
-    kept = frame.select(names).rechunk()
+    first = batch.positions if isinstance(batch.positions, int) else None
+    places = {POSITION: batch.positions, FILE: batch.files}
+    listed = [each.alias(name) for name, each in places.items() if isinstance(each, pl.Series)]
+    kept = frame.select(names).hstack(listed).rechunk()
     try:
-        return _Kept(spool.put(kept.to_dict()))
+        return _Kept(spool.put(kept.to_dict()), batch.file, first)
     except OSError:
-        return _Kept(kept)
+        return _Kept(kept, batch.file, first)

@@ -1,6 +1,7 @@
 """Everything that is decided before the rows are judged."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -62,6 +63,8 @@ class Plan:
         for verdict in (each.verdict for rule in self.rules for each in rule.walk()):
             if verdict is not None:
                 self._count(f"failed {name_of(verdict)}", ~verdict)
+        for name in map(name_of, verdicts):
+            self.cells[f"failed {name}"] = replace(self.cells[f"failed {name}"], verdict=name)
         for verdict in verdicts if self.options.filtered == "skipped" else ():
             self._count(f"filtered {name_of(verdict)}", verdict.is_null())
         for bound in self.rules:

@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from dq.core.shown_verdict import verdict
 from dq.dqdl.ruleset import Rule
+from dq.engine.first_failures import Place
 from dq.engine.judged import Judged
 from dq.rules.measure import shortened
 
@@ -29,6 +30,7 @@ class RuleResult:
     skipped: int = 0
     warming_up: bool = False
     has_rows: bool = False
+    first_failures: list[Place] = field(default_factory=list, repr=False, compare=False)
 
     @property
     def verdict(self) -> str:
@@ -76,6 +78,8 @@ class Evaluation:
     misfits: dict[str, int]  # Such values, by column.
     rejects: int  # Records that could not be parsed. They are not among `rows`.
     first_reject: str  # Its place and what is wrong with it.
+    first_rejects: list[Place]
+    first_misfits: dict[str, list[Place]]  # By column.
     column_scores: dict[str, float]
     series: dict[str, float]
     distributions: dict[str, Any]

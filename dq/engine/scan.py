@@ -10,6 +10,7 @@ from typing import Any
 import polars as pl
 
 from dq.core.source import Batch, Shard, Source
+from dq.engine.first_failures import FirstFailures
 from dq.engine.inputs import Reading, inputs_of, no_rows
 from dq.engine.steps import Fault, Steps, derive, select_each
 from dq.rules.aggregates import Aggregate
@@ -24,6 +25,7 @@ class Cell:
 
     aggregate: Aggregate
     reduced: pl.Expr
+    verdict: str | None = None  # The derived column whose failures it counts, to be located.
 
 
 @dataclass
@@ -36,6 +38,7 @@ class State:
     cells: dict[str, Any] = field(default_factory=dict)
     faults: dict[str, Fault] = field(default_factory=dict)
     visited: list[Any] = field(default_factory=list)
+    first: FirstFailures = field(default_factory=FirstFailures)
 
 
 def _misfits_by_column(batch: Batch) -> Counter[str]:
@@ -104,6 +107,7 @@ class Scan:
         frame = self.derived(batch)
         sound = {name: cell.reduced for name, cell in self.cells.items() if name not in self.faults}
         reduced = select_each(frame, sound, self.faults)
+        failing = [v for n, count in reduced.items() if (v := self.cells[n].verdict) and count[0]]
         return State(
             frame.height,
             _misfits_by_column(batch),
@@ -113,6 +117,7 @@ class Scan:
             {name: self.cells[name].aggregate.state(cell) for name, cell in reduced.items()},
             dict(self.faults),
             [visit(self.reading.plain(batch, frame), frame, order)] if visit else [],
+            FirstFailures.of(batch, {name: frame[name] for name in failing}),
         )
 
     def _merged(self, states: Iterable[State]) -> State:
@@ -125,6 +130,7 @@ class Scan:
             total.batches += state.batches
             total.faults |= state.faults
             total.visited += state.visited
+            total.first.extend(state.first)
             for name, cell in state.cells.items():
                 merge = self.cells[name].aggregate.merge
                 total.cells[name] = merge(total.cells[name], cell) if name in total.cells else cell

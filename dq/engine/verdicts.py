@@ -8,6 +8,7 @@ from typing import Any
 
 from dq.dqdl.ruleset import Number
 from dq.engine.binding import Bound
+from dq.engine.first_failures import FirstFailures
 from dq.engine.inputs import inputs_of
 from dq.engine.observations import anomaly, band
 from dq.engine.plan import Plan, name_of
@@ -27,6 +28,7 @@ class Verdicts:
     plan: Plan
     rows: int
     cells: dict[str, Any]
+    first: FirstFailures
     series: dict[str, float] = field(default_factory=dict)
     watched: dict[str, float] = field(default_factory=dict)  # The series that get observations.
     distributions: dict[str, Any] = field(default_factory=dict)
@@ -38,6 +40,7 @@ class Verdicts:
         if bound.verdict is not None and result.has_rows:
             skipping = self.plan.options.filtered == "skipped"
             result.failed = self._failed(bound)
+            result.first_failures = self.first.verdicts.get(name_of(bound.verdict), [])
             result.skipped = self.cells[f"filtered {name_of(bound.verdict)}"] if skipping else 0
             result.passed = self.rows - result.failed - result.skipped
         return result

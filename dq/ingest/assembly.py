@@ -9,6 +9,7 @@ import polars as pl
 
 from dq.core.batching import gathered
 from dq.core.errors import DataFault
+from dq.core.numbering import Numbering
 from dq.core.source import Outgrown, Source
 from dq.ingest import inference
 from dq.ingest.conversion_plan import Typing
@@ -60,11 +61,19 @@ def assemble(
     reparsed = any(isinstance(innermost(piece.inner), FilePiece) for piece in pieces)
     partial = _partial(matched) & set(columns)
     source = Source(pl.Schema(), [], tuple(files), partial=partial, converted=cast)
-    source = replace(source, reparsed=reparsed)
+    source = replace(source, reparsed=reparsed, numberings=_numberings(tables))
     groups = list(gathered(pieces, lambda piece: piece.inner.load, 1, overshoot=False))
     if styles != {Style.TYPED} and len(groups) == 1 and _is_small(pieces, len(columns)):
         return _typed_at_once(source, plan, groups)
     return planned(source, _guessed(plan, groups), groups)
+
+
+def _numberings(tables: Sequence[RawTable]) -> dict[str, list[Numbering]]:
+    found: dict[str, list[Numbering]] = {}
+    for table in tables:
+        if table.numbering:
+            found.setdefault(table.url, []).append(table.numbering)
+    return found
 
 
 def _partial(matched: Sequence[Mapping[str, str]]) -> frozenset[str]:

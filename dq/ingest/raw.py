@@ -7,6 +7,7 @@ from typing import Protocol
 
 import polars as pl
 
+from dq.core.numbering import Numbering
 from dq.core.source import Shortcut
 from dq.ingest import limits
 
@@ -91,7 +92,11 @@ class Records:
     def halves(self) -> tuple["Records", "Records"]:
         middle = self.frame.height // 2
         first, second = self._slice(0, middle), self._slice(middle, self.frame.height - middle)
-        return replace(first, rejects=None), second
+        if self.rejects is None:
+            return first, second
+        early = self.rejects["position"] < second.numbered()[0]
+        before, after = (self.rejects.filter(m) if m.any() else None for m in (early, ~early))
+        return replace(first, rejects=before), replace(second, rejects=after)
 
     def _slice(self, start: int, length: int) -> "Records":
         at = self.positions
@@ -192,6 +197,7 @@ class RawTable:
     count: int | None = None  # Of its records, if they have been counted.
     null_values: Sequence[str] = ()  # Those that its format implies.
     from_folders: Mapping[str, str | None] = field(default_factory=dict)  # Columns, as text.
+    numbering: Numbering | None = None
 
     def holds(self, position: int) -> bool:
         return self.first <= position and (self.count is None or position < self.first + self.count)

@@ -24,3 +24,16 @@ def junit_xml(result: "Result", title: str) -> str:
     from dq.report import junit
 
     return junit.xml(result, title)
+
+
+def check_error_html(cause: str, title: str) -> str:
+    """For a check that could not run."""
+    from dq.report import check_page
+
+    return check_page.error_html(cause, title)
+
+
+def junit_error_xml(cause: str, title: str) -> str:
+    from dq.report import junit
+
+    return junit.error_xml(cause, title)

@@ -9,7 +9,7 @@ from dq.report.phrases import VERDICTS
 
 
 def html(result: Result, title: str) -> str:
-    lines = sorted(lines_of(result), key=lambda line: VERDICTS.index(line.verdict))
+    lines = sorted(lines_of(result, title), key=lambda line: VERDICTS.index(line.verdict))
     rows = attrgetter("failed_rows")
     return Pages().render(
         "check.html",
@@ -19,3 +19,7 @@ def html(result: Result, title: str) -> str:
         failing=sorted(filter(rows, lines), key=rows, reverse=True),
         columns=sorted(result.column_scores.items(), key=itemgetter(1)),
     )
+
+
+def error_html(cause: str, title: str) -> str:
+    return Pages().render("check_error.html", title=title, cause=cause)

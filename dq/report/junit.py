@@ -2,10 +2,11 @@
 
 import re
 from collections import Counter
+from datetime import UTC, datetime
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from dq.api.result import Result
-from dq.report.lines import lines_of
+from dq.report.lines import Line, lines_of
 from dq.report.phrases import counted
 
 # JUnit has no warnings. As `skipped`, CI shows them and stays green.
@@ -14,7 +15,16 @@ NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def xml(result: Result, title: str) -> str:
-    lines, found = lines_of(result), result.evaluation
+    found = result.evaluation
+    return _document(lines_of(result, title), title, found.started, found.completed)
+
+
+def error_xml(cause: str, title: str) -> str:
+    now = datetime.now(UTC)
+    return _document([Line("error", "The check can run", cause, 0)], title, now, now)
+
+
+def _document(lines: list[Line], title: str, started: datetime, completed: datetime) -> str:
     counts = Counter(line.verdict for line in lines)
     totals = {
         "name": title,
@@ -22,14 +32,15 @@ def xml(result: Result, title: str) -> str:
         "failures": str(counts["failed"]),
         "errors": str(counts["error"]),
         "skipped": str(counts["warned"]),
-        "time": f"{(found.completed - found.started).total_seconds():.3f}",
+        "time": f"{(completed - started).total_seconds():.3f}",
     }
     root = Element("testsuites", totals)
-    suite = SubElement(root, "testsuite", totals, timestamp=f"{found.started:%Y-%m-%dT%H:%M:%S}")
+    suite = SubElement(root, "testsuite", totals, timestamp=f"{started:%Y-%m-%dT%H:%M:%S}")
     for line in lines:
         case = SubElement(suite, "testcase", classname=title, name=line.rule, time="0")
         if tag := TAGS.get(line.verdict):
             message = f"warning: {line.message}" if line.verdict == "warned" else line.message
+            message = f"{message.removesuffix('.')}: {line.where}" if line.where else message
             outcome = SubElement(case, tag, message=message)
             # Some CI systems show only the text, and others only the attribute.
             rows = counted(line.failed_rows, "failing row") if line.failed_rows else ""

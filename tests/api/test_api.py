@@ -103,6 +103,7 @@ def test_misfits_and_rejects_fail_the_check_and_lose_no_text(check):
     assert pl.read_parquet("out.parquet").select("x", ADDED[1], "DataQualityReasons").rows() == [
         ("1", [], []),
         ("junk", complaint, complaint),
+        (None, *[["line 4 has 3 field(s) where the header has 2"]] * 2),
     ]
 
 

@@ -47,9 +47,9 @@ def test_what_cannot_be_read_is_named_as_in_the_terminal(tmp_path, capsys, monke
     assert main(words.split()) == 1
     printed = capsys.readouterr().out.splitlines()[-3:]
     assert printed == [
-        'Column "a": 1 of its values do not fit its type.',
-        'Column "b": 1 of its values do not fit its type.',
-        "1 of the records could not be parsed. "
+        'Column "a": 1 of its values do not fit its type: line 3.',
+        'Column "b": 1 of its values do not fit its type: line 5.',
+        "1 of the records could not be parsed: line 4. "
         "The first is record 3 of a.csv: line 4 has 3 field(s) where the header has 2",
     ]
     failed = ElementTree.parse("j").findall(".//testcase[failure]")
@@ -77,6 +77,35 @@ def test_the_page_in_a_browser(width, tmp_path):
         assert NAME in browser.page.text_content(".ranking:last-child")
         assert overflowing(browser.page) == []
         assert browser.page.evaluate("window.ran") is None
+        assert (browser.errors, browser.outside) == ([], [])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("width", [390, 1280])
+def test_the_page_says_where_and_why_it_could_not_run(width, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("r.dqdl").write_text('Rules = [ColumnValues "v" > 0, IsComplete "id"]')
+    Path("in").mkdir()
+    long = Path("in", "<b>" + "orders_" * 12 + ".csv")
+    long.write_text("id,v\n1,-1\n\n2,many\n3,1,1\n")
+    Path("in/z.csv").write_text("id,v\n" + "4,-1\n" * 9)
+    words = ["check", "in", "--rules", "r.dqdl", "--column", "v=long", "--html", "c.html"]
+    with chromium(width) as browser:
+
+        def shown(code):
+            assert main(words) == code
+            browser.page.goto((tmp_path / "c.html").as_uri())
+            browser.page.screenshot(path=f"exit-{code}.png", full_page=True)
+            assert overflowing(browser.page) == []
+            return browser.page.inner_text("body")
+
+        text = shown(1)
+        assert f"See lines 2, 4 of {long.name}; lines 2, 3, 4 of z.csv and 6 more." in text
+        assert f"its type: line 4 of {long.name}." in text
+        assert f"be parsed: line 5 of {long.name}." in text
+        long.write_text('id,v\n1,1\n2,"1\n3,1\n')
+        text = shown(2)
+        assert "Could not run" in text and f"{long.name}, line 3" in text
         assert (browser.errors, browser.outside) == ([], [])
 
 

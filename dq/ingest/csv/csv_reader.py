@@ -1,14 +1,16 @@
 """Delimited text. Polars reads what is proven regular; patterns split the rest."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TypeVar
 
 import polars as pl
 
 from dq.core.errors import DataFault
+from dq.core.numbering import NUMBERS
 from dq.ingest import limits
 from dq.ingest.csv import footer, header, quotes, regular
 from dq.ingest.csv.dialect import CTRL_A, Dialect, sniff
@@ -27,6 +29,7 @@ NULL = "\\N"
 _CONTROLS = {"n": "\n", "r": "\r", "t": "\t", "0": "\0"}
 _WRAPPED = re.compile(rb"\+\||\+\r?\n +\|")  # As psql marks a cell that goes on below.
 _line = pl.col("line")
+T = TypeVar("T")
 
 
 def open_text(
@@ -43,7 +46,7 @@ def open_text(
     nulls = [NULL] if dialect.delimiter == CTRL_A else []
     schema = dict.fromkeys(dialect.names[dialect.boxed :])
     count = None if count is None else count + skipped
-    return RawTable(text.file.url, schema, pieces, style, first, count, nulls)
+    return RawTable(text.file.url, schema, pieces, style, first, count, nulls, numbering=syntax)
 
 
 @dataclass(frozen=True)
@@ -51,22 +54,38 @@ class Delimited:
     text: TextFile
     dialect: Dialect
     skip_footer: int | None
+    unit = "line"
+
+    @property
+    def name(self) -> str:
+        return self.text.url
 
     @cached_property
     def patterns(self) -> Patterns:
         return Patterns(self.dialect)
 
     def blocks(self, size: int = 0) -> Iterator[Parsed]:
-        found = self._cut(size or self.dialect.block_size)
+        found = self._cut(size or self.dialect.block_size, self.parse)
         return footer.without_footer(self.text.url, found, self.skip_footer)
 
-    def _cut(self, size: int) -> Iterator[Parsed]:
+    def numbers(self) -> Iterator[pl.DataFrame]:
+        return (numbers for _, numbers in self._cut(self.dialect.block_size, self._number))
+
+    def _number(self, block: Block, data: bytes, last: bool) -> tuple[Block, pl.DataFrame]:
+        records, block = self._split(block, data)
+        used = records.filter(~_line.str.contains(self.patterns.blank))
+        numbers = used.select(position=pl.int_range(pl.len()) + block.position, line="at")
+        return replace(block, records=used.height), numbers.cast(NUMBERS)
+
+    def _cut(
+        self, size: int, parse: Callable[[Block, bytes, bool], tuple[Block, T]]
+    ) -> Iterator[tuple[Block, T]]:
         """A record that has line breaks may run on into the next block."""
         block, rest = self.dialect.first, b""
         with closing(raw_blocks.of(self.text, block.start, size)) as found:
             for lines, begun, last in found:
                 if rest := rest + lines:
-                    block, records = self.parse(block, rest, last)
+                    block, records = parse(block, rest, last)
                     rest, lines = rest[block.size :], b""  # Frees the text.
                     if block.size:
                         yield block, records

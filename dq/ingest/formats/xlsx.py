@@ -18,6 +18,7 @@ from openpyxl.xml.constants import SHARED_STRINGS, SHEET_MAIN_NS
 from openpyxl.xml.functions import iterparse
 
 from dq.core.errors import ConfigError, DataFault, DqError, UnreadableFile, did_you_mean
+from dq.core.numbering import NUMBERS, SheetRows
 from dq.ingest import limits
 from dq.ingest.csv import footer, header, leading
 from dq.ingest.files.archives import stored_bytes
@@ -142,10 +143,12 @@ def _table(url: str, rows: Iterator[header.Row], merges: Merges, options: ReadOp
     skip = leading.rows_to_skip(url, cells[0] if has_header else None, cells[has_header:], options)
     filled = ((n, row) for n, row in chain(head[at + has_header :], numbered) if header.filled(row))
     used = islice(unmerged(url, filled, merges, options.csv.merged), skip, None)
+    numbers: list[int] = []
 
     def blocks() -> Iterator[Parsed]:
         block = Block(0, position=1 + skip)
         while some := list(islice(used, _CELLS // max(widest, 10))):
+            numbers.extend(number for number, _ in some)
             records = header.without_repeats(_records(some, names, margin, block.position), "\t")
             yield (block := replace(block, records=len(some))), iter([records])
             block = block.following()
@@ -154,7 +157,12 @@ def _table(url: str, rows: Iterator[header.Row], merges: Merges, options: ReadOp
         ParsedPiece(records, records.load)
         for _, [records] in footer.without_footer(url, blocks(), options.csv.skip_footer)
     ]
-    return RawTable(url, dict.fromkeys(names), pieces, Style.SHEET)
+    places = pl.DataFrame(
+        [range(1 + skip, 1 + skip + len(numbers)), numbers], NUMBERS, orient="col"
+    )
+    return RawTable(
+        url, dict.fromkeys(names), pieces, Style.SHEET, numbering=SheetRows(url, places)
+    )
 
 
 def _records(

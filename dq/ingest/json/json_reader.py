@@ -1,7 +1,7 @@
 """JSON records. Polars reads the lines that are proven to share a shape; Python reads the rest."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,6 +10,7 @@ import polars as pl
 
 from dq.core.errors import DataFault
 from dq.core.executor import side_by_side
+from dq.core.numbering import NUMBERS
 from dq.ingest import limits
 from dq.ingest.files import blocks, raw_blocks
 from dq.ingest.files.blocks import Block, Parsed
@@ -52,9 +53,9 @@ def open_text(
         if isinstance(head.positions, int):
             see(head)
             whole = blocks.FilePiece(syntax, frozenset(names))
-            return RawTable(text.file.url, names, [whole], Style.JSON)
+            return RawTable(text.file.url, names, [whole], Style.JSON, numbering=syntax)
     pieces, count = blocks.pieces(syntax, buffering, text.is_plain() and not layout.spread, see)
-    return RawTable(text.file.url, names, pieces, Style.JSON, first, count)
+    return RawTable(text.file.url, names, pieces, Style.JSON, first, count, numbering=syntax)
 
 
 @dataclass(frozen=True)
@@ -73,14 +74,33 @@ class JsonRecords:
     first: int
     known: frozenset[str]  # The dataset's column names, folded.
 
+    @property
+    def name(self) -> str:
+        return self.text.url
+
+    @property
+    def unit(self) -> str:
+        return "record" if self.layout.spread else "line"
+
+    def numbers(self) -> Iterator[pl.DataFrame]:
+        block = Block(0, position=self.first)
+        for raw in self._raw_blocks(limits.BLOCK_BYTES):
+            every = self._lines(raw.lines)
+            used = _filled(block, every)
+            yield used.select("position", line="at").cast(NUMBERS)
+            block = replace(block, records=used.height, lines=len(every)).following()
+
+    def _raw_blocks(self, size: int) -> Generator[RawBlock, None, None]:
+        text, layout = self.text, self.layout
+        if layout.spread:
+            return (RawBlock(c) for c in documents.as_lines(text, layout.start, layout.path, size))
+        # Keys are about half of the text.
+        return raw_blocks.of(text, layout.start, size or 2 * limits.BLOCK_BYTES)
+
     def blocks(self, size: int = 0) -> Iterator[Parsed]:
         """No record runs on into the next block, so several can be split at once."""
-        block, text, layout = Block(self.layout.start, position=self.first), self.text, self.layout
-        if layout.spread:
-            found = (RawBlock(c) for c in documents.as_lines(text, layout.start, layout.path, size))
-        else:  # Keys are about half of the text.
-            found = raw_blocks.of(text, layout.start, size or 2 * limits.BLOCK_BYTES)
-        with closing(found):
+        block, text = Block(self.layout.start, position=self.first), self.text
+        with closing(self._raw_blocks(size)) as found:
             for split in side_by_side(self._split, found, 2 * text.staged):
                 block, records = self._numbered(block, split)
                 if block.size:
@@ -96,8 +116,10 @@ class JsonRecords:
         data = raw.lines
         if len(data) >= limits.PROOF_BYTES and (records := flat.read(data)):
             return _UnnumberedBlock(records, len(data), raw.begun)
-        every = self.text.lines(data if b"\n" in data else data.replace(b"\r", b"\n"))
-        return _UnnumberedBlock(every, len(data), raw.begun)
+        return _UnnumberedBlock(self._lines(data), len(data), raw.begun)
+
+    def _lines(self, data: bytes) -> pl.Series:
+        return self.text.lines(data if b"\n" in data else data.replace(b"\r", b"\n"))
 
     def _numbered(self, block: Block, split: _UnnumberedBlock) -> Parsed:
         block, every = replace(block, size=split.size), split.content
@@ -106,9 +128,7 @@ class JsonRecords:
             return replace(block, records=placed.count, lines=placed.count), iter([placed])
         for index in (every.str.len_bytes() > limits.MAX_RECORD_BYTES).arg_true():
             raise self._too_long(block.line + index)
-        lines = every.to_frame("line").with_row_index("at", block.line)
-        lines = lines.filter(every.str.contains(r"\S"))
-        lines = lines.with_columns(position=pl.int_range(pl.len()) + block.position)
+        lines = _filled(block, every)
         records = self._records(lines, split.size >= limits.PROOF_BYTES)
         return replace(block, records=lines.height, lines=len(every)), records
 
@@ -182,6 +202,13 @@ class JsonRecords:
                 else:
                     rejects.append((position, line, f"{place} is not a JSON object"))
         return records, pl.DataFrame(rejects, REJECTS, orient="row")
+
+
+def _filled(block: Block, every: pl.Series) -> pl.DataFrame:
+    """The lines that are not blank, each with its number as a line (`at`) and as a record."""
+    lines = every.to_frame("line").with_row_index("at", block.line)
+    lines = lines.filter(every.str.contains(r"\S"))
+    return lines.with_columns(position=pl.int_range(pl.len()) + block.position)
 
 
 def _by_polars(lines: pl.DataFrame, shape: Mapping[str, pl.DataType], names: list[str]) -> Records:
