@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from itertools import takewhile
 
 from dq.config import Dataset
@@ -16,13 +16,14 @@ from dq.lake.ledger.counted import counting
 from dq.notify import wording
 from dq.pipeline import RunContext, overdue
 from dq.pipeline.raw.discovery import files_by_partition
-from dq.pipeline.raw.due import awaiting
+from dq.pipeline.raw.due import MOST_MISSING, awaiting
 
 # Worst first. A broken dataset's runs cannot start.
 TROUBLE = ("broken", "error", "blocked", "missing")
 STATES = (*TROUBLE, "never run", "retracted", "waiting", "published")
 SETTLED = ("published", "retracted")
 MOST_NAMED = 3
+DAY = timedelta(days=1)
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,10 @@ class Standing:
     @property
     def named(self) -> list[Attempt]:
         return _named(self.open)
+
+    @property
+    def worst(self) -> Attempt:
+        return _worst(self.open)
 
 
 def standings(datasets: Sequence[Dataset]) -> list[Standing]:
@@ -74,6 +79,16 @@ def fault_in_inputs(dataset: Dataset, context: RunContext) -> str:
     except DqError as error:
         return str(error)
     return ""
+
+
+def holds_until(dataset: Dataset, ledger: Dated, now: datetime) -> datetime:
+    """The next moment at which a date may become missing or stuck."""
+    days = (now.date() + DAY - back * DAY for back in range(MOST_MISSING))
+    deadlines = filter(None, (dataset.deadline_of(Partition.of(day)) for day in days))
+    unfinished = (last for *_, last in ledger.values() if last.state != "done")
+    moments = [now + DAY, *takewhile(lambda deadline: deadline >= now, deadlines)]
+    moments += [attempt.started + dataset.stuck_after for attempt in unfinished]
+    return min(moment for moment in moments if moment >= now)
 
 
 def _broken(found: Standing, fault: str) -> Standing:

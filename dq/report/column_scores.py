@@ -28,10 +28,15 @@ class ColumnTrend:
 
 
 def columns_of(days: Sequence[Day]) -> list[ColumnTrend]:
-    """Worst first: those that are under their target now, and then by their lowest score."""
+    """By now: those under their target, then the lowest. Those no longer scored come last."""
     seen = defaultdict(list)
     for day in days:
         for name, score in day.latest.column_scores.items():
             seen[name].append((day.date, score))
     columns = (ColumnTrend(name, scores) for name, scores in seen.items())
-    return sorted(columns, key=lambda c: (not c.latest.missed, c.lowest, c.latest.score, c.name))
+    now = next((d.latest.column_scores for d in reversed(days) if d.latest.column_scores), {})
+
+    def rank(c: ColumnTrend) -> tuple[bool, bool, float, float, str]:
+        return c.name not in now, not c.latest.missed, c.latest.score, c.lowest, c.name
+
+    return sorted(columns, key=rank)

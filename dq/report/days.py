@@ -20,7 +20,7 @@ WARNED, WAIVED = "published with warnings", "published with a waiver"
 class Day:
     partition: Partition
     latest: Attempt  # The newest that finished, if any did.
-    attempts: int
+    attempts: Sequence[Attempt]
 
     @cached_property
     def date(self) -> date:
@@ -68,7 +68,7 @@ def days_of(ledger: Dated, troubled: Sequence[Attempt] = ()) -> list[Day]:
     outcomes = get_args(Outcome)
     latest = {at: last_done(each, *outcomes) or each[-1] for at, each in ledger.items()}
     latest |= {attempt.partition: attempt for attempt in troubled}
-    return [Day(at, latest[at], len(ledger.get(at, ()))) for at in sorted(latest)]
+    return [Day(at, latest[at], ledger.get(at, ())) for at in sorted(latest)]
 
 
 def reasons_of(days: Sequence[Day]) -> list[tuple[str, int, int]]:

@@ -1,4 +1,4 @@
-"""Serves the project's report on loopback, written afresh for each request."""
+"""Serves the project's report on loopback, as it stands at each request."""
 
 import threading
 from collections.abc import Iterator
@@ -9,16 +9,38 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from dq import config, report
+from dq import config, storage
 from dq.core.errors import DqError, is_failure, unexpected
 from dq.core.hosts import FOREIGN_HOST, LOOPBACK, is_own_host
+from dq.report.project_page import report_of
+from dq.report.section_cache import SectionCache
+
+
+class LiveReport:
+    """Writes again only the sections of the datasets that have changed."""
+
+    def __init__(self, config_path: str) -> None:
+        self._config_path, self._cache = config_path, SectionCache()
+        self._settings: storage.FileInfo | None = None
+        self._one_at_a_time = threading.Lock()  # The runs need the memory.
+
+    def html(self, name: str | None) -> str | None:
+        """None if there is no such dataset."""
+        with self._one_at_a_time:
+            settings = storage.at(self._config_path).stat(self._config_path)
+            project = config.load(self._config_path)
+            if name and name not in project.datasets:
+                return None
+            if settings != self._settings:
+                self._settings, self._cache = settings, SectionCache()
+            return report_of(project, name, False, self._cache.section_of).html()
 
 
 class ReportHandler(BaseHTTPRequestHandler):
     """`/` is every dataset, and `/NAME` is one."""
 
-    def __init__(self, config_path: str, one_at_a_time: threading.Lock, *request: Any) -> None:
-        self._config_path, self._one_at_a_time = config_path, one_at_a_time
+    def __init__(self, report: LiveReport, *request: Any) -> None:
+        self._report = report
         super().__init__(*request)
 
     def do_GET(self) -> None:
@@ -36,11 +58,9 @@ class ReportHandler(BaseHTTPRequestHandler):
         if not is_own_host(self.headers.get("Host", "")):
             return HTTPStatus.FORBIDDEN, FOREIGN_HOST
         try:
-            project = config.load(self._config_path)
-            if name and name not in project.datasets:
-                return HTTPStatus.NOT_FOUND, f'There is no dataset "{name}"; / shows them all.'
-            with self._one_at_a_time:  # The runs need the memory.
-                return HTTPStatus.OK, report.project_html(project, name or None)
+            if page := self._report.html(name or None):
+                return HTTPStatus.OK, page
+            return HTTPStatus.NOT_FOUND, f'There is no dataset "{name}"; / shows them all.'
         except BaseException as error:
             if not is_failure(error):
                 raise
@@ -59,7 +79,7 @@ class ReportServer(ThreadingHTTPServer):
 @contextmanager
 def report_server(config_path: str, ports: list[int]) -> Iterator[int]:
     """On the first of these ports that is free, which it yields. With 0, any will do."""
-    handler = partial(ReportHandler, config_path, threading.Lock())
+    handler = partial(ReportHandler, LiveReport(config_path))
     for port in ports:
         try:
             server = ReportServer((LOOPBACK[0], port), handler)

@@ -1,7 +1,7 @@
 """The report of a project: an overview, and a section for each dataset."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from markupsafe import Markup
@@ -16,6 +16,8 @@ from dq.report import bands, squares
 from dq.report.dataset_page import DatasetSection, section_of
 from dq.report.page import Pages
 
+SectionOf = Callable[[Dataset, Pages, bool, int], DatasetSection]
+
 
 @dataclass(frozen=True)
 class ProjectReport:
@@ -28,17 +30,22 @@ class ProjectReport:
         return Pages().render("project.html", looks=squares.LOOKS, plotly=plotly, **vars(self))
 
 
-def report_of(project: Project, dataset_name: str | None, values: bool) -> ProjectReport:
+def report_of(
+    project: Project, dataset_name: str | None, values: bool, make: SectionOf = section_of
+) -> ProjectReport:
     datasets, pages = project.chosen(dataset_name), Pages()
-    sections = [_section(d, pages, values, bands.MOST_BANDS // len(datasets)) for d in datasets]
+    most_bands = bands.MOST_BANDS // max(len(datasets), 1)
+    sections = [_section(make, dataset, pages, values, most_bands) for dataset in datasets]
     sections.sort(key=lambda each: (STATES.index(each.standing.state), each.has_moved_on))
     return ProjectReport(dataset_name or os.path.basename(project.folder), sections, values)
 
 
-def _section(dataset: Dataset, pages: Pages, values: bool, most_bands: int) -> DatasetSection:
+def _section(
+    make: SectionOf, dataset: Dataset, pages: Pages, values: bool, most_bands: int
+) -> DatasetSection:
     """A dataset that cannot be read must not hide the others."""
     try:
-        return section_of(dataset, pages, values, most_bands)
+        return make(dataset, pages, values, most_bands)
     except FAILURES as error:
         if not isinstance(error, DqError) and os.environ.get("DQ_DEBUG"):
             raise

@@ -27,7 +27,8 @@ def url(tmp_path_factory):
         record(project.dataset("year"), day, "blocked" if day == OLD_BLOCK else "published")
     waiver = Waiver(target="min_score", by="ann", reason="a holiday", at=datetime.now(UTC))
     record(project.dataset("orders"), WAIVED, waivers=[waiver])
-    record(project.dataset("orders"), NEW_BLOCK, "blocked", rules=[RULE])
+    for number, outcome in enumerate(["error", "blocked"], 1):
+        record(project.dataset("orders"), NEW_BLOCK, outcome, number, rules=[RULE])
     return written(project, folder)
 
 
@@ -95,6 +96,46 @@ def test_a_blocked_date_says_how_to_unblock_it(page):
     assert overflowing(page) == []
     page.go_back()
     page.wait_for_selector(".overview")
+
+
+def test_the_overviews_squares_have_a_legend(page):
+    legend = shown(page, ".legend.squares")
+    assert is_on_screen(page, legend)
+    states = [text.lstrip("w×\n") for text in legend.locator("span").all_inner_texts()]
+    assert states == ["published", "published with a waiver", "blocked"]
+
+
+def test_the_keyboard_reaches_a_date_and_follows_it_to_its_panel(page):
+    def focused():
+        return page.evaluate("document.activeElement.ariaLabel ?? document.activeElement.innerText")
+
+    open_dataset(page, "year")
+    assert focused() == "year"
+    for key in ("Tab", "Tab", "ArrowLeft", "ArrowUp"):
+        page.keyboard.press(key)
+    assert focused() == "2025-12-23 published"
+    page.keyboard.press("Enter")
+    assert wait_for_date(page, "2025-12-23") == focused()
+    page.keyboard.press("Shift+Tab")
+    page.keyboard.press("Enter")
+    wait_for_date(page, "2025-12-24")
+    assert focused() == "Next date"
+
+
+def test_the_arrows_stay_under_the_pointer_and_each_attempt_is_shown(page):
+    page.click(f".overview >> text='{NEW_BLOCK}'")
+    wait_for_date(page, NEW_BLOCK)
+    assert shown(page, ".attempts .badge").all_inner_texts() == ["blocked", "error"]
+    page.mouse.wheel(0, -100)
+    page.wait_for_timeout(200)
+    arrows = shown(page, ".stepper button").all()
+    places = [arrow.bounding_box() for arrow in arrows]
+    for place, day in zip(places, (WAIVED, NEW_BLOCK), strict=True):
+        page.mouse.click(place["x"] + 5, place["y"] + 5)
+        wait_for_date(page, day)
+        assert [arrow.bounding_box() for arrow in arrows] == places
+    page.go_back()
+    wait_for_date(page, WAIVED)
 
 
 def test_a_waived_date_is_not_drawn_as_clean(page):

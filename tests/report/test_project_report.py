@@ -192,20 +192,22 @@ def test_every_count_of_rows_is_drawn(tmp_path):
     assert ["read", *(trace["name"] for trace in traces)] == list(Rows.model_fields)
 
 
-def test_columns_come_worst_first_and_the_rest_are_named(tmp_path):
+def test_the_columns_that_are_worst_now_come_first_and_the_rest_are_named(tmp_path):
     project, (first, second) = project_of(tmp_path, "d"), dates(2)
     usual = {f"c{n:02}": ColumnScore(score=1 - n / 1000) for n in range(13)}
     usual |= {"met": ColumnScore(score=1, target=0.9), "dipped": ColumnScore(score=1)}
     missed = {"missed": ColumnScore(score=0.998, target=0.999)}
-    record(project.dataset("d"), first, column_scores=usual | {"dipped": ColumnScore(score=0.5)})
+    earlier = {"dipped": ColumnScore(score=0.5), "gone": ColumnScore(score=0.2)}
+    record(project.dataset("d"), first, column_scores=usual | earlier)
     record(project.dataset("d"), second, column_scores=usual | missed)
     page = report.project_html(project)
-    drawn = ["missed", "dipped", *(f"c{n:02}" for n in range(12, 2, -1))]
+    drawn = ["missed", *(f"c{n:02}" for n in range(12, 1, -1))]
     assert re.findall("<h3>(.*?)</h3>", page) == drawn
-    assert "Not drawn: 4 more columns, whose lowest score is 99.8%." in page
-    assert re.findall(r'(\w+) <span class="muted">[\d.]+%', page) == ["c02", "c01", "c00", "met"]
+    assert "Not drawn: 5 more columns, whose lowest score now is 20%." in page
+    rest = re.findall(r'(\w+) <span class="muted">[\d.]+%', page)
+    assert rest == ["c01", "dipped", "c00", "met", "gone"]
     [line] = data_of(page)["figures"]["column-1"]["data"]
-    assert (line["x"], line["y"]) == ([str(first), str(second)], [0.5, 1])
+    assert (line["x"], line["y"]) == ([str(first), str(second)], [0.988, 0.988])
 
 
 DAMAGE = {
@@ -276,3 +278,35 @@ def test_a_panel_names_misfits_and_the_lines_of_its_own_attempt(tmp_path):
     assert lines["Record can be parsed"] == ("\n".join([*places, "and 2 more"]), 7)
     assert lines['Column "n" fits its type'] == ("", 1)
     assert day["state"] == "published with warnings" and MARKER not in page
+
+
+def test_a_reprocessed_date_keeps_the_counts_of_each_attempt(tmp_path):
+    project = Project(tmp_path, 'IsComplete "a"', gate=OPEN_GATE, key=["b"])
+    project.deliver("2026-01-01", "a,b\n1,1\n,3\n2,2\n")
+    for _ in range(3):
+        project.reprocess("2026-01-01")
+    page = report.project_html(config.load(project.path))
+    day = data_of(page)["dates"]["2026-01-01"]
+    assert "Curated unchanged since attempt 1: 2 added" in day["facts"]
+    assert [(number, result.partition("\n")[2]) for number, _, _, result in day["attempts"]] == [
+        ("2–3", "Curated: 0 added, 0 replaced, 0 withdrawn"),
+        ("1", "Curated: 2 added, 0 replaced, 0 withdrawn"),
+    ]
+    assert "<b>1</b><span>row, on 1 date" in page and not re.search(r"\b1 (rows|dates)", page)
+
+
+MARKS, CRITICAL = 'ColumnValues "a" > 0', ' labels=["on_fail"="block"]'
+REPAIRS = {
+    "a critical rule that marks rows": (MARKS + CRITICAL, OPEN_GATE, True),
+    "a critical rule that marks none": (f"RowCount > 9{CRITICAL}, {MARKS}", OPEN_GATE, False),
+    "a score that rows can raise": (f"RowCount > 9, {MARKS}", {"min_score": 0.5}, True),
+    "a score that they cannot": (f"RowCount > 9, {MARKS}", {"min_score": 0.9}, False),
+}
+
+
+@pytest.mark.parametrize("rules, gate, is_advised", REPAIRS.values(), ids=list(REPAIRS))
+def test_a_repair_is_advised_only_where_it_can_help(rules, gate, is_advised, tmp_path):
+    project = Project(tmp_path, rules, gate=gate)
+    project.deliver("2026-01-01", "a\n1\n-1\n")
+    assert project.reprocess("2026-01-01").outcome == "blocked"
+    assert ("dq repair" in report.project_html(config.load(project.path))) == is_advised

@@ -33,14 +33,31 @@ function squareOf(date, day, isExpected, linkTo) {
   const square = element("a", "square", mark);
   square.style.background = colour;
   square.ariaLabel = `${date} ${day.state}`;
-  return Object.assign(square, { href: linkTo(date), title: `${square.ariaLabel}\n${day.facts}` });
+  return Object.assign(square, { href: linkTo(date), tabIndex: -1, title: `${square.ariaLabel}\n${day.facts}` });
 }
 
 function drawCalendars(place, { years, dates }, linkTo) {
   place.append(...years.map((year) => calendarOf(year, dates, linkTo)));
   for (const calendar of place.children) {
+    const last = [...calendar.querySelectorAll("a")].at(-1);
+    last.tabIndex = 0;
     // Where a year is wider than the screen, start at its newest date.
-    const newest = [...calendar.querySelectorAll("a")].at(-1).getBoundingClientRect();
+    const newest = last.getBoundingClientRect();
     calendar.scrollLeft = newest.right + 2 * newest.width - calendar.getBoundingClientRect().right;
   }
+}
+
+// A year or a row of squares is one stop of the Tab key, and the arrow keys move within it.
+function moveAmongSquares(event) {
+  const from = event.target;
+  if (!from.matches("a.square") || event.altKey || event.metaKey) return;
+  const across = from.closest(".year") ? 7 : 1;
+  const offset = { ArrowLeft: -across, ArrowRight: across, ArrowUp: -1, ArrowDown: 1 }[event.key];
+  if (!offset) return;
+  event.preventDefault();
+  const squares = [...from.parentNode.querySelectorAll(".square")];
+  const place = squares.indexOf(from) + offset;
+  const isLink = (square) => square.matches("a");
+  const to = offset > 0 ? squares.slice(place).find(isLink) : squares.slice(0, Math.max(place + 1, 0)).findLast(isLink);
+  to?.focus();
 }

@@ -26,6 +26,19 @@ function ruleRow([verdict, rule, message, onFail, failed], texts) {
   return row;
 }
 
+function attemptRow([number, outcome, started, result]) {
+  const cells = [element("td", "", number), element("td", ""), element("td", "muted since", started), element("td", "wide prose", result)];
+  cells[1].append(badge(outcome));
+  const row = element("tr", "");
+  row.append(...cells);
+  return row;
+}
+
+function fill(table, rows) {
+  table.hidden = !rows.length;
+  table.tBodies[0].replaceChildren(...rows);
+}
+
 function stepOf([advice, ...commands]) {
   const step = element("p", "", `${advice}:`);
   step.append(...commands.map((command) => element("code", "command", command)));
@@ -41,12 +54,12 @@ function showDay(panel, { dates, texts }, date, visit) {
   picker.onchange = () => visit(picker.value);
   const neighbours = [known.findLast((each) => each < date), known.find((each) => each > date)];
   panel.querySelectorAll("button").forEach((button, index) => {
-    button.disabled = !neighbours[index];
-    button.onclick = () => visit(neighbours[index]);
+    button.ariaDisabled = String(!neighbours[index]); // A disabled one would lose the focus.
+    button.onclick = () => neighbours[index] && visit(neighbours[index]);
   });
 
   const day = Object.hasOwn(dates, date) ? dates[date] : null;
-  const { facts = "", causes = [], notes = [], steps = [], rules = [] } = day ?? {
+  const { facts = "", causes = [], notes = [], steps = [], rules = [], attempts = [] } = day ?? {
     causes: [`When this report was written, nothing was recorded for ${date}. Its dates run from ${known[0]} to ${known.at(-1)}.`],
   };
   panel.querySelector("h2").replaceChildren(...(day ? [`Rules of ${date} `, badge(day.state)] : [`No attempt for ${date}`]));
@@ -56,6 +69,6 @@ function showDay(panel, { dates, texts }, date, visit) {
     ...notes.map((note) => element("p", "", note)),
   );
   panel.querySelector(".steps").replaceChildren(...steps.map(stepOf));
-  panel.querySelector("table").hidden = !rules.length;
-  panel.querySelector("tbody").replaceChildren(...rules.map((rule) => ruleRow(rule, texts)));
+  fill(panel.querySelector(".rules"), rules.map((rule) => ruleRow(rule, texts)));
+  fill(panel.querySelector(".attempts"), attempts.map(attemptRow));
 }

@@ -19,9 +19,15 @@ function openSection(section) {
   const panel = section.querySelector(".day");
   drawCalendars(section.querySelector(".calendars"), data, linkTo);
   drawCharts(section, data, visit);
-  showDay(panel, data, Object.keys(data.dates).at(-1), visit);
+  // The panel's own controls neither scroll nor move the focus, so that they can be used again.
+  const step = (date) => {
+    history.pushState(null, "", linkTo(date));
+    showDay(panel, data, date, step);
+  };
+  showDay(panel, data, Object.keys(data.dates).at(-1), step);
   return (date) => {
-    showDay(panel, data, date, visit);
+    showDay(panel, data, date, step);
+    panel.querySelector("h2").focus({ preventScroll: true });
     panel.scrollIntoView();
   };
 }
@@ -54,7 +60,10 @@ function route() {
   else if (date && !showDate) notice.textContent = `This report has nothing on ${name} ${date}.`;
   notice.hidden = !notice.textContent;
   if (date && notice.hidden) showDate(date);
-  else if (wasHidden || !notice.hidden) scrollTo(0, 0);
+  else if (wasHidden || !notice.hidden) {
+    if (!nav?.contains(document.activeElement) || nav.hidden) shown.querySelector("h1").focus({ preventScroll: true });
+    scrollTo(0, 0);
+  }
 }
 
 // Ages are worked out here, since a file may be read long after it was written.
@@ -64,6 +73,7 @@ for (const time of document.querySelectorAll("time")) {
   time.title = time.textContent;
   time.textContent = new Intl.RelativeTimeFormat("en").format(-Math.floor(minutes / size), unit);
 }
+addEventListener("keydown", moveAmongSquares);
 nav?.addEventListener("change", ({ target }) => go(target.value));
 addEventListener("click", ({ target }) => target.closest?.("a")?.hash === location.hash && route());
 addEventListener("hashchange", route);
