@@ -18,11 +18,23 @@ MAX_ENTRIES = 200_000
 MAX_DEPTH = 20
 
 
+class _Merger(yaml.constructor.SafeConstructor):
+    def flatten_mapping(self, node: yaml.MappingNode) -> None:
+        """Keeps each key once, or a chain of `<<` could double the entries at every link."""
+        super().flatten_mapping(node)
+        node.value = list({_name(key): (key, value) for key, value in node.value}.values())
+
+
+def _name(key: yaml.Node) -> object:
+    return key.value if isinstance(key, yaml.ScalarNode) else key
+
+
 @dataclass
 class Document:
     """Scalars stay text for the model to convert: YAML would read `NO` as false."""
 
     path: str
+    verbatim: bool = False  # Another tool's file: `${NAME}` is text, and a null is kept, as None.
     data: Any = None
     marks: dict[Place, yaml.Mark] = field(default_factory=dict)
     # Routes and sinks that name a variable which is not set, each with the message for it.
@@ -51,6 +63,8 @@ class Document:
             return [self.build(item, (*place, index)) for index, item in enumerate(node.value)]
         if isinstance(node, yaml.MappingNode):
             return self.build_mapping(node, place)
+        if self.verbatim:
+            return None if node.tag.endswith(":null") else node.value
         return VARIABLE.sub(lambda found: self.variable(node, place, *found.groups()), node.value)
 
     def build_mapping(self, node: yaml.MappingNode, place: Place) -> dict[str, Any]:
@@ -61,11 +75,11 @@ class Document:
             if key.value in seen:
                 raise self.mistake(key, f'"{key.value}" is given twice; keep one')
             seen.add(key.value)
-        yaml.constructor.SafeConstructor().flatten_mapping(node)
+        _Merger().flatten_mapping(node)
         entries = {}
         for key, value in node.value:
             self.marks[(*place, key.value)] = key.start_mark
-            if not value.tag.endswith(":null"):
+            if self.verbatim or not value.tag.endswith(":null"):
                 entries[key.value] = self.build(value, (*place, key.value))
         return entries
 
@@ -92,8 +106,8 @@ def at(path: str, mark: Any) -> str:
     return f"{path}:{mark.line + 1}:{mark.column + 1}" if mark else path
 
 
-def read(path: str) -> Document:
-    document = Document(path)
+def read(path: str, verbatim: bool = False) -> Document:
+    document = Document(path, verbatim)
     try:
         root = yaml.compose(Path(path).read_bytes(), yaml.SafeLoader)
         document.data = document.build(root, ()) if root else {}
