@@ -135,7 +135,9 @@ class Rule:
     @property
     def scored(self) -> bool:
         """Whether the gate's score counts it. Dropping rows is a constraint's normal work."""
-        return self.on_fail == "block" or (self.on_fail == "quarantine" and self.type != EXPECT)
+        if self.on_fail != "quarantine":
+            return self.on_fail == "block"
+        return self.type != EXPECT and self.labels.get("scored") != "false"
 
     @property
     def conditions(self) -> list[Condition]:

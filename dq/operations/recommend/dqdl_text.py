@@ -1,6 +1,7 @@
-"""Names, values and bounds as DQDL text."""
+"""Names, values, bounds and whole rulesets as DQDL text."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 
@@ -24,6 +25,24 @@ class Proposal:
         except DqError:
             return False
         return True
+
+
+@dataclass(frozen=True)
+class Section:
+    remark: str
+    rules: list[Proposal]
+
+
+def ruleset_text(heading: Sequence[str], sections: Sequence[Section]) -> str:
+    """`heading` is the lines that come before the rules."""
+    lines = [*heading, "Rules = ["]
+    left = sum(len(section.rules) for section in sections)
+    for index, section in enumerate(sections):
+        lines.append(("\n" if index else "") + f"    {comment(section.remark)}")
+        for rule in section.rules:
+            left -= 1
+            lines.append(f"    {rule}{',' if left else ''}")
+    return "\n".join([*lines, "]\n"])
 
 
 def warn(rule: str) -> Proposal:

@@ -9,7 +9,16 @@ from dq.core.errors import ConfigError
 from dq.dqdl.sections import MAX_RULES
 from dq.ingest.types import type_label, type_name
 from dq.operations.recommend.column_rules import ENOUGH_ROWS, rules_for
-from dq.operations.recommend.dqdl_text import Proposal, comment, down, quoted, up, warn
+from dq.operations.recommend.dqdl_text import (
+    Proposal,
+    Section,
+    comment,
+    down,
+    quoted,
+    ruleset_text,
+    up,
+    warn,
+)
 from dq.operations.recommend.keys import NEARLY_UNIQUE, Key, find_key
 from dq.operations.recommend.profile import ColumnProfile, Profile
 
@@ -19,12 +28,6 @@ LEGEND = [
     "A rule without a label quarantines its failing rows and counts in the date's score.",
     '"block" stops the date when it fails; "warn" only reports.',
 ]
-
-
-@dataclass(frozen=True)
-class Section:
-    remark: str
-    rules: list[Proposal]
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,7 @@ def recommend(
     sections += [about(c, dtypes[c.name], room // (len(usable) or 1)) for c in profile.columns]
     types = {c.name: type_name(dtypes[c.name]) for c in profile.columns if c.total.completeness}
     types = {name: text for name, text in types.items() if "struct" not in text}  # Keys of maps.
-    ruleset = "\n".join(lines(profile, sections)) + "\n"
+    ruleset = ruleset_text(heading(profile), sections)
     return Recommendation(ruleset, types, key.columns if key and key.identifier else [])
 
 
@@ -111,16 +114,8 @@ def about(column: ColumnProfile, dtype: pl.DataType, most: int) -> Section:
     return Section(f"{column.name}: {', '.join(facts)}.", rules)
 
 
-def lines(profile: Profile, sections: list[Section]) -> Iterator[str]:
+def heading(profile: Profile) -> list[str]:
     dates = profile.dates
     span = f" on {len(dates):,} dates, {dates[0]} to {dates[-1]}" if len(dates) > 1 else ""
-    yield comment(f"Recommended from {profile.rows.total():,} rows{span}. Review before use.")
-    yield from map(comment, LEGEND)
-    yield "Rules = ["
-    left = sum(len(section.rules) for section in sections)
-    for index, section in enumerate(sections):
-        yield ("\n" if index else "") + f"    {comment(section.remark)}"
-        for rule in section.rules:
-            left -= 1
-            yield f"    {rule}{',' if left else ''}"
-    yield "]"
+    origin = f"Recommended from {profile.rows.total():,} rows{span}. Review before use."
+    return [comment(line) for line in (origin, *LEGEND)]
