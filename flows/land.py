@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from prefect import get_run_logger
 from prefect.states import Completed, Failed
 
 from dq.core.errors import DqError
@@ -20,6 +21,8 @@ def land(dataset: str, config: str = "dq.yaml") -> Any:
         config: The path of dq.yaml.
     """
     landed = landing.land(config, dataset, log_deliveries, run_url())
+    for note in landed.notes:
+        get_run_logger().warning("%s", note)
     if landed.loss:
         return Failed(name="Expired", message=landed.loss, data=DqError(landed.loss))
     name = "Landed" if landed.dates else "UpToDate"

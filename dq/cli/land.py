@@ -21,8 +21,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     on_deliveries = partial(print_undelivered, args.dataset)
     landed = land(args.config, args.dataset, on_deliveries, new_topic=args.new_topic)
-    if landed.loss:
-        warn(landed.loss)
+    for note in filter(None, [landed.loss, *landed.notes]):
+        warn(note)
     dates = {str(day): count for day, count in sorted(landed.dates.items())}
     counts = {n: getattr(landed, n) for n in ("undecoded", "skipped", "expired", "files")}
     facts = {"dataset": args.dataset, "records": landed.dates.total(), **counts, "dates": dates}

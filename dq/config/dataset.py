@@ -13,7 +13,7 @@ from dq.config.cron import Cron, CronOrOff, ticks
 from dq.config.kinds import Columns, Duration, OneOrMore, Settings, Share, recased, short_for
 from dq.config.raw_folders import RawFolders
 from dq.config.raw_pattern import RawPattern
-from dq.config.stream import StreamSettings
+from dq.config.stream import StreamSettings, delete_on_tombstones
 from dq.config.subject import Checked
 from dq.core.errors import SettingError
 from dq.core.partition import Partition, last_of_month
@@ -130,6 +130,7 @@ class Dataset(Checked):
         for setting, names in (("key", self.key), ("order_by", self.order_by)):
             if len({name.casefold() for name in names}) < len(names):
                 raise ValueError(f"{setting} names a column twice")
+        delete_on_tombstones(self)
         return self
 
     @property

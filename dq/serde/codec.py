@@ -23,7 +23,9 @@ class Codec(Protocol):
     def encoder(self) -> Encode: ...
 
     def decoder(self, exact: bool = False) -> Decode:
-        """`exact` is for landing: an Avro union's named types come as `(name, value)`."""
+        """`exact` is for landing: an Avro union's named types come as `(name, value)`, and a
+        Protobuf payload starts after its message's index, which each registry writes differently.
+        """
 
 
 def codec_of(parsed: Parsed) -> Codec:

@@ -1,6 +1,6 @@
 """Protobuf records. Glue puts the message's index before the message, as a varint."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from datetime import UTC, date, datetime, timedelta
 from functools import partial
 from io import BytesIO
@@ -9,7 +9,7 @@ from typing import Any
 from google.protobuf import json_format, message_factory
 from google.protobuf.message import Message
 
-from dq.schema.definitions.protobuf import WELL_KNOWN, Protobuf, is_wrapper
+from dq.schema.definitions.protobuf import WELL_KNOWN, Protobuf, index_of, is_wrapper
 from dq.serde.codec import Decode, Encode, misfit
 from dq.serde.errors import BadRecord
 
@@ -47,7 +47,8 @@ class ProtobufCodec:
         return encode
 
     def decoder(self, exact: bool = False) -> Decode:
-        index, parse, read = self._index, self._class.FromString, _reader(self._descriptor)
+        index = b"" if exact else self._index
+        parse, read = self._class.FromString, _reader(self._descriptor)
 
         def decode(payload: BytesIO) -> dict[str, Any]:
             if payload.read(len(index)) != index:
@@ -67,17 +68,6 @@ class ProtobufCodec:
 
 
 codec = ProtobufCodec
-
-
-def index_of(descriptor: Any) -> int:
-    """Glue numbers all the messages of a file, nested ones too, in the order of their names."""
-
-    def names(messages: Any) -> Iterator[str]:
-        for message in messages:
-            yield message.full_name
-            yield from names(message.nested_types)
-
-    return sorted(names(descriptor.file.message_types_by_name.values())).index(descriptor.full_name)
 
 
 def _is_same(ours: Any, theirs: Any) -> bool:

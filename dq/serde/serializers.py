@@ -81,12 +81,8 @@ class Deserializer:
                 self._lake.curated.refresh()
                 self._definitions = self._lake.registry().definitions()
             if identity not in self._definitions:
-                raise unknown_id(self._lake.dataset.name, header)
+                # In garbage, the bytes where an id should be can be a value.
+                cause = f"its schema id is that of no version of {self._lake.dataset.name}"
+                raise BadRecord(cause, detail=str(identity))
             decode = codec_of(parse(self._definitions[identity][1])).decoder()
             return self._by_header.setdefault(header, decode)
-
-
-def unknown_id(dataset: str, header: bytes) -> BadRecord:
-    """In garbage, the bytes where an id should be can be a value."""
-    cause = f"its schema id is that of no version of {dataset}"
-    return BadRecord(cause, detail=str(framing.id_in(header)))

@@ -3,9 +3,12 @@
 It makes a topic of four partitions when one is first named, and keeps 5 MB of each.
 """
 
+import ctypes
 import json
+from ctypes import c_void_p
 from datetime import UTC, datetime
 
+import psutil
 from confluent_kafka import Consumer, Producer, TopicPartition
 
 from dq import serde
@@ -66,3 +69,31 @@ class MockKafka:
             return [max(each.offset, 0) for each in found]
         finally:
             consumer.close()
+
+
+class RefusingKafka(MockKafka):
+    """One that can be told to answer with errors, for which Python's client has no call."""
+
+    OFFSET_COMMIT, FIND_COORDINATOR = 8, 10
+
+    def __init__(self, topic="users"):
+        loaded = (part.path for part in psutil.Process().memory_maps())
+        self._c = c = ctypes.CDLL(next(path for path in loaded if "librdkafka" in path))
+        for name in ("conf_new", "new", "mock_cluster_new"):
+            getattr(c, f"rd_kafka_{name}").restype = c_void_p
+        c.rd_kafka_mock_cluster_bootstraps.restype = ctypes.c_char_p
+        settings = c_void_p(c.rd_kafka_conf_new())
+        c.rd_kafka_conf_set(settings, b"log_level", b"0", None, 0)
+        self._owner = c_void_p(c.rd_kafka_new(0, settings, None, 0))
+        self._cluster = c_void_p(c.rd_kafka_mock_cluster_new(self._owner, 1))
+        self.topic, self.address = topic, c.rd_kafka_mock_cluster_bootstraps(self._cluster).decode()
+        self.producer = Producer({"bootstrap.servers": self.address, "linger.ms": 1, **QUIET})
+
+    def refuse(self, request, error, times=1000):
+        errors = (ctypes.c_int * times)(*[error] * times)
+        push = self._c.rd_kafka_mock_push_request_errors_array
+        push(self._cluster, request, ctypes.c_size_t(times), errors)
+
+    def close(self):
+        self._c.rd_kafka_mock_cluster_destroy(self._cluster)
+        self._c.rd_kafka_destroy(self._owner)

@@ -38,6 +38,10 @@ class Converters:
     from_json: bool
     noticed: list[str] = field(default_factory=list)
 
+    def row(self, fields: Sequence[SchemaField]) -> Convert:
+        """A topic of several kinds of event has a union at the top, and a column for each."""
+        return self._union(fields) if fields[0].alternative else self.record(fields)
+
     def record(self, fields: Sequence[SchemaField]) -> Convert:
         converters = {f.name: self._of(parse_type(f.type), f.fields) for f in fields}
         required = {field.name for field in fields if field.required}
@@ -77,7 +81,7 @@ class Converters:
 
     def _of(self, dtype: pl.DataType, fields: Sequence[SchemaField]) -> Convert:
         if isinstance(dtype, pl.Struct):
-            return self._union(fields) if fields[0].alternative else self.record(fields)
+            return self.row(fields)
         if isinstance(dtype, pl.List):
             return self._list(self._of(item_type(dtype), fields))
         if isinstance(dtype, pl.Datetime):

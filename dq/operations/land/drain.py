@@ -11,13 +11,22 @@ from dq.config import Dataset
 from dq.config.stream import StreamSettings
 from dq.core.errors import ConfigError
 from dq.ingest.limits import MIB
-from dq.lake import Lake
+from dq.ingest.options import folded
 from dq.operations.land.destinations import RawPaths
 from dq.operations.land.landings import Landing, Landings, Progress
-from dq.operations.land.rows import UNDECODED, Decoded, Decoder, tables_of
+from dq.operations.land.layouts import UNDECODED, Decoded, tables_of
+from dq.operations.land.registries import SchemaRegistry, connected
+from dq.operations.land.rows import Decoder
 from dq.operations.land.topic import Topic, fingerprint, opened
 
 BATCH_BYTES = 32 * MIB
+BY_FILE = (
+    "a date is gated again whenever it gains a file; with `unit: file`, each file is gated once"
+)
+BY_OFFSET = (
+    "offsets no longer say which record of a key is the newest; set `order_by: [kafka_timestamp, "
+    "kafka_offset]` and run `dq rebuild {}`"
+)
 Warn = Callable[[str], None]
 
 
@@ -31,6 +40,7 @@ class Landed:
     expired: int = 0  # Offsets that Kafka deleted before they were landed.
     files: int = 0
     loss: str = ""  # Which offsets expired.
+    notes: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
         days, counts = sorted(self.dates), []
@@ -56,8 +66,13 @@ class KafkaBatch:
 
 def drain(dataset: Dataset, stream: StreamSettings, warn: Warn, new_topic: bool) -> Landed:
     paths = RawPaths(dataset)
-    with opened(dataset, stream) as topic:
-        return Lander(dataset, stream, topic, paths, warn).run(new_topic)
+    with connected(dataset, stream) as registry, opened(dataset, stream) as topic:
+        landed = Lander(dataset, stream, topic, paths, warn).run(registry, new_topic)
+    if topic.commit_failure:
+        landed.notes.append(topic.commit_failure)
+    if landed.files and "unit" not in dataset.model_fields_set and dataset.mode != "snapshot":
+        landed.notes.append(f"{dataset.place_of()}: {BY_FILE}")
+    return landed
 
 
 class Lander:
@@ -68,7 +83,9 @@ class Lander:
         self._paths, self._landings, self._landed = paths, Landings(dataset, paths), Landed()
         self._last = self._landings.recovered()
 
-    def run(self, new_topic: bool) -> Landed:
+    def run(self, registry: SchemaRegistry | None, new_topic: bool) -> Landed:
+        is_by_offset = [*map(folded, self._dataset.order_by[:1])] == ["kafka_offset"]
+        disorder = BY_OFFSET.format(self._dataset.name)
         while not self._is_same_topic(spans := self._topic.spans()):
             if not new_topic:
                 raise ConfigError(
@@ -77,9 +94,16 @@ class Lander:
                     f"anew. If all its records are new, run `dq land {self._dataset.name} "
                     "--new-topic`"
                 )
+            if is_by_offset:
+                raise ConfigError(
+                    f"{self._dataset.place_of('order_by')}: in a new topic, {disorder}"
+                )
             self._commit(KafkaBatch([], 0, {}))
-        # Read after the offsets, the registry has the definition of every record before them.
-        decoder = Decoder(self._dataset, Lake(self._dataset).registry())
+        if is_by_offset and 0 < len(self._last.partitions) < len(spans):
+            self._landed.notes.append(f"the topic has gained partitions, so {disorder}")
+            self._warn(self._landed.notes[-1])
+        # Read after the offsets, the lake has the definition of every record before them.
+        decoder = Decoder(self._dataset, self._stream, registry)
         self._report_expired(spans)
         # After a rival's batch, the reading starts again from there.
         while not all(map(self._commit, self._batches(spans, decoder))):
@@ -126,10 +150,10 @@ class Lander:
             if message is None:
                 continue
             lasts[number] = following - 1, fingerprint(message)
-            if message.value() is None and self._stream.tombstones == "skip":
+            if not (decoded := decoder.row_of(message)):
                 skipped += 1
                 continue
-            layout, row, weight = decoder.row_of(message)
+            layout, row, weight = decoded
             day = self._paths.date_of(message.timestamp()[1])
             records.append(Decoded(day, layout, row, message))
             size += weight
@@ -142,9 +166,12 @@ class Lander:
     def _commit(self, batch: KafkaBatch) -> bool:
         """False if a rival landed from the same offsets first."""
         number, token = self._last.number + 1, secrets.token_hex(4)
-        made = list(tables_of(batch.records))
+        # With no order_by, the file with the later name wins a key.
+        in_key_order = bool(self._dataset.key and not self._dataset.order_by)
+        made = list(tables_of(batch.records, in_key_order))
+        digits = len(str(len(made)))
         urls = (
-            self._paths.url(day, f"landed-{number:08d}-{token}-{index}-{layout.name}")
+            self._paths.url(day, f"landed-{number:08d}-{token}-{index:0{digits}d}-{layout.name}")
             for index, (day, layout, _) in enumerate(made)
         )
         files = list(map(self._dataset.project.relative, urls))

@@ -64,7 +64,8 @@ class Landings:
         try:
             for file, table in zip(landing.files, tables, strict=True):
                 content = io.BytesIO()
-                pq.write_table(table.replace_schema_metadata(footer), content, compression="zstd")
+                table = table.replace_schema_metadata((table.schema.metadata or {}) | footer)
+                pq.write_table(table, content, compression="zstd")
                 self._store.write(self._staged(landing, file), content.getvalue())
         except StorageError:
             if self.settled().number < landing.number:

@@ -1,75 +1,55 @@
-"""Kafka's records as tables: one for each date and version, and one of what cannot be decoded."""
+"""Kafka's records as rows, each with the layout of the file that it belongs in."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from datetime import date
-from functools import partial
+from collections.abc import Mapping
+from contextlib import suppress
 from io import BytesIO
-from typing import Any
+from uuid import UUID
 from zoneinfo import ZoneInfo
 
-import polars as pl
-import pyarrow as pa
-
 from dq.config import Dataset
-from dq.core.errors import ConfigError
-from dq.ingest.parquet import undecoded
-from dq.ingest.types import parse_type, storable
+from dq.config.stream import TOMBSTONE, StreamSettings
+from dq.core.errors import ConfigError, DataFault
+from dq.ingest.options import folded
+from dq.lake import Lake
 from dq.operations.land.cells import NANOSECONDS, UNDEFINED_FIELDS, Converters
-from dq.operations.land.topic import Message
+from dq.operations.land.keys import Cells, Keys
+from dq.operations.land.layouts import (
+    REFUSALS,
+    UNDECODED,
+    Layout,
+    Row,
+    envelope_of,
+    undecoded_row,
+    unfit,
+)
+from dq.operations.land.registries import SchemaRegistry
+from dq.operations.land.topic import Message, header_of
+from dq.operations.land.writers import UnknownId, Writers, supported
 from dq.schema import streamed
 from dq.schema.definitions import parse
-from dq.schema.model import Definition, Registry
-from dq.serde import BadRecord, framing
-from dq.serde.codec import Takers, at_fault, codec_of
-from dq.serde.serializers import unknown_id
+from dq.schema.definitions.shapes import Parsed
+from dq.schema.model import Definition
+from dq.serde import BadRecord
+from dq.serde.codec import codec_of
+from dq.serde.registration import judge_of_definition, registered
 
-Row = dict[str, Any]
-TOMBSTONE = "it is a tombstone, with no value; `tombstones: skip` under stream: leaves those out"
-REFUSALS = (pa.ArrowException, ValueError, OverflowError, RecursionError)
-LAST_MILLISECOND = 253_402_300_799_999  # Of the year 9999.
-
-
-@dataclass(frozen=True, eq=False)
-class Layout:
-    """The columns of one kind of file."""
-
-    name: str
-    schema: pa.Schema
-
-    @classmethod
-    def of(cls, name: str, types: dict[str, str], unit: str = "us") -> "Layout":
-        dtypes = {n: storable(parse_type(type_)) for n, type_ in types.items()}
-        found = pl.DataFrame(schema=dtypes).to_arrow().schema
-        own = (f if f.name in streamed.ENVELOPE else f.with_type(_in(f.type, unit)) for f in found)
-        return cls(name, pa.schema(own))
-
-
-def _in(kind: pa.DataType, unit: str) -> pa.DataType:
-    if pa.types.is_timestamp(kind):
-        return pa.timestamp(unit, kind.tz)
-    if pa.types.is_struct(kind):
-        return pa.struct([field.with_type(_in(field.type, unit)) for field in kind])
-    if pa.types.is_large_list(kind):
-        return pa.large_list(_in(kind.value_type, unit))
-    return pa.duration(unit) if pa.types.is_duration(kind) else kind
-
-
-UNDECODED = Layout.of(
-    "undecoded", streamed.ENVELOPE | {undecoded.BYTES: "binary", undecoded.REASON: "string"}
-)
+# Where parquet-avro keeps the writer's schema. Only that has Kafka Connect's names for types.
+AVRO_SCHEMA = "parquet.avro.schema"
+ORIGIN = "the topic's schema"
 
 
 class VersionDecoder:
-    def __init__(self, number: int, definition: Definition, zone: ZoneInfo) -> None:
-        parsed = parse(definition)
+    def __init__(self, name: str, parsed: Parsed, zone: ZoneInfo, added: Mapping[str, str]) -> None:
+        definition = parsed.definition
         self._decode, self._fields = codec_of(parsed).decoder(exact=True), parsed.fields
         self._converters = Converters(zone, from_json=definition.format == "json_schema")
-        self._convert = self._converters.record(parsed.fields)
+        self._convert = self._converters.row(parsed.fields)
         types = {f.name: f.type for f in (*parsed.fields, *streamed.envelope(definition.format))}
+        footer = {AVRO_SCHEMA: definition.text} if definition.format == "avro" else None
         # Nanoseconds reach only from 1677 to 2262, so they are used only where they are needed.
-        self._usual, self._fine = (Layout.of(f"v{number}{u}", types, u or "us") for u in ("", "ns"))
+        self._usual, self._fine = (
+            Layout.of(name + unit, {**types, **added}, unit or "us", footer) for unit in ("", "ns")
+        )
 
     def row_of(self, payload: BytesIO) -> tuple[Layout, Row]:
         record, noticed = self._decode(payload), self._converters.noticed
@@ -77,100 +57,123 @@ class VersionDecoder:
         try:
             row = self._convert(record)
         except REFUSALS:
+            if not isinstance(record, dict):
+                raise BadRecord("its payload is no record that the lake can hold") from None
             alone = {f.name: self._converters.record([f]) for f in self._fields}
-            raise BadRecord(_unfit(record, alone)) from None
+            raise BadRecord(unfit(record, alone)) from None
         if UNDEFINED_FIELDS in noticed:
             row[streamed.WHOLE_RECORD] = payload.getvalue().decode()
         return self._fine if NANOSECONDS in noticed else self._usual, row
 
 
 class Decoder:
-    def __init__(self, dataset: Dataset, registry: Registry) -> None:
-        self._dataset, self._definitions = dataset, registry.definitions()
-        self._by_header: dict[bytes, VersionDecoder] = {}
+    def __init__(
+        self, dataset: Dataset, stream: StreamSettings, registry: SchemaRegistry | None
+    ) -> None:
+        self._dataset, self._stream, self._lake = dataset, stream, Lake(dataset)
+        self._own = (own := self._lake.registry()).definitions()
+        self._writers = Writers(dataset, own, registry)
+        self._keys = Keys(dataset, self._writers, self._lake.raw_types())
+        self._deletes = stream.tombstones == "delete" and not dataset.changes
+        self._marked = Layout.of("tombstones", streamed.ENVELOPE | {TOMBSTONE: "boolean"})
+        for _, definition in list(self._own.values())[-1:] if self._deletes else ():
+            self._keys.learn(parse(definition).fields)
+        self._versions: dict[UUID, tuple[VersionDecoder, list[str]]] = {}
+        self._extended: dict[object, Layout] = {}
+        self._last_keyed: tuple[Message, Row] | None = None
 
-    def row_of(self, message: Message) -> tuple[Layout, Row, int]:
-        """With the size that the record has in memory, which compression hides."""
+    def row_of(self, message: Message) -> tuple[Layout, Row, int] | None:
+        """With the size that the record has in memory, which compression hides.
+
+        None for a tombstone that is left out.
+        """
         value = message.value()
         size = len(value or b"") + len(message.key() or b"")
         try:
             if value is None:
-                raise BadRecord(TOMBSTONE)
-            header, payload = framing.opened(value)
-            layout, row = (self._by_header.get(header) or self._learn(header)).row_of(payload)
+                found = self._tombstone(message)
+                return found and (*found, size)
+            in_header = header_of(message, "__value_schema_id")
+            definition, payload = self._writers.opened(value, in_header)
+            decoder, lacking = self._versions.get(definition.id) or self._learn(definition)
+            layout, row = decoder.row_of(payload)
+            if lacking:
+                layout, row = self._with(layout, row, self._keys.beside(message, lacking))
         except BadRecord as error:
-            return UNDECODED, _undecoded(message, str(error)), size
-        return layout, row | _envelope(message), size + payload.tell()
+            self._require_known(message, error)
+            return UNDECODED, undecoded_row(message, str(error)), size
+        if self._deletes:
+            row[TOMBSTONE] = False
+            self._last_keyed = (message, row) if message.key() else self._last_keyed
+        return layout, row | envelope_of(message), size + payload.tell()
 
-    def _learn(self, header: bytes) -> VersionDecoder:
-        name, zone = self._dataset.name, ZoneInfo(self._dataset.timezone)
-        if not self._definitions:
-            raise ConfigError(
-                f"{self._dataset.place_of('stream')}: {name} has no definition to decode with; "
-                f"register the producers' with `dq schema register {name} FILE`"
+    def _tombstone(self, message: Message) -> tuple[Layout, Row] | None:
+        if self._stream.tombstones == "quarantine":
+            raise BadRecord("it is a tombstone, with no value")
+        if not self._deletes or not self._keys.has_met_columns:  # There is nothing to delete yet.
+            return None
+        if not self._keys.is_from_columns:
+            raise BadRecord("it is a tombstone, and select makes the key of fields that it lacks")
+        cells = self._keys.of(message)
+        if self._last_keyed and not self._keys.agrees(*self._last_keyed):
+            raise BadRecord(
+                "it is a tombstone, but the Kafka key of the record before it is not that record's "
+                "key; set `key: kafka_key`"
             )
-        if not (known := self._definitions.get(framing.id_in(header))):
-            raise unknown_id(name, header)
-        return self._by_header.setdefault(header, VersionDecoder(*known, zone))
+        return self._with(self._marked, envelope_of(message) | {TOMBSTONE: True}, cells)
 
+    def _with(self, layout: Layout, row: Row, cells: Cells) -> tuple[Layout, Row]:
+        types = {name: type_ for name, (_, type_) in cells.items()}
+        if (kind := (layout, *types.items())) not in self._extended:
+            schema = layout.schema
+            for field in Layout.of("", types).schema:
+                schema = schema.append(field)
+            self._extended[kind] = Layout(layout.name, schema)
+        return self._extended[kind], row | {name: value for name, (value, _) in cells.items()}
 
-def _envelope(message: Message) -> Row:
-    milliseconds = message.timestamp()[1]
-    return {
-        "kafka_partition": message.partition(),
-        "kafka_offset": message.offset(),
-        "kafka_timestamp": milliseconds * 1000 if 0 <= milliseconds <= LAST_MILLISECOND else None,
-        "kafka_key": message.key(),
-    }
-
-
-def _undecoded(message: Message, reason: str) -> Row:
-    place = f"partition {message.partition()}, offset {message.offset()}"
-    return _envelope(message) | {
-        undecoded.BYTES: message.value(),
-        undecoded.REASON: f"{place}: {reason}",
-    }
-
-
-@dataclass(frozen=True)
-class Decoded:
-    day: date
-    layout: Layout
-    row: Row
-    message: Message
-
-
-def tables_of(records: Sequence[Decoded]) -> Iterator[tuple[date, Layout, pa.Table]]:
-    groups, refused = defaultdict(list), defaultdict(list)
-    for record in records:
-        if record.layout is UNDECODED:
-            refused[record.day].append(record.row)
+    def _require_known(self, message: Message, error: BadRecord) -> None:
+        """Records that other settings would decode must stay in the topic."""
+        if self._stream.unknown_ids == "quarantine":
+            return
+        is_json = (message.value() or b"").startswith(b"{")
+        if isinstance(error, UnknownId):
+            cause = str(error)
+        elif is_json and not (self._own or self._versions):
+            cause = "it is plain JSON with no schema id; have it written through a schema registry"
         else:
-            groups[record.day, record.layout].append(record)
-    for (day, layout), group in groups.items():
-        if tables := list(_fitting(group, layout, refused[day])):
-            yield day, layout, pa.concat_tables(tables)
-    for day, rows in refused.items():
-        if rows:
-            yield day, UNDECODED, _table(UNDECODED.schema, *rows)
+            return
+        raise ConfigError(
+            f"{self._dataset.place_of('stream')}: stopped at partition {message.partition()}, "
+            f'offset {message.offset()} of "{self._stream.topic}": {cause}. If the record is '
+            "garbage, set `unknown_ids: quarantine` under stream"
+        )
 
+    def _learn(self, definition: Definition) -> tuple[VersionDecoder, list[str]]:
+        """With the parts of the dataset's key that its records lack."""
+        dataset, added = self._dataset, {TOMBSTONE: "boolean"} if self._deletes else {}
+        with supported(dataset, ORIGIN):
+            parsed = parse(definition)
+        taken = {*added, *(field.name for field in streamed.envelope(definition.format))}
+        if clash := next((f.name for f in parsed.fields if folded(f.name) in taken), None):
+            raise ConfigError(
+                f'{dataset.place_of("stream")}: `dq land` adds a column "{clash}", which {ORIGIN} '
+                "has too; have the producers rename it"
+            )
+        if definition.id not in self._own and not dataset.changes:
+            self._register(parsed)
+        known = self._own.get(definition.id)
+        name = f"v{known[0]}" if known else definition.id.hex[:8]
+        decoder = VersionDecoder(name, parsed, ZoneInfo(dataset.timezone), added)
+        lacking = [] if dataset.changes else self._keys.learn(parsed.fields)
+        return self._versions.setdefault(definition.id, (decoder, lacking))
 
-def _fitting(group: Sequence[Decoded], layout: Layout, refused: list[Row]) -> Iterator[pa.Table]:
-    """Arrow refuses a whole list for one number that is out of range, so halves are tried."""
-    try:
-        yield _table(layout.schema, *(record.row for record in group))
-    except REFUSALS:
-        if half := len(group) // 2:
-            yield from _fitting(group[:half], layout, refused)
-            yield from _fitting(group[half:], layout, refused)
-        else:
-            alone = {f.name: partial(_table, pa.schema([f])) for f in layout.schema}
-            refused.append(_undecoded(group[0].message, _unfit(group[0].row, alone)))
+    def _register(self, parsed: Parsed) -> None:
+        """So that the gate knows which fields are optional.
 
-
-def _table(schema: pa.Schema, *rows: Row) -> pa.Table:
-    return pa.Table.from_pylist(rows, schema)
-
-
-def _unfit(record: Row, takers: Takers) -> str:
-    return f"the lake's type cannot hold its {at_fault(record, takers)}"
+        If the dataset's mode refuses it, the records land even so, and the gate judges their
+        files: raw keeps them, which the topic will not.
+        """
+        judge = judge_of_definition(self._dataset, parsed, ORIGIN, for_stream=True)
+        with suppress(DataFault):
+            registered(self._lake, judge, self._dataset.schema_settings.compatibility)
+        self._own = self._lake.registry().definitions()

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
+from pydantic import SecretStr
 
 from dq.config import Dataset
 from dq.config.document import UNSET
@@ -30,6 +31,20 @@ def fingerprint(message: Message) -> int:
     return zlib.crc32(b"%d" % message.timestamp()[1], len(message.value() or b""))
 
 
+def header_of(message: Message, name: str) -> bytes | None:
+    return dict(headers).get(name) if (headers := message.headers()) else None
+
+
+def revealed(dataset: Dataset, secrets: Mapping[str, SecretStr], *place: str) -> dict[str, str]:
+    """`place` is where they stand under `stream:`."""
+    given = {name: value.get_secret_value() for name, value in secrets.items()}
+    for name, value in given.items():
+        if UNSET in value:
+            cause = f"the environment variable {value.split(UNSET)[1]} is not set; export it"
+            raise ConfigError(f"{dataset.place_of('stream', *place, name)}: {cause}")
+    return given
+
+
 @contextmanager
 def opened(dataset: Dataset, stream: StreamSettings) -> Iterator["Topic"]:
     topic = Topic(dataset, stream)
@@ -45,11 +60,8 @@ class Topic:
     def __init__(self, dataset: Dataset, stream: StreamSettings) -> None:
         self._name, self._seconds = stream.topic, stream.timeout.total_seconds()
         self._place, self._trouble = dataset.place_of("stream"), set[str]()
-        given = {name: value.get_secret_value() for name, value in stream.kafka.items()}
-        for name, value in given.items():
-            if UNSET in value:
-                cause = f"the environment variable {value.split(UNSET)[1]} is not set; export it"
-                raise ConfigError(f"{dataset.place_of('stream', 'kafka', name)}: {cause}")
+        self.commit_failure = ""
+        given = revealed(dataset, stream.kafka, "kafka")
         quiet = {n: v for n, v in DEFAULTS.items() if n != "log_level" or "debug" not in given}
         settings = {"group.id": f"dq-{dataset.name}", **quiet, **given, **FIXED}
         try:
@@ -95,8 +107,14 @@ class Topic:
     def commit(self, offsets: Mapping[int, int]) -> None:
         """For whoever watches the group's lag. dq goes by the lake's record, not by these."""
         places = [TopicPartition(self._name, *place) for place in offsets.items()]
-        if places:
-            self._consumer.commit(offsets=places, asynchronous=False)
+        if not places or self.commit_failure:  # Each failure can take as long as a timeout.
+            return
+        try:
+            for place in self._consumer.commit(offsets=places, asynchronous=False):
+                if place.error:
+                    self._without_group(place.error)
+        except KafkaException as error:
+            self._without_group(error.args[0])
 
     def close(self) -> None:
         self._consumer.close()
@@ -116,9 +134,19 @@ class Topic:
         while (message := self._consumer.poll(0.5)) is None:
             if time.monotonic() > deadline:
                 raise self.failure(KafkaError(KafkaError._TIMED_OUT))
-        if (error := message.error()) and error.code() != KafkaError._PARTITION_EOF:
+        if (error := message.error()) and error.code() == KafkaError.GROUP_AUTHORIZATION_FAILED:
+            self._without_group(error)  # Partitions are assigned, so reading needs none.
+            return self._next()
+        if error and error.code() != KafkaError._PARTITION_EOF:
             raise self.failure(error)
         return message
+
+    def _without_group(self, error: KafkaError) -> None:
+        self.commit_failure = (
+            f"{self._place}: Kafka did not take the group's offsets ({_kind(error)}), so the lag "
+            "that it shows is wrong. The landing does not depend on them; to mend the lag, set a "
+            "`group.id` under kafka: that dq may use, and nothing else does"
+        )
 
     def _note(self, error: KafkaError) -> None:
         self._trouble.add(_kind(error))

@@ -41,7 +41,7 @@ class Protobuf:
     def __init__(self, definition: Definition) -> None:
         self.definition, self.aliases = definition, dict[str, list[str]]()
         files = descriptor_pb2.FileDescriptorSet.FromString(base64.b64decode(definition.compiled))
-        self.native = _last_of(files).message_types_by_name[definition.message]
+        self.native = messages_of(last_of(files))[definition.message]
         self.fields = shapes.columns_of(_ProtobufWalk().message(self.native, 0))
 
     def cannot_read(self, writer: "Protobuf", is_newer: bool) -> Iterator[Fault]:
@@ -52,18 +52,24 @@ parse = Protobuf
 
 
 def definition_of(path: Path, text: str, message: str) -> Definition:
-    files = _compiled(path)
-    name = _chosen(dict(_last_of(files).message_types_by_name), message, path).name
-    compiled = base64.b64encode(files.SerializeToString()).decode()
+    files = compiled(path, f"-I{Path.cwd()}")
+    name = _chosen(dict(last_of(files).message_types_by_name), message, path).name
+    return defining(files, text, name)
+
+
+def defining(files: Any, text: str, name: str) -> Definition:
+    """Of a message of the last file."""
+    whole = files.SerializeToString()
+    files, encoded = files.FromString(whole), base64.b64encode(whole).decode()
     # Neither a file's name nor protoc's own files, which change with its release, are content.
     files.file[-1].ClearField("name")
     own = [file for file in files.file if not file.name.startswith("google/protobuf/")]
     content = (file.SerializeToString(deterministic=True).hex() for file in own)
     identity = shapes.id_of("protobuf", name, *content)
-    return Definition(id=identity, format="protobuf", text=text, message=name, compiled=compiled)
+    return Definition(id=identity, format="protobuf", text=text, message=name, compiled=encoded)
 
 
-def _last_of(files: Any) -> Any:
+def last_of(files: Any) -> Any:
     """protoc lists a file after those that it imports."""
     pool = descriptor_pool.DescriptorPool()
     for file in files.file:
@@ -71,11 +77,28 @@ def _last_of(files: Any) -> Any:
     return pool.FindFileByName(files.file[-1].name)
 
 
-def _compiled(path: Path) -> Any:
+def messages_of(file: Any) -> dict[str, Any]:
+    """Nested ones too, in the order of their names, which leave out the package."""
+
+    def within(messages: Any, outer: str) -> Iterator[tuple[str, Any]]:
+        for message in messages:
+            yield (name := below(outer, message.name)), message
+            yield from within(message.nested_types, name)
+
+    return dict(sorted(within(file.message_types_by_name.values(), "")))
+
+
+def index_of(message: Any) -> int:
+    """The number that Glue gives it."""
+    return list(messages_of(message.file).values()).index(message)
+
+
+def compiled(path: Path, imports: str) -> Any:
+    """`imports` is protoc's option for where else to find them."""
     # In a process of its own, as protoc writes its errors straight to the terminal.
     with tempfile.TemporaryDirectory() as folder:
         out = Path(folder, "descriptors")
-        roots = [f"-I{root}" for root in (path.absolute().parent, Path.cwd())]
+        roots = [f"-I{path.absolute().parent}", imports]
         options = [*roots, "--include_imports", f"--descriptor_set_out={out}"]
         command = [sys.executable, "-P", "-m", protoc.__name__, *options, str(path.absolute())]
         done = subprocess.run(command, capture_output=True, text=True, errors="replace")

@@ -71,7 +71,8 @@ def test_a_record_with_an_absurd_time_lands_on_the_day_of_landing(project, send)
 
 
 def test_what_cannot_be_decoded_is_quarantined_with_its_bytes(project, kafka, send):
-    project.configure(gate=OPEN_GATE)
+    stream = kafka.stream(tombstones="quarantine", unknown_ids="quarantine")
+    project.configure(gate=OPEN_GATE, stream=stream)
     send(1)
     bad = [b"\xffs3cret", b"\x03\x00" + bytes(20), None, b""]
     kafka.send(*bad, key=b"k")
@@ -126,8 +127,7 @@ def test_a_topic_may_end_in_a_transactions_marker(project, kafka):
     assert kafka.committed()[0] == 4 and len(Lake(project.dataset).registry().versions) == 1
 
 
-def test_tombstones_can_be_skipped(project, kafka, send):
-    project.configure(stream=kafka.stream(tombstones="skip"))
+def test_a_tombstone_is_no_record(project, kafka, send):
     kafka.send(None)
     assert [landed(project).skipped for _ in range(2)] == [1, 0]
     assert raw_files(project) == []
@@ -277,7 +277,7 @@ def test_records_that_expired_unread_raise_an_alert(project, kafka, send, capsys
     send(1)
     landed(project)
     for _ in range(8):  # The mock keeps 5 MB.
-        kafka.send(bytes(900_000))
+        kafka.send(b"?" * 900_000)
     with http_server() as inbox:
         project.top["notify"] = [{"webhook": inbox.url}]
         project.configure()
