@@ -13,6 +13,7 @@ from dq.core.errors import ConfigError
 Place = tuple[str | int, ...]
 VARIABLE = re.compile(r"\$\{(?:(\w+)(?::-([^{}]*))?\})?")
 ONLY_FOR_SENDING = ("notify", "sinks")
+ONLY_FOR_LANDING = (("stream", "kafka"), ("stream", "registry"), ("registry", "properties"))
 UNSET = "\0"  # Surrounds the name of a variable that is not set. No variable's value holds it.
 MAX_ENTRIES = 200_000
 MAX_DEPTH = 20
@@ -91,7 +92,7 @@ class Document:
         if name in os.environ:
             return os.environ[name]
         mistake = self.mistake(node, f"the environment variable {name} is not set; export it")
-        if place[-3:-1] == ("stream", "kafka"):  # Only `dq land` needs Kafka's secrets.
+        if place[-3:-1] in ONLY_FOR_LANDING and place[-1] not in ("glue", "region"):
             return UNSET + name + UNSET
         if len(place) < 3 or place[0] not in ONLY_FOR_SENDING:
             raise mistake
