@@ -9,13 +9,13 @@ from dq.cli.output import answer, print_json, print_table, warn
 from dq.core.errors import ConfigError
 from dq.lake import Lake
 from dq.lake.quarantine import FILE, RECORD, ROW
-from dq.operations import backlog
+from dq.operations import backlog, export
 
 SHOWN = 20
 EXAMPLES = """examples:
   dq quarantine orders
   dq quarantine orders --date 2026-06-26 --reason amount --show
-  dq quarantine orders --export fix.csv     then edit it, and: dq repair orders fix.csv"""
+  dq quarantine orders --export fix.xlsx     then edit it, and: dq repair orders fix.xlsx"""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -35,7 +35,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--show", nargs="?", const=SHOWN, type=int, metavar="N", help="print N rows (default: 20)"
     )
     parser.add_argument(
-        "--export", "--out", type=Path, metavar="FILE", help="write .csv or .parquet"
+        "--export", "--out", type=Path, metavar="FILE", help="write .xlsx, .csv or .parquet"
     )
 
 
@@ -52,7 +52,7 @@ def run(args: argparse.Namespace) -> int:
         else:
             summarise(lake, backlog.open_counts(lake, first, last, args.status, args.reason), args)
             continue
-        (export if args.export else show)(lake, rows, args)
+        (write if args.export else show)(lake, rows, args)
     return 0
 
 
@@ -84,8 +84,8 @@ def show(lake: Lake, rows: pl.LazyFrame, args: argparse.Namespace) -> None:
         warn(f"{lake.dataset.name}: no {args.status or 'open'} rows")
 
 
-def export(lake: Lake, rows: pl.LazyFrame, args: argparse.Namespace) -> None:
-    name, count = lake.dataset.name, backlog.export(lake, rows, args.export)
+def write(lake: Lake, rows: pl.LazyFrame, args: argparse.Namespace) -> None:
+    name, count = lake.dataset.name, export.export(lake, rows, args.export)
     done = f"Wrote {count:,} row(s) to {args.export}."
     then = f"Correct them, or give a reason in {backlog.DISCARD}, and then:"
     facts = {"dataset": name, "file": args.export, "rows": count}

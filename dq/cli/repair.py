@@ -11,12 +11,12 @@ from dq.lake import Lake
 from dq.operations import repair
 from dq.operations.backlog import DISCARD, ID
 from dq.operations.dates import require_whole
-from dq.operations.edits import habits_of, read_edits
+from dq.operations.edits import Edits, read_edits
 from dq.operations.respelling import Habits
 from dq.pipeline import Request
 
 EXAMPLES = """examples:
-  dq repair orders fix.csv
+  dq repair orders fix.xlsx
   dq repair orders --discard q2026-06-26_0f3a9c21be_17 --reason "a test order"
   dq repair orders --revoke q2026-06-26_0f3a9c21be_17"""
 
@@ -61,12 +61,13 @@ def compared(lake: Lake, args: argparse.Namespace) -> repair.Submission:
         raise ConfigError("give either an edited export or --discard with ids")
     if args.discard is not None and not (args.reason or "").strip():
         raise ConfigError("--discard needs a --reason, which is kept with the rows")
-    habits = Habits(args.decimal, args.date_format)
     if args.file:
-        edits = read_edits(lake, args.file, args.encoding)
-        habits = habits_of(lake, args.file, args.encoding, habits)
+        edits = read_edits(lake, args.file, args.encoding, Habits(args.decimal, args.date_format))
     else:
-        edits = pl.DataFrame({ID: args.discard})
+        edits = Edits(pl.DataFrame({ID: args.discard}))
+    if edits.notes:
+        warn(f"{args.dataset}: ignored as notes: {', '.join(edits.notes)}")
+    rows = edits.rows
     if args.discard is not None:
-        edits = edits.with_columns(pl.lit(args.reason).alias(DISCARD))
-    return repair.compare(lake, edits, habits)
+        rows = rows.with_columns(pl.lit(args.reason).alias(DISCARD))
+    return repair.compare(lake, rows, edits.habits)

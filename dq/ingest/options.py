@@ -169,6 +169,7 @@ class ReadOptions:
     # A column of this name is left out if it only repeats this date.
     partition: tuple[str, date] | None = None
     folders: Folders | None = None
+    unheaded: bool = False  # Whether cells past the last name are columns too, and no fault.
     changes: str | None = None  # The tool whose change records the files hold.
     with_before: bool = False  # Whether they keep the image of the row before each change.
 

@@ -4,13 +4,12 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import date
-from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from dq.core.columns import column
-from dq.core.errors import ConfigError, StorageError
+from dq.core.errors import StorageError
 from dq.core.partition import Partition
 from dq.core.records import Attempt, FileRecord
 from dq.ingest.options import folded
@@ -31,8 +30,6 @@ from dq.lake.quarantine import (
     RULES,
     STATUS,
 )
-from dq.operations import spreadsheet
-from dq.operations.outputs import require_outside
 from dq.pipeline.rows.quarantined import under_present_names
 
 ID = "_dq_id"
@@ -149,22 +146,3 @@ def for_editing(lake: Lake, rows: pl.LazyFrame) -> pl.LazyFrame:
         *(blank.alias(name) for name in [*absent, DISCARD]),
         pl.col(CONTEXT).cast(pl.String),
     )
-
-
-def export(lake: Lake, rows: pl.LazyFrame, path: Path) -> int:
-    require_outside(lake.dataset.project, str(path))
-    table = for_editing(lake, rows).collect()
-    try:
-        if path.suffix.lower() == ".parquet":
-            table.write_parquet(path)
-        elif path.suffix.lower() == ".csv":
-            numeric = {n for n, t in lake.raw_types().items() if t.is_numeric()}
-            table.select(
-                spreadsheet.guarded(column(n), n in numeric).alias(spreadsheet.guarded_name(n))
-                for n in table.columns
-            ).write_csv(path, include_bom=True)  # Without a BOM, Excel does not assume UTF-8.
-        else:
-            raise ConfigError(f"{path}: export to a name that ends in .csv or .parquet")
-    except OSError as error:
-        raise StorageError(f"{path}: cannot write: {error}") from None
-    return table.height

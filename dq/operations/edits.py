@@ -8,23 +8,28 @@ import polars as pl
 
 from dq import ingest, storage
 from dq.core.columns import column
-from dq.core.errors import ConfigError, DataFault, UnreadableFile, did_you_mean
+from dq.core.errors import ConfigError, DataFault, NotFound, UnreadableFile, did_you_mean
 from dq.core.partition import Partition
 from dq.core.source import Source, settled
 from dq.ingest import inference
+from dq.ingest.assembly import assemble
 from dq.ingest.files.spool import Buffering
 from dq.ingest.files.suffixes import named_format
 from dq.ingest.formats import open_file
 from dq.ingest.options import ColumnSpec, CsvOptions, ReadOptions, folded
-from dq.ingest.raw import Style
+from dq.ingest.raw import Style, narrowed
 from dq.ingest.types import instance, parse_type
 from dq.ingest.values.notation import Notation
 from dq.lake import Lake
+from dq.lake.quarantine import OWN_COLUMNS
 from dq.operations import spreadsheet
-from dq.operations.backlog import DISCARD, ID
+from dq.operations.backlog import CONTEXT, DISCARD, ID
+from dq.operations.edited_sheet import EditedSheet
 from dq.operations.respelling import Cell, Habits, Speller, Unclear
 from dq.pipeline.raw.discovery import files_of
 from dq.pipeline.raw.reader import DateReader
+
+MOST_EDITS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -38,37 +43,50 @@ class Change:
     text: str
 
 
-def read_edits(lake: Lake, path: str, encoding: str = "utf-8") -> pl.DataFrame:
-    """The edited file, all text, through the same readers as raw files."""
-    options = _options(lake, encoding)
-    edits = settled(ingest.open_data(path, options), _whole)
-    for name in edits.columns:
-        if name not in options.columns:
-            hint = did_you_mean(name, options.columns) or "remove it"
-            raise ConfigError(f'{path}: the dataset has no column "{name}"; {hint}')
-    if ID not in edits.columns:
+@dataclass(frozen=True)
+class Edits:
+    rows: pl.DataFrame  # All text.
+    habits: Habits = Habits()
+    notes: Sequence[str] = ()  # The columns that are left out, since they are not the dataset's.
+
+
+def read_edits(
+    lake: Lake, path: str, encoding: str = "utf-8", given: Habits | None = None
+) -> Edits:
+    """Through the same readers as raw files. The file's form adds to the `given` habits."""
+    if not (file := storage.at(path).stat(path)):
+        raise NotFound(f"{path}: no such file")
+    sheet = EditedSheet.of(file) if named_format(path) == "xlsx" else None
+    options = replace(_options(lake, encoding), sheet=sheet.name if sheet else None)
+    tables = open_file(file, options, Buffering())
+    rows = settled(assemble(tables, options, [file]), _whole)
+    if ID not in rows.columns:
         raise ConfigError(f"{path}: no {ID} column; start from `dq quarantine --export FILE`")
-    if not path.lower().endswith(".parquet"):
-        edits = edits.select(spreadsheet.unguarded(column(n)).alias(n) for n in edits.columns)
-    if DISCARD in edits.columns:
-        edits = edits.with_columns(spreadsheet.unless_no(pl.col(DISCARD)).alias(DISCARD))
-    return edits
-
-
-def habits_of(lake: Lake, path: str, encoding: str, given: Habits) -> Habits:
-    """With what the file's form adds to those that are `given`."""
-    file = storage.at(path).stat(path)
-    tables = open_file(file, _options(lake, encoding), Buffering()) if file else []
+    notes = [name for name in rows.columns if name not in options.columns]
+    absent = [name for name in options.columns if name not in (*rows.columns, *OWN_COLUMNS)]
+    for name in notes:
+        if hint := did_you_mean(name, absent):
+            raise ConfigError(
+                f'{path}: the dataset has no column "{name}"; {hint} If it holds notes, rename it'
+            )
+    rows = narrowed(rows, options.columns)
+    rows = rows.filter(pl.any_horizontal(pl.all().is_not_null()))
     styles = {table.style for table in tables}
+    if not (sheet or Style.TYPED in styles):
+        rows = rows.select(spreadsheet.unguarded(column(n)).alias(n) for n in rows.columns)
+    if DISCARD in rows.columns:
+        rows = rows.with_columns(spreadsheet.unless_no(pl.col(DISCARD)).alias(DISCARD))
     typed = not any(style.has_own_marks for style in styles)
-    return replace(given, semicolons=Style.SEMICOLONS in styles, typed=bool(styles) and typed)
+    habits = replace(given or Habits(), semicolons=Style.SEMICOLONS in styles, typed=typed)
+    return Edits(rows, replace(habits, sheet=sheet), notes)
 
 
 def _options(lake: Lake, encoding: str) -> ReadOptions:
     known = [*lake.quarantine.table.types(), *lake.raw_types(), *lake.dataset.columns, ID, DISCARD]
+    known += CONTEXT
     spelled = {folded(name): name for name in reversed(known)}.values()
     columns = {n: ColumnSpec("string", aliases=(spreadsheet.guarded_name(n),)) for n in spelled}
-    return ReadOptions(CsvOptions(encoding=encoding, skip_under_header=0), columns)
+    return ReadOptions(CsvOptions(encoding=encoding, skip_under_header=0), columns, unheaded=True)
 
 
 def _whole(source: Source) -> pl.DataFrame:
@@ -83,7 +101,7 @@ def _whole(source: Source) -> pl.DataFrame:
 
 def respelled(lake: Lake, changes: Sequence[Change], habits: Habits) -> list[str]:
     """The text to store for each change. One that has two readings refuses them all."""
-    readings = {at: _Reading.of(lake, at) for at in {change.partition for change in changes}}
+    readings = {at: Reading.of(lake, at) for at in {change.partition for change in changes}}
     places = {(change.partition, change.file, change.name) for change in changes}
     columns = {(at, file, name): readings[at].column(file, name) for at, file, name in places}
     cells = [Cell(c.text, *columns[c.partition, c.file, c.name]).typed() for c in changes]
@@ -98,7 +116,7 @@ def respelled(lake: Lake, changes: Sequence[Change], habits: Habits) -> list[str
 
 
 @dataclass(frozen=True)
-class _Reading:
+class Reading:
     """How the gate reads one date's columns."""
 
     options: ReadOptions
@@ -106,7 +124,7 @@ class _Reading:
     learnt: Mapping[str, Iterable[str]]
 
     @classmethod
-    def of(cls, lake: Lake, partition: Partition) -> "_Reading":
+    def of(cls, lake: Lake, partition: Partition) -> "Reading":
         """A date that was never published has its types and marks only in its files."""
         options = lake.read_options(partition, lake.registry(), lake.raw_types())
         types, learnt = dict(options.stored), dict[str, Iterable[str]]()

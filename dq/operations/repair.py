@@ -18,16 +18,15 @@ from dq.lake.ledger.attempts import last_done
 from dq.lake.ledger.contents import Contents
 from dq.lake.ledger.repairs import Correction, Repair
 from dq.lake.quarantine import DATE, FILE, RECORD, ROW, STATUS
-from dq.operations import backlog
+from dq.operations import backlog, workbook
 from dq.operations.backlog import CHECKSUM, CONTEXT, DISCARD, ID
-from dq.operations.edits import Change, respelled
+from dq.operations.edits import MOST_EDITS, Change, respelled
 from dq.operations.respelling import Habits
 from dq.pipeline.erasure.in_repairs import cleaned
 from dq.pipeline.erasure.matcher import Erased
 from dq.pipeline.rows.quarantined import under_present_names
 
 ID_FORM = re.compile(r"q([^_]+)_[0-9a-f]{10}_\d+")
-MOST_EDITS = 1_000_000
 Outdated = Mapping[str, list[dict[str, str]]]  # By id.
 
 
@@ -64,6 +63,8 @@ def compare(lake: Lake, edits: pl.DataFrame, habits: Habits | None = None) -> Su
     dated = edits.drop(CONTEXT, strict=False).with_columns(partition_id)
     renamed = under_present_names(dated.lazy(), lake, [partition.id for partition in partitions])
     rows = {row.pop(ID): row for row in renamed.drop(DATE).collect().iter_rows(named=True)}
+    if habits and habits.sheet:
+        rows = {i: _from_a_sheet(rows[i], [originals[i], *outdated.get(i, ())]) for i in originals}
     changes = list(_changes(rows, originals, outdated))
     for change, text in zip(changes, respelled(lake, changes, habits or Habits()), strict=True):
         rows[change.row_id][change.name] = text
@@ -80,6 +81,12 @@ def compare(lake: Lake, edits: pl.DataFrame, habits: Habits | None = None) -> Su
                 submission.unchanged += 1
     _keep_erased_out(lake, submission)
     return submission
+
+
+def _from_a_sheet(
+    edit: Mapping[str, str | None], exported: Sequence[Mapping[str, Any]]
+) -> dict[str, str | None]:
+    return {n: workbook.meant(cell, (e.get(n) for e in exported)) for n, cell in edit.items()}
 
 
 def _changes(
@@ -172,9 +179,10 @@ def _correction(
 def _partitions_of(ids: pl.Series) -> set[Partition]:
     if len(ids) > MOST_EDITS:
         raise ConfigError(f"over {MOST_EDITS:,} rows; correct the raw files and reprocess instead")
+    partitions = {_partition_of(row_id, number) for number, row_id in enumerate(ids, 1)}
     if ids.is_duplicated().any():
         raise ConfigError(f"{ID} {ids.filter(ids.is_duplicated())[0]} appears twice; keep one")
-    return {_partition_of(row_id, number) for number, row_id in enumerate(ids, 1)}
+    return partitions
 
 
 def _partition_of(row_id: str | None, number: int = 0) -> Partition:
@@ -183,7 +191,7 @@ def _partition_of(row_id: str | None, number: int = 0) -> Partition:
         if found and (partition := Partition(found[1])) == Partition.of(partition.date):
             return partition
     fix = "keep each id as `dq quarantine` gave it; a repair cannot add rows"
-    raise ConfigError(f"row {number}: {row_id!r} is not a {ID}; {fix}")
+    raise ConfigError(f"row {number}: what it has is not a {ID}; {fix}")
 
 
 def _require_known(lake: Lake, ids: list[str]) -> None:

@@ -15,7 +15,9 @@ import polars as pl
 
 from dq.ingest.values import times
 from dq.ingest.values.notation import Notation
+from dq.operations.edited_sheet import EditedSheet
 from dq.operations.spreadsheet import truth_of
+from dq.operations.workbook import CUT
 
 _NUMBER = re.compile(
     r"(?P<before>[^\d.,]*(?:[A-Za-z]\. ?)?)(?P<digits>[.,]?\d(?:[\d.,'\u2019\s]*\d)?)"
@@ -37,6 +39,7 @@ class Habits:
     date_format: str | None = None
     semicolons: bool = False
     typed: bool = False  # A workbook or Parquet, whose numbers come with a point.
+    sheet: EditedSheet | None = None
 
 
 @dataclass(frozen=True)
@@ -76,6 +79,12 @@ class Speller:
         """What is no value of its type stays as it is, for the gate to refuse."""
         if _ROUNDED.fullmatch(cell.text):
             raise Unclear("is a long number as a spreadsheet rounds it; write all of its digits")
+        if (sheet := self.habits.sheet) and cell.text.endswith(CUT):
+            raise Unclear(
+                "is too long for a spreadsheet, which cut it; correct it in a .csv export"
+            )
+        if sheet and not cell.dtype.is_float() and sheet.is_rounded(cell.text):
+            raise Unclear("has more digits than a spreadsheet keeps; type an apostrophe before it")
         if cell.dtype.is_numeric():
             return self._number(cell)
         if cell.dtype in (pl.Date, pl.Datetime):
@@ -98,7 +107,7 @@ class Speller:
     def _mark(self, cell: Cell, digits: str) -> str:
         """For a number such as 2,550. The dataset's own mark can only raise a doubt."""
         habits, own = self.habits, "," if "," in digits else "."
-        if habits.typed and own == ".":
+        if habits.typed and own == "." and not (habits.sheet and habits.sheet.is_text(cell.text)):
             return own
         if habits.decimal:
             return habits.decimal

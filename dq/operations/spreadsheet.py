@@ -1,5 +1,7 @@
 """Text that a spreadsheet neither runs nor rewrites: a leading apostrophe guards it."""
 
+import re
+
 import polars as pl
 
 MONTH = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
@@ -26,6 +28,10 @@ def guarded(text: pl.Expr, numeric: bool = False) -> pl.Expr:
     converted = text.str.contains(CONVERTED) & text.str.contains(r"(?i)\d|^true$|^false$")
     at_risk = (text.str.contains(FORMULA) | converted) & ~survives
     return pl.when(at_risk).then("'" + text).otherwise(text)
+
+
+def needs_guard(text: str) -> bool:
+    return bool(re.search(FORMULA, text) or re.search(CONVERTED, text))
 
 
 def unguarded(text: pl.Expr) -> pl.Expr:

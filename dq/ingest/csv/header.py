@@ -113,7 +113,7 @@ def column_names(
 
     Where the format is `seldom_headed`, the first row has to show that it is one.
     """
-    given, width = options.csv.header, named_width(first)
+    given, width = options.csv.header, len(first) if options.unheaded else named_width(first)
     check_columns(url, len(first) if given is False else width)
     if isinstance(given, tuple):
         return list(given), list(map(folded, first[:width])) == list(map(folded, given))

@@ -4,7 +4,7 @@ import re
 import warnings
 import zipfile
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from datetime import datetime, time
 from itertools import chain, islice
@@ -47,16 +47,23 @@ class _Workbook(ExcelReader):
 
 
 def open_table(file: FileInfo, options: ReadOptions) -> RawTable:
+    with opened(file) as book:
+        sheet = _sheet(file.url, book, options.sheet)
+        with sheet._get_source() as source:
+            merges = merges_in(source)
+        return _table(file.url, _rows(sheet, options), merges, options)
+
+
+@contextmanager
+def opened(file: FileInfo) -> Iterator[Any]:
+    """openpyxl's workbook, with the values that formulas last had."""
     with stored_bytes(file) as stream:
         try:
             _check_kind(file.url, stream)
             reader = _Workbook(stream, read_only=True, data_only=True)
             reader.read()
             with closing(reader.wb) as book:
-                sheet = _sheet(file.url, book, options.sheet)
-                with sheet._get_source() as source:
-                    merges = merges_in(source)
-                return _table(file.url, _rows(sheet, options), merges, options)
+                yield book
         except DqError:
             raise
         except Exception as error:  # openpyxl passes on whatever its parsers raise.
@@ -149,6 +156,8 @@ def _table(url: str, rows: Iterator[header.Row], merges: Merges, options: ReadOp
         block = Block(0, position=1 + skip)
         while some := list(islice(used, _CELLS // max(widest, 10))):
             numbers.extend(number for number, _ in some)
+            if options.unheaded:  # Those that the first rows did not show are left out.
+                some = [(n, [""] * margin + row[margin:widest]) for n, row in some]
             records = header.without_repeats(_records(some, names, margin, block.position), "\t")
             yield (block := replace(block, records=len(some))), iter([records])
             block = block.following()

@@ -98,7 +98,7 @@ def test_an_undecoded_record_can_be_repaired(project, kafka, send):
     assert project.dq("quarantine", "d", "--export", path := project.folder / "fix.csv") == 0
     pl.read_csv(path, infer_schema=False).with_columns(id=pl.lit("2")).write_csv(path)
     lake = Lake(project.dataset)
-    repair.store(lake, repair.compare(lake, read_edits(lake, str(path))), "me")
+    repair.store(lake, repair.compare(lake, read_edits(lake, str(path)).rows), "me")
     publish(project)
     assert project.curated().sort("id").select("id", "kafka_offset").rows() == [(1, 0), (2, 1)]
 
