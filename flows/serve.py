@@ -21,7 +21,18 @@ from prefect.types.entrypoint import EntrypointType
 from dq.config import Project, serving
 from dq.config.subject import Checked
 from dq.core.hosts import LOOPBACK
-from dq.flows import audit, batch, connection, gate, land, restarts, status, upkeep, watchdog
+from dq.flows import (
+    audit,
+    batch,
+    connection,
+    gate,
+    land,
+    repair,
+    restarts,
+    status,
+    upkeep,
+    watchdog,
+)
 from dq.flows.restarts import WATCHDOG_TAG
 from dq.flows.server import local_server
 from dq.operations.standing import standings
@@ -60,7 +71,7 @@ def deployments(project: Project, watch_every: timedelta) -> list[RunnerDeployme
         # A second run would only race the first for the same dates.
         offer(gate.run, dataset, cron, triggers=triggers, concurrency_limit=1)
     for dataset in datasets:
-        for flow in (gate.reprocess, upkeep.waive, upkeep.retract):
+        for flow in (gate.reprocess, repair.repair, upkeep.waive, upkeep.retract):
             offer(flow, dataset)
         schedule = None if dataset.maintenance == "off" else dataset.maintenance
         offer(upkeep.maintain, dataset, schedule)

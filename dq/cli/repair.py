@@ -10,7 +10,6 @@ from dq.core.errors import ConfigError
 from dq.lake import Lake
 from dq.operations import repair
 from dq.operations.backlog import DISCARD, ID
-from dq.operations.dates import require_whole
 from dq.operations.edits import Edits, read_edits
 from dq.operations.respelling import Habits
 from dq.pipeline import Request
@@ -43,16 +42,9 @@ def run(args: argparse.Namespace) -> int:
     if args.revoke and (args.file or args.discard is not None):
         raise ConfigError("--revoke takes only ids")
     submission = repair.revoking(lake, args.revoke) if args.revoke else compared(lake, args)
-    partitions = sorted(submission.corrections)
-    require_whole(lake.dataset, partitions)
+    partitions = repair.to_gate(lake, submission)
     repair.store(lake, submission, who(args))
-    stored = [c for corrections in submission.corrections.values() for c in corrections]
-    discarded = sum(bool(correction.discard) for correction in stored)
-    counts = (
-        f"{len(stored) - discarded:,} corrected, {discarded:,} discarded, "
-        f"{submission.unchanged:,} unchanged, {submission.closed:,} no longer open"
-    )
-    warn(f"{args.dataset}: {f'{len(stored):,} revoked' if args.revoke else counts}")
+    warn(f"{args.dataset}: {submission}")
     return gating.gate(lake.dataset, partitions, Request("repair"), args) if partitions else 0
 
 

@@ -1,20 +1,28 @@
 """What a repair must know of an edited workbook beyond its cells' text."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import dropwhile, islice
+from typing import Any
 
+from dq.core.errors import ConfigError
+from dq.ingest.options import folded
 from dq.operations.backlog import ID
-from dq.operations.workbook import DIGITS
+from dq.operations.workbook import DIGITS, meant
 from dq.storage import FileInfo
 
 HEAD_ROWS = 20
 
 
+def no_ids(path: str) -> ConfigError:
+    return ConfigError(f"{path}: no {ID} column; start from `dq quarantine --export FILE`")
+
+
 @dataclass(frozen=True)
 class EditedSheet:
     file: FileInfo
-    name: str | None
+    name: str
 
     @classmethod
     def of(cls, file: FileInfo) -> "EditedSheet":
@@ -26,7 +34,20 @@ class EditedSheet:
                 sheet.reset_dimensions()
                 if any(ID in row for row in islice(sheet.iter_rows(values_only=True), HEAD_ROWS)):
                     return cls(file, sheet.title)
-        return cls(file, None)
+        raise no_ids(file.url)
+
+    def meant(
+        self, row_id: str, edit: Mapping[str, str | None], exported: Sequence[Mapping[str, Any]]
+    ) -> dict[str, str | None]:
+        """A row's values, given those that it may have been exported with."""
+        values = {n: meant(cell, (each.get(n) for each in exported)) for n, cell in edit.items()}
+        for name in (n for n in values if values[n] is None and exported[0].get(n) is not None):
+            if (row_id, folded(name)) in self._formulas:
+                raise ConfigError(
+                    f'{row_id}: its "{name}" is a formula with no result; save the workbook in a'
+                    " spreadsheet, or enter the value. Nothing was repaired"
+                )
+        return values
 
     def is_text(self, cell: str) -> bool:
         """Whether it was entered as text, and so has its writer's marks and not the format's."""
@@ -47,3 +68,20 @@ class EditedSheet:
             (sheet := book[self.name]).reset_dimensions()
             rows = sheet.iter_rows(values_only=True)
             return {cell.lstrip("'") for row in rows for cell in row if isinstance(cell, str)}
+
+    @cached_property
+    def _formulas(self) -> set[tuple[str, str]]:
+        """Their rows' ids, and their columns' folded names."""
+        from dq.ingest.formats import xlsx
+
+        with xlsx.opened(self.file, formulas=True) as book:
+            (sheet := book[self.name]).reset_dimensions()
+            rows = dropwhile(lambda row: all(cell.value != ID for cell in row), sheet.iter_rows())
+            names = [folded(str(cell.value)) for cell in next(rows, ())]
+            named = (dict(zip(names, row, strict=False)) for row in rows)
+            return {
+                (row[folded(ID)].value, name)
+                for row in named
+                for name, cell in row.items()
+                if cell.data_type == "f" and folded(ID) in row
+            }

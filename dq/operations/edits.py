@@ -24,7 +24,7 @@ from dq.lake import Lake
 from dq.lake.quarantine import OWN_COLUMNS
 from dq.operations import spreadsheet
 from dq.operations.backlog import CONTEXT, DISCARD, ID
-from dq.operations.edited_sheet import EditedSheet
+from dq.operations.edited_sheet import EditedSheet, no_ids
 from dq.operations.respelling import Cell, Habits, Speller, Unclear
 from dq.pipeline.raw.discovery import files_of
 from dq.pipeline.raw.reader import DateReader
@@ -61,7 +61,7 @@ def read_edits(
     tables = open_file(file, options, Buffering())
     rows = settled(assemble(tables, options, [file]), _whole)
     if ID not in rows.columns:
-        raise ConfigError(f"{path}: no {ID} column; start from `dq quarantine --export FILE`")
+        raise no_ids(path)
     notes = [name for name in rows.columns if name not in options.columns]
     absent = [name for name in options.columns if name not in (*rows.columns, *OWN_COLUMNS)]
     for name in notes:

@@ -18,8 +18,9 @@ from dq.lake.ledger.attempts import last_done
 from dq.lake.ledger.contents import Contents
 from dq.lake.ledger.repairs import Correction, Repair
 from dq.lake.quarantine import DATE, FILE, RECORD, ROW, STATUS
-from dq.operations import backlog, workbook
+from dq.operations import backlog
 from dq.operations.backlog import CHECKSUM, CONTEXT, DISCARD, ID
+from dq.operations.dates import require_whole
 from dq.operations.edits import MOST_EDITS, Change, respelled
 from dq.operations.respelling import Habits
 from dq.pipeline.erasure.in_repairs import cleaned
@@ -37,6 +38,16 @@ class Submission:
     )
     unchanged: int = 0
     closed: int = 0  # No longer open, as when a file is submitted twice.
+
+    def __str__(self) -> str:
+        stored = [each for corrections in self.corrections.values() for each in corrections]
+        if any(each.revokes for each in stored):
+            return f"{len(stored):,} revoked"
+        discarded = sum(bool(each.discard) for each in stored)
+        return (
+            f"{len(stored) - discarded:,} corrected, {discarded:,} discarded, "
+            f"{self.unchanged:,} unchanged, {self.closed:,} no longer open"
+        )
 
 
 def compare(lake: Lake, edits: pl.DataFrame, habits: Habits | None = None) -> Submission:
@@ -63,8 +74,8 @@ def compare(lake: Lake, edits: pl.DataFrame, habits: Habits | None = None) -> Su
     dated = edits.drop(CONTEXT, strict=False).with_columns(partition_id)
     renamed = under_present_names(dated.lazy(), lake, [partition.id for partition in partitions])
     rows = {row.pop(ID): row for row in renamed.drop(DATE).collect().iter_rows(named=True)}
-    if habits and habits.sheet:
-        rows = {i: _from_a_sheet(rows[i], [originals[i], *outdated.get(i, ())]) for i in originals}
+    if sheet := habits and habits.sheet:
+        rows = {i: sheet.meant(i, rows[i], [originals[i], *outdated.get(i, ())]) for i in originals}
     changes = list(_changes(rows, originals, outdated))
     for change, text in zip(changes, respelled(lake, changes, habits or Habits()), strict=True):
         rows[change.row_id][change.name] = text
@@ -81,12 +92,6 @@ def compare(lake: Lake, edits: pl.DataFrame, habits: Habits | None = None) -> Su
                 submission.unchanged += 1
     _keep_erased_out(lake, submission)
     return submission
-
-
-def _from_a_sheet(
-    edit: Mapping[str, str | None], exported: Sequence[Mapping[str, Any]]
-) -> dict[str, str | None]:
-    return {n: workbook.meant(cell, (e.get(n) for e in exported)) for n, cell in edit.items()}
 
 
 def _changes(
@@ -150,6 +155,11 @@ def _keep_erased_out(lake: Lake, submission: Submission) -> None:
                 f"{each.file}, record {each.row}: its new values have been erased from "
                 f"{lake.dataset.name}; discard the row as it was, or take it out of the file"
             )
+
+
+def to_gate(lake: Lake, submission: Submission) -> list[Partition]:
+    require_whole(lake.dataset, partitions := sorted(submission.corrections))
+    return partitions
 
 
 def store(lake: Lake, submission: Submission, by: str) -> None:

@@ -56,8 +56,8 @@ def test_text_stays_text_and_typed_values_are_what_was_meant(p):
     assert as_text == ["note", "zip", "serial"] and first["amount"].quotePrefix
     for row in sheet.rows:
         row["amount"].value = 2.551
-        # As a spreadsheet saves them.
-        row["note"].value = row["note"].value and row["note"].value.replace("_x000D_\n", "\n")
+        if "_x000D_" in (row["note"].value or ""):  # A spreadsheet has one kind of line break.
+            row["note"].value = "a\nb"
     sheet.rows[-1]["note"]._value = workbook._escaped(TEXTS[-1])  # openpyxl cuts escapes short.
     first["day"].value, first["at"].value = date(2026, 3, 4), datetime(2026, 3, 4)
     first["ok"].value, first["zip"].value = False, "'s-00"
@@ -98,6 +98,8 @@ def test_a_number_means_the_same_in_a_dataset_of_decimal_commas(p):
 def test_what_a_spreadsheet_has_lost_is_refused(p):
     sheet = exported(p, table("id,v,note", [(1, 1, "a"), (2, -1, "x" * 40_000)]))
     [cells] = sheet.rows
+    cells["v"].value = "=1+1"
+    assert sheet.hand_in().says('"v"', "formula with no result")
     cells["v"].value = 1.23456789012346e18
     assert sheet.hand_in().says('"v"', "apostrophe")
     cells["v"].value, cut = "1234567890123456000", cells["note"].value

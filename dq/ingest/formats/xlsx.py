@@ -55,12 +55,12 @@ def open_table(file: FileInfo, options: ReadOptions) -> RawTable:
 
 
 @contextmanager
-def opened(file: FileInfo) -> Iterator[Any]:
-    """openpyxl's workbook, with the values that formulas last had."""
+def opened(file: FileInfo, formulas: bool = False) -> Iterator[Any]:
+    """openpyxl's workbook, with `formulas` or else the values that they last had."""
     with stored_bytes(file) as stream:
         try:
             _check_kind(file.url, stream)
-            reader = _Workbook(stream, read_only=True, data_only=True)
+            reader = _Workbook(stream, read_only=True, data_only=not formulas)
             reader.read()
             with closing(reader.wb) as book:
                 yield book
