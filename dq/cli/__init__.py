@@ -32,6 +32,7 @@ GROUPS = {
         "lint": "Report every mistake in a ruleset",
         "profile": "Describe the columns of a file, table or range of dates",
         "recommend": "Propose a ruleset and column types from data",
+        "import": "Translate the tests of a dbt model, or a data contract, into rules",
         "replay": "Show what a proposed ruleset would change on past dates",
         "history": "Show a metric by date, or exclude or restore a point",
         "schema": "Show, compare, register or check a dataset's schema",
