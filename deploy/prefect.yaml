@@ -1,4 +1,4 @@
-# Deployments for a work pool named dq. Copy the first five for each dataset, then, from the
+# Deployments for a work pool named dq. Copy the first six for each dataset, then, from the
 # folder that holds dq.yaml:  prefect deploy --all --prefect-file prefect.yaml
 name: dq-gate
 
@@ -21,6 +21,12 @@ deployments:
     entrypoint: dq.flows.gate.reprocess
     parameters: {dataset: orders}
     tags: [dq, orders, reprocess]
+    work_pool: {name: dq}
+
+  - name: orders-repair
+    entrypoint: dq.flows.repair.repair
+    parameters: {dataset: orders}
+    tags: [dq, orders, repair]
     work_pool: {name: dq}
 
   - name: orders-waive

@@ -86,7 +86,8 @@ def _options(lake: Lake, encoding: str) -> ReadOptions:
     known += CONTEXT
     spelled = {folded(name): name for name in reversed(known)}.values()
     columns = {n: ColumnSpec("string", aliases=(spreadsheet.guarded_name(n),)) for n in spelled}
-    return ReadOptions(CsvOptions(encoding=encoding, skip_under_header=0), columns, unheaded=True)
+    every_row = CsvOptions(encoding=encoding, skip_under_header=0, skip_footer=0)
+    return ReadOptions(every_row, columns, unheaded=True)
 
 
 def _whole(source: Source) -> pl.DataFrame:
