@@ -9,7 +9,6 @@ from zoneinfo import ZoneInfo
 from dq.config import Dataset
 from dq.config.stream import TOMBSTONE, StreamSettings
 from dq.core.errors import ConfigError, DataFault
-from dq.ingest.options import folded
 from dq.lake import Lake
 from dq.operations.land.cells import NANOSECONDS, UNDEFINED_FIELDS, Converters
 from dq.operations.land.keys import Cells, Keys
@@ -23,6 +22,7 @@ from dq.operations.land.layouts import (
     unfit,
 )
 from dq.operations.land.registries import SchemaRegistry
+from dq.operations.land.suitability import unsuitable
 from dq.operations.land.topic import Message, header_of
 from dq.operations.land.writers import UnknownId, Writers, supported
 from dq.schema import streamed
@@ -153,12 +153,8 @@ class Decoder:
         dataset, added = self._dataset, {TOMBSTONE: "boolean"} if self._deletes else {}
         with supported(dataset, ORIGIN):
             parsed = parse(definition)
-        taken = {*added, *(field.name for field in streamed.envelope(definition.format))}
-        if clash := next((f.name for f in parsed.fields if folded(f.name) in taken), None):
-            raise ConfigError(
-                f'{dataset.place_of("stream")}: `dq land` adds a column "{clash}", which {ORIGIN} '
-                "has too; have the producers rename it"
-            )
+        if problem := unsuitable(dataset, self._stream, parsed):
+            raise ConfigError(f"{dataset.place_of('stream')}: {problem}")
         if definition.id not in self._own and not dataset.changes:
             self._register(parsed)
         known = self._own.get(definition.id)
