@@ -190,6 +190,19 @@ def test_an_unknown_id_stops_until_it_is_called_garbage(p, kafka, confluent):
     assert p.dq("land", "d").says("landed 2 records", "1 could not be decoded")
 
 
+def test_another_registrys_schema_of_the_same_id_lands_nothing(p, kafka, confluent):
+    kafka.send(confluent.avro(USER)({"id": 1, "name": "a"})[:-1])
+    kafka.send(confluent.avro(USER)({"id": 2, "name": "b"}))
+    with confluent_registry() as other:
+        other.add(avro(price="double"))
+        stream(p, registry=other.setting)
+        stops(p, kafka, "offset 0", "the registry which the producers use")
+    stream(p, registry=confluent.setting)
+    p.configure(gate=LOOSE)
+    publish(p)
+    assert p.rows("id") == [(2,)] and len(p.open_rows()) == 1
+
+
 def test_a_registry_that_fails_loses_nothing_and_shows_no_secret(p, kafka, confluent, caplog):
     caplog.set_level(logging.DEBUG)
     kafka.send(confluent.avro(USER)({"id": 1, "name": "a"}))
@@ -373,3 +386,18 @@ def test_file_names_sort_as_each_keys_records_do(p, kafka, confluent):
     kafka.send(*(versions[n % 2]({"id": n}) for n in range(15)), key="k")
     assert p.dq("land", "d").says("unit: file")
     assert [n for file in raw_files(p) for n in pl.read_parquet(file)["id"]] == list(range(15))
+
+
+DAY = {"type": "integer", "title": "io.debezium.time.Date"}
+UNFAITHFUL = {
+    "types are lost":  ({"properties": {"born": DAY}}, "JSON", "an Avro converter"),
+    "no deletes come": (avro(id="int", __op="string"), "AVRO", "mode=rewrite"),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("schema, kind, cure", UNFAITHFUL.values(), ids=list(UNFAITHFUL))
+def test_changes_that_would_be_misread_stay_in_the_topic(p, kafka, confluent, schema, kind, cure):
+    p.configure(changes="debezium", key="id")
+    stream(p, tombstones="delete")
+    kafka.send(confluent.frame(schema, kind) + b"{}")
+    stops(p, kafka, cure)

@@ -2,16 +2,15 @@
 
 import base64
 import json
-import threading
 import uuid
 import zlib
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from io import BytesIO
 from urllib.parse import unquote, urlsplit
 
 import fastavro
-from support.servers import aws_server
+from support.servers import aws_server, serving
 
 
 def avro_payload(schema, record):
@@ -93,16 +92,8 @@ def confluent_registry():
 
         do_POST = do_GET
 
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        registry.url = f"http://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
-        try:
-            yield registry
-        finally:
-            server.shutdown()
+    with serving(Handler) as registry.url:
+        yield registry
 
 
 class GlueRegistry:

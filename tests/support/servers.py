@@ -47,6 +47,18 @@ class HttpInbox:
 
 
 @contextmanager
+def serving(handler):
+    """Yields the URL at which this class of handler answers."""
+    handler.log_message = lambda *_: None
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
+
+
+@contextmanager
 def http_server():
     inbox = HttpInbox()
 
@@ -61,16 +73,8 @@ def http_server():
             self.send_header("Content-Length", "0")
             self.end_headers()
 
-        def log_message(self, *args):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        inbox.url = f"http://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
-        try:
-            yield inbox
-        finally:
-            server.shutdown()
+    with serving(Handler) as inbox.url:
+        yield inbox
 
 
 @dataclass

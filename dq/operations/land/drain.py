@@ -142,6 +142,7 @@ class Lander:
         records, skipped, size = list[Decoded](), 0, 0
 
         def batch() -> KafkaBatch:
+            decoder.require_proven()
             after = {n: Progress(next=nexts[n], last=lasts.get(n)) for n in spans}
             return KafkaBatch(records, skipped, before | after)
 

@@ -11,7 +11,7 @@ from dq.config.stream import TOMBSTONE, StreamSettings
 from dq.core.errors import ConfigError, DataFault
 from dq.lake import Lake
 from dq.operations.land.cells import NANOSECONDS, UNDEFINED_FIELDS, Converters
-from dq.operations.land.keys import Cells, Keys
+from dq.operations.land.kafka_keys import Cells, Keys
 from dq.operations.land.layouts import (
     REFUSALS,
     UNDECODED,
@@ -24,7 +24,7 @@ from dq.operations.land.layouts import (
 from dq.operations.land.registries import SchemaRegistry
 from dq.operations.land.suitability import unsuitable
 from dq.operations.land.topic import Message, header_of
-from dq.operations.land.writers import UnknownId, Writers, supported
+from dq.operations.land.writers import WHOSE, UnknownId, Writers, supported
 from dq.schema import streamed
 from dq.schema.definitions import parse
 from dq.schema.definitions.shapes import Parsed
@@ -79,6 +79,8 @@ class Decoder:
         for _, definition in list(self._own.values())[-1:] if self._deletes else ():
             self._keys.learn(parse(definition).fields)
         self._versions: dict[UUID, tuple[VersionDecoder, list[str]]] = {}
+        # The registry's schemas that no record has fitted yet, each with the first that was tried.
+        self._unproven: dict[UUID, Message | None] = {}
         self._extended: dict[object, Layout] = {}
         self._last_keyed: tuple[Message, Row] | None = None
 
@@ -96,7 +98,11 @@ class Decoder:
             in_header = header_of(message, "__value_schema_id")
             definition, payload = self._writers.opened(value, in_header)
             decoder, lacking = self._versions.get(definition.id) or self._learn(definition)
+            if is_new := definition.id in self._unproven:
+                self._unproven[definition.id] = self._unproven[definition.id] or message
             layout, row = decoder.row_of(payload)
+            if is_new:
+                self._adopt(definition)
             if lacking:
                 layout, row = self._with(layout, row, self._keys.beside(message, lacking))
         except BadRecord as error:
@@ -106,6 +112,11 @@ class Decoder:
             row[TOMBSTONE] = False
             self._last_keyed = (message, row) if message.key() else self._last_keyed
         return layout, row | envelope_of(message), size + payload.tell()
+
+    def require_proven(self) -> None:
+        """Before a batch lands. Another registry than the producers' has other schemas for ids."""
+        for message in self._unproven.values():
+            self._stop(message, "no record of its schema id fits the registry's schema; " + WHOSE)
 
     def _tombstone(self, message: Message) -> tuple[Layout, Row] | None:
         if self._stream.tombstones == "quarantine":
@@ -132,15 +143,14 @@ class Decoder:
         return self._extended[kind], row | {name: value for name, (value, _) in cells.items()}
 
     def _require_known(self, message: Message, error: BadRecord) -> None:
+        if isinstance(error, UnknownId):
+            self._stop(message, str(error))
+        elif (message.value() or b"").startswith(b"{") and not (self._own or self._versions):
+            self._stop(message, "it is plain JSON; have it written through a schema registry")
+
+    def _stop(self, message: Message, cause: str) -> None:
         """Records that other settings would decode must stay in the topic."""
         if self._stream.unknown_ids == "quarantine":
-            return
-        is_json = (message.value() or b"").startswith(b"{")
-        if isinstance(error, UnknownId):
-            cause = str(error)
-        elif is_json and not (self._own or self._versions):
-            cause = "it is plain JSON with no schema id; have it written through a schema registry"
-        else:
             return
         raise ConfigError(
             f"{self._dataset.place_of('stream')}: stopped at partition {message.partition()}, "
@@ -155,21 +165,22 @@ class Decoder:
             parsed = parse(definition)
         if problem := unsuitable(dataset, self._stream, parsed):
             raise ConfigError(f"{dataset.place_of('stream')}: {problem}")
-        if definition.id not in self._own and not dataset.changes:
-            self._register(parsed)
-        known = self._own.get(definition.id)
+        if not (known := self._own.get(definition.id)):
+            self._unproven[definition.id] = None
         name = f"v{known[0]}" if known else definition.id.hex[:8]
         decoder = VersionDecoder(name, parsed, ZoneInfo(dataset.timezone), added)
         lacking = [] if dataset.changes else self._keys.learn(parsed.fields)
         return self._versions.setdefault(definition.id, (decoder, lacking))
 
-    def _register(self, parsed: Parsed) -> None:
-        """So that the gate knows which fields are optional.
+    def _adopt(self, definition: Definition) -> None:
+        """Makes it a version, so that the gate knows which fields are optional.
 
         If the dataset's mode refuses it, the records land even so, and the gate judges their
         files: raw keeps them, which the topic will not.
         """
-        judge = judge_of_definition(self._dataset, parsed, ORIGIN, for_stream=True)
+        del self._unproven[definition.id]
+        if self._dataset.changes:  # Curated has the columns of the rows within.
+            return
+        judge = judge_of_definition(self._dataset, parse(definition), ORIGIN, for_stream=True)
         with suppress(DataFault):
             registered(self._lake, judge, self._dataset.schema_settings.compatibility)
-        self._own = self._lake.registry().definitions()

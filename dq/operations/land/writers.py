@@ -17,6 +17,7 @@ from dq.serde import BadRecord, framing
 
 # Confluent's frame is a byte that says how long the id is, the id, and the payload.
 CONFLUENT_BYTES = {b"\x00": 5, b"\x01": 17}
+WHOSE = "check that it is the registry which the producers use"
 
 
 class UnknownId(BadRecord):
@@ -81,7 +82,7 @@ class Writers:
             with supported(self._dataset, named):
                 if schema := self._registry.schema(identity):
                     return _foreign(schema, kind)
-            return f"its {named} is not in the registry; check that it is the producers' registry"
+            return f"its {named} is not in the registry; {WHOSE}"
         if kind == "confluent":
             return "it is in Confluent's format; set `registry: {confluent: URL}` under stream"
         name = self._dataset.name
