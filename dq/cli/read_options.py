@@ -3,6 +3,7 @@
 import argparse
 
 from dq.core.errors import ConfigError
+from dq.ingest.changes import TOOLS
 from dq.ingest.options import FORMATS, ColumnSpec, CsvOptions, JsonOptions, ReadOptions
 
 
@@ -33,6 +34,7 @@ def add_read_options(parser: argparse.ArgumentParser) -> None:
     add("--escape", metavar="CHAR", help="a backslash, or 'none' (default: quotes are doubled)")
     add("--json-records", metavar="PATH", help="where the records are, as in data.items, or '.'")
     add("--merged", choices=("repeat", "first"), help="the rows that have a merged cell's value")
+    add("--changes", choices=TOOLS, help="the tool whose change records the files hold")
     add("--sheet", help="the sheet of a workbook (default: the first)")
 
 
@@ -55,7 +57,8 @@ def read_options(args: argparse.Namespace) -> ReadOptions:
             merged=args.merged,
         )
         records, kind = JsonOptions(args.json_records), args.input_format
-        return ReadOptions(csv, _columns(args), args.timezone, args.sheet, kind, json=records)
+        given = csv, _columns(args), args.timezone, args.sheet, kind
+        return ReadOptions(*given, json=records, changes=args.changes)
     except ValueError as error:
         raise ConfigError(str(error)) from None
 

@@ -86,6 +86,7 @@ class CachedShard:
     shard: Shard | None
     batches: list[Batch] | None = None
     is_large: bool = False
+    width: int = -1  # Of its source. Whoever asks for all of that gets what comes beside it too.
 
     def read(self, columns: Collection[str] | None = None) -> Iterator[Batch]:
         if self.shard and self.batches is None and not self.is_large:
@@ -94,7 +95,8 @@ class CachedShard:
         if self.shard and self.is_large:
             yield from self.shard.read(columns)
         for batch in self.batches or ():
-            if columns is not None and not set(batch.rows.columns) <= set(columns):
+            is_all = columns is None or len(columns) == self.width
+            if columns is not None and not (is_all or set(batch.rows.columns) <= set(columns)):
                 kept = [column for column in batch.rows.iter_columns() if column.name in columns]
                 batch = replace(batch, rows=pl.DataFrame(kept) if kept else batch.rows)
             yield batch
@@ -114,7 +116,7 @@ def held_if_small(source: Source) -> Source:
     size = sum(file.size for file in source.files)
     if not source.files or size > SMALL_BYTES or len(source.shards) > 1:
         return source
-    return replace(source, shards=[CachedShard(shard) for shard in source.shards])
+    return replace(source, shards=[CachedShard(s, width=len(source.schema)) for s in source.shards])
 
 
 def frame_table(frame: pl.DataFrame, label: str) -> SourceTable:

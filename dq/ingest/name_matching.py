@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
-from dq.core.errors import DataFault
+from dq.core.errors import ConfigError, DataFault
 from dq.ingest import inference
 from dq.ingest.advice import type_line
 from dq.ingest.lake_types import for_lake, with_zone
@@ -159,6 +159,8 @@ def known_column(name: str, given: Sequence[pl.DataType | None], options: ReadOp
     """`given` is its type in each file that has it, None standing for text."""
     spec = options.columns.get(name, ColumnSpec())
     textual = any(dtype is None or dtype == pl.String for dtype in given)
+    if spec.is_coded and options.changes != "debezium":
+        raise ConfigError(f'column "{name}": its format is only for `changes: debezium`')
     if spec.mixed != "cast":
         return Column(name, pl.String() if spec.mixed == "text" else EACH_TYPE, True, textual)
     role, stored = options.role_of(name), instance(options.stored.get(name, pl.Null))

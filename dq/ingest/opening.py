@@ -115,7 +115,8 @@ def _tables(
 ) -> list[RawTable]:
     formats = {options.format or named_format(file.url) for file in files}
     zipped = any(file.url.lower().endswith(".zip") for file in files)
-    if executor.buffer_bytes and len(files) > 1 and formats == {"parquet"} and not zipped:
+    is_plain = formats == {"parquet"} and not (zipped or options.changes)
+    if executor.buffer_bytes and len(files) > 1 and is_plain:
         from dq.ingest.parquet import small_files
 
         return small_files.open_tables(files)

@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 FORMATS = ("csv", "tsv", "json", "jsonl", "parquet", "avro", "orc", "xlsx")
 EPOCHS = {"epoch_s": 0, "epoch_ms": 3, "epoch_us": 6, "epoch_ns": 9}  # Digits after the second.
 CURRENCY = "currency"
+BASE64, HEX, PLAIN = "base64", "hex", "plain"
+# How Debezium may have written a column of each type, where no schema says.
+CODINGS = {"decimal": (BASE64, PLAIN), "binary": (BASE64, HEX), "time": tuple(EPOCHS)}
 
 _TIMES = ("date", "timestamp", "timestamp_ntz")
 _NUMBERS = ("decimal", "double", "float", "long", "int")
@@ -124,7 +127,7 @@ class ColumnSpec:
         if self.format == CURRENCY:
             if kind not in _NUMBERS:
                 raise ValueError('format: currency needs a type such as "decimal(12,2)"')
-        elif self.format is not None:
+        elif self.format is not None and not self.is_coded:
             if self.format not in EPOCHS and not _STRFTIME.fullmatch(self.format):
                 choices = ", ".join([*EPOCHS, CURRENCY])
                 raise ValueError(f'format must be {choices} or a pattern such as "%d/%m/%Y"')
@@ -136,6 +139,12 @@ class ColumnSpec:
             raise ValueError('mixed must be "cast", "text" or "struct"')
         if self.mixed != "cast" and self.type is not None:
             raise ValueError(f'mixed: {self.mixed} decides the type, so leave "type" out')
+
+    @property
+    def is_coded(self) -> bool:
+        """Whether its format is one that only Debezium's reader knows."""
+        kind = read_type_name(self.type).kind if self.type is not None else ""
+        return self.format in CODINGS.get(kind, ())
 
 
 class Folders(Protocol):

@@ -9,6 +9,7 @@ import polars as pl
 from dq.core.columns import column
 from dq.core.errors import DataFault
 from dq.ingest.advice import type_line
+from dq.ingest.changes import POSITION
 from dq.ingest.options import folded
 from dq.ingest.types import field_types, item_type, storable, type_label
 from dq.ingest.values.convert import from_text
@@ -30,6 +31,11 @@ class Shape:
     renames: Mapping[str, str] = field(default_factory=dict)
     timezone: str = "UTC"
     identities: Identities = field(default_factory=Identities)
+
+    @property
+    def ranks_by_place(self) -> bool:
+        """Whether, of a partition's records that tie, the last one wins: in a log it is newer."""
+        return self.order_by == (POSITION,)
 
     def table_types(self) -> Types:
         return {name: storable(dtype) for name, dtype in self.types.items()}

@@ -80,7 +80,7 @@ def _located(error: SettingError) -> Diagnostic:
 
 def _findings(path: str, dataset: "Dataset | None", against: Against) -> list[Diagnostic]:
     ruleset, mistakes = rulesets.salvage(rulesets.read_text(path), path)
-    key = dataset.key if dataset and dataset.order_by else ()
+    key = dataset.key if dataset and dataset.ranked_by else ()
     composite = (
         dataset.composite if dataset and against.composite == "column" else against.composite
     )
@@ -98,7 +98,7 @@ def _findings(path: str, dataset: "Dataset | None", against: Against) -> list[Di
 
         references = RunContext().references.available(dataset) | references
         as_judged = partial(as_rules_see, dataset)
-        if dataset.select and options == ReadOptions():
+        if (dataset.select or dataset.changes) and options == ReadOptions():
             options = dataset.read_options()
     unfit, on_an_end = settled(
         open_data(data, options),

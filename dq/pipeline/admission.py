@@ -17,6 +17,7 @@ from dq.lake import Lake
 from dq.lake.contract import Contract
 from dq.lake.quarantine import RULES
 from dq.lake.shape import Shape
+from dq.pipeline.changes.columns import row_of
 from dq.schema import early
 from dq.schema.model import Mode, Registry
 from dq.schema.review import Review, remembering, review
@@ -67,7 +68,7 @@ def reviewed(
     earlier: Attempt | None,
 ) -> Review:
     """`earlier` is the attempt that the date is published by, if it is."""
-    dated = registry
+    dated, source = registry, row_of(lake.dataset, source)
     if early.precedes_first(registry, partition.date) and not registry.had_from:
         dated = early.begun(registry, (each.date for each in lake.ledger.published()))
     declared, judged_under = lake.dataset.columns, earlier.schema_version if earlier else None

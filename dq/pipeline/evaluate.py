@@ -17,6 +17,10 @@ from dq.lake import Lake
 from dq.lake.shape import Shape
 from dq.lake.tables.table import DataFile, rows_in
 from dq.pipeline.admission import Admission, admit, require_free_names
+from dq.pipeline.changes.columns import row_of
+from dq.pipeline.changes.judging import judged_changes
+from dq.pipeline.changes.lenders import Unsaved
+from dq.pipeline.changes.overview import Overview
 from dq.pipeline.erasure.matcher import Erased
 from dq.pipeline.ingest import DateInputs
 from dq.pipeline.raw import checksums, copies
@@ -43,7 +47,7 @@ class EvaluatedDate:
         return [*self.split.failed, *discarded_files(self.splitter, discards)]
 
 
-def evaluate(lake: Lake, inputs: DateInputs) -> EvaluatedDate:
+def evaluate(lake: Lake, inputs: DateInputs, unsaved: Unsaved | None = None) -> EvaluatedDate:
     dataset, record = lake.dataset, inputs.record
     names = {file.url: dataset.project.relative(file.url) for file in inputs.files}
     splitter = Splitter(inputs.staging, record.partition.id, record.number, names)
@@ -53,21 +57,28 @@ def evaluate(lake: Lake, inputs: DateInputs) -> EvaluatedDate:
     try:
         with checksums.blaming_changes(dataset, record.partition, inputs.files):
             if inputs.source:
-                found = settled(inputs.source, partial(judged, lake, found), inputs.executor.call)
+                judge = partial(judged, lake, found, unsaved or Unsaved())
+                found = settled(inputs.source, judge, inputs.executor.call)
     except DataFault as fault:
         found = replace(found, record=record.blocked_by("bad_file", str(fault)))
     found = replace(found, record=found.record.but(files=inputs.checksums.result()))
     return counted(dataset, found) if found.source else found
 
 
-def judged(lake: Lake, start: EvaluatedDate, raw: Source) -> EvaluatedDate:
+def judged(lake: Lake, start: EvaluatedDate, unsaved: Unsaved, raw: Source) -> EvaluatedDate:
     dataset, inputs, record = lake.dataset, start.inputs, start.record
     require_free_names(lake, raw.schema)  # Quarantine has these, whatever select makes of them.
     selection = inputs.reader.select(stacked(raw))
     source, zone = selection.source, dataset.timezone if dataset.select else "UTC"
     contract = inputs.basis.contract.but(selected_from=selection.read, selected_in=zone)
     admission, deletes = None, DeleteWhen.on(inputs.reader, source)
-    if source.schema:
+    overview = None
+    if dataset.changes and source.schema:
+        overview = Overview.of(dataset, stacked(raw), inputs.executor)
+        contract = overview.noted_in(dataset, contract)
+    if causes := overview and list(overview.causes(dataset, inputs.basis.contract)):
+        record = record.blocked_by("bad_file", *causes)
+    elif source.schema:
         columns = inputs.reader.columns(raw, selection)
         columns = deletes.excused(columns, inputs.files) if deletes else columns
         record, admission = admit(lake, record, columns, contract)
@@ -88,7 +99,11 @@ def judged(lake: Lake, start: EvaluatedDate, raw: Source) -> EvaluatedDate:
     record, checked = deletes.checked_on_stored(shape, record) if deletes else (record, None)
     footers = copying.candidates(inputs, source, shape)
     copier = replace(splitter, footers=dict(footers))
-    record, split = scanned(inputs, record, source, copier, deletes)
+    scan = partial(scanned, inputs, record, splitter=copier, deletes=deletes)
+    if overview and deletes:
+        record, split = judged_changes(inputs, selection, overview, deletes, shape, unsaved, scan)
+    else:
+        record, split = scan(source)
     split = copying.settle(split, footers, inputs, splitter)
     split = Split.total([split, discarded_keys(inputs, splitter)])
     split = repeated_keys.resolve(split, splitter, shape)
@@ -108,8 +123,10 @@ def scanned(
 ) -> tuple[Attempt, Split]:
     shape, executor = splitter.shape, inputs.executor
     assert shape
-    if deletes and (tally := deletes.tally(source, shape.key)).keys.height:
-        source = deletes.set_apart(source, shape.key + shape.order_by)
+    dataset, tally = inputs.reader.lake.dataset, deletes and deletes.tally(source, shape.key)
+    if deletes and tally and (tally.keys.height or dataset.changes):
+        source = row_of(dataset, deletes.set_apart(source, shape.key + shape.order_by))
+    if tally and tally.keys.height:
         splitter = replace(splitter, is_deleted=key_set(tally.keys.drop_nulls().unique()))
         if not tally.files_with_rows:
             record = record.but(score=1.0).noting("it has only deletes, so no rule was run")

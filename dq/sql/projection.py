@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import partial
 
 import polars as pl
@@ -15,6 +15,7 @@ from dq.sql import database, exact, transfer, translation
 from dq.sql.errors import SqlError, unknown
 from dq.sql.expressions import translate
 from dq.sql.functions.signatures import AGGREGATES
+from dq.sql.parsing import parse
 from dq.sql.paths import (
     COALESCING,
     Path,
@@ -34,6 +35,8 @@ from dq.sql.relations import is_explode, projection
 from dq.sql.scopes import Scope, ScopedColumn, only
 from dq.sql.spark_types import INTERVALS, STRING, element, is_spelled, spark_type
 from dq.sql.translated import Value
+
+FILE_NAME = "_dq_source_file"  # The input that `input_file_name()` reads. No star gives it.
 
 
 @dataclass(frozen=True)
@@ -57,7 +60,8 @@ class SelectList:
     @classmethod
     def parse(cls, text: str) -> "SelectList":
         """Raises SqlError for whatever is wrong with the text on any data."""
-        tree = translation.check(re.sub(r"(?i)^\s*(select\s)?", "select ", text), "query")
+        query = re.sub(r"(?i)^\s*(select\s)?", "select ", text)
+        tree = translation.checked(parse(query).transform(_file_as_input), "query")
         if not isinstance(tree, exp.Select) or not tree.expressions:
             raise SqlError("it must be a list of columns, such as id, trim(mail) as mail")
         if any(part for name, part in tree.args.items() if name != "expressions"):
@@ -70,6 +74,11 @@ class SelectList:
         if twice := next((name for name in names if names.count(name) > 1), None):
             raise SqlError(f'two columns are called "{twice}"; give one another name with AS')
         return cls(tree.expressions)
+
+    @property
+    def reads_file_name(self) -> bool:
+        columns = (found for item in self.items for found in item.find_all(exp.Column))
+        return any(column.name == FILE_NAME for column in columns)
 
     def renamed(self) -> dict[str, str]:
         """The results that are a column under another name, and that column."""
@@ -114,11 +123,19 @@ class SelectList:
         return dict(outputs.values())
 
 
-def of_each(item: exp.Expr, rows: pl.DataFrame) -> pl.Series:
+def _file_as_input(node: exp.Expr) -> exp.Expr:
+    if not is_call(node, "input_file_name") or node.expressions:
+        return node
+    if isinstance(node.parent, exp.Select):
+        raise SqlError('"input_file_name()" needs a name; add AS and one')
+    return exp.Anonymous(this="concat", expressions=[exp.column(FILE_NAME)])
+
+
+def of_each(item: exp.Expr, rows: pl.DataFrame, now: datetime) -> pl.Series:
     """An item's values, with the column `text` in place of whatever it reads."""
     item = item.transform(lambda n: exp.column("text") if path_of(n) else n)
     outputs = SelectList([item]).bind({"text": STRING})
-    return computed(outputs, rows, ["text"], datetime.now(UTC)).to_series()
+    return computed(outputs, rows, ["text"], now).to_series()
 
 
 def computed(
@@ -182,9 +199,8 @@ class _Binder:
             self.aliases.append(self._column(alias, value, output.inputs, output.texts))
             self.named[alias.casefold()] = whole
         paths = list(paths_in(whole))
-        return replace(
-            output, needs=needs(whole), paths=paths, has_conditions=has_conditions(whole)
-        )
+        needed = [group for group in needs(whole) if (FILE_NAME,) not in group]
+        return replace(output, needs=needed, paths=paths, has_conditions=has_conditions(whole))
 
     def is_awaited(self, path: Path) -> bool:
         return any(casefolded(path[: len(each)]) == each for each in self.awaited)
@@ -259,7 +275,7 @@ def _expanded(
             raise unknown("column", name, [] if path else members)
     results: dict[str, list[exp.Expr]] = defaultdict(list)
     for name in members:
-        if not spelled(name, [each for (each,) in left_out]):
+        if name != FILE_NAME and not spelled(name, [each for (each,) in left_out]):
             first, *inner = map(exp.to_identifier, [*path, name])
             node = exp.Column(this=first)
             result = aliases.get(name.casefold(), name) if path else name

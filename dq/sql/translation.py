@@ -56,8 +56,11 @@ def _over(tables: Tables, statement: Callable[[Relations], Statement]) -> Statem
 
 
 def check(text: str, kind: str) -> exp.Expr:
+    return checked(parse(text), kind)
+
+
+def checked(tree: exp.Expr, kind: str) -> exp.Expr:
     """The tree, once it is known to be of the right kind and to call only known functions."""
-    tree = parse(text)
     if kind == "query" and not isinstance(tree, exp.Query):
         raise SqlError("the SQL must be a SELECT")
     if kind == "predicate" and not isinstance(tree, exp.Condition | exp.Paren):

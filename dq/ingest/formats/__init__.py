@@ -33,7 +33,12 @@ def open_file(file: FileInfo, options: ReadOptions, buffering: Buffering) -> lis
         return [_open_text(text, name, options, buffering)]
     if name in ("orc", "xlsx") and archives.is_compressed(file):
         raise unsupported(file.url, f"{name} inside an archive is", _UNPACK)
-    return [_reader(name).open_table(file, options)]
+    table = _reader(name).open_table(file, options)
+    return [_tools().of_typed(table, file, name, options) if options.changes else table]
+
+
+def _tools() -> Any:
+    return importlib.import_module("dq.ingest.changes.tools")
 
 
 def _reader(name: str) -> Any:
@@ -44,7 +49,8 @@ def _open_text(
     text: TextFile, name: str, options: ReadOptions, buffering: Buffering, first: int = 1
 ) -> RawTable:
     text.require_text()
-    return _reader(_TEXT_READERS[name]).open_text(text, name, options, buffering, first)
+    reader = _tools() if options.changes else _reader(_TEXT_READERS[name])
+    return reader.open_text(text, name, options, buffering, first)
 
 
 def _open_zip(file: FileInfo, options: ReadOptions, buffering: Buffering) -> list[RawTable]:

@@ -91,9 +91,13 @@ def _batches(blocks: Iterator[Any], rows: int) -> Iterator[list[Any]]:
             yield batch
 
 
-def open_table(file: FileInfo, options: ReadOptions) -> RawTable:
+def writer_schema(file: FileInfo) -> Any:
     with _reader(file) as reader:
-        written = reader.writer_schema
+        return reader.writer_schema
+
+
+def open_table(file: FileInfo, options: ReadOptions) -> RawTable:
+    written = writer_schema(file)
     if not isinstance(written, dict) or written["type"] != "record":
         raise unsupported(file.url, "Avro values that are not records are")
     limits.check_columns(file.url, len(written["fields"]))

@@ -1,9 +1,10 @@
 """JSON records. Polars reads the lines that are proven to share a shape; Python reads the rest."""
 
 from collections import defaultdict
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -19,7 +20,7 @@ from dq.ingest.files.spool import Buffering
 from dq.ingest.files.text import TextFile
 from dq.ingest.json import documents, flat, record_path
 from dq.ingest.json.record_path import Layout
-from dq.ingest.options import ReadOptions, folded
+from dq.ingest.options import JsonOptions, ReadOptions, folded
 from dq.ingest.raw import REJECTS, VALUE, RawTable, Records, Style, frame_of
 from dq.ingest.types import field_types
 from dq.ingest.values import json_text
@@ -32,11 +33,21 @@ PROBE_LINES, SHAPE_LINES = 2000, 50
 DECODED_BYTES = 6 * limits.MIB  # At once. Decoding takes many times the text's memory.
 SPARSE = 100  # No record has more than one in so many of the keys.
 Record = dict[str, Any]
+Parse = Callable[[pl.DataFrame], Iterator[Records]]  # Of each `line`, with `at` and `position`.
+Unwrap = Callable[[pl.DataFrame, Parse], Iterator[Records]]  # For rows that are inside messages.
 
 
 def open_text(
-    text: TextFile, name: str, options: ReadOptions, buffering: Buffering, first: int
+    text: TextFile,
+    name: str,
+    options: ReadOptions,
+    buffering: Buffering,
+    first: int,
+    unwrap: Unwrap | None = None,
 ) -> RawTable:
+    if unwrap:  # A message is a record, whatever lists it holds.
+        options = replace(options, json=JsonOptions(options.json.records or "."))
+        buffering = replace(buffering, once=False)
     layout = record_path.sniff(text, options, by_lines=name == "jsonl")
     names: dict[str, None] = {}
 
@@ -45,7 +56,7 @@ def open_text(
         names.update(dict.fromkeys(records.frame.columns))
         limits.check_columns(text.url, len(names))
 
-    syntax = JsonRecords(text, layout, first, frozenset(options.known_names()))
+    syntax = JsonRecords(text, layout, first, frozenset(options.known_names()), unwrap)
     for head in (
         blocks.FilePiece(syntax).head() if blocks.is_left_for_later(text, buffering) else ()
     ):
@@ -73,6 +84,7 @@ class JsonRecords:
     layout: Layout
     first: int
     known: frozenset[str]  # The dataset's column names, folded.
+    unwrap: Unwrap | None = None
 
     @property
     def name(self) -> str:
@@ -114,7 +126,7 @@ class JsonRecords:
 
     def _split(self, raw: RawBlock) -> _UnnumberedBlock:
         data = raw.lines
-        if len(data) >= limits.PROOF_BYTES and (records := flat.read(data)):
+        if len(data) >= limits.PROOF_BYTES and not self.unwrap and (records := flat.read(data)):
             return _UnnumberedBlock(records, len(data), raw.begun)
         return _UnnumberedBlock(self._lines(data), len(data), raw.begun)
 
@@ -129,7 +141,8 @@ class JsonRecords:
         for index in (every.str.len_bytes() > limits.MAX_RECORD_BYTES).arg_true():
             raise self._too_long(block.line + index)
         lines = _filled(block, every)
-        records = self._records(lines, split.size >= limits.PROOF_BYTES)
+        parse = partial(self._records, large=split.size >= limits.PROOF_BYTES)
+        records = self.unwrap(lines, parse) if self.unwrap else parse(lines)
         return replace(block, records=lines.height, lines=len(every)), records
 
     def _too_long(self, line: int) -> DataFault:

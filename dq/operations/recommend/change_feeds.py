@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice, takewhile
 from typing import Any
@@ -10,144 +11,133 @@ import polars as pl
 
 from dq.config import Dataset, Project
 from dq.core.columns import column
-from dq.core.source import settled
+from dq.core.errors import DataFault, UnreadableFile
+from dq.core.source import Source, settled
+from dq.ingest import column_names, open_files
+from dq.ingest.changes import CREATE, DELETE, OP, OWN, POSITION, READ, TABLE, TRUNCATE
+from dq.ingest.options import JsonOptions, ReadOptions, folded
+from dq.operations.recommend.coded_columns import to_declare
 from dq.operations.recommend.dated import DatedSource
 from dq.operations.recommend.keys import LONGEST_KEY, is_identifier
 from dq.pipeline.rows.deletes import as_rules_see
 from dq.pipeline.rows.selected import read_through
+from dq.storage import FileInfo
 
-SAMPLED_BATCHES = 5
-# The fields of Debezium's `source` that give a change's place in each database's log.
-POSITIONS = [("lsn",), ("file", "pos", "row"), ("commit_lsn", "change_lsn", "event_serial_no")]
-SEQUENCE = re.compile(r"(?i)(change|transact(ion)?|dms|cdc)_?seq|^__(source_)?lsn$")
-CHANGE_TIME = re.compile(r"(?i)(dms|cdc|commit|transact|ar_h|^__).*(ts|time)|^updated")
+SAMPLED_BATCHES, SAMPLED_FILES = 5, 3
+MAKERS = {"debezium": "Debezium's", "dms": "AWS DMS's"}
+SEQUENCE = re.compile(r"(?i)(change|transact(ion)?|dms|cdc)_?seq")
+CHANGE_TIME = re.compile(r"(?i)(dms|cdc|commit|transact|ar_h).*(ts|time)|^updated")
+ISO_TIME = r"^\d{4}-\d\d-\d\d[ T]\d\d:"
 
 
 @dataclass(frozen=True)
 class ChangeFeed:
-    maker: str
-    op: str  # The column that says what happened, and its word for a delete.
-    delete: str
-    order_by: Sequence[str]
-    key: Sequence[str] = ()
-    select: str = ""
+    tool: str
+    key: Sequence[str]
+    order_by: Sequence[str] = ()
     texts: Sequence[str] = ()  # Of order_by.
-
-    @property
-    def deleting(self) -> str:
-        return f"{quoted(self.op)} = '{self.delete}'"
-
-    def settings(self) -> dict[str, Any]:
-        """Without a key, every change is a row of its own."""
-        found: dict[str, Any] = {"select": self.select}
-        if self.key:
-            found |= {
-                "key": list(self.key),
-                "order_by": list(self.order_by),
-                "delete_when": self.deleting,
-            }
-        return {name: value for name, value in found.items() if value}
+    coded: Sequence[str] = ()  # Remarks on the columns that need a declared type.
 
     def added_to(self, settings: dict[str, Any]) -> dict[str, Any]:
-        """A full load has no op, and an order_by is text only if it is declared so."""
-        declared = {self.op: {"type": "string", "required": False}}
-        columns = settings["columns"] | declared | dict.fromkeys(self.texts, "string")
-        return settings | self.settings() | {"columns": columns}
+        """An order_by is text only if it is declared so."""
+        columns = settings["columns"] | dict.fromkeys(self.texts, "string")
+        own = {"changes": self.tool, "key": list(self.key), "order_by": list(self.order_by)}
+        return own | settings | {"columns": columns}
 
     def remarks(self) -> list[str]:
-        found = [f"These are {self.maker} change records."]
-        if not self.key:
-            return [
-                *found,
-                f"No key was evident. Add key, order_by and `delete_when: {self.deleting}`.",
-            ]
-        found.append("Check that key is the source table's primary key.")
-        if not self.order_by:
-            found.append("With no time or sequence, two changes to a row on one date clash.")
-        if self.maker == "AWS DMS":
+        found = [f"These are {MAKERS[self.tool]} change records."]
+        if self.key:
+            found.append("Check that key is the source table's primary key.")
+        else:
+            found.append("No key was evident. Add key, with the source table's primary key.")
+        if self.tool == "dms":
             found.append("A full load (LOAD*) has no date: copy it in under one before the first.")
-        return found
+        return [*found, *self.coded]
 
 
-def recognise(data: DatedSource) -> tuple[DatedSource, ChangeFeed | None]:
+def as_change_records(files: Sequence[FileInfo], options: ReadOptions) -> ReadOptions:
+    """With `changes`, if they are a tool's. A full load shows nothing, so several are tried."""
+    some = dict.fromkeys([*files[:SAMPLED_FILES], *files[-SAMPLED_FILES:]])
+    tools = (tool for file in some if (tool := _tool_of(file, options)))
+    return replace(options, changes=options.changes or next(tools, None))
+
+
+def _tool_of(file: FileInfo, options: ReadOptions) -> str | None:
+    whole = replace(options, json=JsonOptions(options.json.records or "."), folders=None)
+    with suppress(DataFault, UnreadableFile):
+        names = set(map(folded, column_names(file, whole)))
+        if names.isdisjoint(["op", "__op", "__deleted", "payload", "metadata"]):
+            return None
+        is_debezium = {"op", "after"} <= names or not names.isdisjoint(
+            ["__op", "__deleted", "payload"]
+        )
+        tool = "debezium" if is_debezium else "dms"
+        if tool == "dms" and not (
+            "op" in names or names <= {"data", "control", "metadata", "before-image"}
+        ):
+            return None
+        rows = _sample(open_files([file], replace(whole, changes=tool, for_lake=True)), [OP, TABLE])
+        is_marked = is_debezium or "op" in names or TABLE in rows
+        return (
+            tool
+            if is_marked and OP in rows and rows.height and set(rows[OP]) <= set("crudt")
+            else None
+        )
+    return None
+
+
+def recognise(data: DatedSource, options: ReadOptions) -> tuple[DatedSource, ChangeFeed | None]:
     """For a change feed, the data is what rules will see, less the columns about the change."""
-    if {"op", "__op", "payload"}.isdisjoint(name.lower() for name in data.source.schema):
+    if not options.changes or OP not in data.source.schema:
         return data, None
     raw = settled(data.source, read_through)
-    batches = (batch.rows for shard in raw.shards for batch in shard.read())
-    rows = pl.concat([pl.DataFrame(schema=raw.schema), *islice(batches, SAMPLED_BATCHES)])
-    feed = _enveloped(_fields(rows, "payload"), "payload.") or _enveloped(rows, "") or _flat(rows)
-    if feed is None:
-        return data, None
-    dataset = Dataset.model_validate({"raw": "{date}", "rules": "none", **feed.settings()})
-    source = as_rules_see(dataset.within(Project.none(), feed.maker), raw)
-    texts = [name for name in feed.order_by if source.schema[name] == pl.String]
-    ignored = frozenset([feed.op, *feed.order_by])
-    return replace(data, source=source, ignored=ignored), replace(feed, texts=texts)
+    rows = _sample(raw)
+    order_by = _order_of(rows) if options.changes == "dms" else []
+    names = [name for name in rows.columns if name not in (*OWN, *order_by)]
+    texts = [n for n in order_by if rows.schema[n] == pl.String and not _is_time(rows[n])]
+    coded = to_declare(rows.select(map(column, names)), raw, options)
+    feed = ChangeFeed(options.changes, _key_of(names, rows), order_by, texts, coded)
+    given = {"raw": "{date}", "rules": "none", "changes": feed.tool, "key": feed.key or [OP]}
+    source = as_rules_see(Dataset.model_validate(given).within(Project.none(), feed.tool), raw)
+    return replace(data, source=source, ignored=frozenset(order_by)), feed
 
 
-def _fields(rows: pl.DataFrame, name: str) -> pl.DataFrame:
-    """Of a struct column. There are none if it is anything else."""
-    is_struct = isinstance(rows.schema.get(name), pl.Struct)
-    return rows[name].struct.unnest() if is_struct else pl.DataFrame()
+def _sample(source: Source, names: Sequence[str] | None = None) -> pl.DataFrame:
+    """Of the first and the last records, since a feed begins with a snapshot."""
+
+    def read(source: Source) -> pl.DataFrame:
+        shards = {id(each): each for each in (*source.shards[:2], *source.shards[-2:])}.values()
+        batches = (b.rows for each in shards for b in islice(each.read(names), SAMPLED_BATCHES))
+        schema = {n: t for n, t in source.schema.items() if names is None or n in names}
+        return pl.concat([pl.DataFrame(schema=schema), *batches])
+
+    return settled(source, read)
 
 
-def _enveloped(events: pl.DataFrame, prefix: str) -> ChangeFeed | None:
-    if not ({"op", "before", "after"} <= set(events.columns) and _only(events["op"], "crudtm")):
-        return None
-    if not (names := _fields(events, "after").columns or _fields(events, "before").columns):
-        return None
-    inserted = _fields(events.filter(pl.col("op").is_in(["c", "r"])), "after")
-    key = _key_of(names, inserted, _fields(events.filter(op="d"), "before"))
-
-    log = _fields(events, "source")
-    filled = {values.name for values in log if not values.has_nulls()}
-    position = next((names for names in POSITIONS if filled.issuperset(names)), ())
-    order = {f"__{name}": f"source.{name}" for name in ("ts_ms", *position) if name in filled}
-    if not position and "ts_ms" in events.columns:  # When the connector saw it.
-        order["__seen_ms" if order else "__ts_ms"] = "ts_ms"
-    items = [
-        f"{prefix}after.*",
-        *(f"coalesce({prefix}after.{n}, {prefix}before.{n}) as {n}" for n in map(quoted, key)),
-        *(f"{prefix}{path} as {name}" for name, path in {"__op": "op", **order}.items()),
-    ]
-    return ChangeFeed("Debezium", "__op", "d", list(order), key, ", ".join(items))
+def _is_time(values: pl.Series) -> bool:
+    is_spelled = values.dtype == pl.String and values.str.contains(ISO_TIME).all()
+    return is_spelled or values.dtype == pl.Datetime
 
 
-def _flat(rows: pl.DataFrame) -> ChangeFeed | None:
-    """DMS's records, or Debezium's with the envelope taken off."""
-    op = next((name for name in rows.columns if name.lower() in ("op", "__op")), None)
-    if op and _only(rows[op], "IUD"):
-        maker, inserts, delete = "AWS DMS", ["I"], "D"
-    elif op == "__op" and _only(rows[op], "crud"):
-        maker, inserts, delete = "Debezium", ["c", "r"], "d"
-    else:
-        return None
-    filled = [values.name for values in rows if not values.has_nulls()]
-    # DMS puts the time of the change next to Op, under any name.
-    times = [n for n in rows.columns[:2] if n in filled and rows.schema[n] == pl.Datetime]
-    times += filter(CHANGE_TIME.search, filled)
-    order_by = [*times[:1], *islice(filter(SEQUENCE.search, filled), 1)]
-    names = [name for name in rows.columns if name not in (op, *order_by) and name[:2] != "__"]
-    inserted, deleted = (rows.filter(column(op).is_in(ops)) for ops in (inserts, [delete]))
-    return ChangeFeed(
-        maker, op, delete, list(dict.fromkeys(order_by)), _key_of(names, inserted, deleted)
-    )
+def _order_of(rows: pl.DataFrame) -> list[str]:
+    """DMS puts the time of the change first, under any name."""
+    changes = rows.filter(pl.col(OP) != READ)
+    filled = [each.name for each in changes if not each.has_nulls() and each.name not in OWN]
+    times = [name for name in rows.columns[:1] if name in filled and _is_time(rows[name])]
+    times += (name for name in filled if CHANGE_TIME.search(name) and _is_time(rows[name]))
+    return list(dict.fromkeys([*times[:1], *islice(filter(SEQUENCE.search, filled), 1)]))
 
 
-def _only(ops: pl.Series, letters: str) -> bool:
-    return ops.dtype == pl.String and bool(ops.count()) and set(ops.drop_nulls()) <= set(letters)
-
-
-def _key_of(names: list[str], inserted: pl.DataFrame, deleted: pl.DataFrame) -> list[str]:
+def _key_of(names: list[str], rows: pl.DataFrame) -> list[str]:
     """What deletes carry, if that is little; or else `id`, or the identifiers that come first."""
-    carried = [name for name in names if name in deleted.columns and not _is_blank(deleted[name])]
+    deleted = rows.filter(pl.col(OP) == DELETE)
+    carried = [name for name in names if not _is_blank(deleted[name])]
     few = 0 < len(carried) < len(names) and len(carried) <= LONGEST_KEY
     choices = [carried] if few and (len(carried) == 1 or all(map(is_identifier, carried))) else []
     choices += [[name] for name in names if name.lower() == "id"]
     identifiers = list(takewhile(is_identifier, names))
     choices += [identifiers[:count] for count in range(1, len(identifiers) + 1)]
-    return next((key for key in choices if _identifies(key, inserted, deleted)), [])
+    return next((key for key in choices if _identifies(key, rows)), [])
 
 
 def _is_blank(values: pl.Series) -> bool:
@@ -155,22 +145,20 @@ def _is_blank(values: pl.Series) -> bool:
     return not any(values.to_physical().to_list())
 
 
-def _identifies(key: list[str], inserted: pl.DataFrame, deleted: pl.DataFrame) -> bool:
-    """No key is inserted twice, unless it is also deleted."""
-    found = [
-        rows.select(map(column, key))
-        for rows in (inserted, deleted)
-        if set(key) <= set(rows.columns)
-    ]
-    if len(found) < sum(bool(rows.height) for rows in (inserted, deleted)):
-        return False
-    if any(values.has_nulls() or values.dtype.is_float() for rows in found for values in rows):
-        return False
-    if not inserted.height:
-        return True
-    lasting = found[0].join(found[1], key, "anti") if deleted.height else found[0]
-    return not lasting.is_duplicated().any()
+def _identifies(key: list[str], rows: pl.DataFrame) -> bool:
+    """No key is inserted twice unless it is also deleted, and none is twice in one snapshot.
 
-
-def quoted(name: str) -> str:
-    return name if name.isidentifier() else "`" + name.replace("`", "``") + "`"
+    A later snapshot has the keys again, and so has a connector that restarts.
+    """
+    rows = rows.filter(pl.col(OP) != TRUNCATE)
+    keys = rows.select(map(column, key))
+    if any(values.has_nulls() or values.dtype.is_float() for values in keys):
+        return False
+    inserted = rows.filter(pl.col(OP) == CREATE).join(keys.filter(rows[OP] == DELETE), key, "anti")
+    inserted = inserted.unique() if POSITION in rows else inserted
+    first_snapshot = rows.filter((pl.col(OP) == READ).cum_min().cast(pl.Boolean))
+    if POSITION not in rows:  # DMS's files come in no such order, but it has only one load.
+        first_snapshot = rows.filter(pl.col(OP) == READ)
+    return not any(
+        some.select(map(column, key)).is_duplicated().any() for some in (inserted, first_snapshot)
+    )

@@ -84,7 +84,7 @@ def of_dataset(dataset: Dataset, span: DateRange) -> DatedSource:
         raise ConfigError(f"{dataset.place_of('raw')}: no raw files for these dates")
     dates = {file: at for at, files in found.items() for file in files}
     source = open_files(list(dates), dataset.read_options())
-    if dataset.select or dataset.delete_when:
+    if dataset.select or dataset.delete_condition:
         source = as_rules_see(dataset, settled(source, read_through))
     return DatedSource(source, {file.url: at.date for file, at in dates.items()})
 

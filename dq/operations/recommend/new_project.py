@@ -18,6 +18,7 @@ from dq.config.raw_pattern import DATE, RawPattern
 from dq.core.errors import ConfigError, DataFault, UnreadableFile
 from dq.ingest import column_names, is_hidden
 from dq.ingest.options import ReadOptions, folded
+from dq.operations.recommend.change_feeds import as_change_records
 from dq.operations.recommend.dqdl_text import comment
 from dq.operations.recommend.first_run import rehearsed
 from dq.operations.recommend.layout import patterns_of
@@ -57,8 +58,10 @@ def project_from(
     refuse_existing([folder / "dq.yaml"])
     feeds = feeds_in(os.fspath(path), folder, options, tell)
     texts = {folder / "dq.yaml": "lake: lake\ndatasets:\n"}
+    keyless = []
     for feed in feeds:
         settings, advice, remarks = settings_for(feed.files, replace(options, folders=feed.folders))
+        keyless += [feed.name] * ("changes" in settings and "key" not in settings)
         own = {"raw": feed.pattern, "rules": f"{feed.name}.dqdl"}
         texts[folder / "dq.yaml"] += entry_of(feed.name, own | settings, advice.key, remarks)
         texts[folder / f"{feed.name}.dqdl"] = advice.ruleset
@@ -70,7 +73,9 @@ def project_from(
             shutil.copyfile(storage.at(file.url).local_copy(file), target)
     for target, text in texts.items():
         storage.at(str(target)).write(str(target), text.encode())
-    for feed in feeds:
+    for name in keyless:
+        tell(f"{name} is a change feed whose key is not evident; add key to it in dq.yaml")
+    for feed in () if keyless else feeds:
         for note in rehearsed(folder, feed.name):
             tell(note)
     return [*texts, *copies]
@@ -102,7 +107,7 @@ def feeds_in(
     columns = {}
     for file in below:
         try:
-            columns[file] = frozenset(map(folded, column_names(file, options)))
+            columns[file] = frozenset(map(folded, _names_in(file, options)))
         except (DataFault, UnreadableFile) as fault:
             tell(f"left out {fault}")
     if not columns:
@@ -123,6 +128,15 @@ def feeds_in(
             " changed; if they have one, give --from a pattern, as in 'sales_{date:%y%m%d}.csv'"
         )
     return feeds
+
+
+def _names_in(file: FileInfo, options: ReadOptions) -> list[str]:
+    try:
+        return column_names(file, options)
+    except DataFault:  # A lone change record looks like an object that holds the records.
+        if not (given := as_change_records([file], options)).changes:
+            raise
+        return column_names(file, given)
 
 
 def dated_feeds(

@@ -12,7 +12,7 @@ from dq.core.errors import DataFault
 from dq.core.source import Source
 from dq.ingest import open_files
 from dq.ingest.options import ColumnSpec, ReadOptions, folded
-from dq.operations.recommend.change_feeds import ChangeFeed, recognise
+from dq.operations.recommend.change_feeds import ChangeFeed, as_change_records, recognise
 from dq.operations.recommend.dated import DatedSource
 from dq.operations.recommend.nulls import null_words
 from dq.operations.recommend.profile import Profile, profile
@@ -28,6 +28,7 @@ def settings_for(
     files: Mapping[FileInfo, date], options: ReadOptions
 ) -> tuple[dict[str, Any], Recommendation, list[str]]:
     """The settings, the rules, and remarks on the settings."""
+    options = as_change_records(list(files), options)
     nulls = dict.fromkeys([*options.csv.null_values, *null_words(list(files), options)])
     options = replace(options, csv=replace(options.csv, null_values=tuple(nulls)), for_lake=True)
     found, changes = _profile(files, options)
@@ -59,7 +60,7 @@ def _profile(
     files: Mapping[FileInfo, date], options: ReadOptions
 ) -> tuple[Profile, ChangeFeed | None]:
     dates = {file.url: day for file, day in files.items()}
-    data, changes = recognise(DatedSource(open_files(list(files), options), dates))
+    data, changes = recognise(DatedSource(open_files(list(files), options), dates), options)
     return profile(data), changes
 
 

@@ -66,7 +66,8 @@ def _holding(
     relative, files = lake.dataset.project.relative, [f for _, some in dates for f in some]
     named = {file.url: (at, relative(file.url)) for at, some in dates for file in some}
     try:
-        places = _found(DateReader.of(lake, dates[0][0]), files, [erasure], _traced)
+        reader = replace(DateReader.of(lake, dates[0][0]), with_before=True)
+        places = _found(reader, files, [erasure], _traced)
     except DqError:  # They may only not go together.
         if len(dates) > 1:
             halves = [dates[: len(dates) // 2], dates[len(dates) // 2 :]]

@@ -84,7 +84,7 @@ class Erased:
             return Probe(erasure.key, names, match.type, tuple(erasure.zones)), match
 
         probes = [[probe(erasure, match) for match in erasure.matches] for erasure in given]
-        tested = sql.columns_of(dataset.delete_when) if dataset.delete_when else []
+        tested = sql.columns_of(dataset.delete_condition) if dataset.delete_condition else []
         key = Names.of(dataset, registry, shape.key)
         needed = Names.of(dataset, registry, [*shape.key, *shape.order_by, *tested])
         matched = {name for each in probes for p, _ in each for name in p.names.fields}
@@ -95,7 +95,7 @@ class Erased:
             key.columns,
             needed.fields - (matched - needed.columns),
             words if dataset.select else None,
-            dataset.delete_when,
+            dataset.delete_condition,
             datetime.now(UTC).astimezone(ZoneInfo(dataset.timezone)),
         )
 
@@ -137,7 +137,7 @@ class Erased:
             return self._meeting(rows.height, own, self._hits(lambda *given: [others(*given)]))
 
         erased = self._less_deletes(self._meeting(rows.height, own), rows, text)
-        found = meeting(partial(_unread_fields, rows, cells, lines)) & ~erased
+        found = meeting(partial(_unread_fields, rows, cells, lines, self.now)) & ~erased
         bare = found & self._deletes(rows, text) if found.any() else found
         # Parsing JSON is slow, so a pattern first finds the few records that may have an image.
         imaged = meeting(lambda probe, _: whole_fields.members(nested, probe.names.fields))
@@ -213,7 +213,12 @@ class Erased:
 
 
 def _unread_fields(
-    rows: pl.DataFrame, cells: pl.DataFrame, lines: pl.Series, probe: Probe, lengths: set[int]
+    rows: pl.DataFrame,
+    cells: pl.DataFrame,
+    lines: pl.Series,
+    now: datetime,
+    probe: Probe,
+    lengths: set[int],
 ) -> pl.DataFrame:
     """Every field of the records whose matched column is absent, a misfit or not parsed."""
     unread = ~_mask(rows.height, ())
@@ -227,7 +232,7 @@ def _unread_fields(
         from dq.sql.projection import of_each
 
         with suppress(sql.SqlError):  # It takes no text.
-            found = found.vstack(fields.with_columns(text=rendered(of_each(formula, fields))))
+            found = found.vstack(fields.with_columns(text=rendered(of_each(formula, fields, now))))
     return found.with_columns(row=unread.arg_true().gather(found["row"]))
 
 

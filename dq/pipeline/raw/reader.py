@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from dq.core.executor import Executor
 from dq.core.partition import Partition
@@ -12,7 +12,7 @@ from dq.lake import Lake
 from dq.lake.contract import Contract
 from dq.lake.ledger.repairs import Correction
 from dq.pipeline.rows.presence import as_delivered
-from dq.pipeline.rows.selected import Selection, clock_of, selected
+from dq.pipeline.rows.selected import Selection, selected
 from dq.storage import FileInfo
 
 
@@ -23,6 +23,7 @@ class DateReader:
     contract: Contract
     corrections: Sequence[Correction] = ()
     executor: Executor = field(default_factory=Executor)
+    with_before: bool = False  # Whether change records keep the image of the row before them.
 
     @classmethod
     def of(cls, lake: Lake, partition: Partition) -> "DateReader":
@@ -40,9 +41,7 @@ class DateReader:
         return open_files(files, self._options(), dict(by_file), self.executor)
 
     def select(self, source: Source) -> Selection:
-        dataset = self.lake.dataset
-        now = clock_of(dataset, self.partition)
-        return selected(dataset, source, now, self.contract.raw_types())
+        return selected(self.lake.dataset, source, self.partition, self.contract.raw_types())
 
     def columns(self, raw: Source, selection: Selection) -> Source:
         """For the schema to judge: the results that the files have, and those that some lack."""
@@ -52,4 +51,5 @@ class DateReader:
 
     def _options(self) -> ReadOptions:
         contract = self.contract
-        return self.lake.read_options(self.partition, contract.registry, contract.raw_types())
+        options = self.lake.read_options(self.partition, contract.registry, contract.raw_types())
+        return replace(options, with_before=self.with_before)

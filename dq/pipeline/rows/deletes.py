@@ -1,4 +1,4 @@
-"""`delete_when:`, which sets some of a source's records apart before any rule sees them."""
+"""Sets a source's deletes apart before any rule sees them: a tool's, and `delete_when`'s."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -14,9 +14,11 @@ from dq.core.errors import ConfigError, SettingError
 from dq.core.partition import Partition
 from dq.core.records import Attempt
 from dq.core.source import Batch, Shard, Source
+from dq.ingest.changes import OP
 from dq.ingest.options import folded
 from dq.lake.ledger.attempts import last_done
 from dq.lake.shape import Shape
+from dq.pipeline.changes.columns import row_of
 from dq.pipeline.raw.delivery import lost_files
 from dq.pipeline.raw.discovery import files_of
 from dq.pipeline.raw.reader import DateReader
@@ -39,7 +41,7 @@ class DeleteWhen:
 
     @classmethod
     def on(cls, reader: DateReader, source: Source) -> "DeleteWhen | None":
-        if not ((dataset := reader.lake.dataset).delete_when and source.schema):
+        if not ((dataset := reader.lake.dataset).delete_condition and source.schema):
             return None
         stored = reader.contract.registry.stored_types()
         return cls(reader, _predicate(dataset, source, stored, clock_of(dataset, reader.partition)))
@@ -79,7 +81,7 @@ class DeleteWhen:
     def checked_on_stored(self, shape: Shape, record: Attempt) -> tuple[Attempt, str | None]:
         """Under a new condition, some stored rows may be deletes. It is returned once checked."""
         reader, dataset = self.reader, self.reader.lake.dataset
-        if dataset.delete_when == reader.contract.delete_when:
+        if dataset.delete_when in (None, reader.contract.delete_when):
             return record, dataset.delete_when
         if record.trigger == "reprocess":  # That is the cure.
             return record, None
@@ -115,15 +117,15 @@ class DeleteWhen:
 def as_rules_see(dataset: Dataset, raw: Source) -> Source:
     """Any files of a dataset, after select and without deletes. For commands that gate nothing."""
     now = clock_of(dataset, None)
-    source = selected(dataset, raw, now, {}).source
-    if not (dataset.delete_when and source.schema):
+    source = selected(dataset, raw, None, {}).source
+    if not (dataset.delete_condition and source.schema):
         return source
-    return _without(_predicate(dataset, source, (), now), source, ())
+    return row_of(dataset, _without(_predicate(dataset, source, (), now), source, ()))
 
 
 def _without(predicate: sql.Predicate, source: Source, needed: Sequence[str]) -> Source:
     tested = [name for name in predicate.columns if name in source.schema]
-    shards = [_Parted(each, predicate, tested, [*needed, *tested]) for each in source.shards]
+    shards = [_Parted(each, predicate, [*needed, *tested]) for each in source.shards]
     return replace(source, shards=shards)
 
 
@@ -131,10 +133,9 @@ def _predicate(
     dataset: Dataset, source: Source, stored: Iterable[str], now: datetime
 ) -> sql.Predicate:
     """A column that is stored or declared, but absent as from a full load, is NULL."""
-    present, text = set(map(folded, source.schema)), dataset.delete_when or ""
-    absent = {
-        name: pl.Null() for name in (*stored, *dataset.columns) if folded(name) not in present
-    }
+    present, text = set(map(folded, source.schema)), dataset.delete_condition or ""
+    known = *stored, *dataset.columns, *[OP] * bool(dataset.changes)
+    absent = {name: pl.Null() for name in known if folded(name) not in present}
     try:
         return sql.predicate(text, pl.Schema({**source.schema, **absent}), now, source.from_text)
     except sql.SqlError as error:
@@ -169,11 +170,10 @@ def _tallies(
 class _Parted:
     shard: Shard
     predicate: sql.Predicate
-    tested: list[str]
     needed: list[str]
 
     def read(self, columns: Collection[str] | None = None) -> Iterator[Batch]:
-        for batch in self.shard.read(None if columns is None else {*columns, *self.tested}):
+        for batch in self.shard.read(None if columns is None else {*columns, *self.needed}):
             if (mask := mask_of(self.predicate, batch.rows, batch.text)).any():
                 deletes = with_misfits_in(subset(batch, mask), self.needed)
                 batch = replace(subset(batch, ~mask), rejects=batch.rejects, deletes=deletes)

@@ -16,7 +16,7 @@ from dq.core.source import Source, settled
 from dq.ingest.options import ColumnSpec, folded
 from dq.ingest.types import storable, type_name
 from dq.lake import Lake
-from dq.lake.quarantine import DATE, ROW, cells_of
+from dq.lake.quarantine import DATE, FILE, ROW, cells_of
 from dq.lake.shape import Shape
 from dq.pipeline.admission import is_quarantines_own
 from dq.pipeline.raw.reader import DateReader
@@ -81,6 +81,8 @@ def _read_again(lake: Lake, rows: pl.DataFrame, names: Collection[str]) -> pl.Da
         cells = [values for values in cells if folded(values.name) in names]
         untyped = (values.name for values in cells if folded(values.name) not in spellings)
         specs |= dict.fromkeys(untyped, ColumnSpec("string"))
+    elif FILE in rows.columns and FILE in options.stored:  # `select` reads the file's name.
+        cells.append(rows[FILE])
     options = replace(options, columns=specs, key=(), order_by=())
 
     def read(raw: Source) -> pl.DataFrame:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from dq.core.columns import column
-from dq.lake.quarantine import REASONS, RULES
+from dq.lake.quarantine import FILE, REASONS, ROW, RULES
 from dq.lake.shape import Shape
 from dq.lake.tables.table import DataFile, rows_in
 from dq.lake.versions import KIND
@@ -33,11 +33,14 @@ def resolve(split: Split, splitter: Splitter, shape: Shape) -> Split:
 
 def settle(rows: pl.DataFrame, splitter: Splitter, shape: Shape) -> Split:
     names = [name for name in rows.columns if not name.startswith(ORIGINAL)]
-    order = pl.struct(column(name) for name in shape.order_by or shape.key)
+    place = (ORIGINAL + FILE, ORIGINAL + ROW) if shape.ranks_by_place else ()
+    order = pl.struct(column(name) for name in (*(shape.order_by or shape.key), *place))
+    # No two records have one place, so their values need no comparing.
+    told_apart = place or names
     marks = rows.select(
         key=pl.struct(column(name) for name in shape.key),
         order=order.rank("dense") if shape.order_by else pl.lit(1),
-        first=pl.struct(column(name) for name in names).is_first_distinct(),
+        first=pl.struct(column(name) for name in told_apart).is_first_distinct(),
     )
     marks = marks.with_columns(differs=pl.col("first").sum().over("key", "order") > 1)
     best = pl.when(~pl.col("differs")).then("order").otherwise(0).max().over("key")

@@ -18,6 +18,9 @@ from dq.ingest import ColumnSpec, ReadOptions, open_data
 from dq.ingest.lake_types import for_lake
 from dq.ingest.options import folded
 from dq.ingest.types import type_name, widened
+from dq.lake.quarantine import FILE
+from dq.pipeline.changes.columns import row_of, without_origin
+from dq.pipeline.changes.positions import positioned
 from dq.pipeline.rows.derived import DerivedBatch
 
 if TYPE_CHECKING:
@@ -55,18 +58,28 @@ def bound(dataset: Dataset, schema: Types, from_text: Collection[str] = ()) -> d
     return {name: (plain if folded(name) in keys else outputs)[name] for name in outputs}
 
 
-def selected(dataset: Dataset, source: Source, now: datetime, known: Types) -> Selection:
+def selected(
+    dataset: Dataset, source: Source, partition: Partition | None, known: Types
+) -> Selection:
     """`known` are the types of the columns that it has read on earlier dates."""
-    if not (source.schema and dataset.select):
+    source = without_origin(dataset, positioned(dataset, source, partition))
+    if not (source.schema and (select := dataset.select_list())):
         return Selection(source, {})
+    from dq.sql.projection import FILE_NAME, Output
+
+    row, now = row_of(dataset, source).schema, clock_of(dataset, partition)
     present = set(map(folded, source.schema))
+    known = {**known, FILE_NAME: pl.String()} if select.reads_file_name else known
     absent = {name: dtype for name, dtype in known.items() if folded(name) not in present}
-    schema = {**source.schema, **absent}
+    schema = {**row, **absent}
     try:
         every = bound(dataset, schema, source.from_text)
     except ConfigError:
         read_through(source)
         raise
+    read = {name: schema[name] for output in every.values() for name in output.inputs}
+    # What a change record says of itself passes by.
+    every |= {name: Output(t, (name,)) for name, t in source.schema.items() if name not in row}
     outputs = {n: o for n, o in every.items() if o.value or o.inputs[0] not in absent}
     declared = _declared(dataset, outputs, present)
     options = ReadOptions(dataset.csv, declared, dataset.timezone, for_lake=True)
@@ -75,13 +88,14 @@ def selected(dataset: Dataset, source: Source, now: datetime, known: Types) -> S
     _require_exact_key(dataset, outputs, declared)
 
     passed_on = {n: o.inputs[0] for n, o in outputs.items() if not o.value and n not in declared}
-    read = {name: schema[name] for output in every.values() for name in output.inputs}
+    names = {file.url: dataset.project.relative(file.url) for file in source.files}
+    names = names if select.reads_file_name else {}
     return Selection(
         replace(
             source,
             schema=pl.Schema(types),
             shards=[
-                SelectedShard(shard, schema, outputs, types, options, now)
+                SelectedShard(shard, schema, outputs, types, options, now, names)
                 for shard in source.shards
             ],
             from_text=typed.from_text
@@ -137,17 +151,22 @@ class SelectedShard:
     types: Types
     options: ReadOptions  # For the results that `columns` names.
     now: datetime
+    names: Mapping[str, str]  # Of the files, by URL, if `select` asks for them.
 
     def read(self, columns: Collection[str] | None = None) -> Iterator[Batch]:
         wanted = {n: o for n, o in self.outputs.items() if columns is None or n in columns}
         inputs = {name for output in wanted.values() for name in output.inputs}
-        whole = len(wanted) == len(self.outputs) or not inputs  # Quarantine needs every column.
+        # Quarantine needs every column.
+        whole = len(wanted) == len(self.outputs) or not inputs - {FILE}
         return (self._of(batch, wanted) for batch in self.shard.read(None if whole else inputs))
 
     def _of(self, batch: Batch, wanted: Mapping[str, "Output"]) -> Batch:
-        from dq.sql.projection import computed
+        from dq.sql.projection import FILE_NAME, computed
 
         height, given = batch.rows.height, batch.rows.to_dict()
+        if self.names:
+            urls = pl.repeat(batch.file, height, eager=True) if batch.files is None else batch.files
+            given[FILE_NAME] = urls.replace(dict(self.names))
         for name in {name for output in wanted.values() for name in output.inputs} - given.keys():
             given[name] = pl.Series(name, dtype=self.schema[name]).clear(height)
         plain = {name: output.inputs[0] for name, output in wanted.items() if not output.value}

@@ -211,7 +211,9 @@ class Splitter:
         """With their original text, since they may yet be quarantined."""
         if not mask.any():
             return Split()
-        text = self.originals(batch, mask).rename(lambda name: ORIGINAL + name)
+        never_clash = self.shape and self.shape.ranks_by_place
+        text = self.places(batch, mask.arg_true()) if never_clash else self.originals(batch, mask)
+        text = text.rename(lambda name: ORIGINAL + name)
         return Split(repeats=self.staging.write(rows.hstack(text), self.partition))
 
     def _null_keys(self, batch: Batch) -> Iterator[pl.DataFrame]:
@@ -253,6 +255,7 @@ def of_kind(kind: int) -> pl.Expr:
 def misfits(batch: Batch) -> Iterator[pl.DataFrame]:
     if batch.misfits is not None:
         check = pl.format('Column "{}" fits its type', "column")
+        check = pl.coalesce("rule", check) if "rule" in batch.misfits else check
         yield batch.misfits.select("index", rules=check, reasons="reason")
 
 

@@ -12,6 +12,7 @@ from dq.lake.ledger.history import History
 from dq.lake.tables.table import Files
 from dq.pipeline import choice, failure
 from dq.pipeline.attempt import Choice
+from dq.pipeline.changes.lenders import Unsaved
 from dq.pipeline.choose import choose, is_anew
 from dq.pipeline.evaluate import EvaluatedDate, evaluate
 from dq.pipeline.ingest import DateInputs, ingest
@@ -42,7 +43,7 @@ class Rebuilding:
         return replace(inputs, record=inputs.record.but(still_published=before and before.number))
 
     def evaluate(self, inputs: DateInputs) -> EvaluatedDate:
-        return evaluate(self.lake, inputs)
+        return evaluate(self.lake, inputs, Unsaved({at.id: f for at, f in self.failed.items()}))
 
     def choose(self, evaluated: EvaluatedDate) -> Choice[Plan]:
         """Under another key rows cannot be compared, so a shrunken delivery is told by records.

@@ -1,7 +1,8 @@
 """A dry run or a replay: a dataset's attempts, stopped before the commit."""
 
+import weakref
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 import polars as pl
@@ -20,6 +21,7 @@ from dq.lake.shape import Shape
 from dq.lake.tables.table import DataFile, Files
 from dq.pipeline import choice, failure
 from dq.pipeline.attempt import Choice
+from dq.pipeline.changes.lenders import Unsaved
 from dq.pipeline.choose import choose
 from dq.pipeline.evaluate import EvaluatedDate, evaluate
 from dq.pipeline.ingest import DateInputs, ingest
@@ -45,6 +47,13 @@ class Rehearsal:
         self._contract, self._published = self.lake.curated.contract(), self.lake.ledger.published()
         self._history = History(dataset, lambda: self._published)
         self.changes: dict[Partition, Changes] = {}
+        # A placeholder may take its value from an earlier partition, whose rows must then stay.
+        self._lends, self._unsaved, self._kept = (
+            dataset.changes == "debezium",
+            Unsaved(),
+            ExitStack(),
+        )
+        weakref.finalize(self, self._kept.close)
 
     @contextmanager
     def claim(self, partition: Partition) -> Iterator[Attempt]:
@@ -53,11 +62,12 @@ class Rehearsal:
 
     def ingest(self, claim: Attempt) -> DateInputs:
         is_local = type(self.context.executor) is ScanExecutor
-        staging = self.context.attempt.enter_context(self.lake.workspace("rehearsal", is_local))
+        holder = self._kept if self._lends else self.context.attempt
+        staging = holder.enter_context(self.lake.workspace("rehearsal", is_local))
         return ingest(self.lake, self.context, self._history, self._contract, claim, staging.folder)
 
     def evaluate(self, inputs: DateInputs) -> EvaluatedDate:
-        return evaluate(self.lake, inputs)
+        return evaluate(self.lake, inputs, self._unsaved)
 
     def choose(self, evaluated: EvaluatedDate) -> Choice[Plan]:
         return choose(self.lake, evaluated)
@@ -74,6 +84,10 @@ class Rehearsal:
         assert plan.made
         [record], self._contract = plan.made.records, plan.made.contract
         self._published[record.partition] = record
+        if self._lends:
+            split, at = evaluated.split, record.partition.id
+            self._unsaved.versions[at] = [*split.passed, *split.deletes]
+            self._unsaved.failed[at] = evaluated.failed_files()
         if self._compare_rows:
             self.changes[record.partition] = changes(plan.made.merge, plan.made.shape)
         return record.done()
