@@ -13,6 +13,7 @@ from confluent_kafka import KafkaError
 from confluent_kafka.schema_registry import Schema, SchemaReference, header_schema_id_serializer
 from confluent_kafka.serialization import SerializationContext
 from support.command import LOOSE
+from support.connect import Connector
 from support.kafka import MockKafka, RefusingKafka, avro
 from support.registries import avro_payload, confluent_registry, glue_registry
 from support.servers import free_port
@@ -386,6 +387,59 @@ def test_file_names_sort_as_each_keys_records_do(p, kafka, confluent):
     kafka.send(*(versions[n % 2]({"id": n}) for n in range(15)), key="k")
     assert p.dq("land", "d").says("unit: file")
     assert [n for file in raw_files(p) for n in pl.read_parquet(file)["id"]] == list(range(15))
+
+
+def column(name, kind, logical=None, **more):
+    return {"field": name, "type": kind, "optional": True, **more} | (
+        {"name": logical} if logical else {}
+    )
+
+
+COLUMNS = [
+    {"field": "id", "type": "int32"},
+    column("total", "bytes", "org.apache.kafka.connect.data.Decimal", parameters={"scale": "2"}),
+    column("rate", "struct", "io.debezium.data.VariableScaleDecimal", fields=[column("scale", "int32"), column("value", "bytes")]),
+    column("born", "int32", "io.debezium.time.Date"),
+    column("seen", "int64", "io.debezium.time.MicroTimestamp"),
+    column("notes", "string"),
+]  # fmt: skip
+
+
+def change(op, lsn, key, notes="long", **more):
+    columns = [*COLUMNS, *(column(name, "string") for name in more)]
+    source = [column("connector", "string"), column("ts_ms", "int64"), column("lsn", "int64")]
+    fields = [column(half, "struct", "shop.Value", fields=columns) for half in ("before", "after")]
+    fields += [column("source", "struct", "shop.Source", fields=source), column("op", "string")]
+    row = {
+        "id": key,
+        "total": "BNI=",
+        "rate": {"scale": 1, "value": "Dw=="},
+        "born": 1,
+        "seen": lsn,
+    }
+    payload = {"before": {"id": key}} if op == "d" else {"after": row | {"notes": notes, **more}}
+    payload |= {"op": op, "source": {"connector": "postgresql", "ts_ms": 1, "lsn": lsn}}
+    return {
+        "schema": {"type": "struct", "name": "shop.Envelope", "fields": fields},
+        "payload": payload,
+    }
+
+
+@slow
+@pytest.mark.parametrize("kind, tombstones", [("confluent", "skip"), ("glue", "delete")])
+def test_debeziums_topic_gives_the_source_table(p, kafka, request, kind, tombstones):
+    connector = Connector(kafka, request.getfixturevalue(kind).avro)
+    p.configure(changes="debezium", key="id", gate=LOOSE)
+    stream(p, tombstones=tombstones)
+    connector.send([change("r", n, n) for n in (1, 2, 3)], day=1)
+    publish(p)
+    unchanged = change("u", 6, 1, "__debezium_unavailable_value", channel="web")
+    connector.send([change("d", 4, 2), None, change("u", 5, 1, "longer"), unchanged], day=2)
+    publish(p)
+    assert p.rows("id", "notes", "channel") == [(1, "longer", "web"), (3, "long", None)]
+    seen = datetime(1970, 1, 1, microsecond=3, tzinfo=UTC)
+    decoded = Decimal("12.34"), Decimal("1.5"), date(1970, 1, 2), seen
+    assert p.rows("total", "rate", "born", "seen")[0] == decoded and not p.open_rows()
 
 
 DAY = {"type": "integer", "title": "io.debezium.time.Date"}

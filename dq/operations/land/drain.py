@@ -70,7 +70,7 @@ def drain(dataset: Dataset, stream: StreamSettings, warn: Warn, new_topic: bool)
         landed = Lander(dataset, stream, topic, paths, warn).run(registry, new_topic)
     if topic.commit_failure:
         landed.notes.append(topic.commit_failure)
-    if landed.files and "unit" not in dataset.model_fields_set and dataset.mode != "snapshot":
+    if landed.files and "given_unit" not in dataset.model_fields_set and dataset.mode != "snapshot":
         landed.notes.append(f"{dataset.place_of()}: {BY_FILE}")
     return landed
 
