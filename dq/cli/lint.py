@@ -5,8 +5,8 @@ import argparse
 from dq.cli.arguments import add_evaluation_options
 from dq.cli.output import answer
 from dq.cli.read_options import add_read_options, read_options
+from dq.notify.wording import counted
 from dq.operations.lint import Against, lint
-from dq.report.phrases import counted
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -28,10 +28,9 @@ def run(args: argparse.Namespace) -> int:
         args.config, args.files = args.files[0], []
     against = Against(args.data, dict(args.ref), args.composite, read_options(args))
     found = lint(args.files, args.config, against)
-    errors = sum(each.severity == "error" for each in found)
+    counts = {kind: sum(each.severity == kind for each in found) for kind in ("error", "warning")}
     names = ("source", "line", "column", "severity", "message", "hint")
     facts = [{name: getattr(each, name) for name in names} for each in found]
-    counts = {"error": errors, "warning": len(found) - errors}
     summary = ", ".join(counted(number, noun) for noun, number in counts.items() if number)
     answer(args.json, facts, *(f"{each}\n" for each in found), f"{summary or 'No mistakes'}.")
-    return 2 if errors or (args.strict and found) else 0
+    return 2 if counts["error"] or (args.strict and counts["warning"]) else 0

@@ -6,7 +6,7 @@ from typing import Literal
 
 from dq.core.errors import DqError
 
-Severity = Literal["error", "warning"]
+Severity = Literal["error", "warning", "note"]
 EXCERPT_WIDTH = 120
 
 
@@ -22,7 +22,7 @@ class Diagnostic:
     underline: range = range(1)  # Within the excerpt.
 
     def __str__(self) -> str:
-        kind = "warning: " if self.severity == "warning" else ""
+        kind = "" if self.severity == "error" else f"{self.severity}: "
         gutter = f"  {self.line} "
         carets = " " * self.underline.start + "^" * len(self.underline)
         lines = [
@@ -50,6 +50,10 @@ class Span:
 
     def warning(self, message: str, hint: str = "") -> Diagnostic:
         return self._diagnostic(message, hint, "warning")
+
+    def note(self, message: str, hint: str = "") -> Diagnostic:
+        """About a rule that may well be right, so it counts against nothing."""
+        return self._diagnostic(message, hint, "note")
 
     def _diagnostic(self, message: str, hint: str, severity: Severity) -> Diagnostic:
         line_start = self.document.rfind("\n", 0, self.start) + 1

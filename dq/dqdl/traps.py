@@ -1,7 +1,7 @@
 """Rules that are valid but seldom mean what their author thinks."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 
 from dq.dqdl.diagnostics import Diagnostic, Span
 from dq.dqdl.ruleset import Condition, Number, Rule, Ruleset, Text
@@ -17,15 +17,22 @@ SINGLE_BACKSLASH = re.compile(r"\b(?:rlike|regexp\w*)\b.*?(?<!\\)\\([dDwWsS])", 
 
 
 def traps(
-    ruleset: Ruleset, composite: str = "column", ordered_key: Collection[str] = ()
+    ruleset: Ruleset,
+    composite: str = "column",
+    ordered_key: Collection[str] = (),
+    judges_rows: Callable[[Rule], bool] = lambda rule: True,
 ) -> Iterator[Diagnostic]:
-    """`ordered_key` is the dataset's key, if it has an `order_by`."""
+    """`ordered_key` is the dataset's key, if it has an `order_by`.
+
+    `judges_rows` says whether a composite may judge an operand row by row.
+    """
     if len(ruleset.text) > GLUE_CHARACTERS:
         start = (*ruleset.rules, *ruleset.analyzers)[0].span
         yield start.warning(f"Glue refuses a ruleset of over {GLUE_CHARACTERS:,} characters")
     for rule in ruleset.rules:
-        if composite == "column":
-            yield from _or_by_column(rule)
+        stubborn = next((leaf for leaf in rule.leaves() if not judges_rows(leaf)), None)
+        if composite == "column" or stubborn:
+            yield from _or_by_column(rule, stubborn)
     for rule in ruleset.leaves():
         yield from _backslashes(rule)
         yield from _custom_sql(rule)
@@ -77,13 +84,17 @@ def _regexes(rule: Rule) -> Iterator[tuple[str, Span]]:
         yield str(regex), rule.span
 
 
-def _or_by_column(rule: Rule) -> Iterator[Diagnostic]:
+def _or_by_column(rule: Rule, stubborn: Rule | None) -> Iterator[Diagnostic]:
+    """`stubborn` is an operand that keeps the rule from being judged row by row."""
     if rule.type == "OR" and all(leaf.has_row_results for leaf in rule.leaves()):
         message = "or is judged by column: one side must hold for every row"
-        yield rule.span.warning(message, "to judge each row, set composite to row")
+        hint = "to judge each row, set composite to row"
+        if stubborn:
+            hint = f"its {stubborn.type} rules out composite: row; write it as one CustomSql"
+        yield rule.span.warning(message, hint)
     else:
         for operand in rule.operands:
-            yield from _or_by_column(operand)
+            yield from _or_by_column(operand, stubborn)
 
 
 def _custom_sql(rule: Rule) -> Iterator[Diagnostic]:
@@ -102,3 +113,27 @@ def _unique_key(rule: Rule, ordered_key: Collection[str]) -> Iterator[Diagnostic
     if rule.type in ("IsUnique", "IsPrimaryKey") and on_key and rule.on_fail != "warn":
         message = "this quarantines every version of a key before order_by can pick the newest"
         yield rule.span.warning(message, "remove it: the key is checked anyway")
+
+
+def unique_in_one_partition(
+    ruleset: Ruleset, key: Collection[str], own_aliases: Collection[str] | None
+) -> Iterator[Diagnostic]:
+    """Unless the key, or a query of the other partitions, takes care of the whole table.
+
+    `own_aliases` is None outside a project, where any subquery may be that one.
+    """
+    queries = [rule.parameters[0] for rule in ruleset.leaves() if rule.type == "CustomSql"]
+    tables = ["(?!primary)"] if own_aliases is None else [rf"{re.escape(a)}\b" for a in own_aliases]
+    across = " ".join(
+        query.lower()
+        for query in queries
+        if any(re.search(rf"(?i)\b(from|join)\s++`?{table}", query) for table in tables)
+    )
+    for rule in ruleset.leaves():
+        names = {name.lower() for name in rule.parameters}
+        by_key = key and names >= {name.lower() for name in key}
+        by_query = all(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", across) for name in names)
+        if rule.type in ("IsUnique", "IsPrimaryKey") and not (by_key or by_query):
+            message = f"{rule.type} sees one partition, so a value may come again in another"
+            hint = "make these columns the key, or check a reference to the dataset itself"
+            yield rule.span.note(message, hint)

@@ -17,10 +17,11 @@ from dq.engine.series_keys import reveals_values, statistic
 from dq.engine.steps import Fault
 from dq.rules.errors import Unmet
 from dq.rules.measure import Metric
-from dq.rules.registry import rule_types
+from dq.rules.registry import is_row_operand
 from dq.rules.thresholds import Expectation, holds, spelled
 
 BY_COLUMN = "Judged by column: an operand cannot be judged row by row."
+NO_ROW_FAILS = "Judged by column: each row meets one side, but no side holds for every row."
 
 
 @dataclass
@@ -135,14 +136,18 @@ class Verdicts:
             result.status = "ERROR" if any(part.status == "ERROR" for part in unmet) else "FAIL"
         else:
             result.warming_up = any(part.warming_up for part in parts)
-        if wants_rows and self.rows and BY_COLUMN not in result.message:
-            result.message = f"{result.message}\n{BY_COLUMN}".strip()
-            result.safe_message = f"{result.safe_message}\n{BY_COLUMN}".strip()
+        if wants_rows and self.rows:
+            _explain(result, BY_COLUMN)
+        elif result.status == "FAIL" and self._no_row_fails(bound):
+            _explain(result, NO_ROW_FAILS)
         return result
 
+    def _no_row_fails(self, bound: Bound) -> bool:
+        is_either = bound.rule.type == "OR" and self.plan.has_rows(bound)
+        return bool(self.rows) and is_either and not self._failed(bound)
+
     def _by_row(self, bound: Bound) -> bool:
-        rules = bound.rule.leaves()
-        suited = all(rule_types()[rule.type].row_operand and not rule.threshold for rule in rules)
+        suited = all(map(is_row_operand, bound.rule.leaves()))
         return suited and self.plan.has_rows(bound) and not any(map(self._fault, bound.walk()))
 
     def _failed(self, bound: Bound) -> int:
@@ -182,6 +187,14 @@ class Verdicts:
 def _fail(result: RuleResult, safe: str, message: str = "") -> None:
     result.status, result.warming_up = "FAIL", False
     result.safe_message, result.message = safe, message or safe
+
+
+def _explain(result: RuleResult, remark: str) -> None:
+    """First, where it is read even if the rest is cut."""
+    result.message, result.safe_message = (
+        "\n".join([remark, *(line for line in text.splitlines() if line != remark)])
+        for text in (result.message, result.safe_message)
+    )
 
 
 def _witness(bound: Bound, metrics: dict[str, float], tested: float) -> float:

@@ -10,11 +10,12 @@ from dq import storage
 from dq.core.errors import ConfigError, SettingError
 from dq.core.source import settled
 from dq.dqdl.diagnostics import Diagnostic, Span, in_text_order
-from dq.dqdl.traps import traps
+from dq.dqdl.traps import traps, unique_in_one_partition
 from dq.engine import Options, Reference
 from dq.engine.diagnosis import against_data, unrunnable
 from dq.ingest import ReadOptions, open_data
 from dq.rules import rulesets
+from dq.rules.registry import is_row_operand
 
 if TYPE_CHECKING:
     from dq.config import Dataset
@@ -84,7 +85,11 @@ def _findings(path: str, dataset: "Dataset | None", against: Against) -> list[Di
     composite = (
         dataset.composite if dataset and against.composite == "column" else against.composite
     )
-    warnings = [*ruleset.warnings, *traps(ruleset, composite, key)]
+    warnings = [*ruleset.warnings, *traps(ruleset, composite, key, is_row_operand)]
+    if not dataset:
+        warnings += unique_in_one_partition(ruleset, (), None)
+    elif dataset.mode != "snapshot":  # Its partition is the whole table.
+        warnings += unique_in_one_partition(ruleset, dataset.key, dataset.own_aliases)
     mistakes += unrunnable(ruleset)
     if dataset:
         dataset.require_sql()

@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from dq.api.result import Result
+from dq.notify.wording import counted
 from dq.report.lines import Line, lines_of
-from dq.report.phrases import counted
 
 # JUnit has no warnings. As `skipped`, CI shows them and stays green.
 TAGS = {"failed": "failure", "error": "error", "warned": "skipped"}

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from dq.dqdl.ruleset import EXPECT, Kind, Signature
+from dq.dqdl.ruleset import EXPECT, Kind, Rule, Signature
 from dq.rules import families
 from dq.rules.measure import Measure
 
@@ -83,6 +83,11 @@ def rule_types() -> dict[str, RuleType]:
     for family in pkgutil.iter_modules(families.__path__):
         importlib.import_module(f"{families.__name__}.{family.name}")
     return _TYPES
+
+
+def is_row_operand(rule: Rule) -> bool:
+    """Whether a composite may judge it row by row."""
+    return rule.has_row_results and rule_types()[rule.type].row_operand and not rule.threshold
 
 
 def signatures() -> dict[str, Signature]:
