@@ -4,6 +4,7 @@ import argparse
 import atexit
 import gc
 import importlib
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -121,6 +122,8 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
 def main(argv: Sequence[str] | None = None) -> int:
     atexit.register(gc.freeze)  # Looking for garbage at exit costs a tenth of a short run.
     set_variables()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Redirected, it is a rules file or JSON.
+        sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)
     os.environ.update(PREFECT | os.environ)
     args = parse(sys.argv[1:] if argv is None else argv)
     if args.command != "serve":
