@@ -15,6 +15,8 @@ CURATED = {
     "change-feeds": ("orders", "status", ["paid"]),
     "snapshots": ("customers", "id", list(range(3, 51))),
     "references": ("orders", "order_id", [10, 11, 12]),
+    "dbt": ("orders", "id", list(range(1, 40))),
+    "data-contracts": ("orders", "id", list(range(1, 20))),
     "schema-changes": ("users", "email", ["ada@example.com", "bob@example.com"]),
 }
 

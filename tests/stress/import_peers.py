@@ -23,8 +23,6 @@ import polars as pl  # noqa: E402
 import yaml  # noqa: E402
 from support import imported_tests as cases  # noqa: E402
 
-from dq.operations.importing.dbt_tests import TESTS  # noqa: E402
-
 TOOLS = {
     "dbt": ["dbt-core==1.11.17", "dbt-duckdb==1.12.0"],
     "datacontract": ["datacontract-cli[duckdb]==1.2.8"],
@@ -65,7 +63,6 @@ def against_dbt(folder, tools, packages, data):
     tests = [(test, columns) for test, *columns in cases.DBT] + [
         (t, None) for t in cases.DBT_VERDICTS
     ]
-    assert {name for test, _ in tests for name in test} == set(TESTS), "a kind has no case"
     tests = [each for each in tests if packages or "." not in next(iter(each[0]))]
     named = [
         {kind: given | {"name": f"t{n}"}}

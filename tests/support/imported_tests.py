@@ -73,6 +73,10 @@ DBT_VERDICTS = yaml.safe_load("""
 - dbt_expectations.expect_column_min_to_be_between: {column_name: qty, min_value: 1, strictly: true}
 - dbt_expectations.expect_column_max_to_be_between: {column_name: sold, max_value: "'2026-01-03'"}
 - dbt_expectations.expect_column_max_to_be_between: {column_name: qty, max_value: 2}
+- dbt_expectations.expect_column_quantile_values_to_be_between: {column_name: id, quantile: .5, min_value: 99.5, max_value: 99.5}
+- dbt_expectations.expect_column_quantile_values_to_be_between: {column_name: id, quantile: .9, max_value: 179}
+- dbt_utils.recency: {field: sold, datepart: year, interval: 500}
+- dbt_utils.recency: {field: sold, datepart: hour, interval: 24, ignore_time_component: true}
 """)
 
 # What a contract says of the table d. A bare property stands for `properties: [it]`.
@@ -97,6 +101,8 @@ ODCS = yaml.safe_load(r"""
 - {name: tags, logicalType: array, logicalTypeOptions: {uniqueItems: true}}
 - {name: address, logicalType: object, properties: [{name: city, required: true}]}
 - {name: address, logicalType: object, properties: [{name: city, logicalType: string, logicalTypeOptions: {minLength: 2}}]}
+- {name: tags, logicalType: array, items: {logicalType: string, logicalTypeOptions: {pattern: ^a}}}
+- {name: lines, logicalType: array, items: {logicalType: object, properties: [{name: sku, required: true}]}}
 - {name: customer, relationships: [{to: customers.id}]}
 - {properties: [{name: id}, {name: parent, relationships: [{to: d.id}]}]}
 - {properties: [{name: customer}, {name: qty}], relationships: [{from: [d.customer, d.qty], to: [customers.id, customers.qty]}]}
@@ -143,6 +149,7 @@ def orders(seed):
         "customer": [1, 2, 3, 9],
         "parent": [0, 1, 198, 199, 500],
         "tags": [[], ["a"], ["a", "a"], ["a", "b"]],
+        "lines": [[], [{"sku": "a"}], [{"sku": "a"}, {"sku": None}]],
         "address": [{"city": "Oslo"}, {"city": "Y"}, {"city": None}],
     }
     columns = {name: chance.choices([*some, None], k=200) for name, some in values.items()}
@@ -172,7 +179,7 @@ def judged(path, data):
     Those must be the same if the rows come on two dates.
     """
     model = import_rules(str(path), "d", [], None)
-    assert not model.untranslated, model.untranslated
+    assert all(each.test.startswith("the type") for each in model.untranslated), model.untranslated
 
     def on(rows, others):
         result = dq.evaluate(

@@ -10,9 +10,10 @@ from typing import Any
 from dq.config.document import Document, Place
 from dq.core.errors import ConfigError
 from dq.operations.importing import warehouse_sql
-from dq.operations.importing.dbt_tests import RELATION, TESTS, table_of
+from dq.operations.importing.dbt_tests import RELATION, TESTS, of_type, table_of
 from dq.operations.importing.equivalents import Rules, Scope
 from dq.operations.importing.imported import Imported, NoEqual, choose_model, line_of
+from dq.operations.importing.warehouse_sql import PATH, Value
 
 KINDS = ("models", "seeds", "snapshots", "sources")
 # A test's settings, which the old spelling has among its arguments.
@@ -21,6 +22,7 @@ HARMLESS = ("name", "description", "tags", "meta", "limit", "database", "schema"
 SETTINGS = (*DECISIVE, *HARMLESS, "store_failures", "store_failures_as")
 ANY_FAILURE = ("!=0", ">0", ">=1", "<>0")
 JINJA = re.compile(r"\{[{%#]")
+SHAPES: dict[type, str] = {str: "text", list: "a list", dict: "a mapping"}
 YES = ("true", "yes", "on")
 
 
@@ -35,7 +37,7 @@ class Entry:
     def get(self, key: str, kind: type = str) -> Any:
         value = self.data.get(key) if isinstance(self.data, dict) else None
         if value is not None and not isinstance(value, kind):
-            wanted = {str: "text", list: "a list", dict: "a mapping"}[kind]
+            wanted = SHAPES[kind]
             raise ConfigError(f"{self.document.locate((*self.place, key))}: {key} must be {wanted}")
         return value or kind()
 
@@ -60,69 +62,93 @@ def read(document: Document, wanted: str | None, key: list[str], dialect: str | 
     ]
     names = [f"{s.get('name')}.{table.get('name')}".removeprefix(".") for s, table in tables]
     source, table = tables[choose_model(names, wanted, document.path)]
-    model = Imported(table.get("name"), key or _key(table), dialect, source.get("name"))
-    _types(model, table)
-    for column in table.each("columns"):
+    columns, tested = _latest_version(table)
+    model = Imported(table.get("name"), key or _key(table, columns), dialect, source.get("name"))
+    _types(model, table, columns)
+    for column in columns:
         if not column.get("name"):
             raise ConfigError(f"{document.locate(column.place)}: a column needs a name")
-        _tests(model, column, column.get("name"))
-    _tests(model, table, "")
+        _constraints(model, column, column)
+        _tests(model, column, column)
+    _constraints(model, table)
+    _tests(model, tested)
     for owner in (source, source.child("config"), table, table.child("config")):
         if owner.get("freshness", dict):
             model.skip(owner.line("freshness"), "freshness", "set `ready: {deadline: ..}` instead")
-    for version in table.each("versions"):
-        if re.search(r'"(data_tests|tests|constraints)":', json.dumps(version.data)):
-            model.skip(version.line(), "the tests of a version", "move them up to the model")
     return model
 
 
-def _key(table: Entry) -> list[str]:
-    config = table.child("config").data.get("unique_key") or []
-    found = [[config] if isinstance(config, str) else config]
-    found += [
-        c.get("columns", list) for c in table.each("constraints") if c.get("type") == "primary_key"
-    ]
-    found.append([
-        column.get("name")
+def _latest_version(table: Entry) -> tuple[list[Entry], Entry]:
+    """Its columns, and the entry that has its table's tests. `ref()` means this version."""
+    versions = {each.get("v"): each for each in table.each("versions")}
+    if not versions:
+        return list(table.each("columns")), table
+    newest = max(versions, key=lambda v: (float(warehouse_sql.number(v) or 0), v))
+    version = versions.get(table.get("latest_version"), versions[newest])
+    own = [each for each in version.each("columns") if each.get("name")]
+    choices = [each for each in version.each("columns") if not each.get("name")]
+    choices = choices or [Entry(table.document, (), {"include": "all"})]
+    replaced = [each.get("name") for each in own]
+    inherited = [
+        column
+        for choice in choices
         for column in table.each("columns")
-        if any(each.get("type") == "primary_key" for each in column.each("constraints"))
-    ])  # fmt: skip
-    plain = (key for key in found if all(warehouse_sql.PATH.fullmatch(str(name)) for name in key))
-    return list(next(filter(None, plain), []))
+        if column.get("name") not in (*replaced, *choice.get("exclude", list))
+        and (
+            choice.get("include", object) in ("all", "*")
+            or column.get("name") in choice.get("include", list)
+        )
+    ]
+    return inherited + own, version if list(version.each("data_tests", "tests")) else table
 
 
-def _types(model: Imported, table: Entry) -> None:
+def _key(table: Entry, columns: list[Entry]) -> list[str]:
+    def primary(owner: Entry) -> list[Entry]:
+        return [each for each in owner.each("constraints") if each.get("type") == "primary_key"]
+
+    merged_on = table.child("config").data.get("unique_key") or []
+    keys = [
+        merged_on if isinstance(merged_on, list) else [merged_on],
+        *(each.get("columns", list) for each in primary(table)),
+        [column.get("name") for column in columns if primary(column)],
+    ]
+    named = (key for key in keys if all(isinstance(n, str) and PATH.fullmatch(n) for n in key))
+    return next(filter(None, named), [])
+
+
+def _types(model: Imported, table: Entry, columns: list[Entry]) -> None:
     """Those that dbt enforces. Without a contract, `data_type` is only documentation."""
     config = table.child("config")
     given = config.child("column_types")
     types = [(given.line(name), name, given.get(name)) for name in given.data]
     if config.child("contract").get("enforced").lower() in YES:
-        types += [
-            (c.line("data_type"), c.get("name"), c.get("data_type")) for c in table.each("columns")
-        ]
+        types += [(each.line(), each.get("name"), each.get("data_type")) for each in columns]
     for line, name, text in types:
-        if found := warehouse_sql.column_type(text, model.dialect):
-            model.columns[name] = found
-        elif text:
-            model.skip(line, f"the type {text} of {name}", "declare a type under `columns`")
+        translate = partial(of_type, Scope(model), Value.named(name).sql, text)
+        model.add(line, f"the type {text} of {name}", translate)
 
 
-def _tests(model: Imported, owner: Entry, column: str) -> None:
-    """Those of a column, or with no `column` of the table."""
-    is_sql = re.search(r'^["`[]|\(.*\)$|\|\|', column) and owner.get("quote").lower() not in YES
-    about = (
-        {"column_name": column if is_sql else warehouse_sql.Value.named(column).sql}
-        if column
-        else {}
-    )
-    on = f" on {column}" if column else ""
+def _column_name(column: Entry) -> str:
+    """As SQL. A column's name may be quoted already, or be an expression."""
+    name = column.get("name")
+    is_sql = re.search(r'^["`[]|\w\(.*\)$|\|\|', name) and column.get("quote").lower() not in YES
+    return name if is_sql else Value.named(name).sql
+
+
+def _constraints(model: Imported, owner: Entry, column: Entry | None = None) -> None:
+    on = f" on {column.get('name')}" if column else ""
+    name = _column_name(column) if column else None
     for entry in owner.each("constraints"):
-        translate = partial(_constraint, Scope(model), entry, about.get("column_name"))
+        translate = partial(_constraint, Scope(model), entry, name)
         model.add(entry.line(), f"constraint {entry.get('type')}{on}", translate)
+
+
+def _tests(model: Imported, owner: Entry, column: Entry | None = None) -> None:
+    on = f" on {column.get('name')}" if column else ""
+    about = {"column_name": _column_name(column)} if column else {}
     for entry in owner.each("data_tests", "tests"):
-        name, given = _name_and_arguments(entry)
+        line, (name, given) = entry.line(), _name_and_arguments(entry)
         written = f" {json.dumps(given, ensure_ascii=False)}" if given else ""
-        line = entry.line()
         model.add(line, name + on, partial(_test, model, line, name, about, given), written)
 
 

@@ -13,6 +13,7 @@ from dq.operations.importing.imported import NoEqual
 from dq.operations.importing.warehouse_sql import Value, number
 
 Texts = Annotated[list[str], Field(min_length=1)]
+Listed = list[str | None]
 Bound = str | None
 Scoped = SkipValidation[Scope]
 TESTS: dict[str, Callable[..., Rules]] = {}
@@ -22,7 +23,7 @@ RELATION = re.compile(r"(?:\{\{)?\s*(ref|source)\s*\((.*)\)\s*(?:\}\})?", re.DOT
 
 def test(*names: str, **fixed: Any) -> Callable[[Callable[..., Rules]], Callable[..., Rules]]:
     def register(function: Callable[..., Rules]) -> Callable[..., Rules]:
-        checked = validate_call(function, config={"defer_build": True})
+        checked = validate_call(config={"defer_build": True})(function)
         TESTS.update(dict.fromkeys(names, partial(checked, **fixed)))
         return function
 
@@ -97,20 +98,20 @@ def compound_unique(
 @test("accepted_values", negated=False)
 @test("dbt_utils.not_accepted_values", negated=True)
 def accepted_values(
-    scope: Scoped, negated: bool, column_name: str, values: Texts, quote: bool = True
+    scope: Scoped, negated: bool, column_name: str, values: Listed, quote: bool = True
 ) -> Rules:
-    value = _value(scope, column_name)
-    if quote:
-        texts = [warehouse_sql.text_between_quotes(each, scope.model.dialect) for each in values]
+    value, given = _value(scope, column_name), [each for each in values if each is not None]
+    if quote or not given:
+        texts = [warehouse_sql.text_between_quotes(each, scope.model.dialect) for each in given]
         return scope.among(value, texts, negated)
-    listed = ", ".join(_sql(scope, each) for each in values)
+    listed = ", ".join(_sql(scope, each) for each in given)
     return scope.holds(f"{value.sql} {'not in' if negated else 'in'} ({listed})")
 
 
 @test(f"{EXPECT}column_values_to_be_in_set", negated=False)
 @test(f"{EXPECT}column_values_to_not_be_in_set", negated=True)
 def in_set(
-    scope: Scoped, negated: bool, column_name: str, value_set: Texts, quote_values: bool = True
+    scope: Scoped, negated: bool, column_name: str, value_set: Listed, quote_values: bool = True
 ) -> Rules:
     """Unlike accepted_values, it finds that a NULL is not in the set."""
     rules = accepted_values(scope, negated, column_name, value_set, quote_values)
@@ -242,9 +243,12 @@ def statistic(
     max_value: Bound = None,
     strictly: bool = False,
 ) -> Rules:
-    """It passes with no values to measure, where a rule such as Mean would fail."""
     measured = measure.format(_value(scope, column_name).sql)
-    bounds = _bounds(scope, min_value, max_value, strictly)
+    return _unless_outside(scope, measured, _bounds(scope, min_value, max_value, strictly))
+
+
+def _unless_outside(scope: Scope, measured: str, bounds: Bounds) -> Rules:
+    """It passes with no values to measure, where a rule such as Mean would fail."""
     test = " and ".join(f"{measured} {operator} {end}" for operator, end in bounds)
     return scope.aggregate(f"if(not ({test}), 0, 1)", ["= 1"])
 
@@ -259,3 +263,41 @@ def not_null_proportion(
 @test("dbt_utils.at_least_one")
 def at_least_one(scope: Scoped, column_name: str) -> Rules:
     return scope.aggregate(f"count({_value(scope, column_name).sql})", ["> 0"])
+
+
+@test(f"{EXPECT}column_quantile_values_to_be_between")
+def quantile_between(
+    scope: Scoped,
+    column_name: str,
+    quantile: float,
+    min_value: Bound = None,
+    max_value: Bound = None,
+    strictly: bool = False,
+) -> Rules:
+    measure = f"percentile({{}}, {quantile})"
+    return statistic(scope, measure, column_name, min_value, max_value, strictly)
+
+
+@test("dbt_utils.recency")
+def recency(
+    scope: Scoped,
+    field: str,
+    datepart: Literal["minute", "hour", "day", "week", "month", "year"],
+    interval: int,
+    ignore_time_component: bool = False,
+) -> Rules:
+    newest, oldest = f"max({_value(scope, field).sql})", f"now() - interval {interval} {datepart}"
+    if ignore_time_component:
+        newest, oldest = f"date({newest})", f"date({oldest})"
+    return _unless_outside(scope, newest, [(">=", oldest)])
+
+
+@test(f"{EXPECT}column_values_to_be_of_type")
+def of_type(scope: Scoped, column_name: str, column_type: str) -> Rules:
+    """A setting, and no rule: a value that does not fit a declared type is quarantined."""
+    column = _value(scope, column_name).column
+    declared = warehouse_sql.column_type(column_type, scope.model.dialect)
+    if scope.warns or not (column and declared):
+        raise NoEqual("declare a type under `columns`, if rows that do not fit it should fail")
+    scope.model.columns[column] = declared
+    return []

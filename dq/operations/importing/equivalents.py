@@ -16,6 +16,7 @@ from dq.operations.recommend.dqdl_text import Proposal, listed, quoted
 
 Rules = list[Proposal]
 Bounds = Sequence[tuple[str, str]]  # Each an operator and SQL.
+ONE_ITEM = "a rule on the items of a list sees one item at a time"
 
 
 @dataclass(frozen=True)
@@ -25,13 +26,25 @@ class Scope:
     model: Imported
     warns: bool = False
     where: str = ""
+    # For the items of a list: what goes before and after a condition, to make it the row's.
+    around: tuple[str, str] = ("", "")
 
     def narrowed(self, condition: str | None) -> "Scope":
         """`condition` is in the warehouse's SQL."""
         return self.only(expression(condition, self.model.dialect)) if condition else self
 
     def only(self, condition: str) -> "Scope":
+        if any(self.around):
+            return self._inside(f"not ({condition}) or (", ")")
         return replace(self, where=_both(self.where, condition))
+
+    def items_of(self, value: Value) -> tuple["Scope", Value]:
+        """A row fails if any item does."""
+        item = "item" + "_" * self.around[0].count("forall(")
+        return self._inside(f"forall({value.sql}, {item} -> coalesce(", ", true))"), Value(item)
+
+    def _inside(self, before: str, after: str) -> "Scope":
+        return replace(self, around=(self.around[0] + before, after + self.around[1]))
 
     def complete(self, value: Value) -> Rules:
         if not value.column:
@@ -40,6 +53,8 @@ class Scope:
 
     def among(self, value: Value, texts: Sequence[str], negated: bool = False) -> Rules:
         operator = "not in" if negated else "in"
+        if not texts:
+            raise NoEqual("it lists no values")
         # DQDL would take a list of dates for instants.
         if not value.column or any(date_or_time(t) or not t.isprintable() for t in texts):
             return self.holds(f"{value.sql} {operator} ({', '.join(map(string, texts))})")
@@ -71,6 +86,7 @@ class Scope:
 
     def holds(self, condition: str) -> Rules:
         """A row fails if the condition is false."""
+        condition = condition.join(self.around)
         return self._selecting(f"coalesce({condition}, true)", condition)
 
     def unique(self, values: Sequence[Value], nulls_repeat: bool = False) -> Rules:
@@ -137,11 +153,12 @@ class Scope:
         return self.result_of(f"select {selected} {self._rows('primary')}", conditions)
 
     def result_of(self, query: str, conditions: Sequence[str]) -> Rules:
-        return [
-            r for each in conditions for r in self._of_partition(f"CustomSql {_text(query)} {each}")
-        ]
+        rules = (f"CustomSql {_text(query)} {each}" for each in conditions)
+        return [proposal for rule in rules for proposal in self._of_partition(rule)]
 
     def _rows(self, table: str, condition: str = "") -> str:
+        if any(self.around):
+            raise NoEqual(ONE_ITEM)
         where = _both(self.where, condition)
         return f"from {table}" + (f" where {where}" if where else "")
 
@@ -158,6 +175,8 @@ class Scope:
         return [Proposal(rule, "warn" if self.warns else "quarantine")]
 
     def _of_partition(self, rule: str) -> Rules:
+        if any(self.around):
+            raise NoEqual(ONE_ITEM)
         return [Proposal(rule, "warn" if self.warns else "block")]
 
 

@@ -39,7 +39,7 @@ class Imported:
     key: list[str]
     dialect: str | None  # Of the source's SQL, if it is known.
     source: str = ""  # The dbt source that it is a table of.
-    columns: dict[str, str] = field(default_factory=dict)
+    columns: dict[str, Any] = field(default_factory=dict)
     references: dict[str, dict[str, str]] = field(default_factory=dict)
     sections: list[Section] = field(default_factory=list)
     untranslated: list[Untranslated] = field(default_factory=list)
@@ -62,7 +62,7 @@ class Imported:
         self.translated += 1
         new = [rule for rule in rules if rule not in self._written]
         self._written.update(new)
-        self._note(f"Line {line}: {test}" + ("" if new else " (covered above)"), new)
+        self._note(f"Line {line}: {test}" + (" (covered above)" if rules and not new else ""), new)
 
     def skip(self, line: int, test: str, reason: str) -> None:
         self.untranslated.append(Untranslated(line, test, reason))
@@ -141,7 +141,7 @@ def _runnable(rule: Proposal) -> Proposal:
 def _misuse(error: ValidationError) -> str:
     """A test's arguments did not suit the function that translates it."""
     first = error.errors()[0]
-    name = first["loc"][0]
+    name = next(iter(first["loc"]), "its value")
     if first["type"] == "unexpected_keyword_argument":
         return f"its argument {name} has no equal"
     return f"it has no {name}" if "missing" in first["type"] else f"{name}: {first['msg']}"

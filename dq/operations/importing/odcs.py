@@ -18,7 +18,7 @@ from sqlglot import Dialect
 from dq.config.document import Document, Place
 from dq.core.errors import ConfigError
 from dq.operations.importing import odcs_options, odcs_quality
-from dq.operations.importing.equivalents import Rules, Scope
+from dq.operations.importing.equivalents import ONE_ITEM, Rules, Scope
 from dq.operations.importing.imported import Imported, NoEqual, choose_model, line_of
 from dq.operations.importing.warehouse_sql import Value
 
@@ -36,7 +36,7 @@ def read(document: Document, wanted: str | None, key: list[str], dialect: str | 
     model = Imported(
         names[index], key or _primary_key(tables[index]), dialect or _dialect(contract)
     )
-    _Table(document, model, tables).add(tables[index], ("schema", index))
+    _Table(document, model, tables[index], tables).add(("schema", index))
     for position, promise in enumerate(contract.slaProperties or []):
         line = line_of(document, ("slaProperties", position))
         model.skip(line, f"the service level {promise.property}", "see `ready` and `retention`")
@@ -51,10 +51,9 @@ def _validated(document: Document) -> OpenDataContractStandard:
     try:
         return OpenDataContractStandard.model_validate({n: document.data.get(n) for n in parts})
     except ValidationError as error:
-        place, message = error.errors()[0]["loc"], error.errors()[0]["msg"]
-        raise ConfigError(
-            f"{document.locate(place)}: not what the standard allows: {message}"
-        ) from None
+        first = error.errors()[0]
+        place = document.locate(first["loc"])
+        raise ConfigError(f"{place}: not what the standard allows: {first['msg']}") from None
 
 
 def _dialect(contract: OpenDataContractStandard) -> str | None:
@@ -76,90 +75,95 @@ def _primary_key(table: SchemaObject) -> list[str]:
 class _Table:
     document: Document
     model: Imported
+    own: SchemaObject
     tables: list[SchemaObject]
 
-    def add(self, table: SchemaObject, place: Place) -> None:
-        scope = Scope(self.model)
+    def add(self, place: Place) -> None:
+        scope, table = Scope(self.model), self.own
         for index, field in enumerate(table.properties or []):
-            self._property(scope, table, field, (*place, "properties", index))
+            self._column(field, (*place, "properties", index))
         if key := [Value.named(name) for name in _primary_key(table)]:
             self._add(place, "the primary key", partial(scope.unique, key))
-        self._shared(scope, table, table, None, place)
+        self._shared(scope, table, None, "", place)
+
+    def _column(self, field: SchemaProperty, place: Place) -> None:
+        name, before = self._name(field, place), self.model.translated
+        if kind := odcs_options.column_type(field, self.model.dialect):
+            self.model.columns[name] = kind
+        elif declared := field.logicalType or field.physicalType:
+            self._skip(place, f"the type {declared} of {name}", "declare a type under `columns`")
+        scope, value = Scope(self.model), Value.named(name)
+        self._property(scope, field, value, name, place)
+        if self.model.translated == before:  # Any other rule needs the column too.
+            self._add(place, f"the presence of {name}", partial(scope.exists, value))
 
     def _property(
-        self,
-        scope: Scope,
-        table: SchemaObject,
-        field: SchemaProperty,
-        place: Place,
-        parent: Value | None = None,
+        self, scope: Scope, field: SchemaProperty, value: Value, path: str, place: Place
     ) -> None:
-        if not (name := _column(field)):
-            raise ConfigError(f"{self.document.locate(place)}: a property needs a name")
-        value, rules_before = Value.named(name), self.model.translated
-        if parent:
-            value = Value(f"{parent.sql}.{value.sql}", f"{parent.column}.{name}")
-        elif kind := odcs_options.column_type(field, self.model.dialect):
-            self.model.columns[name] = kind
         for at, test, translate in _demands(scope, field, value):
-            self._add((*place, *at), f"{test} on {value.column}", translate)
-        self._shared(scope, table, field, value, place)
-        if not parent and self.model.translated == rules_before:  # Any other rule needs it too.
-            self._add(place, f"the presence of {name}", partial(scope.exists, value))
+            self._add((*place, *at), f"{test} on {path}", translate)
+        self._shared(scope, field, value, f" on {path}", place)
         inside = scope.only(f"{value.sql} is not null")  # An absent object lacks no field.
         for index, child in enumerate(field.properties or []):
-            self._property(inside, table, child, (*place, "properties", index), value)
-        for part in ("items", "map"):
-            if written := self._written(place).get(part):
-                reason = "what a list or a map holds is not checked; use forall() in a rule"
-                self._skip((*place, part), f"{part} of {value.column} {_json(written)}", reason)
+            name = self._name(child, at := (*place, "properties", index))
+            self._property(inside, child, value.field(name), f"{path}.{name}", at)
+        if field.items:
+            each, item = scope.items_of(value)
+            self._property(each, field.items, item, f"{path}[]", (*place, "items"))
+        if field.map:
+            written = _json(self._written(place)["map"])
+            self._skip((*place, "map"), f"the map {path} {written}", "rules cannot look into maps")
+
+    def _name(self, field: SchemaProperty, place: Place) -> str:
+        if not (name := _column(field)):
+            raise ConfigError(f"{self.document.locate(place)}: a property needs a name")
+        return name
 
     def _shared(
         self,
         scope: Scope,
-        table: SchemaObject,
         owner: SchemaObject | SchemaProperty,
         value: Value | None,
+        on: str,
         place: Place,
     ) -> None:
         """What a table and a property can both have."""
-        on = f" on {value.column}" if value else ""
         self._unknown_keys(owner, place)
         for index, link in enumerate(owner.relationships or []):
-            translate = partial(self._relationship, scope, table, link, value)
+            translate = partial(self._relationship, scope, link, value)
             self._add((*place, "relationships", index), f"relationship to {link.to}{on}", translate)
         for index, quality in enumerate(owner.quality or []):
             written = self._written(at := (*place, "quality", index))
             label = quality.name or quality.metric or quality.rule or quality.type or "text"
-            translate = partial(odcs_quality.rules, scope, written, value, table, self.tables)
-            self.model.add(
-                line_of(self.document, at), f"quality {label}{on}", translate, f" {_json(written)}"
-            )
+            translate = partial(odcs_quality.rules, scope, written, value, self.own, self.tables)
+            line = line_of(self.document, at)
+            self.model.add(line, f"quality {label}{on}", translate, f" {_json(written)}")
 
-    def _relationship(
-        self, scope: Scope, table: SchemaObject, link: Relationship, value: Value | None
-    ) -> Rules:
-        theirs = [self._target(text, table) for text in _listed(link.to)]
-        ours = [value] if value else [self._target(text, table)[1] for text in _listed(link.from_)]
+    def _relationship(self, scope: Scope, link: Relationship, value: Value | None) -> Rules:
+        theirs = [self._target(text) for text in _listed(link.to)]
+        ours = [value] if value else [self._target(text)[1] for text in _listed(link.from_)]
         names = {name for name, _ in theirs}
         if link.type not in (None, "foreignKey") or len(names) != 1 or len(ours) != len(theirs):
             raise NoEqual("it is not a foreign key from columns to as many of one table")
-        other = None if (name := names.pop()) == table.name else name
+        if not all(each.column for each in ours):
+            raise NoEqual(ONE_ITEM)
+        other = None if (name := names.pop()) == self.model.name else name
         return scope.found_in(ours, other, [column for _, column in theirs])
 
-    def _target(self, text: str, own: SchemaObject) -> tuple[str, Value]:
+    def _target(self, text: str) -> tuple[str, Value]:
         """From `table.column` or `schema/table_id/properties/column_id`."""
         match text.strip("/").split("/") if "/" in text else text.split("."):
             case ["schema", name, "properties", column] | [name, column] if "#" not in text:
                 pass
             case [column]:
-                name = own.name or ""
+                name = self.model.name
             case _:
                 raise NoEqual("it points into another contract, or into an object")
-        table = next((each for each in self.tables if name in (each.name, each.id)), None)
-        fields = table.properties or [] if table else []
-        column = next((_column(f) for f in fields if column in (f.name, f.id)), column)
-        return table.name or name if table else name, Value.named(column)
+        for table in self.tables:
+            if table.name and name in (table.name, table.id):
+                named = (_column(f) for f in table.properties or [] if column in (f.name, f.id))
+                return table.name, Value.named(next(named, column))
+        return name, Value.named(column)
 
     def _unknown_keys(self, owner: BaseModel, place: Place) -> None:
         """The standard's model passes over them, and a misspelt `required` would be lost."""
@@ -189,8 +193,8 @@ def _demands(
     if field.unique:
         yield ("unique",), "unique", partial(scope.unique, [value])
     if field.enum:
-        texts = [str(each.value) for each in field.enum if each.value is not None]
-        yield ("enum",), "enum", partial(scope.among, value, texts)
+        listed = [each.value for each in field.enum]
+        yield ("enum",), "enum", partial(odcs_options.rules, scope, value, "enum", listed)
     for option, given in odcs_options.of(field).items():
         translate = partial(odcs_options.rules, scope, value, option, given)
         yield ("logicalTypeOptions", option), f"{option} {given}", translate

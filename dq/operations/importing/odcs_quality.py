@@ -9,8 +9,9 @@ from open_data_contract_standard.model import SchemaObject
 from sqlglot import exp
 
 from dq.operations.importing import regexes, warehouse_sql
-from dq.operations.importing.equivalents import Rules, Scope
+from dq.operations.importing.equivalents import ONE_ITEM, Rules, Scope
 from dq.operations.importing.imported import NoEqual
+from dq.operations.importing.odcs_options import refuse_variables
 from dq.operations.importing.warehouse_sql import Value, number, string
 
 OPERATORS = {
@@ -21,6 +22,7 @@ OPERATORS = {
     "mustBeLessThan": "<",
     "mustBeLessOrEqualTo": "<=",
 }
+METRICS = ("nullValues", "missingValues", "invalidValues", "duplicateValues", "rowCount")
 MILD = ("info", "warning", "warn", "low", "minor", "trivial")
 # Version 3.0's names, under `rule`.
 FORMER = {
@@ -48,6 +50,9 @@ def rules(
     if not metric:
         raise NoEqual("it is only a description")
     arguments = {"validValues": quality.get("validValues")} | (quality.get("arguments") or {})
+    refuse_variables(str(arguments))
+    if FORMER.get(metric, metric) not in METRICS:
+        raise NoEqual("the standard has no such metric")
     conditions = _conditions(quality, ["= 0"] if metric in FORMER else [])
     percent = str(quality.get("unit")).lower() in ("percent", "percentage", "%")
     none_allowed = conditions in (["= 0"], ["<= 0"]) or (conditions == ["< 1"] and not percent)
@@ -58,8 +63,8 @@ def rules(
         names = {field.name: field.physicalName for field in table.properties or []}
         listed = [Value.named(names.get(n) or n) for n in _texts(arguments, "properties")]
         return _duplicates(scope, [value] if value else listed, conditions, none_allowed)
-    if not value or metric not in ("nullValues", "missingValues", "invalidValues"):
-        raise NoEqual("the standard has no such metric here, or not in this unit")
+    if not value or metric in ("rowCount", "duplicateValues"):
+        raise NoEqual("the standard has this metric only at another level, or in another unit")
     demands = (_validity if metric == "invalidValues" else _presence)(scope, value, arguments)
     if none_allowed:
         return [rule for _, rules in demands for rule in rules]
@@ -144,12 +149,13 @@ def _sql(
     model, conditions = scope.model, _conditions(quality, [])
     names = dict.fromkeys(("model", "table", "object"), "dq_model")
     names |= dict.fromkeys(("schema", "dataset", "project", "catalog", "database"), "dq_schema")
+    if value and not value.column:
+        raise NoEqual(ONE_ITEM)
     if value:
-        column = exp.maybe_parse(value.sql, dialect="spark").sql(model.dialect or "spark")
+        column = warehouse_sql.parsed(value.sql, "spark").sql(model.dialect or "spark")
         names |= dict.fromkeys(("field", "property", "column"), column)
     text = PLACEHOLDER.sub(lambda found: names.get(found[2], found[0]), quality.get("query") or "")
-    if "${" in text:
-        raise NoEqual("its query has a variable")
+    refuse_variables(text)
     tree = warehouse_sql.query(text, model.dialect, partial(_alias, scope, table, tables))
     if conditions in (["= 0"], ["<= 0"], ["< 1"]) and (bad := _counted_rows(tree)):
         return scope.holds(f"not ({warehouse_sql.spark(bad)})")

@@ -47,6 +47,9 @@ class Value(NamedTuple):
         parts = column.split(".") if PATH.fullmatch(column) else [column]
         return cls(".".join(map(name, parts)), column)
 
+    def field(self, child: str) -> "Value":
+        return Value(f"{self.sql}.{name(child)}", self.column and f"{self.column}.{child}")
+
 
 def name(text: str) -> str:
     plain = re.fullmatch(r"[A-Za-z_]\w*", text, re.ASCII) and text.lower() not in RESERVED
