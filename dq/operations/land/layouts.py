@@ -101,7 +101,8 @@ def tables_of(
         groups[newest[kind]].append(record)
         if key:
             last_of_key[key] = newest[kind]
-    for group in groups:
+    # Tombstones come last, so that one which a later record undoes never counts as a deletion.
+    for group in sorted(groups, key=lambda group: group[0].message.value() is None):
         day, layout = group[0].day, group[0].layout
         if tables := list(_fitting(group, layout, refused[day])):
             yield day, layout, pa.concat_tables(tables)
