@@ -20,6 +20,7 @@ from dq.ingest.nesting import Path, field_at
 from dq.ingest.options import ColumnSpec, folded
 from dq.ingest.raw import VALUE, frame_of
 from dq.ingest.types import field_types, item_type, type_label, widened
+from dq.lake.quarantine import FILE
 from dq.lake.shape import Shape, converted
 from dq.pipeline.raw.reader import DateReader
 from dq.pipeline.rows.selected import Selection, Types, bound, clock_of
@@ -55,7 +56,7 @@ def respelled_key(
     if contract.key is None or not keys:
         return None
     known = contract.raw_types()
-    new = {**known, **raw.schema}
+    new = {**known, **raw.schema, FILE: pl.String()}
     old, now = {**new, **known}, clock_of(dataset, reader.partition)
     rebuild = f"`dq rebuild {dataset.name}`"
     for name, output in keys.items():

@@ -81,7 +81,7 @@ def _read_again(lake: Lake, rows: pl.DataFrame, names: Collection[str]) -> pl.Da
         cells = [values for values in cells if folded(values.name) in names]
         untyped = (values.name for values in cells if folded(values.name) not in spellings)
         specs |= dict.fromkeys(untyped, ColumnSpec("string"))
-    elif FILE in rows.columns and FILE in options.stored:  # `select` reads the file's name.
+    elif FILE in rows.columns and (select := dataset.select_list()) and select.reads_file_name:
         cells.append(rows[FILE])
     options = replace(options, columns=specs, key=(), order_by=())
 

@@ -78,6 +78,7 @@ def selected(
         read_through(source)
         raise
     read = {name: schema[name] for output in every.values() for name in output.inputs}
+    read.pop(FILE_NAME, None)
     # What a change record says of itself passes by.
     every |= {name: Output(t, (name,)) for name, t in source.schema.items() if name not in row}
     outputs = {n: o for n, o in every.items() if o.value or o.inputs[0] not in absent}
