@@ -146,7 +146,7 @@ def main():
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("--rows", type=int, default=1_000_000)
-    parser.add_argument("--repeat", type=int, default=3)
+    parser.add_argument("--repeat", type=int, default=1)
     args = parser.parse_args()
     for has_schemas, title in ((True, "with schemas"), (False, "without schemas")):
         with tempfile.TemporaryDirectory(prefix="dq-debezium-") as scratch:
