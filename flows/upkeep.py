@@ -57,7 +57,7 @@ def waive(
     if not rule.strip():
         raise BadRequest(f"say what to waive: a rule, or one of {', '.join(waivers.LIMITS)}")
     if revoke:
-        waiving.revoke(found, partition, rule, by, reason)
+        waiving.revoke(found, [partition], rule, by, reason)
     else:
         target = waiving.target_of(found, rule)
         if publish_rows and target in waivers.LIMITS:
@@ -84,9 +84,9 @@ def retract(dataset: str, date: dt.date, reason: str, by: str, config: str = "dq
     """
     _require_signed(reason, by)
     found = load(config).dataset(dataset)
-    attempt, deliveries = retract_and_tell(found, Partition.of(date), by, reason)
+    attempts, deliveries = retract_and_tell(found, Partition.of(date), by, reason)
     batch.log_deliveries(deliveries)
-    return batch.conclude(found, attempt)
+    return batch.conclude(found, attempts[-1])
 
 
 @flow("dq-maintain", "maintain {dataset}")

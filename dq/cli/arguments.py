@@ -14,7 +14,26 @@ def day(text: str) -> date:
 
 
 def partition(text: str) -> Partition:
+    try:
+        return Partition.parse(text)
+    except ValueError:
+        like = "a date like 2026-06-26, or an hour like 2026-06-26T10"
+        raise argparse.ArgumentTypeError(f"{text!r} is not {like}") from None
+
+
+def whole_date(text: str) -> Partition:
     return Partition.of(day(text))
+
+
+def add_partition(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("date", type=partition, help="or an hour, as in 2026-06-26T10")
+    add_file(parser)
+
+
+def add_file(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--file", metavar="NAME", help="under unit: file, only this one of the date"
+    )
 
 
 def add_shared(parser: argparse.ArgumentParser, json: bool = True, config: bool = True) -> None:

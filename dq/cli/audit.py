@@ -35,7 +35,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="COLUMN=VALUE",
         help="read only this partition, in place of the configured filter; repeatable",
     )
-    parser.add_argument("--date", type=arguments.partition, help="its date (default: today)")
+    parser.add_argument("--date", type=arguments.whole_date, help="its date (default: today)")
     parser.add_argument("--accept", metavar="REASON", help="waive the rules that fail this time")
     arguments.add_evaluation_options(parser)
     arguments.add_by(parser)

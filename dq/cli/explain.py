@@ -3,13 +3,13 @@ import json
 from typing import Any
 
 from dq import config
-from dq.cli.arguments import partition
+from dq.cli.arguments import add_file, partition
 from dq.cli.gating import counts
 from dq.cli.output import print_json, print_table, say
 from dq.core.records import RuleRecord
 from dq.lake import Lake
 from dq.notify.wording import listed
-from dq.operations.explain import explain_date, explain_key
+from dq.operations.explain import explain_date, explain_key, gated
 from dq.operations.status import EFFECTS
 
 EXAMPLES = """examples:
@@ -24,15 +24,22 @@ def configure(parser: argparse.ArgumentParser) -> None:
     subject = parser.add_mutually_exclusive_group(required=True)
     subject.add_argument("--date", type=partition)
     subject.add_argument("--key", action="append", help="its values, with commas or one --key each")
+    add_file(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     lake = Lake(config.load(args.config).dataset(args.dataset))
-    story = explain_date(lake, args.date) if args.date else explain_key(lake, args.key)
-    if args.json:
-        print_json(story)
+    if args.date:
+        stories = [explain_date(lake, at) for at in gated(lake, args.date, args.file)]
     else:
-        (tell_date if args.date else tell_key)(story)
+        stories = [explain_key(lake, args.key)]
+    for story in stories:
+        if args.json:
+            print_json(story)
+        elif stories[1:] and story["attempts"][-1]["outcome"] in ("published", "skipped"):
+            say(headline(story["attempts"][-1]))
+        else:
+            (tell_date if args.date else tell_key)(story)
     return 0
 
 

@@ -20,7 +20,7 @@ from dq.operations import gating
 from dq.operations.status import summary
 from dq.pipeline import Request
 
-EXIT = {"published": 0, "not_ready": 0, "blocked": 1, "missing": 1, "error": 2}
+EXIT = {"published": 0, "skipped": 0, "not_ready": 0, "blocked": 1, "missing": 1, "error": 2}
 
 
 def add_no_prefect(parser: argparse.ArgumentParser) -> None:

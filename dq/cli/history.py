@@ -7,6 +7,7 @@ from dq import config
 from dq.cli import arguments
 from dq.cli.output import answer, print_json, print_table
 from dq.operations import metric_history
+from dq.operations.naming import named
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -21,6 +22,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     point: dict[str, Any] = {"type": arguments.partition, "metavar": "DATE"}
     change.add_argument("--exclude", help="leave this date out of the baseline", **point)
     change.add_argument("--restore", help="put an excluded date back", **point)
+    arguments.add_file(parser)
     parser.add_argument("--reason", default="", help="why, for the record")
     arguments.add_by(parser)
     parser.add_argument("--audit", action="store_true", help="the audit, if a dataset has its name")
@@ -33,6 +35,8 @@ def run(args: argparse.Namespace) -> int:
     dataset = project.audit(name) if is_audit else project.dataset(name)
     series = metric_history.series_of(dataset, args.metric)
     if partition := args.exclude or args.restore:
+        if args.file:
+            [partition] = named(project.dataset(name), partition, args.file)
         verb, by = "excluded" if args.exclude else "restored", arguments.who(args)
         names = metric_history.decide(
             dataset, series, partition, bool(args.exclude), by, args.reason

@@ -4,12 +4,13 @@ from pathlib import Path
 import polars as pl
 
 from dq import config
-from dq.cli.arguments import add_range, day
+from dq.cli.arguments import add_file, add_range, partition
 from dq.cli.output import answer, print_json, print_table, warn
 from dq.core.errors import ConfigError
 from dq.lake import Lake
-from dq.lake.quarantine import FILE, RECORD, ROW
+from dq.lake.quarantine import DATE, FILE, RECORD, ROW
 from dq.operations import backlog, export
+from dq.operations.naming import named
 
 SHOWN = 20
 EXAMPLES = """examples:
@@ -21,7 +22,8 @@ EXAMPLES = """examples:
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = EXAMPLES
     parser.add_argument("dataset", nargs="?")
-    parser.add_argument("--date", type=day, help="only this date")
+    parser.add_argument("--date", type=partition, help="only this date or hour")
+    add_file(parser)
     add_range(parser)
     parser.add_argument(
         "--status",
@@ -43,16 +45,21 @@ def run(args: argparse.Namespace) -> int:
     datasets = config.load(args.config).chosen(args.dataset)
     if args.export and len(datasets) != 1:
         raise ConfigError("name the dataset to export")
-    first, last = args.date or args.first, args.date or args.last
+    if args.file and not (args.date and args.dataset):
+        raise ConfigError("--file needs the dataset and --date")
+    first, last = [args.date.date] * 2 if args.date else (args.first, args.last)
     for lake in map(Lake, datasets):
+        is_narrow = args.file or (args.date and args.date.unit != "day")
+        only = named(lake.dataset, args.date, args.file, lake.ledger)[0].id if is_narrow else None
         if args.status == "repaired":
             rows = backlog.repaired_rows(lake, first, last)
         elif args.export or args.show is not None:
             rows = backlog.open_rows(lake, first, last, args.status, args.reason)
         else:
-            summarise(lake, backlog.open_counts(lake, first, last, args.status, args.reason), args)
+            counts = backlog.open_counts(lake, first, last, args.status, args.reason)
+            summarise(lake, counts.filter(partition=only) if only else counts, args)
             continue
-        (write if args.export else show)(lake, rows, args)
+        (write if args.export else show)(lake, rows.filter(**{DATE: only}) if only else rows, args)
     return 0
 
 

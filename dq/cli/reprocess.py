@@ -2,18 +2,23 @@ import argparse
 
 from dq import config
 from dq.cli import gating
-from dq.cli.arguments import add_drop_missing, add_dry_run, day
+from dq.cli.arguments import add_drop_missing, add_dry_run, add_partition, partition
 from dq.cli.output import warn
 from dq.operations.dates import expired, to_reprocess
 from dq.pipeline import Request
 
+EXAMPLES = """examples:
+  dq reprocess orders 2026-06-26
+  dq reprocess clicks 2026-06-26T10
+  dq reprocess events 2026-06-26 --file part-7.parquet"""
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "example:\n  dq reprocess orders 2026-06-26"
+    parser.epilog = EXAMPLES
     parser.add_argument("dataset")
-    parser.add_argument("date", type=day)
+    add_partition(parser)
     parser.add_argument(
-        "--to", dest="last", type=day, metavar="DATE", help="and each date up to this"
+        "--to", dest="last", type=partition, metavar="DATE", help="and each date or hour up to this"
     )
     add_drop_missing(parser)
     add_dry_run(parser)
@@ -22,9 +27,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     dataset = config.load(args.config).dataset(args.dataset)
-    partitions = to_reprocess(dataset, args.date, args.last, args.drop_missing)
-    if args.last and (gone := expired(dataset, args.date, args.last, partitions)):
-        kept = f"{len(gone):,} published date(s), from {gone[0]}, have no raw files"
+    partitions = to_reprocess(dataset, args.date, args.last, args.drop_missing, args.file)
+    last = args.last or args.date
+    if not args.file and (gone := expired(dataset, args.date, last, partitions)):
+        kept = f"{len(gone):,} published {gone[0].noun}(s), from {gone[0]}, have no raw files"
         warn(f"{dataset.name}: {kept}; curated keeps their rows")
     request = Request("reprocess", drop_missing=args.drop_missing)
     return gating.gate(dataset, partitions, request, args)

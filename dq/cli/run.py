@@ -46,11 +46,11 @@ def run_one(dataset: Dataset, args: argparse.Namespace) -> int:
         warn(f"{dataset.place_of('raw')}: no file matches {dataset.raw} yet")
     for outcome in ("blocked", "missing"):
         if still := [each.partition for each in survey.still_blocked if each.outcome == outcome]:
-            then = f"see `dq explain {name} --date {still[-1]}`"
+            then = f"see `dq explain {name} --date {still[-1].argument}`"
             warn(f"{name}: still {outcome}: {last_few(still)}; {then}")
     for partition in survey.kept_out:
         doubt = "stays retracted, since its files may only have been scrubbed or unpacked"
-        cure = f"if they are corrected, run `dq reprocess {name} {partition}`"
+        cure = f"if they are corrected, run `dq reprocess {name} {partition.argument}`"
         warn(f"{name}: {partition} {doubt}; {cure}")
     asks_about_dates = bool(args.first or args.last)
     return max(status, int(asks_about_dates and bool(survey.still_blocked)))

@@ -1,10 +1,11 @@
 import argparse
 
 from dq import config
-from dq.cli.arguments import add_by, partition, who
+from dq.cli.arguments import add_by, add_partition, who
 from dq.cli.output import answer
 from dq.core.errors import ConfigError
 from dq.lake.ledger import waivers
+from dq.operations.naming import named
 from dq.operations.waive import grant, revoke, target_of
 
 EXAMPLES = """examples:
@@ -15,7 +16,7 @@ EXAMPLES = """examples:
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = EXAMPLES
     parser.add_argument("dataset")
-    parser.add_argument("date", type=partition)
+    add_partition(parser)
     target = parser.add_mutually_exclusive_group()
     target.add_argument("--rule", help="its text, a part of it, its number or its name")
     target.add_argument("--limit", choices=waivers.LIMITS)
@@ -31,10 +32,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     dataset = config.load(args.config).dataset(args.dataset)
-    about, facts = f"{dataset.name} {args.date}", {"dataset": dataset.name, "partition": args.date}
-    then = f"Next: dq reprocess {about}"
+    partitions = named(dataset, args.date, args.file, with_expected=True)
+    meant = partitions[0] if args.file else args.date
+    about, facts = f"{dataset.name} {meant}", {"dataset": dataset.name, "partition": meant}
+    then = f"Next: dq reprocess {dataset.name} {meant.argument}"
     if args.revoke:
-        ended = revoke(dataset, args.date, args.rule or args.limit, who(args), args.reason)
+        ended = revoke(dataset, partitions, args.rule or args.limit, who(args), args.reason)
         done = f"Revoked for {about}: {'; '.join(ended)}"
         answer(args.json, facts | {"revoked": ended}, done, then)
         return 0
@@ -45,8 +48,10 @@ def run(args: argparse.Namespace) -> int:
     target = target_of(dataset, args.rule or args.limit or "")
     if args.publish_rows and target in waivers.LIMITS:
         raise ConfigError("--publish-rows goes with a rule, not with a limit")
-    waiver = grant(dataset, args.date, target, who(args), args.reason, args.publish_rows)
-    if not waiver.files:
-        then = "That date has no files yet. The waiver applies when they arrive."
+    given = [
+        grant(dataset, at, target, who(args), args.reason, args.publish_rows) for at in partitions
+    ]
+    if not (waiver := max(given, key=lambda each: bool(each.files))).files:
+        then = f"That {meant.noun} has no files yet. The waiver applies when they arrive."
     answer(args.json, facts | waiver.model_dump(), f"Waived for {about}: {target}", then)
     return 0

@@ -1,9 +1,9 @@
 """One entry of `datasets:`."""
 
+import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
-from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
@@ -16,7 +16,7 @@ from dq.config.raw_pattern import RawPattern
 from dq.config.stream import StreamSettings, delete_on_tombstones
 from dq.config.subject import Checked
 from dq.core.errors import SettingError
-from dq.core.partition import Partition, last_of_month
+from dq.core.partition import DAY, SECOND, Partition, Unit, last_of_month
 from dq.ingest.changes import DELETE, OP, POSITION
 from dq.ingest.options import CsvOptions, JsonOptions, ReadOptions, folded
 from dq.schema.model import Mode, Registry
@@ -26,7 +26,8 @@ if TYPE_CHECKING:
 
     from dq.sql.projection import SelectList
 
-SECOND = timedelta(seconds=1)
+# The settings that cannot change a verdict.
+OPERATIONAL = {"schedule", "calendar", "maintenance", "stream", "stuck_after", "retention", "dask"}
 
 
 def known_format(name: str) -> str:
@@ -52,6 +53,7 @@ class Readiness(Settings):
     quiet: Duration | None = None
     deadline: Duration | None = None
     since: date | None = None
+    every: Duration | None = None
 
     @field_validator("marker", "manifest")
     @classmethod
@@ -67,6 +69,11 @@ class Schedule(Settings):
     cron: Cron
     lag_days: int = Field(1, ge=0)
 
+    @property
+    def hours_lag(self) -> timedelta:
+        """An hour is expected as soon as it has ended, unless lag_days is given."""
+        return self.lag_days * DAY * ("lag_days" in self.model_fields_set)
+
 
 class SchemaSettings(Settings):
     compatibility: Annotated[Mode, recased(str.upper)] = "FULL"
@@ -80,6 +87,8 @@ class Retention(Settings):
 
 class Dataset(Checked):
     raw: str
+    given_unit: Annotated[Unit, recased(str.lower)] | None = Field(None, alias="unit")
+    same_name: Annotated[Literal["corrects", "new"], recased(str.lower)] = "corrects"
     csv: CsvOptions = CsvOptions()
     json_options: JsonOptions = Field(JsonOptions(), alias="json")
     sheet: str | None = None
@@ -145,10 +154,55 @@ class Dataset(Checked):
             return self.delete_when
         return f"{OP} = '{DELETE}'" + (f" or ({self.delete_when})" if self.delete_when else "")
 
-    @cached_property
+    @model_validator(mode="after")
+    def _unit_is_sound(self) -> Self:
+        pattern, unit = self.pattern, self.unit
+        if unit != "file" and not pattern.is_dated:
+            raise ValueError(f"unit: {unit} needs {{date}} in raw; add it, or remove unit")
+        if unit == "hour" and (pattern.is_monthly or not pattern.has_hour):
+            raise ValueError(
+                "unit: hour needs the day and the hour in raw, as in raw/{date:%Y/%m/%d/%H}/* or "
+                "raw/dt={date}/hour={date:%H}/*"
+            )
+        if self.same_name == "new" and pattern.is_dated:
+            raise ValueError("same_name is for a raw pattern with no {date}; remove it")
+        together = {
+            "files: newest": self.files == "newest",
+            "changes: dms": self.changes == "dms",
+            "mode: snapshot": self.mode == "snapshot" and pattern.is_dated,
+        }
+        if unit == "file" and (setting := next(filter(together.get, together), None)):
+            cure = "use unit: day" if pattern.is_dated else "put {date} in raw"
+            raise ValueError(
+                f"unit: file judges each file alone, but with {setting} a date's files belong "
+                f"together; {cure}"
+            )
+        return self
+
+    @property
+    def pattern(self) -> RawPattern:
+        return RawPattern.of(self.raw)
+
+    @property
+    def unit(self) -> Unit:
+        """Of the dates that have no partitions yet."""
+        return self.given_unit or ("day" if self.pattern.is_dated else "file")
+
+    @property
     def is_monthly(self) -> bool:
         """Whether a date stands for its whole month."""
-        return RawPattern(self.raw).is_monthly
+        return self.pattern.is_monthly
+
+    def digest(self) -> str:
+        """Of the settings that can change a verdict. A default does not count."""
+        given = self.model_dump(exclude={*OPERATIONAL, "ready"}, exclude_defaults=True)
+        return hashlib.sha256(ascii(given).encode()).hexdigest()[:16]
+
+    def expected_on(self, day: date) -> list[Partition]:
+        """What is missing if a date that the calendar expects has no files."""
+        if self.unit == "hour":
+            return Partition.hours_of(day, self.timezone)
+        return [Partition.of(day)] if self.pattern.is_dated else []
 
     def timetable(self, known: Iterable[Partition]) -> Timetable:
         """`known` are the partitions that it has had."""
@@ -178,20 +232,31 @@ class Dataset(Checked):
         with self.locating("select"):
             return SelectList.parse(", ".join(self.select))
 
-    def expected_at(self, moment: datetime) -> date | None:
-        """The date that the last tick expects, so that a late start changes nothing."""
-        if not self.schedule:
+    def expected_at(self, moment: datetime) -> Partition | None:
+        """What the last tick expects, so that a late start changes nothing."""
+        if not (self.schedule and self.pattern.is_dated):
             return None
         tick = next(ticks(self.schedule.cron, moment + SECOND, self.timezone, reverse=True))
-        return tick.date() - timedelta(self.schedule.lag_days)
+        if self.unit != "hour":
+            return Partition.of(tick.date() - timedelta(self.schedule.lag_days))
+        running = Partition.hour_at(tick.astimezone(UTC) - self.schedule.hours_lag, self.timezone)
+        return Partition.hour_at(running.start(self.timezone) - SECOND, self.timezone)
 
     def deadline_of(self, partition: Partition) -> datetime | None:
-        """When a date becomes missing: by default, at the tick after the first that expects it."""
+        """When it becomes missing: by default, at the tick after the first that expects it."""
         end, day = self.end_of(partition), partition.date
+        if not self.pattern.is_dated:
+            return None
         if self.ready.deadline is not None:
             return end + self.ready.deadline
         if not self.schedule:
             return None
+        if partition.unit == "hour":
+            awaited = end + self.schedule.hours_lag
+            near = ticks(self.schedule.cron, awaited - SECOND, self.timezone)
+            # When the clocks go forward, two ticks can be one moment.
+            moments = (moment for tick in near if (moment := tick.astimezone(UTC)) >= awaited)
+            return next(filter(next(moments, awaited).__lt__, moments), None)
         last = last_of_month(day) if self.is_monthly else day
         run_day = last + timedelta(self.schedule.lag_days)
         begins = Partition.of(run_day).start(self.timezone)
@@ -247,5 +312,5 @@ class Dataset(Checked):
             order_by=tuple(order_by),
             for_lake=True,
             changes=self.changes,
-            folders=RawFolders(self.raw, self.project.locate(RawPattern(self.raw).base)),
+            folders=RawFolders(self.raw, self.project.locate(self.pattern.base)),
         )

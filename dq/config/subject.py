@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import Field, PrivateAttr, model_validator
@@ -95,8 +95,8 @@ class ReferenceSettings(Settings):
     def is_dated(self) -> bool:
         return bool(DATE.search(self.path))
 
-    def path_on(self, day: date) -> str:
-        return DATE.sub(lambda found: format(day, found[1] or ""), self.path)
+    def path_on(self, partition: Partition) -> str:
+        return DATE.sub(lambda found: partition.spell(found[0]), self.path)
 
 
 class Checked(Subject):

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict
 from dq.core.partition import Partition
 from dq.core.shown_verdict import verdict
 
-Outcome = Literal["published", "blocked", "not_ready", "missing", "error", "retracted"]
+Outcome = Literal["published", "blocked", "not_ready", "missing", "error", "retracted", "skipped"]
 OnFail = Literal["block", "quarantine", "warn"]
 Trigger = Literal["run", "reprocess", "repair", "retract", "rebuild"]
 
@@ -99,7 +99,7 @@ class Waiver(FrozenRecord):
 
 
 class Attempt(FrozenRecord):
-    """One try at gating one date."""
+    """One try at gating one partition."""
 
     dataset: str
     partition: Partition
@@ -118,6 +118,8 @@ class Attempt(FrozenRecord):
     references: dict[str, list[FileRecord]] = {}
     reference_versions: dict[str, int] = {}  # Of curated, for each reference to a dataset.
     ruleset: str = ""
+    settings: str = ""  # A digest of those of the dataset that can change a verdict.
+    sample: str = ""  # Of a file's rows, hashed, to tell whether another file repeats them.
     waivers: list[Waiver] = []  # Those in force.
     waivers_seen: int | None = None  # The length of the date's journal, if that is not all of it.
     repairs: int = 0  # How many of the date's repair submissions it saw.
@@ -155,6 +157,15 @@ class Attempt(FrozenRecord):
     def undoes(self) -> bool:
         """Whether it is part of a retraction or a rebuild, which no other attempt stands in for."""
         return self.trigger in ("retract", "rebuild")
+
+    @property
+    def is_fine(self) -> bool:
+        return self.outcome in ("published", "skipped")
+
+    @property
+    def holds(self) -> bool:
+        """Whether quarantine's commit decides it, since it leaves curated alone."""
+        return self.outcome in ("blocked", "skipped")
 
     def noting(self, *notes: str) -> Self:
         return self.but(notes=[*self.notes, *notes])

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from datetime import date, datetime
 
+from dq.core.partition import Partition
+
 
 @dataclass(frozen=True, slots=True)
 class Exclusion:
@@ -18,3 +20,8 @@ class Point:
     day: date
     value: float
     excluded: Exclusion | None = None
+    at: Partition | None = None  # If it is of an hour or a file.
+
+    @property
+    def partition(self) -> Partition:
+        return self.at or Partition.of(self.day)

@@ -178,6 +178,14 @@ class Ruleset:
         return bool(self.dynamic or self.analyzers)
 
     @property
+    def longest_past(self) -> int:
+        """The most earlier runs that any `last` asks for."""
+        operands = (o for rule in self.leaves() for each in rule.conditions for o in each.walk())
+        calls = (each for each in operands if isinstance(each, Call) and each.function == "last")
+        lengths = (each for call in calls for each in call.arguments if isinstance(each, Number))
+        return max((int(each.value) for each in lengths), default=1)
+
+    @property
     def dynamic(self) -> bool:
         """Whether a verdict or an observation depends on earlier runs."""
         return bool(self.analyzers) or any(map(_uses_history, self.leaves()))

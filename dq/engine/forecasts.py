@@ -9,7 +9,9 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
+from itertools import islice
 
+from dq.core.partition import Partition
 from dq.core.series import Point
 from dq.engine.baselines import WEEK, Season, median, no_season, predict, weekly_seasons
 
@@ -50,12 +52,22 @@ class Fit:
 
 
 def forecast(
-    points: Sequence[float | Point], on: date | None = None, mode: str = "LINEAR"
+    points: Sequence[float | Point], on: date | Partition | None = None, mode: str = "LINEAR"
 ) -> Band | None:
     """The band for `on`, from earlier points, oldest first. None under three finite points.
 
     Bare numbers are one a day up to the eve of `on`. Without `on`, the next point is meant.
+    An hour is foretold from that hour of earlier days, and so has both seasons. Files have none.
     """
+    if isinstance(on, Partition):
+        kind = on.unit, on.hour
+        alike = (p for p in reversed(points) if isinstance(p, Point))
+        own = list(
+            islice((p for p in alike if (p.partition.unit, p.partition.hour) == kind), WINDOW)
+        )
+        if on.unit == "file":
+            return forecast([point.value for point in reversed(own)], mode="FIXED")
+        points, on = own[::-1], on.date
     days, values = timeline(points[-WINDOW:], on)
     if len(values) < MIN_POINTS:
         return None

@@ -6,6 +6,7 @@ from datetime import date, datetime
 from typing import Any
 
 from dq.core.errors import ConfigError
+from dq.core.partition import Partition
 from dq.core.series import Point
 from dq.engine.lookups import ScanExecutor
 from dq.engine.tables import Reference
@@ -21,7 +22,7 @@ class Options:
     composite: str = "column"
     filtered: str = "passed"  # What rows outside a `where` count as.
     history: Mapping[str, Sequence[float | Point]] = field(default_factory=dict)  # Oldest first.
-    day: date | None = None  # The date that forecasts are for.
+    day: date | Partition | None = None  # What forecasts are for.
     anomaly_mode: str = "LINEAR"
     distributions: Mapping[str, Any] = field(default_factory=dict)  # The previous run's.
     # Rules that describe the date quarantine nothing, a rule that lacks history is warming up,

@@ -7,6 +7,7 @@ from dq.core.partition import Partition
 from dq.core.records import Attempt
 from dq.lake.curated import TOTAL
 from dq.lake.ledger import repairs
+from dq.lake.ledger.summary import Dated, last_done
 
 if TYPE_CHECKING:
     from dq.lake import Lake
@@ -15,7 +16,9 @@ if TYPE_CHECKING:
 def out_of_step(lake: "Lake", refresh: bool = True) -> list[Partition]:
     """The dates on which curated and the ledger disagree, as after a restore of either."""
     # A commit's record is written before it, so the ledger is read on both sides of curated.
-    before = lake.ledger.committed()
+    summaries = lake.ledger.summaries()
+    newest = sorted(summaries, key=lambda day: summaries[day].version)[-1:]
+    telling = _taken(lake.ledger.on(*newest, *(d for d, s in summaries.items() if s.has_repairs)))
     if refresh:
         lake.curated.table.refresh()
         lake.quarantine.table.refresh()
@@ -28,13 +31,16 @@ def out_of_step(lake: "Lake", refresh: bool = True) -> list[Partition]:
             return False
         return lake.quarantine.decided(partition, "published") >= attempt.number
 
-    # Asking about every date takes seconds. These few tell whether that is needed.
-    newest = sorted(before.values(), key=lambda attempt: attempt.curated_version or 0)[-1:]
-    telling = [*newest, *(attempt for attempt in before.values() if attempt.repairs)]
-    total = sum(attempt.number for attempt in before.values())
-    if not altered and curated.table.marker(TOTAL) == total > 0 and all(map(is_complete, telling)):
+    # Asking about every partition takes seconds. These few tell whether that is needed.
+    total = sum(summary.total for summary in summaries.values())
+    last = sorted(telling.values(), key=lambda attempt: attempt.curated_version or 0)[-1:]
+    few = [*last, *(attempt for attempt in telling.values() if attempt.repairs)]
+    if not altered and curated.table.marker(TOTAL) == total > 0 and all(map(is_complete, few)):
         return []
-    stored = {Partition(file.partition) for table in lake.tables for file in table.files()}
+    before = _taken(lake.ledger.last_seen())
+    for table in lake.tables if refresh or before else ():
+        table.refresh()
+    altered, stored = curated.altered(), {at for table in lake.tables for at in table.partitions()}
 
     def agrees(partition: Partition) -> bool:
         number = curated.published_attempt(partition)
@@ -48,11 +54,16 @@ def out_of_step(lake: "Lake", refresh: bool = True) -> list[Partition]:
     return [partition for partition in sorted({*before, *stored}) if not agrees(partition)]
 
 
+def _taken(dated: Dated) -> dict[Partition, Attempt]:
+    """Each partition's last attempt that curated took: it published it, or retracted it."""
+    return {at: a for at, each in dated.items() if (a := last_done(each, "published", "retracted"))}
+
+
 def require_agreement(lake: "Lake", refresh: bool) -> None:
     if partitions := out_of_step(lake, refresh):
         lake.registry()  # If that is lost too, no reprocessing helps.
-        name = lake.dataset.name
-        span = f"{partitions[0]} --to {partitions[-1]}" if partitions[1:] else partitions[0]
+        name, first, last = lake.dataset.name, partitions[0], partitions[-1]
+        span = f"{first.date} --to {last.date}" if first != last else first.argument
         listed = ", ".join(map(str, partitions[:10])) + (" and more" if partitions[10:] else "")
         raise StorageError(
             f"{lake.dataset.lake}: {name} disagrees with its ledger on {listed}; a part of "

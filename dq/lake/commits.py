@@ -127,7 +127,7 @@ class Commits:
 
     def finish(self, attempt: Attempt) -> Attempt:
         """Do what follows a landed commit. It may be repeated, and raced."""
-        if attempt.outcome != "blocked":
+        if not attempt.holds:
             self._open_quarantine(attempt)
         self.ledger.save(attempt := attempt.done())
         self.staging(attempt).clear()

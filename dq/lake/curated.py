@@ -1,7 +1,7 @@
 """The published rows. Its commit is the moment at which a date is published."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -21,9 +21,10 @@ from dq.lake.merge.planner import Merge, Planner, Update
 from dq.lake.merge.ranks import under
 from dq.lake.merge.snapshots import Neighbours
 from dq.lake.shape import Shape
+from dq.lake.tables.by_partition import ByPartition
 from dq.lake.tables.identical import without_identical
 from dq.lake.tables.staging import Staging, flat
-from dq.lake.tables.table import Change, DataFile, Files, Table, branch_name, rows_in
+from dq.lake.tables.table import Change, DataFile, Files, branch_name, rows_in
 from dq.lake.versions import ATTEMPT, VersionReader, Versions, kind_in
 from dq.schema.model import Registry
 from dq.schema.renames import is_declared
@@ -37,7 +38,7 @@ class Curated:
     def __init__(
         self,
         dataset: Dataset,
-        table: Table,
+        table: ByPartition,
         versions: Versions,
         ledger: Ledger,
         contracts: Contracts,
@@ -88,7 +89,7 @@ class Curated:
             return {partition.id for partition in self._ledger.partitions()}
         altered = self.table.altered_by_others()
         # Gating the last snapshot writes all of curated anew.
-        last = altered and self.snapshots_around("").last
+        last = altered and self.last_snapshot()
         return {last} if last else altered
 
     def contract(self) -> Contract:
@@ -112,7 +113,7 @@ class Curated:
             )
 
     def files_of(self, partition: Partition) -> list[DataFile]:
-        return [file for file in self.table.files() if file.partition == partition.id]
+        return self.table.files_of(partition)
 
     def live_in(self, kept: Files) -> pl.Expr:
         """Of the ranks of these files of versions, those that count."""
@@ -129,7 +130,7 @@ class Curated:
         is_anew: bool = False,
     ) -> Update:
         """`is_anew`: no file corrects a published one, so only an identical row succeeds a row."""
-        stored = [file for file in self.table.files(shape.key) if file.partition == partition.id]
+        stored = self.table.files_of(partition, shape.key)
         new, own = without_identical(passed, stored)
         count = withdrawals.without_equal if is_anew and not shape.key else withdrawals.withdrawn
         withdrawn = count([*new, *deletes], own, shape, executor)
@@ -152,26 +153,35 @@ class Curated:
         Writes to staging only. Raises DataFault if the table cannot take the rows.
         """
         self._require_convertible(shape, update.new if update else ())
-        reader, stored = VersionReader(shape), self.table.files(shape.key)
+        reader = VersionReader(shape)
         planner = Planner(shape, staging, partition.id, attempt, self.published_attempt, reader)
         planned = shape.strategy.plan(self, planner, update)
-        removed = set(planned.remove)
-        rewritten, outdated = self._reshaped(
-            [f for f in stored if f not in removed], shape, staging
-        )
+        rewritten, outdated = self._reshaped(shape, staging, set(planned.remove))
         add, remove = without_identical(planned.add + rewritten, planned.remove + outdated)
         planned = replace(planned, add=add, remove=remove)
         self.table.require_constraints(planned.add, shape.table_types(), shape.renames)
         return planned
 
+    def last_snapshot(self) -> str | None:
+        self.keep_ledger_up()
+        return self._snapshot_among(at for at, _ in self._ledger.backwards())
+
     def snapshots_around(self, partition: str) -> Neighbours:
-        partitions = sorted(map(str, self._ledger.partitions()))
-        searches = (
-            [d for d in partitions if d < partition][::-1],
-            [d for d in partitions if d > partition],
-            partitions[::-1],
+        ledger, own = self._ledger, Partition(partition)
+        self.keep_ledger_up()
+        earlier = (at for at, _ in ledger.backwards(own.date) if at < own)
+        later = (at for d in ledger.dates() if d >= own.date for at in ledger.on(d) if at > own)
+        return Neighbours(
+            self._snapshot_among(earlier), self._snapshot_among(later), self.last_snapshot()
         )
-        return Neighbours(*(next(filter(self.snapshot_attempt, ds), None) for ds in searches))
+
+    def _snapshot_among(self, partitions: Iterable[Partition]) -> str | None:
+        return next((at.id for at in partitions if self.snapshot_attempt(at)), None)
+
+    def keep_ledger_up(self) -> None:
+        """Let it know of every attempt that this snapshot of curated has taken."""
+        if self.table.marker(TOTAL) != self._ledger.total():
+            self._ledger.refresh()
 
     def publish(
         self, records: Sequence[Attempt], planned: Merge, shape: Shape, contract: Contract
@@ -199,7 +209,7 @@ class Curated:
     def register(self, registry: Registry, shape: Shape, staging: Staging) -> None:
         """Commit a new schema alone."""
         contract = self.contract().but(registry=registry)
-        rewritten, outdated = self._reshaped(self.table.files(), shape, staging)
+        rewritten, outdated = self._reshaped(shape, staging)
         self._require_convertible(shape, [])
         types, markers = shape.table_types(), self._stored(contract)
         self.table.commit(Change(rewritten, outdated, types, markers, renames=shape.renames))
@@ -231,11 +241,12 @@ class Curated:
             yield file.partition, reader.conform(rows.collect(), file.partition)
 
     def _reshaped(
-        self, files: list[DataFile], shape: Shape, staging: Staging
+        self, shape: Shape, staging: Staging, leaving: Collection[DataFile] = ()
     ) -> tuple[list[DataFile], list[DataFile]]:
         """New files for those that a widened or renamed column outdates, and those files."""
         if shape.fits(self.table.types()):
             return [], []
+        files = [file for file in self.table.files(shape.key) if file not in leaving]
         outdated = [file for file in files if not shape.fits(file.scan().collect_schema())]
         rewritten = in_threads(
             lambda f: flat([staging.write(shape.conform(r), f.partition) for _, r in f.slices()]),

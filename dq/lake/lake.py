@@ -31,13 +31,14 @@ from dq.lake.merge.snapshot_strategy import SnapshotStrategy
 from dq.lake.merge.strategy import Strategy
 from dq.lake.quarantine import Quarantine
 from dq.lake.shape import Shape
+from dq.lake.tables.by_partition import ByPartition
 from dq.lake.tables.damage import drop_damaged
 from dq.lake.tables.delta.delta_table import Delta
 from dq.lake.tables.formats import curated_table
 from dq.lake.tables.retries import despite_failures, until_committed
 from dq.lake.tables.scratch import ScratchTable
-from dq.lake.tables.staging import Staging
-from dq.lake.tables.table import Branching, DataFile, Files, Table, Types
+from dq.lake.tables.staging import Staging, flat
+from dq.lake.tables.table import Branching, DataFile, Files, Types
 from dq.lake.versions import ATTEMPT, Versions
 from dq.schema.identity import Identities, names_on
 from dq.schema.model import Registry
@@ -49,15 +50,17 @@ class Lake(Commits):
     def __init__(self, dataset: Dataset, ledger: Ledger | None = None) -> None:
         self.dataset, self._in_step = dataset, False
         ledger, partition = ledger or Ledger(dataset), dataset.partition_column
-        self.versions = Versions(Delta(dataset.url_in("versions"), partition), ledger)
-        self.curated = Curated(
-            dataset, curated_table(dataset), self.versions, ledger, Contracts(dataset)
+        kept, failed = (
+            ByPartition(Delta(dataset.url_in(name), partition), dataset, name)
+            for name in ("versions", "quarantine")
         )
-        quarantine = Quarantine(Delta(dataset.quarantine_url, partition))
-        super().__init__(dataset, ledger, self.curated, quarantine)
+        table = ByPartition(curated_table(dataset), dataset, "curated")
+        self.versions = Versions(kept, ledger)
+        self.curated = Curated(dataset, table, self.versions, ledger, Contracts(dataset))
+        super().__init__(dataset, ledger, self.curated, Quarantine(failed))
 
     @property
-    def tables(self) -> tuple[Table, Table, Table]:
+    def tables(self) -> tuple[ByPartition, ByPartition, ByPartition]:
         return self.curated.table, self.versions.table, self.quarantine.table
 
     def commit(self, claims: Sequence[Attempt], plan: Plan) -> list[Attempt]:
@@ -89,20 +92,21 @@ class Lake(Commits):
 
     def build(self, changes: Changeset) -> None:
         """A step of a rebuild, on scratch tables. The ledger hears of it only at the end."""
-        assert isinstance(self.curated.table, ScratchTable)
+        assert isinstance(self.curated.table.stored, ScratchTable)
         self.versions.write(changes.merge.displaced, (), changes.shape)
         self.curated.publish(changes.records, changes.merge, changes.shape, changes.contract)
 
     def put_on_branches(self, branches: Mapping[str, Files], types: Types, outcome: str) -> None:
-        assert isinstance(table := self.curated.table, Branching)
+        assert isinstance(table := self.curated.table.stored, Branching)
+        types = self.curated.table.stored_types(types, flat(list(branches.values()))) or types
         until_committed(table, partial(table.put_on_branches, branches, types, outcome))
 
     def drop_damaged(self, partition: Partition | None = None) -> None:
         """Before the rows of one partition, or of all, are replaced without being read."""
-        drop_damaged(self.quarantine.table, partition)
+        drop_damaged(self.quarantine.table.stored, partition)
         # Other snapshots are stored against this one's versions.
-        if not (partition and self.curated.snapshots_around("").last):
-            drop_damaged(self.versions.table, partition)
+        if not (partition and self.curated.last_snapshot()):
+            drop_damaged(self.versions.table.stored, partition)
 
     def purge(self) -> None:
         """Leave no file and no bound of the rows that the tables no longer hold."""
@@ -112,12 +116,12 @@ class Lake(Commits):
     def on_scratch(self, registry: Registry, staging: Staging) -> "Lake":
         """With empty tables of this schema in place of curated and versions."""
         lake, dataset = copy(self), self.dataset
-        lake.versions = Versions(ScratchTable(staging.folder), self.ledger)
+        table, kept = (ByPartition(ScratchTable(staging.folder), dataset) for _ in range(2))
+        lake.versions = Versions(kept, self.ledger)
         first = None
         with suppress(LostContract):  # What `select` has read is a part of the schema.
             first = Contract(selected_from=self.curated.contract().selected_from)
-        table, contracts = ScratchTable(staging.folder), Contracts(None, first)
-        lake.curated = Curated(dataset, table, lake.versions, self.ledger, contracts)
+        lake.curated = Curated(dataset, table, lake.versions, self.ledger, Contracts(None, first))
         lake.destination = lake.curated
         lake.curated.register(registry, lake.shape(registry), staging)
         return lake
@@ -134,7 +138,7 @@ class Lake(Commits):
 
     def require_in_step(self, opening: bool = False) -> None:
         """`opening` saves requests for a caller who needs the tables anyway."""
-        self.ledger.last_seen()
+        self.ledger.summaries()
         for table in self.tables if opening else ():
             table.refresh()
         with self.ledger.finding("in step", self.stamp()) as known:
@@ -176,11 +180,11 @@ class Lake(Commits):
 
     def last_number(self, partition: Partition) -> int:
         """The date's last attempt that any table knows of."""
-        own = (f for f in self.versions.table.files() if f.partition == partition.id)
-        used = []
-        for file in own:
+        table, used = self.versions.table, []
+        for whole in (file for file in table.whole_files() if file.date == partition.whole.id):
             with suppress(FileNotFoundError, pl.exceptions.ComputeError):  # A rebuild drops it.
-                used.append(file.scan().select(pl.col(ATTEMPT).max()).collect().item())
+                for file in (f for f in table.parts([whole]) if f.partition == partition.id):
+                    used.append(file.scan().select(pl.col(ATTEMPT).max()).collect().item())
         quarantined = (self.quarantine.decided(partition, o) for o in ("published", "blocked"))
         return max(*used, self.curated.published_attempt(partition), *quarantined)
 

@@ -1,6 +1,7 @@
 """Tidies a dataset's tables. Every step is a compare-and-swap, so runs may go on meanwhile."""
 
 import uuid
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
@@ -12,14 +13,16 @@ from dq import storage
 from dq.config import Project
 from dq.config.branch import PARTITION, quarantines_of
 from dq.config.dataset import Retention
-from dq.core.partition import Partition
+from dq.core.partition import Partition, from_numbered
 from dq.lake import quality, quarantine, versions
 from dq.lake.lake import Lake
+from dq.lake.shape import Shape
 from dq.lake.summaries import summarise
 from dq.lake.tables.delta.delta_table import Delta
 from dq.lake.tables.retries import until_committed
 from dq.lake.tables.staging import Staging, flat, groups
-from dq.lake.tables.table import Branching, Change, DataFile, Table, rows_in
+from dq.lake.tables.table import PARTITION_ID, Branching, Change, DataFile, Table, rows_in
+from dq.lake.versions import VersionReader
 
 SMALL_FILE = 4 * 1024 * 1024
 COMPACTED_FILE = 16 * 1024 * 1024
@@ -52,15 +55,15 @@ def maintain(lake: Lake, older_than: timedelta | None = None) -> Maintained:
         done.versions_expired = delete(lake.versions.table, lambda f: dead(lake, f), staging)
         done.files_compacted = compact_versions(lake, staging)
         kept = dataset.retention.branches if older_than is None else older_than
-        done.branches_expired = expire_branches(lake.curated.table, kept)
+        done.branches_expired = expire_branches(lake.curated.table.stored, kept)
         for table in (lake.curated.table, lake.quarantine.table, lake.versions.table):
             if table is not lake.versions.table:
-                done.files_compacted += compact(table, staging)
+                done.files_compacted += compact(table.stored, staging)
             done.files_vacuumed += until_committed(table, partial(table.vacuum, unused))
         quality.rewrite(lake)
         for name in quality.TABLES:
-            table = quality.table_of(dataset, name)
-            done.files_vacuumed += until_committed(table, partial(table.vacuum, unused))
+            shared = quality.table_of(dataset, name)
+            done.files_vacuumed += until_committed(shared, partial(shared.vacuum, unused))
     summarise(lake)
     return done
 
@@ -114,7 +117,8 @@ def delete(table: Table, condition: Callable[[DataFile], pl.Expr], staging: Stag
 
 def compact(table: Table, staging: Staging) -> int:
     def work() -> int:
-        small = [g for g in groups(table.files(), SMALL_FILE, COMPACTED_FILE) if len(g) > 1]
+        files = sorted(table.files([PARTITION_ID]), key=lambda f: f.bounds.get(PARTITION_ID, ()))
+        small = [g for g in groups(files, SMALL_FILE, COMPACTED_FILE) if len(g) > 1]
         old = [file for group in small for file in group]
         if old:
             new = [file for group in small for file in staging.join(group)]
@@ -128,16 +132,22 @@ def compact_versions(lake: Lake, staging: Staging) -> int:
     """Files of different times have different columns, so each first takes today's."""
     table = lake.versions.table
 
+    def conformed(file: DataFile, reader: VersionReader) -> pl.DataFrame:
+        rows = reader.conform(file.read(), file.partition)
+        own = pl.lit(file.partition).alias(PARTITION_ID)
+        return rows.with_columns(own) if file.partition != file.date else rows
+
     def work() -> int:
         lake.curated.table.refresh()
         shape = lake.built_shape()
-        reader, new = lake.versions.reader(shape), []
-        landed = [file for file in table.files() if may_be_joined(lake, file)]
-        small = [g for g in groups(landed, SMALL_FILE, COMPACTED_FILE) if len(g) > 1]
+        reader, new, by_kind = lake.versions.reader(shape), [], defaultdict(list)
+        for file in table.whole_files():
+            by_kind[joins_with(lake, file, shape)].append(file)
+        alike = (files for kind, files in by_kind.items() if kind is not None)
+        small = [g for files in alike for g in groups(files, SMALL_FILE, COMPACTED_FILE) if g[1:]]
         for group in small:
-            partition = group[0].partition
-            rows = pl.concat([reader.conform(f.read(), partition) for f in group], how="diagonal")
-            new += versions.write(rows, partition, shape, staging)
+            rows = pl.concat([conformed(f, reader) for f in table.parts(group)], how="diagonal")
+            new += versions.write(rows, group[0].date, shape, staging)
         if old := flat(small):
             table.commit(replace(lake.versions.change(new, old, shape), changes_rows=False))
         return len(old)
@@ -145,15 +155,23 @@ def compact_versions(lake: Lake, staging: Staging) -> int:
     return until_committed(table, work)
 
 
-def may_be_joined(lake: Lake, file: DataFile) -> bool:
-    """Deletes stay in files of their own, so that a MERGE finds them without reading rows.
+def joins_with(lake: Lake, file: DataFile, shape: Shape) -> bool | None:
+    """Rows if True, and deletes if False, which stay apart so that a MERGE finds them quickly.
 
     An attempt that has not landed may have written columns that the schema lacks as yet.
     """
-    rows = file.scan()
-    landed = pl.col(versions.ATTEMPT) <= lake.curated.published_attempt(file.partition)
-    is_row = versions.kind_in(rows.collect_schema()) == versions.ROW
-    return rows.select((landed & is_row).all()).collect().item()
+    rows = file.scan_stored()
+    columns, parts = rows.collect_schema(), lake.versions.table.parts([file])
+    numbers = {part.partition: lake.curated.published_attempt(part.partition) for part in parts}
+    ids = (
+        pl.col(PARTITION_ID).fill_null(file.date) if PARTITION_ID in columns else pl.lit(file.date)
+    )
+    landed = pl.col(versions.ATTEMPT) <= ids.replace_strict(numbers, return_dtype=pl.Int64)
+    is_row = versions.kind_in(columns) == versions.ROW
+    found = rows.select(landed=landed.all(), every=is_row.all(), some=is_row.any()).collect()
+    has_landed, only_rows, any_row = found.row(0)
+    own = {*versions.stored_names(shape).values(), versions.ATTEMPT, versions.KIND, PARTITION_ID}
+    return only_rows if has_landed and (only_rows or not any_row and own >= set(columns)) else None
 
 
 def clear_staging(lake: Lake, cutoff: datetime, spare_workspaces: bool = True) -> int:
@@ -162,8 +180,9 @@ def clear_staging(lake: Lake, cutoff: datetime, spare_workspaces: bool = True) -
     store, cleared = storage.at(area), 0
     for name in store.children(area):
         folder = storage.join(area, name)
-        if found := Partition.from_numbered(name):
-            is_over = end_attempt(lake, *found, cutoff)
+        if from_numbered(name):
+            attempt = lake.ledger.named(name)
+            is_over = not attempt or end_attempt(lake, attempt.partition, attempt.number, cutoff)
         else:  # A workspace.
             oldest = min(cutoff, datetime.now(UTC) - lake.dataset.stuck_after)
             touched = max((file.modified for file in store.walk(folder)), default=oldest)

@@ -1,7 +1,9 @@
-"""The ledger as two Delta tables for SQL. A dataset's part is written whole, in one commit."""
+"""The ledger as two Delta tables for SQL. Only the dates that have changed are written anew."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
+from dataclasses import replace
+from datetime import date
 from itertools import chain
 from operator import attrgetter
 
@@ -12,13 +14,16 @@ from dq.config import Dataset
 from dq.core.errors import Conflict
 from dq.core.records import Attempt, Rows
 from dq.lake.lake import Lake
-from dq.lake.ledger.attempts import Dated, last_done
-from dq.lake.ledger.counted import counting
+from dq.lake.ledger.counted import counting, first_partition
+from dq.lake.ledger.summary import Dated, digest_of, last_done
 from dq.lake.tables.delta.delta_table import Delta
 from dq.lake.tables.retries import tries
-from dq.lake.tables.table import Change, Types
+from dq.lake.tables.staging import Staging
+from dq.lake.tables.table import Change, DataFile, Types
 
 TEXT, NUMBER, TIME = pl.String(), pl.Int64(), pl.Datetime("us", "UTC")
+FULL_FILE = 10_000  # Rows. A smaller file takes the new ones.
+SUMMARISED = "summarised"
 CHANGES = ("added", "replaced", "deleted", "withdrawn")
 DATES: Types = {
     "dt": TEXT,
@@ -31,6 +36,7 @@ DATES: Types = {
     "causes": pl.List(TEXT),
     "curated_version": NUMBER,
     "finished": TIME,
+    "partition": TEXT,
 }
 RULES: Types = {
     "dt": TEXT,
@@ -42,8 +48,9 @@ RULES: Types = {
     **{f"rows_{name}": NUMBER for name in ("passed", "failed", "skipped")},
     "waived": pl.Boolean(),
     "warming_up": pl.Boolean(),
+    "partition": TEXT,
 }
-OF_A_RULE = attrgetter(*(n.removeprefix("rows_") for n in list(RULES)[2:] if n != "columns"))
+OF_A_RULE = attrgetter(*(n.removeprefix("rows_") for n in list(RULES)[2:-1] if n != "columns"))
 
 
 def dates(ledger: Dated) -> pl.DataFrame:
@@ -56,7 +63,7 @@ def dates(ledger: Dated) -> pl.DataFrame:
 
 def _as_it_stands(latest: Attempt, published: Attempt | None) -> tuple[object, ...]:
     return (
-        latest.partition.id,
+        latest.partition.whole.id,
         latest.outcome,
         latest.number,
         published and published.number,
@@ -66,6 +73,7 @@ def _as_it_stands(latest: Attempt, published: Attempt | None) -> tuple[object, .
         list(dict.fromkeys(cause.kind for cause in latest.causes)),
         latest.curated_version,
         latest.finished,
+        latest.partition.id,
     )
 
 
@@ -73,7 +81,7 @@ def rules(ledger: Dated) -> pl.DataFrame:
     from dq.rules.columns_read import columns_of
 
     rows = [
-        (attempt.partition.id, attempt.number, *OF_A_RULE(rule))
+        (attempt.partition.whole.id, attempt.number, *OF_A_RULE(rule), attempt.partition.id)
         for attempt in chain.from_iterable(ledger.values())
         if attempt.state == "done" and attempt.outcome in ("published", "blocked")
         for rule in attempt.rules
@@ -93,58 +101,103 @@ def table_of(dataset: Dataset, name: str) -> Delta:
 
 def catch_up(lake: Lake) -> None:
     folder = storage.join(lake.dataset.lake, "quality")  # People may delete it to start afresh.
-    with lake.ledger.finding("summarised", _digest(lake)) as known:
-        if not (known and TABLES.keys() <= set(storage.at(folder).children(folder))):
-            _summarise(lake, list(TABLES), unless_marked=True)
+    is_known = lake.ledger.recall(SUMMARISED) == _bases(lake) != {}
+    if not (is_known and TABLES.keys() <= set(storage.at(folder).children(folder))):
+        _summarise(lake, list(TABLES), trusting=True)
 
 
 def rewrite(lake: Lake) -> None:
     """Those that differ from the ledger, whatever they claim."""
-    _summarise(lake, list(differing(lake)), unless_marked=False)
+    _summarise(lake, list(differing(lake)), trusting=False)
 
 
 def differing(lake: Lake) -> dict[str, list[str]]:
-    """By table, the dates on which it is not what the ledger gives."""
+    """By table, the partitions on which it is not what the ledger gives."""
     found = {}
     for name, derive in TABLES.items():
-        own = (f for f in table_of(lake.dataset, name).files() if f.partition == lake.dataset.name)
-        dated = counting(lake.dataset, lake.ledger.by_partition())
-        wanted = derive(dated).drop("columns", strict=False)
+        own = _files(table_of(lake.dataset, name), lake.dataset)
+        lake.ledger.refresh()
+        wanted = derive(counting(lake.dataset, lake.ledger)).drop("columns", strict=False)
         try:
-            stored = pl.concat([wanted.clear(), *(f.read().select(wanted.columns) for f in own)])
+            stored = pl.concat([wanted.clear(), *(_read(f).select(wanted.columns) for f in own)])
         except (OSError, pl.exceptions.PolarsError):
             stored = wanted.clear()
         both = pl.concat([wanted.with_columns(side=1), stored.with_columns(side=-1)])
         unequal = both.group_by(wanted.columns).agg(pl.sum("side")).filter(pl.col("side") != 0)
         if unequal.height:
-            found[name] = unequal["dt"].unique().sort().to_list()
+            found[name] = unequal["partition"].unique().sort().to_list()
     return found
 
 
-def _digest(lake: Lake) -> str:
-    """Which attempts count depends on the dataset's settings too."""
-    return lake.ledger.digest(counting(lake.dataset, lake.ledger.last_seen()))
+def _files(table: Delta, dataset: Dataset) -> list[DataFile]:
+    return [file for file in table.files(["dt"]) if file.partition == dataset.name]
 
 
-def _summarise(lake: Lake, names: list[str], unless_marked: bool) -> None:
+def _read(file: DataFile) -> pl.DataFrame:
+    """In format 2, every partition is a date."""
+    rows = file.read()
+    return rows if "partition" in rows.columns else rows.with_columns(partition="dt")
+
+
+def _bases(lake: Lake) -> dict[date, str]:
+    """Which attempts count depends on the dataset's first date and its deadlines too."""
+    dataset = lake.dataset
+    timing = first_partition(dataset, lake.ledger), dataset.ready, dataset.schedule, dataset.raw
+    rest = digest_of(map(str, [*timing, dataset.calendar.every, dataset.timezone]))[:8]
+    return {day: summary.digest + rest for day, summary in lake.ledger.summaries().items()}
+
+
+def _number(bases: Mapping[date, str]) -> int:
+    return int(digest_of(bases[day] for day in sorted(bases))[:15], 16) if bases else 0
+
+
+def _summarise(lake: Lake, names: list[str], trusting: bool) -> None:
     """The ledger is read after the tables, so that a slow writer cannot put back an older state."""
     dataset, ledger = lake.dataset, lake.ledger
     marker, tables = f"dq:ledger:{dataset.name}", {name: table_of(dataset, name) for name in names}
-
-    def digest() -> int:
-        return int(_digest(lake)[:15], 16) if ledger.last_seen() else 0
-
     for _ in tries(storage.join(dataset.lake, "quality")):
         for table in tables.values():
             table.refresh()
-        if unless_marked and all(table.marker(marker) == digest() for table in tables.values()):
-            return
-        dated, markers = counting(dataset, ledger.by_partition()), {marker: digest()}
+        marks = {name: table.marker(marker) for name, table in tables.items()}
+        if trusting and set(marks.values()) == {_number(bases := _bases(lake))}:
+            break
+        ledger.refresh()
+        before, bases = ledger.recall(SUMMARISED), _bases(lake)
+        changed = {day for day in {*before, *bases} if before.get(day) != bases.get(day)}
         is_local = storage.is_remote(dataset.lake)  # Nobody else needs these files.
         with suppress(Conflict), lake.workspace("quality", is_local) as staging:
             for name, table in list(tables.items()):
-                old = [file for file in table.files() if file.partition == dataset.name]
-                rows = TABLES[name](dated)
-                table.commit(Change(staging.write(rows, dataset.name), old, rows.schema, markers))
+                is_known = trusting and before and marks[name] == _number(before)
+                change = _change(lake, name, table, changed if is_known else None, staging)
+                table.commit(replace(change, markers={marker: _number(bases)}))
                 del tables[name]
-            return
+            break
+    if trusting:
+        ledger.remember(SUMMARISED, bases)
+
+
+def _change(
+    lake: Lake, name: str, table: Delta, days: Collection[date] | None, staging: Staging
+) -> Change:
+    """With new rows for these dates, or for all."""
+    dataset, texts = lake.dataset, [str(day) for day in days or ()]
+    old, kept = _files(table, dataset), []
+
+    def is_outdated(file: DataFile) -> bool:
+        low, high = file.bounds.get("dt", ("", "9"))
+        return file.rows < FULL_FILE or any(low <= day <= high for day in texts)
+
+    if days:
+        try:
+            outdated = list(filter(is_outdated, old))
+            kept = [_read(file).filter(~pl.col("dt").is_in(texts)) for file in outdated]
+            old = outdated
+        except (OSError, pl.exceptions.PolarsError):
+            days = None
+    new = TABLES[name](counting(dataset, lake.ledger, *days or ()))
+    rows, staging = (
+        pl.concat([new, *kept]).sort("partition", maintain_order=True),
+        replace(staging, key=["dt"]),
+    )
+    written = [f for some in rows.iter_slices(FULL_FILE) for f in staging.write(some, dataset.name)]
+    return Change(written, old, rows.schema)

@@ -8,9 +8,10 @@ import polars as pl
 from dq.core.executor import in_threads
 from dq.core.partition import Partition
 from dq.core.records import Attempt
+from dq.lake.tables.by_partition import ByPartition
 from dq.lake.tables.retries import despite_failures, until_committed
 from dq.lake.tables.staging import Staging, flat
-from dq.lake.tables.table import Change, DataFile, Files, Table, Types, scan_all
+from dq.lake.tables.table import Change, DataFile, Files, Types, scan_all
 
 RULES = "DataQualityRulesFail"
 REASONS = "_dq_reasons"
@@ -63,7 +64,7 @@ def erased(rows: pl.DataFrame, mask: pl.Series) -> pl.DataFrame:
 
 
 class Quarantine:
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: ByPartition) -> None:
         self.table = table
 
     def decided(self, partition: Partition, outcome: str) -> int:
@@ -76,7 +77,7 @@ class Quarantine:
         If it `repeats` a blocked delivery, it has every record again, so held ones are not kept.
         """
         partition = attempt.partition
-        outcome = "blocked" if attempt.outcome == "blocked" else "published"
+        outcome = "blocked" if attempt.holds else "published"
         if outcome == "published":  # A retraction publishes nothing in the date's place.
             replaced = CURRENT & (pl.col(ATTEMPT) < attempt.number)
         else:
@@ -115,10 +116,10 @@ class Quarantine:
 
     def files(self, first: date | None = None, last: date | None = None) -> list[DataFile]:
         low, high = str(first or date.min), str(last or date.max)
-        return [file for file in self.table.files() if low <= file.partition <= high]
+        return self.table.parts([f for f in self.table.whole_files() if low <= f.date <= high])
 
     def files_of(self, partition: Partition) -> list[DataFile]:
-        return [file for file in self.table.files() if file.partition == partition.id]
+        return self.table.files_of(partition)
 
     def rows_of(self, partition: Partition) -> pl.LazyFrame:
         return scan_all(self.files_of(partition), self.table.types() or OWN_COLUMNS, DATE)

@@ -39,11 +39,11 @@ class StoredShard:
         return sum(piece.rows for piece in self.pieces)
 
     @property
-    def first_day(self) -> str:
+    def first_partition(self) -> str:
         return min(piece.file.partition for piece in self.pieces)
 
     def read(self, columns: Collection[str] | None) -> pl.DataFrame:
-        """These columns, and the date."""
+        """These columns, and the partition's id under the date's name."""
         wanted = [name for name in self.shape.types if columns is None or name in columns]
         known = {} if self.kept is None else self.kept
         if (unread := [name for name in wanted if name not in known]) or not known:

@@ -1,15 +1,14 @@
-"""Curated as it would be without its later dates, put together from curated and versions."""
+"""Curated as it would be without its later partitions, put together from curated and versions."""
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import date
 from functools import partial
 from itertools import accumulate
 
 import polars as pl
 
 from dq.core.executor import Executor
-from dq.core.partition import Partition
+from dq.core.partition import DATE_LENGTH, Partition
 from dq.core.source import Batch, Source
 from dq.lake.lake import Lake
 from dq.lake.merge import spans
@@ -28,7 +27,7 @@ class Timeline:
 
     def __init__(self, lake: Lake, published: Sequence[Partition], executor: Executor) -> None:
         """`published` are in order."""
-        shape, self._days = lake.built_shape(), [each.date for each in published]
+        shape, self._published = lake.built_shape(), list(published)
         self._schema = schema_of(shape, lake.dataset.partition_column)
         stored, attempts, standing = shape.strategy.past(lake.curated, published, shape)
         files, reader = lake.versions.fresh(shape) if shape.key else ([], VersionReader(shape))
@@ -37,13 +36,15 @@ class Timeline:
         self._shards = shards_of(sides, shape, lake.dataset.partition_column)
         self._spans = _spans(sides, shape, standing, executor) if shape.key else None
 
-    def on(self, day: date, horizon: date) -> Source:
-        """With the rows that first come after `day`, up to `horizon`."""
-        last = str(max(each for each in self._days if each <= horizon))
+    def on(self, partition: Partition, horizon: Partition) -> Source:
+        """With the rows that first come after it, up to `horizon`. Both are published."""
+        last, positions = horizon.id, map(self._published.index, (partition, horizon))
         if self._spans is None:
-            shards = [_Chosen(shard, last) for shard in self._shards if shard.first_day <= last]
+            shards = [
+                _Chosen(shard, last) for shard in self._shards if shard.first_partition <= last
+            ]
             return Source(self._schema, shards)
-        places, shards = self._spans.filter(spans.standing_on(day, horizon))["place"], []
+        places, shards = self._spans.filter(spans.standing_on(*positions))["place"], []
         starts = list(accumulate((shard.rows for shard in self._shards), initial=0))
         cuts = places.search_sorted(pl.Series(starts, dtype=pl.Int64), "left")
         for shard, start, low, high in zip(self._shards, starts, cuts, cuts[1:], strict=False):
@@ -55,15 +56,17 @@ class Timeline:
 @dataclass(frozen=True)
 class _Chosen:
     shard: StoredShard
-    last: str  # A date.
-    positions: pl.Series | None = None  # Without them, the rows up to that date.
+    last: str  # A partition.
+    positions: pl.Series | None = None  # Without them, the rows up to that one.
 
     def read(self, columns: Collection[str] | None = None) -> Iterator[Batch]:
         name = self.shard.date_column
         rows, day, last = self.shard.read(columns), pl.col(name), pl.lit(self.last)
         rows = rows.filter(day <= last) if self.positions is None else rows[self.positions]
         if columns is None or name in columns:  # A snapshot's row is stored under its last date.
-            rows = rows.with_columns(pl.when(day <= last).then(day).otherwise(last))
+            rows = rows.with_columns(
+                pl.when(day <= last).then(day).otherwise(last).str.head(DATE_LENGTH)
+            )
         elif rows.width > 1:
             rows = rows.drop(name)
         yield Batch(rows, "")

@@ -18,9 +18,10 @@ from dq.core.columns import column
 from dq.ingest.types import type_name
 from dq.lake.ledger.attempts import Ledger
 from dq.lake.shape import Shape, converted
+from dq.lake.tables.by_partition import ByPartition
 from dq.lake.tables.retries import until_committed
 from dq.lake.tables.staging import Staging
-from dq.lake.tables.table import Change, DataFile, Files, Table, Types
+from dq.lake.tables.table import PARTITION_ID, Change, DataFile, Files, Types
 
 ATTEMPT, KIND = "_dq_attempt", "_dq_kind"
 # The kinds of version. KEPT is a snapshot's word that a key stays as it was. Only a row has values.
@@ -122,7 +123,7 @@ class VersionReader:
 
 
 class Versions:
-    def __init__(self, table: Table, ledger: Ledger) -> None:
+    def __init__(self, table: ByPartition, ledger: Ledger) -> None:
         self.table, self._ledger = table, ledger
 
     def write(self, add: Files, remove: Files, shape: Shape) -> None:
@@ -139,12 +140,16 @@ class Versions:
         return Change(add, remove, types)
 
     def files(self, shape: Shape) -> list[DataFile]:
+        return self.table.parts(self.whole_files(shape))
+
+    def whole_files(self, shape: Shape) -> list[DataFile]:
         """With the bounds of KIND, and of the key and order_by under their present names."""
         names = stored_names(shape) | {KIND: KIND}
         key = {names[name]: name for name in (KIND, *shape.key, *shape.order_by) if name in names}
+        present = key | {PARTITION_ID: PARTITION_ID}
         return [
-            replace(file, bounds={key[n]: span for n, span in file.bounds.items() if n in key})
-            for file in self.table.files(list(key))
+            replace(file, bounds={present[n]: b for n, b in file.bounds.items() if n in present})
+            for file in self.table.whole_files(list(key))
         ]
 
     def fresh(self, shape: Shape) -> tuple[list[DataFile], VersionReader]:

@@ -1,10 +1,10 @@
 """Which attempts are news to a route's people. Pure functions."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from dq.config.notify import Route
-from dq.core.partition import Partition
+from dq.core.partition import Partition, date_of
 from dq.core.records import Attempt, RuleRecord
 
 USUAL = ["blocked", "error", "missing", "below_target", "withdrawn", "retracted"]
@@ -49,7 +49,7 @@ def signs_of(attempt: Attempt) -> set[str]:
         critical = [rule.rule for rule in broken if rule.on_fail == "block"]
         kinds = [cause.kind for cause in attempt.causes]
         return {f"blocked:{cause}" for cause in ["", *kinds, *critical]}
-    return set() if attempt.outcome == "not_ready" else {f"{attempt.outcome}:"}
+    return set() if attempt.outcome in ("not_ready", "skipped") else {f"{attempt.outcome}:"}
 
 
 def problem_of(sign: str) -> str:
@@ -74,7 +74,7 @@ def change_in(route: Route, attempt: Attempt, told: set[str]) -> News | None:
     if signs - told:
         # Causes add up while the problem lasts, so that one which comes and goes pages once.
         return News(attempt, sorted(signs | {s for s in told if problem_of(s) in problems}))
-    if lasting and not signs and attempt.outcome == "published":
+    if lasting and not signs and attempt.is_fine:
         return News(attempt, [])
     return None
 
@@ -88,5 +88,39 @@ def changes(route: Route, attempts: Iterable[Attempt], told: Mapping[str, list[s
         withdrew = before and before.withdrawn and before.outcome == "published"
         if not (before and withdrew and signs_for(route, before) and not signs_of(attempt)):
             latest[attempt.partition] = attempt
-    found = (change_in(route, latest[at], set(told.get(at.id, []))) for at in sorted(latest))
+    found = [change_in(route, latest[at], set(told.get(at.id, []))) for at in sorted(latest)]
+    # A date that was missed as a whole has come, if only as an hour or a file.
+    come = {at.whole: a for at, a in latest.items() if at.unit != "day" and a.files}
+    missed = (at for at in come if told.get(at.id) == ["missing:"] and at not in latest)
+    found += [News(come[at].but(partition=at, outcome="published"), []) for at in missed]
     return [change for change in found if change]
+
+
+def told_after(news: Iterable[News], told: Mapping[str, list[str]]) -> dict[str, list[str]]:
+    merged = {**told, **{change.attempt.partition.id: change.signs for change in news}}
+    return {subject: signs for subject, signs in merged.items() if signs}
+
+
+def worth_telling(
+    news: Sequence[News], told: Mapping[str, list[str]]
+) -> tuple[list[News], list[News]]:
+    """And the rest. A date's hours or files are one incident.
+
+    So one more in a trouble that is known is no news, nor is a recovery while others are open.
+    """
+    known, still = _lasting(told), _lasting(told_after(news, told))
+    worth, rest = list[News](), list[News]()
+    for change in news:
+        day = change.attempt.partition.whole.id
+        is_known = day in still if change.closes else known.get(day, set()) >= set(change.signs)
+        (rest if is_known else worth).append(change)
+    return worth, rest
+
+
+def _lasting(told: Mapping[str, list[str]]) -> dict[str, set[str]]:
+    """By date, the signs of trouble that has not ended."""
+    found: dict[str, set[str]] = {}
+    for subject, signs in told.items():
+        if lasting := {sign for sign in signs if problem_of(sign) not in ONCE}:
+            found.setdefault(date_of(subject), set()).update(lasting)
+    return found

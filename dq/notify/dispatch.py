@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
+from functools import partial
 
 from dq.config.subject import Subject
 from dq.core.errors import DqError
@@ -13,6 +14,7 @@ from dq.notify.channels import Channel, channels_of
 from dq.notify.log import Cursor, Delivery, DeliveryLog, DeliveryLogs, after, end_of
 from dq.notify.sender import Sender
 
+Start = Callable[[], Cursor]
 Work = Callable[[Sender], None]
 # The watchdog leaves newer attempts to their own run, which sends one summary at its end.
 RUN_MAY_BE_LIVE = timedelta(minutes=10)
@@ -30,12 +32,11 @@ def enrol(dataset: Subject) -> None:
                     logs.write(name, DeliveryLog(judged=end, posted=end))
 
 
-def pending(dataset: Subject) -> bool:
+def pending(dataset: Subject, ledger: Ledger | None = None) -> bool:
     """Whether anything is owed: it failed before, or a killed run never got to it."""
     logs = DeliveryLogs(dataset.audit_url)
     kept = [log for c in channels_of(dataset) if (log := logs.read(c.name))]
-    history = history_of(dataset) if kept else []
-    return any(after(log.judged, history) for log in kept)
+    return any(after(log.judged, _changed(ledger or Ledger(dataset), log)) for log in kept)
 
 
 def deliver(
@@ -46,35 +47,59 @@ def deliver(
     `attempts` are those just made. They are reported even if the ledger could not keep them.
     """
 
-    def plan() -> tuple[Cursor, Work]:
-        history = history_of(dataset, ledger)
-        saved = {(a.partition, a.number, a.outcome) for a in history}
+    def plan() -> tuple[Start, Work]:
+        (own := ledger or Ledger(dataset)).refresh()
+        near = _decided(own.on(*{attempt.partition.date for attempt in attempts}))
+        saved = {(a.partition, a.number, a.outcome) for a in near}
         unsaved = [a for a in attempts if (a.partition, a.number, a.outcome) not in saved]
-        start = end_of(history) | {a.partition: a.number - 1 for a in reversed(attempts)}
-        return start, lambda sender: sender.catch_up(history, unsaved)
+        before = {a.partition.id: a.number - 1 for a in reversed(attempts)}
+        return lambda: end_of(_decided(own.last_seen())) | before, partial(_catch_up, own, unsaved)
 
     return visit(dataset, channels_of(dataset), plan, lambda s: s.catch_up(attempts, []))
 
 
 def watch(
-    dataset: Subject, overdue: Sequence[Attempt], now: datetime, ledger: Ledger | None = None
+    dataset: Subject,
+    overdue: Sequence[Attempt],
+    now: datetime,
+    ledger: Ledger | None = None,
+    silent_since: datetime | None = None,
 ) -> list[Delivery]:
-    """Report dates that no run will (missing, stuck or crashed), and retry failed deliveries."""
+    """Report what no run will (missing, stuck, crashed or silent), and retry failed deliveries."""
 
-    def plan() -> tuple[Cursor, Work]:
-        by_date = (ledger or Ledger(dataset)).by_partition()  # A run may have ended since.
-        history = _decided(by_date)
-        ended = {a.partition: a.finished or a.started for a in history}
+    def plan() -> tuple[Start, Work]:
+        (own := ledger or Ledger(dataset)).refresh()  # A run may have ended since.
+        dated = own.on(*{attempt.partition.date for attempt in overdue})
+        ended = {a.partition: a.finished or a.started for a in _decided(dated)}
         still = [
-            _in_its_state(attempt, by_date.get(attempt.partition, []))
+            _in_its_state(attempt, dated.get(attempt.partition, []))
             for attempt in overdue
             if ended.get(attempt.partition, attempt.started) <= attempt.started
         ]
-        live = bool(ended) and now - max(ended.values()) < RUN_MAY_BE_LIVE
-        settled = [] if live else history
-        return end_of(history), lambda sender: sender.catch_up(settled, still)
+        ends = (each.finished for each in own.summaries().values() if each.finished)
+        is_live = any(now - end < RUN_MAY_BE_LIVE for end in ends)
+
+        def work(sender: Sender) -> None:
+            sender.announce_silence(dataset.name, silent_since)
+            if is_live:
+                sender.catch_up([], still)
+            else:
+                _catch_up(own, still, sender)
+
+        return lambda: end_of(_decided(own.last_seen())), work
 
     return visit(dataset, channels_of(dataset), plan)
+
+
+def _catch_up(ledger: Ledger, unsaved: Sequence[Attempt], sender: Sender) -> None:
+    if sender.catch_up(_changed(ledger, sender.log), unsaved):
+        sender.log.caught_up = {day: each.digest for day, each in ledger.summaries().items()}
+
+
+def _changed(ledger: Ledger, log: DeliveryLog) -> list[Attempt]:
+    """The decided attempts of the dates of which something may be owed."""
+    summaries = ledger.summaries().items()
+    return _decided(ledger.on(*(d for d, s in summaries if log.caught_up.get(d) != s.digest)))
 
 
 def _in_its_state(overdue: Attempt, attempts: Sequence[Attempt]) -> Attempt:
@@ -94,7 +119,7 @@ def deliveries(dataset: Subject, partition: Partition) -> list[Delivery]:
 def visit(
     subject: Subject,
     channels: Sequence[Channel],
-    plan: Callable[[], tuple[Cursor, Work]],
+    plan: Callable[[], tuple[Start, Work]],
     without_log: Work | None = None,
 ) -> list[Delivery]:
     """Under the lock, `plan` gives where a new log starts, and the work to do for each channel.
@@ -109,7 +134,11 @@ def visit(
             start, work = plan()
             for channel in channels:
                 stored = logs.read(channel.name)
-                log = (stored or DeliveryLog(judged=start, posted=start)).model_copy(deep=True)
+                log = (
+                    stored.model_copy(deep=True)
+                    if stored
+                    else DeliveryLog(judged=(end := start()), posted=end)
+                )
                 work(Sender(subject.project, channel, log, made))
                 if log != stored:
                     logs.write(channel.name, log)

@@ -15,7 +15,7 @@ from dq.config.subject import Subject
 from dq.core.errors import DqError
 from dq.notify.channels import channels_of
 from dq.notify.dispatch import history_of, visit
-from dq.notify.log import Delivery, end_of
+from dq.notify.log import Cursor, Delivery, end_of
 from dq.notify.sender import Sender
 
 MISSHAPEN = (AttributeError, LookupError, TypeError, ValueError)
@@ -38,11 +38,12 @@ def report_failure(
         def announce(sender: Sender) -> None:
             sender.announce_failure(dataset.name, str(cause), run_url)
 
+        def start() -> Cursor:
+            return end_of(history_of(dataset))
+
         channels = channels_of(dataset)
         without_log = (lambda sender: None) if only_once else announce
-        return visit(
-            dataset, channels, lambda: (end_of(history_of(dataset)), announce), without_log
-        )
+        return visit(dataset, channels, lambda: (start, announce), without_log)
 
     chosen = (each for each in _datasets(config_path) if dataset_name in (None, each.name))
     return [delivery for dataset in chosen for delivery in tell(dataset)]

@@ -36,7 +36,7 @@ def rule_counts(attempts: Sequence[Attempt]) -> dict[str, int]:
 def _glue_fields(dataset: str, key: uuid.UUID, attempts: Sequence[Attempt]) -> Event:
     counts = rule_counts(attempts)
     rules = sum(counts.values())
-    clean = not counts["numRulesFailed"] and all(a.outcome == "published" for a in attempts)
+    clean = not counts["numRulesFailed"] and all(a.is_fine for a in attempts)
     return {
         "resultId": f"dqresult-{key.hex}",
         "rulesetNames": [dataset],
@@ -106,10 +106,12 @@ def summary(changes: Sequence[News], batch: Sequence[Attempt], alert: Message) -
     return _envelope(NOTICE, key, datetime.now(UTC), fields, alert)
 
 
-def notice(dataset: str, alert: Message, run_url: str | None = None) -> Event:
+def notice(
+    dataset: str, alert: Message, run_url: str | None = None, outcome: str = "error"
+) -> Event:
     """About a dataset as a whole."""
     key = uuid.uuid4()
     fields = {**_glue_fields(dataset, key, []), "curatedChanged": False, "runUrl": run_url}
     if not alert.good_news:
-        fields |= {"state": "FAILED", "outcome": "error"}
+        fields |= {"state": "FAILED", "outcome": outcome}
     return _envelope(NOTICE, key, datetime.now(UTC), fields, alert)

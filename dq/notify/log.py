@@ -5,7 +5,7 @@ import os
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from datetime import datetime
+from datetime import date, datetime
 from typing import Literal
 
 from pydantic import ValidationError
@@ -17,8 +17,9 @@ from dq.core.records import Attempt, Record
 from dq.storage.local import explained
 
 Kind = Literal["alert", "recovery", "retraction", "summary", "test", "event"]
-Cursor = dict[Partition, int]  # The number of each date's last attempt that has been dealt with.
+Cursor = dict[str, int]  # The number of each partition's last attempt that has been dealt with.
 WHOLE_DATASET = "dataset"  # Stands in for a date when a run fails before it reaches one.
+SILENCE = "silence"  # And this, while no file comes.
 
 
 class Delivery(Record):
@@ -46,7 +47,8 @@ class Delivery(Record):
 class DeliveryLog(Record):
     judged: Cursor = {}  # Considered for an alert.
     posted: Cursor = {}  # Sent as an event.
-    told: dict[str, list[str]] = {}  # By date: the signs of trouble that people know of.
+    caught_up: dict[date, str] = {}  # The ledger's digests of the dates of which nothing is owed.
+    told: dict[str, list[str]] = {}  # By partition: the signs of trouble that people know of.
     log: list[Delivery] = []
 
     def record(self, delivery: Delivery) -> None:
@@ -61,11 +63,11 @@ class DeliveryLog(Record):
 
 
 def after(cursor: Cursor, history: Iterable[Attempt]) -> list[Attempt]:
-    return [attempt for attempt in history if attempt.number > cursor.get(attempt.partition, -1)]
+    return [attempt for attempt in history if attempt.number > cursor.get(attempt.partition.id, -1)]
 
 
 def end_of(history: Iterable[Attempt]) -> Cursor:
-    return {attempt.partition: attempt.number for attempt in history}
+    return {attempt.partition.id: attempt.number for attempt in history}
 
 
 class DeliveryLogs:

@@ -54,4 +54,4 @@ def announce(
         elif not news_only and sender.channel.wants_event(attempt):
             sender.offer(notification(None))
 
-    return visit(about, route_channels(about.project, about.name), lambda: ({}, tell), tell)
+    return visit(about, route_channels(about.project, about.name), lambda: (dict, tell), tell)

@@ -6,6 +6,7 @@ from bisect import bisect
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 from dq.core.records import Attempt, Waiver
 from dq.notify.changes import News, broken_rules, missed_targets
@@ -194,14 +195,15 @@ def tally(attempts: Sequence[Attempt]) -> str:
     latest = {attempt.partition: attempt.outcome for attempt in attempts}
     counts = Counter(latest.values()).most_common()
     listed = ", ".join(f"{count:,} {spoken(outcome)}" for outcome, count in counts)
-    return f"{counted(len(latest), 'date')}: {listed}"
+    [noun, *others] = {partition.noun for partition in latest} or {"date"}
+    return f"{counted(len(latest), 'partition' if others else noun)}: {listed}"
 
 
 def about_one(change: News, batch: Sequence[Attempt], report_url: str | None) -> Message:
     attempt = change.attempt
     title = headline(attempt)
     if change.recovered:
-        title = f"{attempt.dataset} {attempt.partition} recovered and is published"
+        title = f"{attempt.dataset} {attempt.partition} recovered and is {attempt.outcome}"
     elif attempt.outcome == "published" and attempt.withdrawn:
         title += f" and withdrew {attempt.withdrawn:,} row(s)"
     elif attempt.outcome == "published":
@@ -221,7 +223,7 @@ def about_one(change: News, batch: Sequence[Attempt], report_url: str | None) ->
         lines,
         [f"{advice}: {words}" for advice, words in next_steps(attempt)],
         good_news=change.closes,
-        subject=f"{attempt.dataset}/{attempt.partition}",
+        subject=f"{attempt.dataset}/{attempt.partition.date}",
         run_url=attempt.run_url,
         report_url=report_url,
     )
@@ -230,7 +232,7 @@ def about_one(change: News, batch: Sequence[Attempt], report_url: str | None) ->
 def _summary_line(change: News) -> str:
     attempt = change.attempt
     if change.recovered:
-        return f"{attempt.partition} recovered and is published."
+        return f"{attempt.partition} recovered and is {attempt.outcome}."
     if change.closes:
         return f"{attempt.partition} is retracted. {curated(attempt)}"
     why = next(iter(causes(attempt) + failed_rules(attempt)), "rows withdrawn").rstrip(".")
@@ -267,6 +269,16 @@ def about_failure(dataset: str, cause: str, run_url: str | None, report_url: str
         run_url=run_url,
         report_url=report_url,
     )
+
+
+def about_silence(dataset: str, since: datetime | None, report_url: str | None) -> Message:
+    subject, steps = f"{dataset}/silence", [f"See every date: {command('status', dataset)}"]
+    if not since:
+        title = f"{dataset} recovered and gets files again"
+        return message("recovery", title, (), steps, good_news=True, subject=subject)
+    title = f"{dataset} has had no file since {since.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+    cause = "Cause: that is longer ago than ready.every allows; check whatever writes the files."
+    return message("alert", title, [cause], steps, subject=subject, report_url=report_url)
 
 
 def about_running_again(dataset: str, run_url: str | None) -> Message:

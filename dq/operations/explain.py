@@ -10,7 +10,7 @@ import polars as pl
 
 from dq import notify
 from dq.core.columns import column
-from dq.core.errors import ConfigError, DqError
+from dq.core.errors import ConfigError, DqError, StorageError
 from dq.core.partition import Partition
 from dq.core.records import Attempt
 from dq.core.source import Source, settled
@@ -25,6 +25,7 @@ from dq.lake.merge.ranks import Scan, key_names, ranks
 from dq.lake.quarantine import ATTEMPT, DATE, FILE, REASONS, ROW, STATUS
 from dq.lake.shape import Shape
 from dq.lake.tables.table import DataFile, Files, overlapping, rows_in
+from dq.operations.naming import named
 from dq.operations.status import summary
 from dq.pipeline.raw.delivery import same_files
 from dq.pipeline.raw.discovery import files_of, left_out
@@ -39,6 +40,15 @@ STATES = {versions.ROW: "superseded", versions.DELETE: "deleted", versions.KEPT:
 
 def detailed(attempt: Attempt) -> dict[str, Any]:
     return summary(attempt) | attempt.model_dump(mode="json", include=DECISION | INPUTS | FINDINGS)
+
+
+def gated(lake: Lake, given: Partition, file: str | None) -> list[Partition]:
+    """Those that are named and have been tried, if any has."""
+    try:
+        found = named(lake.dataset, given, file, lake.ledger)
+    except StorageError:  # It still works for one who may not read raw.
+        found = [at for at in lake.ledger.on(given.date) if given in (at, at.whole)]
+    return [at for at in found if at in lake.ledger.on(at.date)] or found[:1] or [given]
 
 
 def explain_date(lake: Lake, partition: Partition) -> dict[str, Any]:
@@ -93,9 +103,9 @@ def key_texts(lake: Lake, shape: Shape, given: Sequence[str]) -> dict[str, str]:
     if not shape.key:
         raise ConfigError(f"{lake.dataset.name} has no key; use --date")
     parts = given if len(given) == len(shape.key) else ",".join(given).split(",")
-    named = {name: value for name, _, value in (part.partition("=") for part in parts)}
-    if set(named) == set(shape.key) and all("=" in part for part in parts):
-        return {name: named[name] for name in shape.key}
+    given_as = {name: value for name, _, value in (part.partition("=") for part in parts)}
+    if set(given_as) == set(shape.key) and all("=" in part for part in parts):
+        return {name: given_as[name] for name in shape.key}
     if len(parts) != len(shape.key):
         raise ConfigError(f"--key needs a value for each of {', '.join(shape.key)}, with commas")
     return dict(zip(shape.key, parts, strict=True))
@@ -158,11 +168,11 @@ def dated_deletes(lake: Lake, stored: list[dict[str, Any]]) -> list[dict[str, An
 
 def holding(files: Files, shape: Shape, key: pl.DataFrame, scan: Scan) -> Iterator[DataFile]:
     """Those with this key. Asking many in one query costs a fraction of asking each."""
-    named = key.clone()
-    named.columns = key_names(shape)
+    renamed = key.clone()
+    renamed.columns = key_names(shape)
     for start in range(0, len(files), FILES_AT_ONCE):
         some = files[start : start + FILES_AT_ONCE]
-        hits = ranks(some, shape, scan).filter(matching(named)).select("file").collect()
+        hits = ranks(some, shape, scan).filter(matching(renamed)).select("file").collect()
         yield from (some[index] for index in hits["file"].unique().sort())
 
 
@@ -203,7 +213,7 @@ def raw_places(
     lake: Lake, shape: Shape, texts: dict[str, str], partition: Partition
 ) -> list[dict[str, Any]]:
     """Where the key stands in the date's raw files, if they are still those that were judged."""
-    dataset, files = lake.dataset, files_of(lake.dataset, partition)
+    dataset, files = lake.dataset, files_of(lake.dataset, partition, lake.ledger)
     judged = last_done(lake.ledger.attempts(partition), "published", "blocked")
     if not judged or not files or not same_files(dataset, files, judged.files):
         return []

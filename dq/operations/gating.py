@@ -12,6 +12,7 @@ from dq.core.errors import BadRequest, DqError
 from dq.core.partition import Partition
 from dq.core.records import Attempt
 from dq.lake import Lake
+from dq.lake.ledger.attempts import Ledger
 from dq.operations.dates import nothing_to_gate, to_run
 from dq.pipeline import Request, RunContext, Survey, gate_dates
 from dq.pipeline.raw.discovery import files_of
@@ -46,11 +47,13 @@ def gate(
 ) -> list[Attempt]:
     """A date that was asked for and has no files is refused, once the others are gated."""
     project, attempts = dataset.project, []
-    absent = [at for at in partitions if request.trigger != "run" and not files_of(dataset, at)]
+    ledger, absent = request.lake.ledger if request.lake else None, []
+    if request.trigger != "run":
+        known = ledger or Ledger(dataset)
+        absent = [at for at in partitions if not files_of(dataset, at, known)]
     present = [at for at in partitions if at not in absent]
     project.require_routes(dataset.name)
     notify.enrol(dataset)
-    ledger = request.lake.ledger if request.lake else None
     try:
         for attempt in gate_dates(dataset, present, request, runner.decide, runner.scheduler):
             attempts.append(attempt)
@@ -58,7 +61,7 @@ def gate(
     finally:
         runner.notify(attempts, partial(notify.deliver, dataset, attempts, ledger))
     if absent:
-        raise nothing_to_gate(dataset, absent[0].date)
+        raise nothing_to_gate(dataset, absent[0])
     return attempts
 
 
@@ -82,8 +85,8 @@ def prepare(
             dataset.project.require_routes(dataset.name)
         lake = Lake(dataset)
         survey = to_run(dataset, first, last, dry_run=dry_run, lake=lake)
-    if not (survey.due or dry_run) and notify.pending(dataset):
-        notify.deliver(dataset)
+    if not (survey.due or dry_run) and notify.pending(dataset, lake.ledger):
+        notify.deliver(dataset, (), lake.ledger)
     return survey, Request(lake=lake)
 
 

@@ -1,6 +1,8 @@
 """`dq history`: metrics by date, and the points that their baselines leave out."""
 
 import math
+from bisect import bisect_left
+from collections import defaultdict
 from dataclasses import asdict
 from datetime import date
 from typing import Any
@@ -20,7 +22,7 @@ Series = dict[str, list[Point]]
 
 def series_of(subject: Checked, metric: str | None) -> Series:
     """All of them, or the one with this name or this end of a name."""
-    series = History(subject, Ledger(subject).published).series()
+    series = History(subject, Ledger(subject)).series()
     return {(name := _named(metric, series)): series[name]} if metric else series
 
 
@@ -40,12 +42,16 @@ def decide(
     subject: Checked, series: Series, partition: Partition, exclude: bool, by: str, reason: str
 ) -> list[str]:
     """Exclude or restore the date's points. Returns the metrics that this changed."""
-    points = {name: p for name, each in series.items() for p in each if p.day == partition.date}
+    every = ((name, point) for name in sorted(series) for point in series[name])
+    points = [(name, p) for name, p in every if partition in (p.partition, p.partition.whole)]
     if not points:
-        raise ConfigError(f"{partition} has no such point: only published dates are in the history")
-    if names := sorted(name for name, point in points.items() if bool(point.excluded) != exclude):
-        exclusions.decide(subject, partition, names, exclude=exclude, by=by, reason=reason)
-    return names
+        raise ConfigError(f"{partition} has no such point: only what is published has a history")
+    changing = defaultdict[Partition, list[str]](list)
+    for name, point in points:
+        changing[point.partition] += [name] * (bool(point.excluded) != exclude)
+    for at in filter(changing.get, changing):
+        exclusions.decide(subject, at, changing[at], exclude=exclude, by=by, reason=reason)
+    return [name for names in changing.values() for name in names]
 
 
 def overview(series: Series, first: date | None, last: date | None) -> list[dict[str, Any]]:
@@ -54,8 +60,8 @@ def overview(series: Series, first: date | None, last: date | None) -> list[dict
             "metric": name,
             "points": len(points),
             "excluded": sum(bool(point.excluded) for point in points),
-            "first": points[0].day,
-            "last": points[-1].day,
+            "first": points[0].partition,
+            "last": points[-1].partition,
             # A minimum is a cell's value, so it is shown only to one who asks for it by name.
             "latest": None if reveals_values(name) else _finite(points[-1].value),
         }
@@ -72,10 +78,11 @@ def with_ranges(
 
 
 def _described(point: Point, kept: list[Point], mode: str) -> dict[str, Any]:
-    band = forecast([earlier for earlier in kept if earlier.day < point.day], point.day, mode)
+    earlier = kept[: bisect_left(kept, point.partition, key=lambda each: each.partition)]
+    band = forecast(earlier, point.partition, mode)
     limits = asdict(band) if band else dict.fromkeys(["expected", "lower", "upper"], math.nan)
     return {
-        "partition": point.day,
+        "partition": point.partition,
         **{name: _finite(value) for name, value in {"value": point.value, **limits}.items()},
         "anomaly": bool(band and not band.contains(point.value)),
         "excluded": asdict(point.excluded) if point.excluded else None,

@@ -4,11 +4,20 @@ import os
 
 from dq import storage
 from dq.config import Project
-from dq.config.raw_pattern import RawPattern
 from dq.core.errors import ConfigError
-from dq.pipeline.raw.discovery import base_of
+from dq.pipeline.raw.listing import base_of
 
-AREAS = ("curated", "quarantine", "versions", "audit", "repairs", "staging", "quality", "landing")
+AREAS = (
+    "curated",
+    "quarantine",
+    "versions",
+    "audit",
+    "repairs",
+    "staging",
+    "quality",
+    "landing",
+    "markers",
+)
 
 
 def require_outside(project: Project, path: str) -> None:
@@ -23,7 +32,7 @@ def _role_of(project: Project, target: str) -> str | None:
     for dataset in project.datasets.values():
         for base in (base_of(dataset), _real(base_of(dataset))):
             below = _below(base, target)
-            if below and RawPattern(dataset.raw).date_of(below):
+            if below and dataset.pattern.names(below):
                 return f"among the raw files of {dataset.name}"
     inputs = [project.path]
     for each in (*project.datasets.values(), *project.audits.values()):

@@ -27,7 +27,7 @@ from dq.pipeline.erasure.in_repairs import cleaned
 from dq.pipeline.erasure.matcher import Erased
 from dq.pipeline.rows.quarantined import under_present_names
 
-ID_FORM = re.compile(r"q([^_]+)_[0-9a-f]{10}_\d+")
+ID_FORM = re.compile(r"(?s)q(.+)_[0-9a-f]{10}_\d+")
 Outdated = Mapping[str, list[dict[str, str]]]  # By id.
 
 
@@ -158,7 +158,7 @@ def _keep_erased_out(lake: Lake, submission: Submission) -> None:
 
 
 def to_gate(lake: Lake, submission: Submission) -> list[Partition]:
-    require_whole(lake.dataset, partitions := sorted(submission.corrections))
+    require_whole(lake.dataset, partitions := sorted(submission.corrections), lake.ledger)
     return partitions
 
 
@@ -198,7 +198,7 @@ def _partitions_of(ids: pl.Series) -> set[Partition]:
 def _partition_of(row_id: str | None, number: int = 0) -> Partition:
     with suppress(ValueError):
         found = ID_FORM.fullmatch(row_id or "")
-        if found and (partition := Partition(found[1])) == Partition.of(partition.date):
+        if found and (partition := Partition.parse(found[1])).id == found[1]:
             return partition
     fix = "keep each id as `dq quarantine` gave it; a repair cannot add rows"
     raise ConfigError(f"row {number}: what it has is not a {ID}; {fix}")

@@ -79,7 +79,8 @@ def replay(
     context = RunContext(REQUEST)
     proposed = dataset.model_copy(update={"rules": rules})
     context.ruleset(proposed)  # A mistake in it is no date's outcome.
-    rehearsal, raw = Rehearsal(proposed, context), files_by_partition(dataset, first, last)
+    rehearsal = Rehearsal(proposed, context)
+    raw = files_by_partition(dataset, first, last, rehearsal.lake.ledger)
     ledger = rehearsal.lake.ledger.last_seen()
     for partition in sorted({at for at in ledger if at.is_within(first, last)} | raw.keys()):
         before = last_done(ledger.get(partition, []), "published", "blocked")

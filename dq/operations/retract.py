@@ -7,6 +7,7 @@ from dq.core.partition import Partition
 from dq.core.records import Attempt
 from dq.lake import Lake
 from dq.lake.summaries import summarise
+from dq.operations.naming import named
 from dq.pipeline.raw.discovery import files_of
 from dq.pipeline.raw.learning import learn_date
 from dq.pipeline.undo import retraction
@@ -15,25 +16,44 @@ from dq.pipeline.undo import retraction
 def retract(
     dataset: Dataset, partition: Partition, by: str, reason: str, dry_run: bool = False
 ) -> Attempt:
+    return retract_all(dataset, partition, by, reason, dry_run=dry_run)[-1]
+
+
+def retract_all(
+    dataset: Dataset,
+    given: Partition,
+    by: str,
+    reason: str,
+    file: str | None = None,
+    dry_run: bool = False,
+) -> list[Attempt]:
+    """Oldest first, so that no row falls back to one that is about to leave."""
     lake = Lake(dataset)
     if not reason.strip():
         raise BadRequest("the reason is empty; say why")
-    known = lake.ledger.attempts(partition) or lake.curated.files_of(partition)
-    if not (known or files_of(dataset, partition)):
-        hint = f"see `dq status {dataset.name}`"
-        raise BadRequest(f"{dataset.name} has nothing for {partition}; {hint}")
+    partitions = named(dataset, given, file, lake.ledger)
+    if given.unit == "day" and not file:  # The ledger may have lost some.
+        stored = {at for at in lake.curated.table.partitions() if at.whole == given}
+        is_idle = stored and not lake.ledger.attempts(given)
+        partitions = sorted(stored | set(partitions) - ({given} if is_idle else set()))
+    for at in partitions:
+        known = lake.ledger.attempts(at) or lake.curated.files_of(at)
+        if not (known or files_of(dataset, at, lake.ledger)):
+            raise BadRequest(f"{dataset.name} has nothing for {at}; see `dq status {dataset.name}`")
     if dry_run:
-        return retraction.rehearse(lake, partition, by, reason)
-    learn_date(dataset, partition)
-    attempt = retraction.retract(lake, partition, by, reason)
+        return [retraction.rehearse(lake, at, by, reason) for at in partitions]
+    attempts = []
+    for at in partitions:
+        learn_date(dataset, at, lake.ledger)
+        attempts.append(retraction.retract(lake, at, by, reason))
     summarise(lake)
-    return attempt
+    return attempts
 
 
 def retract_and_tell(
-    dataset: Dataset, partition: Partition, by: str, reason: str
-) -> tuple[Attempt, list[notify.Delivery]]:
+    dataset: Dataset, given: Partition, by: str, reason: str, file: str | None = None
+) -> tuple[list[Attempt], list[notify.Delivery]]:
     dataset.project.require_routes(dataset.name)
     notify.enrol(dataset)
-    attempt = retract(dataset, partition, by, reason)
-    return attempt, notify.deliver(dataset, [attempt])
+    attempts = retract_all(dataset, given, by, reason, file)
+    return attempts, notify.deliver(dataset, attempts)

@@ -1,7 +1,7 @@
 """Where a whole dataset stands: its state, since when, and what to do next."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from itertools import takewhile
@@ -15,13 +15,13 @@ from dq.lake.ledger.attempts import Dated, Ledger
 from dq.lake.ledger.counted import counting
 from dq.notify import wording
 from dq.pipeline import RunContext, overdue
-from dq.pipeline.raw.discovery import files_by_partition
-from dq.pipeline.raw.due import MOST_MISSING, awaiting
+from dq.pipeline.raw.deadlines import MOST_MISSING, awaiting, silent_since
+from dq.pipeline.raw.unsettled import Unsettled
 
 # Worst first. A broken dataset's runs cannot start.
 TROUBLE = ("broken", "error", "blocked", "missing")
 STATES = (*TROUBLE, "never run", "retracted", "waiting", "published")
-SETTLED = ("published", "retracted")
+SETTLED = ("published", "retracted", "skipped")
 MOST_NAMED = 3
 DAY = timedelta(days=1)
 
@@ -55,14 +55,13 @@ def standings(datasets: Sequence[Dataset]) -> list[Standing]:
 
 
 def standing(
-    dataset: Dataset, ledger: Ledger | None = None, raw: Collection[Partition] | None = None
+    dataset: Dataset, ledger: Ledger | None = None, unsettled: Unsettled | None = None
 ) -> Standing:
     """Whoever has read the ledger or listed raw passes it, so that it is done once."""
     found, fault = Standing(dataset.name, "broken"), fault_in_inputs(dataset, RunContext())
     try:
-        raw = files_by_partition(dataset) if raw is None else raw
         lake = Lake(dataset, ledger)
-        found = _standing(dataset, counting(dataset, lake.ledger.last_seen()), raw)
+        found = _standing(dataset, lake.ledger, unsettled or Unsettled(dataset, lake.ledger))
         if found.newest and not fault:  # What stops every run, even one with nothing to gate.
             lake.require_in_step()
             lake.require_same_key()
@@ -99,19 +98,26 @@ def _broken(found: Standing, fault: str) -> Standing:
     return replace(found, state="broken", since=since, detail=fault, command=command)
 
 
-def _standing(dataset: Dataset, ledger: Dated, raw: Collection[Partition]) -> Standing:
-    name, counts = dataset.name, awaiting(dataset, raw, ledger)
+def _standing(dataset: Dataset, whole: Ledger, unsettled: Unsettled) -> Standing:
+    """Of the settled dates, only the last that has something published is read."""
+    name, now = dataset.name, datetime.now(UTC)
+    last = next((at for at, each in whole.backwards() if each[-1].outcome == "published"), None)
+    ledger = counting(dataset, whole, *sorted({*unsettled.dates, last.date}) if last else ())
+    counts = awaiting(dataset, unsettled.raw, whole)
     done = {at: [a for a in ledger[at] if a.state == "done"] for at in ledger if counts(at)}
     latest = {partition: attempts[-1] for partition, attempts in done.items() if attempts}
     published = [attempt for attempt in latest.values() if attempt.outcome == "published"]
     newest = max((attempt.partition for attempt in published), default=None)
-    latest |= {late.partition: late for late in overdue(dataset, datetime.now(UTC), ledger, raw)}
+    latest |= {late.partition: late for late in overdue(dataset, now, whole, unsettled)}
     in_order = [latest[at] for at in sorted(latest)]
     if troubled := [attempt for attempt in in_order if attempt.outcome in TROUBLE]:
         worst = _worst(troubled)
         since = min(_began(dataset, each, ledger.get(each.partition, [])) for each in troubled)
         detail, command = listed(troubled), _command(worst)
         return Standing(name, str(worst.outcome), since, detail, command, troubled, newest)
+    if silent := silent_since(dataset, now, whole, unsettled):
+        detail, command = "no file has come since", wording.command("run", name)
+        return Standing(name, "missing", silent, detail, command, (), newest)
     if waiting := [attempt for attempt in in_order if attempt.outcome == "not_ready"]:
         first, since = waiting[0], min(_began_waiting(done[a.partition]) for a in waiting)
         detail = listed(waiting)

@@ -43,8 +43,8 @@ def summary(attempt: Attempt) -> dict[str, Any]:
 def status(dataset: Dataset, first: date | None, last: date | None) -> list[dict[str, Any]]:
     """Each date's latest attempt, with its published one inside."""
     rules, contents = _current_rules(dataset), Contents(dataset)
-    dates, raw = [], _raw(dataset, first, last)
-    for partition, attempts in counting(dataset, Ledger(dataset).by_partition()).items():
+    dates, raw = [], _raw(dataset, first, last, ledger := Ledger(dataset))
+    for partition, attempts in counting(dataset, ledger).items():
         if partition.is_within(first, last):
             published = last_done(attempts, "published")
             judged = published or last_done(attempts, "blocked")
@@ -67,10 +67,10 @@ def reference_fault(dataset: Dataset) -> DqError | None:
 
 
 def _raw(
-    dataset: Dataset, first: date | None, last: date | None
+    dataset: Dataset, first: date | None, last: date | None, ledger: Ledger
 ) -> dict[Partition, list[FileInfo]] | None:
     try:
-        return files_by_partition(dataset, first, last)
+        return files_by_partition(dataset, first, last, ledger)
     except DqError:  # Status still works for one who may not read raw.
         return None
 

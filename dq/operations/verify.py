@@ -1,5 +1,6 @@
 """`dq verify`: reads every file of a dataset's tables, and compares them with the ledger."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -42,15 +43,17 @@ def verify(dataset: Dataset) -> list[Discrepancy]:
 
 
 def _discrepancies(lake: Lake) -> Iterator[Discrepancy]:
-    name, raw = lake.dataset.name, files_by_partition(lake.dataset)
+    name, raw = lake.dataset.name, files_by_partition(lake.dataset, ledger=lake.ledger)
 
     def of_date(partition: str, problem: str, rebuild: bool = False) -> Discrepancy:
         when = Partition(partition)
-        retracted = last_done(lake.ledger.last_seen().get(when, []), "retracted", "published")
-        if when not in raw or (retracted and retracted.outcome == "retracted"):
-            cure = f"restore the lake, or `dq retract {name} {partition} --reason WHY`"
+        retracted = last_done(lake.ledger.on(when.date).get(when, []), "retracted", "published")
+        if not any(when in (at, at.whole) for at in raw) or (
+            retracted and retracted.outcome == "retracted"
+        ):
+            cure = f"restore the lake, or `dq retract {name} {when.argument} --reason WHY`"
         else:
-            cure = f"`dq rebuild {name}`" if rebuild else f"`dq reprocess {name} {partition}`"
+            cure = f"`dq rebuild {name}`" if rebuild else f"`dq reprocess {name} {when.argument}`"
         return Discrepancy(partition, problem, cure)
 
     damaged = list(_damaged_files(lake))
@@ -67,14 +70,14 @@ def _discrepancies(lake: Lake) -> Iterator[Discrepancy]:
 
 
 def _damaged_files(lake: Lake) -> Iterator[tuple[str, str]]:
-    files = [file for table in lake.tables for file in table.files()]
+    files = [file for table in lake.tables for file in table.whole_files()]
     for file, damage in zip(files, in_threads(damage_of, files), strict=True):
         if damage:
             yield file.partition, f"{lake.dataset.project.relative(file.url)} {damage}"
 
 
 def _repeated_keys(lake: Lake) -> Iterator[tuple[str, str]]:
-    shape, files = lake.built_shape(), lake.curated.table.files()
+    shape, files = lake.built_shape(), lake.curated.table.whole_files()
     if not shape.key:
         return
     keys, shares = pl.struct(key_names(shape)), rows_in(files) // KEYS_AT_ONCE + 1
@@ -99,7 +102,7 @@ def _miscounted(lake: Lake) -> Iterator[tuple[str, str]]:
             continue
         standing, blocked = published.get(partition), last_done(attempts, "published", "blocked")
         wanted = {a.number: a.rows.quarantined + a.rows.held for a in (standing, blocked) if a}
-        found = {number: count for (dt, number), count in current.items() if dt == partition.id}
+        found = current.get(partition.id, {})
         if found != {number: count for number, count in wanted.items() if count}:
             yield partition.id, _unequal("quarantine", sum(found.values()), sum(wanted.values()))
         fewest, most = _expected(standing)
@@ -126,10 +129,13 @@ def _expected(attempt: Attempt | None) -> tuple[int, int]:
     return attempt.stored, attempt.stored
 
 
-def _quarantined(lake: Lake) -> dict[tuple[str, int], int]:
+def _quarantined(lake: Lake) -> dict[str, dict[int, int]]:
     rows = lake.quarantine.scan().filter(quarantine.CURRENT)
     counts = rows.group_by(quarantine.DATE, quarantine.ATTEMPT).len().collect(engine="streaming")
-    return {(partition, number): count for partition, number, count in counts.iter_rows()}
+    found = defaultdict[str, dict[int, int]](dict)
+    for partition, number, count in counts.iter_rows():
+        found[partition][number] = count
+    return found
 
 
 def _unequal(place: str, found: int, wanted: int) -> str:

@@ -1,5 +1,6 @@
 """Grants and revokes waivers."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from dq.config import Dataset
@@ -26,46 +27,49 @@ def grant(
     publish_rows: bool = False,
 ) -> Waiver:
     """For the files that the date has now. `target` is a rule's text or one of LIMITS."""
-    if not (files := learn_date(dataset, partition)):
-        _require_begun(dataset, partition)
+    ledger = Ledger(dataset)
+    if not (files := learn_date(dataset, partition, ledger)):
+        _require_begun(dataset, ledger, partition)
     now = datetime.now(UTC)
     waiver = Waiver(
         target=target, by=by, reason=reason, at=now, publish_rows=publish_rows, files=files
     )
-    Ledger(dataset).take_format()
+    ledger.take_format(partition)
     waivers.journal(dataset).add(partition, waiver)
     return waiver
 
 
-def _require_begun(dataset: Dataset, partition: Partition) -> None:
+def _require_begun(dataset: Dataset, ledger: Ledger, partition: Partition) -> None:
     """No files will come for an earlier date, so it is mistyped."""
-    first = first_partition(dataset, Ledger(dataset).by_partition())
+    first = first_partition(dataset, ledger)
     if (not first or partition < first) and not dataset.ready.since:
-        first = min(filter(None, [first, *files_by_partition(dataset)]), default=None)
-    if first and partition < first:
+        first = first_partition(dataset, ledger, files_by_partition(dataset, ledger=ledger))
+    if first and partition.date < first.date:
         raise BadRequest(
             f"{dataset.name} has no files for {partition}, and begins on {first}; check the date"
         )
 
 
 def revoke(
-    dataset: Dataset, partition: Partition, given: str | None, by: str, reason: str
+    dataset: Dataset, partitions: Sequence[Partition], given: str | None, by: str, reason: str
 ) -> list[str]:
-    """The waivers of one rule or limit, or all of the date's. Returns their targets."""
+    """The waivers of one rule or limit, or all of the partitions'. Returns their targets."""
     journal = waivers.journal(dataset)
-    in_force = waivers.standing(journal.entries(partition))
-    targets = list(dict.fromkeys(waiver.target for waiver in in_force))
+    found = {
+        (at, w.target): None for at in partitions for w in waivers.standing(journal.entries(at))
+    }
     if given:
-        wanted = given if given in targets else target_of(dataset, given)
-        targets = [target for target in targets if target == wanted]
-    if not targets:
-        hint = f"see `dq explain {dataset.name} --date {partition}`"
-        raise ConfigError(f"{dataset.name} {partition} has no such waiver; {hint}")
+        wanted = given if any(given == t for _, t in found) else target_of(dataset, given)
+        found = {(at, target): None for at, target in found if target == wanted}
+    if not found:
+        about = partitions[0].whole if partitions[1:] else partitions[0]
+        hint = f"see `dq explain {dataset.name} --date {about.argument}`"
+        raise ConfigError(f"{dataset.name} {about} has no such waiver; {hint}")
     Ledger(dataset).take_format()
-    for target in targets:
+    for at, target in found:
         ending = Waiver(target=target, by=by, reason=reason, at=datetime.now(UTC), revokes=True)
-        journal.add(partition, ending)
-    return targets
+        journal.add(at, ending)
+    return list(dict.fromkeys(target for _, target in found))
 
 
 def blocking(attempt: Attempt) -> list[str]:

@@ -15,7 +15,8 @@ from dq.lake.ledger.counted import counting
 from dq.notify import Delivery, audits, wording
 from dq.operations.standing import Standing, standing
 from dq.pipeline import overdue
-from dq.pipeline.raw.discovery import files_by_partition
+from dq.pipeline.raw.deadlines import silent_since
+from dq.pipeline.raw.unsettled import Unsettled
 
 AUDIT = "audit "  # Before an audit's name, which a dataset may share.
 AUDIT_STUCK_AFTER = timedelta(hours=2)
@@ -48,11 +49,13 @@ def watch(project: Project, name: str | None = None, run_url: str | None = None)
 def _watch_dataset(dataset: Dataset, run_url: str | None) -> Round:
     dataset.project.require_routes(dataset.name)
     now, ledger = datetime.now(UTC), Ledger(dataset)
-    raw, by_date = files_by_partition(dataset), ledger.by_partition()
-    late = [a.but(run_url=a.run_url or run_url) for a in overdue(dataset, now, by_date, raw)]
-    made = notify.watch(dataset, late, now, ledger)
-    latest = [last for *_, last in counting(dataset, by_date).values() if last.state == "done"]
-    return Round(standing(dataset, ledger, raw), made, late, latest)
+    found = Unsettled(dataset, ledger)
+    late = [a.but(run_url=a.run_url or run_url) for a in overdue(dataset, now, ledger, found)]
+    now_stands, dated = standing(dataset, ledger, found), counting(dataset, ledger)
+    made = notify.watch(dataset, late, now, ledger, silent_since(dataset, now, ledger, found))
+    return Round(
+        now_stands, made, late, [last for *_, last in dated.values() if last.state == "done"]
+    )
 
 
 def audit_name(audit: Audit) -> str:

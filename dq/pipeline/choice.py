@@ -8,6 +8,7 @@ from dq.config.dataset import Limits
 from dq.core.records import Attempt, Cause, Rows, RuleRecord
 
 NAMED_RULES = 5
+SKIPPED = "skipped"  # The kind of a cause that needs nobody: a file is a copy, or is empty.
 ALLOWS_A_SHARE = re.compile(r"with threshold|^(Completeness|Unique|Referential|DatasetMatch)")
 
 
@@ -19,6 +20,7 @@ class Facts:
     discarded: int = 0  # Quarantined on purpose, and so not held against the date.
     critical_columns: frozenset[str] = frozenset()
     has_deletes: bool = False  # Among `curated_rows`.
+    may_be_new: bool = False  # A file under a known name, in a folder with no date.
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,8 @@ def choose_empty_snapshot(attempt: Attempt) -> list[Cause]:
 
 
 def _waiver_of_deletes(attempt: Attempt) -> str:
-    return f"`dq waive {attempt.dataset} {attempt.partition} --limit max_deleted --reason WHY`"
+    about = f"{attempt.dataset} {attempt.partition.argument}"
+    return f"`dq waive {about} --limit max_deleted --reason WHY`"
 
 
 def choose_withdrawal(attempt: Attempt, gone: int, had: int, limits: Limits) -> list[Cause]:
@@ -101,6 +104,9 @@ def choose_at_rest(record: Attempt) -> list[Cause]:
 
 def as_blocked(record: Attempt, causes: Sequence[Cause]) -> Attempt:
     """Every row that did not fail is held."""
+    if [cause.kind for cause in causes] == [SKIPPED]:
+        unjudged = record.but(rules=[], score=None, metrics={}, column_scores={}, observations=[])
+        return unjudged.but(outcome="skipped", causes=[]).noting(causes[0].message)
     read, erased, failed = record.rows.read, record.rows.erased, record.rows.quarantined
     rows = Rows(read=read, erased=erased, quarantined=failed, held=read - erased - failed)
     return record.but(outcome="blocked", causes=list(causes), rows=rows)
@@ -149,6 +155,8 @@ def _of_rows(facts: Facts, limits: Limits) -> Iterator[tuple[str, str]]:
         yield "max_quarantined", message
     if attempt.trigger != "reprocess":
         fix = "`dq reprocess` may withdraw them"
+        if facts.may_be_new:
+            fix = f"set `same_name: new` if this is another delivery, or else {fix}"
         what = "rows and deletes" if facts.has_deletes else "rows"
         yield from _of_withdrawal(facts.withdrawn, facts.curated_rows, limits, fix, what)
     for name, column in attempt.column_scores.items():

@@ -18,6 +18,7 @@ from dq.pipeline.attempt import Choice
 from dq.pipeline.criteria import history_for
 from dq.pipeline.evaluate import EvaluatedDate
 from dq.pipeline.ingest import Basis
+from dq.pipeline.raw import repeats
 from dq.pipeline.raw.checksums import CHANGED
 from dq.pipeline.raw.delivery import difference, same_files
 from dq.pipeline.raw.discovery import files_of
@@ -29,9 +30,18 @@ def choose(lake: Lake, found: EvaluatedDate) -> Choice[Plan]:
         return Choice(record.causes)
     if not record.rows.read and (emptied := _emptied(lake, found)):
         return emptied
-    facts = choice.Facts(record, discarded=len(found.inputs.discards))
+    if not (record.rows.read or record.still_published) and _is_a_plain_file(lake, found):
+        return Choice([Cause(kind=choice.SKIPPED, message="it holds no records")])
+    may_be_new = bool(record.partition.arrival) and dataset.same_name != "new"
+    facts = choice.Facts(record, discarded=len(found.inputs.discards), may_be_new=may_be_new)
     if not (found.admission and record.rows.read):
         return Choice(choice.choose(facts, dataset.gate))
+    if _is_a_plain_file(lake, found) and dataset.files == "distinct":
+        sample = repeats.sample_of(found.split.passed, found.admission.shape, found.inputs.executor)
+        found = replace(found, record=record.but(sample=sample))
+        if causes := _overlaps(lake, found):
+            return Choice(causes)
+    assert found.admission
     update, targets = _update(lake, found, found.admission), dataset.column_scores
     critical = {name.casefold() for name in targets if targets[name].on_miss == "block"}
     facts = replace(
@@ -50,20 +60,41 @@ def choose(lake: Lake, found: EvaluatedDate) -> Choice[Plan]:
 def require_current(lake: Lake, found: EvaluatedDate) -> None:
     """All that the verdict rests on must still hold when it is committed."""
     partition, inputs = found.record.partition, found.inputs
-    if inputs.criteria.ruleset.uses_history:
-        lake.ledger.by_partition()
+    lake.curated.keep_ledger_up()
     history = history_for(inputs.criteria.ruleset, inputs.history, partition)
     if Basis.of(lake, partition, lake.curated.contract(), history) != inputs.basis:
         raise Stale
     if any(lake.curated.changed_since(own.version) for own in inputs.criteria.own.values()):
         raise Stale
-    if not same_files(lake.dataset, files_of(lake.dataset, partition), found.record.files):
+    files = files_of(lake.dataset, partition, lake.ledger)
+    if not same_files(lake.dataset, files, found.record.files):
         raise NotReady(CHANGED)
+
+
+def _require_publishable(lake: Lake, found: EvaluatedDate) -> None:
+    """Another run may have published a file that this one repeats."""
+    require_current(lake, found)
+    partition, [file, *_] = found.record.partition, found.inputs.files
+    if repeats.as_a_copy(lake, partition, file) or _overlaps(lake, found):
+        raise Stale
+
+
+def _is_a_plain_file(lake: Lake, found: EvaluatedDate) -> bool:
+    """As opposed to a snapshot, which is much like the last, and whose emptiness is news."""
+    return found.record.partition.unit == "file" and lake.dataset.mode != "snapshot"
+
+
+def _overlaps(lake: Lake, found: EvaluatedDate) -> list[Cause]:
+    if not (found.record.sample and found.admission):
+        return []
+    return list(repeats.overlaps(lake, found.record, found.admission.shape, found.inputs.executor))
 
 
 def is_anew(lake: Lake, found: EvaluatedDate, published: Attempt) -> bool:
     """Whether none of the published files remains, so that nothing says these correct them."""
     now = difference(lake.dataset, found.inputs.files, published.files)
+    if published.partition.arrival:  # In a folder with no date, a name says little.
+        return not now.kept
     return not (now.kept or now.replacing)
 
 
@@ -123,7 +154,7 @@ def _planned(
         if causes := choice.choose_withdrawal(record, gone, had, lake.dataset.gate):
             return Choice(causes)
     if leaving := merge.deleted + merge.vanished:
-        had = rows_in(curated.table.files())
+        had = rows_in(curated.table.whole_files())
         deletion = choice.Deletion(leaving, had, found.split.unknown_keys)
         if causes := choice.choose_deletion(record, deletion, lake.dataset.gate):
             return Choice(causes)
@@ -136,7 +167,7 @@ def _planned(
 
     record = _as_published(found, update, merge).but(stored=shape.strategy.stored_by(update))
     changes = Changeset(curated.version, [record], merge, shape, admission.contract)
-    return Choice(plan=Plan(again, partial(require_current, lake, found), changes))
+    return Choice(plan=Plan(again, partial(_require_publishable, lake, found), changes))
 
 
 def _as_published(found: EvaluatedDate, update: Update, merge: Merge) -> Attempt:

@@ -45,7 +45,7 @@ class Criteria:
             timezone=subject.timezone,
             composite=subject.composite,
             history=history_for(ruleset, history, partition),
-            day=partition.date,
+            day=partition,
             anomaly_mode=subject.anomaly_mode,
             distributions=history.distributions_before(partition) if ruleset.analyzers else {},
             gate=True,
@@ -91,7 +91,7 @@ class Criteria:
 
 
 def history_for(ruleset: Ruleset, history: History, partition: Partition) -> dict[str, list[Point]]:
-    return history.before(partition) if ruleset.uses_history else {}
+    return history.before(partition, ruleset.longest_past) if ruleset.uses_history else {}
 
 
 def rule_record(result: engine.RuleResult, waived: Collection[str] = ()) -> RuleRecord:

@@ -22,6 +22,7 @@ from dq.lake.ledger.contents import Content, Contents
 from dq.lake.ledger.history import History
 from dq.lake.ledger.repairs import Correction
 from dq.lake.tables.staging import Staging
+from dq.pipeline.choice import SKIPPED
 from dq.pipeline.criteria import Criteria
 from dq.pipeline.erasure.in_raw import without_erased
 from dq.pipeline.raw import checksums
@@ -31,6 +32,7 @@ from dq.pipeline.raw.delivery import about_lost, lost_files
 from dq.pipeline.raw.discovery import files_of
 from dq.pipeline.raw.reader import DateReader
 from dq.pipeline.raw.readiness import Manifest, require_ready
+from dq.pipeline.raw.repeats import as_a_copy
 from dq.pipeline.references.retry import Retry
 from dq.pipeline.run_context import RunContext
 from dq.storage import FileInfo
@@ -87,15 +89,19 @@ def ingest(
 ) -> DateInputs:
     """`folder` is where the attempt may stage rows."""
     dataset, partition, clock = lake.dataset, claim.partition, datetime.now(UTC)
+    lake.curated.keep_ledger_up()
     try:
         context.references.require_published(dataset, partition)
         criteria = Criteria.of(dataset, partition, context, history, lake)
     except NotReady as waiting:  # It would not be ready anyway, and may well be missing.
-        raise (waiting if files_of(dataset, partition) else no_files(lake, claim)) from None
+        raise (
+            waiting if files_of(dataset, partition, lake.ledger) else no_files(lake, claim)
+        ) from None
     basis = Basis.of(lake, partition, contract, criteria.options.history)
     standing = basis.published if lake.curated.is_published(partition) else None
     record = criteria.noted_in(claim).but(still_published=standing, erasures=basis.erasures)
-    if not (files := files_of(dataset, partition)):
+    record = record.but(settings=dataset.digest())
+    if not (files := files_of(dataset, partition, lake.ledger)):
         raise no_files(lake, record)
     manifest = require_ready(dataset, partition, files, clock)
     executor = context.executor.suited_to(sum(file.size for file in files))
@@ -106,7 +112,7 @@ def ingest(
     earlier = lake.ledger.attempts(partition)
     record = with_references(dataset, record, criteria, earlier)
     if (before := last_done(earlier, "published", "retracted")) and before.trigger == "retract":
-        record = record.noting(f"{before.by} had retracted this date: {before.reason}")
+        record = record.noting(f"{before.by} had retracted this {partition.noun}: {before.reason}")
     corrections: list[Correction] = []
     if any(basis.decisions):  # They name their files by checksum.
         record = with_waivers(dataset, record, sums.result(), earlier)
@@ -115,12 +121,15 @@ def ingest(
     if published and (lost := lost_files(dataset, files, published)):
         record = record.blocked_by("missing_files", about_lost(published, lost))
 
+    if copy := as_a_copy(lake, partition, files[0]):
+        record = record.blocked_by(copy.kind, copy.message)
+
     reader = DateReader(lake, partition, basis.contract, corrections, executor)
     source: Source | None = None
     try:
         with checksums.blaming_changes(dataset, partition, files):
             reader = without_erased(reader, files) if basis.erasures else reader
-            source = reader.open(files)
+            source = None if copy and copy.kind == SKIPPED else reader.open(files)
     except DataFault as fault:
         record = record.blocked_by("bad_file", str(fault))
     discards = [correction for correction in reader.corrections if correction.discard]

@@ -21,6 +21,7 @@ from dq.pipeline.references.retry import Retry
 from dq.pipeline.run_context import Request, RunContext, executor_of
 from dq.pipeline.targets.dataset import DatasetTarget
 from dq.pipeline.targets.rehearsal import Rehearsal
+from dq.pipeline.undo.handover import hand_over
 from dq.pipeline.undo.resumption import resume
 
 
@@ -41,7 +42,10 @@ def gate_dates(
             attempts.append(_left_standing(target, partition) or each(target, partition))
             yield attempts[-1]
     with suppress(DqError):  # The next run does it instead.
-        learn_gated(dataset, attempts)
+        learn_gated(dataset, ledger := target.lake.ledger, attempts)
+        if len({partition.date for partition in partitions}) > 1:  # It need not look at them.
+            ledger.refresh()
+            survey(dataset, ledger=ledger, learns=True, unpacks=0)
     try:
         summarise(target.lake)
     except FAILURES as error:  # The dates are decided. A run with nothing to gate fails on it.
@@ -62,10 +66,10 @@ def _left_standing(target: DatasetTarget, partition: Partition) -> Attempt | Non
 
 
 def gate_date(
-    dataset: Dataset, day: date, request: Request | None = None, step: Step = call
+    dataset: Dataset, day: date | Partition, request: Request | None = None, step: Step = call
 ) -> Attempt:
     """A failure of any kind is an outcome, not an exception."""
-    partition = Partition.of(day)
+    partition = Partition.parse(str(day))
     try:
         [attempt] = gate_dates(
             dataset, [partition], request or Request(), partial(decide, step=step)
@@ -80,6 +84,8 @@ def run_dataset(
 ) -> list[Attempt]:
     """Gate every date that is due."""
     resume(lake := Lake(dataset))
-    if not (due := survey(dataset, first, last, ledger=lake.ledger, learns=True).due):
+    found = survey(dataset, first, last, ledger=lake.ledger, learns=True)
+    hand_over(lake, found.handed_over)
+    if not found.due:
         summarise(lake)
-    return list(gate_dates(dataset, due, Request(lake=lake)))
+    return list(gate_dates(dataset, found.due, Request(lake=lake)))

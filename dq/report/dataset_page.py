@@ -15,7 +15,7 @@ from dq.lake.ledger.attempts import published_in
 from dq.lake.ledger.counted import counting
 from dq.lake.ledger.history import History
 from dq.operations.standing import Standing, holds_until, standing
-from dq.pipeline.raw.due import awaiting
+from dq.pipeline.raw.deadlines import awaiting
 from dq.report import bands, squares, trends
 from dq.report.column_scores import columns_of
 from dq.report.days import PUBLISHED, RETRACTED, Day, days_of, reasons_of
@@ -52,9 +52,9 @@ def section_of(dataset: Dataset, pages: Pages, values: bool, most_bands: int) ->
     lake = Lake(dataset)
     until = holds_until(dataset, lake.ledger.by_partition(), datetime.now(UTC))
     now = standing(dataset, lake.ledger)
-    ledger = counting(dataset, lake.ledger.last_seen())
+    ledger = counting(dataset, lake.ledger)
     troubled = {attempt.partition for attempt in now.open}
-    is_awaited = awaiting(dataset, (), ledger)
+    is_awaited = awaiting(dataset, (), lake.ledger)
     days = [
         day
         for day in days_of(ledger, now.open)
@@ -66,7 +66,7 @@ def section_of(dataset: Dataset, pages: Pages, values: bool, most_bands: int) ->
     kept = [day for day in days if day.outcome != RETRACTED]  # Theirs are out of history.
     measured = bands.values_of(kept)
     shown = {name: v for name, v in measured.items() if values or not reveals_values(name)}
-    history = History(dataset, lambda: published_in(ledger)).series()
+    history = History(dataset, published_in(ledger)).series()
     readings = bands.readings_of(shown, history, dataset.anomaly_mode, most_bands)
     columns, dates = columns_of(kept), [day.date for day in kept]
     figures = {"scores": trends.scores(kept, dataset.gate.min_score), "rows": trends.rows(kept)}

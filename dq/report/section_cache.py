@@ -11,7 +11,7 @@ from dq.lake import Lake
 from dq.lake.ledger import repairs
 from dq.operations.standing import fault_in_inputs
 from dq.pipeline import RunContext
-from dq.pipeline.raw.discovery import base_of
+from dq.pipeline.raw.listing import base_of
 from dq.report.dataset_page import DatasetSection, section_of
 from dq.report.page import Pages
 

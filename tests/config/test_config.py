@@ -22,7 +22,7 @@ MISTAKES = {
     BASE + "lake: ${DQ_UNSET}": "dq.yaml:5:7: the environment variable DQ_UNSET is not set",
     BASE + "lake: ftp://b": "ftp:// is not supported",
     BASE + "\tkey: x": "dq.yaml:5:1: not valid YAML",
-    BASE.replace("{date}", "today"): "it must hold {date}",
+    BASE.replace("{date}", "{today}"): "it must hold {date}",
     BASE.replace("  d:", "  ../d:"): "a name becomes a folder",
     "datasets: {d: {rules: r}}": "datasets.d.raw: this setting is required",
     "- a": "expected `name: value` entries",

@@ -240,6 +240,7 @@ def test_requests_do_not_grow_with_the_dates_and_a_wrong_index_changes_no_answer
         return counts.total()
 
     project.run()
+    idle()  # It notes that the date needs nothing more.
     index, with_one = f"{bucket}/audit/d/index.json.gz", idle()
     old = storage.at(index).read(index)
     for day in range(2, 5):

@@ -25,7 +25,7 @@ from support.project import Project  # noqa: E402
 from support.servers import s3_bucket  # noqa: E402
 
 from dq import storage  # noqa: E402
-from dq.pipeline.raw.discovery import base_of  # noqa: E402
+from dq.pipeline.raw.listing import base_of  # noqa: E402
 
 MONEY = {"type": "bytes", "logicalType": "decimal", "precision": 12, "scale": 2}
 VERSIONS = [

@@ -18,6 +18,7 @@ from dq.core.errors import DataFault, NotFound, StorageError, UnreadableFile
 from dq.core.records import Record
 from dq.ingest.files import archives
 from dq.ingest.limits import MIB
+from dq.lake.ledger.file_names import is_packed
 from dq.storage import FileInfo
 
 Content = tuple[str, ...]  # A SHA-256; for a zip, one for each member.
@@ -38,6 +39,15 @@ class Contents:
         """A plain file is its own content. So is one that is damaged, or was never unpacked."""
         known = self._known.unpacked
         return tuple(sorted(part for each in checksums for part in known.get(each, (each,))))
+
+    def of_file(self, file: FileInfo) -> Content:
+        """Nothing is remembered of a plain file."""
+        return self.of(self.checksum(file)) if is_packed(file.url) else (storage.checksum(file),)
+
+    def forms_of(self, content: Content) -> list[str]:
+        """The checksums that a file with this content can have."""
+        packed = (checksum for checksum, each in self._known.unpacked.items() if each == content)
+        return [*content[:1], *packed]
 
     def was_unpacked(self, checksum: str) -> bool:
         return checksum in self._known.unpacked

@@ -1,19 +1,26 @@
 """Which of the ledger's attempts say where their date stands."""
 
+from collections.abc import Iterable, Mapping
+from datetime import date
+
 from dq.config import Dataset
 from dq.core.partition import Partition
 from dq.core.records import Attempt
-from dq.lake.ledger.attempts import Dated, last_done
+from dq.lake.ledger.attempts import Ledger
+from dq.lake.ledger.summary import DECIDED, Dated, has_come, last_done
 
 NO_FILES = "no_files"  # The cause of an attempt at a date that has no files, and awaits none.
-DECIDED = ("published", "blocked", "retracted")
 
 
-def counting(dataset: Dataset, ledger: Dated) -> Dated:
-    """A date is left as it was by a retraction or a rebuild that came to nothing, and by an
-    attempt that found no files, unless a deadline made the date missing."""
-    first, kept = first_partition(dataset, ledger), {}
-    for partition, attempts in ledger.items():
+def counting(dataset: Dataset, ledger: Ledger, *days: date) -> Dated:
+    """Of these dates, or of all.
+
+    A partition is left as it was by a retraction or a rebuild that came to nothing, and by an
+    attempt that found no files, unless a deadline made it missing.
+    """
+    dated, kept = ledger.on(*days or ledger.dates()), {}
+    first, units = first_partition(dataset, ledger), units_of(dated)
+    for partition, attempts in dated.items():
         found: list[Attempt] = []
         for attempt in attempts:
             if _found_nothing(attempt) and not _is_missing(dataset, attempt, found, first):
@@ -22,22 +29,33 @@ def counting(dataset: Dataset, ledger: Dated) -> Dated:
                     found.pop()
             elif not (attempt.undoes and attempt.state == "abandoned"):
                 found.append(attempt)
-        if found:
+        # What was awaited under one unit may have come under another.
+        if found and (
+            has_come(found) or partition.unit in units.get(partition.date, [partition.unit])
+        ):
             kept[partition] = found
     return kept
 
 
-def has_come(attempts: list[Attempt]) -> bool:
-    return any(attempt.files or attempt.outcome == "retracted" for attempt in attempts)
+def units_of(dated: Mapping[Partition, list[Attempt]]) -> dict[date, set[str]]:
+    """By date, those of the partitions that have had files."""
+    units: dict[date, set[str]] = {}
+    for partition in (at for at, attempts in dated.items() if has_come(attempts)):
+        units.setdefault(partition.date, set()).add(partition.unit)
+    return units
 
 
-def first_partition(dataset: Dataset, ledger: Dated) -> Partition | None:
-    """`ready.since`, or the first date that had files; until one has, the first a run awaited."""
+def first_partition(
+    dataset: Dataset, ledger: Ledger, raw: Iterable[Partition] = ()
+) -> Partition | None:
+    """`ready.since`, or the first date or hour that had files; until then, the first awaited."""
     if dataset.ready.since:
         return Partition.of(dataset.timetable(()).first)
-    come = [partition for partition, attempts in ledger.items() if has_come(attempts)]
-    awaited = (partition for partition, attempts in ledger.items() if attempts[0].trigger == "run")
-    return min(come or awaited, default=None)
+    summaries = ledger.summaries().values()
+    come = [*filter(None, (each.come for each in summaries)), *(at.id for at in raw)]
+    if not (first := min(come or filter(None, (each.awaited for each in summaries)), default="")):
+        return None
+    return found.whole if (found := Partition(first)).unit == "file" else found
 
 
 def _found_nothing(attempt: Attempt) -> bool:

@@ -7,9 +7,16 @@ from collections.abc import Iterable
 
 from dq.config.raw_pattern import COMPRESSED
 
+PACKING = re.compile(f"{COMPRESSED}$")
+
 
 def stem(name: str) -> str:
-    return re.sub(f"{COMPRESSED}$", "", name)
+    return PACKING.sub("", name)
+
+
+def root(name: str) -> str:
+    """Without its compression and its format. Namesakes share it."""
+    return posixpath.splitext(stem(name))[0]
 
 
 def is_packed(name: str) -> bool:
@@ -40,3 +47,9 @@ def _as_zip(name: str) -> str:
 def folder_values(name: str) -> tuple[str, ...]:
     """Folders such as `store=a`. They are columns, so equal bytes in two are different rows."""
     return tuple(folder for folder in name.split("/")[:-1] if "=" in folder)
+
+
+def may_be_one(one: str, other: str) -> bool:
+    """No column has another value in each path. A project that moves may gain or lose some."""
+    own, theirs = (dict(f.split("=", 1) for f in folder_values(name)) for name in (one, other))
+    return all(own[column] == theirs[column] for column in own.keys() & theirs.keys())

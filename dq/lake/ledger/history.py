@@ -1,10 +1,7 @@
-"""A dataset's metrics by date: one point a series from each date's last published attempt."""
+"""A dataset's metrics: one point a series from each partition's last published attempt."""
 
-from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Mapping
-from datetime import date
-from operator import attrgetter
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from dq.config.subject import Subject
@@ -12,63 +9,75 @@ from dq.core.partition import Partition
 from dq.core.records import Attempt
 from dq.core.series import Point
 from dq.lake.ledger import exclusions
+from dq.lake.ledger.attempts import Ledger
+from dq.lake.ledger.summary import last_done
+
+# How far back a partition looks, beyond what `last` asks for: twice what a forecast needs of
+# files, and nine weeks of hours. A date sees them all.
+DEPTH = {"hour": 9 * 7 * 24, "file": 2 * 9 * 7}
 
 
 class Timeline:
-    """Series that grow a date at a time, oldest first."""
+    """Series that grow a partition at a time, oldest first."""
 
     def __init__(self, excluded: exclusions.Exclusions) -> None:
         self.excluded = excluded
-        self.attempts: list[tuple[Partition, int]] = []
+        self.attempts: list[tuple[str, int]] = []
         self.every: dict[str, list[Point]] = defaultdict(list)
-        self._kept: dict[str, list[Point]] = defaultdict(list)
+        self.kept: dict[str, list[Point]] = defaultdict(list)
 
     def add(self, attempt: Attempt) -> None:
-        self.attempts.append((at := attempt.partition, attempt.number))
+        self.attempts.append(((at := attempt.partition).id, attempt.number))
+        day, part = at.date, None if at.unit == "day" else at
         for name, value in attempt.metrics.items():
-            point = Point(at.date, value, self.excluded.get((name, at)))
+            point = Point(day, value, self.excluded.get((name, at)), part)
             self.every[name].append(point)
             if not point.excluded:
-                self._kept[name].append(point)
-
-    def before(self, day: date) -> dict[str, list[Point]]:
-        return {
-            name: points[:count]
-            for name, points in self._kept.items()
-            if (count := bisect_left(points, day, key=attrgetter("day")))
-        }
+                self.kept[name].append(point)
 
 
 class History:
-    """A subject's published dates, as later ones are judged against them."""
+    """A subject's published partitions, as later ones are judged against them."""
 
-    def __init__(
-        self, subject: Subject, published: Callable[[], Mapping[Partition, Attempt]]
-    ) -> None:
+    def __init__(self, subject: Subject, published: Ledger | Mapping[Partition, Attempt]) -> None:
         self._subject, self._published = subject, published
         self._timeline = Timeline({})
 
-    def before(self, partition: Partition) -> dict[str, list[Point]]:
-        """Without the excluded points."""
-        return self._up_to(partition).before(partition.date)
+    def before(self, partition: Partition, at_least: int = 1) -> dict[str, list[Point]]:
+        """Of its own unit, without the excluded points."""
+        depth, wanted, older = DEPTH.get(partition.unit), list[Attempt](), 0
+        for attempt in self._backwards(partition):
+            # By whole dates, so that the answer for the next partition extends this one.
+            day = attempt.partition.whole
+            if depth and older >= depth + at_least and day != wanted[-1].partition.whole:
+                break
+            wanted.append(attempt)
+            older += day != partition.whole
+        return {name: list(points) for name, points in self._of(wanted[::-1]).kept.items()}
 
     def distributions_before(self, partition: Partition) -> dict[str, Any]:
-        published = self._published()
-        earlier = [at for at in published if at < partition and published[at].distributions]
-        return published[max(earlier)].distributions if earlier else {}
+        return next((a.distributions for a in self._backwards(partition) if a.distributions), {})
 
     def series(self) -> dict[str, list[Point]]:
         """Every point, oldest first, with the excluded ones marked."""
-        return dict(self._up_to(Partition.of(date.max)).every)
+        published = self._published
+        published = published.published() if isinstance(published, Ledger) else published
+        return dict(self._of([published[at] for at in sorted(published)]).every)
 
-    def _up_to(self, end: Partition) -> Timeline:
-        """A backfill asks once a date, so the last answer is extended where it still holds."""
-        published = self._published()
-        excluded = exclusions.in_force(self._subject) if published else {}
-        wanted = [(at, published[at].number) for at in sorted(published) if at < end]
+    def _backwards(self, end: Partition) -> Iterator[Attempt]:
+        if isinstance(source := self._published, Ledger):
+            found = (last_done(attempts, "published") for _, attempts in source.backwards(end.date))
+        else:
+            found = (source[at] for at in sorted(source, key=str, reverse=True))
+        return (a for a in found if a and a.partition.id < end.id and a.partition.unit == end.unit)
+
+    def _of(self, attempts: Sequence[Attempt]) -> Timeline:
+        """A backfill asks once a partition, so the last answer is extended where it still holds."""
+        excluded = exclusions.in_force(self._subject) if attempts else {}
         known = self._timeline.attempts
-        if self._timeline.excluded != excluded or known != wanted[: len(known)]:
+        wanted = [(attempt.partition.id, attempt.number) for attempt in attempts[: len(known)]]
+        if self._timeline.excluded != excluded or known != wanted:
             self._timeline = Timeline(excluded)
-        for at, _ in wanted[len(self._timeline.attempts) :]:
-            self._timeline.add(published[at])
+        for attempt in attempts[len(self._timeline.attempts) :]:
+            self._timeline.add(attempt)
         return self._timeline

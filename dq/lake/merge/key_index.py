@@ -21,7 +21,7 @@ MOST_KEYS = 10_000_000  # 8 bytes each.
 
 @dataclass
 class KeyIndex:
-    _hashes: dict[str, pl.Series] = field(default_factory=dict)  # By URL; a file never changes.
+    _hashes: dict[DataFile, pl.Series] = field(default_factory=dict)  # A file never changes.
     _key_types: list[pl.DataType] = field(default_factory=list)
 
     def sharing(self, files: Files, new: Files, shape: Shape) -> list[DataFile]:
@@ -35,17 +35,17 @@ class KeyIndex:
             return list(files)
         ends = pl.Series([len(hashes) for hashes in known.values()]).cum_sum()
         hits = pl.concat(known.values()).is_in(hashed(new, shape).implode()).arg_true()
-        urls = list(known)
-        shared = {urls[index] for index in ends.search_sorted(hits, "right").unique()}
-        return [file for file in files if file.url not in known or file.url in shared]
+        indexed = list(known)
+        shared = {indexed[index] for index in ends.search_sorted(hits, "right").unique()}
+        return [file for file in files if file not in known or file in shared]
 
-    def _of(self, files: Files, shape: Shape) -> dict[str, pl.Series]:
+    def _of(self, files: Files, shape: Shape) -> dict[DataFile, pl.Series]:
         """For as many of these files as there is room for. All others are forgotten."""
         totals = accumulate(file.rows for file in files)
         kept = [file for file, total in zip(files, totals, strict=True) if total <= MOST_KEYS]
-        self._hashes = {f.url: self._hashes[f.url] for f in kept if f.url in self._hashes}
-        unread = [file for file in kept if file.url not in self._hashes]
-        self._hashes.update(in_threads(lambda file: (file.url, hashed([file], shape)), unread))
+        self._hashes = {f: self._hashes[f] for f in kept if f in self._hashes}
+        unread = [file for file in kept if file not in self._hashes]
+        self._hashes.update(in_threads(lambda file: (file, hashed([file], shape)), unread))
         return self._hashes
 
 

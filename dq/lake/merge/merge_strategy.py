@@ -40,10 +40,17 @@ class MergeStrategy:
         own, executor = Partition(planner.partition), planner.staging.executor
         update = update or curated.update(own, (), (), (), shape, executor)
         if shape.key and (update.own or has_deletes):
-            kept, reader = curated.versions.fresh(shape)
-            planner = replace(planner, reader=reader)
-        merging = MergePlanner(**vars(planner), index=curated.key_index, has_deletes=has_deletes)
-        return merging.plan(update, curated.table.files(shape.key), kept)
+            curated.versions.table.refresh()
+            kept = curated.versions.whole_files(shape)
+            planner = replace(planner, reader=curated.versions.reader(shape))
+        merging = MergePlanner(
+            **vars(planner),
+            index=curated.key_index,
+            has_deletes=has_deletes,
+            parts=curated.table.parts,
+            parts_kept=curated.versions.table.parts,
+        )
+        return merging.plan(update, curated.table.whole_files(shape.key), kept)
 
     def without(self, removal: Removal, failed_keys: Iterable[pl.DataFrame]) -> Merge:
         return removal.plan(returning=removal.fallbacks())
@@ -56,7 +63,7 @@ class MergeStrategy:
         files, reader = curated.versions.fresh(shape)
         kept = [file for file in files if not has_only_rows(file)]
         deletes = Side(kept, reader.scan, curated.live_in(kept) & (pl.col("kind") != ROW))
-        stored = curated.table.files(shape.key)
+        stored = curated.table.whole_files(shape.key)
         return withdrawals.undeleted(own.id, deletes, stored, new, shape, on)
 
     def markers(self, record: Attempt) -> Mapping[str, int]:
@@ -75,7 +82,7 @@ class MergeStrategy:
         self, curated: "Curated", published: Sequence[Partition], shape: Shape
     ) -> tuple[list[DataFile], Mapping[str, int], Spans]:
         attempts = {each.id: curated.published_attempt(each) for each in published}
-        standing = partial(spans.in_a_merge, key_names(shape), order_names(shape))
+        standing = partial(spans.in_a_merge, key_names(shape), order_names(shape), list(attempts))
         return curated.table.files(), attempts, standing
 
     def stored_by(self, update: Update) -> int:

@@ -73,7 +73,7 @@ class SnapshotStrategy:
         self, curated: "Curated", published: Sequence[Partition], shape: Shape
     ) -> tuple[list[DataFile], Mapping[str, int], Spans]:
         attempts = {each.id: curated.snapshot_attempt(each) for each in published}
-        standing = partial(spans.in_snapshots, key_names(shape), [each.date for each in published])
+        standing = partial(spans.in_snapshots, key_names(shape), list(attempts))
         return curated.files_of(published[-1]), attempts, standing
 
     def stored_by(self, update: Update) -> int:

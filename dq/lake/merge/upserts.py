@@ -11,6 +11,7 @@ from functools import partial
 
 import polars as pl
 
+from dq.core.partition import date_of
 from dq.lake import versions
 from dq.lake.merge.key_index import KeyIndex
 from dq.lake.merge.planner import Merge, Planner, Update, version_rows
@@ -27,17 +28,20 @@ HAS_NEW = pl.col("new_kind").is_not_null()
 @dataclass(frozen=True)
 class MergePlanner(Planner):
     index: KeyIndex
-    has_deletes: bool  # Whether any date has had one.
+    has_deletes: bool  # Whether any partition has had one.
+    # From whole files of curated and of versions to their partitions' parts.
+    parts: Callable[[Files], list[DataFile]]
+    parts_kept: Callable[[Files], list[DataFile]]
 
     def plan(self, update: Update, stored: Files, kept: Files) -> Merge:
-        """`stored` are curated's files and `kept` are the versions table's."""
+        """`stored` are curated's whole files and `kept` are the versions table's."""
         shape, own, incoming = self.shape, update.own, [*update.new, *update.deletes]
         passed, stays = rows_in(update.passed), update.rows_before - update.withdrawn
-        rivals = overlapping(self.of_others(stored), incoming, shape.key)
-        rivals = self.index.sharing(rivals, incoming, shape) if shape.key else []
+        rivals = self._rivals(stored, incoming) if shape.key else []
         deletes = [f for f in kept if self.has_deletes and not versions.has_only_rows(f)]
-        undone = [file for file in deletes if file.partition == self.partition]
-        kept = overlapping(self.of_others(kept), own + undone, shape.key)
+        near = self.parts_kept([file for file in deletes if file.date == date_of(self.partition)])
+        undone = [file for file in near if file.partition == self.partition]
+        kept = self.of_others(self.parts_kept(overlapping(kept, own + undone, shape.key)))
         if not (rivals or kept or deletes or update.deletes):
             return Merge(update.new, own, published=passed, added=passed - stays, replaced=stays)
 
@@ -80,6 +84,15 @@ class MergePlanner(Planner):
             deleted=unseated.height - updated + overtaken.filter(~(falls_back & IS_ROW)).height,
         )
 
+    def _rivals(self, stored: Files, incoming: Files) -> list[DataFile]:
+        """Other partitions' files that may have one of the new keys."""
+        near, day = overlapping(stored, incoming, self.shape.key), date_of(self.partition)
+        own_date = self.of_others(self.parts([file for file in near if file.date == day]))
+        others = own_date + [file for file in near if file.date != day]
+        sharing = self.index.sharing(others, incoming, self.shape)
+        rest = self.parts([file for file in sharing if file.date != day])
+        return [file for file in sharing if file.date == day] + rest
+
     def _compared(self, compare: Callable[..., pl.DataFrame], *sides: Side) -> pl.DataFrame:
         """Nothing is read if the first side is empty."""
         sides = sides if sides[0].files else (Side(),) * len(sides)
@@ -87,10 +100,13 @@ class MergePlanner(Planner):
 
     def _deletes_near(self, deletes: Files, new: Files) -> Side:
         """Other dates' deletes that may beat a new version. For a feed in order there are none."""
-        files = overlapping(self.of_others(deletes), new, self.shape.key)
-        if self.shape.order_by:
-            return self.live(reaching(files, new, self.shape.order_by[0]), ~IS_ROW)
-        return self.live([file for file in files if file.partition > self.partition], ~IS_ROW)
+        files, order_by = overlapping(deletes, new, self.shape.key), self.shape.order_by
+        if order_by:
+            near = self.of_others(self.parts_kept(reaching(files, new, order_by[0])))
+        else:
+            later = self.parts_kept([f for f in files if f.date >= date_of(self.partition)])
+            near = [file for file in later if file.partition > self.partition]
+        return self.live(near, ~IS_ROW)
 
     def _reopened(self, own: Files, undone: Files, incoming: Files, stored: Files) -> pl.DataFrame:
         """The keys that an earlier attempt may have won for the date, and this one may not."""

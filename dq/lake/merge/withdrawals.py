@@ -33,7 +33,10 @@ def without_equal(new: Files, own: Files, shape: Shape, executor: Executor) -> i
 
 
 def _digests(file: DataFile, shape: Shape) -> pl.LazyFrame:
-    rows = file.scan()
+    return digests(file.scan(), shape)
+
+
+def digests(rows: pl.LazyFrame, shape: Shape) -> pl.LazyFrame:
     nulls = {name: pl.lit(None, dtype) for name, dtype in shape.table_types().items()}
     values = nulls | shape.expressions(rows.collect_schema())
     return rows.select(digest(values, pl.lit(ROW), shape))

@@ -35,10 +35,13 @@ def _is_intact(file: DataFile, path: Path) -> bool:
 
 
 def drop_damaged(table: Table, partition: Partition | None = None) -> None:
-    """Before rows are replaced: nothing else gets past a file that cannot be read."""
+    """Before rows are replaced: nothing else gets past a file that cannot be read.
+
+    `table` is the stored one, since a damaged file cannot say whose rows it has.
+    """
 
     def commit() -> None:
-        files = [f for f in table.files() if not partition or f.partition == partition.id]
+        files = [f for f in table.files() if not partition or f.date == partition.whole.id]
         if damaged := list(compress(files, in_threads(damage_of, files))):
             table.commit(Change(remove=damaged))
 

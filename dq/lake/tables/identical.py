@@ -10,9 +10,9 @@ from dq.lake.tables.table import DataFile, Files
 
 def without_identical(new: Files, old: Files) -> tuple[list[DataFile], list[DataFile]]:
     """Both lists, less the pairs of identical files."""
-    alike = defaultdict(list)
+    alike = defaultdict[tuple[str, int], list[DataFile]](list)
     for file in old:
-        alike[file.partition, file.rows].append(file)
+        alike[file.partition, file.rows] += [] if file.is_shared else [file]
 
     def equals_of(file: DataFile) -> list[DataFile]:
         return [other for other in alike.get((file.partition, file.rows), ()) if same(file, other)]

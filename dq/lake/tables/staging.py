@@ -16,8 +16,9 @@ from dq import storage
 from dq.core.batching import gathered
 from dq.core.errors import StorageError
 from dq.core.executor import Executor
+from dq.core.partition import splits_a_date
 from dq.core.refusals import full_tmpdir
-from dq.lake.tables.table import DataFile, Files, file_name
+from dq.lake.tables.table import PARTITION_ID, DataFile, Files, file_name
 from dq.lake.tables.verbatim import JudgedPiece
 from dq.storage import FileInfo
 
@@ -38,6 +39,8 @@ class Staging:
         """One file, or none for no rows."""
         if rows.is_empty():
             return []
+        if splits_a_date(partition):
+            rows = rows.with_columns(pl.lit(partition).alias(PARTITION_ID))
         with self._draft() as draft:
             rows.write_parquet(draft, compression="snappy", row_group_size=ROW_GROUP)
             size, url = draft.stat().st_size, self._url(storage.crc_of(draft))
@@ -79,12 +82,15 @@ class Staging:
     def _described(self, file: DataFile, values: pl.DataFrame, nulls: dict[str, int]) -> DataFile:
         indexed = values.get_columns()[:INDEXED_COLUMNS]
         bounds = {c.name: span for c in indexed if (span := bounds_of(c, c.name in self.key))}
+        if PARTITION_ID in values.columns and not (ids := values[PARTITION_ID]).has_nulls():
+            span = bounds_of(ids.head(1) if splits_a_date(file.partition) else ids, in_key=True)
+            bounds |= {PARTITION_ID: span} if span else {}
         return replace(
             file, bounds=bounds, nulls={c.name: nulls[c.name] for c in indexed if c.name in nulls}
         )
 
     def combine(self, files: Files) -> list[DataFile]:
-        """The same rows, with each date's small files joined."""
+        """The same rows, with each partition's small files joined."""
         grouped = list(groups(files, SMALL_FILE, COMBINED_FILE))
         joined = iter(list(self.executor.map(self.join, [g for g in grouped if len(g) > 1])))
         return flat([next(joined) if len(group) > 1 else group for group in grouped])
@@ -92,7 +98,8 @@ class Staging:
     def join(self, group: list[DataFile]) -> list[DataFile]:
         if len(group) == 1:
             return group
-        rows = pl.concat([file.read() for file in group], how="diagonal", rechunk=True)
+        parts = [file.scan_stored().collect() for file in group]
+        rows = pl.concat(parts, how="diagonal", rechunk=True)
         return self.write(rows, group[0].partition)
 
     def take(self, files: Files) -> list[DataFile]:

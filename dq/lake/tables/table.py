@@ -1,4 +1,4 @@
-"""A table as dq sees it: Parquet files by date, and numbers that commit together with them."""
+"""A table as dq sees it: Parquet files by partition, and numbers that commit together with them."""
 
 import re
 import uuid
@@ -11,16 +11,19 @@ import polars as pl
 
 from dq import storage
 from dq.core.executor import in_threads
-from dq.core.partition import Partition
+from dq.core.partition import Partition, date_of, splits_a_date
 from dq.ingest.limits import BATCH_ROWS, PIECE_BYTES, batch_rows
 from dq.ingest.parquet import foreign
 
 Types = Mapping[str, pl.DataType]
+PARTITION_ID = "_dq_partition"  # The stored column that tells a date's hours or files apart.
 CHECKSUM = re.compile(r"-crc([0-9a-f]{8})\.parquet$")
 
 
 @dataclass(frozen=True)
 class DataFile:
+    """The rows that one partition has in a Parquet file."""
+
     url: str
     partition: str
     rows: int
@@ -32,6 +35,11 @@ class DataFile:
     origin: str | None = field(default=None, compare=False)
     # Of the table that lists it. A staged file has none.
     types: Types | None = field(default=None, compare=False, repr=False)
+    is_shared: bool = False  # The file has other partitions' rows too.
+
+    @property
+    def date(self) -> str:
+        return date_of(self.partition)
 
     @property
     def checksum(self) -> str | None:
@@ -47,6 +55,14 @@ class DataFile:
         return self.types is None or bool(self.checksum or self.origin)
 
     def scan(self) -> pl.LazyFrame:
+        rows, split = self.scan_stored(), splits_a_date(self.partition)
+        if self.is_shared:
+            rows = rows.filter(pl.col(PARTITION_ID).eq_missing(self.partition if split else None))
+        may_have_ids = split or PARTITION_ID in (self.types or ())
+        return rows.drop(PARTITION_ID, strict=False) if may_have_ids else rows
+
+    def scan_stored(self) -> pl.LazyFrame:
+        """The whole file, with all of its columns."""
         if self.is_ours:
             return storage.scan_parquet(self.url)
         return foreign.scan(self.url, self.types or {})
@@ -141,7 +157,7 @@ def file_name(checksum: str | None) -> str:
 
 def branch_name(kind: str, partition: Partition, attempt: int) -> str:
     """One that SQL needs no quotes for."""
-    return f"{kind}_{partition}_{attempt}".replace("-", "_")
+    return f"{kind}_{partition.key}_{attempt}".replace("-", "_")
 
 
 Files = Sequence[DataFile]
@@ -152,13 +168,24 @@ def rows_in(files: Sequence[DataFile]) -> int:
 
 
 def scan_all(files: Sequence[DataFile], types: Types, partition: str) -> pl.LazyFrame:
-    """Files of one table with all of its columns, and their date under the name `partition`."""
-    parts = [pl.LazyFrame(schema={**types, partition: pl.String})]
-    if dates := {file.url: file.partition for file in files if file.is_ours}:
-        rows = storage.scan_parquet(
-            *dates, schema=types, missing_columns="insert", include_file_paths=partition
-        )
-        parts = [rows.with_columns(pl.col(partition).replace_strict(dates))]
+    """Files of one table with all of its columns, and their partition's id by this name."""
+    parts = []
+    options: dict[str, Any] = {
+        "schema": {**types, PARTITION_ID: pl.String},
+        "missing_columns": "insert",
+    }
+    if alone := {f.url: f.partition for f in files if f.is_ours and not f.is_shared}:
+        rows = storage.scan_parquet(*alone, **options, include_file_paths=partition)
+        parts.append(rows.with_columns(pl.col(partition).replace_strict(alone)))
+    if shared := [file for file in files if file.is_ours and file.is_shared]:
+        dates, path = {file.url: file.date for file in shared}, pl.col(partition)
+        rows = storage.scan_parquet(*dates, **options, include_file_paths=partition)
+        own = pl.col(PARTITION_ID).fill_null(path.replace_strict(dates))
+        wanted = (path + own).is_in([file.url + file.partition for file in shared])
+        parts.append(rows.filter(wanted).with_columns(own.alias(partition)))
+    parts = [rows.drop(PARTITION_ID) for rows in parts] or [
+        pl.LazyFrame(schema={**types, partition: pl.String})
+    ]
     parts += in_threads(
         lambda file: file.scan().with_columns(pl.lit(file.partition).alias(partition)),
         [file for file in files if not file.is_ours],

@@ -8,7 +8,7 @@ from dq import storage
 from dq.config import Dataset
 from dq.config.raw_pattern import RawPattern
 from dq.core.errors import ConfigError
-from dq.pipeline.raw.discovery import base_of, by_partition
+from dq.pipeline.raw.listing import base_of, by_date
 from dq.storage import FileInfo
 
 BATCH_NUMBER = re.compile(r"landed-(\d+)-[0-9a-f]+-[^/]*$")
@@ -51,7 +51,7 @@ class RawPaths:
         now = datetime.now(UTC)
         file = FileInfo(self.url(now.date(), "landed-1-0-v1"), 0, now, "")
         is_file = re.search(r"\.[A-Za-z]\w*$", self._folders[-1] if self._folders else "")
-        if is_file or re.search("%-?[HMS]", self._dated) or not by_partition(dataset, [file]):
+        if is_file or re.search("%-?[HMS]", self._dated) or not by_date(dataset, [file]):
             raise ConfigError(
                 f"{dataset.place_of('raw')}: `dq land` writes several Parquet files to a date, "
                 "which this pattern does not name; use one like raw/dt={date}/*.parquet"
@@ -63,7 +63,7 @@ class RawPaths:
                     "read all of the Parquet files that `dq land` writes; remove it"
                 )
         for other in dataset.project.datasets.values():
-            if other is not dataset and other.stream and by_partition(other, [file]):
+            if other is not dataset and other.stream and by_date(other, [file]):
                 raise ConfigError(
                     f"{dataset.place_of('stream')}: {other.name} lands a stream in the same "
                     "files, which would double its records; remove one `stream:`"

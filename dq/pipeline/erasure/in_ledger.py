@@ -68,5 +68,5 @@ def _save_without(lake: Lake, attempt: Attempt, gone: set[str]) -> Attempt:
                 if each["MetricBasedObservation"]["StatisticId"] not in gone
             ],
         )
-        lake.ledger.save(attempt)
+        lake.ledger.amend(attempt)
     return attempt

@@ -37,7 +37,7 @@ def rename(lake: Lake, names: Mapping[str, str]) -> None:
         )
     for attempt in (each for dated in lake.ledger.by_partition().values() for each in dated):
         if (text := renamed(before := attempt.model_dump_json())) != before:
-            lake.ledger.save(Attempt.model_validate_json(text))
+            lake.ledger.amend(Attempt.model_validate_json(text).but(partition=attempt.partition))
     journal = repairs.journal(lake.dataset)
     for partition in journal.partitions():
         for number, repair in enumerate(journal.entries(partition)):

@@ -51,7 +51,7 @@ def holding(lake: Lake, erasure: Erasure) -> Mapping[tuple[Partition, str], int 
     """The raw files that people must scrub, with their records: None if it cannot be read."""
     registry, alike = lake.registry(), defaultdict(list)
     every_file = lake.dataset.model_copy(update={"files": "all"})
-    for partition, files in files_by_partition(every_file).items():
+    for partition, files in files_by_partition(every_file, ledger=lake.ledger).items():
         alike[tuple(lake.former_names(partition, registry))].append((partition, files))
     found: dict[tuple[Partition, str], int | None] = {}
     for dates in alike.values():

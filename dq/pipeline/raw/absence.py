@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 from dq.core.errors import Missing, NotReady
 from dq.core.records import Attempt
 from dq.lake import Lake
-from dq.lake.ledger.attempts import last_done
-from dq.lake.ledger.counted import DECIDED, first_partition
+from dq.lake.ledger.counted import first_partition
+from dq.lake.ledger.summary import DECIDED, last_done
 
 
 class NoFiles(NotReady):
@@ -15,10 +15,11 @@ class NoFiles(NotReady):
 
 def no_files(lake: Lake, claim: Attempt) -> Exception:
     """Only a deadline makes a date missing, and never one that is decided or before the first."""
-    dataset, partition, ledger = lake.dataset, claim.partition, lake.ledger.last_seen()
+    dataset, partition, ledger = lake.dataset, claim.partition, lake.ledger
     message = f"no file matches {dataset.raw} for {partition}"
     is_early = partition < (first_partition(dataset, ledger) or partition)
-    if is_early or last_done(ledger.get(partition, []), *DECIDED):
+    is_decided = last_done(ledger.on(partition.date).get(partition, []), *DECIDED)
+    if is_early or is_decided or partition.unit == "file":
         return NoFiles(message)
     if (due := dataset.deadline_of(partition)) and due < datetime.now(UTC):
         return Missing(f"{message}; it was due at {due:%Y-%m-%d %H:%M} UTC")

@@ -12,7 +12,7 @@ from dq.core.executor import Executor
 from dq.core.partition import Partition
 from dq.core.records import FileRecord
 from dq.pipeline.failure import FAILURES
-from dq.pipeline.raw.discovery import files_of
+from dq.pipeline.raw.listing import are_unchanged
 from dq.storage import FileInfo
 
 LARGE_BYTES = 16 * 2**20
@@ -26,7 +26,7 @@ def start(
         with blaming_changes(dataset, partition, files):
             found = records(dataset, files, executor)
         # Otherwise a checksum could be of newer bytes than the rows were.
-        if large and files_of(dataset, partition) != files:
+        if large and not are_unchanged(dataset, partition, files):
             raise NotReady(CHANGED)
         return found
 
@@ -58,7 +58,7 @@ def blaming_changes(
         yield
     except FAILURES:
         try:
-            changed = files_of(dataset, partition) != files
+            changed = not are_unchanged(dataset, partition, files)
         except DqError:
             changed = False
         if changed:

@@ -153,7 +153,7 @@ def lost_files(
 
 def about_lost(published: Attempt, lost: Sequence[str]) -> str:
     names = ", ".join(lost[:NAMED_FILES]) + (" and more" if lost[NAMED_FILES:] else "")
-    command = f"dq reprocess {published.dataset} {published.partition} --drop-missing"
+    command = f"dq reprocess {published.dataset} {published.partition.argument} --drop-missing"
     return (
         f"{len(lost):,} of the {len(published.files):,} published files are gone ({names}), and "
         f"their rows would leave curated; put them back, or accept that with `{command}`"

@@ -1,26 +1,25 @@
-"""Which dates need the gate, from a listing of raw and each date's last attempts."""
+"""Which partitions need the gate, from a listing of raw and each one's last attempts."""
 
-from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta
 
 from dq import storage
 from dq.config import Dataset
 from dq.core.partition import Partition
-from dq.core.records import Attempt, Cause, Outcome
+from dq.core.records import Attempt
 from dq.lake.ledger import erasures, repairs, waivers
-from dq.lake.ledger.attempts import Dated, Ledger, last_done
+from dq.lake.ledger.attempts import Ledger
 from dq.lake.ledger.contents import Contents
-from dq.lake.ledger.counted import DECIDED, counting, has_come
+from dq.lake.ledger.counted import counting
 from dq.lake.ledger.erasures import Erasure
 from dq.lake.ledger.file_names import Namesakes, is_packed
+from dq.lake.ledger.summary import last_done
+from dq.pipeline.raw.deadlines import awaiting, has_deadlines, past_deadline
 from dq.pipeline.raw.delivery import Difference, difference, lost_files
-from dq.pipeline.raw.discovery import files_by_partition
-from dq.pipeline.raw.learning import learn_rest
-from dq.pipeline.references import References
+from dq.pipeline.raw.learning import LATER_BYTES, learn_rest
+from dq.pipeline.raw.unsettled import Unsettled
+from dq.pipeline.references.references import failed_on
 from dq.storage import FileInfo
-
-MOST_MISSING = 1000
 
 
 @dataclass
@@ -29,6 +28,7 @@ class Survey:
     still_blocked: list[Attempt] = field(default_factory=list)  # Missing ones too.
     known: int = 0  # Dates that have files or attempts.
     kept_out: list[Partition] = field(default_factory=list)  # Retracted, with changed files.
+    handed_over: list[Attempt] = field(default_factory=list)  # Blocked by files now of others.
     resumed: list[str] = field(default_factory=list)  # What a crash had cut short.
 
 
@@ -36,33 +36,44 @@ def survey(
     dataset: Dataset,
     first: date | None = None,
     last: date | None = None,
-    expected: date | None = None,
+    expected: Partition | None = None,
     ledger: Ledger | None = None,
     learns: bool = False,
+    unpacks: int = LATER_BYTES,
 ) -> Survey:
-    """`expected` is a date that a schedule waits for, whether or not it has files.
+    """`expected` is what a schedule waits for, whether or not it has files.
 
-    With `learns`, the lake remembers the files that had to be read, so that no later run must.
+    With `learns`, the lake remembers the files that had to be read, and the dates that need
+    nothing, so that no later run must look again. For that it `unpacks` about so many bytes.
     """
-    raw, contents = files_by_partition(dataset), Contents(dataset)
-    dated = counting(dataset, (ledger or Ledger(dataset)).last_seen())
-    known, now = {*raw, *dated}, datetime.now(UTC)
-    begin = Partition.of(first) if first else min(known, default=None)
-    asked = {*known, *past_deadline(dataset, begin, now, last)}
-    asked |= {Partition.of(expected)} if expected else set()
-    decided = waivers.journal(dataset).partitions() | repairs.journal(dataset).partitions()
-    references = References()
-    found, settled = Survey(known=len(known)), {}
-    for partition in filter(awaiting(dataset, raw, dated), sorted(asked)):
+    ledger = ledger or Ledger(dataset)
+    open_ = Unsettled(dataset, ledger)
+    open_.look_at([expected.date] if expected else [])
+    raw, contents = open_.raw, open_.inventory.contents
+    dated = counting(dataset, ledger, *open_.dates) if open_.dates else {}
+    begin = first or min([*(at.date for at in (*raw, *dated)), *open_.settled], default=None)
+    late = past_deadline(dataset, begin, datetime.now(UTC), last, open_.settled)
+    owners = {dataset.project.relative(f.url): at for at, files in raw.items() for f in files}
+    is_awaited, decided = awaiting(dataset, raw, ledger), set[Partition]()
+    found, idle = Survey(known=len(open_.known)), {}
+    for partition in filter(is_awaited, sorted({*raw, *dated, *late, *filter(None, [expected])})):
         if not partition.is_within(first, last):
             continue
         attempts, files = dated.get(partition, []), raw.get(partition, [])
+        if any(
+            n.startswith(f"{partition.key}.") for n in open_.decisions.get(partition.whole.id, ())
+        ):
+            decided.add(partition)
+        if attempts and _has_handed_over(attempts, owners):
+            found.handed_over.append(attempts[-1])
+            continue
         if is_due(dataset, files, attempts, contents) or (
             files
             and attempts[-1].outcome != "retracted"
             and (
                 (partition in decided and has_new_decisions(dataset, attempts[-1]))
-                or references.make_due(dataset, attempts)
+                or has_new_settings(dataset, attempts[-1])
+                or open_.references.make_due(dataset, attempts)
             )
             and not lost_files(dataset, files, last_done(attempts, "published"), contents)
         ):
@@ -75,26 +86,30 @@ def survey(
             if difference(dataset, files, attempts[-1].files, contents).new:
                 found.kept_out.append(partition)
         if files:
-            settled[partition] = files
+            idle[partition] = files
             storage.release_copies(files)
     if learns:
-        learn_rest(contents, settled, decided)
+        told = (each.partition for each in (*found.still_blocked, *found.handed_over))
+        in_need = {
+            *found.due,
+            *found.kept_out,
+            *told,
+            *learn_rest(contents, idle, decided, unpacks),
+        }
+        in_need |= {at for at in (*raw, *dated) if not at.is_within(first, last)}
+        for day in open_.dates if has_deadlines(dataset) else ():
+            to_come = (at for at in dataset.expected_on(day) if at not in raw and at not in dated)
+            in_need.update(filter(is_awaited, to_come))
+        failed = (at for at in idle for a in dataset.references if failed_on(dated[at][-1], a))
+        open_.settle({at.date for at in in_need}, {at.date for at in failed})
     return found
 
 
-def awaiting(
-    dataset: Dataset, raw: Collection[Partition], ledger: Dated
-) -> Callable[[Partition], bool]:
-    """Whether a date has come, or else is expected and has no stand-in in its week or month."""
-    come = {*raw, *(partition for partition, attempts in ledger.items() if has_come(attempts))}
-    timetable = dataset.timetable(come or ledger)
-    first = timetable.first if come or dataset.ready.since else date.min
-    served = {timetable.period_of(partition.date) for partition in come}
-
-    def is_expected(day: date) -> bool:
-        return day >= first and timetable.expects(day) and timetable.period_of(day) not in served
-
-    return lambda partition: partition in come or is_expected(partition.date)
+def _has_handed_over(attempts: list[Attempt], owners: dict[str, Partition]) -> bool:
+    latest = attempts[-1]
+    is_blocked = latest.state == "done" and latest.outcome == "blocked"
+    others = {owners.get(file.name, latest.partition) for file in latest.files} - {latest.partition}
+    return is_blocked and bool(others)
 
 
 def is_due(
@@ -155,57 +170,8 @@ def has_new_decisions(dataset: Dataset, latest: Attempt) -> bool:
     return counts != (seen, latest.repairs)
 
 
-def past_deadline(
-    dataset: Dataset, first: Partition | None, now: datetime, last: date | None = None
-) -> list[Partition]:
-    """The dates whose deadline has passed. `ready.since` says when the dataset began."""
-    since = dataset.ready.since and dataset.timetable(()).first
-    if not (begin := since or (first and first.date)):
-        return []
-    newest = min(now.date() + timedelta(days=1), last or date.max)
-    days = (newest - timedelta(days=back) for back in range(MOST_MISSING))
-    begun = (Partition.of(day) for day in days if day >= begin)
-    return sorted(each for each in begun if (dataset.deadline_of(each) or now) < now)
-
-
-def overdue(
-    dataset: Dataset,
-    now: datetime,
-    by_partition: Dated | None = None,
-    raw: Collection[Partition] | None = None,
-) -> list[Attempt]:
-    """Unsaved records of the dates that are missing or stuck, for a watchdog to report."""
-    raw = files_by_partition(dataset) if raw is None else raw
-    ledger = counting(dataset, by_partition or Ledger(dataset).by_partition())
-
-    def reported(partition: Partition, outcome: Outcome, message: str) -> Attempt:
-        attempts = ledger.get(partition, [])
-        published = last_done(attempts, "published")
-        return Attempt(
-            dataset=dataset.name,
-            partition=partition,
-            number=attempts[-1].number if attempts else 0,
-            state="done",
-            outcome=outcome,
-            started=now,
-            finished=now,
-            run_url=attempts[-1].run_url if attempts else None,
-            causes=[Cause(kind=outcome, message=message)],
-            still_published=published.number if published else None,
-        )
-
-    found = []
-    late = past_deadline(dataset, min({*raw, *ledger}, default=None), now)
-    for partition in filter(awaiting(dataset, raw, ledger), late):
-        attempts = ledger.get(partition, [])
-        if partition not in raw and not last_done(attempts, *DECIDED):
-            absent = f"no file matches {dataset.raw} for {partition}"
-            found.append(reported(partition, "missing", absent))
-        elif attempts and attempts[-1].outcome == "not_ready":
-            waiting = attempts[-1].causes[0].message
-            found.append(reported(partition, "missing", f"not ready at its deadline: {waiting}"))
-    for partition, (*_, latest) in ledger.items():
-        if latest.state != "done" and latest.started + dataset.stuck_after < now:
-            began = f"attempt {latest.number} began at {latest.started:%Y-%m-%d %H:%M} UTC"
-            found.append(reported(partition, "error", f"{began} and never finished"))
-    return found
+def has_new_settings(dataset: Dataset, latest: Attempt) -> bool:
+    """A block may have asked for one."""
+    was_copy = latest.outcome == "skipped" and dataset.files == "all"
+    is_open = latest.outcome == "blocked" or was_copy
+    return is_open and latest.settings not in ("", dataset.digest())

@@ -12,6 +12,7 @@ from dq.core.errors import NotFound
 from dq.core.partition import Partition
 from dq.core.records import Attempt
 from dq.ingest.limits import MIB
+from dq.lake.ledger.attempts import Ledger
 from dq.lake.ledger.contents import Contents
 from dq.lake.ledger.file_names import is_packed
 from dq.lake.tables.retries import despite_failures
@@ -22,15 +23,15 @@ from dq.storage import FileInfo
 AT_ONCE_BYTES, LATER_BYTES = MIB, 256 * MIB
 
 
-def learn_date(dataset: Dataset, partition: Partition) -> list[str]:
+def learn_date(dataset: Dataset, partition: Partition, ledger: Ledger) -> list[str]:
     """The checksums of its files, for a decision that must outlast their compression."""
-    contents, files = Contents(dataset), files_of(dataset, partition)
+    contents, files = Contents(dataset), files_of(dataset, partition, ledger)
     contents.learn(files)
     contents.save()
     return sorted(map(contents.checksum, files))
 
 
-def learn_gated(dataset: Dataset, attempts: Iterable[Attempt]) -> None:
+def learn_gated(dataset: Dataset, ledger: Ledger, attempts: Iterable[Attempt]) -> None:
     contents, left = Contents(dataset), AT_ONCE_BYTES
     for attempt in attempts:
         size = sum(file.size for file in attempt.files if is_packed(file.name))
@@ -38,21 +39,29 @@ def learn_gated(dataset: Dataset, attempts: Iterable[Attempt]) -> None:
         if size and is_readable and (size <= left or attempt.repairs or attempt.waivers):
             left -= size
             with suppress(NotFound):
-                contents.learn(_unknown(contents, files_of(dataset, attempt.partition)))
+                contents.learn(_unknown(contents, files_of(dataset, attempt.partition, ledger)))
     contents.save()
 
 
 def learn_rest(
-    contents: Contents, raw: Mapping[Partition, Sequence[FileInfo]], decided: Collection[Partition]
-) -> None:
-    """Newest first."""
-    left = LATER_BYTES
+    contents: Contents,
+    raw: Mapping[Partition, Sequence[FileInfo]],
+    decided: Collection[Partition],
+    room: int,
+) -> list[Partition]:
+    """Newest first. Returns those that are left for the next run."""
+    left = []
     for partition in sorted(raw, reverse=True):
-        if (left > 0 or partition in decided) and (files := _unknown(contents, raw[partition])):
-            left -= sum(file.size for file in files)
+        if not (files := _unknown(contents, raw[partition])):
+            continue
+        if room > 0 or partition in decided:
+            room -= sum(file.size for file in files)
             with suppress(NotFound):
                 contents.learn(files)
+        else:
+            left.append(partition)
     despite_failures(contents.save)
+    return left
 
 
 def _unknown(contents: Contents, files: Sequence[FileInfo]) -> list[FileInfo]:

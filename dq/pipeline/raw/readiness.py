@@ -11,7 +11,7 @@ from dq.core.errors import NotReady, UnreadableFile
 from dq.core.partition import Partition
 from dq.lake.ledger.contents import Contents
 from dq.lake.ledger.file_names import Namesakes, stem
-from dq.pipeline.raw.discovery import places_of
+from dq.pipeline.raw.listing import around, by_date, places_of
 from dq.pipeline.raw.twins import is_twin
 from dq.storage import FileInfo
 
@@ -64,8 +64,13 @@ def require_ready(
     if not ready.manifest:
         return Manifest()
     manifest = read_manifest(signal(dataset, partition, "manifest", ready.manifest))
-    manifest.require_files([file.url for file in files])
-    return manifest
+    if partition.unit != "file":
+        manifest.require_files([file.url for file in files])
+        return manifest
+    every = by_date(dataset, around(dataset, partition)).values()
+    manifest.require_files([file.url for some in every for file in some])
+    counts = manifest.files if isinstance(manifest.files, dict) else {}
+    return Manifest(files={n: rows for n, rows in counts.items() if named(n, [files[0].url])})
 
 
 def require_one_form(dataset: Dataset, files: Sequence[FileInfo]) -> None:
@@ -79,7 +84,7 @@ def require_one_form(dataset: Dataset, files: Sequence[FileInfo]) -> None:
 
 def signal(dataset: Dataset, partition: Partition, kind: str, pattern: str) -> str:
     """A bare name lies in the date's folder; a path is relative to the project."""
-    name = pattern.format(date=partition.date)
+    name = partition.spell(pattern)
     if "/" in name:
         candidates = [dataset.project.locate(name)]
     else:

@@ -33,4 +33,4 @@ def after(dataset: Dataset, attempt: Attempt) -> Attempt | None:
 
 
 def _url(dataset: Dataset, attempt: Attempt) -> str:
-    return storage.join(dataset.audit_url, "retries", f"{attempt.partition}.json")
+    return storage.join(dataset.audit_url, "retries", f"{attempt.partition.key}.json")

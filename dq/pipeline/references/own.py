@@ -8,7 +8,7 @@ import polars as pl
 
 from dq.core.columns import column
 from dq.core.executor import Executor
-from dq.core.partition import Partition
+from dq.core.partition import DATE_LENGTH, Partition
 from dq.core.source import Batch, Shard, Source
 from dq.engine.keyset import KeySet, key_set
 from dq.lake import Lake
@@ -60,5 +60,6 @@ class _Less:
         rows = self.shard.read(columns and {*columns, *key})
         for is_taken in self.taken:
             rows = rows.filter(~is_taken(rows.select(map(column, key))))
+        rows = rows.with_columns(column(self.shard.date_column).str.head(DATE_LENGTH))
         wanted = [values for values in rows if columns is None or values.name in columns]
         yield Batch(pl.DataFrame(wanted) if wanted else rows, "")

@@ -1,6 +1,7 @@
 """One subject's references, as a date is to see them."""
 
 import re
+import uuid
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -16,6 +17,7 @@ from dq.core.records import Attempt
 from dq.core.source import settled
 from dq.engine import Reference
 from dq.lake import Lake
+from dq.lake.ledger.summary import digest_of
 from dq.lake.tables.retries import tries
 from dq.pipeline.raw.delivery import same_files
 from dq.pipeline.references import declined
@@ -38,6 +40,7 @@ class References:
 
     _opened: dict[str, Opened] = field(default_factory=dict)
     _upstream: dict[str, Upstream] = field(default_factory=dict)
+    _states: dict[tuple[str, str], str] = field(default_factory=dict)
 
     def on(
         self, subject: Checked, partition: Partition, executor: Executor = LOCAL
@@ -57,6 +60,26 @@ class References:
     def require_published(self, dataset: Dataset, partition: Partition) -> None:
         for name in dataset.upstream.values():
             self._fresh(dataset.project, name).require_published(dataset, partition)
+
+    def stamp(self, dataset: Dataset, day: date) -> str:
+        """Differs once any that this date's partitions read has changed, or cannot be read."""
+        project, hours = dataset.project, range(24) if dataset.unit == "hour" else [None]
+        states = []
+        for each in dataset.references.values():
+            paths = {each.path_on(Partition.of(day, hour)) for hour in hours}
+            for path in sorted(paths):
+                if (each.dataset, path) not in self._states:
+                    self._states[each.dataset, path] = self._stamp(project, each.dataset, path)
+                states.append(self._states[each.dataset, path])
+        return digest_of(states)
+
+    def _stamp(self, project: Project, name: str, path: str) -> str:
+        with suppress(DqError):
+            if name:
+                return str(self._fresh(project, name).version)
+            if (state := state_of(project, project.locate_table(path))).files or state.version:
+                return str(state)
+        return uuid.uuid4().hex
 
     def make_due(self, dataset: Dataset, attempts: list[Attempt]) -> bool:
         """Whether one has changed that may release the date, or some of its rows."""
@@ -106,7 +129,7 @@ class References:
             raise
         except DqError as error:
             if isinstance(error, NotFound) and partition and settings.is_dated:
-                path = settings.path_on(partition.date)
+                path = settings.path_on(partition)
                 raise NotReady(f'reference "{alias}", {path}, has not arrived') from None
             place = subject.place_of("references", alias)
             raise ConfigError(f'{place}: reference "{alias}": {error}') from None
@@ -117,7 +140,7 @@ class References:
     ) -> Opened:
         project, settings = subject.project, subject.references[alias]
         name, known = settings.dataset, self._opened.get(alias)
-        day = partition.date if partition else date.min
+        day = partition or Partition.of(date.min)
         path = project.dataset(name).curated_url if name else settings.path_on(day)
         url, dates = project.locate_table(path), None
         state = self._state(project, name, url)
@@ -149,6 +172,7 @@ class References:
         lake = known.lake if known else Lake(project.dataset(name))
         lake.curated.refresh()
         if not known or known.version != lake.curated.version:
+            lake.curated.keep_ledger_up()
             self._upstream[name] = Upstream(lake)
         return self._upstream[name]
 

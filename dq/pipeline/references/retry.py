@@ -40,11 +40,12 @@ class Retry:
             not published
             or published.number != lake.curated.published_attempt(partition)
             or not context.references.may_release(dataset, published)
-            or not same_files(dataset, files_of(dataset, partition), published.files)
+            or not same_files(dataset, files_of(dataset, partition, lake.ledger), published.files)
             or has_new_decisions(dataset, published)
         ):
             return None
-        latest = counting(dataset, {partition: attempts})[partition][-1]
+        counted = counting(dataset, lake.ledger, partition.date).get(partition, attempts)
+        latest = [each for each in counted if each.number != claim.number][-1]
         return cls(published, latest.number == published.number)
 
     def causes(
@@ -60,7 +61,7 @@ class Retry:
         now = now.with_columns(pl.col(FILE).replace(former))
         causes = [cause for cause in usual if cause.kind != "max_withdrawn"]
         if gone := max(now.join(before, [FILE, ROW], "anti").collect().height, withdrawn):
-            command = f"`dq reprocess {self.published.dataset} {partition}`"
+            command = f"`dq reprocess {self.published.dataset} {partition.argument}`"
             message = f"a retry only releases rows, and {command} would withdraw {gone:,}"
             return [*causes, Cause(kind="max_withdrawn", message=message)]
         still_failing = record.rows.quarantined >= self.published.rows.quarantined
@@ -72,7 +73,7 @@ class Retry:
         notes = [
             cause.message
             if cause.kind in ("max_withdrawn", NOTHING_RELEASED.kind)
-            else f"`dq reprocess {name} {partition}` would block it: {cause.message}"
+            else f"`dq reprocess {name} {partition.argument}` would block it: {cause.message}"
             for cause in causes
         ]
         unchanged = dict.fromkeys(("added", "replaced", "deleted", "withdrawn"), 0)

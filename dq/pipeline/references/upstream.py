@@ -1,25 +1,22 @@
 """A dataset that is referred to: which of its dates a judged date sees, and waits for."""
 
-from bisect import bisect_right
-from datetime import timedelta
+from collections.abc import Iterator
+from datetime import datetime, timedelta
 from functools import cached_property
 from zoneinfo import ZoneInfo
 
 from dq.config.subject import Checked
 from dq.core.errors import NotReady
 from dq.core.executor import Executor
-from dq.core.partition import Partition
-from dq.core.records import Attempt
+from dq.core.partition import DAY, Partition
 from dq.core.source import Source
 from dq.lake import Lake
+from dq.lake.ledger.summary import last_done
 from dq.lake.timeline import Timeline
-from dq.pipeline.raw.discovery import files_by_partition
+from dq.pipeline.raw.discovery import files_by_partition, partitions_near
 
+VERDICTS = ("published", "retracted", "skipped")  # After which nothing waits for a file.
 GRACE = timedelta(days=7)  # How late a key may come for ReferentialIntegrity.
-
-
-def _with_grace(ended: Partition) -> Partition:
-    return Partition.of(ended.date + GRACE)
 
 
 class Upstream:
@@ -27,48 +24,44 @@ class Upstream:
 
     def __init__(self, lake: Lake) -> None:
         self.lake, self.version = lake, lake.curated.version
+        self._zone = ZoneInfo(lake.dataset.timezone)
         self._timeline: Timeline | None = None
 
-    def last_ended(self, subject: Checked, partition: Partition) -> Partition:
-        """Its last date that ends no later than the subject's. A month counts from its start."""
-        dataset = self.lake.dataset
-        end = subject.end_of(partition).astimezone(ZoneInfo(dataset.timezone))
-        within = end - (timedelta.resolution if dataset.is_monthly else timedelta(days=1))
-        return Partition.of(within.date())
-
     def seen_by(self, subject: Checked, partition: Partition) -> tuple[Partition, Partition] | None:
-        """The last published date that is read, without and with grace. None if all of them are."""
-        ended, is_published = self.last_ended(subject, partition), self.lake.curated.is_published
-        if not any(is_published(each) for each in self._known if each > ended):
+        """The last published partition that is read, without and with grace. None if all are."""
+        newest, end = next(self._published_by(None), None), subject.end_of(partition)
+        if not newest or self._has_ended(newest, end) or not (first := self._first_published):
             return None
-        partitions = self._published
-        last, with_grace = (
-            partitions[max(bisect_right(partitions, d) - 1, 0)] for d in (ended, _with_grace(ended))
-        )
-        return None if last == partitions[-1] else (last, with_grace)
+        last, with_grace = (next(self._published_by(at), first) for at in (end, self._later(end)))
+        return None if last == newest else (last, with_grace)
 
     def rows_on(self, partition: Partition, horizon: Partition, executor: Executor) -> Source:
-        self._timeline = self._timeline or Timeline(self.lake, self._published, executor)
-        return self._timeline.on(partition.date, horizon.date)
+        if not self._timeline:
+            self._timeline = Timeline(self.lake, list(self._published_by(None))[::-1], executor)
+        return self._timeline.on(partition, horizon)
 
     def require_published(self, subject: Checked, partition: Partition) -> None:
-        """The last date that is expected of it by then, unless that was retracted."""
-        dataset, decided = self.lake.dataset, self.lake.curated.published_attempt
-        if self.lake.curated.is_published(ended := self.last_ended(subject, partition)):
+        """The last that is expected of it by then, unless that was retracted."""
+        dataset, ledger = self.lake.dataset, self.lake.ledger
+        ended = self._last_ended(subject.end_of(partition))
+        if not dataset.pattern.is_dated or self.lake.curated.is_published(ended):
             return
-        known, since = self.lake.ledger.partitions(), dataset.ready.since
-        timetable = dataset.timetable(known or [ended])
-        expected = Partition.of(timetable.last_expected(ended.date))
-        period = timetable.period_of(expected.date)
-        if any(decided(each) for each in known if timetable.period_of(each.date) == period):
+        ledger.refresh()
+        since, begun = dataset.ready.since, ledger.dates()[:1]
+        timetable = dataset.timetable([*map(Partition.of, begun)] or [ended])
+        day = timetable.last_expected(ended.date)
+        expected = ended if day == ended.date else dataset.expected_on(day)[-1]
+        period = timetable.period_of(day)
+        others = (Partition.of(d) for d in ledger.dates() if timetable.period_of(d) == period)
+        if any(map(self._is_decided, [expected] if expected.unit == "hour" else others)):
             return
-        is_awaited = bool(since and timetable.first <= expected.date)
+        is_awaited = bool(since and timetable.first <= day)
         if not is_awaited and (first := self._first()):
             if expected < first:
                 expected = first
             elif since:
                 return
-            if decided(expected):
+            if self._is_decided(expected):
                 return
         name = dataset.name
         raise NotReady(f"it waits for {name} to publish {expected}; see `dq status {name}`")
@@ -76,45 +69,74 @@ class Upstream:
     def changed_for(
         self, subject: Checked, partition: Partition, version: int, grace: bool
     ) -> bool:
-        """Whether a date that this one sees has been published or retracted since that version."""
+        """Whether one that it sees has been published or retracted since that version.
+
+        An earlier one may change what it held without changing curated.
+        """
         if (self.version or 0) <= version:
             return False
-        ended = self.last_ended(subject, partition)
-        last = max(_with_grace(ended) if grace else ended, self._first_published or ended)
+        ledger, end = self.lake.ledger, subject.end_of(partition)
+        end, newest = self._later(end) if grace else end, next(ledger.backwards(), [None])[0]
+        days = (day for day, each in ledger.summaries().items() if each.version > version)
         return any(
-            a.partition <= last and (a.curated_version or 0) > version for a in self._changes
+            attempt.curated_changed or (self.lake.dataset.key and at != newest)
+            for at, attempts in ledger.on(*days).items()
+            if self._has_ended(at, end) or at <= (self._first_published or Partition(""))
+            for attempt in attempts
+            if attempt.state == "done" and attempt.outcome in ("published", "retracted")
+            if (attempt.curated_version or 0) > version
         )
+
+    def _is_decided(self, expected: Partition) -> bool:
+        """A date may have been published whole or by file, and then stands in for its hours."""
+        lake, taken = self.lake, self.lake.curated.published_attempt
+        dated = lake.ledger.on(expected.date)
+        if not any(at.unit == "file" for at in dated):
+            hours = [at for at in dated if at.unit == "hour"] if expected.unit == "day" else []
+            return any(map(taken, [expected, expected.whole, *hours[-1:]]))
+        come = partitions_near(lake.dataset, expected.whole, lake.ledger)
+        verdicts = (last_done(dated.get(at, []), *VERDICTS) for at in come)
+        return all(verdicts) and any(map(taken, dated))
+
+    def _last_ended(self, end: datetime) -> Partition:
+        """Its last date or hour that ends no later. A month counts from its start."""
+        dataset = self.lake.dataset
+        if dataset.unit == "hour":
+            running = Partition.hour_at(end, dataset.timezone).start(dataset.timezone)
+            return Partition.hour_at(running - timedelta.resolution, dataset.timezone)
+        before = timedelta.resolution if dataset.is_monthly else DAY
+        return Partition.of((end.astimezone(self._zone) - before).date())
+
+    def _has_ended(self, partition: Partition, end: datetime) -> bool:
+        dataset = self.lake.dataset
+        if dataset.is_monthly:
+            return partition.start(dataset.timezone) < end
+        return dataset.end_of(partition) <= end
+
+    def _later(self, end: datetime) -> datetime:
+        return end.astimezone(self._zone) + GRACE
+
+    def _published_by(self, end: datetime | None) -> Iterator[Partition]:
+        """Newest first."""
+        known = self.lake.ledger.backwards(*[end.astimezone(self._zone).date()] if end else [])
+        ended = (at for at, _ in known if not end or self._has_ended(at, end))
+        return filter(self.lake.curated.is_published, ended)
 
     def _first(self) -> Partition | None:
-        """Its first date that has had files and is not retracted."""
-        curated, ledger = self.lake.curated, self.lake.ledger.by_partition()
-        come = {at for at, attempts in ledger.items() if any(each.files for each in attempts)}
-        partitions = sorted({*come, *files_by_partition(self.lake.dataset)})
+        """Its first partition that has had files and is not retracted."""
+        curated, ledger = self.lake.curated, self.lake.ledger
+        raw = files_by_partition(self.lake.dataset, ledger=ledger)
+        come = {at for at, each in ledger.last_seen().items() if any(a.files for a in each)}
         standing = (
-            d for d in partitions if curated.is_published(d) or not curated.published_attempt(d)
+            at
+            for at in sorted({*come, *raw})
+            if curated.is_published(at) or not curated.published_attempt(at)
         )
-        return next(standing, None)
-
-    @cached_property
-    def _known(self) -> list[Partition]:
-        return sorted(self.lake.ledger.partitions())
-
-    @cached_property
-    def _published(self) -> list[Partition]:
-        return list(filter(self.lake.curated.is_published, self._known))
+        first = next(standing, None)
+        return first.whole if first and first.unit == "file" else first
 
     @cached_property
     def _first_published(self) -> Partition | None:
-        return next(filter(self.lake.curated.is_published, self._known), None)
-
-    @cached_property
-    def _changes(self) -> list[Attempt]:
-        """An earlier date may change what it held without changing curated."""
-        dated = self.lake.ledger.by_partition()
-        return [
-            attempt
-            for partition, attempts in dated.items()
-            for attempt in attempts
-            if attempt.state == "done" and attempt.outcome in ("published", "retracted")
-            if attempt.curated_changed or (self.lake.dataset.key and partition < self._known[-1])
-        ]
+        ledger = self.lake.ledger
+        known = (at for day in ledger.dates() for at in ledger.on(day))
+        return next(filter(self.lake.curated.is_published, known), None)

@@ -26,13 +26,10 @@ def candidates(inputs: DateInputs, source: Source, shape: Shape) -> dict[str, Fo
     A file's dictionaries and statistics can hold erased values that its rows lack.
     """
     nested = any(dtype.is_nested() for dtype in source.schema.values())
-    if (
-        shape.ranks_by_place
-        or source.retyped
-        or nested
-        or inputs.basis.erasures
-        or not shape.fits(source.schema)
-    ):
+    gains_columns = shape.ranks_by_place or inputs.record.partition.unit != "day"
+    if gains_columns or source.retyped or nested or inputs.basis.erasures:
+        return {}
+    if not shape.fits(source.schema):
         return {}
     locate = inputs.reader.lake.dataset.project.locate
     corrected = {locate(name) for name in {each.file for each in inputs.reader.corrections}}

@@ -53,7 +53,7 @@ class TableTarget:
 
     def ingest(self, claim: Attempt) -> TableInputs:
         audit, partition = self.audit, claim.partition
-        history = History(audit, self.ledger.published if self.ledger else dict)
+        history = History(audit, self.ledger.published() if self.ledger else {})
         criteria = Criteria.of(audit, partition, self.context, history)
         table, reading = (
             audit.project.locate_table(audit.table),

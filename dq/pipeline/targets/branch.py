@@ -12,7 +12,7 @@ from pyiceberg.table import FileScanTask
 from dq import storage
 from dq.config.branch import MAIN, Branch
 from dq.core.errors import ConfigError, NotReady, Stale
-from dq.core.partition import Partition
+from dq.core.partition import Partition, from_numbered
 from dq.core.records import Attempt, Cause, Rows
 from dq.core.source import Source
 from dq.ingest.assembly import assemble
@@ -79,7 +79,7 @@ class BranchTarget:
         if not (changes.added or changes.removed):
             raise NotReady("another run has just published the branch")
         criteria = Criteria.of(
-            branch, claim.partition, self.context, History(branch, self.lake.ledger.published)
+            branch, claim.partition, self.context, History(branch, self.lake.ledger.published())
         )
         tasks = {branch.own(url): FileScanTask(file) for url, file in changes.added.items()}
         source = assemble(as_tables(changes.table, tasks, changes.table.schema()), ReadOptions())
@@ -171,9 +171,8 @@ class BranchTarget:
     def _finish_earlier(self) -> None:
         """A run may have died between its publish and its quarantine."""
         lake, area = self.lake, self.branch.url_in("staging")
-        folders = map(Partition.from_numbered, storage.at(area).children(area))
-        for partition, number in filter(None, folders):
-            lake.catch_up(partition)
+        for key, number in filter(None, map(from_numbered, storage.at(area).children(area))):
+            lake.catch_up(partition := Partition(key))
             attempt = lake.ledger.get(partition, number)
             if attempt and lake.main.published_attempt(partition) > number:  # It can never land.
                 lake.ledger.fence(attempt)

@@ -9,7 +9,6 @@ from dq.core.partition import Partition
 from dq.core.records import Attempt, Cause
 from dq.lake import Lake
 from dq.lake.changeset import Plan
-from dq.lake.ledger.attempts import published_in
 from dq.lake.ledger.history import History
 from dq.pipeline import choice, failure
 from dq.pipeline.attempt import Choice
@@ -25,7 +24,7 @@ class DatasetTarget:
     def __init__(self, dataset: Dataset, context: RunContext) -> None:
         self.name, self.context = dataset.name, context
         self.lake = context.request.lake or Lake(dataset)
-        self.history = History(dataset, lambda: published_in(self.lake.ledger.last_seen()))
+        self.history = History(dataset, self.lake.ledger)
 
     @contextmanager
     def claim(self, partition: Partition) -> Iterator[Attempt]:

@@ -28,7 +28,7 @@ class Rebuilding:
         self.name, self.lake, self._context = scratch.dataset.name, scratch, context
         self._claims, self._folder, self._before = claims, folder, scratch.ledger.published()
         self._published = dict(self._before)
-        self._history = History(scratch.dataset, lambda: self._published)
+        self._history = History(scratch.dataset, self._published)
         self.failed: dict[Partition, Files] = {}
 
     @contextmanager

@@ -45,7 +45,7 @@ class Rehearsal:
         self.name, self.context, self._compare_rows = dataset.name, context, compare_rows
         self.lake = context.request.lake or Lake(dataset)
         self._contract, self._published = self.lake.curated.contract(), self.lake.ledger.published()
-        self._history = History(dataset, lambda: self._published)
+        self._history = History(dataset, self._published)
         self.changes: dict[Partition, Changes] = {}
         # A placeholder may take its value from an earlier partition, whose rows must then stay.
         self._lends, self._unsaved, self._kept = (

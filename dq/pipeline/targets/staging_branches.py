@@ -20,7 +20,9 @@ def stage(lake: Lake, found: EvaluatedDate, outcome: str) -> None:
 
     The audit branch of a published attempt is made by the commit that fast-forwards main to it.
     """
-    if not (isinstance(lake.curated.table, Branching) and found.source and found.source.schema):
+    if not (
+        isinstance(lake.curated.table.stored, Branching) and found.source and found.source.schema
+    ):
         return
     partition, number, passed = found.record.partition, found.record.number, found.split.passed
     shape, incoming = incoming_rows(found, found.source)

@@ -61,7 +61,7 @@ def rebuild(
             if attempts[-1].outcome == "error":
                 break
         tables = lake.curated.table, target.lake.curated.table
-        found = Rebuilt(attempts, *(rows_in(table.files()) for table in tables))
+        found = Rebuilt(attempts, *(rows_in(table.whole_files()) for table in tables))
         if found.refused:
             return found
         shape = target.lake.built_shape()
@@ -72,12 +72,11 @@ def rebuild(
 def _published(lake: Lake, drop_missing: bool) -> list[Partition]:
     """By the word of the ledger or of any table. All of them must still have their files."""
     dataset, published, curated = lake.dataset, lake.ledger.published(), lake.curated
-    stored = {Partition(file.partition) for file in curated.table.files()}
-    others = {Partition(file.partition) for file in lake.versions.table.files()}
+    stored, others = curated.table.partitions(), lake.versions.table.partitions()
     partitions = sorted({*published, *stored, *filter(curated.is_published, others)})
     if not partitions:
         raise BadRequest(f"{dataset.name} has no published date; use `dq run {dataset.name}`")
-    raw = files_by_partition(dataset)
+    raw = files_by_partition(dataset, ledger=lake.ledger)
     whole = {} if drop_missing else published
     if lost := [d for d in partitions if d not in raw or lost_files(dataset, raw[d], whole.get(d))]:
         listed = ", ".join(map(str, lost[:NAMED_DATES])) + " and more" * (len(lost) > NAMED_DATES)
@@ -134,7 +133,7 @@ def _swap(
             if not lake.has_set_aside(each):
                 lake.set_aside(each, lake.staging(each).take(built.failed[each.partition]))
         new, kept = scratch.curated.table.files(), scratch.versions.table.files()
-        merge = Merge(new, lake.curated.table.files(), kept)
+        merge = Merge(new, lake.curated.table.whole_files(), kept)
         records = [attempt.but(finished=None) for attempt in attempts]
         shape, contract = scratch.built_shape(), scratch.curated.contract()
         return Changeset(lake.curated.version, records, merge, shape, contract)

@@ -34,7 +34,8 @@ def resume(lake: Lake) -> list[str]:
 def settle(lake: Lake) -> list[Attempt]:
     """Completes the records of those whose commit has landed, and returns the others."""
     cut_short = []
-    for partition, (*_, latest) in lake.ledger.last_seen().items():
+    days = (day for day, each in lake.ledger.summaries().items() if each.is_unfinished)
+    for partition, (*_, latest) in lake.ledger.on(*days).items():
         if latest.undoes and latest.state in ("claimed", "prepared"):
             lake.catch_up(partition)
             if lake.curated.published_attempt(partition) != latest.number:

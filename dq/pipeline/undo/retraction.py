@@ -23,7 +23,8 @@ def retract(lake: Lake, partition: Partition, by: str, reason: str) -> Attempt:
         lake.drop_damaged(partition)
         try:
             # The partition stays out until its files change.
-            files = checksums.records(lake.dataset, files_of(lake.dataset, partition), Executor())
+            present = files_of(lake.dataset, partition, lake.ledger)
+            files = checksums.records(lake.dataset, present, Executor())
             make = partial(_planned, lake, claim.but(files=files), lake.staging(claim))
             return lake.commit([claim], Plan(make))[0]
         except (Stale, DataFault) as error:

@@ -125,7 +125,7 @@ def test_every_type_survives(tmp_path):
 def test_a_stale_handle_commits_nothing(tmp_path):
     project = iceberg(tmp_path)
     gate(project, D1, "id\n1\n")
-    first, second = (Lake(project.dataset).curated.table for _ in range(2))
+    first, second = (Lake(project.dataset).curated.table.stored for _ in range(2))
     assert first.version == second.version == 1
     first.commit(Change(markers={"m": 1}))
     with pytest.raises(Conflict):

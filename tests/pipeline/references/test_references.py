@@ -14,6 +14,7 @@ from support.project import OPEN_GATE, Project, as_partition, read_delta
 
 from dq import config, pipeline
 from dq.core.errors import ConfigError
+from dq.core.partition import Partition
 from dq.lake import Lake
 from dq.lake.maintenance import maintain
 
@@ -119,7 +120,7 @@ def test_only_a_calendars_dates_can_be_missing(tmp_path, every):
     now = datetime.fromisoformat(f"2026-{last}T23:00+00:00") + timedelta(hours=3)
     assert [f"{a.partition.date:%m-%d}" for a in pipeline.overdue(project.dataset, now)] == missing
     due = pipeline.survey(
-        project.dataset, last=date.fromisoformat(f"2026-{last}"), expected=date(2026, 3, 8)
+        project.dataset, last=date.fromisoformat(f"2026-{last}"), expected=Partition("2026-03-08")
     ).due
     assert [f"{each.date:%m-%d}" for each in due] == sorted(come + missing)
 

@@ -70,7 +70,7 @@ def require_constraints(url: str, table: DeltaTable, schema: Schema, files: File
                 f"({str(error).splitlines()[0]}); drop or rewrite the constraint"
             ) from None
         for file in files:
-            rows = file.read().with_columns(pl.lit(file.partition).alias(partition))
+            rows = file.read().with_columns(pl.lit(file.date).alias(partition))
             try:
                 write_deltalake(scratch, pl.concat([empty, rows], how="diagonal"), mode="append")
             except Exception as error:  # Its text goes on to quote the rows.

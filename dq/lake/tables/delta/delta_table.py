@@ -23,7 +23,7 @@ from dq.lake.tables.delta.actions import described, statistics
 from dq.lake.tables.delta.constraints import annotated, require_constraints, schema_of, types_of
 from dq.lake.tables.delta.mirror import Mirror
 from dq.lake.tables.delta.other_writers import changed_partitions
-from dq.lake.tables.table import Change, DataFile, Files, Types
+from dq.lake.tables.table import PARTITION_ID, Change, DataFile, Files, Types
 from dq.storage.delta_uri import delta_uri, located
 
 # Frequent checkpoints keep the cost of opening a table flat. In a bucket each commit is a request.
@@ -69,8 +69,7 @@ class Delta:
         return self._mirror.stamp
 
     def types(self) -> Types:
-        table = self._snapshot()
-        return types_of(table.schema().to_json(), self._partition) if table else {}
+        return self._once("types", lambda t: types_of(t.schema().to_json(), self._partition)) or {}
 
     def files(self, bounded: Sequence[str] = ()) -> list[DataFile]:
         if (actions := self._actions()).is_empty():
@@ -93,7 +92,8 @@ class Delta:
         return pl.DataFrame() if found is None else found
 
     def marker(self, name: str) -> int:
-        return self._once(("marker", name), lambda table: table.transaction_version(name)) or 0
+        found = (self._once("markers", lambda _: self._mirror.transactions()) or {}).get(name)
+        return found["version"] if found else 0
 
     def _once(self, question: object, ask: Callable[[DeltaTable], T]) -> T | None:
         """None while the table does not exist."""
@@ -265,24 +265,28 @@ class Delta:
 
     def _as_overwrite(self, change: Change) -> tuple[Change, dict[str, Any]]:
         """Only an overwrite changes the schema, and it replaces whole partitions."""
-        dates = {file.partition for file in (*change.add, *change.remove)}
-        removed = set(change.remove)
-        kept = [file for file in self.files() if file.partition in dates and file not in removed]
+        dates = {file.date for file in (*change.add, *change.remove)}
+        removed = {file.url for file in change.remove}
+        kept = [
+            file
+            for file in self.files([PARTITION_ID])
+            if file.date in dates and file.url not in removed
+        ]
         filters = [(self._partition, "in", sorted(dates) or ["none"])]
         whole = replace(change, add=[*change.add, *kept], remove=())
         return whole, {"mode": "overwrite", "partition_filters": filters}
 
     def _moved_in(self, file: DataFile, changes_rows: bool) -> AddAction:
-        path = f"{self._partition}={file.partition}/{file.fresh_name()}"
+        path = f"{self._partition}={file.date}/{file.fresh_name()}"
         if storage.is_remote(self.url) and not storage.is_remote(file.url):
             self._store.put(file.url, storage.join(self.url, path))
         else:
             self._store.copy(file.url, storage.join(self.url, path))
-        partition = {self._partition: file.partition}
+        partition = {self._partition: file.date}
         return AddAction(path, file.size, partition, now_ms(), changes_rows, statistics(file))
 
     def _removal(self, file: DataFile, path: str, changes_rows: bool) -> RemoveAction:
-        partition: dict[str, str | None] = {self._partition: file.partition}
+        partition: dict[str, str | None] = {self._partition: file.date}
         return RemoveAction(unquote(path), changes_rows, now_ms(), file.size, partition)
 
     @contextmanager

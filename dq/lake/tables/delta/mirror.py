@@ -32,6 +32,7 @@ class Mirror:
         self._held: set[str] = set()
         self._folder: Path | None = None
         self._was_empty = False
+        self._transactions: dict[str, dict[str, delta_log.Action]] = {}  # By held file.
         self.stamp = ""  # Of the last commit, when the log was last listed.
 
     @property
@@ -110,12 +111,19 @@ class Mirror:
 
     def transactions(self) -> dict[str, delta_log.Action]:
         """The last `txn` of each name. deltalake can only look one up."""
+        known = self._transactions
+        self._transactions = {
+            name: known[name] if name in known else self._transactions_in(name)
+            for name in sorted(self._held)
+        }
+        return {app: txn for found in self._transactions.values() for app, txn in found.items()}
+
+    def _transactions_in(self, name: str) -> dict[str, delta_log.Action]:
         found: list[delta_log.Action | None] = []
-        for name in sorted(self._held):
-            if name.endswith(".json"):
-                found += (a.get("txn") for a in delta_log.actions_in(self._path(name).read_bytes()))
-            elif "txn" in (rows := storage.scan_parquet(str(self._path(name)))).collect_schema():
-                found += rows.select("txn").drop_nulls().collect()["txn"].to_list()
+        if name.endswith(".json"):
+            found += (a.get("txn") for a in delta_log.actions_in(self._path(name).read_bytes()))
+        elif "txn" in (rows := storage.scan_parquet(str(self._path(name)))).collect_schema():
+            found += rows.select("txn").drop_nulls().collect()["txn"].to_list()
         return {each["appId"]: each for each in found if each}
 
     def send_checkpoint(self, version: int) -> None:
@@ -137,6 +145,7 @@ class Mirror:
         for path in others:
             path.unlink()
         self._held = names
+        self._transactions = {n: found for n, found in self._transactions.items() if n in names}
         return bool(others)
 
     def _end(self) -> dict[str, FileInfo]:

@@ -12,7 +12,7 @@ from pyiceberg.table.refs import MAIN_BRANCH
 
 from dq.lake.tables.iceberg.manifests import Contents, contents_of
 
-OUR_BRANCH = re.compile(r"(staging|audit)_\d{4}_\d\d_\d\d_\d+")
+OUR_BRANCH = re.compile(r"(staging|audit)_\d{4}_\d\d_\d\d(T\d\d|F[0-9a-f]{16})?_\d+")
 OUTCOME = "dq.outcome"  # In the summary of a snapshot that an attempt made.
 # Every commit reads and writes the whole list of snapshots, so the list is bounded.
 MOST_SNAPSHOTS, DEFAULT_MOST = "dq.max-snapshots", 100

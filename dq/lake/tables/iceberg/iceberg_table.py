@@ -210,7 +210,7 @@ class Iceberg:
     ) -> list[manifest.DataFile]:
         """The mapping only grows, since older snapshots and branches are read through it too."""
         mapping = {entry.names[0]: entry for entry in table.name_mapping() or ()}
-        names = in_threads(lambda file: file.scan().collect_schema().names(), staged)
+        names = in_threads(lambda file: file.scan_stored().collect_schema().names(), staged)
         needed = field_ids.mapped(schema, (name for found in names for name in found))
         if may_map and (new := {n: entry for n, entry in needed.items() if n not in mapping}):
             mapping |= new
@@ -219,7 +219,7 @@ class Iceberg:
 
         def move(pair: tuple[DataFile, list[str]]) -> manifest.DataFile:
             file, found = pair
-            folder = storage.join(self.url, "data", f"{self._partition}={file.partition}")
+            folder = storage.join(self.url, "data", f"{self._partition}={file.date}")
             if all(mapping.get(name) == needed[name] for name in found):
                 return parquet_files.linked(file, folder, schema)
             return parquet_files.rewritten(file, folder, schema, table.io)

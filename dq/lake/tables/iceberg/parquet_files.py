@@ -35,7 +35,7 @@ def rewritten(file: DataFile, folder: str, schema: Schema, io: FileIO) -> manife
     """The file with field ids, for when the name mapping would give readers the wrong ones."""
     origin = hashlib.sha256(storage.at(file.url).read(file.url)).hexdigest()
     url = storage.join(folder, f"part-{uuid.uuid4().hex}-of-{origin}.parquet")
-    rows, model = file.read().to_arrow(), schema_to_pyarrow(schema)
+    rows, model = file.scan_stored().collect().to_arrow(), schema_to_pyarrow(schema)
     fields = pa.schema(with_ids(field, model.field(field.name)) for field in rows.schema)
     write_parquet(io, url, fields, rows.to_batches())
     return described(file, url, len(io.new_input(url)), schema)
@@ -85,7 +85,7 @@ def described(file: DataFile, url: str, size: int, schema: Schema) -> manifest.D
     return data_file(
         url,
         size,
-        Record(file.partition),
+        Record(file.date),
         spec_id=0,
         record_count=file.rows,
         value_counts=dict.fromkeys(nulls, file.rows),

@@ -1,0 +1,113 @@
+"""Under `unit: file`, whether a file repeats another partition's: it would double its rows."""
+
+import base64
+from collections.abc import Iterator
+from functools import lru_cache, partial
+
+import polars as pl
+
+from dq.core.executor import Executor
+from dq.core.partition import Partition
+from dq.core.records import Attempt, Cause
+from dq.lake import Lake
+from dq.lake.ledger.contents import Contents
+from dq.lake.ledger.file_names import may_be_one
+from dq.lake.ledger.summary import last_done, last_files
+from dq.lake.merge.withdrawals import digests
+from dq.lake.shape import Shape
+from dq.lake.tables.table import DataFile, Files
+from dq.pipeline.choice import SKIPPED
+from dq.pipeline.raw.arrivals import with_content
+from dq.storage import FileInfo
+
+SAMPLED, FEWEST = 128, 10  # Rows. Up to the first, every row is compared.
+HASH_BYTES = 5
+ADVICE = "remove the copy, or set `files: all` if every file counts"
+
+
+def as_a_copy(lake: Lake, partition: Partition, file: FileInfo) -> Cause | None:
+    dataset, ledger, contents = lake.dataset, lake.ledger, Contents(lake.dataset)
+    if partition.unit != "file" or dataset.files == "all":
+        return None
+    name, content = dataset.project.relative(file.url), contents.of_file(file)
+    contents.save()  # The file may be taken away at once, and another come that is a copy of it.
+    own = last_done(ledger.on(partition.date).get(partition, []), "published", "skipped")
+    is_same = own and contents.of(*(each.sha256 for each in own.files)) == content
+    if own and is_same:  # The other may have been corrected since, which makes this no better.
+        return Cause(kind=SKIPPED, message=own.notes[-1]) if own.outcome == "skipped" else None
+    day = None if partition.arrival else partition.date
+    for at, attempts, old in with_content(ledger, contents, content, day):
+        if at == partition or not may_be_one(name, old.name) or not _counts(at, attempts):
+            continue
+        if own and own.outcome == "published":
+            return Cause(kind="duplicate_files", message=f"{name} now equals {old.name}; {ADVICE}")
+        if dataset.key and (later := _later_than(lake, at, partition)):
+            return Cause(
+                kind="duplicate_files",
+                message=f"{name} equals {old.name}, and may undo {later.file or later}; {ADVICE}",
+            )
+        return Cause(kind=SKIPPED, message=f"{name} is a copy of {old.name}")
+    return None
+
+
+def _counts(at: Partition, attempts: list[Attempt]) -> bool:
+    """A date that was only ever blocked as a whole has handed its files on."""
+    if at.unit == "day":
+        return bool(last_done(attempts, "published", "retracted"))
+    return next(a for a in reversed(attempts) if a.files).outcome != "skipped"
+
+
+def _later_than(lake: Lake, original: Partition, copy: Partition) -> Partition | None:
+    for at, attempts in lake.ledger.backwards(*[] if copy.arrival else [copy.date]):
+        if at <= original:
+            break
+        if at != copy and last_done(attempts, "published", "blocked"):
+            return at
+    return None
+
+
+def sample_of(files: Files, shape: Shape, executor: Executor) -> str:
+    """The rows with the smallest hashes, so that equal ones are chosen in every file."""
+    found = {each for part in executor.map(partial(_smallest, shape), files) for each in part}
+    hashes = b"".join(each.to_bytes(HASH_BYTES) for each in sorted(found)[:SAMPLED])
+    return base64.b64encode(hashes).decode()
+
+
+def _smallest(shape: Shape, file: DataFile) -> list[int]:
+    short = pl.col("digest") // 2 ** (64 - 8 * HASH_BYTES)
+    return digests(file.scan(), shape).select(short.bottom_k(SAMPLED)).collect()["digest"].to_list()
+
+
+def overlaps(lake: Lake, record: Attempt, shape: Shape, executor: Executor) -> Iterator[Cause]:
+    """Among the published partitions of its date. `record` has its sample."""
+    dated, own = lake.ledger.on(record.partition.date), _hashes(record.sample)
+    before = last_done(dated.get(record.partition, []), "published")
+    if before and [f.sha256 for f in before.files] == [f.sha256 for f in record.files]:
+        return
+    for at, attempts in dated.items():
+        if at == record.partition or not (other := last_done(attempts, "published")):
+            continue
+        theirs = other.sample
+        if at.unit == "day":
+            theirs = sample_of(lake.curated.files_of(at), shape, executor)
+        if _mostly_same(own, _hashes(theirs)):
+            name = last_files(attempts)[0].name if at.unit == "file" else f"the files of {at}"
+            pair = f"{name} and {record.files[0].name}"
+            message = f"{pair} hold mostly the same records; {ADVICE}"
+            yield Cause(kind="duplicate_files", message=message)
+            return
+
+
+@lru_cache(maxsize=4096)
+def _hashes(sample: str) -> frozenset[bytes]:
+    joined = base64.b64decode(sample)
+    return frozenset(joined[at : at + HASH_BYTES] for at in range(0, len(joined), HASH_BYTES))
+
+
+def _mostly_same(one: frozenset[bytes], other: frozenset[bytes]) -> bool:
+    """A full sample says nothing of the hashes above its last."""
+    if not (shared := len(one & other)):
+        return False
+    last = min((max(each) for each in (one, other) if len(each) == SAMPLED), default=None)
+    fewer = min(sum(not last or each <= last for each in side) for side in (one, other))
+    return 2 * shared > fewer and (not last or shared >= FEWEST)
