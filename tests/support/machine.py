@@ -109,6 +109,7 @@ class Machine:
         self.declare_columns()
         self.discarded_rows = {}
         self.judged = {}  # The files that each date's last finished attempt saw.
+        self.judged_under = {}  # And the settings.
         self.unfinished, self.waivers_changed, self.retracted = set(), set(), set()
         for day in DAYS[:2]:
             self.put(day, [[good_row(rng) for _ in range(rng.randint(1, 4))]])
@@ -214,6 +215,7 @@ class Machine:
 
     def note_judged(self, day):
         self.judged[day] = dict(self.model.raw[day])
+        self.judged_under[day] = self.project.path.read_text()
         self.waivers_changed.discard(day)
         self.retracted.discard(day)
 
@@ -342,10 +344,13 @@ class Machine:
             listed = {plain_name(n) for at, n in erasures.listed_files(self.dataset) if at == day}
             new = {name for name, file in now.items() if file not in seen.values()}
             return len(now) > len(seen) or bool(new - listed.intersection(seen))
+        is_retried = day in self.waivers_changed or (
+            day in self.model.blocked and self.judged_under[day] != self.project.path.read_text()
+        )
         expired = nothing_new and len(now) < len(seen) and self.model.has_lost_files(day)
         if expired and (day not in self.model.blocked or self.model.blocked[day].lost):
             return False
-        return now != seen or (day in self.waivers_changed and not self.model.has_lost_files(day))
+        return now != seen or (is_retried and not self.model.has_lost_files(day))
 
     @step()
     def run(self):
