@@ -1,17 +1,20 @@
 """What a run shows in the UI: why it ended as it did, what to do next, and each rule's outcome."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from datetime import date
+from itertools import groupby
 
 from prefect.artifacts import create_markdown_artifact, create_table_artifact
 
 from dq.core.records import Attempt, RuleRecord
 from dq.flows import markdown
 from dq.flows.links import Links, key_for, latest_artifacts
-from dq.flows.markdown import code, item, page, prose, section
+from dq.flows.markdown import code, item, literal, page, prose, section
 from dq.notify import wording
 
 MOST_ROWS = 1000
 MOST_ADVISED = 100
+MOST_OF_A_DATE = 5  # Of its hours or files that are not published, those that are shown singly.
 
 
 def _steps(attempt: Attempt) -> list[str]:
@@ -36,20 +39,43 @@ def date_summary(attempt: Attempt, links: Links) -> str:
     )
 
 
-def run_summary(title: str, unpublished: Sequence[Attempt], links: Links) -> str:
-    dates = [
-        item(
-            f"**{attempt.partition} {wording.spoken(attempt.outcome)}**",
+def by_date(attempts: Sequence[Attempt]) -> dict[date, list[Attempt]]:
+    in_order = sorted(attempts, key=lambda attempt: attempt.partition)
+    return {day: list(own) for day, own in groupby(in_order, lambda a: a.partition.date)}
+
+
+def _advice(day: date, unpublished: Sequence[Attempt], links: Links) -> Iterator[str]:
+    for attempt in unpublished[:MOST_OF_A_DATE]:
+        yield item(
+            f"**{literal(attempt.partition)} {wording.spoken(attempt.outcome)}**",
             *map(prose, wording.first_few(wording.causes(attempt))),
             *_steps(attempt),
             markdown.links(links.for_date(attempt)),
         )
-        for attempt in unpublished[-MOST_ADVISED:]
-    ]
-    if earlier := unpublished[:-MOST_ADVISED]:
-        every = code(wording.command("status", earlier[0].dataset))
-        dates.insert(0, f"{wording.counted(len(earlier), 'earlier date')}: {every}")
-    return page(title, markdown.links(links.overview), section("Not published", dates))
+    if rest := unpublished[MOST_OF_A_DATE:]:
+        every = code(wording.command("status", rest[0].dataset, "--date", day))
+        yield item(f"**The rest of {day}**, {wording.tally(rest)}", every)
+
+
+def run_summary(title: str, unpublished: Sequence[Attempt], links: Links) -> str:
+    """The newest dates, as many as can be read."""
+    dates, items = by_date(unpublished), list[str]()
+    while dates and len(items) < MOST_ADVISED:
+        items[:0] = _advice(*dates.popitem(), links)
+    if dates:
+        every = code(wording.command("status", unpublished[0].dataset))
+        items.insert(0, f"{wording.counted(len(dates), 'earlier date')}: {every}")
+    return page(title, markdown.links(links.overview), section("Not published", items))
+
+
+def _row(day: date, attempts: Sequence[Attempt]) -> dict[str, object]:
+    is_whole = all(attempt.partition.unit == "day" for attempt in attempts)
+    return {
+        "Date": str(day),
+        "Outcome": wording.spoken(attempts[-1].outcome) if is_whole else wording.tally(attempts),
+        "Read": sum(attempt.rows.read for attempt in attempts),
+        "Published": sum(attempt.rows.published for attempt in attempts),
+    }
 
 
 def _rule(rule: RuleRecord) -> str:
@@ -66,7 +92,7 @@ def show_rules(key: str | None, rules: Sequence[RuleRecord]) -> None:
 
 
 def _key(attempt: Attempt, part: str) -> str:
-    return key_for(attempt.dataset, attempt.partition, part)
+    return key_for(attempt.dataset, attempt.partition.key, part)
 
 
 def _description(attempt: Attempt) -> str:
@@ -93,13 +119,10 @@ def show_run(
     """`still_open` are the dates that other runs left."""
     key = key_for(dataset, "run")
     if len(attempts) > 1:
-        rows = [
-            {"Date": str(a.partition), "Outcome": wording.spoken(a.outcome), "Read": a.rows.read}
-            | {"Published": a.rows.published}
-            for a in sorted(attempts, key=lambda a: a.outcome == "published")[:MOST_ROWS]
-        ]
+        dates = sorted(by_date(attempts).items(), key=lambda d: all(a.is_fine for a in d[1]))
+        rows = [_row(*each) for each in dates[:MOST_ROWS]]
         create_table_artifact(rows, f"{key}-dates", "Each date's outcome and rows, failures first.")
-    unpublished = [*still_open, *(a for a in attempts if a.outcome != "published")]
+    unpublished = [*still_open, *(a for a in attempts if not a.is_fine)]
     title = f"{dataset}, {wording.tally([*still_open, *attempts])}"
-    text = run_summary(title, sorted(unpublished, key=lambda a: a.partition), links)
+    text = run_summary(title, unpublished, links)
     create_markdown_artifact(text, f"{key}-summary", "Why, and what to do next.")

@@ -19,7 +19,7 @@ from dq.config import Dataset
 from dq.core.errors import BadRequest
 from dq.core.partition import Partition
 from dq.core.records import Attempt
-from dq.flows import artifacts, status
+from dq.flows import artifacts, forms, status
 from dq.flows.connection import is_temporary
 from dq.flows.links import Links, run_url
 from dq.flows.states import error_state, open_dates, safe_text, state_of, verdict, with_open_dates
@@ -33,9 +33,9 @@ from dq.pipeline import Request
 from dq.pipeline.raw.discovery import files_by_partition
 from dq.pipeline.targets.dataset import DatasetTarget
 
-# Past this many dates a run has one task a date: a task costs as much as gating a small
-# date, and a graph of thousands cannot be read.
-MOST_DATES_IN_DETAIL = 7
+# Past this many partitions a run has one task a date: a task costs as much as gating a small
+# partition, and a graph of thousands cannot be read.
+MOST_IN_DETAIL = 7
 PUBLISHED = "dq.dataset.published"  # An event, once for a run that has published any date.
 
 
@@ -88,13 +88,17 @@ def gate(
     return with_open_dates(own, attempts, still_open)
 
 
-def conclude(dataset: Dataset, attempt: Attempt) -> State:
-    """For an attempt that was made outside the gate."""
-    _announce(attempt)
+def conclude(dataset: Dataset, attempts: Sequence[Attempt]) -> State:
+    """For the attempts of one date that were made outside the gate."""
+    links = Links(dataset.project.path, dataset.name)
+    for attempt in attempts:
+        _announce(attempt)
     with suppress(httpx.HTTPError):
-        artifacts.show_date(attempt, Links(dataset.project.path, dataset.name))
+        for attempt in attempts[: artifacts.MOST_OF_A_DATE]:
+            artifacts.show_date(attempt, links)
+        artifacts.renew_dates(attempts[artifacts.MOST_OF_A_DATE :], links)
     _renew_status(dataset)
-    return state_of([attempt])
+    return state_of(attempts)
 
 
 def _renew_status(dataset: Dataset) -> Standing | None:
@@ -108,30 +112,48 @@ class TaskRunner(gating.Runner):
     """Each step of an attempt is a task, so the graph shows the branch that was taken."""
 
     def __init__(
-        self, dataset: Dataset, dates: int, links: Links, on_deliveries: OnDeliveries
+        self, dataset: Dataset, partitions: int, links: Links, on_deliveries: OnDeliveries
     ) -> None:
         super().__init__(on_deliveries, _task_runners_scheduler())
-        self._chain, self._dates, self._links = Chain(dataset), dates, links
+        self._chain, self._links = Chain(dataset), links
+        self._is_single, self._in_detail = partitions == 1, partitions <= MOST_IN_DETAIL
+        self._parts: list[Attempt] = []  # The hours or files of the date that is under way.
 
     def decide(self, target: DatasetTarget, partition: Partition) -> Attempt:
-        about = f"{target.name} {partition}" if self._dates > 1 else ""
-        if self._dates <= MOST_DATES_IN_DETAIL:
+        about = "" if self._is_single else forms.name_of(target.name, partition)
+        if self._in_detail:
             return pipeline.decide(target, partition, self._chain.step(about))
+        self._end_date(before=partition)
         whole = partial(pipeline.decide, target, partition)
+        if partition.unit != "day":
+            return whole()
         return self._chain.run("gate", whole, about, lambda one: state_of([one]))
 
     def show(self, attempt: Attempt) -> None:
         """Also for a retry that changed nothing, and so was never decided."""
         _announce(attempt)
+        if not self._in_detail and attempt.partition.unit != "day":
+            self._end_date(before=attempt.partition)
+            self._parts.append(attempt)
+        is_news = not attempt.is_fine and (
+            sum(not each.is_fine for each in self._parts) <= artifacts.MOST_OF_A_DATE
+        )
         # At once, since the run may be cancelled. A busy server must not fail a decided date.
         with suppress(httpx.HTTPError):
-            if self._dates > MOST_DATES_IN_DETAIL and attempt.outcome == "published":
-                artifacts.renew_dates([attempt], self._links)
-            else:
+            if self._in_detail or is_news:
                 artifacts.show_date(attempt, self._links)
+            else:
+                artifacts.renew_dates([attempt], self._links)
+
+    def _end_date(self, before: Partition | None = None) -> None:
+        """A date's hours or files share one task, which says how they ended."""
+        if self._parts and (day := self._parts[0].partition.date) != (before and before.date):
+            parts, self._parts = self._parts, []
+            self._chain.run("gate", lambda: parts, f"{parts[0].dataset} {day}", state_of)
 
     def notify(self, attempts: Sequence[Attempt], send: gating.Send) -> None:
-        if self._dates > MOST_DATES_IN_DETAIL:  # Assets are recorded once, not once a date.
+        self._end_date()
+        if not self._in_detail:  # Assets are recorded once, not once a date.
             if any(attempt.rows.quarantined + attempt.rows.held for attempt in attempts):
                 self._chain.record("quarantine")
             if any(attempt.outcome == "published" for attempt in attempts):
@@ -151,8 +173,8 @@ def _task_runners_scheduler() -> str | None:
 
 def _announce(attempt: Attempt) -> None:
     logger = get_run_logger()
-    (logger.info if attempt.outcome == "published" else logger.warning)("%s", verdict(attempt))
-    resource = resource_of(attempt.dataset) | {"dq.partition": attempt.partition.id}
+    (logger.info if attempt.is_fine else logger.warning)("%s", verdict(attempt))
+    resource = resource_of(attempt.dataset) | {"dq.partition": forms.name_of(attempt.partition)}
     emit_event(f"dq.evaluation.{attempt.outcome}", resource, payload=detail(attempt))
 
 

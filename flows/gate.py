@@ -15,9 +15,12 @@ from dq.config import Dataset
 from dq.core.errors import BadRequest
 from dq.core.partition import Partition
 from dq.core.records import Trigger
-from dq.flows import batch
+from dq.flows import batch, forms
 from dq.flows.definition import flow
+from dq.lake.ledger.attempts import Ledger
+from dq.notify import wording
 from dq.operations.dates import to_reprocess, to_run
+from dq.operations.naming import named
 from dq.pipeline import Request
 from dq.pipeline.raw.discovery import files_by_partition
 
@@ -36,8 +39,10 @@ def _name_run(dataset: str, partitions: Sequence[Partition]) -> Sequence[Partiti
 
 def run_name(dataset: str, partitions: Sequence[Partition]) -> str:
     if len(partitions) < 2:
-        return " ".join([dataset, *map(str, partitions)])
-    return f"{dataset} {min(partitions)} to {max(partitions)} ({len(partitions):,} dates)"
+        return forms.name_of(dataset, *partitions)
+    ends = (at.whole if at.unit == "file" else at for at in (min(partitions), max(partitions)))
+    span = " to ".join(map(str, dict.fromkeys(ends)))
+    return f"{dataset} {span} ({wording.counted(len(partitions), wording.noun_of(partitions))})"
 
 
 def _name_from_dates() -> str:
@@ -45,17 +50,20 @@ def _name_from_dates() -> str:
     return run_name(given["dataset"], list(map(Partition.of, given["dates"])))
 
 
-@flow("dq-gate-date", "{dataset} {date}")
+@flow("dq-gate-date", forms.run_name)
 def gate_date(
     dataset: str,
     date: dt.date,
     config: str = "dq.yaml",
     trigger: Trigger = "run",
     drop_missing: bool = False,
+    hour: int | None = None,
+    file: str = "",
 ) -> Any:
-    """Publish one date if it meets its rules; hold its rows in quarantine if it does not."""
+    """Publish one date, hour or file if it meets its rules, and otherwise quarantine its rows."""
     request = Request(trigger, drop_missing=drop_missing)
-    return batch.gate(config, dataset, request, lambda _: [Partition.of(date)])
+    given = forms.partition_of(date, hour, file)
+    return batch.gate(config, dataset, request, lambda found: named(found, given))
 
 
 @flow("dq-gate-dates", _name_from_dates)
@@ -68,14 +76,19 @@ def gate_dates(
 ) -> Any:
     """Gate these dates in order, carrying on past a blocked one."""
     request = Request(trigger, drop_missing=drop_missing)
-    return batch.gate(config, dataset, request, lambda _: list(map(Partition.of, dates)))
+
+    def chosen(found: Dataset) -> Sequence[Partition]:
+        ledger = Ledger(found)
+        return [at for day in dates for at in named(found, Partition.of(day), ledger=ledger)]
+
+    return batch.gate(config, dataset, request, chosen)
 
 
 @flow("dq-run", "{dataset} new dates")
 def run(
     dataset: str, first: dt.date | None = None, last: dt.date | None = None, config: str = "dq.yaml"
 ) -> Any:
-    """Gate each date whose raw files are new or changed, oldest first.
+    """Gate what is new or changed in raw, oldest first.
 
     Args:
         dataset: Its name in dq.yaml.
@@ -100,25 +113,32 @@ def run(
     )
 
 
-@flow("dq-reprocess", "{dataset} {date}")
+@flow("dq-reprocess", forms.run_name)
 def reprocess(
     dataset: str,
     date: dt.date,
     to: dt.date | None = None,
+    hour: int | None = None,
+    file: str = "",
     config: str = "dq.yaml",
     drop_missing: bool = False,
 ) -> Any:
-    """Gate a date again, from raw.
+    """Gate a date, an hour or a file again, from raw.
 
     Args:
         dataset: Its name in dq.yaml.
         date: The date to gate again.
         to: The last date, to reprocess a range.
+        hour: Under `unit: hour`, only this hour of the date, from 0 to 23.
+        file: Under `unit: file`, only this file of the date.
         config: The path of dq.yaml.
         drop_missing: Withdraw the rows of published files that have expired from raw.
     """
 
     def chosen(found: Dataset) -> Sequence[Partition]:
-        return _name_run(dataset, to_reprocess(found, date, to, drop_missing))
+        if to and file:
+            raise BadRequest("a range has all of its dates' files; leave `to` or `file` empty")
+        first = forms.partition_of(date, hour, file)
+        return _name_run(dataset, to_reprocess(found, first, to, drop_missing))
 
     return batch.gate(config, dataset, Request("reprocess", None, drop_missing), chosen)

@@ -34,16 +34,17 @@ def launch(
         from dq.flows.states import NotPublished
 
         name = gate.gate_date.name if len(partitions) == 1 else gate.gate_dates.name
+        run_name = gate.run_name(dataset.name, partitions)  # As text, it would be a template.
 
         # A closure, since a flow's parameters cannot carry the functions that print.
-        @definition.flow(name, gate.run_name(dataset.name, partitions))
+        @definition.flow(name, lambda: run_name)
         def gate_dates(dataset: str, dates: list[date], config: str, trigger: str) -> Any:
             whole = trigger == "run"
             return batch.gate(
                 config, dataset, request, lambda _: partitions, done, on_deliveries, lambda _: whole
             )
 
-        dates, path = [each.date for each in partitions], dataset.project.path
+        dates, path = sorted({each.date for each in partitions}), dataset.project.path
         try:
             with tags(*gate.tags_for(dataset.name, request.trigger)):
                 state = gate_dates(dataset.name, dates, path, request.trigger, return_state=True)

@@ -25,6 +25,7 @@ from slugify import slugify
 from dq.config import serving
 from dq.core.records import Attempt
 from dq.flows.connection import is_temporary
+from dq.flows.forms import fields_of
 from dq.operations.waive import blocking
 
 FORMS = {  # The deployments that can settle a date, by its outcome.
@@ -34,6 +35,7 @@ FORMS = {  # The deployments that can settle a date, by its outcome.
     "not_ready": ("run",),
     "published": ("reprocess", "retract"),
     "retracted": ("reprocess",),
+    "skipped": (),
 }
 
 
@@ -82,7 +84,7 @@ class Links:
     def _form(self, action: str, attempt: Attempt) -> str | None:
         if not (found := self._deployments.get(f"{self._dataset}-{action}")):
             return None
-        filled = found.parameters | ({} if action == "run" else {"date": attempt.partition.id})
+        filled = found.parameters | ({} if action == "run" else fields_of(attempt.partition))
         if action == "waive" and (targets := blocking(attempt)):
             filled["rule"] = targets[0]
         return f"{url_for('deployment', found.id)}/run?parameters={quote(json.dumps(filled))}"

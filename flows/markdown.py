@@ -32,6 +32,12 @@ def prose(text: str) -> str:
     return "".join(code(part) if at % 2 else _words(part) for at, part in enumerate(parts))
 
 
+def literal(words: object) -> str:
+    """With a file's name in it, which may hold anything, and be of any width."""
+    line = one_line(str(words), LONGEST)
+    return " ".join(rule(word) if TOO_WIDE.search(word) else plain(word) for word in line.split())
+
+
 def _words(text: str) -> str:
     return " ".join(map(_word, text.split(" ")))
 
@@ -60,4 +66,4 @@ def section(title: str, items: Iterable[str]) -> str:
 
 
 def page(title: str, *blocks: str) -> str:
-    return "\n\n".join(filter(None, [f"## {plain(title)}", *blocks]))
+    return "\n\n".join(filter(None, [f"## {literal(title)}", *blocks]))

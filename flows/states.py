@@ -11,6 +11,7 @@ from prefect.states import Completed, Failed
 from dq.core.errors import DqError, Missing, NotReady, Stale
 from dq.core.records import Attempt
 from dq.notify import wording
+from dq.operations.standing import TROUBLE
 
 NAMES = {  # Worst first: a run of many dates takes the name of its worst.
     "error": "Error",
@@ -19,6 +20,7 @@ NAMES = {  # Worst first: a run of many dates takes the name of its worst.
     "not_ready": "Waiting",  # Prefect has a meaning of its own for NotReady.
     "retracted": "Retracted",
     "published": "Published",
+    "skipped": "Skipped",
 }
 
 
@@ -37,11 +39,10 @@ def state_of(attempts: Sequence[Attempt]) -> State:
     worst = next(outcome for outcome in NAMES if outcome in outcomes)
     message = verdict(attempts[0])
     if len(attempts) > 1:
-        days = [str(attempt.partition) for attempt in attempts if attempt.outcome == worst]
-        listed = ", ".join(wording.first_few(days))
-        named = f" ({wording.spoken(worst)}: {listed})" if worst != "published" else ""
-        message = wording.tally(attempts) + named
-    if worst in ("published", "not_ready", "retracted"):
+        ids = [str(a.partition) for a in attempts if a.outcome == worst and not a.is_fine]
+        named = f" ({wording.spoken(worst)}: {', '.join(wording.first_few(ids))})" if ids else ""
+        message = wording.one_line(wording.tally(attempts) + named)
+    if worst not in TROUBLE:
         return Completed(name=NAMES[worst], message=message, data=list(attempts))
     return Failed(name=NAMES[worst], message=message, data=NotPublished(message, attempts))
 
@@ -62,11 +63,13 @@ def open_dates(attempts: Sequence[Attempt]) -> str:
     for outcome in NAMES:
         if dates := [attempt.partition for attempt in attempts if attempt.outcome == outcome]:
             parts.append(f"still {outcome.replace('error', 'in error')}: {wording.last_few(dates)}")
-    return f"{attempts[0].dataset} is {'; '.join(parts)}"
+    return wording.one_line(f"{attempts[0].dataset} is {'; '.join(parts)}")
 
 
 def verdict(attempt: Attempt) -> str:
-    causes = "; ".join(wording.causes(attempt))
+    causes = "; ".join(
+        attempt.notes[-1:] if attempt.outcome == "skipped" else wording.causes(attempt)
+    )
     why = causes or wording.row_counts(attempt) or wording.curated(attempt)
     return wording.one_line(f"{wording.headline(attempt)}: {why}")
 

@@ -1,6 +1,7 @@
 """`dq waive`, `dq retract` and `dq maintain`, as flows, so that the UI can do them."""
 
 import datetime as dt
+from functools import partial
 from typing import Any
 
 from prefect.states import Completed
@@ -8,8 +9,7 @@ from prefect.states import Completed
 from dq import notify
 from dq.config import load
 from dq.core.errors import BadRequest
-from dq.core.partition import Partition
-from dq.flows import batch
+from dq.flows import batch, forms
 from dq.flows.definition import flow
 from dq.flows.links import run_url
 from dq.flows.states import safe_text
@@ -17,6 +17,7 @@ from dq.lake import Lake, maintenance
 from dq.lake.ledger import waivers
 from dq.operations import waive as waiving
 from dq.operations.dates import to_reprocess
+from dq.operations.naming import named
 from dq.operations.retract import retract_and_tell
 from dq.pipeline import Request
 from dq.pipeline.failure import FAILURES
@@ -28,7 +29,7 @@ def _require_signed(reason: str, by: str) -> None:
         raise BadRequest("the ledger keeps who decided and why; fill in both reason and by")
 
 
-@flow("dq-waive", "waive {dataset} {date}")
+@flow("dq-waive", partial(forms.run_name, "waive"))
 def waive(
     dataset: str,
     date: dt.date,
@@ -37,9 +38,11 @@ def waive(
     by: str,
     publish_rows: bool = False,
     revoke: bool = False,
+    hour: int | None = None,
+    file: str = "",
     config: str = "dq.yaml",
 ) -> Any:
-    """Set one rule or gate limit aside for one date, and gate that date again.
+    """Set one rule or gate limit aside for a date, an hour or a file, and gate that again.
 
     Args:
         dataset: Its name in dq.yaml.
@@ -50,43 +53,57 @@ def waive(
         publish_rows: Publish the rule's failing rows too. Without it they are quarantined, and
             the date stays blocked if they are more than max_quarantined allows.
         revoke: End this waiver instead.
+        hour: Under `unit: hour`, only this hour of the date, from 0 to 23.
+        file: Under `unit: file`, only this file of the date.
         config: The path of dq.yaml.
     """
     _require_signed(reason, by)
-    found, partition = load(config).dataset(dataset), Partition.of(date)
+    found, given = load(config).dataset(dataset), forms.partition_of(date, hour, file)
+    partitions = named(found, given, with_expected=True)
     if not rule.strip():
         raise BadRequest(f"say what to waive: a rule, or one of {', '.join(waivers.LIMITS)}")
     if revoke:
-        waiving.revoke(found, [partition], rule, by, reason)
+        waiving.revoke(found, partitions, rule, by, reason)
     else:
         target = waiving.target_of(found, rule)
         if publish_rows and target in waivers.LIMITS:
             raise BadRequest("publish_rows goes with a rule, not with a limit")
-        waiving.grant(found, partition, target, by, reason, publish_rows)
-    if not files_of(found, partition):
+        for partition in partitions:
+            waiving.grant(found, partition, target, by, reason, publish_rows)
+    if not any(files_of(found, partition) for partition in partitions):
         name = "Revoked" if revoke else "Waived"
-        return Completed(name=name, message=f"{dataset} {date} has no files to gate yet.")
+        return Completed(name=name, message=f"{dataset} {given} has no files to gate yet.")
     return batch.gate(
-        config, dataset, Request("reprocess"), lambda found: to_reprocess(found, date, None, False)
+        config, dataset, Request("reprocess"), lambda found: to_reprocess(found, given, None, False)
     )
 
 
-@flow("dq-retract", "retract {dataset} {date}")
-def retract(dataset: str, date: dt.date, reason: str, by: str, config: str = "dq.yaml") -> Any:
-    """Make curated and history as if a date had never come. Reprocessing brings it back.
+@flow("dq-retract", partial(forms.run_name, "retract"))
+def retract(
+    dataset: str,
+    date: dt.date,
+    reason: str,
+    by: str,
+    hour: int | None = None,
+    file: str = "",
+    config: str = "dq.yaml",
+) -> Any:
+    """Make curated and history as if a date, an hour or a file had never come.
 
     Args:
         dataset: Its name in dq.yaml.
-        date: The date to take back.
+        date: The date to take back. Reprocessing brings it back.
         reason: Why. The ledger keeps it.
         by: Your name.
+        hour: Under `unit: hour`, only this hour of the date, from 0 to 23.
+        file: Under `unit: file`, only this file of the date.
         config: The path of dq.yaml.
     """
     _require_signed(reason, by)
     found = load(config).dataset(dataset)
-    attempts, deliveries = retract_and_tell(found, Partition.of(date), by, reason)
+    attempts, deliveries = retract_and_tell(found, forms.partition_of(date, hour, file), by, reason)
     batch.log_deliveries(deliveries)
-    return batch.conclude(found, attempts[-1])
+    return batch.conclude(found, attempts)
 
 
 @flow("dq-maintain", "maintain {dataset}")

@@ -16,7 +16,7 @@ class Serving(BaseModel, frozen=True, defer_build=True):
     api_url: str | None = None  # Of the server that it started, if it did.
 
     def report_url(self, dataset: str = "", partition: Partition | None = None) -> str:
-        fragment = f"#{quote(dataset)}/{partition}" if partition else ""
+        fragment = f"#{quote(dataset)}/{partition.key}" if partition else ""
         return f"http://127.0.0.1:{self.report_port}/{quote(dataset)}{fragment}"
 
 

@@ -4,10 +4,11 @@ import re
 import shlex
 from bisect import bisect
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from dq.core.partition import Partition
 from dq.core.records import Attempt, Waiver
 from dq.notify.changes import News, broken_rules, missed_targets
 from dq.notify.log import Kind
@@ -191,12 +192,16 @@ def next_steps(attempt: Attempt) -> list[tuple[str, str]]:
     return [explain]
 
 
+def noun_of(partitions: Iterable[Partition]) -> str:
+    [noun, *others] = {partition.noun for partition in partitions} or {"date"}
+    return "partition" if others else noun
+
+
 def tally(attempts: Sequence[Attempt]) -> str:
     latest = {attempt.partition: attempt.outcome for attempt in attempts}
     counts = Counter(latest.values()).most_common()
     listed = ", ".join(f"{count:,} {spoken(outcome)}" for outcome, count in counts)
-    [noun, *others] = {partition.noun for partition in latest} or {"date"}
-    return f"{counted(len(latest), 'partition' if others else noun)}: {listed}"
+    return f"{counted(len(latest), noun_of(latest))}: {listed}"
 
 
 def about_one(change: News, batch: Sequence[Attempt], report_url: str | None) -> Message:

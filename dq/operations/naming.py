@@ -56,8 +56,8 @@ def _file(
             return found[0]
         if found:
             ids = last_few([at.argument for at in found])
-            raise BadRequest(f"{wanted} could be any of {ids}; give one in place of the date")
+            raise BadRequest(f"{wanted} could be any of {ids}; name one of those in full")
     if names and not files:
-        raise BadRequest(f"{dataset.name} is not gated by file on {whole}; leave out --file")
+        raise BadRequest(f"{dataset.name} is not gated by file on {whole}; name no file")
     hint = did_you_mean(wanted, (at.file for at in files)) or f"see `dq status {dataset.name}`"
     raise BadRequest(f"{dataset.name} has no file {wanted} that is a partition of {whole}; {hint}")

@@ -3,19 +3,19 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from itertools import takewhile
 
 from dq.config import Dataset
 from dq.core.errors import DqError
-from dq.core.partition import Partition
+from dq.core.partition import DAY, Partition
 from dq.core.records import Attempt
 from dq.lake import Lake
-from dq.lake.ledger.attempts import Dated, Ledger
+from dq.lake.ledger.attempts import Ledger
 from dq.lake.ledger.counted import counting
 from dq.notify import wording
 from dq.pipeline import RunContext, overdue
-from dq.pipeline.raw.deadlines import MOST_MISSING, awaiting, silent_since
+from dq.pipeline.raw.deadlines import MOST_MISSING, awaiting, has_deadlines, silent_since
 from dq.pipeline.raw.unsettled import Unsettled
 
 # Worst first. A broken dataset's runs cannot start.
@@ -23,7 +23,6 @@ TROUBLE = ("broken", "error", "blocked", "missing")
 STATES = (*TROUBLE, "never run", "retracted", "waiting", "published")
 SETTLED = ("published", "retracted", "skipped")
 MOST_NAMED = 3
-DAY = timedelta(days=1)
 
 
 @dataclass(frozen=True)
@@ -80,13 +79,18 @@ def fault_in_inputs(dataset: Dataset, context: RunContext) -> str:
     return ""
 
 
-def holds_until(dataset: Dataset, ledger: Dated, now: datetime) -> datetime:
-    """The next moment at which a date may become missing or stuck."""
-    days = (now.date() + DAY - back * DAY for back in range(MOST_MISSING))
-    deadlines = filter(None, (dataset.deadline_of(Partition.of(day)) for day in days))
-    unfinished = (last for *_, last in ledger.values() if last.state != "done")
-    moments = [now + DAY, *takewhile(lambda deadline: deadline >= now, deadlines)]
-    moments += [attempt.started + dataset.stuck_after for attempt in unfinished]
+def holds_until(dataset: Dataset, ledger: Ledger, now: datetime) -> datetime:
+    """The next moment at which a partition may become missing or stuck, or the feed silent."""
+    unfinished = (last for *_, last in ledger.last_seen().values() if last.state != "done")
+    moments = [now + DAY, *(attempt.started + dataset.stuck_after for attempt in unfinished)]
+    if has_deadlines(dataset):
+        days = (now.date() + DAY - back * DAY for back in range(MOST_MISSING))
+        expected = (at for day in days for at in reversed(dataset.expected_on(day)))
+        deadlines = filter(None, map(dataset.deadline_of, expected))
+        moments += takewhile(lambda deadline: deadline >= now, deadlines)
+    if every := dataset.ready.every:
+        last_came = silent_since(dataset, now + DAY, ledger, Unsettled(dataset, ledger))
+        moments += [last_came + every] if last_came else []
     return min(moment for moment in moments if moment >= now)
 
 
@@ -116,8 +120,8 @@ def _standing(dataset: Dataset, whole: Ledger, unsettled: Unsettled) -> Standing
         detail, command = listed(troubled), _command(worst)
         return Standing(name, str(worst.outcome), since, detail, command, troubled, newest)
     if silent := silent_since(dataset, now, whole, unsettled):
-        detail, command = "no file has come since", wording.command("run", name)
-        return Standing(name, "missing", silent, detail, command, (), newest)
+        detail = f"no file has come since {silent.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+        return Standing(name, "missing", silent, detail, wording.command("run", name), (), newest)
     if waiting := [attempt for attempt in in_order if attempt.outcome == "not_ready"]:
         first, since = waiting[0], min(_began_waiting(done[a.partition]) for a in waiting)
         detail = listed(waiting)
@@ -128,8 +132,9 @@ def _standing(dataset: Dataset, whole: Ledger, unsettled: Unsettled) -> Standing
         up_to = f"up to {newest}"
         return Standing(name, "published", latest[newest].finished, up_to, "", (), newest)
     if in_order:
-        detail = f"{listed(in_order)}; no date is published"
-        return Standing(name, "retracted", in_order[-1].finished, detail, _command(in_order[-1]))
+        final, detail = in_order[-1], f"{listed(in_order)}; no date is published"
+        state = "retracted" if any(a.outcome == "retracted" for a in in_order) else "waiting"
+        return Standing(name, state, final.finished, detail, _command(final))
     return Standing(name, "never run", None, "no date is published", wording.command("run", name))
 
 

@@ -4,9 +4,10 @@ from datetime import UTC, datetime
 
 import pytest
 from support.command import day
-from support.reports import dates, project_of, record
+from support.reports import dates, hours, project_of, record
 
 from dq import config
+from dq.cli import main
 from dq.operations.standing import standing
 
 NEGATIVE = "id,v\n1,-1\n2,2\n"
@@ -84,3 +85,19 @@ def test_explain_says_what_each_attempt_did_to_curated(p):
     p.dq("reprocess", "d", day(2))
     told = p.dq("explain", "d", "--date", day(2))
     assert told.says("curated: 2 added, 1 replaced", "curated: 0 added, 0 replaced")
+
+
+def test_status_has_a_line_for_each_date_which_opens_to_its_hours(tmp_path, capsys):
+    settings = {"raw": "raw/{date:%Y%m%d%H}.csv", "unit": "hour"}
+    project, every = project_of(tmp_path, "d", d=settings), hours(72)
+    for index, at in enumerate(every):
+        record(project.dataset("d"), at, "blocked" if index == 3 or index >= 64 else "published")
+
+    def first_cells(*options):
+        assert main(["status", "d", *options, "--config", project.path]) == 0
+        return [line.strip().split("  ")[0] for line in capsys.readouterr().out.splitlines()[3:]]
+
+    one, two, three = map(str, dates(3))
+    storm = [*map(str, every[64:69]), "and 3 more"]
+    assert first_cells() == [one, f"{one}T03", two, three, *storm]
+    assert first_cells("--date", two) == [two, *map(str, every[24:48])]

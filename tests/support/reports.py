@@ -7,6 +7,7 @@ from datetime import UTC, date, datetime, timedelta
 import yaml
 
 from dq import config, report
+from dq.core.partition import Partition
 from dq.core.records import Attempt, Cause, ColumnScore, Rows, RuleRecord
 from dq.lake.ledger.attempts import Ledger
 
@@ -23,8 +24,9 @@ def project_of(folder, names, **settings):
     return config.load(folder / "dq.yaml")
 
 
-def record(dataset, day, outcome="published", number=1, **fields):
+def record(dataset, partition, outcome="published", number=1, **fields):
     """Into the ledger alone, which is far quicker than gating a date."""
+    day = (partition := Partition.parse(str(partition))).date
     started = datetime(day.year, day.month, day.day, 6, tzinfo=UTC) + timedelta(1)
     blocked = outcome == "blocked"
     usual = {
@@ -36,12 +38,16 @@ def record(dataset, day, outcome="published", number=1, **fields):
         "column_scores": {"id": ColumnScore(score=1.0)},
     }
     times = {"started": started, "finished": started, "state": "done"}
-    place = {"dataset": dataset.name, "partition": day, "number": number, "outcome": outcome}
-    Ledger(dataset).save(Attempt(**place, **(times | usual | fields)))
+    place = {"dataset": dataset.name, "partition": partition, "number": number, "outcome": outcome}
+    Ledger(dataset).amend(Attempt(**place, **(times | usual | fields)))
 
 
 def dates(count, last=date(2025, 12, 31)):
     return [last - timedelta(back) for back in reversed(range(count))]
+
+
+def hours(count, last=date(2025, 12, 31)):
+    return [at for day in dates(count // 24, last) for at in Partition.hours_of(day, "UTC")]
 
 
 def written(project, folder):
