@@ -1,7 +1,7 @@
 """Stored rows under curated's present columns, in shards of a size that is worth a read."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -52,7 +52,7 @@ class StoredShard:
         return pl.DataFrame([known[name] for name in (*wanted, self.date_column)])
 
     def _scan(self, piece: Piece, names: Sequence[str]) -> pl.LazyFrame:
-        rows = piece.scan(piece.file).slice(piece.start, piece.rows)
+        rows = piece.scan(replace(piece.file, window=(piece.start, piece.rows)))
         types, found = self.shape.table_types(), self.shape.expressions(rows.collect_schema())
         values = {name: found.get(name, pl.lit(None, types[name])) for name in names}
         values[self.date_column] = pl.lit(piece.file.partition)

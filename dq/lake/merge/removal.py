@@ -39,8 +39,7 @@ class Sieve:
 
     def chosen(self, files: Files, table: Table, reader: VersionReader | None = None) -> Chosen:
         def is_alike(last: DataFile, file: DataFile) -> bool:  # Then one scan reads both.
-            is_plain = all(each.is_ours and not each.is_shared for each in (last, file))
-            return is_plain and not (reader and reader.schemas)
+            return last.is_plain and file.is_plain and not (reader and reader.schemas)
 
         chosen, files = dict[DataFile, pl.Series](), [f for f in files if f not in self.clean]
         for some in gathered(files, lambda file: file.rows, ROWS_AT_ONCE, is_alike):

@@ -40,7 +40,8 @@ class ScratchTable:
     def commit(self, change: Change) -> int:
         for file in change.remove:
             del self._files[file]
-            storage.at(file.url).delete(file.url)
+        for url in {file.url for file in change.remove} - {file.url for file in change.add}:
+            storage.at(url).delete(url)
         self._files |= dict.fromkeys(change.add)
         self._markers |= change.markers
         self._types, self.version = change.types or self._types, (self.version or 0) + 1
