@@ -129,8 +129,8 @@ def reprocess(
         dataset: Its name in dq.yaml.
         date: The date to gate again.
         to: The last date, to reprocess a range.
-        hour: Under `unit: hour`, only this hour of the date, from 0 to 23.
-        file: Under `unit: file`, only this file of the date.
+        hour: If the dataset is gated by hour, only this one, from 0 to 23.
+        file: If it is gated by file, only the one of this name.
         config: The path of dq.yaml.
         drop_missing: Withdraw the rows of published files that have expired from raw.
     """

@@ -15,7 +15,8 @@ from dq.flows import markdown
 from dq.flows.links import Links, latest_artifacts, status_key
 from dq.flows.markdown import code, item, literal, page, plain, prose, section
 from dq.notify import audits
-from dq.operations.standing import STATES, TROUBLE, Standing, about, listed, standing
+from dq.notify.wording import command
+from dq.operations.standing import STATES, TROUBLE, Standing, about, standing
 from dq.operations.watch import AUDIT, audit_name, audit_standing
 
 
@@ -30,17 +31,18 @@ def _entry(config_path: str, found: Standing) -> Entry:
     since = f", since {found.since.astimezone(UTC):%Y-%m-%d %H:%M} UTC" if found.since else ""
     is_audit = found.dataset.startswith(AUDIT)
     state = audits.RESULTS.get(found.state, found.state) if is_audit else found.state
-    lists_partitions = found.open and found.state != "broken" and not is_audit
-    detail = literal(found.detail) if lists_partitions else prose(found.detail)
-    lines = [f"**{plain(found.dataset)}: {state}**{since}", detail]
+    lines = [f"**{plain(found.dataset)}: {state}**{since}"]
+    if is_audit or found.state == "broken" or not found.open:
+        lines.append(prose(found.detail))
+    if found.open and not is_audit:
+        links = Links(config_path, found.dataset)
+        for each in found.named:
+            forms = markdown.links(links.for_date(each))
+            lines.append(literal(about(each)) + (forms and f": {forms}"))
+        if more := len(found.open) - len(found.named):
+            lines.append(f"and {more:,} more: {code(command('status', found.dataset))}")
     if found.command:
         lines.append(f"Next: {code(found.command)}")
-    if not is_audit:
-        links = Links(config_path, found.dataset)
-        forms = ((each, markdown.links(links.for_date(each))) for each in found.named)
-        lines += [f"{literal(about(each))}: {urls}" for each, urls in forms if urls]
-        if found.state == "broken" and found.open:
-            lines.insert(2, f"Still open: {literal(listed(found.open))}")
     return Entry(found.dataset, found.state, item(*lines))
 
 

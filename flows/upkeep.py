@@ -53,8 +53,8 @@ def waive(
         publish_rows: Publish the rule's failing rows too. Without it they are quarantined, and
             the date stays blocked if they are more than max_quarantined allows.
         revoke: End this waiver instead.
-        hour: Under `unit: hour`, only this hour of the date, from 0 to 23.
-        file: Under `unit: file`, only this file of the date.
+        hour: If the dataset is gated by hour, only this one, from 0 to 23.
+        file: If it is gated by file, only the one of this name.
         config: The path of dq.yaml.
     """
     _require_signed(reason, by)
@@ -95,8 +95,8 @@ def retract(
         date: The date to take back. Reprocessing brings it back.
         reason: Why. The ledger keeps it.
         by: Your name.
-        hour: Under `unit: hour`, only this hour of the date, from 0 to 23.
-        file: Under `unit: file`, only this file of the date.
+        hour: If the dataset is gated by hour, only this one, from 0 to 23.
+        file: If it is gated by file, only the one of this name.
         config: The path of dq.yaml.
     """
     _require_signed(reason, by)

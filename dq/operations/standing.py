@@ -117,14 +117,14 @@ def _standing(dataset: Dataset, whole: Ledger, unsettled: Unsettled) -> Standing
     if troubled := [attempt for attempt in in_order if attempt.outcome in TROUBLE]:
         worst = _worst(troubled)
         since = min(_began(dataset, each, ledger.get(each.partition, [])) for each in troubled)
-        detail, command = listed(troubled), _command(worst)
+        detail, command = _listed(troubled), _command(worst)
         return Standing(name, str(worst.outcome), since, detail, command, troubled, newest)
     if silent := silent_since(dataset, now, whole, unsettled):
         detail = f"no file has come since {silent.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
         return Standing(name, "missing", silent, detail, wording.command("run", name), (), newest)
     if waiting := [attempt for attempt in in_order if attempt.outcome == "not_ready"]:
         first, since = waiting[0], min(_began_waiting(done[a.partition]) for a in waiting)
-        detail = listed(waiting)
+        detail = _listed(waiting)
         if first.causes and not wording.awaited(first):
             detail += f": {first.causes[0].message}"
         return Standing(name, "waiting", since, detail, _command(first), (), newest)
@@ -132,7 +132,7 @@ def _standing(dataset: Dataset, whole: Ledger, unsettled: Unsettled) -> Standing
         up_to = f"up to {newest}"
         return Standing(name, "published", latest[newest].finished, up_to, "", (), newest)
     if in_order:
-        final, detail = in_order[-1], f"{listed(in_order)}; no date is published"
+        final, detail = in_order[-1], f"{_listed(in_order)}; no date is published"
         state = "retracted" if any(a.outcome == "retracted" for a in in_order) else "waiting"
         return Standing(name, state, final.finished, detail, _command(final))
     return Standing(name, "never run", None, "no date is published", wording.command("run", name))
@@ -173,7 +173,7 @@ def _named(attempts: Sequence[Attempt]) -> list[Attempt]:
     return sorted(chosen, key=lambda each: each.partition)
 
 
-def listed(attempts: Sequence[Attempt]) -> str:
+def _listed(attempts: Sequence[Attempt]) -> str:
     more = len(attempts) - len(named := _named(attempts))
     return ", ".join(map(about, named)) + (f" and {more:,} more" if more else "")
 

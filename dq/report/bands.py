@@ -1,14 +1,14 @@
-"""Each metric beside the range that the dates before it led one to expect."""
+"""Each metric beside the range that the partitions before it led one to expect."""
 
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import date
 
+from dq.core.partition import Partition
 from dq.core.series import Point
 from dq.engine.forecasts import Band, forecast
-from dq.report.days import Day
+from dq.report.days import Entry
 
 ROW_COUNT = "Dataset.*.RowCount"
 MOST_METRICS = 40
@@ -19,7 +19,8 @@ MOST_BANDS = 1200
 
 @dataclass(frozen=True)
 class BandedPoint:
-    day: date
+    partition: Partition
+    x: str
     value: float
     observed: bool = False  # The gate flagged it, which counts where no band is drawn.
     band: Band | None = None
@@ -29,14 +30,14 @@ class BandedPoint:
         return not self.band.contains(self.value) if self.band else self.observed
 
 
-def values_of(days: Sequence[Day]) -> dict[str, list[BandedPoint]]:
+def values_of(entries: Sequence[Entry]) -> dict[str, list[BandedPoint]]:
     """Blocked dates count here, though they are in no baseline: they are the ones to look at."""
     found: dict[str, list[BandedPoint]] = defaultdict(list)
-    for day in days:
-        observed = day.observed
-        for name, value in day.latest.metrics.items():
+    for entry in entries:
+        observed = entry.observed
+        for name, value in entry.latest.metrics.items():
             if math.isfinite(value):
-                found[name].append(BandedPoint(day.date, value, name in observed))
+                found[name].append(BandedPoint(entry.partition, entry.x, value, name in observed))
     return found
 
 
@@ -46,7 +47,7 @@ def readings_of(
     mode: str,
     most_bands: int,
 ) -> dict[str, list[BandedPoint]]:
-    """The row count has bands on its last `most_bands` dates. The others share as many."""
+    """The row count has bands on its last `most_bands` points. The others share as many."""
 
     def rank(name: str) -> tuple[bool, bool, bool, str]:
         calm = not any(reading.observed for reading in values[name])
@@ -67,12 +68,16 @@ def readings_of(
 def _banded(
     values: Sequence[BandedPoint], baseline: Sequence[Point], mode: str, recent: int
 ) -> list[BandedPoint]:
-    earlier: list[Point] = []
-    readings = []
+    # A forecast reads only its own kind, which is quicker to sort out once.
+    earlier: dict[tuple[str, int | None], list[Point]] = defaultdict(list)
+    coming, readings = [(point.partition, point) for point in reversed(baseline)], []
     for index, reading in enumerate(values):
-        while len(earlier) < len(baseline) and baseline[len(earlier)].day < reading.day:
-            earlier.append(baseline[len(earlier)])
-        band = forecast(earlier, reading.day, mode) if index >= len(values) - recent else None
+        at = reading.partition
+        while coming and coming[-1][0] < at:
+            before, point = coming.pop()
+            earlier[before.unit, before.hour].append(point)
+        is_recent = index >= len(values) - recent
+        band = forecast(earlier[at.unit, at.hour], at, mode) if is_recent else None
         finite = band and all(map(math.isfinite, (band.expected, band.lower, band.upper)))
         readings.append(replace(reading, band=band) if finite else reading)
     return readings

@@ -8,19 +8,19 @@ from datetime import UTC, date, datetime
 from markupsafe import Markup
 
 from dq.config import Dataset
-from dq.core.partition import Partition
 from dq.engine import reveals_values
 from dq.lake import Lake
 from dq.lake.ledger.attempts import published_in
 from dq.lake.ledger.counted import counting
 from dq.lake.ledger.history import History
+from dq.notify.wording import noun_of
 from dq.operations.standing import Standing, holds_until, standing
 from dq.pipeline.raw.deadlines import awaiting
 from dq.report import bands, squares, trends
 from dq.report.column_scores import columns_of
-from dq.report.days import PUBLISHED, RETRACTED, Day, days_of, reasons_of
+from dq.report.days import PUBLISHED, RETRACTED, SKIPPED, Day, days_of, reasons_of
 from dq.report.page import Pages
-from dq.report.panel import details_of, steps_of
+from dq.report.panel import details_of, steps_of, tally
 from dq.report.quarantine_counts import backlog_of, unparsed_of
 
 MOST_COLUMNS, RECENT_DATES = 12, 14
@@ -49,36 +49,43 @@ class DatasetSection:
 
 
 def section_of(dataset: Dataset, pages: Pages, values: bool, most_bands: int) -> DatasetSection:
-    lake = Lake(dataset)
-    until = holds_until(dataset, lake.ledger.by_partition(), datetime.now(UTC))
+    lake, began = Lake(dataset), datetime.now(UTC)
     now = standing(dataset, lake.ledger)
-    ledger = counting(dataset, lake.ledger)
-    troubled = {attempt.partition for attempt in now.open}
+    until = began if now.state == "broken" else holds_until(dataset, lake.ledger, began)
     is_awaited = awaiting(dataset, (), lake.ledger)
-    days = [
-        day
-        for day in days_of(ledger, now.open)
-        if day.outcome != "missing" or day.partition in troubled or is_awaited(day.partition)
-    ]
-    if not days:
+    ledger = {
+        at: attempts
+        for at, attempts in counting(dataset, lake.ledger).items()
+        if attempts[-1].outcome != "missing" or is_awaited(at)
+    }
+    if not (days := days_of(ledger, now.open)):
         return DatasetSection(now, until)
 
-    kept = [day for day in days if day.outcome != RETRACTED]  # Theirs are out of history.
+    entries = [entry for day in days for entry in day.entries]
+    kept = [
+        e for e in entries if e.outcome not in (RETRACTED, SKIPPED)
+    ]  # Those are not in history.
     measured = bands.values_of(kept)
     shown = {name: v for name, v in measured.items() if values or not reveals_values(name)}
     history = History(dataset, published_in(ledger)).series()
     readings = bands.readings_of(shown, history, dataset.anomaly_mode, most_bands)
-    columns, dates = columns_of(kept), [day.date for day in kept]
+    columns = columns_of(kept)
     figures = {"scores": trends.scores(kept, dataset.gate.min_score), "rows": trends.rows(kept)}
     for index, column in enumerate(columns[:MOST_COLUMNS]):
-        figures[f"column-{index}"] = trends.column(column.scores, dates)
+        figures[f"column-{index}"] = trends.column(column.scores, kept)
     cards = {
         "looks": squares.LOOKS,
         "states": Counter(day.state for day in days),
-        "published": sum(day.outcome == PUBLISHED for day in days),
-        "open_dates": [(d, steps_of(d, dataset.gate)[0][1]) for d in reversed(days) if d.is_open],
-        "read": sum(day.latest.rows.read for day in kept),
-        "quarantined": sum(day.latest.rows.quarantined for day in kept),
+        "entries": entries,
+        "noun": noun_of(entry.partition for entry in entries),
+        "published": sum(entry.outcome == PUBLISHED for entry in entries),
+        "open_dates": [
+            (day, tally(day), steps_of(day.open[0], dataset.gate)[0][1])
+            for day in reversed(days)
+            if day.open
+        ],
+        "read": sum(entry.latest.rows.read for entry in kept),
+        "quarantined": sum(entry.latest.rows.quarantined for entry in kept),
         "metrics": [(name, sum(r.flagged for r in each)) for name, each in readings.items()],
         "shares_bands": most_bands < bands.MOST_BANDS,
         "withheld": len(measured) - len(shown),
@@ -90,9 +97,11 @@ def section_of(dataset: Dataset, pages: Pages, values: bool, most_bands: int) ->
     }
     data = {
         "figures": figures,
-        "metrics": list(map(trends.metric, readings.values())),
-        "years": squares.years_of(days, lambda day: is_awaited(Partition.of(day))),
-        **details_of(days, unparsed_of(lake.quarantine, days), dataset.gate),
+        "metrics": [trends.metric(each, kept) for each in readings.values()],
+        "years": squares.years_of(
+            days, lambda day: any(map(is_awaited, dataset.expected_on(day)[-1:]))
+        ),
+        **details_of(days, unparsed_of(lake.quarantine, entries), dataset.gate),
     }
     html = pages.render("dataset.html", name=dataset.name, days=days, data=data, **cards)
     return DatasetSection(now, until, days[0].date, days[-RECENT_DATES:], Markup(html))

@@ -1,30 +1,43 @@
-"""What the ledger says of each date, reduced to what the report shows."""
+"""What the ledger says of each partition and of each date, reduced to what the report shows."""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime, time, timedelta
 from functools import cached_property
+from itertools import groupby
 from typing import get_args
 
-from dq.core.partition import Partition
+from dq.core.partition import DAY, HOUR, Partition
 from dq.core.records import Attempt, Outcome
 from dq.lake.ledger.attempts import Dated, last_done
 from dq.report.phrases import verdict
 
-PUBLISHED, RETRACTED = "published", "retracted"
+PUBLISHED, RETRACTED, SKIPPED = "published", "retracted", "skipped"
 WARNED, WAIVED = "published with warnings", "published with a waiver"
+OPEN_STATES = ("error", "blocked", "missing", "unfinished", "not ready")
+STATES = (*OPEN_STATES, WAIVED, WARNED, PUBLISHED, RETRACTED, SKIPPED)  # Worst first.
 
 
 @dataclass(frozen=True)
-class Day:
+class Entry:
+    """One partition."""
+
     partition: Partition
     latest: Attempt  # The newest that finished, if any did.
     attempts: Sequence[Attempt]
+    # Its place on a time axis, by the dataset's clock. A date's files share the date evenly.
+    moment: datetime
+    span: timedelta
 
     @cached_property
     def date(self) -> date:
         return self.partition.date
+
+    @cached_property
+    def x(self) -> str:
+        """As Plotly takes it."""
+        return str(self.date if self.partition.unit == "day" else self.moment)
 
     @property
     def outcome(self) -> str:
@@ -33,7 +46,7 @@ class Day:
 
     @property
     def is_open(self) -> bool:
-        return self.outcome not in (PUBLISHED, RETRACTED)
+        return self.outcome not in (PUBLISHED, RETRACTED, SKIPPED)
 
     @cached_property
     def state(self) -> str:
@@ -63,20 +76,52 @@ class Day:
         return [cause.message for cause in self.latest.causes]
 
 
+@dataclass(frozen=True)
+class Day:
+    """One square: a date, with the partitions that it has."""
+
+    date: date
+    entries: Sequence[Entry]
+
+    @property
+    def is_split(self) -> bool:
+        return self.entries[-1].partition.unit != "day"
+
+    @cached_property
+    def worst_first(self) -> list[Entry]:
+        return sorted(self.entries, key=lambda entry: STATES.index(entry.state))
+
+    @property
+    def state(self) -> str:
+        return self.worst_first[0].state
+
+    @property
+    def open(self) -> list[Entry]:
+        return [entry for entry in self.worst_first if entry.is_open]
+
+
 def days_of(ledger: Dated, troubled: Sequence[Attempt] = ()) -> list[Day]:
-    """`troubled` has the last word: a date can be overdue or stuck with no record that says so."""
+    """`troubled` has the last word: one can be overdue or stuck with no record that says so."""
     outcomes = get_args(Outcome)
     latest = {at: last_done(each, *outcomes) or each[-1] for at, each in ledger.items()}
     latest |= {attempt.partition: attempt for attempt in troubled}
-    return [Day(at, latest[at], ledger.get(at, ())) for at in sorted(latest)]
+    days = []
+    for day, group in groupby(sorted(latest), lambda at: at.date):
+        own, midnight, entries = list(group), datetime.combine(day, time()), []
+        for index, at in enumerate(own):
+            span = DAY / len(own) if at.hour is None else HOUR
+            moment = midnight + span * (index if at.hour is None else at.hour)
+            entries.append(Entry(at, latest[at], ledger.get(at, ()), moment, span))
+        days.append(Day(day, entries))
+    return days
 
 
-def reasons_of(days: Sequence[Day]) -> list[tuple[str, int, int]]:
-    """Each reason with its quarantined rows and its number of dates, commonest first."""
+def reasons_of(entries: Sequence[Entry]) -> list[tuple[str, int, int]]:
+    """Each reason with its quarantined rows and its number of partitions, commonest first."""
     rows: Counter[str] = Counter()
     dates: Counter[str] = Counter()
-    for day in days:
-        found = {reason: count for reason, count in day.latest.reasons.items() if count}
+    for entry in entries:
+        found = {reason: count for reason, count in entry.latest.reasons.items() if count}
         rows.update(found)
         dates.update(found.keys())
     return [(reason, count, dates[reason]) for reason, count in rows.most_common()]

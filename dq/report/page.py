@@ -5,6 +5,7 @@ from typing import Any
 
 import jinja2
 
+from dq.core.partition import Partition
 from dq.notify.wording import counted, spoken
 from dq.report.phrases import moment, percent
 
@@ -21,6 +22,7 @@ class Pages:
             lstrip_blocks=True,
         )
         templates.filters |= {each.__name__: each for each in (counted, moment, percent, spoken)}
+        templates.filters["key"] = lambda partition: Partition(str(partition)).key
         templates.filters["commas"] = "{:,}".format
         templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
 

@@ -5,7 +5,7 @@ from datetime import date, timedelta
 from typing import Any, NamedTuple
 
 from dq.report import figures
-from dq.report.days import PUBLISHED, RETRACTED, WAIVED, WARNED, Day
+from dq.report.days import PUBLISHED, RETRACTED, SKIPPED, WAIVED, WARNED, Day
 
 
 class Look(NamedTuple):
@@ -23,6 +23,7 @@ LOOKS = {
     "not ready": Look(figures.BLUE, "…"),
     "unfinished": Look(figures.GREY, "…"),
     RETRACTED: Look(figures.MUTED, "–"),
+    SKIPPED: Look(figures.GREY, "="),
 }
 
 

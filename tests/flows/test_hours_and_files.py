@@ -113,40 +113,40 @@ def test_a_long_run_has_a_task_and_a_row_for_each_date(site, server):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("width, hour", [(390, 0), (1280, 13)])
-def test_the_one_blocked_hour_of_720_is_reprocessed_from_its_link(
-    site, server, monkeypatch, width, hour
-):
+def test_the_one_blocked_hour_of_720_is_reprocessed_from_its_link(site, server, monkeypatch):
     monkeypatch.setattr(Lake, "require_in_step", lambda *_, **__: None)  # 719 have no rows.
     site.configure(raw="raw/{date:%Y-%m-%d/%H}.csv", unit="hour")
-    dataset, bad = config.load(site.config).dataset(site.name), Partition.of(DAY, hour)
+    dataset, bad = config.load(site.config).dataset(site.name), Partition.of(DAY, 0)
     for at in hours(720, date(2026, 6, 15)):
         if at != bad:
             record(dataset, at)
     deploy(site, "reprocess")
-    deliver(site, f"{DAY}/{hour:02}.csv", REPEATED)
+    deliver(site, f"{DAY}/00.csv", REPEATED)
     site.launch([bad])
-    deliver(site, f"{DAY}/{hour:02}.csv", GOOD)
-
     status = partial(server.artifact, links.status_key(site.config))
-    with chromium(width, 720) as browser:
+
+    def submitted(earlier):
+        """On a busy machine the form can swallow a click."""
+        runs = [r for r in server.runs(site.name) if r["deployment_id"] and r["id"] not in earlier]
+        return runs or page.get_by_role("button", name="Submit").click()
+
+    with chromium() as browser:
         page = browser.page
-        page.goto(f"{server.url}/artifacts/artifact/{status()['latest_id']}")
-        shown = page.get_by_test_id("markdown-display")
-        link = shown.get_by_role("link", name="Reprocess")
-        assert link.bounding_box()["y"] < 700 and f"{bad} blocked" in shown.inner_text()
-        assert shown.evaluate("e => e.scrollWidth <= e.clientWidth")
-        page.screenshot(path=site.folder / "status.png")
-        page.goto(link.get_attribute("href"))
-        submit = page.get_by_role("button", name="Submit")
-        submit.wait_for()
-        page.screenshot(path=site.folder / "form.png", full_page=True)
-        # On a busy machine the form can swallow a click.
-        queued = lambda: [run for run in server.runs(site.name) if run["deployment_id"]]  # noqa: E731
-        run, *_ = eventually(lambda: queued() or submit.click(), pause=2)
+        for width, rows, outcome in [(390, REPEATED, "Blocked"), (1280, GOOD, "Published")]:
+            deliver(site, f"{DAY}/00.csv", rows)
+            page.set_viewport_size({"width": width, "height": 720})
+            page.goto(f"{server.url}/artifacts/artifact/{status()['latest_id']}")
+            shown = page.get_by_test_id("markdown-display")
+            link = shown.get_by_role("link", name="Reprocess")
+            assert link.bounding_box()["y"] < 700 and f"{bad} blocked" in shown.inner_text()
+            assert shown.evaluate("e => e.scrollWidth <= e.clientWidth")
+            page.screenshot(path=site.folder / f"status-{width}.png")
+            page.goto(link.get_attribute("href"))
+            earlier = [run["id"] for run in server.runs(site.name)]
+            run, *_ = eventually(partial(submitted, earlier), pause=1)
+            name, message = ending(flows.reprocess, **run["parameters"])  # As `dq serve` would.
+            assert name == outcome and message.startswith(f"{site.name} {bad} is")
     assert browser.outside == []
-    [attempt] = flows.reprocess(**run["parameters"])  # As whatever serves the deployment would.
-    assert (attempt.partition, attempt.outcome) == (bad, "published")
     assert status()["description"] == "None of 1 in trouble"
 
 

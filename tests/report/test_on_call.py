@@ -4,7 +4,7 @@ from datetime import UTC, date, datetime
 
 import pytest
 from support.browser import chromium
-from support.reports import dates, overflowing, project_of, record, swipe, written
+from support.reports import dates, is_on_screen, overflowing, project_of, record, swipe, written
 
 from dq.core.records import RuleRecord, Waiver
 
@@ -45,12 +45,6 @@ def page(browser, url):
     browser.page.wait_for_selector(".overview")
     yield browser.page
     assert (browser.errors, browser.outside) == ([], [])
-
-
-def is_on_screen(page, part):
-    box, screen = part.bounding_box(), page.viewport_size
-    across = 0 <= box["x"] <= screen["width"] - box["width"]
-    return across and 0 <= box["y"] <= screen["height"] - box["height"]
 
 
 def shown(page, selector):

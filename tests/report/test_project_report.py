@@ -122,7 +122,7 @@ def test_the_number_of_forecasts_is_bounded_and_each_sees_only_the_past(monkeypa
     days = [date(2024, 1, 1) + timedelta(offset) for offset in range(1000)]
     names = [*map(str, range(50)), bands.ROW_COUNT]
     points = [Point(day, 1.0) for day in days]
-    values = dict.fromkeys(names, [bands.BandedPoint(day, 1.0) for day in days])
+    values = dict.fromkeys(names, [bands.BandedPoint(as_partition(day), "", 1.0) for day in days])
     bands.readings_of(values, dict.fromkeys(names, points), "LINEAR", bands.MOST_BANDS)
     assert calls[:1000] == list(range(1000))
     assert len(calls) <= 1000 + bands.MOST_BANDS
@@ -130,7 +130,7 @@ def test_the_number_of_forecasts_is_bounded_and_each_sees_only_the_past(monkeypa
 
 def test_more_datasets_do_not_mean_more_forecasts(monkeypatch, tmp_path):
     calls = []
-    monkeypatch.setattr(bands, "forecast", lambda seen, on, _: calls.append(on))
+    monkeypatch.setattr(bands, "forecast", lambda seen, on, _: calls.append(on.date))
     monkeypatch.setattr(bands, "MOST_BANDS", 6)
     project = project_of(tmp_path, "abc")
     for dataset, day in product(project.datasets.values(), dates(10)):

@@ -60,6 +60,12 @@ def data_of(page):
     return json.loads(re.search(r'application/json">(.*?)</script>', page)[1])
 
 
+def is_on_screen(page, part):
+    box, screen = part.bounding_box(), page.viewport_size
+    across = 0 <= box["x"] <= screen["width"] - box["width"]
+    return across and 0 <= box["y"] <= screen["height"] - box["height"]
+
+
 def overflowing(page):
     """Whatever is wider than its place, but for the calendar, which scrolls."""
     return page.evaluate(

@@ -29,11 +29,12 @@ function squareOf(date, day, isExpected, linkTo) {
     const blank = element("i", isExpected ? "square unseen" : "square");
     return Object.assign(blank, { title: `${date} ${isExpected ? "no attempt" : "not expected"}` });
   }
-  const [colour, mark] = LOOKS[day.state];
+  const [state, facts] = day.square ?? [day.state, day.facts];
+  const [colour, mark] = LOOKS[state];
   const square = element("a", "square", mark);
   square.style.background = colour;
-  square.ariaLabel = `${date} ${day.state}`;
-  return Object.assign(square, { href: linkTo(date), tabIndex: -1, title: `${square.ariaLabel}\n${day.facts}` });
+  square.ariaLabel = `${date} ${state}`;
+  return Object.assign(square, { href: linkTo(date), tabIndex: -1, title: `${square.ariaLabel}\n${facts}` });
 }
 
 function drawCalendars(place, { years, dates }, linkTo) {
@@ -50,12 +51,12 @@ function drawCalendars(place, { years, dates }, linkTo) {
 // A year or a row of squares is one stop of the Tab key, and the arrow keys move within it.
 function moveAmongSquares(event) {
   const from = event.target;
-  if (!from.matches("a.square") || event.altKey || event.metaKey) return;
+  if (!from.matches("a.square, .parts a") || event.altKey || event.metaKey) return;
   const across = from.closest(".year") ? 7 : 1;
   const offset = { ArrowLeft: -across, ArrowRight: across, ArrowUp: -1, ArrowDown: 1 }[event.key];
   if (!offset) return;
   event.preventDefault();
-  const squares = [...from.parentNode.querySelectorAll(".square")];
+  const squares = [...from.parentNode.querySelectorAll(":scope > :is(.square, a)")];
   const place = squares.indexOf(from) + offset;
   const isLink = (square) => square.matches("a");
   const to = offset > 0 ? squares.slice(place).find(isLink) : squares.slice(0, Math.max(place + 1, 0)).findLast(isLink);

@@ -1,4 +1,4 @@
-// Trends, drawn by Plotly. A click opens a date, a drag zooms, and a double click undoes the zoom.
+// Trends, drawn by Plotly. A click opens a point's partition, a drag zooms, and a double click undoes the zoom.
 
 const DOUBLE_CLICK_MS = 400;
 const REACH_PX = 14;
@@ -11,9 +11,9 @@ const CONFIG = {
 };
 
 // Plotly's own choice is the nearest date, which is seldom the dot's when a date is under a pixel wide.
-function dateClicked(place, { event, points: [{ x: nearest, xaxis, yaxis }] }) {
+function dateClicked(place, { event, points: [{ data, pointIndex, xaxis, yaxis }] }) {
   const area = place.querySelector(".nsewdrag").getBoundingClientRect();
-  let [date, reach] = [nearest, REACH_PX];
+  let [date, reach] = [data.x[pointIndex], REACH_PX];
   for (const { x, y } of place.data.filter((trace) => trace.meta === "dots")) {
     x.forEach((dot, index) => {
       const across = area.left + xaxis.d2p(dot) - event.clientX;

@@ -1,4 +1,4 @@
-// The address names what is shown, as #dataset/date, so that links and Back both work.
+// The address names what is shown, as #dataset/partition, so that links and Back both work.
 
 const sections = [...document.querySelectorAll("section")];
 const nav = document.querySelector("nav");
@@ -14,19 +14,22 @@ function openSection(section) {
   const script = section.querySelector("script");
   if (!script) return null;
   const data = JSON.parse(script.textContent);
-  const linkTo = (date) => `#${section.dataset.name}/${date}`;
-  const visit = (date) => go(linkTo(date));
+  // An hour or a file is also known by its id, and to a chart by its place in time.
+  const keys = new Map(Object.entries(data.parts).flatMap(([key, { id, x }]) => [[id, key], [x, key]]));
+  const keyOf = (name) => keys.get(name) ?? name;
+  const linkTo = (name) => `#${section.dataset.name}/${keyOf(name)}`;
   const panel = section.querySelector(".day");
   drawCalendars(section.querySelector(".calendars"), data, linkTo);
-  drawCharts(section, data, visit);
+  drawCharts(section, data, (x) => go(linkTo(x)));
+  const show = (name) => showPanel(panel, data, keyOf(name), step, linkTo);
   // The panel's own controls neither scroll nor move the focus, so that they can be used again.
-  const step = (date) => {
-    history.pushState(null, "", linkTo(date));
-    showDay(panel, data, date, step);
-  };
-  showDay(panel, data, Object.keys(data.dates).at(-1), step);
-  return (date) => {
-    showDay(panel, data, date, step);
+  function step(name) {
+    history.pushState(null, "", linkTo(name));
+    show(name);
+  }
+  show(Object.keys(data.dates).at(-1));
+  return (name) => {
+    show(name);
     panel.querySelector("h2").focus({ preventScroll: true });
     panel.scrollIntoView();
   };
@@ -41,7 +44,8 @@ function address() {
 }
 
 function route() {
-  const [name, date] = address().split("/");
+  const [name, ...rest] = address().split("/");
+  const date = rest.join("/");
   const named = sections.find((section) => section.dataset.name === name);
   const shown = named ?? sections[0];
   const wasHidden = shown.hidden;
