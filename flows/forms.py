@@ -13,8 +13,12 @@ LONGEST_NAME = 200  # Of a run or a task.
 
 
 def fields_of(partition: Partition) -> dict[str, Any]:
-    within = {"hour": {"hour": partition.hour}, "file": {"file": partition.id[DATE_LENGTH + 1 :]}}
-    return {"date": str(partition.date), **within.get(partition.unit, {})}
+    fields: dict[str, Any] = {"date": str(partition.date)}
+    if partition.unit == "hour":
+        fields["hour"] = partition.hour
+    if partition.unit == "file":
+        fields["file"] = partition.id[DATE_LENGTH + 1 :]
+    return fields
 
 
 def partition_of(date: dt.date, hour: int | None, file: str) -> Partition:
