@@ -27,7 +27,16 @@ if TYPE_CHECKING:
     from dq.sql.projection import SelectList
 
 # The settings that cannot change a verdict.
-OPERATIONAL = {"schedule", "calendar", "maintenance", "stream", "stuck_after", "retention", "dask"}
+OPERATIONAL = {
+    "deletion_vectors",
+    "schedule",
+    "calendar",
+    "maintenance",
+    "stream",
+    "stuck_after",
+    "retention",
+    "dask",
+}
 
 
 def known_format(name: str) -> str:
@@ -95,6 +104,7 @@ class Dataset(Checked):
     raw_format: Annotated[str, recased(str.lower), AfterValidator(known_format)] | None = None
     files: Annotated[Literal["distinct", "newest", "all"], recased(str.lower)] = "distinct"
     format: Annotated[Literal["delta", "iceberg"], recased(str.lower)] = "delta"  # Of curated.
+    deletion_vectors: bool = False
     columns: Columns = {}
     changes: Annotated[Literal["debezium", "dms"], recased(str.lower)] | None = None
     select: OneOrMore = []
@@ -140,6 +150,14 @@ class Dataset(Checked):
             if len({name.casefold() for name in names}) < len(names):
                 raise ValueError(f"{setting} names a column twice")
         delete_on_tombstones(self)
+        return self
+
+    @model_validator(mode="after")
+    def _format_is_sound(self) -> Self:
+        if self.deletion_vectors and self.format != "delta":
+            raise ValueError(
+                "deletion_vectors is for Delta tables; remove it, or remove format: iceberg"
+            )
         return self
 
     @property

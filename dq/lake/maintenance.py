@@ -58,7 +58,7 @@ def maintain(lake: Lake, older_than: timedelta | None = None) -> Maintained:
         done.branches_expired = expire_branches(lake.curated.table.stored, kept)
         for table in (lake.curated.table, lake.quarantine.table, lake.versions.table):
             if table is not lake.versions.table:
-                done.files_compacted += compact(table.stored, staging)
+                done.files_compacted += compact(table.stored, staging, dataset.deletion_vectors)
             done.files_vacuumed += until_committed(table, partial(table.vacuum, unused))
         quality.rewrite(lake)
         for name in quality.TABLES:
@@ -115,13 +115,19 @@ def delete(table: Table, condition: Callable[[DataFile], pl.Expr], staging: Stag
     return until_committed(table, work)
 
 
-def compact(table: Table, staging: Staging) -> int:
+def compact(table: Table, staging: Staging, keeps_vectors: bool = False) -> int:
+    """Join small files, and write anew those that have lost most of their rows to a vector."""
+
+    def is_worn(file: DataFile) -> bool:
+        return bool(file.vector and (file.vector.rows > file.rows or not keeps_vectors))
+
     def work() -> int:
         files = sorted(table.files([PARTITION_ID]), key=lambda f: f.bounds.get(PARTITION_ID, ()))
-        small = [g for g in groups(files, SMALL_FILE, COMPACTED_FILE) if len(g) > 1]
-        old = [file for group in small for file in group]
-        if old:
-            new = [file for group in small for file in staging.join(group)]
+        grouped = list(groups(files, SMALL_FILE, COMPACTED_FILE))
+        small = [group for group in grouped if len(group) > 1]
+        worn = [group[0] for group in grouped if len(group) == 1 and is_worn(group[0])]
+        if old := flat([*small, worn]):
+            new = flat([*map(staging.join, small), *map(staging.rewrite, worn)])
             table.commit(Change(new, old, changes_rows=False))
         return len(old)
 

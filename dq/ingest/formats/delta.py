@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
-from urllib.parse import unquote
 
 import polars as pl
 from deltalake import DeltaTable
@@ -25,6 +24,7 @@ from dq.ingest.parquet.omissions import unreadable
 from dq.ingest.raw import Piece, RawTable, Records, Wanted, changed
 from dq.ingest.values.render import rendered
 from dq.storage import FileInfo
+from dq.storage.deletion_vector import Vector
 from dq.storage.delta_uri import delta_uri, located
 
 # Under these, a table's Parquet files can be read one piece at a time.
@@ -96,7 +96,6 @@ def open_delta(url: str, partitions: Partitions) -> RawTable:
         names = _logical_names(table) if mapping == "name" else None
         is_plain = (mapping == "none" or names is not None) and features <= PLAIN_FEATURES
         version = table.version()
-        masks = _masks(table) if is_plain and "deletionVectors" in features else {}
     values = [
         actions[f"partition.{name}"].alias(name)
         for name in metadata.partition_columns
@@ -121,7 +120,8 @@ def open_delta(url: str, partitions: Partitions) -> RawTable:
         if names:
             own = [RenamedPiece(piece, names) for piece in own]
         if action.get("deletion_vector.storageType"):
-            own = changed(own, partial(without_deleted, _mask_of(action["path"], masks)))
+            descriptor = {name.removeprefix("deletion_vector."): v for name, v in action.items()}
+            own = changed(own, partial(without_deleted, Vector.described(url, descriptor)))
         pieces += with_constants(own, constants)
     return RawTable(url, schema, pieces)
 
@@ -132,17 +132,6 @@ def _logical_names(table: DeltaTable) -> dict[str, str] | None:
     if any('"struct"' in field.type.to_json() for field in fields):
         return None
     return {field.metadata["delta.columnMapping.physicalName"]: field.name for field in fields}
-
-
-def _masks(table: DeltaTable) -> dict[str, pl.Series]:
-    """Which rows are left, by the URI of each file that has a deletion vector."""
-    found = (pl.DataFrame(batch) for batch in table.deletion_vectors())
-    return {uri: mask for each in found for uri, mask in zip(*each, strict=True)}
-
-
-def _mask_of(path: str, masks: Mapping[str, pl.Series]) -> pl.Series:
-    [mask] = (m for uri, m in masks.items() if f"/{unquote(uri)}".endswith(f"/{unquote(path)}"))
-    return mask
 
 
 def _pieces_of(url: str, action: dict, types: Mapping[str, pl.DataType]) -> Sequence[Piece]:

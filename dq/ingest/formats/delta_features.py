@@ -6,13 +6,12 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from dq.ingest.raw import Piece, Records, Wanted, frame_of
+from dq.storage.deletion_vector import Vector
 
 
-def without_deleted(kept: pl.Series, records: Records) -> Records:
-    """`kept` covers the file's rows up to the last that is deleted, at least."""
+def without_deleted(vector: Vector, records: Records) -> Records:
     positions = records.numbered()
-    kept = kept.slice(positions[0] - 1, len(positions))
-    kept = kept.extend_constant(True, len(positions) - len(kept))
+    kept = ~(positions - 1).cast(pl.UInt32).is_in(vector.positions.implode())
     frame = frame_of([values.filter(kept) for values in records.frame], int(kept.sum()))
     return replace(records, frame=frame, positions=positions.filter(kept))
 

@@ -47,6 +47,7 @@ class MergeStrategy:
             **vars(planner),
             index=curated.key_index,
             has_deletes=has_deletes,
+            uses_vectors=curated.dataset.deletion_vectors,
             parts=curated.table.parts,
             parts_kept=curated.versions.table.parts,
         )

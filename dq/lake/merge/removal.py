@@ -155,7 +155,7 @@ def _at(files: Files, chosen: Chosen) -> pl.Expr:
 
 def _rest(chosen: Chosen, staging: Staging) -> list[DataFile]:
     def write(file: DataFile) -> list[DataFile]:
-        parts = file.parted(chosen[file])
-        return flat([staging.write(rows.filter(~mask), file.partition) for rows, mask in parts])
+        parts, alike = file.parted(chosen[file]), staging.like(file)
+        return flat([alike.write(rows.filter(~mask), file.partition) for rows, mask in parts])
 
     return flat(in_threads(write, list(chosen)))

@@ -241,7 +241,7 @@ class Writer:
         def write(file: DataFile) -> list[DataFile]:
             parts = file.parted(less.get(file, pl.Series(dtype=pl.UInt32)))
             left = (self.shape.conform(rows.filter(~leaving)) for rows, leaving in parts)
-            return flat([self.staging.write(rows, partition) for rows in left])
+            return flat([self.staging.like(file).write(rows, partition) for rows in left])
 
         return flat(list(self.staging.executor.map(write, files)))
 

@@ -2,7 +2,7 @@
 
 Each key's best version, by (order_by, date), wins it. Curated holds the winners that are rows.
 Every other row of a published date is in versions, and so is every delete. Only files that hold a
-contested key are rewritten.
+contested key are rewritten, or get a deletion vector.
 """
 
 from collections.abc import Callable
@@ -29,6 +29,7 @@ HAS_NEW = pl.col("new_kind").is_not_null()
 class MergePlanner(Planner):
     index: KeyIndex
     has_deletes: bool  # Whether any partition has had one.
+    uses_vectors: bool
     # From whole files of curated and of versions to their partitions' parts.
     parts: Callable[[Files], list[DataFile]]
     parts_kept: Callable[[Files], list[DataFile]]
@@ -62,7 +63,7 @@ class MergePlanner(Planner):
         ).unique()
         lost = rows_by_file(incoming, beaten.filter(NEW_IS_ROW), "new_")
         gone = rows_by_file(rivals, unseated)
-        rest, displaced = self._split(lost | gone)
+        rest, displaced = self._split(lost, gone)
         back = self._restored(rows_by_file(kept, restored))
 
         # The date's keys that are in curated and that it has again, but no longer as a winning row.
@@ -117,9 +118,14 @@ class MergePlanner(Planner):
             found.append(self._compared(still_absent, deleted, present, Side(incoming)))
         return pl.concat(found)
 
-    def _split(self, leaving: dict[DataFile, pl.Series]) -> tuple[list[DataFile], list[DataFile]]:
+    def _split(
+        self, new: dict[DataFile, pl.Series], stored: dict[DataFile, pl.Series]
+    ) -> tuple[list[DataFile], list[DataFile]]:
         shape, staging = self.shape, self.staging
-        parts = [(file, rows, self.attempt_of(file.partition)) for file, rows in leaving.items()]
+        parts = [
+            (file, rows, self.attempt_of(file.partition), self.uses_vectors and file in stored)
+            for file, rows in (new | stored).items()
+        ]
         splits = list(staging.executor.map(lambda part: split(*part, shape, staging), parts))
         displaced = versions.bounding_keys(staging, shape).combine(flat([d for _, d in splits]))
         return flat([rest for rest, _ in splits]), displaced
@@ -179,14 +185,23 @@ def beats_rival(partition: str, shape: Shape) -> pl.Expr:
 
 
 def split(
-    file: DataFile, positions: pl.Series, attempt: int, shape: Shape, staging: Staging
+    file: DataFile,
+    positions: pl.Series,
+    attempt: int,
+    by_vector: bool,
+    shape: Shape,
+    staging: Staging,
 ) -> tuple[list[DataFile], list[DataFile]]:
     """A file's rows that stay, and those that go to versions."""
+    write = partial(versions.write, partition=file.partition, shape=shape, staging=staging)
+    if by_vector and len(positions) < file.rows and shape.fits(file.scan().collect_schema()):
+        displaced = flat([write(rows, attempt=attempt) for rows in file.at(positions)])
+        return [file.without(positions)], displaced
     staying, leaving = [], []
     for found, mask in file.parted(positions):
         rows = shape.conform(found)
-        staying += staging.write(rows.filter(~mask), file.partition)
-        leaving += versions.write(rows.filter(mask), file.partition, shape, staging, attempt)
+        staying += staging.like(file).write(rows.filter(~mask), file.partition)
+        leaving += write(rows.filter(mask), attempt=attempt)
     return staying, leaving
 
 

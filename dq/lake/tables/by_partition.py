@@ -19,7 +19,8 @@ from dq.core.executor import in_threads
 from dq.core.partition import Partition, date_of, splits_a_date
 from dq.lake.tables.date_markers import DateMarkers
 from dq.lake.tables.staging import Staging, flat
-from dq.lake.tables.table import PARTITION_ID, Change, DataFile, Files, Table, Types
+from dq.lake.tables.table import PARTITION_ID, Change, DataFile, Files, Table, Types, rows_in
+from dq.storage.deletion_vector import DamagedVector, Vector
 
 Layout = list[tuple[str, int]]  # A file's partitions, with their rows.
 
@@ -29,7 +30,7 @@ class ByPartition:
         """Without a name, the markers all stay in the table, as suits one that is in memory."""
         self.stored, self.url, self._staging = stored, stored.url, subject.url_in("staging")
         self._markers = DateMarkers(stored, name and storage.join(subject.url_in("markers"), name))
-        self._layouts: dict[str, Layout] = {}  # By URL; a file never changes.
+        self._layouts: dict[tuple[str, Vector | None], Layout] = {}  # By URL and vector.
         self._bounded: set[str] = set()
 
     @property
@@ -57,7 +58,7 @@ class ByPartition:
         """Those that have rows in a file which can still be read, or whose statistics tell."""
         found = set()
         for file in self.whole_files():
-            with suppress(OSError, pl.exceptions.PolarsError):
+            with suppress(OSError, DamagedVector, pl.exceptions.PolarsError):
                 found |= {Partition(part.partition) for part in self.parts([file])}
         return found
 
@@ -70,9 +71,9 @@ class ByPartition:
         """A file is read for this only if its statistics do not tell."""
         if not self._is_split():
             return list(files)
-        unknown = [file for file in files if file.url not in self._layouts]
+        unknown = [file for file in files if (file.url, file.vector) not in self._layouts]
         self._layouts.update(
-            zip((f.url for f in unknown), in_threads(_layout, unknown), strict=True)
+            zip(((f.url, f.vector) for f in unknown), in_threads(_layout, unknown), strict=True)
         )
         return [
             replace(
@@ -83,7 +84,7 @@ class ByPartition:
                 is_shared=rows < file.rows,
             )
             for file in files
-            for partition, rows in self._layouts[file.url]
+            for partition, rows in self._layouts[file.url, file.vector]
         ]
 
     def marker(self, name: str) -> int:
@@ -103,19 +104,30 @@ class ByPartition:
         self.stored.require_constraints(files, types, renames)
 
     def commit(self, change: Change) -> int:
-        """A shared file that loses some of its partitions is written anew with the others."""
-        staging = Staging(storage.join(self._staging, f"parts-{uuid.uuid4()}"), list(self._bounded))
-        leaving = defaultdict(list)
+        """A shared file that loses some of its partitions is written anew with the others.
+
+        If one of them has a new vector, the file stays, with one vector for all that it loses.
+        """
+        staging, leaving, marked = self._workspace(), defaultdict(list), defaultdict(list)
         for file in change.remove:
             leaving[file.url].append(file)
+        for file in (file for file in change.add if file.is_shared):
+            marked[file.url].append(file)
         shared = [parts for parts in leaving.values() if parts[0].is_shared]
         whole = {file.url: file for file in self.stored.files()} if shared else {}
+
+        def rest_of(parts: Files) -> list[DataFile]:
+            file = whole[parts[0].url]
+            if file.url in marked:
+                return [_with_one_vector(file, parts, marked[file.url])]
+            return _rest(file, parts, staging)
+
         try:
-            rest = in_threads(lambda parts: _rest(whole[parts[0].url], parts, staging), shared)
+            rest = in_threads(rest_of, shared)
             return self.stored.commit(
                 replace(
                     change,
-                    add=[*change.add, *flat(rest)],
+                    add=[*(file for file in change.add if not file.is_shared), *flat(rest)],
                     remove=[whole.get(url, parts[0]) for url, parts in leaving.items()],
                     types=self.stored_types(change.types, change.add),
                     markers=self._markers.folded(change.markers),
@@ -135,7 +147,18 @@ class ByPartition:
         return self._markers.vacuum(older_than) + self.stored.vacuum(older_than)
 
     def purge(self) -> None:
+        """The rows in a vector still have their values, so its file is written anew."""
+        if marked := [file for file in self.stored.files() if file.vector]:
+            staging = self._workspace()
+            try:
+                new = flat(in_threads(staging.rewrite, marked))
+                self.stored.commit(Change(new, marked, changes_rows=False))
+            finally:
+                staging.clear()
         self.stored.purge()
+
+    def _workspace(self) -> Staging:
+        return Staging(storage.join(self._staging, f"parts-{uuid.uuid4()}"), list(self._bounded))
 
     def _is_split(self) -> bool:
         return PARTITION_ID in self.stored.types()
@@ -157,4 +180,16 @@ def _rest(file: DataFile, leaving: Files, staging: Staging) -> list[DataFile]:
         return []
     ids = pl.col(PARTITION_ID).fill_null(file.partition)
     rows = file.scan_stored().filter(~ids.is_in([part.partition for part in leaving]))
-    return staging.write(rows.collect(), file.partition)
+    return staging.like(file).write(rows.collect(), file.partition)
+
+
+def _with_one_vector(file: DataFile, leaving: Files, marked: Files) -> DataFile:
+    staying = {part.partition for part in marked}
+    gone = [
+        part.without(pl.int_range(part.rows, eager=True))
+        for part in leaving
+        if part.partition not in staying
+    ]
+    vector = Vector.of(pl.concat(part.vector.positions for part in (*marked, *gone) if part.vector))
+    rows = file.rows - rows_in(leaving) + rows_in(marked)
+    return replace(file, rows=rows, bounds=marked[0].bounds, vector=vector)

@@ -11,6 +11,7 @@ from dq.core.executor import in_threads
 from dq.core.partition import Partition
 from dq.lake.tables.retries import until_committed
 from dq.lake.tables.table import Change, DataFile, Table
+from dq.storage.deletion_vector import DamagedVector
 
 
 def damage_of(file: DataFile) -> str | None:
@@ -20,6 +21,10 @@ def damage_of(file: DataFile) -> str | None:
     try:
         if found.size != file.size or not _is_intact(file, Path(store.local_copy(found))):
             return "has been changed"
+        if file.vector:
+            _ = replace(file.vector).positions  # A copy, which has not been read yet.
+    except DamagedVector:
+        return "has a deletion vector that is missing or damaged"
     except (OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException):
         return "cannot be read"
     finally:

@@ -25,7 +25,7 @@ def curated_table(dataset: Dataset) -> Table:
     if dataset.format == "delta":
         from dq.lake.tables.delta.delta_table import Delta
 
-        return Delta(dataset.curated_url, dataset.partition_column)
+        return Delta(dataset.curated_url, dataset.partition_column, dataset.deletion_vectors)
     require_extra(dataset.place_of("format"))
     from dq.lake.tables.iceberg.iceberg_table import Iceberg
 

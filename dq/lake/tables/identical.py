@@ -1,6 +1,7 @@
 """Finds the staged files that a table holds already, so that an unchanged rerun touches nothing."""
 
 import hashlib
+import io
 from collections import defaultdict
 
 from dq import storage
@@ -27,11 +28,19 @@ def without_identical(new: Files, old: Files) -> tuple[list[DataFile], list[Data
 
 
 def same(staged: DataFile, stored: DataFile) -> bool:
+    if staged.vector or stored.vector:
+        return staged.url != stored.url and _encoded(staged) == _encoded(stored)
     if stored.origin:
         return hashlib.sha256(_content(staged)).hexdigest() == stored.origin
     if staged.checksum and stored.checksum and staged.checksum != stored.checksum:
         return False
     return staged.size == stored.size and _content(staged) == _content(stored)
+
+
+def _encoded(file: DataFile) -> bytes:
+    """Its rows as bytes, in which 0.0 and -0.0 differ."""
+    file.read().rechunk().write_parquet(found := io.BytesIO(), compression="uncompressed")
+    return found.getvalue()
 
 
 def _content(file: DataFile) -> bytes:

@@ -27,6 +27,8 @@ COMBINED_FILE = 8 * 1024 * 1024
 ROW_GROUP = 65_536  # Its dictionaries stay in the cache: a sixth faster than 250,000, 2% larger.
 INDEXED_COLUMNS = 32  # Delta reads the statistics of no more.
 LONGEST_BOUND = 200
+FAST: dict[str, Any] = {"compression": "snappy"}
+DENSE: dict[str, Any] = {"compression": "zstd", "compression_level": 1}
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,11 @@ class Staging:
     folder: str
     key: Sequence[str] = ()  # Text columns have bounds only if they are in the key.
     executor: Executor = field(default_factory=Executor, compare=False)  # For work on its files.
+    is_dense: bool = False  # Zstandard, where Snappy is otherwise the faster.
+
+    def like(self, *files: DataFile) -> "Staging":
+        """For writing these files' rows anew, so that they take no more room than they did."""
+        return replace(self, is_dense=any(file.dense_codec for file in files))
 
     def write(self, rows: pl.DataFrame, partition: str) -> list[DataFile]:
         """One file, or none for no rows."""
@@ -42,8 +49,9 @@ class Staging:
         if splits_a_date(partition):
             rows = rows.with_columns(pl.lit(partition).alias(PARTITION_ID))
         with self._draft() as draft:
-            rows.write_parquet(draft, compression="snappy", row_group_size=ROW_GROUP)
-            size, url = draft.stat().st_size, self._url(storage.crc_of(draft))
+            rows.write_parquet(draft, row_group_size=ROW_GROUP, **DENSE if self.is_dense else FAST)
+            codec = "zstd" if self.is_dense else None
+            size, url = draft.stat().st_size, self._url(storage.crc_of(draft), codec)
         storage.at(url).put(str(draft), url)
         nulls = {each.name: each.null_count() for each in rows if not each.dtype.is_nested()}
         return [self._described(DataFile(url, partition, rows.height, size), rows, nulls)]
@@ -59,7 +67,7 @@ class Staging:
         with self._draft() as draft:
             copyfile(storage.at(file.url).local_copy(file), draft)
             is_same = storage.crc_of(draft) == crc
-        storage.at(url := self._url(crc)).put(str(draft), url)
+        storage.at(url := self._url(crc, pieces[0].dense_codec)).put(str(draft), url)
         if found != sha256 or not is_same:
             return None
         ends, rows = pl.concat(each.ends for each in pieces), sum(e.rows for e in pieces)
@@ -76,8 +84,8 @@ class Staging:
             otherwise = f"{folder}: cannot write: {error}"
             raise StorageError(full_tmpdir(error, folder) or otherwise) from error
 
-    def _url(self, checksum: str) -> str:
-        return storage.join(self.folder, file_name(checksum))
+    def _url(self, checksum: str, codec: str | None) -> str:
+        return storage.join(self.folder, file_name(checksum, codec))
 
     def _described(self, file: DataFile, values: pl.DataFrame, nulls: dict[str, int]) -> DataFile:
         indexed = values.get_columns()[:INDEXED_COLUMNS]
@@ -100,7 +108,12 @@ class Staging:
             return group
         parts = [file.scan_stored().collect() for file in group]
         rows = pl.concat(parts, how="diagonal", rechunk=True)
-        return self.write(rows, group[0].partition)
+        return self.like(*group).write(rows, group[0].partition)
+
+    def rewrite(self, file: DataFile) -> list[DataFile]:
+        """A whole file's rows, in files that have no vector."""
+        parts = (part.scan_stored().collect() for part in file.windows())
+        return flat([self.like(file).write(rows, file.partition) for rows in parts])
 
     def take(self, files: Files) -> list[DataFile]:
         """Copies, under the same names, of files that were staged elsewhere."""

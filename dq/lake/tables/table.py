@@ -20,6 +20,7 @@ Types = Mapping[str, pl.DataType]
 PARTITION_ID = "_dq_partition"  # The stored column that tells a date's hours or files apart.
 IN_FILE = "_dq_in_file"  # A row's position in its file, where deleted rows count too.
 CHECKSUM = re.compile(r"-crc([0-9a-f]{8})\.parquet$")
+DENSE_CODEC = re.compile(r"[-.](zstd|gzip|gz)(-crc[0-9a-f]{8})?\.parquet$")
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,12 @@ class DataFile:
         return found[1] if (found := CHECKSUM.search(self.url)) else None
 
     def fresh_name(self) -> str:
-        return file_name(self.checksum)
+        return file_name(self.checksum, self.dense_codec)
+
+    @property
+    def dense_codec(self) -> str | None:
+        """If its name says that it is packed more tightly than by Snappy, as engines' names do."""
+        return found[1] if (found := DENSE_CODEC.search(self.url)) else None
 
     @property
     def is_ours(self) -> bool:
@@ -217,8 +223,9 @@ class Branching(Protocol):
     def expire_branches(self, older_than: timedelta) -> int: ...
 
 
-def file_name(checksum: str | None) -> str:
-    return f"part-{uuid.uuid4().hex}{f'-crc{checksum}' if checksum else ''}.parquet"
+def file_name(checksum: str | None, codec: str | None = None) -> str:
+    parts = "part", uuid.uuid4().hex, codec, checksum and f"crc{checksum}"
+    return "-".join(filter(None, parts)) + ".parquet"
 
 
 def branch_name(kind: str, partition: Partition, attempt: int) -> str:

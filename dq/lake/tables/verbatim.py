@@ -37,6 +37,7 @@ class RowGroup:
     # By column, as far as the file says.
     bounds: dict[str, tuple[Any, Any]]
     nulls: dict[str, int]
+    dense_codec: str | None  # As in `DataFile`.
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +50,7 @@ class JudgedPiece:
     size: int  # Decoded, in bytes.
     ends: pl.DataFrame  # Each column's least and greatest value.
     nulls: dict[str, int]
+    dense_codec: str | None = None
 
 
 @dataclass(frozen=True)
@@ -87,7 +89,8 @@ class Footer:
                 return None
             nulls = {values.name: values.null_count() for values in some}
             size = int(some.estimated_size())
-            found.append(JudgedPiece(self.file.url, first, last - first, size, ends, nulls))
+            url, codec = self.file.url, group.dense_codec
+            found.append(JudgedPiece(url, first, last - first, size, ends, nulls, codec))
         return found if sum(each.rows for each in found) == rows.height else None
 
     def is_covered_by(self, pieces: Sequence[JudgedPiece]) -> bool:
@@ -131,11 +134,12 @@ def _is_usual_column(described: Any) -> bool:
 def _groups(metadata: Any) -> Iterator[RowGroup]:
     start = 0
     for group in map(metadata.row_group, range(metadata.num_row_groups)):
-        chunks = map(group.column, range(group.num_columns))
+        chunks = list(map(group.column, range(group.num_columns)))
         given = {chunk.path_in_schema: chunk.statistics for chunk in chunks if chunk.statistics}
         bounds = {name: _span(s) for name, s in given.items() if s.has_min_max}
         nulls = {name: s.null_count for name, s in given.items() if s.has_null_count}
-        yield RowGroup(start, start + group.num_rows, bounds, nulls)
+        dense = (chunk.compression.lower() for chunk in chunks if chunk.compression != "SNAPPY")
+        yield RowGroup(start, start + group.num_rows, bounds, nulls, next(dense, None))
         start += group.num_rows
 
 

@@ -11,6 +11,7 @@ from dq import storage
 from dq.core.errors import StorageError
 from dq.core.executor import in_threads
 from dq.lake.tables.table import DataFile, Types
+from dq.storage.deletion_vector import Descriptor, Vector
 from dq.storage.delta_uri import located
 
 
@@ -28,18 +29,33 @@ def described(
     counts = dict(zip(urls, actions["num_records"], strict=True))
     uncounted = [url for url, rows in counts.items() if rows is None]  # Statistics are optional.
     counts.update(zip(uncounted, in_threads(rows_of, uncounted), strict=True))
-    listed = zip(urls, actions["partition"].struct[0], actions["size_bytes"], strict=True)
+    vectors = [Vector.described(table, each) if each else None for each in _descriptors(actions)]
+    listed = zip(urls, actions["partition"].struct[0], actions["size_bytes"], vectors, strict=True)
     return [
         DataFile(
             url,
             partition,
-            counts[url],
+            counts[url] - (vector.rows if vector else 0),
             size,
             types=types,
+            vector=vector,
             bounds={n: rounded_out(*s[index]) for n, s in spans.items() if None not in s[index]},
         )
-        for index, (url, partition, size) in enumerate(listed)
+        for index, (url, partition, size, vector) in enumerate(listed)
     ]
+
+
+def identities(actions: pl.DataFrame) -> list[object]:
+    """A file with another vector is another file."""
+    both = zip(actions["path"], _descriptors(actions), strict=True)
+    return [(path, *vector.values()) if vector else path for path, vector in both]
+
+
+def _descriptors(actions: pl.DataFrame) -> list[Descriptor | None]:
+    if "deletion_vector" not in actions.columns:
+        return [None] * actions.height
+    found = actions["deletion_vector"].to_list()
+    return [each if each and each["storageType"] else None for each in found]
 
 
 def rows_of(url: str) -> int:

@@ -7,6 +7,7 @@ from typing import Any
 
 from dq import storage
 from dq.core.errors import NotFound
+from dq.storage.deletion_vector import Vector
 from dq.storage.delta_uri import located
 
 Action = dict[str, Any]
@@ -31,16 +32,17 @@ def commits(url: str, versions: Iterable[int]) -> Iterator[list[Action]]:
 
 
 def removed_since(url: str, version: int, cutoff: datetime) -> set[str]:
-    """From the commits, since a checkpoint forgets a removal after a week."""
-    paths, cutoff_ms = set(), cutoff.timestamp() * 1000
+    """Data files and vectors. From the commits, since a checkpoint forgets them after a week."""
+    removals, cutoff_ms = list[Action](), cutoff.timestamp() * 1000
     for commit in commits(url, range(version, -1, -1)):
         stamps = [
             action["commitInfo"].get("timestamp") for action in commit if "commitInfo" in action
         ]
         if stamps and stamps[0] and stamps[0] <= cutoff_ms:
             break
-        paths |= {action["remove"]["path"] for action in commit if "remove" in action}
-    return {located(url, path) for path in paths}
+        removals += (action["remove"] for action in commit if "remove" in action)
+    vectors = (Vector.described(url, v) for each in removals if (v := each.get("deletionVector")))
+    return {located(url, each["path"]) for each in removals} | {v.url for v in vectors if v.url}
 
 
 def forget_bounds(url: str, version: int, live: Collection[str]) -> None:

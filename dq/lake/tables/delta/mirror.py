@@ -1,4 +1,4 @@
-"""A local copy of the end of a Delta log, on which deltalake reads and drafts commits.
+"""A local copy of the end of a Delta log, which deltalake reads as if it were the table.
 
 deltalake replays the log for every question, which in a bucket costs dozens of requests. Here each
 file is fetched once, and a commit lands by the store's own compare-and-swap.
@@ -9,15 +9,18 @@ import re
 import shutil
 import tempfile
 import weakref
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from urllib.parse import unquote
+
+import polars as pl
 
 from dq import storage
 from dq.core.errors import NotFound
 from dq.core.executor import in_threads
 from dq.lake.tables.delta import delta_log
+from dq.lake.tables.delta.delta_log import Action
 from dq.storage import FileInfo
 from dq.storage.local import explained
 
@@ -32,7 +35,7 @@ class Mirror:
         self._held: set[str] = set()
         self._folder: Path | None = None
         self._was_empty = False
-        self._transactions: dict[str, dict[str, delta_log.Action]] = {}  # By held file.
+        self._parsed: dict[str, dict[str, list[Action]]] = {}  # By held file, and by kind.
         self.stamp = ""  # Of the last commit, when the log was last listed.
 
     @property
@@ -87,44 +90,55 @@ class Mirror:
         self._held.update(wanted)
         return stale
 
-    def land(self, version: int) -> bool:
-        """Send the commit that deltalake has drafted here. False if a rival made that version."""
+    def land(self, version: int, content: bytes) -> bool:
+        """False if a rival made that version."""
         name = _commit(version)
-        if self._store.create(storage.join(self._log, name), self._path(name).read_bytes()):
-            self._held.add(name)
-        return name in self._held
+        try:
+            with explained(str(self._path(name))):
+                self._path(name).write_bytes(content)
+            if landed := self._store.create(storage.join(self._log, name), content):
+                self._held.add(name)
+        finally:
+            self.drop_drafts()
+        return landed
 
-    def respell_removals(self, version: int, paths: Iterable[str]) -> bool:
-        """Make a draft remove files by these very paths, and tell whether that changed it.
-
-        Readers match paths as text, and deltalake encodes each anew in its own way.
-        """
-        spelled, draft = {unquote(path): path for path in paths}, self._path(_commit(version))
-        actions = delta_log.actions_in(draft.read_bytes())
-        removals = (action["remove"] for action in actions if "remove" in action)
-        wrong = [r for r in removals if spelled.get(unquote(r["path"]), r["path"]) != r["path"]]
-        for removal in wrong:
-            removal["path"] = spelled[unquote(removal["path"])]
-        if wrong:
-            draft.write_bytes(delta_log.content_of(actions))
-        return bool(wrong)
-
-    def transactions(self) -> dict[str, delta_log.Action]:
+    def transactions(self) -> dict[str, Action]:
         """The last `txn` of each name. deltalake can only look one up."""
-        known = self._transactions
-        self._transactions = {
-            name: known[name] if name in known else self._transactions_in(name)
-            for name in sorted(self._held)
-        }
-        return {app: txn for found in self._transactions.values() for app, txn in found.items()}
+        return {each["appId"]: each for each in self._all("txn")}
 
-    def _transactions_in(self, name: str) -> dict[str, delta_log.Action]:
-        found: list[delta_log.Action | None] = []
+    def protocol(self) -> Action:
+        """Known even if deltalake cannot open the table. Empty while there is none."""
+        return next(reversed(self._all("protocol")), {})
+
+    def statistics(self, paths: Sequence[str]) -> dict[str, str | None]:
+        """Of these files, as their writers gave them. A checkpoint need not keep them as text."""
+        found: dict[str, str | None] = {}
+        for name in self._held if paths else ():
+            if name.endswith(".parquet"):
+                adds = storage.scan_parquet(str(self._path(name))).select("add").unnest("add")
+                if "stats" in adds.collect_schema():
+                    wanted = adds.filter(pl.col("path").is_in(paths)).select("path", "stats")
+                    found.update(wanted.collect().iter_rows())
+        return found | {add["path"]: add.get("stats") for add in self._all("add") if paths}
+
+    def _all(self, kind: str) -> list[Action]:
+        """In the order of the log."""
+        self._parsed |= {name: self._parse(name) for name in self._held - self._parsed.keys()}
+        return [each for name in sorted(self._held) for each in self._parsed[name][kind]]
+
+    def _parse(self, name: str) -> dict[str, list[Action]]:
+        """Of a checkpoint in Parquet, only the kinds that it has few of."""
         if name.endswith(".json"):
-            found += (a.get("txn") for a in delta_log.actions_in(self._path(name).read_bytes()))
-        elif "txn" in (rows := storage.scan_parquet(str(self._path(name)))).collect_schema():
-            found += rows.select("txn").drop_nulls().collect()["txn"].to_list()
-        return {each["appId"]: each for each in found if each}
+            actions = delta_log.actions_in(self._path(name).read_bytes())
+        else:
+            rows = storage.scan_parquet(str(self._path(name)))
+            rows = rows.select(pl.col("^(txn|protocol)$"))
+            actions = rows.filter(pl.any_horizontal(pl.all().is_not_null())).collect().to_dicts()
+        found = defaultdict(list)
+        for action in actions:
+            for kind in filter(action.get, action):
+                found[kind].append(action[kind])
+        return found
 
     def send_checkpoint(self, version: int) -> None:
         """The one that deltalake has written here. What it sums up leaves the copy."""
@@ -145,7 +159,7 @@ class Mirror:
         for path in others:
             path.unlink()
         self._held = names
-        self._transactions = {n: found for n, found in self._transactions.items() if n in names}
+        self._parsed = {name: found for name, found in self._parsed.items() if name in names}
         return bool(others)
 
     def _end(self) -> dict[str, FileInfo]:
