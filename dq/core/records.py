@@ -123,6 +123,7 @@ class Attempt(FrozenRecord):
     waivers: list[Waiver] = []  # Those in force.
     waivers_seen: int | None = None  # The length of the date's journal, if that is not all of it.
     repairs: int = 0  # How many of the date's repair submissions it saw.
+    earlier_repairs: int = 0  # How many of those of earlier snapshots.
     erasures: int = 0  # And how many of the dataset's erasures.
 
     causes: list[Cause] = []

@@ -80,8 +80,9 @@ class Commits:
         return self.decide([attempt], swap)[0]
 
     def _repeats(self, attempt: Attempt) -> bool:
-        """Whether its partition was last blocked on the very same files."""
-        number = self.quarantine.decided(attempt.partition, "blocked")
+        """Whether its partition last had this outcome on the very same files."""
+        outcome = "blocked" if attempt.holds else "published"
+        number = self.quarantine.decided(attempt.partition, outcome)
         before = self.ledger.get(attempt.partition, number) if number else None
         sums = [[file.sha256 for file in each.files] for each in (attempt, before) if each]
         return bool(
@@ -141,7 +142,10 @@ class Commits:
                 return None
             seen = quarantine.table.version
             try:
-                return quarantine.open(attempt, self._pending(attempt), self.staging(attempt))
+                files, staging = self._pending(attempt), self.staging(attempt)
+                return quarantine.open(
+                    attempt, files, staging, bool(files) and self._repeats(attempt)
+                )
             except Conflict:
                 continue
             except Exception:

@@ -29,6 +29,7 @@ from dq.lake.ledger.attempts import Ledger, last_done
 from dq.lake.merge.merge_strategy import MergeStrategy
 from dq.lake.merge.snapshot_strategy import SnapshotStrategy
 from dq.lake.merge.strategy import Strategy
+from dq.lake.outdated import follow_latest
 from dq.lake.quarantine import Quarantine
 from dq.lake.shape import Shape
 from dq.lake.tables.by_partition import ByPartition
@@ -89,6 +90,15 @@ class Lake(Commits):
             return records
 
         return self.decide(claims, swap)
+
+    def _open_quarantine(self, attempt: Attempt) -> None:
+        super()._open_quarantine(attempt)
+        if self.dataset.mode == "snapshot":
+            with self.workspace("quarantine") as staging:
+                follow = partial(
+                    follow_latest, self.quarantine, self.ledger, attempt.partition, staging
+                )
+                until_committed(self.quarantine.table, follow)
 
     def build(self, changes: Changeset) -> None:
         """A step of a rebuild, on scratch tables. The ledger hears of it only at the end."""

@@ -5,6 +5,7 @@ from datetime import UTC, date, datetime
 
 import polars as pl
 
+from dq.core.columns import column
 from dq.core.executor import in_threads
 from dq.core.partition import Partition
 from dq.core.records import Attempt
@@ -35,7 +36,8 @@ OWN_COLUMNS: Types = {
     CLOSED_AT: pl.Datetime("us", "UTC"),
 }
 OPEN = pl.col(STATUS).is_in(["failed", "held"])
-CURRENT = pl.col(CLOSED_BY).is_null()  # Open or discarded: what the date's counts refer to.
+OUTDATED = "outdated"  # It failed in a snapshot that is not the latest, and opens if that is again.
+CURRENT = pl.col(CLOSED_BY).is_null()  # Not closed: what the date's counts refer to.
 
 
 def entries(rows: pl.DataFrame, status: str, attempt: int) -> pl.DataFrame:
@@ -63,6 +65,13 @@ def erased(rows: pl.DataFrame, mask: pl.Series) -> pl.DataFrame:
     return pl.concat([rows.filter(~mask), places], how="diagonal")
 
 
+def _digests(types: Types) -> tuple[pl.Expr, pl.Expr]:
+    """Of a row's record, and of that with its verdict."""
+    record = pl.struct(*(column(name) for name in types if is_cell(name)), FILE, ROW, RECORD)
+    status, why = pl.col(STATUS).replace(OUTDATED, "failed"), pl.col(RULES, REASONS).list.join("\n")
+    return record.hash(), pl.struct(record.hash().alias(RECORD), status, why).hash()
+
+
 class Quarantine:
     def __init__(self, table: ByPartition) -> None:
         self.table = table
@@ -71,33 +80,56 @@ class Quarantine:
         """The date's last attempt of this outcome whose rows are in the table, or 0."""
         return self.table.marker(f"dq:{outcome}:{partition}")
 
+    def stored_as(self, partition: Partition, number: int) -> int:
+        """The attempt whose number an attempt's rows bear: an earlier one, if they are the same."""
+        for outcome in ("published", "blocked"):
+            if self.decided(partition, outcome) == number:
+                return self.table.marker(f"dq:{outcome}-rows:{partition}") or number
+        return number
+
     def open(self, attempt: Attempt, files: Files, staging: Staging, repeats: bool = False) -> None:
         """Add a decided attempt's rows and close those that it replaces, in one commit.
 
-        If it `repeats` a blocked delivery, it has every record again, so held ones are not kept.
+        If it `repeats` a delivery, a record that it has again leaves no closed copy, and if all
+        of its rows are as before, the earlier ones stand for them.
         """
         partition = attempt.partition
         outcome = "blocked" if attempt.holds else "published"
+        before = self.stored_as(partition, self.decided(partition, outcome))
         if outcome == "published":  # A retraction publishes nothing in the date's place.
             replaced = CURRENT & (pl.col(ATTEMPT) < attempt.number)
         else:
-            replaced = CURRENT & (pl.col(ATTEMPT) == self.decided(partition, "blocked"))
+            replaced = CURRENT & (pl.col(ATTEMPT) == before)
+        old = self.holding(replaced, self.files_of(partition))
+        added, types = self._fitted(files, staging)
+        markers, stored = (
+            {f"dq:{outcome}:{partition}": attempt.number},
+            f"dq:{outcome}-rows:{partition}",
+        )
+        markers |= {stored: 0} if self.table.marker(stored) else {}
+        kept = pl.lit(True)
+        if repeats and old and added:
+            record, row = _digests(types)
+            new = scan_all(added, types, DATE).select(record=record, row=row)
+            earlier = scan_all(old, types, DATE).filter(replaced).select(ATTEMPT, row=row)
+            now, then = (each.collect(engine="streaming").sort("row") for each in (new, earlier))
+            if now["row"].equals(then["row"]) and (then[ATTEMPT] == before).all():
+                self.table.commit(Change(markers=markers | {stored: before}))
+                return
+            kept = ~(replaced & record.is_in(now["record"].implode()))
         closing = {STATUS: "closed", CLOSED_BY: attempt.number, CLOSED_AT: datetime.now(UTC)}
         closed = [
             pl.when(replaced).then(pl.lit(value, OWN_COLUMNS[n])).otherwise(pl.col(n)).alias(n)
             for n, value in closing.items()
         ]
-        outdated = self.holding(replaced, self.files_of(partition))
-        kept = ~(replaced & (pl.col(STATUS) == "held")) if repeats else pl.lit(True)
 
         def close(file: DataFile) -> list[DataFile]:
-            rows = file.scan().filter(kept).with_columns(closed)
-            return staging.write(rows.collect(), file.partition)
+            rows = file.read()
+            lacking = (pl.lit(None, t).alias(n) for n, t in types.items() if n not in rows.columns)
+            left = rows.with_columns(lacking).filter(kept).with_columns(closed)
+            return staging.write(left.select(map(column, rows.columns)), file.partition)
 
-        rewritten = in_threads(close, outdated)
-        added, types = self._fitted(files, staging)
-        markers = {f"dq:{outcome}:{partition}": attempt.number}
-        self.table.commit(Change(added + flat(rewritten), outdated, types, markers))
+        self.table.commit(Change(added + flat(in_threads(close, old)), old, types, markers))
 
     def rewrite(
         self,

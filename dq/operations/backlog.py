@@ -11,18 +11,20 @@ import polars as pl
 from dq.core.columns import column
 from dq.core.errors import StorageError
 from dq.core.partition import Partition
-from dq.core.records import Attempt, FileRecord
+from dq.core.records import Attempt
 from dq.ingest.options import folded
 from dq.lake import Lake
 from dq.lake.ledger import repairs
 from dq.lake.ledger.attempts import last_done
 from dq.lake.ledger.contents import Contents
 from dq.lake.ledger.file_names import Namesakes
+from dq.lake.ledger.repairs import Correction, Repair
 from dq.lake.quarantine import (
     ATTEMPT,
     DATE,
     FILE,
     OPEN,
+    OUTDATED,
     OWN_COLUMNS,
     REASONS,
     RECORD,
@@ -39,9 +41,9 @@ DISCARD = "_dq_discard"
 CONTEXT = (STATUS, REASONS, FILE, ROW, RECORD)
 
 
-def id_prefix(partition: Partition | str, file: FileRecord) -> str:
+def id_prefix(partition: Partition | str, file: str, checksum: str) -> str:
     """An id names a record of one file's content, so it lapses when the file changes."""
-    digest = hashlib.sha256(f"{file.name} {file.sha256}".encode()).hexdigest()
+    digest = hashlib.sha256(f"{file} {checksum}".encode()).hexdigest()
     return f"q{partition}_{digest[:10]}_"
 
 
@@ -56,7 +58,7 @@ def id_prefixes(lake: Lake, attempt: Attempt, contents: Contents) -> dict[str, s
     for file in attempt.files:
         equal = by_content[contents.of(file.sha256)] if by_content else []
         first = next((each for each in equal if Namesakes([each.name]).of(file.name)), file)
-        found[file.name] = id_prefix(partition, first)
+        found[file.name] = id_prefix(partition, first.name, first.sha256)
     return found
 
 
@@ -66,9 +68,14 @@ def open_rows(
     last: date | None = None,
     status: str | None = None,
     reason: str | None = None,
+    outdated: bool = False,
 ) -> pl.LazyFrame:
-    """A record that two attempts quarantined appears once, as the later one saw it."""
-    rows = lake.quarantine.scan(first, last).filter(OPEN)
+    """A record that two attempts quarantined appears once, as the later one saw it.
+
+    With `outdated`, earlier snapshots' failures come too, which an older export names.
+    """
+    rows = lake.quarantine.scan(first, last)
+    rows = rows.filter(OPEN | (pl.col(STATUS) == OUTDATED) if outdated else OPEN)
     attempts = rows.select(DATE, ATTEMPT).unique().collect(engine="streaming")
     sources = pl.LazyFrame(
         list(_sources(lake, attempts)),
@@ -100,12 +107,8 @@ def repaired_rows(lake: Lake, first: date | None = None, last: date | None = Non
     """The corrections and discards that are in force, in the form of open rows."""
     journal, contents, found = repairs.journal(lake.dataset), Contents(lake.dataset), []
     for partition in (at for at in journal.partitions() if at.is_within(first, last)):
-        judged = last_done(lake.ledger.attempts(partition), "published", "blocked")
-        if not judged:
-            continue
-        prefixes = id_prefixes(lake, judged, contents)
-        for each in repairs.in_force(journal.entries(partition), judged.files, contents)[0]:
-            place: dict[str, Any] = {ID: f"{prefixes[each.file]}{each.row}", DATE: partition.id}
+        for prefix, each in _in_force(lake, partition, journal.entries(partition), contents):
+            place: dict[str, Any] = {ID: f"{prefix}{each.row}", DATE: partition.id}
             place |= {CHECKSUM: each.sha256, FILE: each.file, RECORD: each.record}
             status = "discarded" if each.discard else "repaired"
             told = {STATUS: status, REASONS: [each.discard] if each.discard else [], ROW: each.row}
@@ -114,6 +117,19 @@ def repaired_rows(lake: Lake, first: date | None = None, last: date | None = Non
     rows = pl.LazyFrame(found, {**names, **OWN_COLUMNS})
     ids = sorted({str(row[DATE]) for row in found})
     return under_present_names(rows, lake, ids).sort(DATE, FILE, ROW)
+
+
+def _in_force(
+    lake: Lake, partition: Partition, entries: list[Repair], contents: Contents
+) -> Iterator[tuple[str, Correction]]:
+    """With their ids' prefixes. Those of a snapshot outlast its files."""
+    judged = last_done(lake.ledger.attempts(partition), "published", "blocked")
+    applying, lapsed = repairs.in_force(entries, judged.files if judged else [], contents)
+    prefixes = id_prefixes(lake, judged, contents) if judged else {}
+    yield from ((prefixes[each.file], each) for each in applying)
+    for each in lapsed if lake.dataset.mode == "snapshot" else ():
+        if each.original is not None:
+            yield id_prefix(partition, each.file, each.sha256), each
 
 
 def _sources(lake: Lake, attempts: pl.DataFrame) -> Iterator[tuple[str, int, str, str, str]]:

@@ -15,6 +15,7 @@ from dq.lake import Lake
 from dq.lake.ledger.attempts import Ledger
 from dq.operations.dates import nothing_to_gate, to_run
 from dq.pipeline import Request, RunContext, Survey, gate_dates
+from dq.pipeline.attempt import Step, call
 from dq.pipeline.raw.discovery import files_of
 from dq.pipeline.targets.dataset import DatasetTarget
 from dq.pipeline.targets.rehearsal import Changes, Rehearsal
@@ -91,8 +92,9 @@ def prepare(
 
 
 def dry_run(
-    dataset: Dataset, partitions: Sequence[Partition], request: Request
+    dataset: Dataset, partitions: Sequence[Partition], request: Request, step: Step = call
 ) -> Iterator[tuple[Attempt, Changes]]:
     rehearsal = Rehearsal(dataset, RunContext(request), compare_rows=True)
     for partition in partitions:
-        yield pipeline.decide(rehearsal, partition), rehearsal.changes.get(partition, Changes())
+        attempt = pipeline.decide(rehearsal, partition, step)
+        yield attempt, rehearsal.changes.get(partition, Changes())

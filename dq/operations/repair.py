@@ -13,11 +13,11 @@ import polars as pl
 from dq.core.errors import ConfigError
 from dq.core.partition import Partition
 from dq.lake import Lake
-from dq.lake.ledger import repairs
+from dq.lake.ledger import lasting, repairs
 from dq.lake.ledger.attempts import last_done
 from dq.lake.ledger.contents import Contents
 from dq.lake.ledger.repairs import Correction, Repair
-from dq.lake.quarantine import DATE, FILE, RECORD, ROW, STATUS
+from dq.lake.quarantine import DATE, FILE, REASONS, RECORD, ROW, STATUS
 from dq.operations import backlog
 from dq.operations.backlog import CHECKSUM, CONTEXT, DISCARD, ID
 from dq.operations.dates import require_whole
@@ -25,10 +25,29 @@ from dq.operations.edits import MOST_EDITS, Change, respelled
 from dq.operations.respelling import Habits
 from dq.pipeline.erasure.in_repairs import cleaned
 from dq.pipeline.erasure.matcher import Erased
+from dq.pipeline.erasure.scrubbing import NOTE
+from dq.pipeline.raw.delivery import lost_files
+from dq.pipeline.raw.discovery import files_of
 from dq.pipeline.rows.quarantined import under_present_names
 
 ID_FORM = re.compile(r"(?s)q(.+)_[0-9a-f]{10}_\d+")
 Outdated = Mapping[str, list[dict[str, str]]]  # By id.
+
+
+@dataclass(frozen=True)
+class Edited:
+    row_id: str
+    partition: Partition
+    correction: Correction
+    before: Mapping[str, str]
+
+    def changes(self) -> list[tuple[str, str | None, str | None]]:
+        """Each changed column, with its value before and after."""
+        after = self.before if self.correction.revokes else self.correction.values
+        pairs = (
+            (name, self.before.get(name), after.get(name)) for name in {**self.before, **after}
+        )
+        return [(name, old, new) for name, old, new in pairs if old != new]
 
 
 @dataclass
@@ -36,8 +55,13 @@ class Submission:
     corrections: dict[Partition, list[Correction]] = field(
         default_factory=lambda: defaultdict(list)
     )
+    edited: list[Edited] = field(default_factory=list)
     unchanged: int = 0
     closed: int = 0  # No longer open, as when a file is submitted twice.
+
+    def add(self, edited: Edited) -> None:
+        self.edited.append(edited)
+        self.corrections[edited.partition].append(edited.correction)
 
     def __str__(self) -> str:
         stored = [each for corrections in self.corrections.values() for each in corrections]
@@ -58,10 +82,8 @@ def compare(lake: Lake, edits: pl.DataFrame, habits: Habits | None = None) -> Su
         return submission
     wanted = pl.col(ID).is_in(edits[ID].implode())
     span = min(partitions).date, max(partitions).date
-    repaired, still_open = (
-        rows(lake, *span).filter(wanted).collect()
-        for rows in (backlog.repaired_rows, backlog.open_rows)
-    )
+    repaired = backlog.repaired_rows(lake, *span).filter(wanted).collect()
+    still_open = backlog.open_rows(lake, *span, outdated=True).filter(wanted).collect()
     found = pl.concat([repaired, still_open], how="diagonal")
     names = backlog.data_columns(found.lazy())
     originals = {row[ID]: row for row in found.iter_rows(named=True)}
@@ -81,13 +103,16 @@ def compare(lake: Lake, edits: pl.DataFrame, habits: Habits | None = None) -> Su
         rows[change.row_id][change.name] = text
     for row_id, edit in rows.items():
         if original := originals.get(row_id):
-            correction = _correction(original, names, edit)
+            before = {name: original[name] for name in names if original[name] is not None}
+            # What an erasure has left of a record does not identify it.
+            lasts = lake.dataset.mode == "snapshot" and NOTE not in (original[REASONS] or ())
+            correction = _correction(original, before, edit, lasts)
             if original[STATUS] in ("repaired", "discarded") and (
                 not correction or _is_no_news(correction, original, outdated)
             ):
                 submission.closed += 1
             elif correction:
-                submission.corrections[Partition(original[DATE])].append(correction)
+                submission.add(Edited(row_id, Partition(original[DATE]), correction, before))
             else:
                 submission.unchanged += 1
     _keep_erased_out(lake, submission)
@@ -116,9 +141,9 @@ def revoking(lake: Lake, ids: Sequence[str]) -> Submission:
     if unknown := sorted(set(ids) - set(found[ID])):
         listing = f"dq quarantine {lake.dataset.name} --status repaired --show"
         raise ConfigError(f"{unknown[0]} has no repair in force; see `{listing}`")
-    for _, partition_id, file, sha256, row in found.iter_rows():
+    for row_id, partition_id, file, sha256, row in found.iter_rows():
         undoing = Correction(file=file, sha256=sha256, row=row, values={}, revokes=True)
-        submission.corrections[Partition(partition_id)].append(undoing)
+        submission.add(Edited(row_id, Partition(partition_id), undoing, {}))
     return submission
 
 
@@ -158,8 +183,21 @@ def _keep_erased_out(lake: Lake, submission: Submission) -> None:
 
 
 def to_gate(lake: Lake, submission: Submission) -> list[Partition]:
-    require_whole(lake.dataset, partitions := sorted(submission.corrections), lake.ledger)
-    return partitions
+    """A snapshot's repairs reach the latest one too, and need no raw files of their own."""
+    dataset, ledger, own = lake.dataset, lake.ledger, sorted(submission.corrections)
+    if dataset.mode != "snapshot" or not own:
+        require_whole(dataset, own, ledger)
+        return own
+    later = (each.partition for each in lasting.standing(ledger) if each.partition > own[0])
+
+    def can_be_gated(at: Partition) -> bool:
+        attempts, files = ledger.attempts(at), files_of(dataset, at, ledger)
+        is_out = attempts[-1].outcome == "retracted"
+        return bool(files) and not (
+            is_out or lost_files(dataset, files, last_done(attempts, "published"))
+        )
+
+    return list(filter(can_be_gated, sorted({*own, *later})))
 
 
 def store(lake: Lake, submission: Submission, by: str) -> None:
@@ -169,10 +207,9 @@ def store(lake: Lake, submission: Submission, by: str) -> None:
 
 
 def _correction(
-    original: Mapping[str, Any], names: list[str], edit: dict[str, str | None]
+    original: Mapping[str, Any], before: dict[str, str], edit: dict[str, str | None], lasts: bool
 ) -> Correction | None:
     discard = (edit.pop(DISCARD, None) or "").strip() or None
-    before = {name: original[name] for name in names if original[name] is not None}
     after = {name: value for name, value in (before | edit).items() if value is not None}
     if after == before and not discard:
         return None
@@ -183,6 +220,7 @@ def _correction(
         values=before if discard else after,
         record=original[RECORD],
         discard=discard,
+        original=before if lasts else None,
     )
 
 

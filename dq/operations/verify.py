@@ -103,7 +103,10 @@ def _miscounted(lake: Lake) -> Iterator[tuple[str, str]]:
         standing, blocked = published.get(partition), last_done(attempts, "published", "blocked")
         wanted = {a.number: a.rows.quarantined + a.rows.held for a in (standing, blocked) if a}
         found = current.get(partition.id, {})
-        if found != {number: count for number, count in wanted.items() if count}:
+        wanted = {number: count for number, count in wanted.items() if count}
+        if found.keys() != wanted.keys():
+            wanted = {lake.quarantine.stored_as(partition, n): count for n, count in wanted.items()}
+        if found != wanted:
             yield partition.id, _unequal("quarantine", sum(found.values()), sum(wanted.values()))
         fewest, most = _expected(standing)
         fewest = 0 if standing and standing.erasures < erased else fewest

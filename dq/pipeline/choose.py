@@ -7,7 +7,7 @@ from dq.core.errors import DataFault, NotReady, Stale
 from dq.core.records import Attempt, Cause
 from dq.lake import Lake
 from dq.lake.changeset import Changeset, Plan
-from dq.lake.ledger import repairs
+from dq.lake.ledger import lasting, repairs
 from dq.lake.ledger.contents import Contents
 from dq.lake.merge.planner import Merge, Update
 from dq.lake.quarantine import ATTEMPT, FILE, ROW
@@ -118,7 +118,8 @@ def _emptied(lake: Lake, found: EvaluatedDate) -> Choice[Plan] | None:
 def _repaired_since(lake: Lake, record: Attempt) -> int:
     """How many published rows a person may have withdrawn, by changing or revoking repairs."""
     partition, number = record.partition, record.still_published
-    if not (record.repairs and number and (before := lake.ledger.get(partition, number))):
+    has_any = record.repairs or record.earlier_repairs
+    if not (has_any and number and (before := lake.ledger.get(partition, number))):
         return 0
     entries, contents = repairs.journal(lake.dataset).entries(partition), Contents(lake.dataset)
     earlier, since = (
@@ -126,8 +127,11 @@ def _repaired_since(lake: Lake, record: Attempt) -> int:
         for some in (entries[: before.repairs], entries[before.repairs :])
     )
     sums = {file.name: contents.of(file.sha256) for file in before.files}
-    failed = lake.quarantine.rows_of(partition).filter(**{ATTEMPT: number}).select(FILE, ROW)
-    return len((earlier & since) - {(sums.get(name), row) for name, row in failed.collect().rows()})
+    stored = lake.quarantine.stored_as(partition, number)
+    failed = lake.quarantine.rows_of(partition).filter(**{ATTEMPT: stored}).select(FILE, ROW)
+    own = (earlier & since) - {(sums.get(name), row) for name, row in failed.collect().rows()}
+    changed = record.earlier_repairs != before.earlier_repairs
+    return len(own) + (lasting.changed_since(lake.dataset, before) if changed else 0)
 
 
 def _update(lake: Lake, found: EvaluatedDate, admission: Admission) -> Update:

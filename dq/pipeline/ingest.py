@@ -16,11 +16,11 @@ from dq.core.source import Source
 from dq.engine import ScanExecutor
 from dq.lake import Lake
 from dq.lake.contract import Contract
-from dq.lake.ledger import erasures, repairs, waivers
+from dq.lake.ledger import erasures, lasting, repairs, waivers
 from dq.lake.ledger.attempts import last_done
 from dq.lake.ledger.contents import Content, Contents
 from dq.lake.ledger.history import History
-from dq.lake.ledger.repairs import Correction
+from dq.lake.ledger.repairs import Correction, Corrections
 from dq.lake.tables.staging import Staging
 from dq.pipeline.choice import SKIPPED
 from dq.pipeline.criteria import Criteria
@@ -34,6 +34,7 @@ from dq.pipeline.raw.reader import DateReader
 from dq.pipeline.raw.readiness import Manifest, require_ready
 from dq.pipeline.raw.repeats import as_a_copy
 from dq.pipeline.references.retry import Retry
+from dq.pipeline.rows.carried import with_carried
 from dq.pipeline.run_context import RunContext
 from dq.storage import FileInfo
 
@@ -45,7 +46,7 @@ class Basis:
     published: int
     contract: Contract
     history: Mapping[str, Sequence[float | Point]]
-    decisions: tuple[int, int]  # How many waivers and repairs the date has.
+    decisions: tuple[int, ...]  # How many waivers and repairs it has, and earlier snapshots do.
     erasures: int
 
     @classmethod
@@ -57,7 +58,8 @@ class Basis:
         history: Mapping[str, Sequence[float | Point]],
     ) -> "Basis":
         journals = waivers.journal(lake.dataset), repairs.journal(lake.dataset)
-        decisions = journals[0].count(partition), journals[1].count(partition)
+        own = (journal.count(partition) for journal in journals)
+        decisions = *own, lasting.count_before(lake.dataset, partition)
         erased = erasures.journal(lake.dataset).count(erasures.EVER)
         return cls(lake.curated.published_attempt(partition), contract, history, decisions, erased)
 
@@ -114,9 +116,11 @@ def ingest(
     if (before := last_done(earlier, "published", "retracted")) and before.trigger == "retract":
         record = record.noting(f"{before.by} had retracted this {partition.noun}: {before.reason}")
     corrections: list[Correction] = []
-    if any(basis.decisions):  # They name their files by checksum.
+    carried: Corrections = {}
+    if any(basis.decisions) or context.request.proposed:  # They name their files by checksum.
         record = with_waivers(dataset, record, sums.result(), earlier)
-        record, corrections = with_repairs(dataset, record, sums.result())
+        proposed = context.request.proposed
+        record, corrections, carried = with_repairs(dataset, record, sums.result(), proposed)
     published = None if context.request.drop_missing else last_done(earlier, "published")
     if published and (lost := lost_files(dataset, files, published)):
         record = record.blocked_by("missing_files", about_lost(published, lost))
@@ -128,6 +132,7 @@ def ingest(
     source: Source | None = None
     try:
         with checksums.blaming_changes(dataset, partition, files):
+            reader = with_carried(reader, files, carried)
             reader = without_erased(reader, files) if basis.erasures else reader
             source = None if copy and copy.kind == SKIPPED else reader.open(files)
     except DataFault as fault:

@@ -13,6 +13,7 @@ from dq.dqdl import Ruleset
 from dq.engine import ScanExecutor
 from dq.engine.diagnosis import require_runnable
 from dq.lake import Lake
+from dq.lake.ledger.repairs import Corrections
 from dq.pipeline.references import References
 from dq.rules import plugins, rulesets
 
@@ -22,6 +23,7 @@ class Request:
     trigger: Trigger = "run"
     run_url: str | None = None
     drop_missing: bool = False  # Whether the rows of expired files may leave curated.
+    proposed: Corrections = field(default_factory=dict)  # For a dry run: as if they were stored.
     # As a survey has just read it. In a bucket, reading it again costs requests.
     lake: Lake | None = field(default=None, compare=False, repr=False)
 

@@ -45,4 +45,7 @@ def unparsed_of(quarantine: Quarantine, days: Sequence[Day]) -> dict[Partition, 
         .collect(engine="streaming")
     )
     found = {(partition_id, number): places for partition_id, number, places in firsts.rows()}
-    return {at: found.get((at.id, number), []) for at, number in attempts.items()}
+    return {
+        at: found.get((at.id, number)) or found.get((at.id, quarantine.stored_as(at, number)), [])
+        for at, number in attempts.items()
+    }

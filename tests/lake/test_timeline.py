@@ -66,4 +66,7 @@ def test_any_history(p, monkeypatch, feed, seed, table_format):  # noqa: F811
         days = {n: date.fromisoformat(day(n)) for n in sorted(delivered)}
         past = timeline.Timeline(lake, list(map(as_partition, days.values())), Executor())
         for n, each in days.items():
-            assert rows_of(past.on(*[as_partition(each)] * 2)) == expected(feed, delivered, n), (step, n)
+            assert rows_of(past.on(*[as_partition(each)] * 2)) == expected(feed, delivered, n), (
+                step,
+                n,
+            )

@@ -255,13 +255,13 @@ def test_a_librarys_error_text_stays_out_of_the_ledger(tmp_path, monkeypatch):
     assert "example.com" not in attempt.model_dump_json()
 
 
-def test_retries_of_a_blocked_date_keep_one_copy_of_its_held_rows(tmp_path):
+def test_retries_of_a_blocked_date_keep_one_copy_of_its_rows(tmp_path):
     project = Project(tmp_path, 'ColumnValues "n" > 0')
     project.deliver("2026-06-01", "n\n1\n2\n-1\n")
     for _ in range(3):
         assert project.reprocess("2026-06-01").outcome == "blocked"
     rows = project.quarantine().select("n", "_dq_status").rows()
-    assert sorted(rows) == [*[("-1", "closed")] * 2, ("-1", "failed"), ("1", "held"), ("2", "held")]
+    assert sorted(rows) == [("-1", "failed"), ("1", "held"), ("2", "held")]
     project.deliver("2026-06-01", "n\n-1\n")
     project.run()
-    assert project.quarantine().filter(_dq_status="closed").height == 5
+    assert project.quarantine().filter(_dq_status="closed").height == 3

@@ -1,9 +1,10 @@
 """Corrections to raw records, kept in the lake so that raw is never written."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 
 from dq.config import Dataset
+from dq.core.partition import Partition
 from dq.core.records import FileRecord, Record
 from dq.lake.ledger.contents import Contents
 from dq.lake.ledger.file_names import Namesakes, folder_values
@@ -19,6 +20,10 @@ class Correction(Record):
     discard: str | None = None  # The reason, if the row is dropped and not replaced.
     erased: bool = False  # The record is dropped, and nothing of it is kept.
     revokes: bool = False  # The record is read as raw has it again.
+    original: dict[str, str] | None = None  # In a snapshot: its cells as they were exported.
+
+
+Corrections = Mapping[Partition, list[Correction]]
 
 
 class Repair(Record):

@@ -71,7 +71,8 @@ def _published(lake: Lake, partition: Partition, entries: Sequence[Repair]) -> l
     """The corrections whose records have passed."""
     if not (attempt := last_done(lake.ledger.attempts(partition), "published")):
         return []
-    rows = lake.quarantine.rows_of(partition).filter(CURRENT, pl.col(ATTEMPT) == attempt.number)
+    number = lake.quarantine.stored_as(partition, attempt.number)
+    rows = lake.quarantine.rows_of(partition).filter(CURRENT, pl.col(ATTEMPT) == number)
     failed = set(rows.select(FILE, ROW).collect().rows())
     applying, _ = repairs.in_force(
         entries[: attempt.repairs], attempt.files, Contents(lake.dataset)
@@ -81,16 +82,23 @@ def _published(lake: Lake, partition: Partition, entries: Sequence[Repair]) -> l
     return [c for c in every if passed.get((c.sha256, c.row)) == c.values]
 
 
+def _records(given: Sequence[Mapping[str, str | None]], partition: Partition) -> pl.DataFrame:
+    names = dict.fromkeys([*(name for each in given for name in each), RECORD], pl.String)
+    return pl.DataFrame(given, names).with_columns(pl.lit(partition.id).alias(DATE))
+
+
 def cleaned(
     lake: Lake, erased: Erased, corrections: Sequence[Correction], partition: Partition
 ) -> tuple[Traces, list[Correction]]:
     """Their traces, and each without the images and the text that hold an erased value."""
-    names = dict.fromkeys((name for each in corrections for name in each.values), pl.String)
     # Once a record has been given columns, they say whose it is.
     given = [c.values | {RECORD: c.record if c.discard else None} for c in corrections]
-    records = pl.DataFrame(given, names | {RECORD: pl.String})
-    records = records.with_columns(pl.lit(partition.id).alias(DATE))
-    traces, selected = traces_of(lake, erased, records)
+    traces, selected = traces_of(lake, erased, records := _records(given, partition))
+    tainted = [False] * len(corrections)
+    if any(each.original for each in corrections):
+        originals = [(each.original or {}) | {RECORD: None} for each in corrections]
+        former, _ = traces_of(lake, erased, _records(originals, partition))
+        tainted = (former.erased | former.scrubbed).to_list()
     quoting, excusing = (
         erased.in_lines(pl.Series([getattr(c, field) for c in corrections], dtype=pl.String))
         for field in ("record", "discard")
@@ -101,6 +109,7 @@ def cleaned(
         if traces.bare[at] or traces.imaged[at] or (each.discard and traces.blanked[at]):
             changes["values"] = {n: after[n] for n in each.values if after[n] is not None}
         changes |= {"record": None} if quoting[at] else {}
+        changes |= {"original": None} if each.original and tainted[at] else {}
         changes |= {"discard": "discarded"} if excusing[at] else {}
         left.append(each.model_copy(update=changes))
     return traces, left

@@ -158,6 +158,8 @@ class Search:
         for each in corrections:
             if self._in_record(each["values"], each.get("record"), bool(each.get("discard"))):
                 yield ROWS, ""
+            if self._in_record(each.get("original") or {}, None, has_failed=True):
+                yield ROWS, ""
         edges = {n: found["BinEdges"] for n, found in entry.get("distributions", {}).items()}
         shown = {n: [value] for n, value in entry.get("metrics", {}).items()} | edges
         for name, values in shown.items() if len(self.sought) == 1 else ():

@@ -7,7 +7,7 @@ from dq import storage
 from dq.config import Dataset
 from dq.core.partition import Partition
 from dq.core.records import Attempt
-from dq.lake.ledger import erasures, repairs, waivers
+from dq.lake.ledger import erasures, lasting, repairs, waivers
 from dq.lake.ledger.attempts import Ledger
 from dq.lake.ledger.contents import Contents
 from dq.lake.ledger.counted import counting
@@ -48,7 +48,8 @@ def survey(
     """
     ledger = ledger or Ledger(dataset)
     open_ = Unsettled(dataset, ledger)
-    open_.look_at([expected.date] if expected else [])
+    behind = lasting.behind(dataset, ledger)
+    open_.look_at(each.date for each in (*behind, expected) if each)
     raw, contents = open_.raw, open_.inventory.contents
     dated = counting(dataset, ledger, *open_.dates) if open_.dates else {}
     begin = first or min([*(at.date for at in (*raw, *dated)), *open_.settled], default=None)
@@ -72,6 +73,7 @@ def survey(
             and attempts[-1].outcome != "retracted"
             and (
                 (partition in decided and has_new_decisions(dataset, attempts[-1]))
+                or partition in behind
                 or has_new_settings(dataset, attempts[-1])
                 or open_.references.make_due(dataset, attempts)
             )

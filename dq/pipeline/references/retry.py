@@ -52,7 +52,8 @@ class Retry:
         self, lake: Lake, record: Attempt, failed: Files, withdrawn: int, usual: Sequence[Cause]
     ) -> list[Cause]:
         """Why it is not to be published, given why any attempt would not."""
-        partition, number = self.published.partition, self.published.number
+        partition = self.published.partition
+        number = lake.quarantine.stored_as(partition, self.published.number)
         before = _places(lake.quarantine.rows_of(partition).filter(pl.col(ATTEMPT) == number))
         now = pl.concat([before.clear(), *(_places(file.scan()) for file in failed)])
         # A file may have been compressed since.

@@ -42,7 +42,7 @@ def _publish_again(lake: Lake, claim: Attempt) -> None:
     journal = erasures.journal(lake.dataset)
     erased = journal.count(erasures.EVER)
 
-    def renumbered(files: Files, among: pl.Expr, staging: Staging) -> list[DataFile]:
+    def renumbered(files: Files, among: pl.Expr, number: int, staging: Staging) -> list[DataFile]:
         new = pl.lit(claim.number, pl.Int64).alias(versions.ATTEMPT)
         rows = (
             f.read().filter(among, **{versions.ATTEMPT: number}).with_columns(new) for f in files
@@ -56,10 +56,12 @@ def _publish_again(lake: Lake, claim: Attempt) -> None:
     def make() -> Changeset:
         lake.versions.table.refresh()
         bounding = versions.bounding_keys(staging, shape)
-        kept = renumbered(lake.versions.table.files_of(partition), pl.lit(True), bounding)
+        kept = renumbered(lake.versions.table.files_of(partition), pl.lit(True), number, bounding)
         return Changeset(curated.version, [record], Merge([], [], kept), shape, curated.contract())
 
-    lake.set_aside(
-        record, renumbered(lake.quarantine.files_of(partition), quarantine.CURRENT, staging)
+    failed, stored = (
+        lake.quarantine.files_of(partition),
+        lake.quarantine.stored_as(partition, number),
     )
+    lake.set_aside(record, renumbered(failed, quarantine.CURRENT, stored, staging))
     lake.commit([claim], Plan(make, require_current))
