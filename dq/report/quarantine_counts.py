@@ -9,7 +9,7 @@ import polars as pl
 from dq.core.partition import Partition
 from dq.lake.quarantine import ATTEMPT, DATE, FILE, OPEN, REASONS, ROW, RULES, Quarantine
 from dq.pipeline.rows.split import UNPARSED
-from dq.report.days import Day
+from dq.report.days import Entry
 
 MOST_PLACES = 5  # For each date.
 
@@ -30,9 +30,9 @@ def backlog_of(quarantine: Quarantine) -> Backlog:
     return Backlog(rows, dates, reasons.to_dicts())
 
 
-def unparsed_of(quarantine: Quarantine, days: Sequence[Day]) -> dict[Partition, list[str]]:
+def unparsed_of(quarantine: Quarantine, entries: Sequence[Entry]) -> dict[Partition, list[str]]:
     """Where each date's first unparsed records are, and what is wrong with them."""
-    attempts = {day.partition: day.latest.number for day in days if UNPARSED in day.faults}
+    attempts = {each.partition: each.latest.number for each in entries if UNPARSED in each.faults}
     if not attempts:
         return {}
     # Only the reasons of unparsed records are read: those of other rows quote their values.

@@ -32,7 +32,8 @@ def _spans(entries: Sequence[Entry]) -> list[timedelta]:
 def _over_time(traces: list[dict[str, Any]], entries: Sequence[Entry], **layout: Any) -> Figure:
     first, last = entries[0].moment, entries[-1].moment
     has_hours = any(entry.partition.unit == "hour" for entry in entries)
-    margin = max(_spans(entries)) + (last - first) / 200
+    step = max(_spans(entries))
+    margin = step * (1 + (last - first) // (200 * step))
     dates: dict[str, Any] = {"type": "date", "showgrid": False, "fixedrange": False}
     dates["hoverformat"] = "%a %Y-%m-%d" + " %H:00" * has_hours
     dates["range"] = [f"{end:%Y-%m-%d %H:%M:%S}" for end in (first - margin, last + margin)]

@@ -246,7 +246,7 @@ SCHEDULED = {
 def test_the_expected_date_comes_from_the_schedule(site, zone, scheduled, expected):
     site.configure(schedule="0 6 * * *", timezone=zone)
     dataset = config.load(site.config).dataset(site.name)
-    assert dataset.expected_at(datetime.fromisoformat(scheduled)) == expected
+    assert dataset.expected_at(datetime.fromisoformat(scheduled)) == as_partition(expected)
 
 
 def test_the_deployment_files_name_real_flows_and_parameters():
