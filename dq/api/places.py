@@ -75,7 +75,7 @@ class Failures:
 
 def _located(source: Source, places: Iterable[Place]) -> dict[Place, Location]:
     """Those in files that are still as they were judged."""
-    wanted, located = defaultdict(set), {}
+    wanted, located = defaultdict(set), dict[Place, Location]()
     for url, position in places:
         wanted[url].add(position)
     for file in source.files:

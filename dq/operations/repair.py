@@ -217,7 +217,7 @@ def _correction(
         file=original[FILE],
         sha256=original[CHECKSUM],
         row=original[ROW],
-        values=before if discard else after,
+        values={**(before if discard else after)},
         record=original[RECORD],
         discard=discard,
         original=before if lasts else None,

@@ -124,3 +124,14 @@ def test_notes_in_a_csv_are_ignored_but_a_typo_is_not(p, heading, said):
     [cells] = exported(p, "id,v,amount\n1,1,1\n2,-1,1\n").rows
     p.write("fix.csv", f"_dq_id,v,{heading}\n{cells['_dq_id'].value},3,7\n")
     assert p.dq("repair", "d", "fix.csv").says(said)
+
+
+def test_a_repair_is_changed_in_a_workbook_too(p):
+    sheet = exported(p, "id,v\n1,1\n2,-1\n3,-1\n")
+    sheet.rows[0]["v"].value, sheet.rows[1]["_dq_discard"].value = 2, "a test"
+    assert sheet.hand_in().says("1 corrected, 1 discarded")
+    assert p.dq("quarantine", "d", "--export", "fix.xlsx").says("Wrote 0")
+    assert p.dq("repair", "d", "fix.xlsx").says("0 corrected")
+    p.dq("quarantine", "d", "--status", "repaired", "--export", "fix.xlsx")
+    (sheet := Sheet(p)).rows[0]["v"].value = 3
+    assert sheet.hand_in().says("1 corrected, 0 discarded") and p.rows("v") == [(1,), (3,)]

@@ -157,7 +157,7 @@ def _table(url: str, rows: Iterator[header.Row], merges: Merges, options: ReadOp
         while some := list(islice(used, _CELLS // max(widest, 10))):
             numbers.extend(number for number, _ in some)
             if options.unheaded:  # Those that the first rows did not show are left out.
-                some = [(n, [""] * margin + row[margin:widest]) for n, row in some]
+                some = [(n, [*[""] * margin, *row[margin:widest]]) for n, row in some]
             records = header.without_repeats(_records(some, names, margin, block.position), "\t")
             yield (block := replace(block, records=len(some))), iter([records])
             block = block.following()

@@ -32,7 +32,7 @@ def entries_before(dataset: Dataset, partition: Partition) -> dict[Partition, li
 
 def changed_since(dataset: Dataset, attempt: Attempt) -> int:
     """How many records of earlier snapshots have had their corrections changed or revoked."""
-    earlier, since = set(), set()
+    earlier, since = set[object](), set[object]()
     for at, entries in entries_before(dataset, attempt.partition).items():
         for entry in entries:
             records = {(at, each.sha256, each.row) for each in entry.corrections}
@@ -97,7 +97,7 @@ class Lasting:
     def of(
         cls, made: Mapping[Partition, Sequence[Correction]], spellings: Mapping[str, str]
     ) -> "Lasting":
-        latest = {}
+        latest: dict[Identity, tuple[Partition, list[Correction]]] = {}
         for partition in sorted(made):
             own = defaultdict(list)
             for each in made[partition]:
