@@ -6,6 +6,7 @@ from dq.cli.arguments import add_dry_run, add_range
 from dq.cli.output import warn
 from dq.config import Dataset
 from dq.core.errors import DqError
+from dq.notify import stranded
 from dq.notify.wording import last_few
 from dq.operations.dates import require_order
 from dq.operations.gating import prepare, reporting_failure
@@ -52,5 +53,7 @@ def run_one(dataset: Dataset, args: argparse.Namespace) -> int:
         doubt = "stays retracted, since its files may only have been scrubbed or unpacked"
         cure = f"if they are corrected, run `dq reprocess {name} {partition.argument}`"
         warn(f"{name}: {partition} {doubt}; {cure}")
+    for partition in survey.stranded:
+        warn(f"{name}: {partition} {stranded.ABOUT}; {stranded.CURE}")
     asks_about_dates = bool(args.first or args.last)
     return max(status, int(asks_about_dates and bool(survey.still_blocked)))

@@ -12,7 +12,7 @@ class ChangeLog(BaseModel):
     # `since` to `until`, of which `lenders` is a digest. `since` is empty if one has no value.
     since: str = ""
     until: str = ""
-    lenders: int = 0
+    lenders: str = ""
     borrowed: str = ""  # A digest of all the values together.
     # The lowest and highest position of those that took their value from another partition.
     second_hand: tuple[str, str] | None = None

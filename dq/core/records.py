@@ -9,6 +9,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict
 
+from dq.core.change_log import ChangeLog
 from dq.core.partition import Partition
 from dq.core.shown_verdict import verdict
 
@@ -125,6 +126,8 @@ class Attempt(FrozenRecord):
     repairs: int = 0  # How many of the date's repair submissions it saw.
     earlier_repairs: int = 0  # How many of those of earlier snapshots.
     erasures: int = 0  # And how many of the dataset's erasures.
+
+    changes: ChangeLog | None = None  # Of a Debezium feed.
 
     causes: list[Cause] = []
     notes: list[str] = []  # Worth telling, though they block nothing.

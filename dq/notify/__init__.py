@@ -8,4 +8,5 @@ log of what it has been sent, so a process may die at any point without losing a
 from dq.notify.dispatch import deliver, deliveries, enrol, pending, watch
 from dq.notify.early_failure import report_failure
 from dq.notify.log import Delivery
+from dq.notify.stranded import report_stranded
 from dq.notify.trial import send_test

@@ -16,6 +16,7 @@ from dq.lake.ledger.attempts import Ledger
 from dq.operations.dates import nothing_to_gate, to_run
 from dq.pipeline import Request, RunContext, Survey, gate_dates
 from dq.pipeline.attempt import Step, call
+from dq.pipeline.changes.due import borrowers
 from dq.pipeline.raw.discovery import files_of
 from dq.pipeline.targets.dataset import DatasetTarget
 from dq.pipeline.targets.rehearsal import Changes, Rehearsal
@@ -61,6 +62,9 @@ def gate(
             on_attempt(attempt)
     finally:
         runner.notify(attempts, partial(notify.deliver, dataset, attempts, ledger))
+    if dataset.changes:
+        stranded = borrowers(dataset, ledger or Lake(dataset).ledger).stranded
+        runner.on_deliveries(notify.report_stranded(dataset, stranded))
     if absent:
         raise nothing_to_gate(dataset, absent[0])
     return attempts
@@ -88,6 +92,8 @@ def prepare(
         survey = to_run(dataset, first, last, dry_run=dry_run, lake=lake)
     if not (survey.due or dry_run) and notify.pending(dataset, lake.ledger):
         notify.deliver(dataset, (), lake.ledger)
+    if not (survey.due or dry_run):
+        notify.report_stranded(dataset, survey.stranded)
     return survey, Request(lake=lake)
 
 

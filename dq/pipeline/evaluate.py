@@ -18,7 +18,7 @@ from dq.lake.shape import Shape
 from dq.lake.tables.table import DataFile, rows_in
 from dq.pipeline.admission import Admission, admit, require_free_names
 from dq.pipeline.changes.columns import row_of
-from dq.pipeline.changes.judging import judged_changes
+from dq.pipeline.changes.judging import judged_changes, with_stretch
 from dq.pipeline.changes.lenders import Unsaved
 from dq.pipeline.changes.overview import Overview
 from dq.pipeline.erasure.matcher import Erased
@@ -76,6 +76,7 @@ def judged(lake: Lake, start: EvaluatedDate, unsaved: Unsaved, raw: Source) -> E
     if dataset.changes and source.schema:
         overview = Overview.of(dataset, stacked(raw), inputs.executor)
         contract = overview.noted_in(dataset, contract)
+        record = with_stretch(inputs, record, overview)
     if causes := overview and list(overview.causes(dataset, inputs.basis.contract)):
         record = record.blocked_by("bad_file", *causes)
     elif source.schema:

@@ -1,6 +1,7 @@
 """A dataset's dates through the gate, without Prefect and without alerts."""
 
 import logging
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from datetime import date
@@ -13,6 +14,7 @@ from dq.core.records import Attempt
 from dq.lake import Lake
 from dq.lake.summaries import summarise
 from dq.pipeline.attempt import Step, call, decide
+from dq.pipeline.changes.due import borrowers
 from dq.pipeline.failure import FAILURES, undecided
 from dq.pipeline.raw.due import survey
 from dq.pipeline.raw.learning import learn_gated
@@ -23,6 +25,8 @@ from dq.pipeline.targets.dataset import DatasetTarget
 from dq.pipeline.targets.rehearsal import Rehearsal
 from dq.pipeline.undo.handover import hand_over
 from dq.pipeline.undo.resumption import resume
+
+MOST_ATTEMPTS = 5  # Of one partition in one run, while others keep changing its lenders.
 
 
 def gate_dates(
@@ -41,6 +45,9 @@ def gate_dates(
         for partition in partitions:
             attempts.append(_left_standing(target, partition) or each(target, partition))
             yield attempts[-1]
+        for attempt in _of_borrowers(target, each, attempts):
+            attempts.append(attempt)
+            yield attempt
     with suppress(DqError):  # The next run does it instead.
         learn_gated(dataset, ledger := target.lake.ledger, attempts)
         if len({partition.date for partition in partitions}) > 1:  # It need not look at them.
@@ -51,6 +58,23 @@ def gate_dates(
     except FAILURES as error:  # The dates are decided. A run with nothing to gate fails on it.
         cause = error if isinstance(error, DqError) else unexpected(error)
         logging.getLogger("dq").warning("the quality tables are behind the ledger: %s", cause)
+
+
+def _of_borrowers(
+    after: DatasetTarget, each: Callable[[DatasetTarget, Partition], Attempt], made: list[Attempt]
+) -> Iterator[Attempt]:
+    """One that takes other values may in turn have lent them. `made` grows as they are gated."""
+    lake, context = after.lake, after.context
+    if lake.dataset.changes != "debezium":
+        return
+    request = Request("run", context.request.run_url, lake=lake)  # Nobody asked for these.
+    target = DatasetTarget(lake.dataset, RunContext(request, context.executor))
+    while True:
+        spent = {a.partition for a in made if a.outcome not in ("published", "blocked")}
+        spent |= {at for at, n in Counter(a.partition for a in made).items() if n >= MOST_ATTEMPTS}
+        if not (due := [at for at in borrowers(lake.dataset, lake.ledger).due if at not in spent]):
+            return
+        yield from (each(target, partition) for partition in due)
 
 
 def _left_standing(target: DatasetTarget, partition: Partition) -> Attempt | None:
@@ -71,7 +95,7 @@ def gate_date(
     """A failure of any kind is an outcome, not an exception."""
     partition = Partition.parse(str(day))
     try:
-        [attempt] = gate_dates(
+        attempt, *_ = gate_dates(
             dataset, [partition], request or Request(), partial(decide, step=step)
         )
     except DqError as error:

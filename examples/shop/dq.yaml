@@ -10,12 +10,9 @@ defaults:
 datasets:
   # Debezium's changes to the orders table, every day.
   orders:
-    select: >
-      after.*, coalesce(after.id, before.id) as id, op, source.lsn as lsn
+    changes: debezium
     columns: {total: "decimal(12,2)"}
     key: [id]
-    order_by: lsn
-    delete_when: op = 'd'
     references:
       customers: {dataset: customers}
       products: {dataset: products}

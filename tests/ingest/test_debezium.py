@@ -102,6 +102,7 @@ DECLARED = {
     "said to be plain": (ColumnSpec("decimal(9,0)", format="plain"), ["1234"], [Decimal(1234)]),
     "said to be base64": (ColumnSpec("decimal(9,0)", format="base64"), ["1234"], [Decimal(-2658824)]),
     "own scale": (ColumnSpec(), [{"scale": 1, "value": b"\x0f"}], [Decimal("1.5")]),
+    "own scale, last": (ColumnSpec(), [{"value": b"\x0f", "scale": 1}], [Decimal("1.5")]),
     "days": (ColumnSpec("date"), [20506, None], [date(2026, 2, 22), None]),
     "iso date": (ColumnSpec("date"), ["2026-02-22Z"], [date(2026, 2, 22)]),
     "no unit": (ColumnSpec("timestamp"), [MS], [MISFIT]),

@@ -1,4 +1,5 @@
 import pytest
+from support import change_machine
 from support.machine import drive
 
 
@@ -15,3 +16,8 @@ from support.machine import drive
 )
 def test_the_lake_equals_the_model_after_every_kind_of_step(feed, envelope, table):
     drive(feed, seed=1, count=30, envelope=envelope, format=table)
+
+
+@pytest.mark.slow
+def test_debeziums_placeholders_converge_in_any_order():
+    change_machine.drive(seed=4, count=12)

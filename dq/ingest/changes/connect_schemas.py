@@ -118,7 +118,7 @@ def _of_avro(schema: Mapping[str, Any]) -> Field | None:
 
 
 def _list_of(item: Field) -> Field:
-    if not item.coding:
+    if not item.wire:
         return Field(pl.List(item.dtype))
     return Field(pl.List(item.dtype), "list", pl.List(item.wire), members={"item": item})
 

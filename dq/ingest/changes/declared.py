@@ -15,14 +15,15 @@ from dq.ingest.values.render import rendered
 IS_BASE64 = r"^(?:[A-Za-z0-9+/]{4})*(?:[A-Za-z0-9+/]{4}|[A-Za-z0-9+/]{3}=|[A-Za-z0-9+/]{2}==)$"
 IS_NUMBER = r"^(?:-?[0-9]+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?|(?i:nan|-?infinity))$"
 IS_HEX = r"^(?:[0-9a-f]{2})+$"
-IS_SCALED = r'^\{ ?"scale": ?-?[0-9]+, ?"value": ?"[A-Za-z0-9+/=]*" ?\}$'
+_SCALE, _VALUE = '"scale":-?[0-9]+', '"value":"[A-Za-z0-9+/=]*"'
+IS_SCALED = rf"^\{{(?:{_SCALE},{_VALUE}|{_VALUE},{_SCALE})\}}$"
 
 
 def has_own_scales(values: pl.Series, bare: pl.Series | None = None) -> bool:
     """Whether they are decimals that each say their scale, which takes no declaration."""
     if isinstance(values.dtype, pl.Struct):
         members = field_types(values.dtype)
-        return list(members) == ["scale", "value"] and members["value"] in (pl.String, pl.Binary)
+        return sorted(members) == ["scale", "value"] and members["value"] in (pl.String, pl.Binary)
     if values.dtype != pl.String or bare is None or not bare.any():
         return False
     return values.filter(bare).str.contains(IS_SCALED).all()

@@ -15,9 +15,7 @@ from dq.ingest.values.json_text import RepeatedKey
 MOST_SCHEMAS = 20  # In one block. Looking for each takes a pass over its lines.
 ABOUT = pl.Struct({"op": pl.String, "source": pl.Struct(dict.fromkeys(FIELDS, pl.String))})
 # `about` is NULL for a flattened row.
-PARTS = pl.Schema(
-    {"index": pl.UInt32, "row": pl.String, "before": pl.String, "about": ABOUT},
-)
+PARTS = pl.Schema({"index": pl.UInt32(), "row": pl.String(), "before": pl.String(), "about": ABOUT})
 NO_CHANGE = "is no change record of Debezium's: it has no op, __op or __deleted"
 _GAP = re.compile(r"\s*([{,:}]?)\s*")
 _SKIMMER = json.JSONDecoder(parse_int=len, parse_float=len)  # Only where values end matters.

@@ -20,6 +20,7 @@ class Summary(FrozenRecord):
     total: int = 0  # The sum of the attempts that curated took.
     version: int = 0  # The last of curated that it made.
     has_repairs: bool = False
+    borrows: bool = False  # Whether it has had placeholders for unchanged values.
     come: str = ""  # The id of its first partition that has had files,
     awaited: str = ""  # and of the first that a run asked for.
     finished: datetime | None = None
@@ -40,6 +41,7 @@ class Summary(FrozenRecord):
             total=sum(attempt.number for attempt in taken),
             version=max((attempt.curated_version or 0 for attempt in taken), default=0),
             has_repairs=any(attempt.repairs for attempt in taken),
+            borrows=any(attempt.changes and attempt.changes.until for attempt in every),
             come=min((at.id for at, each in dated.items() if has_come(each)), default=""),
             awaited=min(
                 (a.partition.id for a, *_ in dated.values() if a.trigger == "run"), default=""

@@ -19,6 +19,7 @@ from dq.ingest.options import JsonOptions, ReadOptions, folded
 from dq.operations.recommend.coded_columns import to_declare
 from dq.operations.recommend.dated import DatedSource
 from dq.operations.recommend.keys import LONGEST_KEY, is_identifier
+from dq.pipeline.changes.chain import NO_POSITION
 from dq.pipeline.rows.deletes import as_rules_see
 from dq.pipeline.rows.selected import read_through
 from dq.storage import FileInfo
@@ -148,17 +149,16 @@ def _is_blank(values: pl.Series) -> bool:
 def _identifies(key: list[str], rows: pl.DataFrame) -> bool:
     """No key is inserted twice unless it is also deleted, and none is twice in one snapshot.
 
-    A later snapshot has the keys again, and so has a connector that restarts.
+    A later snapshot has the keys again, and a connector that restarts sends some records again.
     """
-    rows = rows.filter(pl.col(OP) != TRUNCATE)
+    rows, own = rows.filter(pl.col(OP) != TRUNCATE), pl.struct(map(column, key))
     keys = rows.select(map(column, key))
     if any(values.has_nulls() or values.dtype.is_float() for values in keys):
         return False
     inserted = rows.filter(pl.col(OP) == CREATE).join(keys.filter(rows[OP] == DELETE), key, "anti")
-    inserted = inserted.unique() if POSITION in rows else inserted
-    first_snapshot = rows.filter((pl.col(OP) == READ).cum_min().cast(pl.Boolean))
-    if POSITION not in rows:  # DMS's files come in no such order, but it has only one load.
-        first_snapshot = rows.filter(pl.col(OP) == READ)
-    return not any(
-        some.select(map(column, key)).is_duplicated().any() for some in (inserted, first_snapshot)
-    )
+    twice = own.is_duplicated()  # DMS has only one load.
+    if POSITION in rows:  # A snapshot may not have one position, but it reads in the key's order.
+        at_once = own.is_duplicated().over(POSITION) & (pl.col(POSITION) != NO_POSITION)
+        twice, inserted = at_once | (own == own.shift()), inserted.unique()
+    read = rows.filter(pl.col(OP) == READ)
+    return not (inserted.filter(own.is_duplicated()).height or read.filter(twice).height)

@@ -107,9 +107,9 @@ class Borrowing:
         outside = (pl.col("origin") != OWN).first().over("run") & pl.col("borrows")
         positions = self.chain.filter(outside)["position"]
         since, until = _reach(self.chain)
-        found = {"since": since, "until": until, "borrowed": digest.hexdigest()[:16]}
+        facts = {"since": since, "until": until, "borrowed": digest.hexdigest()[:16]}
         span = (positions.min(), positions.max()) if len(positions) else None
-        return log.model_copy(update={**found, "second_hand": span})
+        return log.model_copy(update={**facts, "second_hand": span})
 
     def _is_at(self, places: pl.DataFrame) -> pl.Series:
         own = self.chain.filter(pl.col("origin") == OWN).join(places, PLACE, "semi")
@@ -149,7 +149,7 @@ def _own(
     links = links.join(borrowers.with_columns(borrows=True), PLACE, "left")
     partition = pl.lit(inputs.reader.partition.id)
     links = links.with_columns(pl.col("borrows").fill_null(False), partition=partition, origin=OWN)
-    return links.cast(dict(LINKS))
+    return links.cast(LINKS)
 
 
 def _keys_at(places: pl.DataFrame, shape: Shape, shard: Shard) -> list[pl.DataFrame]:

@@ -10,6 +10,7 @@ import polars as pl
 from dq.core.errors import DataFault
 from dq.core.executor import Executor
 from dq.core.partition import Partition
+from dq.core.records import Attempt
 from dq.core.source import Shard, Source, settled
 from dq.ingest.changes import POSITION
 from dq.lake import Lake
@@ -33,10 +34,11 @@ from dq.storage import FileInfo
 
 @dataclass(frozen=True)
 class Unsaved:
-    """The staged files of partitions that a rebuild or a rehearsal has gated, by their ids."""
+    """What a rebuild or a rehearsal has made of other partitions, in place of the lake's."""
 
+    attempts: dict[Partition, list[Attempt]] = field(default_factory=dict)
     failed: dict[str, Files] = field(default_factory=dict)
-    versions: dict[str, Files] = field(default_factory=dict)
+    versions: dict[str, Files] = field(default_factory=dict)  # Staged, like the failed rows.
 
 
 def named_keys(rows: pl.DataFrame, shape: Shape) -> pl.DataFrame:
@@ -90,7 +92,7 @@ class Stored:
             is_row=pl.col("kind") == ROW,
             borrows=False,
         )
-        return cls(links.cast(dict(LINKS)), sides, shape)
+        return cls(links.cast(LINKS), sides, shape)
 
     def values(self, links: pl.DataFrame, names: Sequence[str]) -> Iterator[pl.DataFrame]:
         """`at`, and these columns under their numbers."""
@@ -145,7 +147,7 @@ def erased(lake: Lake, shape: Shape, is_near: Callable[[str], bool]) -> Iterator
         judged = last_done(attempts, "published", "blocked")
         if not (judged and (judged.rows.erased or partition in listed) and is_near(partition.id)):
             continue
-        if files := files_of(lake.dataset, partition):
+        if files := files_of(lake.dataset, partition, lake.ledger):
             reader = DateReader.of(lake, partition)
             with suppress(DataFault):  # Its own attempt will say what is wrong with them.
                 yield from left_out(reader, files, without_erased(reader, files).corrections, shape)

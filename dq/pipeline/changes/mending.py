@@ -11,7 +11,7 @@ from dq.ingest.values.render import rendered
 from dq.pipeline.changes.overview import MARKS, PLACE, places_of
 from dq.pipeline.rows.derived import DerivedBatch, original_of
 
-FAULTS = pl.Schema({**MARKS, "rule": pl.String, "reason": pl.String})
+FAULTS = pl.Schema({**MARKS, "rule": pl.String(), "reason": pl.String()})
 
 
 @dataclass(frozen=True)

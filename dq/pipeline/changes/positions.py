@@ -34,7 +34,9 @@ def positioned(dataset: Dataset, source: Source, partition: Partition | None) ->
     else:
         start = partition.id if partition else ""
     shards = [_Positioned(shard, names, start) for shard in source.shards]
-    return replace(source, schema=pl.Schema({**source.schema, POSITION: pl.String}), shards=shards)
+    return replace(
+        source, schema=pl.Schema({**source.schema, POSITION: pl.String()}), shards=shards
+    )
 
 
 def _spelled(dataset: Dataset, source: Source, name: str) -> str:

@@ -14,6 +14,7 @@ from dq.lake.ledger.counted import counting
 from dq.lake.ledger.erasures import Erasure
 from dq.lake.ledger.file_names import Namesakes, is_packed
 from dq.lake.ledger.summary import last_done
+from dq.pipeline.changes.due import borrowers
 from dq.pipeline.raw.deadlines import awaiting, has_deadlines, past_deadline
 from dq.pipeline.raw.delivery import Difference, difference, lost_files
 from dq.pipeline.raw.learning import LATER_BYTES, learn_rest
@@ -29,6 +30,7 @@ class Survey:
     known: int = 0  # Dates that have files or attempts.
     kept_out: list[Partition] = field(default_factory=list)  # Retracted, with changed files.
     handed_over: list[Attempt] = field(default_factory=list)  # Blocked by files now of others.
+    stranded: list[Partition] = field(default_factory=list)  # See `Borrowers`.
     resumed: list[str] = field(default_factory=list)  # What a crash had cut short.
 
 
@@ -90,6 +92,9 @@ def survey(
         if files:
             idle[partition] = files
             storage.release_copies(files)
+    again, found.stranded = borrowers(dataset, ledger)
+    found.due = sorted({*found.due, *(at for at in again if at.is_within(first, last))})
+    found.still_blocked = [a for a in found.still_blocked if a.partition not in found.due]
     if learns:
         told = (each.partition for each in (*found.still_blocked, *found.handed_over))
         in_need = {

@@ -16,6 +16,7 @@ from dq.lake.ledger.counted import counting
 from dq.lake.ledger.file_names import Namesakes
 from dq.lake.quarantine import ATTEMPT, FILE, ROW
 from dq.lake.tables.table import Files
+from dq.pipeline.changes.borrowers import outdated
 from dq.pipeline.raw.delivery import same_files
 from dq.pipeline.raw.discovery import files_of
 from dq.pipeline.raw.due import has_new_decisions
@@ -42,6 +43,7 @@ class Retry:
             or not context.references.may_release(dataset, published)
             or not same_files(dataset, files_of(dataset, partition, lake.ledger), published.files)
             or has_new_decisions(dataset, published)
+            or partition in outdated(dataset, lake.ledger)
         ):
             return None
         counted = counting(dataset, lake.ledger, partition.date).get(partition, attempts)

@@ -43,7 +43,9 @@ class Rebuilding:
         return replace(inputs, record=inputs.record.but(still_published=before and before.number))
 
     def evaluate(self, inputs: DateInputs) -> EvaluatedDate:
-        return evaluate(self.lake, inputs, Unsaved({at.id: f for at, f in self.failed.items()}))
+        built = {at: [self._published[at]] if at in self.failed else [] for at in self._claims}
+        failed = {at.id: files for at, files in self.failed.items()}
+        return evaluate(self.lake, inputs, Unsaved(built, failed))
 
     def choose(self, evaluated: EvaluatedDate) -> Choice[Plan]:
         """Under another key rows cannot be compared, so a shrunken delivery is told by records.
@@ -66,8 +68,8 @@ class Rebuilding:
         assert plan.made
         self.lake.build(plan.made)
         [record] = plan.made.records
-        self._published[record.partition] = record
-        return record.done()
+        self._published[record.partition] = record.done()
+        return self._published[record.partition]
 
     def give_up(self, claim: Attempt, error: BaseException) -> Attempt:
         return failure.undecided(claim, error)

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from support.debezium import as_json, event, field, with_schema
 from support.project import read_delta
 
 from dq import config, pipeline
@@ -53,3 +54,32 @@ def test_a_change_feed_gets_its_settings(tmp_path, form):
     rows = read_delta(dataset.curated_url)
     assert dict(rows.select("order_no", "v" if "v" in rows.columns else "op").rows()) == TABLE
     assert rows.height == len(TABLE)
+
+
+def read(at, order_no, line_no):
+    return event("r", {"order_no": order_no, "line_no": line_no, "v": at}, at)
+
+
+KEYS = {
+    "a snapshot that began again": (
+        [read(at, n, 1) for at in (1, 2) for n in (1, 2, 3)],
+        ["order_no"],
+    ),
+    "two columns": ([read(at, at // 2, at % 2) for at in range(6)], ["order_no", "line_no"]),
+}
+
+
+@pytest.mark.parametrize("records, key", KEYS.values(), ids=list(KEYS))
+def test_the_key_is_found_although_snapshots_repeat_it(tmp_path, records, key):
+    (tmp_path / "orders").mkdir()
+    (tmp_path / "orders/2026-06-01.jsonl").write_text(as_json(*records))
+    project_from(tmp_path / "orders", tmp_path / "project")
+    assert config.load(tmp_path / "project").dataset("orders").key == key
+
+
+def test_with_no_evident_key_the_user_is_asked_for_one(tmp_path):
+    (tmp_path / "orders").mkdir()
+    record = with_schema(event("c", {"name": "a"}, 1), [field("name", "string")])
+    (tmp_path / "orders/2026-06-01.json").write_text(as_json(record))
+    project_from(tmp_path / "orders", tmp_path / "project", tell=(told := []).append)
+    assert told == ["orders is a change feed whose key is not evident; add key to it in dq.yaml"]
