@@ -7,6 +7,7 @@ from dq.cli.output import answer
 from dq.core.errors import BadRequest
 from dq.operations.erase import Removed, erase
 from dq.pipeline.erasure.search import FOLDER
+from dq.pipeline.erasure.search_ids import ID
 from dq.pipeline.erasure.sweep import FELL_BACK, PLACES, SCRUBBED
 
 
@@ -43,7 +44,8 @@ def leftovers(left: list[tuple[str, str]]) -> Iterator[str]:
         yield "The erasure is not complete. The lake still has the value here:"
     yield from (f"  {file}  (in {kind})" for file, kind in left)
     if kinds := {kind for _, kind in left}:
-        cure = "Delete or rename that folder in raw" if FOLDER in kinds else "Reprocess that date"
+        is_name = kinds & {FOLDER, ID}
+        cure = "Delete or rename that folder or file in raw" if is_name else "Reprocess that date"
         yield f"{cure}, then run this command again."
 
 

@@ -17,7 +17,7 @@ from dq.lake.lake import Lake
 from dq.lake.ledger.counted import counting, first_partition
 from dq.lake.ledger.summary import Dated, digest_of, last_done
 from dq.lake.tables.delta.delta_table import Delta
-from dq.lake.tables.retries import tries
+from dq.lake.tables.retries import tries, until_committed
 from dq.lake.tables.staging import Staging
 from dq.lake.tables.table import Change, DataFile, Types
 
@@ -109,6 +109,13 @@ def catch_up(lake: Lake) -> None:
 def rewrite(lake: Lake) -> None:
     """Those that differ from the ledger, whatever they claim."""
     _summarise(lake, list(differing(lake)), trusting=False)
+
+
+def purge(lake: Lake) -> None:
+    """Leave no file that says what the ledger no longer does."""
+    rewrite(lake)
+    for table in (table_of(lake.dataset, name) for name in TABLES):
+        until_committed(table, table.purge)
 
 
 def differing(lake: Lake) -> dict[str, list[str]]:

@@ -18,15 +18,16 @@ from dq.ingest.types import parse_type, type_label, type_name
 from dq.ingest.values.render import rendered
 from dq.lake import Lake
 from dq.lake.ledger import erasures
-from dq.lake.ledger.erasures import Erasure, Match
+from dq.lake.ledger.erasures import Erasure, Match, Renaming
 from dq.lake.summaries import summarise
 from dq.lake.versions import stored_names
 from dq.pipeline.admission import is_quarantines_own
-from dq.pipeline.erasure import in_names, in_raw, search, sweep
+from dq.pipeline.erasure import in_raw, search, search_ids, stand_ins, sweep
 from dq.pipeline.erasure.matcher import Erased
 from dq.pipeline.erasure.names import Names
 from dq.pipeline.erasure.search import Finding, Search, Sought
 from dq.pipeline.erasure.spelling import Speller, digests
+from dq.pipeline.raw.discovery import files_by_partition
 from dq.pipeline.undo.resumption import settle
 
 SHORTEST_TELLING = 3  # A shorter value in a reason is there by chance.
@@ -71,24 +72,38 @@ def erase(
     if dataset.stream:
         _land_what_is_staged(dataset)
     swept, looking = sweep.finish(lake), _search_for(lake, erased, asked)
-    raw, left = _to_scrub(lake, erasure, swept), _left(lake, looking, key)
+    raw = _to_scrub(lake, erasure, swept)
     erasures.note_listed(dataset, {(at, name) for at, name in raw if not looking.in_path(name)})
+    left = _left(lake, looking, key)
     summarise(lake)
     return Removed(swept.records, _by_name(raw), left)
 
 
 def _left(lake: Lake, looking: Search, key: str) -> list[Finding]:
     """What only the plain values can find is taken out too, as far as it can be."""
-    found, locate = looking.through(lake.dataset), lake.dataset.project.locate
+    dataset, locate = lake.dataset, lake.dataset.project.locate
+
+    def standing() -> list[Finding]:
+        return [*looking.through(dataset), *search_ids.through(dataset, looking)]
+
+    found = standing()
     spare = {each.url for each in found if each.kind == search.DICTIONARY}
     named = {each.name for each in found if each.kind == search.FOLDER}
     # The next run would record the name of a file that is still there.
     gone = {name for name in named if not storage.at(locate(name)).stat(locate(name))}
-    if not (spare or gone):
+    if ids := {Partition(each.name) for each in found if each.kind == search_ids.ID}:
+        for at, files in files_by_partition(dataset, ledger=lake.ledger).items():
+            if any(looking.in_path(dataset.project.relative(file.url)) for file in files):
+                ids.discard(at)
+    if gone or ids:
+        known = lake.ledger.on(*{at.date for at in ids})
+        names = {name: stand_ins.for_name(name, looking.in_path, key) for name in gone}
+        new_ids = stand_ins.for_ids(ids, known, looking.in_path, key)
+        erasures.begin_renaming(dataset, Renaming(names=names, ids=new_ids))
+    elif not spare:
         return found
-    in_names.rename(lake, {n: in_names.stand_in(n, looking.in_path(n), key) for n in gone})
     sweep.finish(lake, spare)
-    return looking.through(lake.dataset)
+    return standing()
 
 
 def _search_for(lake: Lake, erased: Erased, asked: Asked) -> Search:

@@ -44,6 +44,7 @@ class Ledger:
         self._caches: dict[date, LedgerCache] = {}  # Of the dates that have a folder.
         self._unsaved: dict[str, LedgerCache] = {}  # By URL.
         self.assigned: dict[Partition, FileInfo] = {}  # The raw files that it was seen to own.
+        self.rehearsed: Dated = {}  # What a dry run would have made of single files.
 
     def attempts(self, partition: Partition) -> list[Attempt]:
         """A partition's attempts, oldest first."""
@@ -195,6 +196,14 @@ class Ledger:
         """Only an erasure changes a finished record."""
         self.save(attempt)
         self._touch(attempt.partition)
+
+    def remove(self, partition: Partition) -> None:
+        """Only an erasure does this, once a file's attempts stand under another id."""
+        for file in sorted(self._store.children(folder := self._folder_of(partition.key))):
+            if file.startswith(f"{partition.key}."):
+                self._store.delete(storage.join(folder, file))
+        self._touch(partition)
+        self._forget(partition.date)
 
     def fence(self, attempt: Attempt) -> None:
         """Forbid an attempt to commit. It binds once both tables have moved on a version."""

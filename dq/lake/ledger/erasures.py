@@ -7,6 +7,7 @@ from pydantic import TypeAdapter
 
 from dq import storage
 from dq.config import Dataset
+from dq.core.errors import NotFound
 from dq.core.partition import Partition
 from dq.core.records import FrozenRecord
 from dq.lake.ledger.journal import Journal
@@ -36,6 +37,13 @@ class Erasure(FrozenRecord):
     zones: list[str] = []  # That the dataset had had, its own last.
 
 
+class Renaming(FrozenRecord):
+    """Stand-ins for what holds an erased value. It is kept only until it is carried out."""
+
+    names: dict[str, str]  # Of raw files.
+    ids: dict[str, str]  # Of their partitions.
+
+
 def journal(dataset: Dataset) -> Journal[Erasure]:
     return Journal(storage.join(dataset.audit_url, "erasures"), Erasure)
 
@@ -46,8 +54,26 @@ def in_force(dataset: Dataset) -> list[Erasure]:
 
 def unfinished(dataset: Dataset) -> bool:
     """Whether the lake may still hold records of one."""
-    count = journal(dataset).count(EVER)
-    return bool(count) and not storage.at(url := _receipt(dataset, count)).stat(url)
+    if not (count := journal(dataset).count(EVER)):
+        return False
+    return not storage.at(url := _receipt(dataset, count)).stat(url) or bool(renaming(dataset))
+
+
+def begin_renaming(dataset: Dataset, planned: Renaming) -> None:
+    """The erasure is unfinished again, so that a purge follows whatever happens."""
+    storage.at(url := _receipt(dataset, journal(dataset).count(EVER))).delete(url)
+    storage.at(url := _renaming(dataset)).write(url, planned.model_dump_json().encode())
+
+
+def renaming(dataset: Dataset) -> Renaming | None:
+    try:
+        return Renaming.model_validate_json(storage.at(url := _renaming(dataset)).read(url))
+    except NotFound:
+        return None
+
+
+def end_renaming(dataset: Dataset) -> None:
+    storage.at(url := _renaming(dataset)).delete(url)
 
 
 def mark_finished(dataset: Dataset, count: int) -> None:
@@ -65,6 +91,10 @@ def listed_files(dataset: Dataset) -> set[tuple[Partition, str]]:
 def note_listed(dataset: Dataset, files: set[tuple[Partition, str]]) -> None:
     url = storage.join(dataset.audit_url, "erasures", f"{uuid.uuid4().hex}.listed")
     storage.at(url).write(url, LISTED.dump_json(files))
+
+
+def _renaming(dataset: Dataset) -> str:
+    return storage.join(dataset.audit_url, "erasures", "renaming")
 
 
 def _receipt(dataset: Dataset, count: int) -> str:

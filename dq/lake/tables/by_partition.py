@@ -90,6 +90,13 @@ class ByPartition:
     def marker(self, name: str) -> int:
         return self._markers.get(name)
 
+    def markers_of(self, partition: str) -> dict[str, int]:
+        """Of an hour or a file, by what stands before its id in their names."""
+        return self._markers.of_partition(partition)
+
+    def purge_markers(self) -> None:
+        self._markers.vacuum(None)
+
     def altered_by_others(self) -> set[str]:
         days = self.stored.altered_by_others()
         split = {day: self._markers.partitions_on(day) for day in days}

@@ -32,6 +32,11 @@ class DateMarkers:
     def partitions_on(self, day: str) -> set[str]:
         return set(map(_partition_in, self._of(day)))
 
+    def of_partition(self, partition: str) -> dict[str, int]:
+        """By what stands before the id in their names."""
+        own = (n for n in self._of(date_of(partition)) if _partition_in(n) == partition)
+        return {name.removesuffix(partition): self.get(name) for name in own}
+
     def folded(self, markers: Mapping[str, int]) -> dict[str, int]:
         """Those to commit in place of these."""
         by_date = defaultdict[str | None, dict[str, int]](dict)
@@ -40,12 +45,14 @@ class DateMarkers:
         dated = {f"dq:markers:{d}": self._add(d, new) for d, new in by_date.items() if d}
         return by_date[None] | dated
 
-    def vacuum(self, older_than: timedelta) -> int:
-        cutoff, store = datetime.now(UTC) - older_than, storage.at(self._folder)
+    def vacuum(self, older_than: timedelta | None) -> int:
+        """With None, whatever the store's clock says."""
+        store, now = storage.at(self._folder), datetime.now(UTC)
         unused = [
             file.url
             for file in store.walk(self._folder)
-            if (found := NAME.fullmatch(file.url.rpartition("/")[2])) and file.modified <= cutoff
+            if (found := NAME.fullmatch(file.url.rpartition("/")[2]))
+            if older_than is None or file.modified <= now - older_than
             if self._table.marker(f"dq:markers:{found[1]}") != int(found[2])
         ]
         if unused and self._table.version is not None:
@@ -67,7 +74,8 @@ class DateMarkers:
         return self._known[day][1]
 
     def _add(self, day: str, new: Mapping[str, int]) -> int:
-        markers, number = {**self._of(day), **new}, secrets.randbits(62) + 1
+        markers = {name: value for name, value in {**self._of(day), **new}.items() if value}
+        number = secrets.randbits(62) + 1
         url = self._url(day, number)
         storage.at(url).write(url, zlib.compress(json.dumps(markers).encode(), 1, GZIP))
         self._known[day] = number, markers

@@ -17,10 +17,16 @@ from dq import storage
 from dq.config import Dataset
 from dq.core.errors import NotFound
 from dq.core.executor import in_threads
+from dq.pipeline.erasure.stand_ins import STAND_IN
 from dq.storage import FileInfo
 
 AREAS = ("curated", "versions", "quarantine", "staging", "repairs", "audit")
-ROWS, DICTIONARY, FOLDER, STATISTICS = "a record", "a dictionary", "a folder's name", "a statistic"
+ROWS, DICTIONARY, FOLDER, STATISTICS = (
+    "a record",
+    "a dictionary",
+    "a raw path",
+    "a statistic",
+)
 SHORTEST_NAME = 8  # A shorter text, or one without a letter, may be in a path by chance.
 Fields = list[tuple[tuple[str, ...], str]]
 
@@ -74,7 +80,9 @@ class Search:
 
     def in_path(self, name: str) -> list[str]:
         """The parts of a raw file's name that are the values."""
-        pairs = [(part, *unquote(part).rpartition("=")[::2]) for part in name.split("/")]
+        # A stand-in may begin with another file's name, to keep its place after it.
+        plain = {part: unquote(STAND_IN.sub("", part)) for part in name.split("/")}
+        pairs = [(part, *text.rpartition("=")[::2]) for part, text in plain.items()]
         found = [
             [
                 part
@@ -203,4 +211,4 @@ def _hint(text: str) -> str:
 
 def _names(part: str, text: str) -> bool:
     telling = len(text) >= SHORTEST_NAME and any(map(str.isalpha, text))
-    return telling and (part == text or part.startswith(f"{text}."))
+    return telling and bool(re.search(rf"(^|[_ -]){re.escape(text)}($|[._ -])", part))

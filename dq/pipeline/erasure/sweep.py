@@ -18,7 +18,7 @@ from dq.lake.merge.removal import Removal, Sieve
 from dq.lake.quarantine import ATTEMPT, CURRENT, FILE, ROW
 from dq.lake.tables.staging import Staging
 from dq.lake.tables.table import DataFile
-from dq.pipeline.erasure import in_ledger, in_repairs
+from dq.pipeline.erasure import in_ledger, in_names, in_repairs
 from dq.pipeline.erasure.in_quarantine import Touched, in_quarantine
 from dq.pipeline.erasure.in_repairs import Record, file_of
 from dq.pipeline.erasure.matcher import Erased
@@ -40,6 +40,7 @@ def finish(lake: Lake, rewrite: Collection[str] = ()) -> Swept:
     erased, found = Erased.in_force(lake), Swept()
     # From here on no attempt can commit what it read before them.
     clear_staging(lake, datetime.now(UTC), spare_workspaces=False)
+    in_names.finish(lake)
     with lake.workspace("erase") as staging:
         # A run that was just displacing a row to versions is caught by the next round.
         sweep = Sweep(lake, erased, staging, rewrite)
