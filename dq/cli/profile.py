@@ -36,12 +36,12 @@ def run(args: argparse.Namespace) -> int:
     found = profile_of(args)
     columns, rows = [described(column) for column in found.columns], found.rows.total()
     if args.json:
-        dates = {str(day): found.rows[day] for day in found.dates}
+        dates = {at.id: found.rows[at] for at in found.partitions}
         print_json({"rows": rows, "unparsed": found.unparsed, "dates": dates, "columns": columns})
         return 0
     title = f"{rows:,} rows, {len(columns):,} columns"
-    if len(days := found.dates) > 1:
-        title += f", {len(days):,} dates from {days[0]} to {days[-1]}"
+    if found.span:
+        title += f", {found.span}"
     if found.unparsed:
         title += f"; {found.unparsed:,} more records cannot be parsed"
     header = ["Column", "Type", "Complete", "Distinct", "Min", "Max", "Mean", "Std", "Notes"]

@@ -4,7 +4,7 @@ from datetime import date
 from typing import get_args
 
 from dq import config
-from dq.cli.arguments import add_shared, day, partition
+from dq.cli.arguments import add_file, add_shared, day, partition
 from dq.cli.output import answer, print_json, print_table, say
 from dq.config import Dataset
 from dq.core.errors import ConfigError
@@ -55,6 +55,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     for made in (checking, adding):
         made.add_argument("--date", type=partition, help="take the columns of this date's files")
+        add_file(made)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -131,7 +132,7 @@ def _candidate(args: argparse.Namespace, since: date | None) -> tuple[Dataset, J
     if bool(files) == bool(args.date):
         raise ConfigError(f"give either a definition file or --date\nusage: {args.usage}")
     if args.date:
-        return dataset, schemas.judge_of_date(dataset, args.date)
+        return dataset, schemas.judge_of_date(dataset, args.date, args.file)
     return dataset, schemas.judge_of_file(dataset, files[0], since)
 
 

@@ -9,6 +9,8 @@ from dq.core.errors import ConfigError
 from dq.core.partition import Partition
 from dq.core.source import settled
 from dq.lake import Lake
+from dq.lake.ledger.attempts import Ledger
+from dq.operations.naming import named
 from dq.pipeline.admission import reviewed
 from dq.pipeline.raw.discovery import files_of
 from dq.pipeline.raw.reader import DateReader
@@ -62,7 +64,9 @@ def judge_of_file(dataset: Dataset, path: str, since: date | None) -> Judge:
     return judge_of_definition(dataset, read_definition(path), path, bool(dataset.stream), since)
 
 
-def judge_of_date(dataset: Dataset, partition: Partition) -> Judge:
+def judge_of_date(dataset: Dataset, given: Partition, file: str | None = None) -> Judge:
+    """A bare date's hours or files are read together."""
+
     def judge(registry: Registry, mode: Mode) -> Review:
         lake = Lake(dataset)
         reader = DateReader(lake, partition, lake.curated.contract().but(registry=registry))
@@ -73,6 +77,8 @@ def judge_of_date(dataset: Dataset, partition: Partition) -> Judge:
         earlier = lake.ledger.published().get(partition)
         return reviewed(lake, registry, found, partition, mode, earlier)
 
-    if not (files := files_of(dataset, partition)):
-        raise ConfigError(f"no file matches {dataset.raw} for {partition}")
+    ledger = Ledger(dataset)
+    *_, partition = partitions = named(dataset, given, file, ledger)
+    if not (files := [each for at in partitions for each in files_of(dataset, at, ledger)]):
+        raise ConfigError(f"no file matches {dataset.raw} for {given}")
     return judge

@@ -51,10 +51,12 @@ class RawPaths:
         now = datetime.now(UTC)
         file = FileInfo(self.url(now.date(), "landed-1-0-v1"), 0, now, "")
         is_file = re.search(r"\.[A-Za-z]\w*$", self._folders[-1] if self._folders else "")
-        if is_file or re.search("%-?[HMS]", self._dated) or not by_date(dataset, [file]):
+        is_daily = dataset.pattern.is_dated and not re.search("%-?[HMS]", self._dated)
+        if is_file or not is_daily or not by_date(dataset, [file]):
             raise ConfigError(
                 f"{dataset.place_of('raw')}: `dq land` writes several Parquet files to a date, "
-                "which this pattern does not name; use one like raw/dt={date}/*.parquet"
+                "which this pattern does not name; use one like raw/dt={date}/*.parquet, with "
+                "`unit: file` to gate each file as it lands"
             )
         for setting, value in (("raw_format", "parquet"), ("files", "distinct all")):
             if (given := getattr(dataset, setting)) and given not in value.split():

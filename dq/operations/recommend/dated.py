@@ -1,4 +1,4 @@
-"""Data to learn from, and the date that each of its rows belongs to."""
+"""Data to learn from, and the partition that each of its rows belongs to."""
 
 import os
 from collections.abc import Collection, Iterator, Mapping
@@ -10,6 +10,7 @@ import polars as pl
 from dq import storage
 from dq.config import Dataset, load
 from dq.core.errors import ConfigError, did_you_mean
+from dq.core.partition import Partition
 from dq.core.source import Batch, Source, settled
 from dq.ingest import open_data, open_files
 from dq.ingest.options import ReadOptions
@@ -17,6 +18,8 @@ from dq.operations.recommend.layout import date_columns, date_in, dated_part
 from dq.pipeline.raw.discovery import files_by_partition
 from dq.pipeline.rows.deletes import as_rules_see
 from dq.pipeline.rows.selected import read_through
+
+Dated = tuple[Partition | None, Batch]
 
 
 @dataclass(frozen=True)
@@ -33,22 +36,23 @@ class DateRange:
 @dataclass(frozen=True)
 class DatedSource:
     source: Source
-    dates: Mapping[str, date] = field(default_factory=dict)  # By file.
+    partitions: Mapping[str, Partition] = field(default_factory=dict)  # By file.
     by: str | None = None  # Or the column that holds the date.
     span: DateRange = DateRange()
     ignored: frozenset[str] = frozenset()  # Columns that only repeat a partition's date.
 
-    def batches(self, names: Collection[str] | None = None) -> Iterator[tuple[date | None, Batch]]:
+    def batches(self, names: Collection[str] | None = None) -> Iterator[Dated]:
         wanted = [*{*names, self.by}] if names and self.by else names
         for batch in (batch for shard in self.source.shards for batch in shard.read(wanted)):
-            parts = by_date(batch, self.by) if self.by else [(self.dates.get(batch.file), batch)]
-            yield from ((day, part) for day, part in parts if day in self.span)
+            own = self.partitions.get(batch.file)
+            parts = by_date(batch, self.by) if self.by else [(own, batch)]
+            yield from ((at, part) for at, part in parts if (at.date if at else None) in self.span)
 
     def on(self, source: Source) -> "DatedSource":
         return replace(self, source=source)
 
 
-def by_date(batch: Batch, name: str) -> list[tuple[date | None, Batch]]:
+def by_date(batch: Batch, name: str) -> list[Dated]:
     """Rows without a date belong to none, and are left out."""
     days = batch.rows.get_column(name).alias("day")
     if days.dtype.is_temporal():
@@ -57,11 +61,11 @@ def by_date(batch: Batch, name: str) -> list[tuple[date | None, Batch]]:
         spelled = days.cast(pl.String).str.replace_all("-", "").str.head(8)
         days = spelled.str.to_date("%Y%m%d", strict=False)
     index = days.to_frame().with_row_index().drop_nulls()
-    parts: list[tuple[date | None, Batch]] = []
+    parts: list[Dated] = []
     for (day,), chosen in index.partition_by("day", as_dict=True).items():
         misfits = None if batch.misfits is None else batch.misfits.join(chosen, "index", "semi")
         rows, rejects = batch.rows[chosen["index"]], None if parts else batch.rejects
-        parts.append((day, Batch(rows, batch.file, misfits=misfits, rejects=rejects)))
+        parts.append((Partition.of(day), Batch(rows, batch.file, misfits=misfits, rejects=rejects)))
     return parts
 
 
@@ -86,7 +90,7 @@ def of_dataset(dataset: Dataset, span: DateRange) -> DatedSource:
     source = open_files(list(dates), dataset.read_options())
     if dataset.select or dataset.delete_condition:
         source = as_rules_see(dataset, settled(source, read_through))
-    return DatedSource(source, {file.url: at.date for file, at in dates.items()})
+    return DatedSource(source, {file.url: at for file, at in dates.items()})
 
 
 def of_path(
@@ -109,7 +113,7 @@ def of_path(
     urls = [file.url for file in source.files]
     days = [day for part in dated_part(urls) if (day := date_in(part))]
     if urls and len(days) == len(urls):
-        dates = dict(zip(urls, days, strict=True))
+        dates = dict(zip(urls, map(Partition.of, days), strict=True))
         return DatedSource(source, dates, span=span, ignored=date_columns(urls[0]))
     if span != DateRange():
         raise ConfigError(f"{path}: --from and --to need --by, or a date in every file's path")

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date
 from itertools import islice
 
 import polars as pl
 
+from dq.core.partition import Partition
 from dq.operations.recommend.personal import words_of
 from dq.operations.recommend.profile import ColumnProfile, Profile
 from dq.operations.recommend.sketch import Sketch
@@ -75,7 +75,7 @@ def distinct(samples: list[pl.DataFrame], names: list[str]) -> int:
 
 
 def uniqueness(profile: Profile, names: list[str]) -> float:
-    sketches: dict[date | None, Sketch] = defaultdict(Sketch)
+    sketches: dict[Partition | None, Sketch] = defaultdict(Sketch)
     for day, batch in profile.data.batches(names):
         if batch.rows.height:
             sketches[day].add(hashes(batch.rows, names))

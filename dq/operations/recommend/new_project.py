@@ -3,7 +3,6 @@
 import os
 import re
 import shlex
-import shutil
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -16,16 +15,23 @@ from dq import storage
 from dq.config.raw_folders import RawFolders
 from dq.config.raw_pattern import DATE, RawPattern
 from dq.core.errors import ConfigError, DataFault, UnreadableFile
+from dq.core.partition import Partition
 from dq.ingest import column_names, is_hidden
 from dq.ingest.options import ReadOptions, folded
+from dq.operations.recommend import drop_folders, units
 from dq.operations.recommend.change_feeds import as_change_records
 from dq.operations.recommend.dqdl_text import comment
 from dq.operations.recommend.first_run import rehearsed
 from dq.operations.recommend.layout import patterns_of
 from dq.operations.recommend.read_settings import settings_for
 from dq.storage import FileInfo
-from dq.storage.local import explained
 
+UNITS = {
+    "hour": "Each hour is judged and published on its own. Remove unit to gate whole dates.",
+    "file": "A date's files came at different times, so each is judged and published on its own."
+    " Remove unit to gate whole dates.",
+}
+WATCHED = "Each new file is gated once. If a name is used again for new rows, add same_name: new."
 SUFFIXES = re.compile(r"(\.[A-Za-z]\w*)+\.?$")
 NOT_A_NAME = r"[^/]*=[^/]*|\*|\b(raw|data|part)\b"
 
@@ -35,13 +41,16 @@ class Feed:
     """The files of one dataset."""
 
     name: str
-    files: dict[FileInfo, date]
-    raw: str | None  # None for files without a date, which are copied into the project.
-    folders: RawFolders | None = None
+    files: dict[FileInfo, Partition]
+    url: str  # The pattern.
 
     @property
-    def pattern(self) -> str:
-        return self.raw or f"raw/{self.name}/dt={{date}}/*"
+    def first(self) -> Partition:
+        return min(self.files.values())
+
+    def raw_for(self, folder: Path) -> str:
+        is_near = Path(self.url).is_relative_to(folder.absolute().parent)
+        return os.path.relpath(self.url, folder) if is_near else self.url
 
 
 def project_from(
@@ -56,21 +65,23 @@ def project_from(
     """
     folder, options = Path(folder), options or ReadOptions()
     refuse_existing([folder / "dq.yaml"])
-    feeds = feeds_in(os.fspath(path), folder, options, tell)
+    feeds = feeds_in(os.fspath(path), options, tell)
     texts = {folder / "dq.yaml": "lake: lake\ndatasets:\n"}
     keyless = []
     for feed in feeds:
-        settings, advice, remarks = settings_for(feed.files, replace(options, folders=feed.folders))
+        folders = RawFolders(feed.url, checked(feed.url).base)
+        settings, advice, remarks = settings_for(feed.files, replace(options, folders=folders))
         keyless += [feed.name] * ("changes" in settings and "key" not in settings)
-        own = {"raw": feed.pattern, "rules": f"{feed.name}.dqdl"}
+        own = {"raw": feed.raw_for(folder), "rules": f"{feed.name}.dqdl"}
+        if feed.first.arrival and settings.get("changes") == "dms":
+            raise ConfigError(f"{feed.url}: DMS's files need a date in their paths; add one")
+        if feed.first.arrival:
+            remarks = [WATCHED, *remarks]
+        elif (unit := feed.first.unit) != "day":
+            own["unit"], remarks = unit, [UNITS[unit], *remarks]
         texts[folder / "dq.yaml"] += entry_of(feed.name, own | settings, advice.key, remarks)
         texts[folder / f"{feed.name}.dqdl"] = advice.ruleset
-    copies = {target: file for feed in feeds for target, file in copies_of(feed, folder).items()}
-    refuse_existing([*texts, *copies])
-    for target, file in copies.items():
-        with explained(str(target)):
-            target.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(storage.at(file.url).local_copy(file), target)
+    refuse_existing(list(texts))
     for target, text in texts.items():
         storage.at(str(target)).write(str(target), text.encode())
     for name in keyless:
@@ -78,7 +89,7 @@ def project_from(
     for feed in () if keyless else feeds:
         for note in rehearsed(folder, feed.name):
             tell(note)
-    return [*texts, *copies]
+    return list(texts)
 
 
 def refuse_existing(paths: list[Path]) -> None:
@@ -87,9 +98,7 @@ def refuse_existing(paths: list[Path]) -> None:
             raise ConfigError(f"{path}: already exists; choose an empty folder for the project")
 
 
-def feeds_in(
-    path: str, folder: Path, options: ReadOptions, tell: Callable[[str], object]
-) -> list[Feed]:
+def feeds_in(path: str, options: ReadOptions, tell: Callable[[str], object]) -> list[Feed]:
     root = path.rstrip("/") if storage.is_remote(path) else os.path.abspath(path)
     given = None
     if DATE.search(root):
@@ -114,18 +123,19 @@ def feeds_in(
         raise ConfigError(
             f"{path}: no CSV, JSON, Parquet, Avro, ORC or Excel file here can be read"
         )
-    feeds = dated_feeds(root, {file: below[file] for file in columns}, folder, given)
+    feeds = dated_feeds(root, {file: below[file] for file in columns}, given, options)
     if given and not feeds:
         raise ConfigError(f"{path}: no file that can be read matches this pattern")
-    feeds = feeds or undated_feeds({file: names for file, names in columns.items() if names})
+    filled = {file: names for file, names in columns.items() if names}
+    feeds = feeds or undated_feeds(root, filled, alone=bool(single))
     for file in columns:
         if not any(file in feed.files for feed in feeds):
             why = "its path has no date, as the others' do" if columns[file] else "it is empty"
             tell(f"left out {file.url}: {'it does not match the pattern' if given else why}")
-    if any(len(feed.files) > 1 and not feed.raw for feed in feeds):
+    if any(len(feed.files) > 1 and feed.first.arrival for feed in feeds):
         tell(
-            "found no date in the files' paths, so each is copied under the day that it was last"
-            " changed; if they have one, give --from a pattern, as in 'sales_{date:%y%m%d}.csv'"
+            "found no date in the files' paths, so each is dated by when it was last changed;"
+            " if they have one, give --from a pattern, as in 'sales_{date:%y%m%d}.csv'"
         )
     return feeds
 
@@ -140,13 +150,12 @@ def _names_in(file: FileInfo, options: ReadOptions) -> list[str]:
 
 
 def dated_feeds(
-    root: str, below: dict[FileInfo, str], folder: Path, given: str | None
+    root: str, below: dict[FileInfo, str], given: str | None, options: ReadOptions
 ) -> list[Feed]:
     layouts: dict[tuple[str, ...], list[FileInfo]] = defaultdict(list)
     for file, name in below.items():
         layouts[(given,) if given else patterns_of(name)].append(file)
     feeds: list[Feed] = []
-    near = not storage.is_remote(root) and Path(root).is_relative_to(folder.absolute().parent)
     for patterns, files in layouts.items():
         readings = {url: dates_by(url, files) for url in (storage.join(root, p) for p in patterns)}
         most = max(map(len, readings.values()), default=0)
@@ -158,12 +167,20 @@ def dated_feeds(
                 f"{files[0].url}: its date may have the day or the month first; say which with"
                 f" --from {shlex.quote(url)} or --from {shlex.quote(rivals[0])}"
             )
-        raw, folders = (
-            os.path.relpath(url, folder) if near else url,
-            RawFolders(url, checked(url).base),
-        )
-        feeds.append(Feed(name_for(url.partition("{")[0], feeds), readings[url], raw, folders))
+        dates = readings[url]
+        url, found = units.by_hour(url, dates) or (url, {})
+        if not found:
+            is_single = units.come_singly(dates) and not _belong_together(list(dates), options)
+            found = {
+                file: Partition.of_file(day, below[file]) if is_single else Partition.of(day)
+                for file, day in dates.items()
+            }
+        feeds.append(Feed(name_for(url.partition("{")[0], feeds), found, url))
     return feeds
+
+
+def _belong_together(files: list[FileInfo], options: ReadOptions) -> bool:
+    return as_change_records(files, options).changes == "dms"
 
 
 def checked(raw: str) -> RawPattern:
@@ -179,18 +196,16 @@ def dates_by(raw: str, files: list[FileInfo]) -> dict[FileInfo, date]:
     return {file: day for file, day in dates.items() if day}
 
 
-def undated_feeds(columns: dict[FileInfo, frozenset[str]]) -> list[Feed]:
-    """Files with the same columns are one dataset, each on the day that it was last changed."""
-    alike = defaultdict(list)
-    for file, names in columns.items():
-        alike[names].append(file)
-    feeds: list[Feed] = []
-    for group in alike.values():
-        shared = SUFFIXES.sub("", os.path.commonprefix([file.url for file in group]))
-        if len(group) > 1:  # The start of a serial number is no part of the name.
+def undated_feeds(root: str, columns: dict[FileInfo, frozenset[str]], alone: bool) -> list[Feed]:
+    files, feeds = {file.url.removeprefix(root + "/"): file for file in columns}, list[Feed]()
+    for pattern, names in drop_folders.watching({n: columns[f] for n, f in files.items()}, alone):
+        shared = SUFFIXES.sub("", os.path.commonprefix([files[name].url for name in names]))
+        if len(names) > 1:  # The start of a serial number is no part of the name.
             shared = re.sub(r"[\d_. -]+$", "", shared)
-        dates = {file: file.modified.date() for file in group}
-        feeds.append(Feed(name_for(shared, feeds), dates, None))
+        elif not alone and len(files) == 1:  # Others will come, under other names.
+            shared = os.path.dirname(shared)
+        found = {files[n]: Partition.arriving(files[n].modified, "UTC", n) for n in names}
+        feeds.append(Feed(name_for(shared, feeds), found, storage.join(root, pattern)))
     return feeds
 
 
@@ -202,21 +217,12 @@ def name_for(path: str, feeds: list[Feed]) -> str:
     return f"{name}_{len(feeds) + 1}" if name.casefold() in taken else name
 
 
-def copies_of(feed: Feed, folder: Path) -> dict[Path, FileInfo]:
-    if feed.raw:
-        return {}
-    shared = os.path.commonpath([os.path.dirname(file.url) for file in feed.files])
-    flat = {file: os.path.relpath(file.url, shared).replace("/", "_") for file in feed.files}
-    dated = folder / "raw" / feed.name
-    return {dated / f"dt={day}" / flat[file]: file for file, day in feed.files.items()}
-
-
 def entry_of(name: str, settings: Mapping[str, object], key: list[str], remarks: list[str]) -> str:
     lines = as_yaml({name: settings}).splitlines()
     lines += [f"  {comment(remark)}" for remark in remarks]
     if key:
         lines += [
-            "  # Each date replaces its own rows. To keep one row per key across dates instead:",
+            "  # Each delivery replaces only its own rows. To keep one row per key instead:",
             "  " + comment(f"key: {as_yaml(key, inline=True)}".strip()),
         ]
     return "".join(f"  {line}\n" for line in lines)

@@ -1,4 +1,4 @@
-"""What each column is like, as a whole and date by date. One pass, in bounded memory."""
+"""What each column is like, as a whole and partition by partition. One pass, in bounded memory."""
 
 import math
 from collections import Counter, defaultdict
@@ -12,17 +12,17 @@ import polars as pl
 
 from dq.core.batching import gathered
 from dq.core.executor import in_threads
-from dq.core.source import Batch, settled
+from dq.core.partition import Partition
+from dq.core.source import settled
 from dq.ingest.values.notation import only
 from dq.operations.recommend.amounts import Places
-from dq.operations.recommend.dated import DatedSource
+from dq.operations.recommend.dated import Dated, DatedSource
 from dq.operations.recommend.personal import personal_name, personal_values
 from dq.operations.recommend.sketch import Sketch
 
 MOST_VALUES = 25
 ENOUGH_CELLS = 1_000_000
 VALUE, MEASURE = pl.col("value"), pl.col("measure")
-Dated = tuple[date | None, Batch]
 # Narrowest first.
 SHAPES = (
     "[0-9]+",
@@ -90,13 +90,13 @@ class ColumnProfile:
     name: str
     dtype: pl.DataType
     personal: bool
-    by_date: dict[date | None, Stats] = field(default_factory=dict)
+    by_date: dict[Partition | None, Stats] = field(default_factory=dict)
     sketch: Sketch = field(default_factory=Sketch)
     misfits: int = 0  # Values that did not fit the type. They also count as NULL.
     places: Places | None = None  # For doubles that were text in the files.
     # The rest is for text. Rows and dates by value, until there are too many values:
     counts: Counter[str] | None = field(default_factory=Counter)
-    seen_on: dict[str, set[date | None]] = field(default_factory=lambda: defaultdict(set))
+    seen_on: dict[str, set[Partition | None]] = field(default_factory=lambda: defaultdict(set))
     shapes: tuple[str, ...] = SHAPES  # Those that every value has.
 
     @property
@@ -112,7 +112,7 @@ class ColumnProfile:
     def is_text(self) -> bool:
         return self.dtype.base_type() in (pl.String, pl.Categorical, pl.Enum)
 
-    def add(self, days: Sequence[date | None], parts: pl.Series, series: pl.Series) -> None:
+    def add(self, days: Sequence[Partition | None], parts: pl.Series, series: pl.Series) -> None:
         """`parts` has each value's index in `days`."""
         series = series.alias("value")  # Series methods read some names as selectors.
         series = series.cast(pl.String) if self.is_text else series
@@ -135,7 +135,7 @@ class ColumnProfile:
         if self.is_text:
             self._add_text(days, frame)
 
-    def _add_text(self, days: Sequence[date | None], frame: pl.DataFrame) -> None:
+    def _add_text(self, days: Sequence[Partition | None], frame: pl.DataFrame) -> None:
         values = frame["value"]
         self.shapes = tuple(s for s in self.shapes if values.str.contains(f"^(?:{s})$").all())
         if self.counts is None:
@@ -156,12 +156,28 @@ class ColumnProfile:
 class Profile:
     data: DatedSource  # With the types that the whole of it turned out to need.
     columns: list[ColumnProfile]
-    rows: Counter[date | None] = field(default_factory=Counter)
+    rows: Counter[Partition | None] = field(default_factory=Counter)
     unparsed: int = 0
 
     @property
+    def partitions(self) -> list[Partition]:
+        return sorted(at for at in self.rows if at)
+
+    @property
     def dates(self) -> list[date]:
-        return sorted(day for day in self.rows if day)
+        return sorted({at.date for at in self.partitions})
+
+    @property
+    def noun(self) -> str:
+        """For what is judged as a whole."""
+        return self.partitions[-1].noun if self.partitions else "date"
+
+    @property
+    def span(self) -> str:
+        """Empty for a single partition."""
+        if len(found := self.partitions) < 2:
+            return ""
+        return f"{len(found):,} {self.noun}s from {found[0].date} to {found[-1].date}"
 
 
 def profile(data: DatedSource) -> Profile:

@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import fields, replace
-from datetime import date
 from typing import Any
 
 import polars as pl
 
 from dq.core.errors import DataFault
+from dq.core.partition import Partition
 from dq.core.source import Source
 from dq.ingest import open_files
 from dq.ingest.options import ColumnSpec, ReadOptions, folded
@@ -25,7 +25,7 @@ _PATTERNS = {"day": "%d/%m/%Y", "month": "%m/%d/%Y"}
 
 
 def settings_for(
-    files: Mapping[FileInfo, date], options: ReadOptions
+    files: Mapping[FileInfo, Partition], options: ReadOptions
 ) -> tuple[dict[str, Any], Recommendation, list[str]]:
     """The settings, the rules, and remarks on the settings."""
     options = as_change_records(list(files), options)
@@ -57,10 +57,10 @@ def settings_for(
 
 
 def _profile(
-    files: Mapping[FileInfo, date], options: ReadOptions
+    files: Mapping[FileInfo, Partition], options: ReadOptions
 ) -> tuple[Profile, ChangeFeed | None]:
-    dates = {file.url: day for file, day in files.items()}
-    data, changes = recognise(DatedSource(open_files(list(files), options), dates), options)
+    partitions = {file.url: at for file, at in files.items()}
+    data, changes = recognise(DatedSource(open_files(list(files), options), partitions), options)
     return profile(data), changes
 
 
@@ -90,12 +90,13 @@ def _amounts(found: Profile, options: ReadOptions) -> dict[str, pl.DataType]:
 
 
 def _notations(
-    source: Source, files: Mapping[FileInfo, date], options: ReadOptions
+    source: Source, files: Mapping[FileInfo, Partition], options: ReadOptions
 ) -> dict[str, str]:
     """What the first date needs to be told, because only later ones show it."""
     learnt = set().union(*source.notations.values())
     with suppress(DataFault):
-        first = open_files([file for file in files if files[file] == min(files.values())], options)
+        earliest = min(files.values())
+        first = open_files([file for file in files if files[file] == earliest], options)
         learnt -= set().union(*first.notations.values())
     marks = [mark for mark in ".," if mark in learnt]
     orders = [_PATTERNS[order] for order in _PATTERNS if order in learnt]

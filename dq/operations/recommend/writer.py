@@ -25,8 +25,8 @@ from dq.operations.recommend.profile import ColumnProfile, Profile
 WEEK = 7
 RARE = 0.005
 LEGEND = [
-    "A rule without a label quarantines its failing rows and counts in the date's score.",
-    '"block" stops the date when it fails; "warn" only reports.',
+    "A rule without a label quarantines its failing rows and counts in the {}'s score.",
+    '"block" stops the {} when it fails; "warn" only reports.',
 ]
 
 
@@ -64,13 +64,20 @@ def volume(profile: Profile) -> Section:
     floor = fewest / 2
     if len(counts) >= WEEK:
         floor = max(floor, min(0.8 * fewest, fewest - 3 * fewest**0.5))
+    # Hours have quiet nights and weekends, and files come in any size unless these did not.
+    is_sure = {
+        "date": True,
+        "hour": len(profile.dates) >= WEEK,
+        "file": len(counts) >= WEEK and 2 * fewest >= most,
+    }
     rules = [
-        Proposal(f"RowCount > {down(int(floor), 3)}", "block"),
+        Proposal(f"RowCount > {down(int(floor), 3)}", "block" if is_sure[profile.noun] else "warn"),
         warn(f"RowCount < {up(1.75 * most + 3 * most**0.5)}"),
     ]
     if len(counts) == 1:
         return Section(f"Volume: {most:,} rows.", rules)
-    remark = f"Volume: {fewest:,} to {most:,} rows a date."
+    each = "an hour" if profile.noun == "hour" else f"a {profile.noun}"
+    remark = f"Volume: {fewest:,} to {most:,} rows {each}."
     return Section(remark, [*rules, warn('DetectAnomalies "RowCount"')])
 
 
@@ -117,5 +124,7 @@ def about(column: ColumnProfile, dtype: pl.DataType, most: int) -> Section:
 def heading(profile: Profile) -> list[str]:
     dates = profile.dates
     span = f" on {len(dates):,} dates, {dates[0]} to {dates[-1]}" if len(dates) > 1 else ""
+    span = f" in {profile.span}" if profile.span and profile.noun != "date" else span
+    legend = (line.format(profile.noun) for line in LEGEND)
     origin = f"Recommended from {profile.rows.total():,} rows{span}. Review before use."
-    return [comment(line) for line in (origin, *LEGEND)]
+    return [comment(line) for line in (origin, *legend)]

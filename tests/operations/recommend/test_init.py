@@ -72,13 +72,16 @@ def test_dates_that_are_not_recognised_are_pointed_out(tmp_path):
     assert published(tmp_path / "project", "sales") == [("published", 30)] * 2
 
 
-def test_files_without_dates_are_copied_in_by_their_columns(tmp_path):
+def test_files_without_dates_are_watched_by_their_columns(tmp_path):
     deliver(tmp_path / "in" / "orders_a.csv")
     deliver(tmp_path / "in" / "orders_b.csv", 100)
     (tmp_path / "in" / "shops.jsonl").write_text('{"shop": 1, "at": {"city": "Oslo"}}\n')
     project_from(tmp_path / "in", tmp_path / "project")
-    assert published(tmp_path / "project", "orders") == [("published", 60)]
+    assert published(tmp_path / "project", "orders") == [("published", 30)] * 2
     assert published(tmp_path / "project", "shops") == [("published", 1)]
+    deliver(tmp_path / "in" / "orders_c.csv", 200)
+    assert published(tmp_path / "project", "orders") == [("published", 30)]
+    assert not (tmp_path / "project" / "raw").exists()
 
 
 def test_nothing_is_overwritten_or_left_half_made(tmp_path):
