@@ -101,7 +101,7 @@ def tell_date(story: dict[str, Any]) -> None:
         rows = f"{now['in_curated']:,} in curated, {now['superseded']:,} superseded"
         say(f"Now, from attempt {now['published_attempt']}: {rows}")
     else:
-        say("Now: nothing of this date is in curated")
+        say("Now: nothing of it is in curated")
     for entry in now["quarantine"]:
         say(f"  quarantine, from attempt {entry['attempt']}: {entry['rows']:,} {entry['status']}")
 

@@ -54,7 +54,7 @@ def gate(
         outcomes = ", ".join(f"{count:,} {name}" for name, count in printer.outcomes.items())
         print(f"{dataset.name}: {outcomes}", file=sys.stderr if args.json else sys.stdout)
         if args.dry_run:
-            warn("Each date met the keys that the lake has now.")
+            warn(f"Each {partitions[-1].noun} met the keys that the lake has now.")
     return max((EXIT[outcome] for outcome in printer.outcomes), default=0)
 
 

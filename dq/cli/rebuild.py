@@ -6,6 +6,7 @@ from dq.cli.arguments import add_drop_missing, add_undoing, who
 from dq.cli.output import print_json, warn
 from dq.core.records import Attempt
 from dq.lake.ledger.attempts import Ledger
+from dq.notify.wording import noun_of
 from dq.operations.rebuild import rebuild
 from dq.operations.status import summary
 
@@ -41,7 +42,8 @@ def run(args: argparse.Namespace) -> int:
             print(f"{name} {attempt.partition}  {now}; it was {then}")
     done = "would be rebuilt" if args.dry_run else "rebuilt"
     rows = f"curated goes from {found.rows_before:,} to {found.rows_after:,} rows"
-    print(f"{name}: {done} from {len(found.attempts):,} date(s); {rows}")
+    noun = noun_of(attempt.partition for attempt in found.attempts)
+    print(f"{name}: {done} from {len(found.attempts):,} {noun}(s); {rows}")
     return 0
 
 

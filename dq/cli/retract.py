@@ -30,7 +30,7 @@ def run(args: argparse.Namespace) -> int:
             args.json,
             summary(attempt) | ({"dry_run": True} if args.dry_run else {}),
             f"{dataset.name} {attempt.partition}  {'would be ' if args.dry_run else ''}retracted",
-            f"  curated: {attempt.withdrawn:,} withdrawn, {attempt.added:,} back from other dates",
+            f"  curated: {attempt.withdrawn:,} withdrawn, {attempt.added:,} older ones back",
             f"  It stays out until its files change, or `{again}`.",
         )
     return 0

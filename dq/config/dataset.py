@@ -184,6 +184,8 @@ class Dataset(Checked):
             )
         if self.same_name == "new" and pattern.is_dated:
             raise ValueError("same_name is for a raw pattern with no {date}; remove it")
+        if self.ready.deadline is not None and not pattern.is_dated:
+            raise ValueError("with no {date} in raw no date is expected; use ready.every instead")
         together = {
             "files: newest": self.files == "newest",
             "changes: dms": self.changes == "dms",

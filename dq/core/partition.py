@@ -38,12 +38,13 @@ class Partition:
 
     @classmethod
     def of_file(cls, date: dt.date, name: str) -> "Partition":
-        return cls(f"{date}/{name}")
+        """A folder that is only named like a time of arrival is kept from reading as one."""
+        return cls(f"{date}/./{name}" if _ARRIVAL.match(f"/{name}") else f"{date}/{name}")
 
     @classmethod
     def arriving(cls, moment: dt.datetime, zone: str, name: str) -> "Partition":
         date, utc = moment.astimezone(ZoneInfo(zone)).date(), moment.astimezone(dt.UTC)
-        return cls.of_file(date, f"@{utc:%Y%m%dT%H%M%SZ}/{name}")
+        return cls(f"{date}/@{utc:%Y%m%dT%H%M%SZ}/{name}")
 
     @classmethod
     def hour_at(cls, moment: dt.datetime, zone: str) -> "Partition":

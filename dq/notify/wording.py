@@ -253,10 +253,11 @@ def about_many(news: Sequence[News], batch: Sequence[Attempt], report_url: str |
     dataset = news[0].attempt.dataset
     changed = len({attempt.partition for attempt in batch if attempt.curated_changed})
     advice, words = next_steps(news[0].attempt)[0]
+    nouns = f"{noun_of(attempt.partition for attempt in batch).title()}s"
     return message(
         "summary",
         f"{dataset}, {tally(batch)}",
-        [*first_few(list(map(_summary_line, news))), f"Dates that changed curated: {changed:,}."],
+        [*first_few(list(map(_summary_line, news))), f"{nouns} that changed curated: {changed:,}."],
         [f"See every date: {command('status', dataset)}", f"{advice}: {words}"],
         good_news=news[0].closes,
         run_url=batch[-1].run_url,

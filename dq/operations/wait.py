@@ -46,6 +46,9 @@ def _decided(
         if given.unit == "hour":
             raise
         return None  # The file may yet come.
+    hours = [*dated, *Partition.hours_of(partition.date, dataset.timezone)]
+    if partition.unit == "hour" and partition not in hours:
+        raise BadRequest(f"the clocks skip {partition} in {dataset.timezone}; give another hour")
     return _last_word(dated.get(partition, []))
 
 

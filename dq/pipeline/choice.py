@@ -158,7 +158,9 @@ def _of_rows(facts: Facts, limits: Limits) -> Iterator[tuple[str, str]]:
         if facts.may_be_new:
             fix = f"set `same_name: new` if this is another delivery, or else {fix}"
         what = "rows and deletes" if facts.has_deletes else "rows"
-        yield from _of_withdrawal(facts.withdrawn, facts.curated_rows, limits, fix, what)
+        yield from _of_withdrawal(
+            facts.withdrawn, facts.curated_rows, limits, fix, what, attempt.partition.noun
+        )
     for name, column in attempt.column_scores.items():
         if column.missed and name in facts.critical_columns:
             yield (
@@ -168,10 +170,10 @@ def _of_rows(facts: Facts, limits: Limits) -> Iterator[tuple[str, str]]:
 
 
 def _of_withdrawal(
-    gone: int, had: int, limits: Limits, fix: str, what: str = "rows"
+    gone: int, had: int, limits: Limits, fix: str, what: str = "rows", noun: str = "date"
 ) -> Iterator[tuple[str, str]]:
     if had and gone / had > limits.max_withdrawn:
-        share = f"it would withdraw {gone:,} of the date's {had:,} published {what}"
+        share = f"it would withdraw {gone:,} of the {noun}'s {had:,} published {what}"
         yield "max_withdrawn", f"{share}, over max_withdrawn {limits.max_withdrawn:g}; {fix}"
 
 

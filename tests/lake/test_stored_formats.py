@@ -19,6 +19,7 @@ from dq.lake import Lake
 from dq.lake.maintenance import maintain
 from dq.operations.erase import erase
 from dq.operations.rebuild import rebuild
+from dq.operations.retract import retract
 from dq.operations.verify import verify
 
 
@@ -118,3 +119,24 @@ def test_format_2_with_its_erasures_in_force(tmp_path):
         assert not rebuild(dataset, "tester").refused
         maintain(Lake(dataset), timedelta(0))
     is_whole()
+
+
+def test_format_1_goes_on_by_file(tmp_path):
+    shutil.unpack_archive(Path(__file__).with_name("format-1.tar.xz"), tmp_path)
+    path, marked = tmp_path / "dq.yaml", tmp_path / "lake/audit/format.json"
+    path.write_text(path.read_text().replace("    key:", "    unit: file\n    key:"))
+    dataset = config.load(tmp_path).dataset("orders")
+    before = read_delta(dataset.curated_url).sort("order_id")
+    shutil.rmtree(tmp_path / "raw")
+    assert pipeline.run_dataset(dataset) == [] and "3" not in marked.read_text()
+    changed = before.filter(dt="2026-06-27").drop("dt").head(20)
+    new = before.drop("dt").with_columns(pl.col("order_id") + 10**6).head(130)
+    (late := tmp_path / "raw/orders/dt=2026-06-27/late.csv").parent.mkdir(parents=True)
+    pl.concat([changed, new]).write_csv(late)
+    [attempt] = pipeline.run_dataset(dataset)
+    assert (attempt.partition.id, attempt.causes, attempt.added) == ("2026-06-27/late.csv", [], 130)
+    assert marked.read_text() == '{"format": 3}'
+    maintain(Lake(dataset), timedelta(0))
+    retract(dataset, attempt.partition, "tester", "a test")
+    assert read_delta(dataset.curated_url).drop("_dq_partition").sort("order_id").equals(before)
+    assert verify(dataset) == []

@@ -14,7 +14,7 @@ from dq.lake.ledger import erasures
 from dq.lake.ledger.attempts import Ledger
 from dq.lake.ledger.contents import Content, Contents
 from dq.lake.ledger.file_names import Namesakes, may_be_one
-from dq.lake.ledger.summary import content_tag, has_come, last_done, last_files, name_tag
+from dq.lake.ledger.summary import Dated, content_tag, has_come, last_done, last_files, name_tag
 from dq.pipeline.raw.listing import below_base
 from dq.pipeline.raw.single_files import has_same_base
 from dq.pipeline.raw.twins import is_twin
@@ -153,6 +153,15 @@ class Arrivals:
         return found
 
 
+def with_rehearsed(ledger: Ledger, *days: date) -> Dated:
+    """The partitions of these dates, as a dry run would have left them."""
+    found = ledger.on(*sorted(days))
+    more = {
+        at: [*found.get(at, ()), *new] for at, new in ledger.rehearsed.items() if at.date in days
+    }
+    return dict(sorted((found | more).items())) if more else found
+
+
 def with_content(
     ledger: Ledger, contents: Contents, content: Content, day: date | None = None
 ) -> Iterator[tuple[Partition, list[Attempt], FileRecord]]:
@@ -161,7 +170,8 @@ def with_content(
     if not day:
         tags = [content_tag(checksum) for checksum in contents.forms_of(content)]
         days = [d for d, s in ledger.summaries().items() if any(t in s.contents for t in tags)]
-    for at, attempts in reversed(ledger.on(*days).items()):
+        days += {at.date for at in ledger.rehearsed}
+    for at, attempts in reversed(with_rehearsed(ledger, *days).items()):
         published = last_done(attempts, "published")
         records = [*last_files(attempts), *(published.files if published else ())]
         if old := next((each for each in records if contents.of(each.sha256) == content), None):

@@ -7,13 +7,18 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from dq import storage
 from dq.config import Dataset
-from dq.core.errors import NotReady, UnreadableFile
+from dq.core.errors import DataFault, NotReady, UnreadableFile
 from dq.core.partition import Partition
+from dq.core.source import Source, settled
+from dq.ingest import open_files
 from dq.lake.ledger.contents import Contents
 from dq.lake.ledger.file_names import Namesakes, stem
 from dq.pipeline.raw.listing import around, by_date, places_of
 from dq.pipeline.raw.twins import is_twin
 from dq.storage import FileInfo
+
+MOST_COUNTED = 100_000
+_COUNTED: dict[tuple[str, FileInfo], int | None] = {}
 
 
 class Manifest(BaseModel):
@@ -33,7 +38,7 @@ class Manifest(BaseModel):
 
     def require_rows(self, rows: Mapping[str, int]) -> None:
         by_file = self.files if isinstance(self.files, dict) else {}
-        counts = [("the date", self.rows, sum(rows.values()))] + [
+        counts = [("the delivery", self.rows, sum(rows.values()))] + [
             (name, promised, sum(rows[url] for url in named(name, list(rows))))
             for name, promised in by_file.items()
         ]
@@ -67,10 +72,31 @@ def require_ready(
     if partition.unit != "file":
         manifest.require_files([file.url for file in files])
         return manifest
-    every = by_date(dataset, around(dataset, partition)).values()
-    manifest.require_files([file.url for some in every for file in some])
+    every = [f for some in by_date(dataset, around(dataset, partition)).values() for f in some]
+    manifest.require_files([file.url for file in every])
+    if manifest.rows is not None and _records_in(dataset, files[0]) is not None:
+        found = {file.url: _records_in(dataset, file) or 0 for file in every}
+        Manifest(rows=manifest.rows).require_rows(found)
     counts = manifest.files if isinstance(manifest.files, dict) else {}
     return Manifest(files={n: rows for n, rows in counts.items() if named(n, [files[0].url])})
+
+
+def _records_in(dataset: Dataset, file: FileInfo) -> int | None:
+    """None if it cannot be read, for which it is blocked. A process counts a file once."""
+
+    def count(source: Source) -> int:
+        batches = (batch for shard in source.shards for batch in shard.read())
+        return sum(sum(batch.records_by_file().values()) for batch in batches)
+
+    if (key := (dataset.digest(), file)) not in _COUNTED:
+        if len(_COUNTED) >= MOST_COUNTED:
+            _COUNTED.clear()
+        try:
+            _COUNTED[key] = settled(open_files([file], dataset.read_options()), count)
+        except DataFault:
+            _COUNTED[key] = None
+        storage.release_copies([file])
+    return _COUNTED[key]
 
 
 def require_one_form(dataset: Dataset, files: Sequence[FileInfo]) -> None:

@@ -17,12 +17,11 @@ from dq.lake.merge.withdrawals import digests
 from dq.lake.shape import Shape
 from dq.lake.tables.table import DataFile, Files
 from dq.pipeline.choice import SKIPPED
-from dq.pipeline.raw.arrivals import with_content
+from dq.pipeline.raw.arrivals import with_content, with_rehearsed
 from dq.storage import FileInfo
 
 SAMPLED, FEWEST = 128, 10  # Rows. Up to the first, every row is compared.
 HASH_BYTES = 5
-ADVICE = "remove the copy, or set `files: all` if every file counts"
 
 
 def as_a_copy(lake: Lake, partition: Partition, file: FileInfo) -> Cause | None:
@@ -30,8 +29,10 @@ def as_a_copy(lake: Lake, partition: Partition, file: FileInfo) -> Cause | None:
     if partition.unit != "file" or dataset.files == "all":
         return None
     name, content = dataset.project.relative(file.url), contents.of_file(file)
-    contents.save()  # The file may be taken away at once, and another come that is a copy of it.
-    own = last_done(ledger.on(partition.date).get(partition, []), "published", "skipped")
+    attempts = ledger.on(partition.date).get(partition, [])
+    if attempts and attempts[-1].state != "done":  # A dry run claims nothing, and writes nothing.
+        contents.save()  # The file may be taken away at once, and a copy of it come later.
+    own = last_done(attempts, "published", "skipped")
     is_same = own and contents.of(*(each.sha256 for each in own.files)) == content
     if own and is_same:  # The other may have been corrected since, which makes this no better.
         return Cause(kind=SKIPPED, message=own.notes[-1]) if own.outcome == "skipped" else None
@@ -40,14 +41,19 @@ def as_a_copy(lake: Lake, partition: Partition, file: FileInfo) -> Cause | None:
         if at == partition or not may_be_one(name, old.name) or not _counts(at, attempts):
             continue
         if own and own.outcome == "published":
-            return Cause(kind="duplicate_files", message=f"{name} now equals {old.name}; {ADVICE}")
+            return _repeated(lake, partition, f"{name} now equals {old.name}")
         if dataset.key and (later := _later_than(lake, at, partition)):
-            return Cause(
-                kind="duplicate_files",
-                message=f"{name} equals {old.name}, and may undo {later.file or later}; {ADVICE}",
-            )
+            undone = later.file or later
+            return _repeated(lake, partition, f"{name} equals {old.name}, and may undo {undone}")
         return Cause(kind=SKIPPED, message=f"{name} is a copy of {old.name}")
     return None
+
+
+def _repeated(lake: Lake, partition: Partition, finding: str) -> Cause:
+    """Deleting the file would not end the block: one that is gone has only expired."""
+    retract = f"dq retract {lake.dataset.name} {partition.argument} --reason copy"
+    advice = f"set `files: all` if every file counts, or take this one out with `{retract}`"
+    return Cause(kind="duplicate_files", message=f"{finding}; {advice}")
 
 
 def _counts(at: Partition, attempts: list[Attempt]) -> bool:
@@ -58,11 +64,13 @@ def _counts(at: Partition, attempts: list[Attempt]) -> bool:
 
 
 def _later_than(lake: Lake, original: Partition, copy: Partition) -> Partition | None:
-    for at, attempts in lake.ledger.backwards(*[] if copy.arrival else [copy.date]):
-        if at <= original:
-            break
-        if at != copy and last_done(attempts, "published", "blocked"):
-            return at
+    known = {*lake.ledger.dates(), *(at.date for at in lake.ledger.rehearsed)}
+    for day in sorted(known, reverse=True) if copy.arrival else [copy.date]:
+        for at, attempts in reversed(with_rehearsed(lake.ledger, day).items()):
+            if at <= original:
+                return None
+            if at != copy and last_done(attempts, "published", "blocked"):
+                return at
     return None
 
 
@@ -80,7 +88,7 @@ def _smallest(shape: Shape, file: DataFile) -> list[int]:
 
 def overlaps(lake: Lake, record: Attempt, shape: Shape, executor: Executor) -> Iterator[Cause]:
     """Among the published partitions of its date. `record` has its sample."""
-    dated, own = lake.ledger.on(record.partition.date), _hashes(record.sample)
+    dated, own = with_rehearsed(lake.ledger, record.partition.date), _hashes(record.sample)
     before = last_done(dated.get(record.partition, []), "published")
     if before and [f.sha256 for f in before.files] == [f.sha256 for f in record.files]:
         return
@@ -93,8 +101,7 @@ def overlaps(lake: Lake, record: Attempt, shape: Shape, executor: Executor) -> I
         if _mostly_same(own, _hashes(theirs)):
             name = last_files(attempts)[0].name if at.unit == "file" else f"the files of {at}"
             pair = f"{name} and {record.files[0].name}"
-            message = f"{pair} hold mostly the same records; {ADVICE}"
-            yield Cause(kind="duplicate_files", message=message)
+            yield _repeated(lake, record.partition, f"{pair} hold mostly the same records")
             return
 
 

@@ -75,7 +75,7 @@ class Rehearsal:
     def hold(self, evaluated: EvaluatedDate, causes: Sequence[Cause]) -> Attempt:
         if (retry := evaluated.inputs.retry) and retry.is_latest:
             return retry.left_standing(evaluated.record, causes)
-        return choice.as_blocked(evaluated.record, causes).done()
+        return self._noted(choice.as_blocked(evaluated.record, causes))
 
     def quarantine(self, evaluated: EvaluatedDate) -> None:
         """Nothing is kept."""
@@ -90,7 +90,13 @@ class Rehearsal:
             self._unsaved.failed[at] = evaluated.failed_files()
         if self._compare_rows:
             self.changes[record.partition] = changes(plan.made.merge, plan.made.shape)
-        return record.done()
+        return self._noted(record)
+
+    def _noted(self, record: Attempt) -> Attempt:
+        """A later file may repeat this one."""
+        if (record := record.done()).partition.unit == "file":
+            self.lake.ledger.rehearsed[record.partition] = [record]
+        return record
 
     def give_up(self, claim: Attempt, error: BaseException) -> Attempt:
         return failure.undecided(claim, error)
