@@ -4,7 +4,6 @@ import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import httpx
@@ -117,22 +116,18 @@ class TaskRunner(gating.Runner):
         super().__init__(on_deliveries, _task_runners_scheduler())
         self._chain, self._links = Chain(dataset), links
         self._is_single, self._in_detail = partitions == 1, partitions <= MOST_IN_DETAIL
-        self._parts: list[Attempt] = []  # The hours or files of the date that is under way.
+        self._parts: list[Attempt] = []  # Those of the date that is under way.
 
     def decide(self, target: DatasetTarget, partition: Partition) -> Attempt:
+        if not self._in_detail:  # Its date's task is made once it is decided.
+            return pipeline.decide(target, partition)
         about = "" if self._is_single else forms.name_of(target.name, partition)
-        if self._in_detail:
-            return pipeline.decide(target, partition, self._chain.step(about))
-        self._end_date(before=partition)
-        whole = partial(pipeline.decide, target, partition)
-        if partition.unit != "day":
-            return whole()
-        return self._chain.run("gate", whole, about, lambda one: state_of([one]))
+        return pipeline.decide(target, partition, self._chain.step(about))
 
     def show(self, attempt: Attempt) -> None:
         """Also for a retry that changed nothing, and so was never decided."""
         _announce(attempt)
-        if not self._in_detail and attempt.partition.unit != "day":
+        if not self._in_detail:
             self._end_date(before=attempt.partition)
             self._parts.append(attempt)
         is_news = not attempt.is_fine and (
@@ -146,7 +141,7 @@ class TaskRunner(gating.Runner):
                 artifacts.renew_dates([attempt], self._links)
 
     def _end_date(self, before: Partition | None = None) -> None:
-        """A date's hours or files share one task, which says how they ended."""
+        """A date has one task, which says how its partitions ended."""
         if self._parts and (day := self._parts[0].partition.date) != (before and before.date):
             parts, self._parts = self._parts, []
             self._chain.run("gate", lambda: parts, f"{parts[0].dataset} {day}", state_of)

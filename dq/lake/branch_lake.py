@@ -13,7 +13,7 @@ from dq.core.records import Attempt
 from dq.lake.commits import Commits
 from dq.lake.ledger.attempts import Ledger
 from dq.lake.quarantine import ATTEMPT, FILE, Quarantine
-from dq.lake.tables.by_partition import ByPartition
+from dq.lake.tables.deferring import Deferring
 from dq.lake.tables.delta.delta_table import Delta
 from dq.lake.tables.iceberg.branch import BranchChanges
 from dq.lake.tables.table import Change, DataFile, Files
@@ -76,7 +76,7 @@ class SharedDelta(Delta):
 
 class BranchQuarantine(Quarantine):
     def __init__(self, branch: Branch, ledger: Ledger) -> None:
-        super().__init__(ByPartition(SharedDelta(branch), branch))
+        super().__init__(Deferring(SharedDelta(branch), branch))
         self._mine, self._ledger = pl.col(FILE).str.starts_with(branch.own("")), ledger
 
     def holding(self, condition: pl.Expr, files: Files) -> list[DataFile]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Protocol
 
 from pydantic import TypeAdapter
@@ -50,7 +51,7 @@ class Commits:
                 if any(map(self._is_overtaken, claims)):
                     raise Stale
                 with suppress(Conflict):
-                    return list(map(self.finish, swap()))
+                    return self.finish(*swap())
             raise AssertionError("`tries` raises at its end")
 
         return despite_failures(until_landed)
@@ -116,43 +117,51 @@ class Commits:
         """
         self.quarantine.table.refresh()
         self.destination.refresh()
-        for at in partitions:
-            # The first may refresh quarantine.
-            self._finish_number(at, self.destination.published_attempt(at))
-            self._finish_number(at, self.quarantine.decided(at, "blocked"))
+        self.finish(*self._unfinished(partitions, self.destination.published_attempt))
+        # Only now, since that may have refreshed quarantine.
+        self.finish(
+            *self._unfinished(partitions, partial(self.quarantine.decided, outcome="blocked"))
+        )
 
-    def _finish_number(self, partition: Partition, number: int) -> None:
-        attempt = self.ledger.get(partition, number) if number else None
-        if attempt and attempt.state == "prepared":
-            self.finish(attempt)
+    def _unfinished(
+        self, partitions: Sequence[Partition], landed: Callable[[Partition], int]
+    ) -> list[Attempt]:
+        found = (self.ledger.get(at, number) for at in partitions if (number := landed(at)))
+        return [attempt for attempt in found if attempt and attempt.state == "prepared"]
 
-    def finish(self, attempt: Attempt) -> Attempt:
+    def finish(self, *attempts: Attempt) -> list[Attempt]:
         """Do what follows a landed commit. It may be repeated, and raced."""
-        if not attempt.holds:
-            self._open_quarantine(attempt)
-        self.ledger.save(attempt := attempt.done())
-        self.staging(attempt).clear()
-        return attempt
+        if published := [attempt for attempt in attempts if not attempt.holds]:
+            self._open_quarantine(published)
+        done = [attempt.done() for attempt in attempts]
+        for attempt in done:
+            self.ledger.save(attempt)
+            self.staging(attempt).clear()
+        return done
 
-    def _open_quarantine(self, attempt: Attempt) -> None:
-        quarantine, partition = self.quarantine, attempt.partition
-        for _ in tries(quarantine.table.url):
-            quarantine.table.refresh()
-            if quarantine.decided(partition, "published") >= attempt.number:
-                return None
-            seen = quarantine.table.version
+    def _open_quarantine(self, attempts: Sequence[Attempt]) -> None:
+        """For all of them in one commit."""
+        table = self.quarantine.table
+        for _ in tries(table.url):
+            table.refresh()
+            seen = table.version
             try:
-                files, staging = self._pending(attempt), self.staging(attempt)
-                return quarantine.open(
-                    attempt, files, staging, bool(files) and self._repeats(attempt)
-                )
+                with table.in_one_commit():
+                    for attempt in attempts:
+                        self.open_rows(attempt)
+                return
             except Conflict:
                 continue
             except Exception:
-                quarantine.table.refresh()
-                if quarantine.table.version == seen:  # Nobody else finished it and done up.
+                table.refresh()
+                if table.version == seen:  # Nobody else finished it and cleared its files.
                     raise
-        return None
+
+    def open_rows(self, attempt: Attempt) -> None:
+        """The failed ones of a published attempt, unless that is done."""
+        if self.quarantine.decided(attempt.partition, "published") < attempt.number:
+            files, staging = self._pending(attempt), self.staging(attempt)
+            self.quarantine.open(attempt, files, staging, bool(files) and self._repeats(attempt))
 
     def _pending(self, attempt: Attempt) -> list[DataFile]:
         url, folder = self._pending_url(attempt), self.staging(attempt).folder

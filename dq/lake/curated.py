@@ -21,7 +21,7 @@ from dq.lake.merge.planner import Merge, Planner, Update
 from dq.lake.merge.ranks import under
 from dq.lake.merge.snapshots import Neighbours
 from dq.lake.shape import Shape
-from dq.lake.tables.by_partition import ByPartition
+from dq.lake.tables.deferring import Deferring
 from dq.lake.tables.identical import without_identical
 from dq.lake.tables.staging import Staging, flat
 from dq.lake.tables.table import Change, DataFile, Files, branch_name, rows_in
@@ -38,7 +38,7 @@ class Curated:
     def __init__(
         self,
         dataset: Dataset,
-        table: ByPartition,
+        table: Deferring,
         versions: Versions,
         ledger: Ledger,
         contracts: Contracts,

@@ -32,8 +32,8 @@ from dq.lake.merge.strategy import Strategy
 from dq.lake.outdated import follow_latest
 from dq.lake.quarantine import Quarantine
 from dq.lake.shape import Shape
-from dq.lake.tables.by_partition import ByPartition
 from dq.lake.tables.damage import drop_damaged
+from dq.lake.tables.deferring import Deferring
 from dq.lake.tables.delta.delta_table import Delta
 from dq.lake.tables.formats import curated_table
 from dq.lake.tables.retries import despite_failures, until_committed
@@ -52,16 +52,16 @@ class Lake(Commits):
         self.dataset, self._in_step = dataset, False
         ledger, partition = ledger or Ledger(dataset), dataset.partition_column
         kept, failed = (
-            ByPartition(Delta(dataset.url_in(name), partition), dataset, name)
+            Deferring(Delta(dataset.url_in(name), partition), dataset, name)
             for name in ("versions", "quarantine")
         )
-        table = ByPartition(curated_table(dataset), dataset, "curated")
+        table = Deferring(curated_table(dataset), dataset, "curated")
         self.versions = Versions(kept, ledger)
         self.curated = Curated(dataset, table, self.versions, ledger, Contracts(dataset))
         super().__init__(dataset, ledger, self.curated, Quarantine(failed))
 
     @property
-    def tables(self) -> tuple[ByPartition, ByPartition, ByPartition]:
+    def tables(self) -> tuple[Deferring, Deferring, Deferring]:
         return self.curated.table, self.versions.table, self.quarantine.table
 
     def commit(self, claims: Sequence[Attempt], plan: Plan) -> list[Attempt]:
@@ -91,18 +91,13 @@ class Lake(Commits):
 
         return self.decide(claims, swap)
 
-    def _open_quarantine(self, attempt: Attempt) -> None:
-        super()._open_quarantine(attempt)
+    def open_rows(self, attempt: Attempt) -> None:
+        super().open_rows(attempt)
         if self.dataset.mode == "snapshot":
-            with self.workspace("quarantine") as staging:
-                follow = partial(
-                    follow_latest, self.quarantine, self.ledger, attempt.partition, staging
-                )
-                until_committed(self.quarantine.table, follow)
+            follow_latest(self.quarantine, self.ledger, attempt.partition, self.staging(attempt))
 
     def build(self, changes: Changeset) -> None:
-        """A step of a rebuild, on scratch tables. The ledger hears of it only at the end."""
-        assert isinstance(self.curated.table.stored, ScratchTable)
+        """A step of a rebuild or of a group, on tables in memory. The ledger hears of it later."""
         self.versions.write(changes.merge.displaced, (), changes.shape)
         self.curated.publish(changes.records, changes.merge, changes.shape, changes.contract)
 
@@ -126,7 +121,7 @@ class Lake(Commits):
     def on_scratch(self, registry: Registry, staging: Staging) -> "Lake":
         """With empty tables of this schema in place of curated and versions."""
         lake, dataset = copy(self), self.dataset
-        table, kept = (ByPartition(ScratchTable(staging.folder), dataset) for _ in range(2))
+        table, kept = (Deferring(ScratchTable(staging.folder), dataset) for _ in range(2))
         lake.versions = Versions(kept, self.ledger)
         first = None
         with suppress(LostContract):  # What `select` has read is a part of the schema.

@@ -9,7 +9,7 @@ from dq.core.columns import column
 from dq.core.executor import in_threads
 from dq.core.partition import Partition
 from dq.core.records import Attempt
-from dq.lake.tables.by_partition import ByPartition
+from dq.lake.tables.deferring import Deferring
 from dq.lake.tables.retries import despite_failures, until_committed
 from dq.lake.tables.staging import Staging, flat
 from dq.lake.tables.table import Change, DataFile, Files, Types, scan_all
@@ -73,7 +73,7 @@ def _digests(types: Types) -> tuple[pl.Expr, pl.Expr]:
 
 
 class Quarantine:
-    def __init__(self, table: ByPartition) -> None:
+    def __init__(self, table: Deferring) -> None:
         self.table = table
 
     def decided(self, partition: Partition, outcome: str) -> int:

@@ -18,7 +18,7 @@ from dq.core.columns import column
 from dq.ingest.types import type_name
 from dq.lake.ledger.attempts import Ledger
 from dq.lake.shape import Shape, converted
-from dq.lake.tables.by_partition import ByPartition
+from dq.lake.tables.deferring import Deferring
 from dq.lake.tables.retries import until_committed
 from dq.lake.tables.staging import Staging
 from dq.lake.tables.table import PARTITION_ID, Change, DataFile, Files, Types
@@ -123,7 +123,7 @@ class VersionReader:
 
 
 class Versions:
-    def __init__(self, table: ByPartition, ledger: Ledger) -> None:
+    def __init__(self, table: Deferring, ledger: Ledger) -> None:
         self.table, self._ledger = table, ledger
 
     def write(self, add: Files, remove: Files, shape: Shape) -> None:

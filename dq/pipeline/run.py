@@ -21,11 +21,13 @@ from dq.pipeline.raw.learning import learn_gated
 from dq.pipeline.references import declined
 from dq.pipeline.references.retry import Retry
 from dq.pipeline.run_context import Request, RunContext, executor_of
+from dq.pipeline.targets import grouping
 from dq.pipeline.targets.dataset import DatasetTarget
 from dq.pipeline.targets.rehearsal import Rehearsal
 from dq.pipeline.undo.handover import hand_over
 from dq.pipeline.undo.resumption import resume
 
+MOST_ALONE = 7  # A run with more partitions decides them in groups.
 MOST_ATTEMPTS = 5  # Of one partition in one run, while others keep changing its lenders.
 
 
@@ -36,15 +38,20 @@ def gate_dates(
     each: Callable[[DatasetTarget, Partition], Attempt] = decide,
     scheduler: str | None = None,
 ) -> Iterator[Attempt]:
-    """In this order, carrying on past a date that is not published."""
+    """In this order, carrying on past one that is not published. `each` decides one alone."""
     if not partitions:
         return
-    attempts = []
+    attempts = list[Attempt]()
     with executor_of(dataset, scheduler) as executor:
         target = DatasetTarget(dataset, RunContext(request, executor))
-        for partition in partitions:
-            attempts.append(_left_standing(target, partition) or each(target, partition))
-            yield attempts[-1]
+        is_many = len(partitions) > MOST_ALONE
+        while left := partitions[len(attempts) :]:
+            if is_many and (group := grouping.next_group(target, left)):
+                decided = grouping.decide_together(target, group)
+            else:
+                decided = [_left_standing(target, left[0]) or each(target, left[0])]
+            attempts += decided
+            yield from decided
         for attempt in _of_borrowers(target, each, attempts):
             attempts.append(attempt)
             yield attempt

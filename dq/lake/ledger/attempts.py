@@ -42,6 +42,7 @@ class Ledger:
         self._loaded: dict[date, Dated] = {}
         self._summaries: dict[date, Summary] = {}
         self._caches: dict[date, LedgerCache] = {}  # Of the dates that have a folder.
+        self._foreseen: dict[str, Attempt] = {}
         self._unsaved: dict[str, LedgerCache] = {}  # By URL.
         self.assigned: dict[Partition, FileInfo] = {}  # The raw files that it was seen to own.
         self.rehearsed: Dated = {}  # What a dry run would have made of single files.
@@ -91,7 +92,7 @@ class Ledger:
             whole = {n: self._cache.records[n][1] for n in listed.get(day, ()) if TOUCHED not in n}
             dated = defaultdict(list)
             for name, text in (whole | texts.get(day, {})).items():
-                attempt = self._read(name, text)
+                attempt = self._foreseen.get(name) or self._read(name, text)
                 dated[attempt.partition].append(attempt)
             self._loaded[day] = {at: dated[at] for at in sorted(dated)}
             self._summaries.pop(day, None)
@@ -191,6 +192,14 @@ class Ledger:
         self._done.pop(name := _name_of(attempt), None)
         self._store.write(self._url(name), attempt.model_dump_json().encode())
         self._noted(attempt)
+
+    def foresee(self, attempt: Attempt) -> None:
+        """Until `foresee_nothing`, this object answers as if the record were saved."""
+        self._foreseen[_name_of(attempt)] = self._noted(attempt)
+
+    def foresee_nothing(self) -> None:
+        while self._foreseen:
+            self._noted(self._read(self._foreseen.popitem()[0]))
 
     def amend(self, attempt: Attempt) -> None:
         """Only an erasure changes a finished record."""
