@@ -1,7 +1,7 @@
 """`mode: merge`: a partition changes only the keys that it has."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -31,6 +31,9 @@ class MergeStrategy:
 
     def ranked_by(self, shape: Shape) -> Sequence[str]:
         return shape.order_by
+
+    def columns_compared(self, shape: Shape) -> Collection[str]:
+        return {*shape.key, *shape.order_by}
 
     def compared(self, values: Mapping[str, pl.Expr], kind: pl.Expr, shape: Shape) -> list[pl.Expr]:
         return []

@@ -1,7 +1,7 @@
 """The little that a MERGE reads of each row: its key, its order and its place."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import polars as pl
@@ -27,10 +27,14 @@ def order_names(shape: Shape) -> list[str]:
 def ranks(files: Files, shape: Shape, scan: Scan = DataFile.scan, first: int = 0) -> pl.LazyFrame:
     """Each version's key, order, kind and place, under names of our own."""
 
+    names = shape.strategy.columns_compared(shape)
+    needed = replace(shape, types={n: dtype for n, dtype in shape.types.items() if n in names})
+    types = needed.table_types()
+
     def of(index: int, rows: pl.LazyFrame, partition: str) -> pl.LazyFrame:
         found = rows.collect_schema()
-        nulls = {name: pl.lit(None, dtype) for name, dtype in shape.table_types().items()}
-        values = nulls | shape.expressions(found)
+        given = needed.expressions(found)
+        values = {n: given[n] if n in given else pl.lit(None, t) for n, t in types.items()}
         ours = (*key_names(shape), *order_names(shape))
         kind = kind_in(found)
         return rows.with_row_index("_dq_row").select(
@@ -47,7 +51,7 @@ def ranks(files: Files, shape: Shape, scan: Scan = DataFile.scan, first: int = 0
         )
 
     if not files:
-        return of(0, pl.LazyFrame(schema=dict(shape.table_types())), "")
+        return of(0, pl.LazyFrame(schema=dict(types)), "")
     return pl.concat(
         of(index, scan(file), file.partition) for index, file in enumerate(files, first)
     )

@@ -1,6 +1,6 @@
 """`mode: snapshot`: a partition is the whole table."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -32,6 +32,9 @@ class SnapshotStrategy:
     def ranked_by(self, shape: Shape) -> Sequence[str]:
         """Between snapshots, the partition alone decides."""
         return ()
+
+    def columns_compared(self, shape: Shape) -> Collection[str]:
+        return shape.types.keys()
 
     def compared(self, values: Mapping[str, pl.Expr], kind: pl.Expr, shape: Shape) -> list[pl.Expr]:
         return [digest(values, kind, shape)]

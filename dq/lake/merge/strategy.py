@@ -1,6 +1,6 @@
 """What differs between `mode: merge` and `mode: snapshot`. A `Shape` has one of the two."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Protocol
 
 import polars as pl
@@ -26,6 +26,9 @@ class Strategy(Protocol):
 
     def ranked_by(self, shape: "Shape") -> Sequence[str]:
         """The columns that choose between partitions' versions of a key."""
+
+    def columns_compared(self, shape: "Shape") -> Collection[str]:
+        """All that its planner reads of a version."""
 
     def compared(
         self, values: Mapping[str, pl.Expr], kind: pl.Expr, shape: "Shape"

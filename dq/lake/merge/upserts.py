@@ -5,7 +5,7 @@ Every other row of a published date is in versions, and so is every delete. Only
 contested key are rewritten, or get a deletion vector.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -23,6 +23,18 @@ from dq.lake.versions import DELETE, ROW, VersionReader
 
 IS_ROW, NEW_IS_ROW = pl.col("kind") == ROW, pl.col("new_kind").eq_missing(ROW)
 HAS_NEW = pl.col("new_kind").is_not_null()
+
+
+@dataclass(frozen=True)
+class Fallbacks:
+    """What becomes of the keys that an earlier attempt had won, and this one may not."""
+
+    beaten: Sequence[pl.DataFrame] = ()  # The new versions that lose to one in versions.
+    restored: Files = ()
+    overtaken: int = 0  # Keys in curated that it has again, but no longer as a winning row,
+    deleted: int = 0  # and those of them that leave curated.
+    revived: int = 0
+    outranked: int = 0
 
 
 @dataclass(frozen=True)
@@ -49,40 +61,51 @@ class MergePlanner(Planner):
         wins = HAS_NEW & beats_rival(self.partition, shape)
         met = self._compared(against, Side(rivals), Side(incoming))
         earlier = self._deletes_near(deletes, incoming)
-        buried = self._compared(against, earlier, Side(incoming)) if earlier.files else met.clear()
-        reopened = self._reopened(own if kept or update.deletes else [], undone, incoming, stored)
-        keys = key_names(shape)
-        best = newest(reopened.select(keys), self.live(kept), shape, self.staging.executor)
-        fallbacks = reopened.join(best, on=keys, how="left")
-        falls_back = pl.col("kind").is_not_null() & ~wins
+        losers = [met.filter(~wins)]
+        if earlier.files:
+            losers.append(self._compared(against, earlier, Side(incoming)).filter(~wins))
+        reopening = own if kept or update.deletes else []
+        fell = Fallbacks()
+        if reopening or undone:
+            fell = self._fallbacks(self._reopened(reopening, undone, incoming, stored), kept, wins)
 
-        unseated, restored = met.filter(wins), fallbacks.filter(falls_back & IS_ROW)
-        losers = [met.filter(~wins), buried.filter(~wins), fallbacks.filter(falls_back)]
-        beaten = pl.concat(
-            rows.select("new_file", "new_row", "new_kind") for rows in losers
-        ).unique()
-        lost = rows_by_file(incoming, beaten.filter(NEW_IS_ROW), "new_")
-        gone = rows_by_file(rivals, unseated)
+        unseated = met.filter(wins)
+        places = ["new_file", "new_row", "new_kind"]
+        beaten = pl.concat([rows[places] for rows in (*losers, *fell.beaten)]).unique()
+        rows_beaten = beaten.filter(NEW_IS_ROW)
+        lost, gone = rows_by_file(incoming, rows_beaten, "new_"), rows_by_file(rivals, unseated)
         rest, displaced = self._split(lost, gone)
-        back = self._restored(rows_by_file(kept, restored))
 
-        # The date's keys that are in curated and that it has again, but no longer as a winning row.
-        overtaken = fallbacks.filter("was_row", HAS_NEW, falls_back | ~NEW_IS_ROW)
-        published = passed - beaten.filter(NEW_IS_ROW).height
-        updated = unseated.filter(NEW_IS_ROW).height
-        replaced = stays - overtaken.height + updated
-        revived = restored.filter(~pl.col("was_row"))
+        published, updated = passed - rows_beaten.height, int((unseated["new_kind"] == ROW).sum())
+        replaced = stays - fell.overtaken + updated
         return Merge(
-            add=[file for file in update.new if file not in lost] + rest + back,
+            add=[*(file for file in update.new if file not in lost), *rest, *fell.restored],
             remove=own + list(gone),
             displaced=displaced + self._as_versions(update.deletes),
             published=published,
-            deletes=rows_in(update.deletes) - beaten.filter(pl.col("new_kind") == DELETE).height,
+            deletes=rows_in(update.deletes) - int((beaten["new_kind"] == DELETE).sum()),
             added=published - replaced,
             replaced=replaced,
+            revived=fell.revived,
+            outranked=fell.outranked,
+            deleted=unseated.height - updated + fell.deleted,
+        )
+
+    def _fallbacks(self, reopened: pl.DataFrame, kept: Files, wins: pl.Expr) -> "Fallbacks":
+        keys = key_names(self.shape)
+        best = newest(reopened.select(keys), self.live(kept), self.shape, self.staging.executor)
+        found = reopened.join(best, on=keys, how="left")
+        falls_back = pl.col("kind").is_not_null() & ~wins
+        restored = found.filter(falls_back & IS_ROW)
+        overtaken = found.filter("was_row", HAS_NEW, falls_back | ~NEW_IS_ROW)
+        revived = restored.filter(~pl.col("was_row"))
+        return Fallbacks(
+            beaten=[found.filter(falls_back)],
+            restored=self._restored(rows_by_file(kept, restored)),
+            overtaken=overtaken.height,
+            deleted=overtaken.filter(~(falls_back & IS_ROW)).height,
             revived=revived.height,
             outranked=revived.filter(HAS_NEW).height,
-            deleted=unseated.height - updated + overtaken.filter(~(falls_back & IS_ROW)).height,
         )
 
     def _rivals(self, stored: Files, incoming: Files) -> list[DataFile]:
