@@ -150,6 +150,29 @@ def deletion(feed):
     feed.stops_and_is_mended("Trino's compaction rounds times", 6)
 
 
+def vectors(feed):
+    def marked():
+        files = Lake(feed.project.dataset).curated.table.files()
+        return sum(file.vector.rows for file in files if file.vector)
+
+    feed.gate(1, range(1, 150_001))  # Several row groups, and several blocks of a bitmap.
+    feed.register(feed.name, feed.project.dataset.curated_url)
+    feed.gate(2, [1, 70_000, 150_000])
+    feed.agrees("Trino reads a deletion vector")
+    feed.gate(3, [*range(1000, 9000), *range(66_000, 130_000, 3), 1])
+    assert marked() > 29_000
+    feed.agrees("Trino reads vectors that have grown")
+    assert feed.trino.sql(f"SELECT count(*) FROM {feed.table}") == [(len(feed.rows),)]
+    some = feed.trino.sql(f"SELECT id, dt FROM {feed.table} WHERE id > 149998 ORDER BY id")
+    assert some == [(149_999, DAYS[1]), (150_000, DAYS[2])], some
+    feed.project.configure(deletion_vectors=False)
+    feed.dq("maintain")
+    assert not marked()
+    feed.agrees("Trino reads the table once it is plain again")
+    feed.trino.sql(f"DELETE FROM {feed.table} WHERE id = 70000")
+    feed.stops_and_is_mended("Trino writes to it again", 2)
+
+
 def iceberg(feed):
     feed.gate(1, [1, 2])
     feed.gate(2, [2, 3])
@@ -172,6 +195,7 @@ def main():
     ):
         compaction(Feed(trino, Path(folder), bucket, "compacted"))
         deletion(Feed(trino, Path(folder), bucket, "changed"))
+        vectors(Feed(trino, Path(folder), bucket, "marked", deletion_vectors=True))
         iceberg(Feed(trino, Path(folder), bucket, "ice", format="iceberg"))
 
 

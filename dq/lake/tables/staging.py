@@ -27,6 +27,9 @@ COMBINED_FILE = 8 * 1024 * 1024
 ROW_GROUP = 65_536  # Its dictionaries stay in the cache: a sixth faster than 250,000, 2% larger.
 INDEXED_COLUMNS = 32  # Delta reads the statistics of no more.
 LONGEST_BOUND = 200
+# Since 1970. The years at the ends are left out, where rounding a bound out could overflow.
+SPELLED_DAYS = range(*((date(year, 1, 1) - date(1970, 1, 1)).days for year in (2, 9999)))
+A_DAY = {"ms": 86_400 * 10**3, "us": 86_400 * 10**6, "ns": 86_400 * 10**9}
 FAST: dict[str, Any] = {"compression": "snappy"}
 DENSE: dict[str, Any] = {"compression": "zstd", "compression_level": 1}
 
@@ -148,7 +151,9 @@ def bounds_of(values: pl.Series, in_key: bool) -> tuple[Any, Any] | None:
         span = str(values.min()), str(values.max())
         return span if max(map(len, span)) <= LONGEST_BOUND else None
     if dtype in (pl.Date, pl.Datetime):
-        ends = pl.Series([values.to_physical().min(), values.to_physical().max()]).cast(dtype)
-        if ends.dt.year().is_between(date.min.year + 1, date.max.year - 1).fill_null(False).all():
-            return ends[0], ends[1]
+        a_day = A_DAY[dtype.time_unit] if isinstance(dtype, pl.Datetime) else 1
+        ends: list[Any] = [values.to_physical().min(), values.to_physical().max()]
+        if all(end // a_day in SPELLED_DAYS for end in ends):
+            low, high = pl.Series(ends).cast(dtype)
+            return low, high
     return None
