@@ -71,6 +71,7 @@ def test_each_day_gives_that_days_table(p, source, name):
         assert p.dq("run", "d").code == 0 and curated(p) == rows
 
 
+@slow
 def test_without_schemas_declared_types_decode_in_any_order(p):
     p.configure(changes="debezium", key=["id"], columns=DECLARED, gate=LOOSE)
     for number in (3, 1, 5, 2, 4):
@@ -94,7 +95,7 @@ def test_a_rebuild_and_a_replay_on_iceberg_give_the_same_table(p):
     assert not p.dq("run", "d", "--dry-run").says("quarantined")
     assert p.dq("run", "d").code == 0 and p.dq("rebuild", "d").code == 0
     assert p.dq("run", "d").says("nothing new") and p.dq("verify", "d").code == 0
-    assert not p.dq("replay", "d", "--rules", "d.dqdl").says("quarantined")
+    assert p.dq("replay", "d", "--rules", "d.dqdl").says("0 of 3 verdicts", "quarantined 0,")
     rows = read_iceberg(config.load(p.folder).dataset("d")).to_dicts()
     assert as_in_the_source(rows) == POSTGRES.tables[2]
 

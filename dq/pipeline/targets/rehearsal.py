@@ -48,11 +48,8 @@ class Rehearsal:
         self._history = History(dataset, self._published)
         self.changes: dict[Partition, Changes] = {}
         # A placeholder may take its value from an earlier partition, whose rows must then stay.
-        self._lends, self._unsaved, self._kept = (
-            dataset.changes == "debezium",
-            Unsaved(),
-            ExitStack(),
-        )
+        self._lends = dataset.changes == "debezium"
+        self._unsaved, self._kept = Unsaved(), ExitStack()
         weakref.finalize(self, self._kept.close)
 
     @contextmanager
@@ -86,6 +83,7 @@ class Rehearsal:
         self._published[record.partition] = record
         if self._lends:
             split, at = evaluated.split, record.partition.id
+            self._unsaved.attempts[record.partition] = [record.done()]
             self._unsaved.versions[at] = [*split.passed, *split.deletes]
             self._unsaved.failed[at] = evaluated.failed_files()
         if self._compare_rows:
