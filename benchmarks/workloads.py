@@ -73,11 +73,14 @@ def free_text(project):
     project.write(rows.with_columns(email=rows["email"].str.replace("^user[.0-9]+", chosen)))
 
 
+def widened(rows, width):
+    more = [pl.nth(n % rows.width).shuffle(n).alias(f"c{n}") for n in range(width - rows.width)]
+    return rows.with_columns(more)
+
+
 def five_hundred_columns(project):
     rows = project.rows()
-    rows = rows.head(rows.height // 10)
-    more = [pl.nth(n % rows.width).shuffle(n).alias(f"c{n}") for n in range(500 - rows.width)]
-    project.write(rows.with_columns(more))
+    project.write(widened(rows.head(rows.height // 10), 500))
 
 
 def two_thousand_rules(project):
@@ -155,6 +158,40 @@ def bad_values(project):
     project.configure()
 
 
+def a_workbook(project):
+    import openpyxl
+
+    rows = project.rows()
+    rows = rows.head(rows.height // 10).with_columns(
+        pl.col("created_at").dt.replace_time_zone(None).dt.truncate("1s")
+    )
+    book = openpyxl.Workbook(write_only=True)
+    sheet = book.create_sheet()
+    for row in (rows.columns, *rows.iter_rows()):
+        sheet.append(row)
+    book.save(project.file("part-0.xlsx"))
+    project.configure()
+
+
+def a_hundred_versions_a_key(project):
+    rows = project.rows()
+    rows = rows.with_columns(order_id=pl.int_range(pl.len()) % (rows.height // 100))
+    project.write(rows, RULES.replace('IsUnique "order_id",', ""), order_by="created_at")
+
+
+def tiny_csv_files(project):
+    rows = project.rows()
+    for number, part in enumerate(rows.head(rows.height // 10).iter_slices(20)):
+        part.write_csv(project.file(f"part-{number}.csv"))
+    project.configure()
+
+
+def two_thousand_csv_columns(project):
+    rows = project.rows()
+    widened(rows.head(rows.height // 100), 2000).write_csv(project.file("part-0.csv"))
+    project.configure()
+
+
 def a_thousand_dates(project):
     rows = project.rows()
     for number, part in enumerate(rows.iter_slices(rows.height // 1000)):
@@ -178,4 +215,10 @@ UNTIDY = {
     "CSV, free text with line breaks": line_breaks,
     "JSON Lines, nested with optional keys": nested_json,
     "CSV, a bad value in each 1,000 rows": bad_values,
+}
+HARDEST = {
+    "xlsx (a tenth of the rows)": a_workbook,
+    "100 versions a key": a_hundred_versions_a_key,
+    "tiny CSV files of 20 rows (a tenth of the rows)": tiny_csv_files,
+    "2,000 CSV columns (a hundredth of the rows)": two_thousand_csv_columns,
 }

@@ -9,6 +9,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.compute
 from deltalake import write_deltalake
+from python_calamine import CalamineWorkbook
 
 
 def with_times(frame):
@@ -22,6 +23,10 @@ start, used = time.perf_counter(), time.process_time()
 files = sorted(Path(sys.argv[1]).glob("raw/orders/*/*"))
 if files[0].suffix == ".parquet":
     rows = pl.scan_parquet(files).collect_batches(maintain_order=False)
+elif files[0].suffix == ".xlsx":
+    sheet = CalamineWorkbook.from_path(files[0]).get_sheet_by_index(0, load_merged_cells=False)
+    names, *cells = sheet.to_python(empty_as_none=True)
+    rows = pl.DataFrame(cells, names, orient="row")
 else:
     read = pl.scan_ndjson if files[0].suffix == ".jsonl" else pl.scan_csv
     rows = with_times(read(files, ignore_errors=True).collect())
