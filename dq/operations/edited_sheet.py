@@ -27,11 +27,10 @@ class EditedSheet:
     @classmethod
     def of(cls, file: FileInfo) -> "EditedSheet":
         """The first sheet that has ids. Others may hold notes."""
-        from dq.ingest.formats import xlsx
+        from dq.ingest.formats import xlsx_book
 
-        with xlsx.opened(file) as book:
+        with xlsx_book.opened(file) as book:
             for sheet in book.worksheets:
-                sheet.reset_dimensions()
                 if any(ID in row for row in islice(sheet.iter_rows(values_only=True), HEAD_ROWS)):
                     return cls(file, sheet.title)
         raise no_ids(file.url)
@@ -62,20 +61,20 @@ class EditedSheet:
 
     @cached_property
     def _texts(self) -> set[str]:
-        from dq.ingest.formats import xlsx
+        from dq.ingest.formats import xlsx_book
 
-        with xlsx.opened(self.file) as book:
-            (sheet := book[self.name]).reset_dimensions()
+        with xlsx_book.opened(self.file) as book:
+            sheet = book[self.name]
             rows = sheet.iter_rows(values_only=True)
             return {cell.lstrip("'") for row in rows for cell in row if isinstance(cell, str)}
 
     @cached_property
     def _formulas(self) -> set[tuple[str, str]]:
         """Their rows' ids, and their columns' folded names."""
-        from dq.ingest.formats import xlsx
+        from dq.ingest.formats import xlsx_book
 
-        with xlsx.opened(self.file, formulas=True) as book:
-            (sheet := book[self.name]).reset_dimensions()
+        with xlsx_book.opened(self.file, formulas=True) as book:
+            sheet = book[self.name]
             rows = dropwhile(lambda row: all(cell.value != ID for cell in row), sheet.iter_rows())
             names = [folded(str(cell.value)) for cell in next(rows, ())]
             named = (dict(zip(names, row, strict=False)) for row in rows)

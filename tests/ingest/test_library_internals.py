@@ -2,6 +2,7 @@
 
 import inspect
 import io
+from datetime import date, timedelta
 
 import openpyxl
 import polars as pl
@@ -26,6 +27,15 @@ def test_polars_estimated_size_of_text_is_exactly_its_bytes(start):
         sizes = [sum(len((text or "").encode()) for text in values) for values in frame]
         assert regular.text_bytes(frame) == frame.estimated_size() == sum(sizes)
         assert [regular.text_bytes(values) for values in frame] == sizes
+
+
+def test_openpyxl_lists_the_styles_of_dates():
+    book, content = openpyxl.Workbook(), io.BytesIO()
+    book.active.append([date(2026, 1, 2), timedelta(1)])
+    book.save(content)
+    read = openpyxl.load_workbook(content, read_only=True)
+    assert (len(read._cell_styles), read._date_formats, read._timedelta_formats) == (3, {1, 2}, {2})
+    assert read.active._worksheet_path in read._archive.namelist()
 
 
 def test_openpyxl_get_source_opens_a_sheets_xml():

@@ -1,49 +1,33 @@
 """One sheet of an Excel workbook, as the text that a lossless CSV export of it would have."""
 
-import re
-import warnings
-import zipfile
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from datetime import datetime, time
+from datetime import datetime
 from itertools import chain, islice
-from typing import IO, Any
+from operator import attrgetter, itemgetter
+from types import NoneType
+from typing import Any
 
 import polars as pl
-from openpyxl.cell.text import Text
-from openpyxl.reader.excel import ExcelReader
 from openpyxl.utils.escape import unescape
-from openpyxl.xml.constants import SHARED_STRINGS, SHEET_MAIN_NS
-from openpyxl.xml.functions import iterparse
+from python_calamine import CellError
 
-from dq.core.errors import ConfigError, DataFault, DqError, UnreadableFile, did_you_mean
+from dq.core.errors import ConfigError, DataFault, did_you_mean
 from dq.core.numbering import NUMBERS, SheetRows
-from dq.ingest import limits
 from dq.ingest.csv import footer, header, leading
 from dq.ingest.files.archives import stored_bytes
 from dq.ingest.files.blocks import Block, Parsed
-from dq.ingest.files.suffixes import unsupported
+from dq.ingest.formats import xlsx_bulk
+from dq.ingest.formats.xlsx_book import opened
 from dq.ingest.formats.xlsx_merges import Merges, merges_in, unmerged
 from dq.ingest.options import ReadOptions
 from dq.ingest.raw import REJECTS, ParsedPiece, RawTable, Records, Style, frame_of
+from dq.ingest.values.notation import null_if_empty
 from dq.storage import FileInfo
 
 _CELLS = 500_000  # Python objects in memory at once.
-
-# They are about styles and extensions, which do not bear on values.
-warnings.filterwarnings("ignore", category=UserWarning, module=r"openpyxl\.")
-
-
-class _Workbook(ExcelReader):
-    def read_strings(self) -> None:
-        """openpyxl's own drops every `x005F_`, which is what marks an escape as plain text."""
-        if part := self.package.find(SHARED_STRINGS):
-            with self.archive.open(part.PartName[1:]) as source:
-                for _, node in iterparse(source):
-                    if node.tag == f"{{{SHEET_MAIN_NS}}}si":
-                        self.shared_strings.append(Text.from_tree(node).content)
-                        node.clear()
+FIRST_ROWS = 100
 
 
 def open_table(file: FileInfo, options: ReadOptions) -> RawTable:
@@ -51,46 +35,26 @@ def open_table(file: FileInfo, options: ReadOptions) -> RawTable:
         sheet = _sheet(file.url, book, options.sheet)
         with sheet._get_source() as source:
             merges = merges_in(source)
-        return _table(file.url, _rows(sheet, options), merges, options)
+        return _table(file.url, _rows(file, sheet, options), merges, options)
 
 
-@contextmanager
-def opened(file: FileInfo, formulas: bool = False) -> Iterator[Any]:
-    """openpyxl's workbook, with `formulas` or else the values that they last had."""
-    with stored_bytes(file) as stream:
-        try:
-            _check_kind(file.url, stream)
-            reader = _Workbook(stream, read_only=True, data_only=not formulas)
-            reader.read()
-            with closing(reader.wb) as book:
-                yield book
-        except DqError:
-            raise
-        except Exception as error:  # openpyxl passes on whatever its parsers raise.
-            message = f"{file.url}: it cannot be read as an xlsx workbook"
-            raise UnreadableFile(
-                f"{message}; it may be cut off or of another format", str(error)
-            ) from None
-
-
-def _check_kind(url: str, stream: IO[bytes]) -> None:
-    fix = "save it as an ordinary .xlsx workbook"
-    if stream.read(4) == b"\xd0\xcf\x11\xe0":
-        raise unsupported(url, "an encrypted or Excel 97 workbook is", fix)
-    with zipfile.ZipFile(stream) as archive:
-        if sum(member.file_size for member in archive.infolist()) > limits.MAX_WORKBOOK_BYTES:
-            most = limits.MAX_WORKBOOK_BYTES // limits.MIB
-            raise DataFault(f"{url}: unzipped, it is past the limit of {most} MiB; export a CSV")
-        with archive.open("_rels/.rels") as relations:
-            if re.search(rb"purl\.oclc\.org/ooxml|workbook\.bin", relations.read(limits.MIB)):
-                raise unsupported(url, "a Strict Open XML or binary workbook is", fix)
-
-
-def _rows(sheet: Any, options: ReadOptions) -> Iterator[header.Row]:
-    sheet.reset_dimensions()  # Writers often state them wrongly, which would cut the table short.
+def _rows(file: FileInfo, sheet: Any, options: ReadOptions) -> Iterator[header.Row]:
     point = options.csv.decimal or ("," if options.csv.thousands == "." else ".")
-    for row in sheet.iter_rows(values_only=True):
-        yield [_text(value, point) for value in row]
+    spelled = _spellings(point)
+    for row in _values(file, sheet, FIRST_ROWS + (options.csv.skip_rows or 0)):
+        yield [spelled[type(value)](value) for value in row]
+
+
+def _values(file: FileInfo, sheet: Any, first: int) -> Iterator[Sequence[Any]]:
+    """The `first` rows that have cells settle the header, so their empty cells count too."""
+    rows = (list(map(_unescaped, row)) for row in sheet.iter_rows(values_only=True))
+    for count, row in enumerate(rows, 1):
+        yield row
+        if not (first := first - any(row)):
+            with stored_bytes(file) as stream:
+                rest = xlsx_bulk.rows_after(count, stream, sheet)
+            yield from rest or rows
+            return
 
 
 def _sheet(url: str, book: Any, name: str | None) -> Any:
@@ -111,24 +75,33 @@ def _sheet(url: str, book: Any, name: str | None) -> Any:
 
 
 def _width(sheet: Any) -> int:
-    sheet.reset_dimensions()
     rows = islice(sheet.iter_rows(values_only=True), header.SAMPLE_ROWS)
     return max((sum(value is not None for value in row) for row in rows), default=0)
 
 
-def _text(value: Any, point: str) -> str:
-    if isinstance(value, bool):
-        return str(value).lower()
-    if isinstance(value, float):
-        # A sheet has 15 digits. After a run of zeros or nines, more are a formula's noise.
-        if not value.is_integer() and (shown := float(f"{value:.15g}")) == float(f"{value:.12g}"):
-            value = shown
-        return repr(value).removesuffix(".0").replace(".", point)
-    if isinstance(value, datetime):
-        return (value.date() if value.time() == time() else value).isoformat()
+def _spellings(point: str) -> Mapping[type, Callable[[Any], str]]:
+    known: dict[type, Callable[[Any], str]] = {
+        NoneType: lambda _: "",
+        bool: lambda value: str(value).lower(),
+        float: _number if point == "." else lambda value: _number(value).replace(".", point),
+        datetime: lambda value: value.isoformat().removesuffix("T00:00:00"),
+        CellError: attrgetter("value"),
+    }
+    return defaultdict(lambda: str, known)
+
+
+def _number(value: float) -> str:
+    """A sheet has 15 digits. After a run of zeros or nines, more are a formula's noise."""
+    if len(text := repr(value)) > 15 and not value.is_integer():
+        shown = float(f"{value:.15g}")
+        text = repr(shown) if shown == float(f"{value:.12g}") else text
+    return text.removesuffix(".0")
+
+
+def _unescaped(value: Any) -> Any:
     if isinstance(value, str) and "_x" in value:  # As in _x000D_. An emoji takes two.
         return unescape(value).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    return "" if value is None else str(value)
+    return value
 
 
 def _table(url: str, rows: Iterator[header.Row], merges: Merges, options: ReadOptions) -> RawTable:
@@ -148,7 +121,7 @@ def _table(url: str, rows: Iterator[header.Row], merges: Merges, options: ReadOp
     leading.require_no_comment(url, cells, head[at][0] - 1, options)
     names, has_header = header.column_names(url, cells[0], cells[1:], options)
     skip = leading.rows_to_skip(url, cells[0] if has_header else None, cells[has_header:], options)
-    filled = ((n, row) for n, row in chain(head[at + has_header :], numbered) if header.filled(row))
+    filled = ((n, row) for n, row in chain(head[at + has_header :], numbered) if _has_text(row))
     used = islice(unmerged(url, filled, merges, options.csv.merged), skip, None)
     numbers: list[int] = []
 
@@ -174,18 +147,23 @@ def _table(url: str, rows: Iterator[header.Row], merges: Merges, options: ReadOp
     )
 
 
+def _has_text(row: header.Row) -> bool:
+    return any(map(str.strip, row))
+
+
 def _records(
     rows: list[tuple[int, header.Row]], names: list[str], margin: int, first: int
 ) -> Records:
     end = margin + len(names)
     kept, rejects = {}, []
     for position, (number, row) in enumerate(rows, first):
-        if header.filled(row[:margin]) or header.filled(row[end:]):
-            rejects.append((position, "\t".join(row), f"row {number} has a cell under no header"))
+        if (margin or len(row) > end) and _has_text([*row[:margin], *row[end:]]):
+            text = "\t".join(row).rstrip("\t")
+            rejects.append((position, text, f"row {number} has a cell under no header"))
         else:
-            kept[position] = [*row, *[""] * (end - len(row))]
+            kept[position] = row if len(row) >= end else [*row, *[""] * (end - len(row))]
     columns = [
-        pl.Series(name, [row[n] or None for row in kept.values()], pl.String)
+        null_if_empty(pl.Series(name, list(map(itemgetter(n), kept.values())), pl.String))
         for n, name in enumerate(names, margin)
     ]
     return Records(
