@@ -6,11 +6,14 @@ from dataclasses import replace
 import polars as pl
 
 from dq.core.columns import column
+from dq.ingest.raw import VALUE
+from dq.ingest.values.notation import only
+from dq.ingest.values.render import rendered
 from dq.lake.quarantine import FILE, REASONS, ROW, RULES
 from dq.lake.shape import Shape
 from dq.lake.tables.table import DataFile, rows_in
 from dq.lake.versions import KIND
-from dq.pipeline.rows.split import ORIGINAL, Split, Splitter
+from dq.pipeline.rows.split import ORIGINAL, UNRENDERED, Split, Splitter
 
 ROWS_AT_ONCE = 1_000_000
 
@@ -32,6 +35,7 @@ def resolve(split: Split, splitter: Splitter, shape: Shape) -> Split:
 
 
 def settle(rows: pl.DataFrame, splitter: Splitter, shape: Shape) -> Split:
+    count, rows = rows.height, _without_beaten(rows, shape)
     names = [name for name in rows.columns if not name.startswith(ORIGINAL)]
     place = (ORIGINAL + FILE, ORIGINAL + ROW) if shape.ranks_by_place else ()
     order = pl.struct(column(name) for name in (*(shape.order_by or shape.key), *place))
@@ -56,13 +60,34 @@ def settle(rows: pl.DataFrame, splitter: Splitter, shape: Shape) -> Split:
     split = Split(
         passed=staged(wins & ~deleting, shape.types),
         deletes=staged(deleting, [*shape.key, *shape.order_by, KIND]),
-        superseded=rows.height - int(wins.sum()) - int(clashes.sum()),
+        superseded=count - int(wins.sum()) - int(clashes.sum()),
     )
     if not clashes.any():
         return split
-    text = rows.filter(clashes).select(pl.selectors.starts_with(ORIGINAL))
-    clashing = explained(text.rename(lambda name: name.removeprefix(ORIGINAL)), shape)
+    clashing = explained(_originals(rows.filter(clashes)), shape)
     return Split.total([split, splitter.fail(clashing), splitter.keys_failed(rows, clashes)])
+
+
+def _without_beaten(rows: pl.DataFrame, shape: Shape) -> pl.DataFrame:
+    """Most keys have one row that is plainly the latest, so their others need no comparing."""
+    dtype = rows[shape.order_by[0]].dtype if shape.order_by else pl.Null()
+    if not (dtype.is_integer() or dtype.is_temporal() or dtype.is_decimal() or dtype == pl.String):
+        return rows
+    order, key = column(shape.order_by[0]), list(map(column, shape.key))
+    marks = rows.select(key=pl.struct(key).hash(), latest=order == order.max().over(key))
+    # Two keys with one hash only leave more rows to compare.
+    tied = marks.filter("latest").filter(pl.col("key").is_duplicated())["key"]
+    return rows.filter(marks["latest"] | marks["key"].is_in(tied.implode()))
+
+
+def _originals(rows: pl.DataFrame) -> pl.DataFrame:
+    staged = rows.select(pl.selectors.starts_with(ORIGINAL))
+    text = {values.name.removeprefix(ORIGINAL): values.alias(VALUE) for values in staged}
+    if (unrendered := text.pop(UNRENDERED, None)) is not None:
+        for name in text.keys() & rows.columns:
+            own = rendered(rows[name].alias(VALUE))
+            text[name] = text[name].fill_null(only(own, unrendered))
+    return pl.DataFrame(text)
 
 
 def explained(rows: pl.DataFrame, shape: Shape) -> pl.DataFrame:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 import polars as pl
@@ -24,6 +24,7 @@ from dq.pipeline.raw import copies
 from dq.pipeline.rows.derived import deletes_of, original_of, subset, with_misfits_in
 
 ORIGINAL = "_dq_text_"  # Prefixes the original text of rows that repeat a key.
+UNRENDERED = "_dq_unrendered"  # Whether a row's values stand in where that text is NULL.
 UNPARSED = "Record can be parsed"
 
 
@@ -211,8 +212,17 @@ class Splitter:
         """With their original text, since they may yet be quarantined."""
         if not mask.any():
             return Split()
-        never_clash = self.shape and self.shape.ranks_by_place
-        text = self.places(batch, mask.arg_true()) if never_clash else self.originals(batch, mask)
+        assert self.shape
+        if self.shape.ranks_by_place:  # They never clash.
+            text = self.places(batch, mask.arg_true())
+        elif self.erased or self.shape.renames or original_of(batch) is not batch:
+            text = self.originals(batch, mask)
+        else:  # Few ever clash, so text that the staged values can give is left until then.
+            blank = pl.repeat(None, batch.rows.height, dtype=pl.String, eager=True)
+            types = batch.rows.schema
+            own = {values.name: blank for values in rows if types.get(values.name) == values.dtype}
+            text = self.originals(replace(batch, text={**own, **batch.text}), mask)
+            text = text.with_columns(pl.lit(True).alias(UNRENDERED))
         text = text.rename(lambda name: ORIGINAL + name)
         return Split(repeats=self.staging.write(rows.hstack(text), self.partition))
 
