@@ -18,9 +18,10 @@ from dq.ingest.values import convert, json_text
 from dq.ingest.values.convert import Converted
 from dq.ingest.values.notation import Evidence, Notation
 from dq.ingest.values.render import rendered
-from dq.ingest.values.survey import plainly_text, survey
+from dq.ingest.values.survey import maybe_typed, plainly_text, survey
 
 Survey = Mapping[str, Mapping[Style, Evidence]]
+SHORT_COLUMN = 20_000  # For fewer values, the calls cost more than the work.
 PROBE_VALUES = 500
 # Makes a batch count for far more than the sorts seen before it, however few its values.
 WEIGHT = 1000
@@ -82,6 +83,25 @@ class Typing:
             self, columns={**self.columns, **{n: self.columns[n].as_text() for n in names}}
         )
 
+    def plainly_converted(
+        self, columns: Mapping[str, pl.Series], style: Style
+    ) -> dict[str, Converted]:
+        """Those whose text is all plainly of their type. Short ones are read end to end."""
+        alike: dict[tuple[pl.DataType, Notation], dict[str, pl.Series]] = defaultdict(dict)
+        for name, text in columns.items():
+            column = self.columns[name]
+            dtype = column.dtype
+            simple = dtype.is_numeric() or dtype.is_temporal() or _is_guessed_text(column)
+            if simple and len(text) < SHORT_COLUMN and text.dtype == pl.String:
+                alike[dtype, column.notations[style]][name] = text
+        found = {}
+        for (dtype, notation), texts in alike.items():
+            if len(texts) > 1 and dtype == pl.String:
+                found |= _all_words(texts, notation)
+            elif len(texts) > 1:
+                found |= convert.all_plain(texts, dtype, notation)
+        return found
+
     def converted(
         self, name: str, raw: pl.Series, bare: pl.Series | None, style: Style
     ) -> Converted:
@@ -105,7 +125,7 @@ class Typing:
         if raw.dtype != pl.String:
             return self._recast(column, raw, style)
         if column.dtype == pl.String:
-            if column.seen is not None and column.start == pl.Null:
+            if _is_guessed_text(column):
                 self._confirm_text(column, raw, bare, style)
             return Converted(raw)
         if bare is not None and column.notations[style].decimal == ",":  # JSON's own is a point.
@@ -135,7 +155,7 @@ class Typing:
     def _confirm_text(
         self, column: Column, text: pl.Series, bare: pl.Series | None, style: Style
     ) -> None:
-        step = text.count() // PROBE_VALUES + 1
+        step = _probe_step(text)
         if plainly_text(probe := text.drop_nulls().gather_every(step), column.notations[style]):
             return
         bare = None if bare is None else bare.filter(text.is_not_null()).gather_every(step)
@@ -170,6 +190,24 @@ class Typing:
         retold = again.dtype != pl.String and again.notations != column.notations
         if again.dtype != column.dtype or retold:
             raise WrongGuess
+
+
+def _is_guessed_text(column: Column) -> bool:
+    return column.dtype == pl.String and column.seen is not None and column.start == pl.Null
+
+
+def _probe_step(text: pl.Series) -> int:
+    return text.count() // PROBE_VALUES + 1
+
+
+def _all_words(texts: Mapping[str, pl.Series], notation: Notation) -> dict[str, Converted]:
+    """Those with so few doubtful values that no probe could be mostly of them."""
+    doubts = maybe_typed(list(texts.values()), notation)
+    return {
+        name: Converted(text)
+        for (name, text), doubtful in zip(texts.items(), doubts, strict=True)
+        if doubtful * _probe_step(text) * 2 < text.count()
+    }
 
 
 def _require_one_date_of_digits(columns: Mapping[str, Column], tallies: Survey) -> None:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from fnmatch import fnmatchcase
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import polars as pl
 
 from dq import storage
+from dq.core.batching import gathered
 from dq.core.errors import DataFault, NotFound
-from dq.core.executor import Executor
+from dq.core.executor import Executor, in_threads
 from dq.core.source import Source, settled
 from dq.ingest import limits
 from dq.ingest.assembly import assemble
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from dq.storage.iceberg.catalog import Catalog
 
 T = TypeVar("T")
+SMALL_BYTES = 1 << 16
 STAGED_BYTES = limits.MIB  # A smaller file does not repay a thread for each stage of reading.
 
 
@@ -124,13 +126,36 @@ def _tables(
     spool = Spool() if memory else None
     share = max(total // pl.thread_pool_size() // 2, STAGED_BYTES)
 
+    joined: dict[str, RawTable] = {}
+    for group in _small_delimited(files, options) if memory else ():
+        from dq.ingest.csv.small_files import open_tables
+
+        own = memory * sum(file.size for file in group) // total
+        joined |= open_tables(group, options, Buffering(own, spool))
+
     def opened(file: FileInfo) -> list[RawTable]:
         buffering = Buffering(memory * file.size // total, spool, once, staged=file.size > share)
         return open_file(file, options, buffering)
 
-    tables = [table for each in executor.map(opened, files) for table in each]
+    alone = iter(list(executor.map(opened, [file for file in files if file.url not in joined])))
+    tables = [t for f in files for t in ([joined[f.url]] if f.url in joined else next(alone))]
     side_files.require_records(tables, options)
     return tables
+
+
+def _small_delimited(files: Sequence[FileInfo], options: ReadOptions) -> Iterable[list[FileInfo]]:
+    """In groups that make about a block. To sniff them is Python's work, which threads slow."""
+    small = [
+        file
+        for file in files
+        if file.size < SMALL_BYTES and not file.url.lower().endswith(".zip")
+        if (options.format or named_format(file.url)) in ("csv", "tsv")
+    ]
+    if len(small) < 2 or options.changes:
+        return []
+    if storage.is_remote(small[0].url):
+        in_threads(lambda file: storage.at(file.url).local_copy(file), small)
+    return gathered(small, lambda file: max(file.size, SMALL_BYTES // 8), 4 * limits.MIB)
 
 
 def _found(url: str) -> tuple[str, list[FileInfo]]:

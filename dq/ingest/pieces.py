@@ -1,6 +1,6 @@
 """Pieces of files under the dataset's column names, with corrections applied."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -10,7 +10,19 @@ from dq.core.errors import DataFault
 from dq.ingest import limits
 from dq.ingest.name_matching import as_on_their_date
 from dq.ingest.options import ReadOptions, folded
-from dq.ingest.raw import VALUE, ParsedPiece, Piece, RawTable, Records, Style, Wanted, frame_of
+from dq.ingest.raw import (
+    VALUE,
+    ParsedPiece,
+    Piece,
+    RawTable,
+    Records,
+    SlicedPiece,
+    Style,
+    Wanted,
+    frame_of,
+    innermost,
+    with_slices_read,
+)
 from dq.ingest.types import leaf_count
 from dq.ingest.values.json_text import keeps_values
 from dq.ingest.values.notation import null_if_empty, only
@@ -104,9 +116,9 @@ def raw_batches(pieces: Sequence[NamedPiece], wanted: Wanted) -> Iterator[RawBat
     if len(pieces) > 1 and any(piece.style is Style.TYPED for piece in pieces):
         from dq.ingest.parquet.small_files import read_together
 
-        read = read_together([p.inner for p in pieces], [p.in_own_names(wanted) for p in pieces])
-        pieces = [replace(piece, inner=each) for piece, each in zip(pieces, read, strict=True)]
-
+        pieces = _read_by(read_together, pieces, wanted)
+    if any(isinstance(innermost(piece.inner), SlicedPiece) for piece in pieces):
+        pieces = _read_by(with_slices_read, pieces, wanted)
     width = sum(map(leaf_count, wanted.values()))
 
     def size(member: tuple[NamedPiece, Records]) -> float:
@@ -122,6 +134,15 @@ def raw_batches(pieces: Sequence[NamedPiece], wanted: Wanted) -> Iterator[RawBat
         for some in _bounded(records, width)
     )
     return map(RawBatch, gathered(members, size, 1, lambda a, b: _kind(*a) == _kind(*b)))
+
+
+def _read_by(
+    reader: Callable[[Sequence[Piece], Sequence[Wanted]], list[Piece]],
+    pieces: Sequence[NamedPiece],
+    wanted: Wanted,
+) -> list[NamedPiece]:
+    read = reader([p.inner for p in pieces], [p.in_own_names(wanted) for p in pieces])
+    return [replace(piece, inner=each) for piece, each in zip(pieces, read, strict=True)]
 
 
 def typed_load(frame: pl.DataFrame, width: int) -> float:

@@ -72,6 +72,10 @@ class Records:
             return pl.int_range(self.positions, self.positions + self.frame.height, eager=True)
         return self.positions
 
+    def position_of(self, index: int) -> int:
+        at = self.positions
+        return at + index if isinstance(at, int) else at[index]
+
     def without(self, positions: Sequence[int]) -> "Records":
         if not positions:
             return self
@@ -109,7 +113,8 @@ class Records:
         )
 
     def narrowed(self, names: Container[str]) -> "Records":
-        return replace(self, frame=narrowed(self.frame, names))
+        frame = narrowed(self.frame, names)
+        return self if frame is self.frame else replace(self, frame=frame)
 
     def with_columns(self, columns: Iterable[pl.Series]) -> "Records":
         """Each replaces the column of its name, if there is one."""
@@ -145,6 +150,34 @@ class ParsedPiece:
 
     def read(self, wanted: Wanted) -> Iterator[Records]:
         yield self.records.narrowed(wanted)
+
+
+@dataclass(frozen=True)
+class SlicedPiece:
+    """One file's rows, of a piece that has those of several."""
+
+    whole: Piece
+    start: int
+    length: int
+    position: int  # Of the first, in its file.
+    load: float
+
+    def read(self, wanted: Wanted) -> Iterator[Records]:
+        return map(self.of, self.whole.read(wanted))
+
+    def of(self, whole: Records) -> Records:
+        return Records(whole.frame.slice(self.start, self.length), self.position)
+
+
+def with_slices_read(pieces: Sequence[Piece], wanted: Sequence[Wanted]) -> list[Piece]:
+    """A piece that several of them are slices of is read once."""
+    found, wholes = list(pieces), dict[object, Records]()
+    for n, piece in enumerate(pieces):
+        if isinstance(own := innermost(piece), SlicedPiece):
+            if (key := (id(own.whole), *wanted[n])) not in wholes:
+                [wholes[key]] = own.whole.read(wanted[n])
+            found[n] = changed_like(piece, ParsedPiece(own.of(wholes[key]), own.load))
+    return found
 
 
 Change = Callable[[Records], Records]
@@ -212,6 +245,5 @@ def narrowed(frame: pl.DataFrame, names: Container[str]) -> pl.DataFrame:
 
 def frame_of(columns: Sequence[pl.Series], height: int) -> pl.DataFrame:
     """A frame that keeps its height even with no columns, and its names even if one is empty."""
-    if not columns:
-        return pl.DataFrame(height=height)
-    return pl.DataFrame({column.name: column for column in columns})
+    by_name = {column.name: column for column in columns}
+    return pl.DataFrame(height=len(columns[0]) if columns else height).hstack([*by_name.values()])

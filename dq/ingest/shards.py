@@ -61,10 +61,12 @@ class FileShard:
     ) -> Batch:
         height = sum(records.frame.height for _, records in batch.members)
         plan = _without_guesses(self.plan, batch.lead.mute) if batch.lead.mute else self.plan
-        done = {
-            n: Converted(raw) if n in as_read else plan.converted(n, raw, bare, batch.lead.style)
-            for n, raw, bare in batch.columns()
-        }
+        style, raws = batch.lead.style, list(batch.columns())
+        done = {name: Converted(raw) for name, raw, _ in raws if name in as_read}
+        if not style.marks_strings:
+            done |= plan.plainly_converted({name: raw for name, raw, _ in raws}, style)
+        done |= {n: plan.converted(n, raw, bare, style) for n, raw, bare in raws if n not in done}
+        del raws
         columns, text, misfits = [], {}, []
         for name, dtype in wanted.items():
             column = done.get(name) or Converted(nulls(VALUE, dtype, height))
@@ -74,7 +76,7 @@ class FileShard:
             if (indices := column.misfits()) is not None:
                 assert column.text is not None
                 own, unfit = plan.columns[name], column.text.gather(indices)
-                notation = own.notations[batch.lead.style]
+                notation = own.notations[style]
                 reason = misfit_reasons(unfit, dtype, notation, _misfit_reason(own))
                 found = indices.to_frame("index")
                 misfits.append(found.with_columns(column=pl.lit(name), reason=reason))
@@ -152,7 +154,7 @@ def surveyed(plan: Typing, found: Iterable[RawBatch], most: int | None = None) -
             if as_text and name not in batch.lead.mute:
                 step = len(text) // most + 1 if most else 1
                 thinned = None if bare is None else bare.gather_every(step)
-                sample = rendered(text.gather_every(step))
+                sample = rendered(text.gather_every(step) if step > 1 else text)
                 tally = plan.survey(name, sample, thinned, batch.lead.style)
                 tallies[name][batch.lead.style] += tally
     return tallies

@@ -21,7 +21,7 @@ from dq.ingest.files.spool import Buffering
 from dq.ingest.files.suffixes import unsupported
 from dq.ingest.files.text import TextFile
 from dq.ingest.options import ReadOptions
-from dq.ingest.raw import VALUE, RawTable, Records, Style, frame_of
+from dq.ingest.raw import VALUE, Piece, RawTable, Records, Style, frame_of
 from dq.ingest.values.notation import null_if_empty, only
 
 WIDEST_PATTERN = 1000  # Columns. A pattern for more is too large to compile.
@@ -35,18 +35,29 @@ T = TypeVar("T")
 def open_text(
     text: TextFile, name: str, options: ReadOptions, buffering: Buffering, first: int
 ) -> RawTable:
-    dialect = sniff(text, options, ("\t,;|" if name == "tsv" else ",;\t|") + CTRL_A)
-    style = Style.SEMICOLONS if dialect and dialect.delimiter == ";" else Style.CSV
-    if dialect is None:
-        return RawTable(text.file.url, {}, [], style, first, 0)
-    skipped = dialect.first.position - 1  # They keep their numbers, by which repairs go.
-    dialect = replace(dialect, first=replace(dialect.first, position=first + skipped))
-    syntax = Delimited(text, dialect, options.csv.skip_footer)
-    pieces, count = blocks.pieces(syntax, buffering, text.is_plain())
+    if not (syntax := syntax_of(text, name, options, first)):
+        return RawTable(text.file.url, {}, [], Style.CSV, first, 0)
+    return table_of(syntax, *blocks.pieces(syntax, buffering, text.is_plain()), first)
+
+
+def syntax_of(
+    text: TextFile, name: str, options: ReadOptions, first: int = 1, head: bytes | None = None
+) -> "Delimited | None":
+    """None for a file with no header and no rows. `head` is all of a small one's text."""
+    dialect = sniff(text, options, ("\t,;|" if name == "tsv" else ",;\t|") + CTRL_A, head)
+    if dialect and first > 1:  # Skipped records keep their numbers, by which repairs go.
+        start = replace(dialect.first, position=dialect.first.position + first - 1)
+        dialect = replace(dialect, first=start)
+    return Delimited(text, dialect, options.csv.skip_footer) if dialect else None
+
+
+def table_of(syntax: "Delimited", pieces: list[Piece], count: int | None, first: int) -> RawTable:
+    dialect, url = syntax.dialect, syntax.text.file.url
+    style = Style.SEMICOLONS if dialect.delimiter == ";" else Style.CSV
     nulls = [NULL] if dialect.delimiter == CTRL_A else []
     schema = dict.fromkeys(dialect.names[dialect.boxed :])
-    count = None if count is None else count + skipped
-    return RawTable(text.file.url, schema, pieces, style, first, count, nulls, numbering=syntax)
+    count = None if count is None else count + dialect.first.position - first
+    return RawTable(url, schema, pieces, style, first, count, nulls, numbering=syntax)
 
 
 @dataclass(frozen=True)
@@ -96,7 +107,7 @@ class Delimited:
     def parse(self, block: Block, data: bytes, last: bool) -> Parsed:
         found = regular.read(self.dialect, block, data)
         if found and not (last and found[0].size < len(data)):
-            block, records = found[0], Records(self._named(found[1]), block.position)
+            block, records = found[0], Records(self.named(found[1]), block.position)
         else:
             block, records = self._with_care(block, data, last)
         if self.dialect.aligned or self.dialect.boxed:
@@ -109,7 +120,7 @@ class Delimited:
         """Without the padding and the left border of a drawn table."""
         cells = [null_if_empty(c.alias(VALUE).str.strip_chars(" ")) for c in records.frame]
         text = pl.DataFrame([cell.alias(str(n)) for n, cell in enumerate(cells)])
-        named = self._named(text).get_columns()[self.dialect.boxed :]
+        named = self.named(text).get_columns()[self.dialect.boxed :]
         records = replace(records, frame=frame_of(named, text.height))
         if not (self.dialect.boxed and cells[0].count()):
             return records
@@ -120,9 +131,11 @@ class Delimited:
         )
         return records.rejecting(outside.filter(cells[0].is_not_null()))
 
-    def _named(self, fields: pl.DataFrame) -> pl.DataFrame:
-        pairs = zip(fields, self.dialect.names, strict=False)
-        return frame_of([values.alias(name) for values, name in pairs], fields.height)
+    def named(self, fields: pl.DataFrame) -> pl.DataFrame:
+        names = self.dialect.names
+        named = fields[:, : len(names)] if fields.width > len(names) else fields.clone()
+        named.columns = names
+        return named
 
     def _with_care(self, block: Block, data: bytes, last: bool) -> tuple[Block, Records]:
         records, block = self._split(block, data)
@@ -222,9 +235,9 @@ class Delimited:
             numbers = range(len(dialect.names))
             frames.append(pl.DataFrame({str(n): self._field(split, n) for n in numbers}))
         if len(frames) == 1:
-            return self._named(frames[0])
+            return self.named(frames[0])
         order = pl.concat([plain.arg_true(), (~plain).arg_true()]).arg_sort()
-        return self._named(pl.concat(frames)[order])
+        return self.named(pl.concat(frames)[order])
 
     def _field(self, split: pl.Series, number: int) -> pl.Series:
         dialect, quote = self.dialect, self.dialect.quote

@@ -2,6 +2,7 @@
 
 import codecs
 import csv
+import io
 import re
 from contextlib import suppress
 from dataclasses import dataclass
@@ -21,7 +22,6 @@ HEAD_BYTES = 1 << 16
 CTRL_A = "\x01"
 _OTHER_DELIMITER = re.compile(r"[~^:#!*=\x02-\x08\x1c-\x1f¦§¬þ·]")
 _MARKUP = re.compile(rb"(?i)\s*<(\?xml |!doctype html|html[ >])")
-_LINE = re.compile(r"[^\r\n]*(?:\r\n|\n|\r)|[^\r\n]+")
 _HINT = re.compile(r'"?sep=([ -!#-~\t])"?[,;\t|]*\s*', re.IGNORECASE)
 
 
@@ -68,11 +68,13 @@ class _Reading:
         return (True, not self.torn, share, width) if len(self.header) > 1 else (False, False, 0, 0)
 
 
-def sniff(text: TextFile, options: ReadOptions, delimiters: str) -> Dialect | None:
-    """None for a file with no header and no rows."""
+def sniff(
+    text: TextFile, options: ReadOptions, delimiters: str, whole: bytes | None = None
+) -> Dialect | None:
+    """None for a file with no header and no rows. `whole` is a small one's text, if it is known."""
     given = options.csv
     unread = (given.skip_rows or 0) + (given.skip_under_header or 0)
-    head, lines = _head(text, unread + header.SAMPLE_ROWS)
+    head, lines = _head(text, unread + header.SAMPLE_ROWS, whole)
     bom = len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0
     if _MARKUP.match(head, bom):
         raise unsupported(text.url, "XML or HTML is")
@@ -87,7 +89,7 @@ def sniff(text: TextFile, options: ReadOptions, delimiters: str) -> Dialect | No
         return None
     if isinstance(given.header, tuple):
         readings = [r for r in readings if len(r.header) == len(given.header)] or readings
-    best = max(readings, key=_Reading.merit)
+    best = max(readings, key=_Reading.merit) if readings[1:] else readings[0]
     if "\0" in "".join(best.header):
         raise text.wrong_encoding()
     leading.require_no_comment(
@@ -127,7 +129,7 @@ def sniff(text: TextFile, options: ReadOptions, delimiters: str) -> Dialect | No
 
 def has_quoted_field(text: str, delimiter: str) -> bool:
     edge = re.escape(delimiter) + r"\r\n"
-    return bool(re.search(rf'(?<![^{edge}])"(?:[^"\r\n]|"")*+"(?=[{edge}])', text))
+    return '"' in text and bool(re.search(rf'(?<![^{edge}])"(?:[^"\r\n]|"")*+"(?=[{edge}])', text))
 
 
 def _quote(given: CsvOptions) -> str:
@@ -136,6 +138,9 @@ def _quote(given: CsvOptions) -> str:
 
 def _require_no_other_delimiter(url: str, reading: _Reading) -> None:
     """A mark that every line has equally often would otherwise end up inside the values."""
+    names = reading.delimiter.join(reading.header)
+    if len(reading.header) > 1 and not _OTHER_DELIMITER.search(names):
+        return
     rows = [reading.delimiter.join(row) for row in (reading.header, *reading.below)]
     marks = [
         mark
@@ -166,20 +171,21 @@ def _has_spaced_columns(rows: list[str]) -> bool:
 
 def _is_padded(reading: _Reading, lines: list[str]) -> bool:
     """Whether a space follows every delimiter, in the header and in the rows, outside quotes."""
-    outside = re.sub('"[^"]*"', '"', "".join(lines))
+    outside = "".join(lines)
+    outside = re.sub('"[^"]*"', '"', outside) if '"' in outside else outside
     tight = re.search(re.escape(reading.delimiter) + r'[^\s"]', outside)
-    return reading.delimiter + " " in outside.splitlines()[0] and not tight
+    return not tight and reading.delimiter + " " in outside.splitlines()[0]
 
 
-def _head(text: TextFile, count: int) -> tuple[bytes, list[str]]:
+def _head(text: TextFile, count: int, whole: bytes | None) -> tuple[bytes, list[str]]:
     """The first bytes, and up to `count` whole lines from them."""
     for size in (HEAD_BYTES, 16 * HEAD_BYTES, limits.MAX_RECORD_BYTES + 1):
-        head = text.slice(0, size)
+        head = whole or text.slice(0, size)
         try:
             decoded = codecs.getincrementaldecoder("utf-8-sig")().decode(head, len(head) < size)
         except UnicodeError:
             raise text.undecodable() from None
-        lines = [line[0] for line in islice(_LINE.finditer(decoded), count + 1)]
+        lines = list(islice(io.StringIO(decoded, newline=""), count + 1))
         if len(head) < size:
             return head, lines[:count]
         if len(lines) > min(count, count - header.SAMPLE_ROWS + 5):

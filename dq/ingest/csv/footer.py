@@ -67,8 +67,9 @@ def _trailer_length(url: str, last: Sequence[Records], positions: range) -> int:
     for records in last:
         if records.rejects is not None:
             lines.update(records.rejects.tail(3).select("position", "text").iter_rows())
-        for at, row in zip(records.numbered().tail(3), records.frame.tail(3).rows(), strict=True):
-            lines[at] = "" if any(row[1:]) else row[0] or ""
+        for index in range(records.frame.height)[-3:]:
+            row = records.frame.row(index)
+            lines[records.position_of(index)] = "" if any(row[1:]) else row[0] or ""
 
     def line(back: int) -> str:
         return lines.get(positions.stop - back, "").strip(" \t,;")
@@ -103,13 +104,13 @@ def are_leading_totals(row: Sequence[str], below: Sequence[Sequence[str]], whole
 
 
 def _require_no_totals(url: str, last: Sequence[Records], end: int, skip: int, given: bool) -> None:
-    frame = pl.concat(records.frame for records in last)
-    positions = pl.concat(records.numbered() for records in last)
-    frame = frame.head(int((positions < end - skip).sum()))
+    kept = [records.without(range(max(end - skip, 0), end)) for records in last]
+    frame = pl.concat(records.frame for records in kept) if kept[1:] else kept[0].frame
     start = _footer_start(frame)
     # The setting has said where the data ends, so only a row of another shape is doubted.
     if start is None or (given and not _has_gaps(_cells(frame, start), _cells(frame, 0))):
         return
+    positions = pl.concat(records.numbered() for records in kept)
     count = end - positions[start]
     raise DataFault(
         f"{url}: record {positions[start]} looks like totals or a trailer; set csv.skip_footer"

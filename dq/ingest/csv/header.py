@@ -50,8 +50,10 @@ def find_header(rows: Sequence[Row]) -> int | None:
         return None
     if used[2:] and all(BORDER.fullmatch(rows[index][0]) for index in (used[0], used[2])):
         return used[1]
+    first = filled(rows[used[0]])
     for count, index in enumerate(used[1:MOST_TITLES], 1):
-        names = rows[index]
+        if len(names := rows[index]) <= first:  # A title has fewer cells.
+            continue
         if all(_is_title(rows, above, names) for above in used[:count]) and _are_names(
             names, [rows[below] for below in used[count + 1 :]]
         ):
@@ -65,6 +67,8 @@ def rival_header(rows: Sequence[Row], at: int, options: ReadOptions) -> int | No
         return None
     used = [index for index in range(at + 1, len(rows)) if named_width(rows[index])]
     width = named_width(rows[at])
+    if not _is_label(rows[at]) and max(map(len, rows)) <= width:
+        return None
     for count, index in enumerate(used[:MOST_TITLES], 1):
         below = [rows[later] for later in used[count:]]
         wider = sum(named_width(row) > width for row in below) * 2 > len(below)
@@ -135,9 +139,12 @@ def column_names(
 
 def _is_record(first: Row, below: Sequence[Row], presumed: bool) -> bool:
     """Whether some cell is like those under it. Words count only if none stands over numbers."""
-    rows = [row for row in below if list(map(folded, row)) != list(map(folded, first))]
+    names = list(map(folded, first))
+    rows = [row for row in below if folded(row[0]) != names[0] or list(map(folded, row)) != names]
     alike, heading = presumed or "\\N" in first, False
     for n, cell in enumerate(map(str.strip, first)):
+        if heading and not _sort(cell):
+            continue
         column = [value for row in rows if n < len(row) and (value := row[n].strip())]
         if not cell or cell in NULL_WORDS:
             continue

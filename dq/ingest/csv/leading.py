@@ -52,11 +52,12 @@ def rows_to_skip(url: str, names: Row | None, below: Sequence[Row], options: Rea
     """How many rows under the header are not records. `below` are the first of them."""
     if (given := options.csv.skip_under_header) is not None:
         return given
-    rows = [[cell.strip() for cell in row] for row in below]
+    rows = [list(map(str.strip, row)) for row in below]
     if not rows:
         return 0
     # Dashes that stand for no value in later rows may do so in the first.
-    recur = any(_DASHES.fullmatch(c) and c in rows[0] for row in rows[1:] for c in row)
+    drawn = set(filter(_DASHES.fullmatch, rows[0]))
+    recur = bool(drawn) and not all(map(drawn.isdisjoint, rows[1:]))
     underlined = names is not None and is_underline(names, rows[0])
     skip = int(underlined and not recur)
     dashes = not skip and (underlined or (bool(names) and not recur and _is_dashes(rows[0])))

@@ -16,6 +16,7 @@ from dq.ingest.raw import VALUE, ParsedPiece, Piece, Records, Wanted, frame_of
 from dq.ingest.values import numbers
 from dq.ingest.values.notation import Notation
 
+FEWEST_COMPACTED = 5000  # For fewer values, the calls cost more than the space.
 SLOW_TO_CLOSE = 64 * limits.MIB  # Freeing its pages then takes long enough to be worth a thread.
 
 
@@ -40,8 +41,9 @@ class Spool:
 
         if not columns:
             return SpooledColumns(self, 0, 0, [])
-        frame = pl.DataFrame({str(n): values for n, values in enumerate(columns.values())})
-        table = frame.to_arrow(compat_level=pl.CompatLevel.newest())
+        frame = frame_of([values.alias(str(n)) for n, values in enumerate(columns.values())], 0)
+        # Each chunk of each column costs a call to hand over, here and on every read.
+        table = frame.rechunk().to_arrow(compat_level=pl.CompatLevel.newest())
         with self._lock:
             if not self._file:
                 self._most = min(self._most, shutil.disk_usage(tempfile.gettempdir()).free // 4)
@@ -127,7 +129,7 @@ class SpooledPiece:
 def _compact(values: pl.Series) -> pl.Series:
     """Whole numbers have one spelling, so they need not be kept as text."""
     text = values.alias(VALUE)
-    if text.dtype != pl.String or text.is_empty() or not (text[0] or "").isdigit():
+    if text.dtype != pl.String or len(text) < FEWEST_COMPACTED or not (text[0] or "").isdigit():
         return values
     whole = numbers.read_plain(text, pl.Int64(), Notation())
     return whole if whole.null_count() == text.null_count() else values

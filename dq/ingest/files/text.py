@@ -21,10 +21,12 @@ _OTHER_FORMATS = {
     rb"\xd0\xcf\x11\xe0": "an old or encrypted Office file",
     rb"\x04\x22\x4d\x18": "an lz4 archive",
     rb"7z\xbc\xaf|Rar!\x1a|\x89LZO|\x1f\x9d|\xff\x06\0\0sNaPpY": "this kind of archive",
-    rb"(?s).{257}ustar[ \0]": "a tar archive",
+    rb"(?s:.{257})ustar[ \0]": "a tar archive",
     rb"PK\x03\x04": "a zip inside another archive",
     rb"%PDF-\d|ARROW1\0|SQLite format 3\0|-----BEGIN PGP": "its format",
 }
+
+_ANY_FORMAT = re.compile(b"|".join([*_BINARY_FORMATS, *_OTHER_FORMATS]))
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,8 @@ class TextFile:
         """No encoding or delimiter would help with a file of another format."""
         with unpacked(self.file, self.member) as stream:
             head = stream.read(512)
+        if not _ANY_FORMAT.match(head):
+            return
         for magic, name in _BINARY_FORMATS.items():
             if re.match(magic, head):
                 fix = f"name it .{name}, or set raw_format (--input-format) to {name}"

@@ -1,5 +1,6 @@
 """Text, or values of another type, as the type that a column has."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -43,6 +44,19 @@ def from_text(text: pl.Series, dtype: pl.DataType, notation: Notation) -> Conver
     if rest.is_empty():
         return Converted(values, text)
     return Converted(patched(values, unusual, _read(rest, dtype, notation)), text, unusual)
+
+
+def all_plain(
+    texts: Mapping[str, pl.Series], dtype: pl.DataType, notation: Notation
+) -> dict[str, Converted]:
+    """As `from_text` would, for those of these columns that need only the strict reading."""
+    every = _read_plain(pl.concat(texts.values(), rechunk=True), dtype, notation)
+    found, start = {}, 0
+    for name, text in texts.items():
+        values, start = every.slice(start, len(text)), start + len(text)
+        if values.null_count() == text.null_count():
+            found[name] = Converted(values, text)
+    return found
 
 
 def from_typed(values: pl.Series, dtype: pl.DataType, notation: Notation) -> Converted:

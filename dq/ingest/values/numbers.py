@@ -20,6 +20,7 @@ _PLAIN_FRACTION = rf"^(?:{WHOLE}\.(?:[0-9]{{1,2}}|[0-9]{{4,}})|-?0\.[0-9]{{3}})$
 _CODE = r"^(?:[-+]?0[0-9]+|\+[0-9]{7,})$"
 # These may be grouped digits, but on their own are likelier IP addresses and telephone numbers.
 _DOUBTFUL = r"^(?:[0-9]{1,3}(?:\.[0-9]{3}){3}|\+?[0-9]{1,3}(?: [0-9]{3})+)$"
+_NUMERIC = "^[-+\u2212]?[.,]?[0-9][^:/]*$"
 _LETTERED = "^[0-9]+[eE][0-9]+$"  # As much a code as a number.
 # Of the numbers with a decimal comma, these cannot be two items of a list.
 _NO_LIST = r"^[^,]*[^,0-9][0-9]{3},|,0[0-9]|[eE]"
@@ -95,7 +96,10 @@ def survey(text: pl.Series, thousands: str | None) -> Evidence:
     """Tally the numbers under either decimal mark, and the values that tell which it is."""
     small = text.str.contains(r"^-?(?:0|[1-9][0-9]{0,14})$")
     found = Evidence({(mark, "whole"): count(small) for mark in ".,"})
-    text = text.filter(~small & text.str.contains("^[-+\u2212]?[.,]?[0-9][^:/]*$"))
+    if small.all():
+        return found
+    if (text := text.filter(~small & text.str.contains(_NUMERIC))).is_empty():
+        return found
     plain = text.str.contains(_PLAIN_FRACTION) & (text.str.len_bytes() <= SAFE_DIGITS)
     if plain.any():
         found += _plain_fractions(text.filter(plain))

@@ -20,6 +20,8 @@ def as_text(batch: Batch, mask: pl.Series | None = None) -> pl.DataFrame:
 
 def rendered(values: pl.Series) -> pl.Series:
     """Shortest floats, ISO 8601 times, base64 for bytes and JSON for structs and lists."""
+    if values.dtype == pl.String:
+        return values
     return _rendered(values.alias(VALUE)).alias(values.name)
 
 

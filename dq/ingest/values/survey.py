@@ -1,6 +1,8 @@
 """A tally of the sorts of value in a column's text."""
 
 import re
+from collections.abc import Sequence
+from itertools import accumulate
 
 import polars as pl
 
@@ -16,11 +18,18 @@ _MAY_BE_TYPED = (
 _NULL = rf"^\s*(?:{'|'.join(map(re.escape, NULL_WORDS))})\s*$"
 
 
+def maybe_typed(texts: Sequence[pl.Series], notation: Notation) -> list[int]:
+    """How many values of each may be more than words. They are matched end to end."""
+    if notation.date_format or notation.timestamp_format or not texts:
+        return [text.count() for text in texts]
+    found = pl.concat(texts).str.contains(rf"{_MAY_BE_TYPED}|{_NULL}").rechunk()
+    starts = accumulate(map(len, texts), initial=0)
+    return [count(found.slice(at, len(text))) for text, at in zip(texts, starts, strict=False)]
+
+
 def plainly_text(text: pl.Series, notation: Notation) -> bool:
     """A quick proof, where there is one, that most values are of no other type."""
-    if notation.date_format or notation.timestamp_format:
-        return False
-    return count(text.str.contains(rf"{_MAY_BE_TYPED}|{_NULL}")) * 2 < len(text)
+    return maybe_typed([text], notation)[0] * 2 < len(text)
 
 
 def survey(
@@ -31,7 +40,10 @@ def survey(
     if bare is not None and bare.any():
         found["bare"] = count(bare)
         found += nested.survey(text.filter(bare), stored or pl.Null())
-    text = text.drop_nulls().str.strip_chars()
+    may_be_words = len(text) and not (text[0] or "")[:1].isdigit() and notation.format != CURRENCY
+    if may_be_words and maybe_typed([text], notation) == [0]:
+        return found + Evidence(values=text.count())
+    text = (text.drop_nulls() if text.has_nulls() else text).str.strip_chars()
     null = text.is_in(NULL_WORDS)
     text = text.filter(~null)
     found.update({"values": len(text), "null words": count(null)})

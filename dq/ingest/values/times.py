@@ -121,7 +121,8 @@ def survey(text: pl.Series, notation: Notation) -> Evidence:
     found["midnight"] = count(midnight)
     found["timestamp"] += count(timed & ~midnight)
     found["beyond microseconds"] = count(text.str.contains(r":[0-9]{2}[.,][0-9]{6}0*[1-9]"))
-    text = text.filter(text.str.contains(f"^{_YEAR_LAST}"))
+    if (text := text.filter(text.str.contains(f"^{_YEAR_LAST}"))).is_empty():
+        return found
     first, second = (text.str.extract("^([0-9]+).([0-9]+)", n).cast(pl.Int8) for n in (1, 2))
     found["vote", "day"] = count((first > 12) & (second <= 12))
     found["vote", "month"] = count((first <= 12) & (second > 12))
