@@ -121,3 +121,8 @@ class LocalStore:
 
     def client_options(self) -> dict[str, str]:
         return {}
+
+
+def has_time_of(file: FileInfo, stamp: str) -> bool:
+    """Whether a local file was last modified when the one with this stamp was, as after a move."""
+    return "://" not in file.url and file.stamp.partition("-")[0] == stamp.partition("-")[0]

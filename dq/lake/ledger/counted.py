@@ -25,7 +25,7 @@ def counting(dataset: Dataset, ledger: Ledger, *days: date) -> Dated:
         for attempt in attempts:
             if _found_nothing(attempt) and not _is_missing(dataset, attempt, found, first):
                 # Attempts that reached no verdict need not be repeated, since they cannot be.
-                while found and found[-1].outcome not in DECIDED and not found[-1].undoes:
+                while found and not (last_done(found[-1:], *DECIDED) or found[-1].undoes):
                     found.pop()
             elif not (attempt.undoes and attempt.state == "abandoned"):
                 found.append(attempt)

@@ -1,7 +1,7 @@
 """Under a pattern with no date, which partition each file is. A new one is dated by its arrival."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import date
 from functools import cached_property
 from zoneinfo import ZoneInfo
@@ -19,6 +19,7 @@ from dq.pipeline.raw.listing import below_base
 from dq.pipeline.raw.single_files import has_same_base
 from dq.pipeline.raw.twins import is_twin
 from dq.storage import FileInfo
+from dq.storage.local import has_time_of
 
 Raw = dict[Partition, list[FileInfo]]
 Known = tuple[Partition, list[Attempt]]
@@ -133,16 +134,17 @@ class Arrivals:
 
     def _moved_from(self, name: str) -> Partition | None:
         """Without a sign of a move, an equal file may be a change back, or count again."""
-        modified = self._present[name].modified
+        file = self._present[name]
         if not any(summary.contents for summary in self._summaries.values()):
             return None
-        for at, attempts, old in with_content(self._ledger, self._contents, self._content(name)):
+        content = self._content(name)
+        for at, old in with_content(self._ledger, self._contents, content, last_files):
             is_there = any(self._named(n) == at for n in self._tagged.get(name_tag(old.name), ()))
             if is_there or self._moved.get(at, name) != name or not may_be_one(name, old.name):
                 continue
-            kept_its_time = at.arrival and at.arrival <= modified < at.arrival + SECOND
-            has_moved = name != old.name and (kept_its_time or has_same_base(name, old.name))
-            if has_moved and last_files(attempts) == [old]:
+            kept_its_time = at.arrival and at.arrival <= file.modified < at.arrival + SECOND
+            kept_its_time = kept_its_time or has_time_of(file, old.stamp)  # It had been corrected.
+            if name != old.name and (kept_its_time or has_same_base(name, old.name)):
                 self._moved[at] = name
                 return at
         return None
@@ -163,16 +165,19 @@ def with_rehearsed(ledger: Ledger, *days: date) -> Dated:
 
 
 def with_content(
-    ledger: Ledger, contents: Contents, content: Content, day: date | None = None
-) -> Iterator[tuple[Partition, list[Attempt], FileRecord]]:
-    """Newest first: the partitions, of this date or of any, whose file or whose rows have it."""
+    ledger: Ledger,
+    contents: Contents,
+    content: Content,
+    files_of: Callable[[Sequence[Attempt]], list[FileRecord]],
+    day: date | None = None,
+) -> Iterator[tuple[Partition, FileRecord]]:
+    """Newest first: the partitions, of this date or of any, that have it among these files."""
     days = [day] if day else []
     if not day:
         tags = [content_tag(checksum) for checksum in contents.forms_of(content)]
         days = [d for d, s in ledger.summaries().items() if any(t in s.contents for t in tags)]
         days += {at.date for at in ledger.rehearsed}
     for at, attempts in reversed(with_rehearsed(ledger, *days).items()):
-        published = last_done(attempts, "published")
-        records = [*last_files(attempts), *(published.files if published else ())]
+        records = files_of(attempts)
         if old := next((each for each in records if contents.of(each.sha256) == content), None):
-            yield at, attempts, old
+            yield at, old

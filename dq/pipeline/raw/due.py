@@ -17,6 +17,7 @@ from dq.lake.ledger.summary import last_done
 from dq.pipeline.changes.due import borrowers
 from dq.pipeline.raw.deadlines import awaiting, has_deadlines, past_deadline
 from dq.pipeline.raw.delivery import Difference, difference, lost_files
+from dq.pipeline.raw.handed_over import Handovers, before_the_block
 from dq.pipeline.raw.learning import LATER_BYTES, learn_rest
 from dq.pipeline.raw.unsettled import Unsettled
 from dq.pipeline.references.references import failed_on
@@ -56,7 +57,7 @@ def survey(
     dated = counting(dataset, ledger, *open_.dates) if open_.dates else {}
     begin = first or min([*(at.date for at in (*raw, *dated)), *open_.settled], default=None)
     late = past_deadline(dataset, begin, datetime.now(UTC), last, open_.settled)
-    owners = {dataset.project.relative(f.url): at for at, files in raw.items() for f in files}
+    handovers = Handovers(dataset, raw, contents)
     is_awaited, decided = awaiting(dataset, raw, ledger), set[Partition]()
     found, idle = Survey(known=len(open_.known)), {}
     for partition in filter(is_awaited, sorted({*raw, *dated, *late, *filter(None, [expected])})):
@@ -67,8 +68,10 @@ def survey(
             n.startswith(f"{partition.key}.") for n in open_.decisions.get(partition.whole.id, ())
         ):
             decided.add(partition)
-        if attempts and _has_handed_over(attempts, owners):
-            found.handed_over.append(attempts[-1])
+        if block := handovers.block_of(attempts):
+            attempts = before_the_block(attempts)
+        if block and not files:
+            found.handed_over.append(block)
             continue
         if is_due(dataset, files, attempts, contents) or (
             files
@@ -83,7 +86,9 @@ def survey(
         ):
             found.due.append(partition)
             continue
-        if attempts[-1].outcome in ("blocked", "missing"):
+        if block:  # With a change of its own files, a new verdict would have ended it.
+            found.handed_over.append(block)
+        elif attempts[-1].outcome in ("blocked", "missing"):
             found.still_blocked.append(attempts[-1])
         elif attempts[-1].outcome == "retracted":
             decided.add(partition)
@@ -110,13 +115,6 @@ def survey(
         failed = (at for at in idle for a in dataset.references if failed_on(dated[at][-1], a))
         open_.settle({at.date for at in in_need}, {at.date for at in failed})
     return found
-
-
-def _has_handed_over(attempts: list[Attempt], owners: dict[str, Partition]) -> bool:
-    latest = attempts[-1]
-    is_blocked = latest.state == "done" and latest.outcome == "blocked"
-    others = {owners.get(file.name, latest.partition) for file in latest.files} - {latest.partition}
-    return is_blocked and bool(others)
 
 
 def is_due(

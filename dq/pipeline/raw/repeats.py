@@ -1,18 +1,18 @@
 """Under `unit: file`, whether a file repeats another partition's: it would double its rows."""
 
 import base64
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache, partial
 
 import polars as pl
 
 from dq.core.executor import Executor
 from dq.core.partition import Partition
-from dq.core.records import Attempt, Cause
+from dq.core.records import Attempt, Cause, FileRecord
 from dq.lake import Lake
 from dq.lake.ledger.contents import Contents
-from dq.lake.ledger.file_names import may_be_one
-from dq.lake.ledger.summary import last_done, last_files
+from dq.lake.ledger.file_names import Namesakes, may_be_one
+from dq.lake.ledger.summary import DECIDED, last_done, last_files
 from dq.lake.merge.withdrawals import digests
 from dq.lake.shape import Shape
 from dq.lake.tables.table import DataFile, Files
@@ -22,6 +22,7 @@ from dq.storage import FileInfo
 
 SAMPLED, FEWEST = 128, 10  # Rows. Up to the first, every row is compared.
 HASH_BYTES = 5
+REPEATS = "duplicate_files"
 
 
 def as_a_copy(lake: Lake, partition: Partition, file: FileInfo) -> Cause | None:
@@ -32,15 +33,23 @@ def as_a_copy(lake: Lake, partition: Partition, file: FileInfo) -> Cause | None:
     attempts = ledger.on(partition.date).get(partition, [])
     if attempts and attempts[-1].state != "done":  # A dry run claims nothing, and writes nothing.
         contents.save()  # The file may be taken away at once, and a copy of it come later.
-    own = last_done(attempts, "published", "skipped")
-    is_same = own and contents.of(*(each.sha256 for each in own.files)) == content
-    if own and is_same:  # The other may have been corrected since, which makes this no better.
-        return Cause(kind=SKIPPED, message=own.notes[-1]) if own.outcome == "skipped" else None
+
+    def has_it(files: Sequence[FileRecord]) -> bool:
+        return any(contents.of(each.sha256) == content for each in files)
+
+    published, last = last_done(attempts, "published"), last_done(attempts, *DECIDED)
+    if published and has_it(published.files):
+        return None
+    judged = last if last and has_it(last.files) else None
+    if judged and judged.outcome == "skipped":  # The other's correction makes this no better.
+        return Cause(kind=SKIPPED, message=judged.notes[-1])
+    # Once it has had a verdict of its own, it gives way only to rows that are published.
+    standing_for = _published if judged and not _repeats(judged) else partial(_originals, name)
     day = None if partition.arrival else partition.date
-    for at, attempts, old in with_content(ledger, contents, content, day):
-        if at == partition or not may_be_one(name, old.name) or not _counts(at, attempts):
+    for at, old in with_content(ledger, contents, content, standing_for, day):
+        if at == partition or not may_be_one(name, old.name):
             continue
-        if own and own.outcome == "published":
+        if published:
             return _repeated(lake, partition, f"{name} now equals {old.name}")
         if dataset.key and (later := _later_than(lake, at, partition)):
             undone = later.file or later
@@ -53,14 +62,32 @@ def _repeated(lake: Lake, partition: Partition, finding: str) -> Cause:
     """Deleting the file would not end the block: one that is gone has only expired."""
     retract = f"dq retract {lake.dataset.name} {partition.argument} --reason copy"
     advice = f"set `files: all` if every file counts, or take this one out with `{retract}`"
-    return Cause(kind="duplicate_files", message=f"{finding}; {advice}")
+    return Cause(kind=REPEATS, message=f"{finding}; {advice}")
 
 
-def _counts(at: Partition, attempts: list[Attempt]) -> bool:
-    """A date that was only ever blocked as a whole has handed its files on."""
-    if at.unit == "day":
-        return bool(last_done(attempts, "published", "retracted"))
-    return next(a for a in reversed(attempts) if a.files).outcome != "skipped"
+def _published(attempts: Sequence[Attempt]) -> list[FileRecord]:
+    return found.files if (found := last_done(attempts, "published")) else []
+
+
+def _originals(name: str, attempts: Sequence[Attempt]) -> list[FileRecord]:
+    """The files whose rows a partition answers for. If two copies each counted, both would yield.
+
+    So an attempt that has not ended does not count, nor a repeat, nor a block that may be handing
+    its files over.
+    """
+    if not (last := last_done(attempts, *DECIDED)):
+        return []
+    if last.partition.unit == "day":
+        return found.files if (found := last_done(attempts, "published", "retracted")) else []
+    if last.outcome == "retracted":
+        return last_files([each for each in attempts if each.state == "done"])
+    holds = last.outcome == "blocked" and not _repeats(last)
+    held = [each for each in last.files if holds and not Namesakes([each.name]).of(name)]
+    return [*held, *_published(attempts)]
+
+
+def _repeats(attempt: Attempt) -> bool:
+    return any(cause.kind == REPEATS for cause in attempt.causes)
 
 
 def _later_than(lake: Lake, original: Partition, copy: Partition) -> Partition | None:

@@ -28,7 +28,9 @@ def of_date(
     had |= {whole: standing.files} if standing else {}
     owners = {record.name: at for at in had for record in had[at]}
     found = {name: owners[name] for name in present if name in owners}
-    gone = [record for at in had for record in had[at] if record.name not in present]
+    # A file that is moved may equal a copy that has gone too. It is the one that has the rows.
+    likeliest = sorted(had, key=lambda at: (not last_done(dated[at], "published"), at))
+    gone = [record for at in likeliest for record in had[at] if record.name not in present]
     kin = Namesakes(owners)
     for name in [name for name in present if name not in found]:
         others = kin.of(name)

@@ -9,16 +9,23 @@ from dq.core.records import Attempt
 from dq.lake import Lake, quarantine, versions
 from dq.lake.changeset import Changeset, Plan
 from dq.lake.ledger import erasures
+from dq.lake.ledger.summary import last_done
 from dq.lake.merge.planner import Merge
 from dq.lake.tables.staging import Staging, flat
 from dq.lake.tables.table import DataFile, Files
+from dq.pipeline.undo.retraction import retract
 
 NOTE = "the files that it was blocked by are now gated on their own"
 
 
 def hand_over(lake: Lake, blocked: Sequence[Attempt]) -> None:
-    """Its held rows are closed. What it had published stays, and needs no raw."""
+    """Its held rows are closed. It stays published, which needs no raw, or retracted."""
     for partition in (attempt.partition for attempt in blocked):
+        lake.catch_up(partition)
+        before = last_done(lake.ledger.attempts(partition), "published", "retracted")
+        if before and before.outcome == "retracted":
+            retract(lake, partition, before.by or "", before.reason or "")
+            continue
         claim = lake.claim(partition, "run", None)
         try:
             lake.catch_up(partition)
