@@ -17,6 +17,12 @@ def test_racing_runs_end_as_if_in_turn(tmp_path, settings):
     run.race(run.Trial(tmp_path, "lake", settings), count=1)
 
 
+@pytest.mark.parametrize("unit", ["hour", "file"])
+def test_hours_and_files_survive_kills_and_races(tmp_path, unit):
+    run.kill(trial := run.Trial(tmp_path, "lake", {"unit": unit}), count=2)
+    run.race(trial, count=1)
+
+
 @pytest.mark.parametrize("command", undo.COMMANDS)
 def test_a_rerun_finishes_what_was_killed(tmp_path, command):
     # An odd step kills both before writes and after them.

@@ -17,6 +17,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
+from stress.run import settings_of  # noqa: E402
 from support.faults import at_write  # noqa: E402
 from support.project import OPEN_GATE, Project  # noqa: E402
 from support.search import files_with  # noqa: E402
@@ -93,7 +94,7 @@ def check(folder, name, settings, step=1):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--set", action="append", default=[], help="a setting of the dataset")
-    settings = dict(each.split("=") for each in parser.parse_args().set)
+    settings = settings_of(parser.parse_args().set)
     with tempfile.TemporaryDirectory(prefix="dq-stress-") as folder:
         for name in COMMANDS:
             check(Path(folder), name, settings)

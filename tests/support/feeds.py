@@ -1,7 +1,7 @@
 """The kinds of feed that the state machine drives, and how the model's rows are written for them."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from support.model import GONE, JUNK, Malformed
 
@@ -85,6 +85,14 @@ class Spelling:
             for each in (row, (*row[:2], older))
         )
         return {"after": after, "before": before} if self.envelope else after
+
+    def written(self, file, older):
+        """The model's file, with its text."""
+        notes = dict(zip(file.header, (note for _, note in file.notes), strict=True))
+        text, beside = self.text(file.rows, notes, older), older if self.envelope else None
+        lines = zip(file.rows, text.splitlines()[not self.envelope :], strict=True)
+        alike = (line if isinstance(r, Malformed) else (r, file.notes, beside) for r, line in lines)
+        return replace(file, text=text, identities=tuple(alike))
 
     def text(self, rows, notes, older):
         notes = {name: note if note % 1 else int(note) for name, note in notes.items()}

@@ -25,6 +25,13 @@ def as_partition(day):
     return Partition(str(day))
 
 
+def partition_of(row):
+    """Of a row of curated or quarantine."""
+    partition = Partition(row.get("_dq_partition") or row["dt"])
+    assert str(partition.date) == row["dt"]
+    return partition
+
+
 def read_delta(url):
     options = storage.at(url).client_options()
     if not DeltaTable.is_deltatable(url, options):
