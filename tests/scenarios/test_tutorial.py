@@ -14,6 +14,8 @@ GUIDE = Path(__file__).parents[2] / "docs/guide"
 CURATED = {
     "change-feeds": ("orders", "status", ["paid"]),
     "snapshots": ("customers", "id", list(range(3, 51))),
+    "hours-and-files": ("clicks", "id", [1, 2, 3]),
+    "drop-folders": ("orders", "id", [1, 2, 3, 4]),
     "references": ("orders", "order_id", [10, 11, 12]),
     "dbt": ("orders", "id", list(range(1, 40))),
     "data-contracts": ("orders", "id", list(range(1, 20))),
