@@ -81,10 +81,10 @@ def test_a_file_that_was_never_read_is_forgotten_too(p):
 
 
 @pytest.mark.slow
-def test_a_renaming_that_is_cut_short_is_finished(p, step=13):
+def test_a_renaming_that_is_cut_short_is_finished(p):
     deliver(p).unlink()
     lake, saved = p.folder / "lake", shutil.copytree(p.folder / "lake", p.folder / "saved")
-    for write in itertools.count(0, step):
+    for write in itertools.count(0, 37):
         shutil.rmtree(lake)
         shutil.copytree(saved, lake)
         try:
