@@ -150,7 +150,7 @@ def browse(site, addresses, page, shots):
         ("waive", {"rule": "Referential"}, "Blocked"),
         ("retract", {}, "Retracted"),
     ]:
-        page.goto(status.get_by_role("link", name=action).get_attribute("href"))
+        page.goto(status.get_by_role("link", name=action).first.get_attribute("href"))
         for label, text in (fields | {"reason": "known", "by": "oncall"}).items():
             page.get_by_label(label, exact=True).fill(text)
         shoot(action)
