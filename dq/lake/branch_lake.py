@@ -33,7 +33,7 @@ class BranchLake(Commits):
     ) -> Attempt:
         def swap() -> list[Attempt]:
             require_current()
-            record, marker = self._prepare(attempt), self.main.marker(attempt.partition)
+            [record], marker = self._prepare(attempt), self.main.marker(attempt.partition)
             changes.publish(self.main.table, passing, {marker: attempt.number})
             return [record]
 

@@ -10,6 +10,7 @@ from pydantic import TypeAdapter
 from dq import storage
 from dq.config.subject import Subject
 from dq.core.errors import Conflict, NotFound, Stale
+from dq.core.executor import in_threads
 from dq.core.partition import Partition
 from dq.core.records import Attempt
 from dq.lake.ledger.attempts import Ledger
@@ -61,12 +62,12 @@ class Commits:
         decided = self.quarantine.decided(at, "blocked"), self.destination.published_attempt(at)
         return max(decided) > claim.number or self.ledger.is_fenced(claim)
 
-    def _prepare(self, attempt: Attempt) -> Attempt:
-        """Record the verdict before its swap, so that it is known whenever that lands."""
-        if not attempt.rows.accounted_for:
-            raise AssertionError(f"the records do not add up: {attempt.rows}")
-        self.ledger.save(attempt := attempt.but(state="prepared"))
-        return attempt
+    def _prepare(self, *attempts: Attempt) -> list[Attempt]:
+        """Record the verdicts before their swap, so that they are known whenever that lands."""
+        if wrong := next((each.rows for each in attempts if not each.rows.accounted_for), None):
+            raise AssertionError(f"the records do not add up: {wrong}")
+        self.ledger.save(*(prepared := [each.but(state="prepared") for each in attempts]))
+        return prepared
 
     def hold(self, attempt: Attempt, files: Files, require_current: Callable[[], None]) -> Attempt:
         """A blocked attempt is decided by quarantine's swap, in place of curated's."""
@@ -74,7 +75,7 @@ class Commits:
 
         def swap() -> list[Attempt]:
             require_current()
-            record = self._prepare(attempt.but(curated_version=self.destination.version))
+            [record] = self._prepare(attempt.but(curated_version=self.destination.version))
             self.quarantine.open(record, files, self.staging(record), self._repeats(record))
             return [record]
 
@@ -134,9 +135,8 @@ class Commits:
         if published := [attempt for attempt in attempts if not attempt.holds]:
             self._open_quarantine(published)
         done = [attempt.done() for attempt in attempts]
-        for attempt in done:
-            self.ledger.save(attempt)
-            self.staging(attempt).clear()
+        self.ledger.save(*done)
+        in_threads(Staging.clear, list(map(self.staging, done)))
         return done
 
     def _open_quarantine(self, attempts: Sequence[Attempt]) -> None:

@@ -15,6 +15,7 @@ import polars as pl
 from dq import storage
 from dq.config import Dataset
 from dq.core.errors import Conflict
+from dq.core.executor import in_threads
 from dq.core.partition import Partition
 from dq.core.records import Attempt, Trigger
 from dq.ingest.changes import POSITION
@@ -85,7 +86,9 @@ class Lake(Commits):
             displaced = [file for file in merge.displaced if file not in written]
             self.versions.write(displaced, merge.dropped, changes.shape)
             written.update(displaced)
-            records = [self._prepare(each.but(curated_version=landing)) for each in changes.records]
+            records = self._prepare(
+                *(each.but(curated_version=landing) for each in changes.records)
+            )
             self.curated.publish(records, merge, changes.shape, changes.contract)
             return records
 
@@ -144,8 +147,7 @@ class Lake(Commits):
     def require_in_step(self, opening: bool = False) -> None:
         """`opening` saves requests for a caller who needs the tables anyway."""
         self.ledger.summaries()
-        for table in self.tables if opening else ():
-            table.refresh()
+        in_threads(Deferring.refresh, self.tables if opening else ())
         with self.ledger.finding("in step", self.stamp()) as known:
             if not known:
                 require_agreement(self, refresh=not opening)

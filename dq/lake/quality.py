@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from datetime import date
+from functools import partial
 from itertools import chain
 from operator import attrgetter
 
@@ -12,6 +13,7 @@ import polars as pl
 from dq import storage
 from dq.config import Dataset
 from dq.core.errors import Conflict
+from dq.core.executor import in_threads
 from dq.core.records import Attempt, Rows
 from dq.lake.lake import Lake
 from dq.lake.ledger.counted import counting, first_partition
@@ -163,8 +165,7 @@ def _summarise(lake: Lake, names: list[str], trusting: bool) -> None:
     dataset, ledger = lake.dataset, lake.ledger
     marker, tables = f"dq:ledger:{dataset.name}", {name: table_of(dataset, name) for name in names}
     for _ in tries(storage.join(dataset.lake, "quality")):
-        for table in tables.values():
-            table.refresh()
+        in_threads(Delta.refresh, list(tables.values()))
         marks = {name: table.marker(marker) for name, table in tables.items()}
         if trusting and set(marks.values()) == {_number(bases := _bases(lake))}:
             break
@@ -173,14 +174,20 @@ def _summarise(lake: Lake, names: list[str], trusting: bool) -> None:
         changed = {day for day in {*before, *bases} if before.get(day) != bases.get(day)}
         is_local = storage.is_remote(dataset.lake)  # Nobody else needs these files.
         with suppress(Conflict), lake.workspace("quality", is_local) as staging:
-            for name, table in list(tables.items()):
-                is_known = trusting and before and marks[name] == _number(before)
-                change = _change(lake, name, table, changed if is_known else None, staging)
-                table.commit(replace(change, markers={marker: _number(bases)}))
-                del tables[name]
+            known = {n for n in tables if trusting and before and marks[n] == _number(before)}
+            changes = {
+                name: _change(lake, name, table, changed if name in known else None, staging)
+                for name, table in tables.items()
+            }
+            in_threads(partial(_commit, tables, {marker: _number(bases)}), list(changes.items()))
             break
     if trusting:
         ledger.remember(SUMMARISED, bases)
+
+
+def _commit(tables: dict[str, Delta], markers: dict[str, int], own: tuple[str, Change]) -> None:
+    tables[own[0]].commit(replace(own[1], markers=markers))
+    del tables[own[0]]
 
 
 def _change(

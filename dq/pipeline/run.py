@@ -22,6 +22,7 @@ from dq.pipeline.references import declined
 from dq.pipeline.references.retry import Retry
 from dq.pipeline.run_context import Request, RunContext, executor_of
 from dq.pipeline.targets import grouping
+from dq.pipeline.targets.ahead import Ahead
 from dq.pipeline.targets.dataset import DatasetTarget
 from dq.pipeline.targets.rehearsal import Rehearsal
 from dq.pipeline.undo.handover import hand_over
@@ -44,10 +45,10 @@ def gate_dates(
     attempts = list[Attempt]()
     with executor_of(dataset, scheduler) as executor:
         target = DatasetTarget(dataset, RunContext(request, executor))
-        is_many = len(partitions) > MOST_ALONE
+        is_many, ahead = len(partitions) > MOST_ALONE, Ahead(target.lake, target.context)
         while left := partitions[len(attempts) :]:
             if is_many and (group := grouping.next_group(target, left)):
-                decided = grouping.decide_together(target, group)
+                decided = grouping.decide_together(target, ahead, group)
             else:
                 decided = [_left_standing(target, left[0]) or each(target, left[0])]
             attempts += decided

@@ -22,6 +22,8 @@ MERGE = {"key": ["id"], "order_by": "ts", "delete_when": "v = 9"}
 FEEDS = {
     "changes": MERGE,
     "hours": MERGE | {"raw": "raw/{date:%Y/%m/%d/%H}/*", "unit": "hour"},
+    # With no history rule, these are also judged ahead.
+    "upserts": MERGE,
     "snapshots": {"key": ["id"], "mode": "snapshot"},
     "appends": {},
 }
@@ -31,7 +33,8 @@ VARYING = {"started", "finished", "curated_version", "files"}
 
 def delivered(folder, feed, numbers, project=None):
     """The fifth and the eleventh are too small, and the ninth brings a column."""
-    project = project or Project(folder, RULES, gate=LIMITS, **FEEDS[feed])
+    rules = RULES if feed in ("changes", "hours") else RULES.replace("avg(last(3)) * 0.5", "8")
+    project = project or Project(folder, rules, gate=LIMITS, **FEEDS[feed])
     for number in numbers:
         rng, more = random.Random(number), ",note" * (number >= 8)
         keys = rng.sample(range(30), 2 if number in (4, 10) else 16)
@@ -57,7 +60,8 @@ def commits(project):
 
 
 @pytest.mark.parametrize(
-    "feed", [pytest.param(f, marks=[pytest.mark.slow] * (f != "changes")) for f in FEEDS]
+    "feed",
+    [pytest.param(f, marks=[pytest.mark.slow] * (f not in ("changes", "upserts"))) for f in FEEDS],
 )
 def test_groups_and_single_partitions_give_the_same_lake(tmp_path, monkeypatch, feed):
     found = {}

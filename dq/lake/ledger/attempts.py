@@ -18,6 +18,7 @@ from pydantic import ValidationError
 from dq import storage
 from dq.config.subject import Subject
 from dq.core.errors import NotFound, StorageError
+from dq.core.executor import in_threads
 from dq.core.partition import DATE_LENGTH, Partition, from_numbered
 from dq.core.records import Attempt, Trigger
 from dq.lake.ledger.cache import LedgerCache
@@ -188,10 +189,14 @@ class Ledger:
             self._store.create(self._url(_name_of(record)), record.model_dump_json().encode())
             self._forget(partition.date)
 
-    def save(self, attempt: Attempt) -> None:
-        self._done.pop(name := _name_of(attempt), None)
-        self._store.write(self._url(name), attempt.model_dump_json().encode())
-        self._noted(attempt)
+    def save(self, *attempts: Attempt) -> None:
+        def write(attempt: Attempt) -> None:
+            self._done.pop(name := _name_of(attempt), None)
+            self._store.write(self._url(name), attempt.model_dump_json().encode())
+
+        in_threads(write, attempts)
+        for attempt in attempts:
+            self._noted(attempt)
 
     def foresee(self, attempt: Attempt) -> None:
         """Until `foresee_nothing`, this object answers as if the record were saved."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from datetime import date
 from pathlib import Path
 from shutil import copyfile
-from typing import Any
+from typing import Any, cast
 
 import polars as pl
 
@@ -27,6 +27,8 @@ COMBINED_FILE = 8 * 1024 * 1024
 ROW_GROUP = 65_536  # Its dictionaries stay in the cache: a sixth faster than 250,000, 2% larger.
 INDEXED_COLUMNS = 32  # Delta reads the statistics of no more.
 LONGEST_BOUND = 200
+PER_SECOND = {"ms": 10**3, "us": 10**6, "ns": 10**9}
+SPELLABLE_DAYS = range(*((date(year, 1, 1) - date(1970, 1, 1)).days for year in (2, 9999)))
 # Since 1970. The years at the ends are left out, where rounding a bound out could overflow.
 SPELLED_DAYS = range(*((date(year, 1, 1) - date(1970, 1, 1)).days for year in (2, 9999)))
 A_DAY = {"ms": 86_400 * 10**3, "us": 86_400 * 10**6, "ns": 86_400 * 10**9}
@@ -93,9 +95,9 @@ class Staging:
     def _described(self, file: DataFile, values: pl.DataFrame, nulls: dict[str, int]) -> DataFile:
         indexed = values.get_columns()[:INDEXED_COLUMNS]
         bounds = {c.name: span for c in indexed if (span := bounds_of(c, c.name in self.key))}
-        if PARTITION_ID in values.columns and not (ids := values[PARTITION_ID]).has_nulls():
-            span = bounds_of(ids.head(1) if splits_a_date(file.partition) else ids, in_key=True)
-            bounds |= {PARTITION_ID: span} if span else {}
+        is_joined = PARTITION_ID in values.columns and not splits_a_date(file.partition)
+        if is_joined and not (ids := values[PARTITION_ID]).has_nulls():
+            bounds |= {PARTITION_ID: span} if (span := bounds_of(ids, in_key=True)) else {}
         return replace(
             file, bounds=bounds, nulls={c.name: nulls[c.name] for c in indexed if c.name in nulls}
         )
@@ -142,18 +144,18 @@ def groups(files: Files, small: int, full: int) -> Iterator[list[DataFile]]:
 
 def bounds_of(values: pl.Series, in_key: bool) -> tuple[Any, Any] | None:
     """Left out for floats, where readers disagree on NaN, and where JSON would be inexact."""
-    dtype, values = values.dtype, values.alias("value")  # Polars reads some names as selectors.
-    if values.null_count() == len(values):
+    dtype = values.dtype
+    if (dtype == pl.String and not in_key) or values.null_count() == len(values):
         return None
+    values = values.alias("value")  # Polars reads some names as selectors.
     if dtype.is_integer():
         return values.min(), values.max()
-    if dtype == pl.String and in_key:
+    if dtype == pl.String:
         span = str(values.min()), str(values.max())
         return span if max(map(len, span)) <= LONGEST_BOUND else None
     if dtype in (pl.Date, pl.Datetime):
-        a_day = A_DAY[dtype.time_unit] if isinstance(dtype, pl.Datetime) else 1
-        ends: list[Any] = [values.to_physical().min(), values.to_physical().max()]
-        if all(end // a_day in SPELLED_DAYS for end in ends):
-            low, high = pl.Series(ends).cast(dtype)
-            return low, high
+        per_day = PER_SECOND[dtype.time_unit] * 86_400 if isinstance(dtype, pl.Datetime) else 1
+        low, high = cast(int, values.to_physical().min()), cast(int, values.to_physical().max())
+        if low // per_day in SPELLABLE_DAYS and high // per_day in SPELLABLE_DAYS:
+            return tuple(pl.Series([low, high]).cast(dtype).to_list())
     return None

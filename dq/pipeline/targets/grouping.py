@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
+from concurrent.futures import wait
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import takewhile
@@ -18,6 +19,7 @@ from dq.pipeline.evaluate import EvaluatedDate
 from dq.pipeline.ingest import Basis, DateInputs
 from dq.pipeline.raw.delivery import same_files
 from dq.pipeline.raw.discovery import files_of
+from dq.pipeline.targets.ahead import Ahead, Started
 from dq.pipeline.targets.dataset import DatasetTarget
 
 # A group ends at the first of these. Past them a commit is a small part of the work.
@@ -41,15 +43,14 @@ def next_group(target: DatasetTarget, partitions: Sequence[Partition]) -> list[P
     return list(some)
 
 
-def decide_together(target: DatasetTarget, partitions: Sequence[Partition]) -> list[Attempt]:
+def decide_together(
+    target: DatasetTarget, ahead: Ahead, partitions: Sequence[Partition]
+) -> list[Attempt]:
     """As many of these as fill a group, from the first."""
-    grouping, end = Grouping(target, partitions), time.monotonic() + MOST_SECONDS
-    decided, rows = [], 0
+    grouping, decided = Grouping(target, ahead, partitions), []
     try:
-        for partition in grouping.partitions:
+        for partition in takewhile(grouping.takes, partitions):
             decided.append(decide(grouping, partition))
-            if (rows := rows + decided[-1].rows.read) >= MOST_ROWS or time.monotonic() > end:
-                break
         grouping.commit()
     finally:
         grouping.close()
@@ -66,26 +67,64 @@ class Member:
 class Grouping:
     """Whatever is not a plain publish has the group committed first, and then goes on alone."""
 
-    def __init__(self, alone: DatasetTarget, partitions: Sequence[Partition]) -> None:
+    def __init__(self, alone: DatasetTarget, ahead: Ahead, partitions: Sequence[Partition]) -> None:
         self.name, self.lake = alone.name, alone.lake
-        self.evaluate, self.choose, self.quarantine = alone.evaluate, alone.choose, alone.quarantine
+        self.choose, self.quarantine = alone.choose, alone.quarantine
         self.partitions, self.committed = partitions, dict[Partition, Attempt]()
         self._alone, self._members = alone, list[Member]()
         self._group: Group | None = None
+        self._ahead, self._early = ahead, list[EvaluatedDate]()
+        self._next: Started | None = None
+        self._rows, self._end = 0, time.monotonic() + MOST_SECONDS
         self._excluded: exclusions.Exclusions = {}
+
+    def takes(self, partition: Partition) -> bool:
+        has_room = self._rows < MOST_ROWS and time.monotonic() < self._end
+        return has_room or bool(self._next) or partition == self.partitions[0]
 
     @contextmanager
     def claim(self, partition: Partition) -> Iterator[Attempt]:
-        with self._alone.claim(partition) as self._claim:
-            yield self._claim
+        if self._next and self._next.claim.partition == partition:
+            started, self._next = self._next, None
+            with started.held, self._alone.context.attempt:
+                self._claim, self._early = (
+                    started.claim,
+                    [*filter(None, [self._ahead.result(started)])],
+                )
+                yield self._claim
+        else:
+            self._wait()
+            with self._alone.claim(partition) as self._claim:
+                yield self._claim
 
     def ingest(self, claim: Attempt) -> DateInputs:
         if not self._group:
             self._excluded = exclusions.in_force(self.lake.dataset)
-            self._group = Group(
-                self.lake, self.partitions[self.partitions.index(claim.partition) :]
-            )
-        return self._alone.ingest(claim)
+            self._group = Group(self.lake, self._from(claim.partition))
+        return self._early[0].inputs if self._early else self._alone.ingest(claim)
+
+    def evaluate(self, inputs: DateInputs) -> EvaluatedDate:
+        found = self._early.pop() if self._early else self._alone.evaluate(inputs)
+        self._rows += found.record.rows.read
+        following = self._from(found.record.partition)[1:2]
+        if (
+            following
+            and not self._next
+            and self.takes(*following)
+            and self._ahead.may_follow(found)
+        ):
+            request = self._alone.context.request
+            with suppress(DqError):  # Its own turn meets it too, and records it.
+                claim = self.lake.claim(following[0], request.trigger, request.run_url)
+                self._next = self._ahead.start(claim)
+        return found
+
+    def _from(self, partition: Partition) -> Sequence[Partition]:
+        return self.partitions[self.partitions.index(partition) :]
+
+    def _wait(self) -> None:
+        """Two partitions are never judged at once, since they share their references."""
+        wait([self._next.judged] if self._next else [])
 
     def hold(self, evaluated: EvaluatedDate, causes: Sequence[Cause]) -> Attempt:
         self.commit()
@@ -107,7 +146,8 @@ class Grouping:
         return self._alone.give_up(claim, error)
 
     def close(self) -> Plan | None:
-        group, self._group = self._group, None
+        self._wait()
+        group, self._group, self._early = self._group, None, []
         return group.close(self._require_current) if group else None
 
     def commit(self) -> bool:
