@@ -1,6 +1,6 @@
 """The ledger as two Delta tables for SQL. Only the dates that have changed are written anew."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import date
@@ -80,18 +80,25 @@ def _as_it_stands(latest: Attempt, published: Attempt | None) -> tuple[object, .
 
 
 def rules(ledger: Dated) -> pl.DataFrame:
-    from dq.rules.columns_read import columns_of
-
+    """Without their `columns`, which the ledger does not have."""
     rows = [
         (attempt.partition.whole.id, attempt.number, *OF_A_RULE(rule), attempt.partition.id)
         for attempt in chain.from_iterable(ledger.values())
         if attempt.state == "done" and attempt.outcome in ("published", "blocked")
         for rule in attempt.rules
     ]
-    found = pl.DataFrame(rows, {n: t for n, t in RULES.items() if n != "columns"}, orient="row")
-    about = [(text, columns_of(text)) for text in found["rule"].unique()]
-    columns = pl.DataFrame(about, {"rule": TEXT, "columns": RULES["columns"]}, orient="row")
-    return found.join(columns, "rule", maintain_order="left").select(list(RULES))
+    return pl.DataFrame(rows, {n: t for n, t in RULES.items() if n != "columns"}, orient="row")
+
+
+def with_columns(new: pl.DataFrame, stored: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    """Only a rule that is in none of the stored rows is parsed."""
+    from dq.rules.columns_read import columns_of
+
+    about = ["rule", "columns"]
+    known = {rule: names for rows in stored for rule, names in rows[about].unique("rule").rows()}
+    found = [(text, known.get(text) or columns_of(text)) for text in new["rule"].unique()]
+    columns = pl.DataFrame(found, {name: RULES[name] for name in about}, orient="row")
+    return new.join(columns, "rule", maintain_order="left").select(list(RULES))
 
 
 TABLES: dict[str, Callable[[Dated], pl.DataFrame]] = {"dates": dates, "rules": rules}
@@ -126,7 +133,7 @@ def differing(lake: Lake) -> dict[str, list[str]]:
     for name, derive in TABLES.items():
         own = _files(table_of(lake.dataset, name), lake.dataset)
         lake.ledger.refresh()
-        wanted = derive(counting(lake.dataset, lake.ledger)).drop("columns", strict=False)
+        wanted = derive(counting(lake.dataset, lake.ledger))
         try:
             stored = pl.concat([wanted.clear(), *(_read(f).select(wanted.columns) for f in own)])
         except (OSError, pl.exceptions.PolarsError):
@@ -195,7 +202,7 @@ def _change(
 ) -> Change:
     """With new rows for these dates, or for all."""
     dataset, texts = lake.dataset, [str(day) for day in days or ()]
-    old, kept = _files(table, dataset), []
+    old, stored = _files(table, dataset), []
 
     def is_outdated(file: DataFile) -> bool:
         low, high = file.bounds.get("dt", ("", "9"))
@@ -204,14 +211,13 @@ def _change(
     if days:
         try:
             outdated = list(filter(is_outdated, old))
-            kept = [_read(file).filter(~pl.col("dt").is_in(texts)) for file in outdated]
-            old = outdated
+            stored, old = list(map(_read, outdated)), outdated
         except (OSError, pl.exceptions.PolarsError):
             days = None
     new = TABLES[name](counting(dataset, lake.ledger, *days or ()))
-    rows, staging = (
-        pl.concat([new, *kept]).sort("partition", maintain_order=True),
-        replace(staging, key=["dt"]),
-    )
+    new = with_columns(new, stored) if name == "rules" else new
+    kept = (each.filter(~pl.col("dt").is_in(texts)) for each in stored)
+    rows = pl.concat([new, *kept]).sort("partition", maintain_order=True)
+    staging = replace(staging, key=["dt"])
     written = [f for some in rows.iter_slices(FULL_FILE) for f in staging.write(some, dataset.name)]
     return Change(written, old, rows.schema)
