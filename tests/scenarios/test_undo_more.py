@@ -128,12 +128,16 @@ def test_wait_ends_when_the_date_is_published(p):
     run.join()
 
 
-def test_the_manuals_queries(p):
+@pytest.mark.parametrize("unit", ["day", "file"])
+def test_the_manuals_queries(p, unit):
     rules = 'ColumnValues "n" > 0, IsComplete "m", RowCount > 1 labels=["on_fail"="block"]'
-    p.configure("orders", rules=rules, gate=OPEN)
+    p.configure("orders", rules=rules, gate=OPEN, unit=unit)
     for number, rows in enumerate(["1,a\n-1,a\n-2,", "2,a\n3,a", "4,a\n5,a"], 1):
         p.gate(number, f"n,m\n{rows}\n", dataset="orders")
     p.gate(3, "n,m\n6,a\n", dataset="orders")  # Blocked, over its published rows.
+    if unit == "file":  # A date with two partitions must not double a join's rows.
+        p.gate(1, "n,m\n", "empty.csv", dataset="orders")
+        p.gate(1, "n,m\n7,a\n8,a\n", "b.csv", dataset="orders")
     shutil.rmtree(p.folder / "lake/quality")
     p.dq("run", "orders")  # It has nothing to gate, and fills them from the ledger.
     database = duckdb.connect(config={"autoinstall_known_extensions": False})
@@ -141,13 +145,15 @@ def test_the_manuals_queries(p):
         database.register(name, pa.table(DeltaTable(p.folder / "lake" / place / name).scan()))
     queries = re.findall(r"```sql\n(SELECT.*?)```", MANUAL.read_text(), re.DOTALL)
     trend, worst, safe = (database.sql(query).fetchall() for query in queries)
-    assert [(row[0], row[1], round(row[3], 2)) for row in trend] == [
+    assert [
+        (row[0][:10], row[1], round(row[3], 2)) for row in trend if row[0][10:] in ("", "/a.csv")
+    ] == [
         (day(1), "published", 0.67),
         (day(2), "published", 0),
         (day(3), "blocked", 0),
     ]
     assert worst == [("n", 2), ("m", 1)]
-    assert sorted(row[0] for row in safe) == [1, 2, 3]
+    assert sorted(row[0] for row in safe) == [1, 2, 3, *[7, 8] * (unit == "file")]
 
 
 def test_a_rebuild_makes_no_key_of_a_guessed_double(p):
