@@ -120,7 +120,7 @@ def visit(
     subject: Subject,
     channels: Sequence[Channel],
     plan: Callable[[], tuple[Start, Work]],
-    without_log: Work | None = None,
+    without_log: Callable[[Sender], object] | None = None,
 ) -> list[Delivery]:
     """Under the lock, `plan` gives where a new log starts, and the work to do for each channel.
 

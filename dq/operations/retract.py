@@ -6,11 +6,13 @@ from dq.core.errors import BadRequest
 from dq.core.partition import Partition
 from dq.core.records import Attempt
 from dq.lake import Lake
+from dq.lake.ledger import erasures
 from dq.lake.summaries import summarise
 from dq.operations.naming import named
 from dq.pipeline.raw.discovery import files_of
 from dq.pipeline.raw.learning import learn_date
 from dq.pipeline.undo import retraction
+from dq.pipeline.undo.resumption import resume
 
 
 def retract(
@@ -31,6 +33,8 @@ def retract_all(
     lake = Lake(dataset)
     if not reason.strip():
         raise BadRequest("the reason is empty; say why")
+    if not dry_run and erasures.renaming(dataset):  # Until it ends, a file has two ids.
+        resume(lake)
     partitions = named(dataset, given, file, lake.ledger)
     if given.unit == "day" and not file:  # The ledger may have lost some.
         stored = {at for at in lake.curated.table.partitions() if at.whole == given}

@@ -49,12 +49,12 @@ def as_a_copy(lake: Lake, partition: Partition, file: FileInfo) -> Cause | None:
     for at, old in with_content(ledger, contents, content, standing_for, day):
         if at == partition or not may_be_one(name, old.name):
             continue
+        other = at if old.name == name else old.name  # Under `same_name: new`, only ids differ.
         if published:
-            return _repeated(lake, partition, f"{name} now equals {old.name}")
+            return _repeated(lake, partition, f"{name} now equals {other}")
         if dataset.key and (later := _later_than(lake, at, partition)):
-            undone = later.file or later
-            return _repeated(lake, partition, f"{name} equals {old.name}, and may undo {undone}")
-        return Cause(kind=SKIPPED, message=f"{name} is a copy of {old.name}")
+            return _repeated(lake, partition, f"{name} equals {other}, and may undo {later}")
+        return Cause(kind=SKIPPED, message=f"{name} is a copy of {other}")
     return None
 
 
