@@ -48,6 +48,6 @@ def drive(feed, seed, count, envelope=None, unit=None, **settings):
                 lacking = wanted - set(+tally)
                 if tally["steps"] >= count and not lacking:
                     break
-                weights = [step.weight + 4 * (name in lacking) for name, step in STEPS.items()]
+                weights = [step.weight + 30 * (name in lacking) for name, step in STEPS.items()]
                 machine.take(*rng.choices(list(STEPS), weights))
     return tally

@@ -20,7 +20,8 @@ class Deliveries(Bench):
         self.copied = set()  # The notes of files that were ever copied, or compressed.
         self.texts = set()
         for day in DAYS[:2]:
-            self.put(day, [[good_row(self.rng) for _ in range(self.rng.randint(1, 4))]])
+            rows = [good_row(self.rng) for _ in range(self.rng.randint(1, 4))]
+            self.put(day, [[*rows, Malformed(good_row(self.rng))] if day == DAYS[1] else rows])
 
     def a_place(self, day, label):
         hour = self.rng.choice(HOURS)

@@ -58,7 +58,10 @@ class Upkeep(Bench):
 
     def undo(self, command, most_writes):
         """Whether it was cut short. Then comes what every run does first."""
-        with suppress(Killed), at_write(self.pick(range(most_writes)), raising(Killed())) as killed:
+        with (
+            suppress(Killed),
+            at_write(self.rng.randrange(most_writes), raising(Killed())) as killed,
+        ):
             command()
         self.tally["kills"] += len(killed)
         resume(lake := Lake(self.dataset))
@@ -77,14 +80,16 @@ class Upkeep(Bench):
     @step(moves_files=True, is_cut_short=True)
     def retract(self):
         """A partition, or all of a date's."""
-        known = {*self.model.raw, *(p for p, files in self.partitions.last_files.items())}
-        given = self.pick(known)
-        given = given.whole if self.rng.random() < 0.3 else given
+        given = self.pick({*self.model.raw, *self.partitions.last_files})
+        return self.take_back(given.whole if self.rng.random() < 0.3 else given, most_writes=60)
+
+    def take_back(self, given, most_writes):
         if given in self.partitions.latest and given not in self.partitions.standing:
             self.run()  # It may have handed its files over.
+        known = {*self.model.raw, *self.partitions.last_files}
         named = sorted(each for each in known if given in (each, each.whole))
         before = {each: self.markers(each)[0] for each in named}
-        killed = self.undo(lambda: retract(self.dataset, given, "tester", "a test"), 60)
+        killed = self.undo(lambda: retract(self.dataset, given, "tester", "a test"), most_writes)
         done = [each for each in named if self.markers(each)[0] != before[each]]
         idle = {p for p in named if p.unit == "day" and p not in self.partitions.standing}
         assert killed or set(named) - set(done) <= idle - {*self.model.raw, *self.model.blocked}
@@ -156,16 +161,16 @@ class Upkeep(Bench):
     @step(is_cut_short=True)
     def rebuild(self):
         """With or without order_by. The model gates all that is published into an empty lake."""
-        if self.unfinished or any(map(self.model.has_lost_files, self.model.published)):
+        if self.unfinished:
             return False
-        if expired := sorted(set(self.model.published) - set(self.model.raw)):
+        raw, has_lost = self.model.raw, self.model.has_lost_files
+        if expired := sorted(p for p in self.model.published if p not in raw or has_lost(p)):
             with pytest.raises(BadRequest, match="expired"):
                 rebuild(self.dataset, "tester")
-            if self.rng.random() < 0.5 or any(each.unit == "day" for each in expired):
+            if self.rng.random() < 0.5:
                 return False
             for partition in expired:
-                retract(self.dataset, partition, "tester", "its files have expired")
-                self.note_retracted(partition)
+                self.take_back(partition, most_writes=10**6)
         model, order = self.model, list(self.spelling.order)
         if not (published := sorted(model.published)):
             return False
