@@ -211,9 +211,11 @@ class Delta:
         if self._expects_vectors or not self.marker(RAISED) or any(f.vector for f in self.files()):
             return
         lowered = {"protocol": protocol.without_vectors(self._mirror.protocol())}
+        # Trino ignores an earlier checkpoint's vectors once the table's setting is off.
+        if self._checkpointed() != self.version:
+            raise Conflict
         self._commit(Change(markers={RAISED: 0}), {protocol.VECTORS_ENABLED: None}, lowered)
-        if self._mirror.since_checkpoint:  # So that readers replay no commit that has a vector.
-            self._checkpoint()
+        self._checkpointed()  # So that a reader meets only the new protocol.
 
     def _expiring_markers(self) -> dict[str, int]:
         """Those that earlier releases wrote."""
@@ -229,8 +231,7 @@ class Delta:
         live, log = self._live(), storage.join(self.url, "_delta_log/")
         found = [file.url for file in self._store.walk(self.url) if not file.url.startswith(log)]
         version = self.commit(Change())  # Whoever has just moved files in now loses the swap.
-        if self._mirror.since_checkpoint:
-            self._checkpoint()
+        self._checkpointed()
         for url in set(found) - live:
             self._store.delete(url)
         delta_log.forget_bounds(self.url, version, live)
@@ -249,6 +250,12 @@ class Delta:
         self._loaded = False
         if not self._mirror.land(version, delta_log.content_of(actions)):
             raise Conflict
+
+    def _checkpointed(self) -> int | None:
+        """The version that now has a checkpoint."""
+        if self._mirror.since_checkpoint:
+            self._checkpoint()
+        return self._mirror.version
 
     def _checkpoint(self) -> None:
         self._table, self._loaded = None, False
