@@ -248,11 +248,12 @@ class Curated:
             return [], []
         files = [file for file in self.table.files(shape.key) if file not in leaving]
         outdated = [file for file in files if not shape.fits(file.scan().collect_schema())]
-        rewritten = in_threads(
-            lambda f: flat([staging.write(shape.conform(r), f.partition) for _, r in f.slices()]),
-            outdated,
-        )
-        return flat(rewritten), outdated
+
+        def rewritten(file: DataFile) -> list[DataFile]:
+            parts = (shape.conform(rows) for _, rows in file.slices())
+            return flat([staging.like(file).write(rows, file.partition) for rows in parts])
+
+        return flat(in_threads(rewritten, outdated)), outdated
 
     def _stored(self, contract: Contract) -> dict[str, int]:
         with suppress(LostContract):  # A rebuild replaces one that is lost.
