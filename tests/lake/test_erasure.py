@@ -255,7 +255,7 @@ def test_held_rows_go_though_the_producer_renamed_the_column(tmp_path):
     assert len(erase(project.dataset, [("who", "7")], "tester", "a request").raw) == 1
     project.reprocess(DAYS[1])
     assert files_with("a-marker", tmp_path / "lake") == []
-    assert project.open_rows()["name"].to_list() == [None, "b"]
+    assert project.open_rows().sort("_dq_source_row")["name"].to_list() == [None, "b"]
 
 
 @pytest.mark.parametrize(
