@@ -1,6 +1,7 @@
 """Parsed records on disk, so that text is parsed once however often its rows are read."""
 
 import mmap
+import os
 import shutil
 import tempfile
 import threading
@@ -52,7 +53,9 @@ class Spool:
             start = self._file.seek(start + -start % mmap.ALLOCATIONGRANULARITY)
             if start >= self._most:
                 raise OSError("the spool is full")
-            with pa.ipc.new_stream(self._file, table.schema) as writer:
+            # Through Python's file, each of its many buffers would wait for the GIL.
+            sink = pa.OSFile(os.dup(self._file.fileno()), "wb")
+            with sink, pa.ipc.new_stream(sink, table.schema) as writer:
                 writer.write_table(table)
             return SpooledColumns(self, start, self._file.tell() - start, list(columns))
 
