@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import partial, reduce
+from itertools import zip_longest
+from operator import xor
 
 import polars as pl
 
@@ -62,7 +64,13 @@ def digest(values: Mapping[str, pl.Expr], kind: pl.Expr, shape: Shape) -> pl.Exp
     cells = list(values.values())
     # Polars hashes -0.0 as 0.0, but not their reciprocals.
     cells += [1 / cell for cell, t in zip(cells, shape.types.values(), strict=True) if t.is_float()]
-    hashed = pl.struct(cell.alias(str(index)) for index, cell in enumerate(cells)).hash()
+    # A struct is copied into rows before it is hashed, which only nested values need.
+    nested = [t.is_nested() for t in shape.types.values()]
+    cells = [pl.struct(cell) if wrap else cell for cell, wrap in zip_longest(cells, nested)]
+    hashes = [cell.hash(seed) for seed, cell in enumerate(cells)]
+    while len(hashes) > 1:  # In pairs, or thousands of columns would make as deep an expression.
+        hashes = [reduce(xor, hashes[at : at + 2]) for at in range(0, len(hashes), 2)]
+    hashed = hashes[0].hash()
     return pl.when(kind == ROW).then(hashed).otherwise(kind.cast(pl.UInt64)).alias("digest")
 
 

@@ -24,6 +24,7 @@ from dq.lake.tables.staging import Staging, flat
 from dq.lake.tables.table import DataFile, Files, rows_in
 from dq.lake.versions import DELETE, KEPT, ROW, VersionReader
 
+KEYS_A_BUCKET = 8
 KIND, PARTITION, FILE = pl.col("kind"), pl.col("partition"), pl.col("file")
 
 
@@ -207,12 +208,29 @@ class SnapshotPlanner(Planner):
 def differing_versions(keys: list[str], *sides: pl.LazyFrame) -> pl.DataFrame:
     """The sides' versions, less the keys that have only one row, new and in the last snapshot."""
     found = [side.drop_nulls(keys).collect(engine="streaming") for side in sides]
-    new, last = (side.lazy().select(*keys, "digest") for side in found[:2])
+    new, last = _suspects(keys, *found[:2])
     both = new.join(last, keys, "full", coalesce=True)
     differing = both.filter(pl.col("digest").ne_missing(pl.col("digest_right")))
     wanted = pl.concat(rows.select(keys) for rows in (differing, *(s.lazy() for s in found[2:])))
     every = pl.concat(side.lazy() for side in found)
     return every.join(wanted.collect(engine="streaming").lazy(), keys, "semi").collect()
+
+
+def _suspects(keys: list[str], *sides: pl.DataFrame) -> list[pl.LazyFrame]:
+    """Keys fall into small buckets. Where a bucket's digests cancel out, none needs a join."""
+    import numpy as np
+
+    totals = np.zeros(max(map(len, sides)) // KEYS_A_BUCKET + 1, np.uint64)
+    buckets = [(side.select(keys).hash_rows(1) % len(totals)).to_numpy() for side in sides]
+    for side, own, apply in zip(sides, buckets, (np.add.at, np.subtract.at), strict=True):
+        apply(totals, own.view(np.int64), side["digest"].to_numpy())
+    differs = totals != 0
+    for side, own in zip(sides, buckets, strict=True):  # Only a row's digest tells its key.
+        differs[own[(side["kind"] != ROW).to_numpy()]] = True
+    return [
+        side.filter(differs[own]).lazy().select(*keys, "digest")
+        for side, own in zip(sides, buckets, strict=True)
+    ]
 
 
 @dataclass(frozen=True)
