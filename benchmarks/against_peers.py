@@ -65,13 +65,13 @@ def compare(title, scratch, repeat, mode, data, stored=None, names=tuple(SCRIPTS
 
 
 def run(scratch, rows, repeat, chosen):
-    large, tenth = orders(scratch, rows), rows // 10
+    tenth = rows // 10
     each = partial(compare, scratch=scratch, repeat=repeat)
     print_header("Work", *SCRIPTS, "Faster by", "Share of memory")
     for mode, title in (("check", "check"), ("gate", "gate into an empty lake")):
         for size in (tenth, rows) if mode in chosen else ():
             each(f"{title}, {short(size)} rows", mode=mode, data=orders(scratch, size))
-    if "gate" in chosen:
+    if chosen & {"gate", "clean"}:
         clean = orders(scratch, rows, files=4, clean=True)
         each(f"gate {short(rows)} rows in 4 files, none failing", mode="gate", data=clean)
     if "check" in chosen:
@@ -79,6 +79,7 @@ def run(scratch, rows, repeat, chosen):
         each(f"check, {short(rows)} rows with free-form addresses", mode="check", data=free)
     if "merge" not in chosen:
         return
+    large = orders(scratch, rows)
     stored = {name: fresh(scratch / f"stored-{name}") for name in SCRIPTS}
     for name, lake in stored.items():
         python(SCRIPTS[name], "gate", large, lake)

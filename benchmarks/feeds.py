@@ -1,4 +1,4 @@
-"""Snapshots and change feeds: python benchmarks/feeds.py [days] [peers] [--rows N] [--days N]
+"""Snapshots and change feeds: python benchmarks/feeds.py [days] [peers] [--rows N] [--seed N]
 
 days    Gates a snapshot a day in which 1% of the rows change, and compares the last day's cost
         with the second's, and the lake's size after maintenance with its size after the first.
@@ -32,14 +32,15 @@ def day_of(number):
     return str(FIRST + timedelta(number - 1))
 
 
-def write_date(kind, folder, number, rows):
+def write_date(kind, folder, number, rows, seed):
     """The first date has every row, and 0.1% of them fail. Three in five changes are updates."""
     import polars as pl
     from make_orders import make
 
     number, rows, folder = int(number), int(rows), Path(folder)
+    seed = int(seed) + number - 1
     if number == 1:
-        orders, customers, _ = make(rows, 1, day_of(1), 0, rate=0.0001)
+        orders, customers, _ = make(rows, seed, day_of(1), 0, rate=0.0001)
         (folder / "raw").mkdir(parents=True)
         pl.DataFrame(customers).write_parquet(folder / "customers.parquet")
         shutil.copy(HERE / "orders.dqdl", folder)
@@ -49,8 +50,8 @@ def write_date(kind, folder, number, rows):
         before = pl.read_parquet(folder / f"raw/orders/dt={day_of(number - 1)}/part-0.parquet")
         fifth = rows // (500 if kind == "snapshot" else 50)
         unique = before["order_id"].filter(before["order_id"].is_unique())
-        chosen = unique.sample(4 * fifth, seed=number, shuffle=True)
-        new = pl.DataFrame(make(5 * fifth, number, day_of(number), number * rows, rate=0)[0])
+        chosen = unique.sample(4 * fifth, seed=seed, shuffle=True)
+        new = pl.DataFrame(make(5 * fifth, seed, day_of(number), number * rows, rate=0)[0])
         new = new.with_columns(order_id=pl.concat([chosen, new["order_id"].head(fifth)]))
         deleted, changed = new.head(fifth).with_columns(status=pl.lit("DELETED")), new.tail(-fifth)
         rest = before.filter(~pl.col("order_id").is_in(chosen.implode()))
@@ -82,8 +83,8 @@ def gate_date(tool, kind, folder, day, lake):
     )
 
 
-def write(kind, folder, number, rows):
-    python(__file__, "write", kind, folder, number, rows)
+def write(kind, folder, number, args):
+    python(__file__, "write", kind, folder, number, args.rows, args.seed)
 
 
 def gate(tool, kind, folder, number, lake):
@@ -117,7 +118,7 @@ def maintained_size(folder, lake):
 def days(scratch, args):
     folder, lake, early = scratch / "days", scratch / "lake", scratch / "lake-early"
     for number in range(1, args.days + 1):
-        write("snapshot", folder, number, args.rows)
+        write("snapshot", folder, number, args)
         if number == args.days:
             costs = {
                 n: partial(gate_on_a_copy, "dq", "snapshot", folder, n, at)
@@ -144,7 +145,7 @@ def peers(scratch, args):
         folder = scratch / kind
         lakes = {tool: scratch / f"{kind}-{tool}" for tool in ("dq", "dataframely")}
         for number in (1, 2):
-            write(kind, folder, number, args.rows)
+            write(kind, folder, number, args)
         for tool, lake in lakes.items():
             gate(tool, kind, folder, 1, lake)
         second = {t: partial(gate_on_a_copy, t, kind, folder, 2, lake) for t, lake in lakes.items()}
@@ -161,6 +162,7 @@ def main():
     )
     parser.add_argument("parts", nargs="*", metavar="days|peers")
     parser.add_argument("--rows", type=int, default=1_000_000)
+    parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--days", type=int, default=60)
     parser.add_argument("--repeat", type=int, default=5)
     args = parser.parse_args()

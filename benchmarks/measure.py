@@ -13,6 +13,9 @@ from pathlib import Path
 
 HERE = Path(__file__).parent
 QUIET = {"DO_NOT_TRACK": "1", "PREFECT_SERVER_ANALYTICS_ENABLED": "false"}
+# An installed package has its bytecode, so a checkout must not compile a module on the clock.
+AS_INSTALLED = {"PYTHONDONTWRITEBYTECODE": ""}
+SEED = 1  # Of the orders. `run.py --seed` sets it.
 
 
 @dataclass
@@ -32,9 +35,8 @@ def python(*words, exits=(0,), **environment):
     command = [sys.executable, *map(str, words)]
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         start = time.perf_counter()
-        process = subprocess.Popen(
-            command, stdout=output, stderr=errors, env=os.environ | QUIET | environment
-        )
+        environment = os.environ | QUIET | AS_INSTALLED | environment
+        process = subprocess.Popen(command, stdout=output, stderr=errors, env=environment)
         _, status, usage = os.wait4(process.pid, 0)
         wall, process.returncode = time.perf_counter() - start, os.waitstatus_to_exitcode(status)
         output.seek(0), errors.seek(0)
@@ -63,6 +65,7 @@ def orders(
     scratch, rows, day="2026-06-26", first_id=0, seed=1, form="parquet", files=1, clean=False
 ):
     """A project with one date of orders, written once."""
+    seed += SEED - 1
     folder = scratch / f"orders-{rows}-{day}-{first_id}-{seed}-{form}-{files}{'-clean' * clean}"
     if not (folder / "dq.yaml").exists():
         options = "--rows", rows, "--day", day, "--first-id", first_id, "--seed", seed

@@ -1,6 +1,7 @@
 """The orders as text beside dataframely, and untidy text beside a plain typed copy into Delta."""
 
 import os
+import re
 import shutil
 from functools import partial
 from itertools import product
@@ -39,16 +40,21 @@ def run(scratch, rows, repeat, only):
     names = ("dq", "dataframely")
     print_header(f"{short(rows)} rows", *names, "Faster by", "In processor time", "Share of memory")
     for title, (form, files) in FORMS.items():
-        if only in title:
-            data = orders(scratch, rows, form=form, files=files)
-            projects = {"inferred": data, "declared": with_types(data)}
-            for mode, types in product(("check", "gate"), projects):
-                work = f"{mode} {title}, types {types}"
-                compare(work, scratch, repeat, mode, projects[types], None, names, ["processor"])
-    print_header(f"Gate, {short(rows)} rows", "dq", "A plain copy", "Ratio", "In processor time")
-    for title, workload in workloads.UNTIDY.items():
-        if only in title:
-            beside_a_copy(title, written(workload, scratch, rows), scratch / "lake-wide", repeat)
+        for mode, types in product(("check", "gate"), ("inferred", "declared")):
+            if re.search(only, work := f"{mode} {title}, types {types}"):
+                data = orders(scratch, rows, form=form, files=files)
+                data = with_types(data) if types == "declared" else data
+                compare(work, scratch, repeat, mode, data, None, names, ["processor"])
+    beside_copies(workloads.UNTIDY, scratch, rows, repeat, only)
+
+
+def beside_copies(shapes, scratch, rows, repeat, only):
+    chosen = [title for title in shapes if re.search(only, title)]
+    if chosen:
+        columns = "dq", "A plain copy", "Ratio", "In processor time"
+        print_header(f"Gate, {short(rows)} rows", *columns)
+    for title in chosen:
+        beside_a_copy(title, written(shapes[title], scratch, rows), scratch / "lake-wide", repeat)
 
 
 def beside_a_copy(title, data, lake, repeat):

@@ -3,6 +3,7 @@
 import multiprocessing
 import shutil
 
+import measure
 import workloads
 from deltalake import DeltaTable
 from measure import HERE, fresh, orders, print_header, print_row, python, short, summary
@@ -11,7 +12,7 @@ DQ, COPY = HERE / "with_dq.py", HERE / "peers/plain_copy.py"
 
 
 def written(workload, scratch, rows):
-    folder = scratch / f"{workload.__name__}-{rows}"
+    folder = scratch / f"{workload.__name__}-{rows}-{measure.SEED}"
     if not (folder / "dq.yaml").exists():
         # In a process of its own: a child's peak memory starts at its parent's.
         with multiprocessing.get_context("spawn").Pool(1) as pool:
@@ -85,7 +86,7 @@ def erasure(scratch, rows):
 
 def tenfold(scratch, rows):
     """One date of ten files, beside one of them alone."""
-    one, ten = orders(scratch, rows), scratch / f"tenfold-{rows}"
+    one, ten = orders(scratch, rows), scratch / f"tenfold-{rows}-{measure.SEED}"
     if not ten.exists():
         shutil.copytree(one, ten)
         for number in range(1, 10):

@@ -9,7 +9,6 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.compute
 from deltalake import write_deltalake
-from python_calamine import CalamineWorkbook
 
 
 def with_times(frame):
@@ -24,6 +23,8 @@ files = sorted(Path(sys.argv[1]).glob("raw/orders/*/*"))
 if files[0].suffix == ".parquet":
     rows = pl.scan_parquet(files).collect_batches(maintain_order=False)
 elif files[0].suffix == ".xlsx":
+    from python_calamine import CalamineWorkbook
+
     sheet = CalamineWorkbook.from_path(files[0]).get_sheet_by_index(0, load_merged_cells=False)
     names, *cells = sheet.to_python(empty_as_none=True)
     rows = pl.DataFrame(cells, names, orient="row")
