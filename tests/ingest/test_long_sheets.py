@@ -8,10 +8,12 @@ import openpyxl
 import pytest
 from support.reading import read_files
 
+from dq.core.errors import UnreadableFile
 from dq.ingest.formats import xlsx, xlsx_bulk
 
 LONG = xlsx.FIRST_ROWS + 5
 STRINGS = """<sst xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main">{}</sst>"""
+READING = '<si><r><t>a</t></r><r><t>b</t></r><rPh sb="0" eb="1"><t>z</t></rPh></si>'
 DECLARED = (
     b'<Override PartName="/xl/sharedStrings.xml" ContentType="application/vnd.openxmlformats-'
     b'officedocument.spreadsheetml.sharedStrings+xml"/></Types>'
@@ -22,7 +24,7 @@ def inline(text, marked=""):
     return f't="inlineStr"><is><t{marked}>{text}</t></is>'
 
 
-def workbook(cell, at, style="0.00", shared="x", margin=0, top=0, more=""):
+def workbook(cell, at, style="0.00", shared="x", before="", margin=0, top=0, more=""):
     """Styles 1 to 4 are a date, a time, a duration and `style`. Record `at` has the cell."""
     book, plain, saved = openpyxl.Workbook(), io.BytesIO(), io.BytesIO()
     book.active.append([datetime(2020, 1, 1, 1), time(1), timedelta(1), 1])
@@ -42,7 +44,7 @@ def workbook(cell, at, style="0.00", shared="x", margin=0, top=0, more=""):
                 start, end = part.index(b"<row"), part.index(b"</sheetData>")
                 part = part[:start] + (rows + more).encode() + part[end:]
             new.writestr(name, part.replace(b"</Types>", DECLARED))
-        new.writestr("xl/sharedStrings.xml", STRINGS.format(f"<si><t>{shared}</t></si>"))
+        new.writestr("xl/sharedStrings.xml", STRINGS.format(f"{before}<si><t>{shared}</t></si>"))
     return {"a.xlsx": saved.getvalue()}
 
 
@@ -71,6 +73,14 @@ CELLS = {
     "a space after":      (inline("a "), {}, "a ", False),
     "a shared string":    ('t="s"><v>0</v>', {"shared": "a &amp; b"}, "a & b", True),
     "shared spaces":      ('t="s"><v>0</v>', {"shared": "a "}, "a ", False),
+    "after empty ones":   ('t="s"><v>2</v>', {"shared": "a", "before": "<si/><si><t/></si>"}, "a", None),
+    "with its reading":   ('t="s"><v>0</v>', {"before": READING}, "ab", None),
+    "no shared string":   ('t="s"><v></v>', {}, None, None),
+    "no boolean":         ('t="b"><v></v>', {}, None, None),
+    "no error":           ('t="e"><v/>', {}, None, None),
+    "no date":            ('s="1" t="n"><v/>', {}, None, None),
+    "a padded number":    ("><v> 12 </v>", {}, "12", None),
+    "a formula's text":   ('t="str"><f>A1</f><v>a&#10;b\r\nc</v>', {}, "a\nb\nc", None),
     "escapes":            (inline("a_x000D_b_x005F_x000D_"), {}, "a\rb_x000D_", True),
     "half an emoji":      (inline("a_xD83D_"), {}, "a\ufffd", False),
     "a date":             ('s="1"><v>45000</v>', {}, "2023-03-15", True),
@@ -100,3 +110,8 @@ def test_a_stray_cell_in_the_far_corner_is_one_reject(tmp_path, in_bulk):
     stray = '<row r="20000"><c r="XFD20000"><v>1</v></c></row>'
     found = read_files(tmp_path, workbook("><v>1</v>", 1, more=stray))
     assert (found.rows.height, len(found.rejects), in_bulk) == (LONG, 1, [False])
+
+
+def test_a_string_that_is_not_there_is_an_error(tmp_path):
+    with pytest.raises(UnreadableFile, match="cannot be read as an xlsx"):
+        read_files(tmp_path, workbook('t="s"><v>7</v>', LONG))

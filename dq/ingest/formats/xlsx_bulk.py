@@ -12,7 +12,7 @@ from typing import IO, Any
 import polars as pl
 from openpyxl.utils.cell import column_index_from_string
 from openpyxl.utils.datetime import WINDOWS_EPOCH
-from openpyxl.xml.constants import ARC_STYLE, SHEET_MAIN_NS
+from openpyxl.xml.constants import ARC_SHARED_STRINGS, ARC_STYLE, SHEET_MAIN_NS
 from python_calamine import CalamineError, CalamineWorkbook
 
 from dq.ingest import limits
@@ -21,6 +21,7 @@ _ALTERED = (
     r"v>\s*(?:[-+]?[0-9]{16,}|-0+)\s*<",  # It reads a whole number as a double.
     r"[<:]t>(?:[\s&]|[^<]+[\s;]<)|space=.default|<!",  # It trims text that is not marked.
     r"""\st=["']d["']""",  # It leaves a date in ISO 8601 as text.
+    r"<(?:\w+:)?v>\s|\s</(?:\w+:)?v>",  # It takes a padded number for text.
     r"_x[Dd][0-9A-Fa-f]{3}_",  # It does not replace half an emoji.
 )
 # Dates before 1900 or after 9999, and times that round to midnight.
@@ -55,7 +56,8 @@ def _has_plain_cells(sheet: Any) -> bool:
     book, altered = sheet.parent, "|".join(_ALTERED)
     if book.epoch != WINDOWS_EPOCH or 0 in book._date_formats:
         return False
-    strings = sheet._shared_strings.path
+    if (strings := sheet._shared_strings.path) not in (None, ARC_SHARED_STRINGS):
+        return False
     if strings and any(text.str.contains(altered).any() for text in _xml(book._archive, strings)):
         return False
     dated = "|".join(map(str, book._date_formats)) or "none"
