@@ -4,9 +4,11 @@ import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from itertools import chain
 
 from dq import storage
 from dq.config import Dataset
+from dq.core.batching import gathered
 from dq.core.errors import DqError, NotReady, UnreadableFile
 from dq.core.executor import Executor
 from dq.core.partition import Partition
@@ -16,6 +18,7 @@ from dq.pipeline.raw.listing import are_unchanged
 from dq.storage import FileInfo
 
 LARGE_BYTES = 16 * 2**20
+TASK_BYTES = 2**20
 CHANGED = "its files changed during the run"
 
 
@@ -41,12 +44,21 @@ def start(
 
 
 def records(dataset: Dataset, files: Sequence[FileInfo], executor: Executor) -> list[FileRecord]:
+    def weight(file: FileInfo) -> int:
+        """A small local file takes less time than handing it to a thread."""
+        return TASK_BYTES if storage.is_remote(file.url) else max(file.size, TASK_BYTES // 100)
+
+    sums = executor.map(_checksums, list(gathered(files, weight, TASK_BYTES)))
     return [
         FileRecord(
             name=dataset.project.relative(f.url), size=f.size, stamp=f.stamp, sha256=checksum
         )
-        for f, checksum in zip(files, executor.map(storage.checksum, files), strict=True)
+        for f, checksum in zip(files, chain.from_iterable(sums), strict=True)
     ]
+
+
+def _checksums(files: Sequence[FileInfo]) -> list[str]:
+    return list(map(storage.checksum, files))
 
 
 @contextmanager
