@@ -94,7 +94,7 @@ class Typing:
             simple = dtype.is_numeric() or dtype.is_temporal() or _is_guessed_text(column)
             if simple and len(text) < SHORT_COLUMN and text.dtype == pl.String:
                 alike[dtype, column.notations[style]][name] = text
-        found = {}
+        found: dict[str, Converted] = {}
         for (dtype, notation), texts in alike.items():
             if len(texts) > 1 and dtype == pl.String:
                 found |= _all_words(texts, notation)
