@@ -3,6 +3,7 @@
 import os
 import shutil
 import stat
+import sys
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -12,6 +13,9 @@ from pathlib import Path
 from dq.core.errors import NotFound, StorageError
 from dq.core.refusals import full_tmpdir
 from dq.storage.store import FileInfo
+
+SLOW_TO_FLUSH = 2**20  # Bytes.
+SYNC_FILE_RANGE_WRITE = 2
 
 
 @contextmanager
@@ -93,6 +97,7 @@ class LocalStore:
         with explained(url):
             Path(url).parent.mkdir(parents=True, exist_ok=True)
             shutil.move(path, url)
+            _start_writing(url)
 
     def flush(self, url: str) -> None:
         with explained(url), open(url, "rb+") as file:
@@ -121,6 +126,19 @@ class LocalStore:
 
     def client_options(self) -> dict[str, str]:
         return {}
+
+
+def _start_writing(path: str) -> None:
+    """Sets the disk to work now, or the commit would wait for all of its files at once.
+
+    It promises nothing and takes no error away from `flush`. Only Linux has the call.
+    """
+    if sys.platform == "linux" and os.path.getsize(path) >= SLOW_TO_FLUSH:
+        import ctypes
+
+        with open(path, "rb") as file:
+            whole = ctypes.c_int64(0)
+            ctypes.CDLL(None).sync_file_range(file.fileno(), whole, whole, SYNC_FILE_RANGE_WRITE)
 
 
 def has_time_of(file: FileInfo, stamp: str) -> bool:
