@@ -27,8 +27,6 @@ from dq.notify import wording
 from dq.operations import watch as watching
 from dq.operations.standing import STATES, Standing
 
-MOST_RENEWED = 100  # Of a dataset's dates: those decided last.
-
 
 @flow("dq-watchdog", "watchdog")
 def watch(config: str = "dq.yaml") -> Any:
@@ -53,8 +51,7 @@ def watch(config: str = "dq.yaml") -> Any:
 
 def _show(config_path: str, rounds: Sequence[watching.Round]) -> None:
     for each in rounds:  # A command may have decided a date without Prefect.
-        recent = sorted(each.latest, key=lambda attempt: attempt.started)[-MOST_RENEWED:]
-        artifacts.renew_dates(recent, Links(config_path, each.standing.dataset))
+        artifacts.renew_dates(each.latest, Links(config_path, each.standing.dataset))
     if names := [each.standing.dataset for each in rounds if each.standing.in_trouble]:
         with get_client(sync_client=True) as client:  # Lists of runs show no message.
             client.set_flow_run_name(

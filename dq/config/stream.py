@@ -36,7 +36,7 @@ class StreamSettings(Settings):
     topic: str = Field(pattern=r"^[A-Za-z0-9._-]{1,249}$")
     registry: RegistrySettings | None = None
     schedule: Cron | None = None
-    tombstones: Annotated[Literal["skip", "delete", "quarantine"], recased(str.lower)] = "skip"
+    tombstones: Annotated[Literal["quarantine", "skip", "delete"], recased(str.lower)] | None = None
     unknown_ids: Annotated[Literal["stop", "quarantine"], recased(str.lower)] = "stop"
     batch: int = Field(100_000, ge=1)  # Records.
     timeout: Duration = Field(timedelta(seconds=30), gt=timedelta(0), le=timedelta(hours=1))

@@ -20,6 +20,7 @@ from dq.pipeline.raw.unsettled import Unsettled
 
 AUDIT = "audit "  # Before an audit's name, which a dataset may share.
 AUDIT_STUCK_AFTER = timedelta(hours=2)
+MOST_LATEST = 100
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Round:
     standing: Standing
     deliveries: Sequence[Delivery] = ()
     overdue: Sequence[Attempt] = ()
-    latest: Sequence[Attempt] = ()  # Each date's last attempt, if that is decided.
+    latest: Sequence[Attempt] = ()
 
 
 def watch(project: Project, name: str | None = None, run_url: str | None = None) -> Iterator[Round]:
@@ -51,11 +52,23 @@ def _watch_dataset(dataset: Dataset, run_url: str | None) -> Round:
     now, ledger = datetime.now(UTC), Ledger(dataset)
     found = Unsettled(dataset, ledger)
     late = [a.but(run_url=a.run_url or run_url) for a in overdue(dataset, now, ledger, found)]
-    now_stands, dated = standing(dataset, ledger, found), counting(dataset, ledger)
+    now_stands, latest = standing(dataset, ledger, found), _latest(dataset, ledger)
     made = notify.watch(dataset, late, now, ledger, silent_since(dataset, now, ledger, found))
-    return Round(
-        now_stands, made, late, [last for *_, last in dated.values() if last.state == "done"]
-    )
+    return Round(now_stands, made, late, latest)
+
+
+def _latest(dataset: Dataset, ledger: Ledger) -> list[Attempt]:
+    """The last attempts of the partitions that were decided last. Older dates are not read."""
+    ended = [(each.finished, day) for day, each in ledger.summaries().items() if each.finished]
+    found: list[Attempt] = []
+    for finished, day in sorted(ended, reverse=True):
+        if len(found) == MOST_LATEST and finished < found[0].started:
+            break
+        found += [
+            last for *_, last in counting(dataset, ledger, day).values() if last.state == "done"
+        ]
+        found = sorted(found, key=lambda attempt: attempt.started)[-MOST_LATEST:]
+    return found
 
 
 def audit_name(audit: Audit) -> str:

@@ -426,7 +426,7 @@ def change(op, lsn, key, notes="long", **more):
 
 
 @slow
-@pytest.mark.parametrize("kind, tombstones", [("confluent", "skip"), ("glue", "delete")])
+@pytest.mark.parametrize("kind, tombstones", [("confluent", None), ("glue", "delete")])
 def test_debeziums_topic_gives_the_source_table(p, kafka, request, kind, tombstones):
     connector = Connector(kafka, request.getfixturevalue(kind).avro)
     p.configure(changes="debezium", key="id", gate=LOOSE)

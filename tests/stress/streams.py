@@ -113,7 +113,7 @@ def main():
         os.environ["PREFECT_HOME"] = os.path.join(folder, "prefect")
         root = stack.enter_context(s3_bucket()) if args.s3 else folder
         raw = storage.join(root, "raw")
-        stream = kafka.stream(batch=1000, tombstones="quarantine", unknown_ids="quarantine")
+        stream = kafka.stream(batch=1000, unknown_ids="quarantine")
         settings = {"raw": raw + "/dt={date}/*.parquet", "stream": stream}
         project = Project(folder, top={"lake": storage.join(root, "lake")}, **settings)
         good, garbage = produce(project, kafka, records, rng)

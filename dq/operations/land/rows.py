@@ -75,6 +75,8 @@ class Decoder:
         self._writers = Writers(dataset, own, registry)
         self._keys = Keys(dataset, self._writers, self._lake.raw_types())
         self._deletes = stream.tombstones == "delete" and not dataset.changes
+        # Debezium sends a delete record before each tombstone. Elsewhere, one may mean a delete.
+        self._tombstones = stream.tombstones or ("skip" if dataset.changes else "quarantine")
         self._marked = Layout.of("tombstones", streamed.ENVELOPE | {TOMBSTONE: "boolean"})
         for _, definition in list(self._own.values())[-1:] if self._deletes else ():
             self._keys.learn(parse(definition).fields)
@@ -119,7 +121,7 @@ class Decoder:
             self._stop(message, "no record of its schema id fits the registry's schema; " + WHOSE)
 
     def _tombstone(self, message: Message) -> tuple[Layout, Row] | None:
-        if self._stream.tombstones == "quarantine":
+        if self._tombstones == "quarantine":
             raise BadRecord("it is a tombstone, with no value")
         if not self._deletes or not self._keys.has_met_columns:  # There is nothing to delete yet.
             return None

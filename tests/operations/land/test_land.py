@@ -71,7 +71,7 @@ def test_a_record_with_an_absurd_time_lands_on_the_day_of_landing(project, send)
 
 
 def test_what_cannot_be_decoded_is_quarantined_with_its_bytes(project, kafka, send):
-    stream = kafka.stream(tombstones="quarantine", unknown_ids="quarantine")
+    stream = kafka.stream(unknown_ids="quarantine")
     project.configure(gate=OPEN_GATE, stream=stream)
     send(1)
     bad = [b"\xffs3cret", b"\x03\x00" + bytes(20), None, b""]
@@ -127,7 +127,8 @@ def test_a_topic_may_end_in_a_transactions_marker(project, kafka):
     assert kafka.committed()[0] == 4 and len(Lake(project.dataset).registry().versions) == 1
 
 
-def test_a_tombstone_is_no_record(project, kafka, send):
+def test_a_skipped_tombstone_is_no_record(project, kafka, send):
+    project.configure(stream=kafka.stream(tombstones="skip"))
     kafka.send(None)
     assert [landed(project).skipped for _ in range(2)] == [1, 0]
     assert raw_files(project) == []
