@@ -17,7 +17,7 @@ from dq.lake import Lake
 from dq.lake.contract import Contract
 from dq.lake.quarantine import RULES
 from dq.lake.shape import Shape
-from dq.pipeline.changes.columns import row_of
+from dq.pipeline.changes.row_columns import row_of
 from dq.schema import early
 from dq.schema.model import Mode, Registry
 from dq.schema.review import Review, remembering, review

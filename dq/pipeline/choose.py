@@ -18,7 +18,7 @@ from dq.pipeline.attempt import Choice
 from dq.pipeline.criteria import history_for
 from dq.pipeline.evaluate import EvaluatedDate
 from dq.pipeline.ingest import Basis
-from dq.pipeline.raw import repeats
+from dq.pipeline.raw import repeated_files
 from dq.pipeline.raw.checksums import CHANGED
 from dq.pipeline.raw.delivery import difference, same_files
 from dq.pipeline.raw.discovery import files_of
@@ -37,7 +37,9 @@ def choose(lake: Lake, found: EvaluatedDate) -> Choice[Plan]:
     if not (found.admission and record.rows.read):
         return Choice(choice.choose(facts, dataset.gate))
     if _is_a_plain_file(lake, found) and dataset.files == "distinct":
-        sample = repeats.sample_of(found.split.passed, found.admission.shape, found.inputs.executor)
+        sample = repeated_files.sample_of(
+            found.split.passed, found.admission.shape, found.inputs.executor
+        )
         found = replace(found, record=record.but(sample=sample))
         if causes := _overlaps(lake, found):
             return Choice(causes)
@@ -75,7 +77,7 @@ def _require_publishable(lake: Lake, found: EvaluatedDate) -> None:
     """Another run may have published a file that this one repeats."""
     require_current(lake, found)
     partition, [file, *_] = found.record.partition, found.inputs.files
-    if repeats.as_a_copy(lake, partition, file) or _overlaps(lake, found):
+    if repeated_files.as_a_copy(lake, partition, file) or _overlaps(lake, found):
         raise Stale
 
 
@@ -87,7 +89,9 @@ def _is_a_plain_file(lake: Lake, found: EvaluatedDate) -> bool:
 def _overlaps(lake: Lake, found: EvaluatedDate) -> list[Cause]:
     if not (found.record.sample and found.admission):
         return []
-    return list(repeats.overlaps(lake, found.record, found.admission.shape, found.inputs.executor))
+    return list(
+        repeated_files.overlaps(lake, found.record, found.admission.shape, found.inputs.executor)
+    )
 
 
 def is_anew(lake: Lake, found: EvaluatedDate, published: Attempt) -> bool:

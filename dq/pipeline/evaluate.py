@@ -17,10 +17,10 @@ from dq.lake import Lake
 from dq.lake.shape import Shape
 from dq.lake.tables.table import DataFile, rows_in
 from dq.pipeline.admission import Admission, admit, require_free_names
-from dq.pipeline.changes.columns import row_of
 from dq.pipeline.changes.judging import judged_changes, with_stretch
 from dq.pipeline.changes.lenders import Unsaved
 from dq.pipeline.changes.overview import Overview
+from dq.pipeline.changes.row_columns import row_of
 from dq.pipeline.erasure.matcher import Erased
 from dq.pipeline.ingest import DateInputs
 from dq.pipeline.raw import checksums, copies

@@ -32,7 +32,7 @@ from dq.pipeline.raw.delivery import about_lost, lost_files
 from dq.pipeline.raw.discovery import files_of
 from dq.pipeline.raw.reader import DateReader
 from dq.pipeline.raw.readiness import Manifest, require_ready
-from dq.pipeline.raw.repeats import as_a_copy
+from dq.pipeline.raw.repeated_files import as_a_copy
 from dq.pipeline.references.retry import Retry
 from dq.pipeline.rows.carried import with_carried
 from dq.pipeline.run_context import RunContext

@@ -1,5 +1,6 @@
 """A backfill that is decided in groups ends as one that is decided a partition at a time."""
 
+import os
 import random
 from contextlib import suppress
 from datetime import date, timedelta
@@ -76,6 +77,21 @@ def test_groups_and_single_partitions_give_the_same_lake(tmp_path, monkeypatch, 
         found[name] = contents(project), commits(project)
     assert found["together"][0] == found["alone"][0]
     assert found["together"][1] < found["alone"][1]
+
+
+@pytest.mark.parametrize("raw", ["raw/{date}/*", "raw/*/*"])
+def test_a_file_that_repeats_another_of_its_group_is_found(tmp_path, monkeypatch, raw):
+    monkeypatch.setattr(run, "MOST_ALONE", 0)
+    project = Project(tmp_path, "RowCount > 0", raw=raw, unit="file")
+    (folder := tmp_path / "raw/2026-06-01").mkdir(parents=True)
+    for name, first in {"a": 0, "b": 100, "c": 200, "d": 100, "e": 300, "f": 301}.items():
+        (path := folder / f"{name}.csv").write_text(
+            "\n".join(["id", *map(str, range(first, first + 50))])
+        )
+        os.utime(path, (1_780_000_000, 1_780_000_000))
+    outcomes = [attempt.outcome for attempt in project.run()]
+    assert outcomes == [*["published"] * 3, "skipped", "published", "blocked"]
+    assert project.curated().height == 200
 
 
 @pytest.fixture

@@ -13,6 +13,8 @@ SHARED = {
     "branch": "config lake/tables/iceberg pipeline/targets",
     "context": "engine rules",
     "dataset": "config pipeline/targets",
+    "draft": "lake/tables/delta lake/tables/iceberg",
+    "due": "pipeline/changes pipeline/raw",
     "errors": "core rules serde sql",
     "evaluation": "api engine",
     "expectations": ". api",
@@ -22,6 +24,8 @@ SHARED = {
     "protobuf": "schema/definitions serde",
     "rebuild": "operations pipeline/targets pipeline/undo",
     "references": "pipeline/references rules/families",
+    "repair": "flows operations",
+    "small_files": "ingest/csv ingest/parquet",
     "status": "flows operations",
 }
 

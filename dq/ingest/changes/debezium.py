@@ -8,10 +8,10 @@ from functools import lru_cache
 import polars as pl
 
 from dq.core.errors import DataFault
-from dq.ingest.changes import BEFORE, connect_schemas, messages, origins
-from dq.ingest.changes.columns import decode
+from dq.ingest.changes import BEFORE, connect_schemas, message_parts, origins
 from dq.ingest.changes.connect_schemas import Field
 from dq.ingest.changes.debezium_typed import of_typed
+from dq.ingest.changes.decoded_columns import decode
 from dq.ingest.changes.unwrapping import rejected, rows_of, with_own
 from dq.ingest.files.spool import Buffering
 from dq.ingest.files.suffixes import unsupported
@@ -50,8 +50,8 @@ class _Messages:
     strangers: bool = False
 
     def __call__(self, lines: pl.DataFrame, parse: Parse) -> Iterator[Records]:
-        groups, problems = messages.cut(lines["line"])
-        self.strangers |= messages.NO_CHANGE in problems.values()
+        groups, problems = message_parts.cut(lines["line"])
+        self.strangers |= message_parts.NO_CHANGE in problems.values()
         for schema, parts in groups:
             fields = self._fields(schema)
             for (is_flat,), some in parts.group_by(

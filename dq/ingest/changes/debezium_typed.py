@@ -10,8 +10,8 @@ import polars as pl
 from dq import storage
 from dq.core.errors import DataFault
 from dq.ingest.changes import BEFORE, DELETE, OP, connect_schemas, origins
-from dq.ingest.changes.columns import decode
 from dq.ingest.changes.connect_schemas import Field
+from dq.ingest.changes.decoded_columns import decode
 from dq.ingest.changes.unwrapping import with_own
 from dq.ingest.files.suffixes import unsupported
 from dq.ingest.options import ReadOptions

@@ -9,7 +9,7 @@ import polars as pl
 
 from dq.core.errors import DataFault
 from dq.ingest.changes import CREATE, DELETE, OP, READ, TABLE, TRUNCATE, UPDATE
-from dq.ingest.changes.messages import members
+from dq.ingest.changes.message_parts import members
 from dq.ingest.changes.unwrapping import rejected, require_free_names, rows_of, with_own
 from dq.ingest.csv import csv_reader
 from dq.ingest.csv.dialect import sniff

@@ -24,7 +24,7 @@ from dq.ingest.changes import (
 )
 from dq.ingest.options import folded
 from dq.lake.contract import Contract
-from dq.pipeline.changes.columns import keeps_table
+from dq.pipeline.changes.row_columns import keeps_table
 
 PLACE = ["file", "row"]  # A file's URL, and a record's number in it.
 MARKS = pl.Schema({"file": pl.String, "row": pl.Int64, "column": pl.String})

@@ -1,7 +1,7 @@
 """Which partitions are expected, and which of those are overdue."""
 
 from collections.abc import Callable, Collection
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from itertools import islice, takewhile
 
 from dq.config import Dataset
@@ -14,6 +14,7 @@ from dq.pipeline.raw.discovery import files_of
 from dq.pipeline.raw.unsettled import Unsettled
 
 MOST_MISSING = 1000
+SKEW = timedelta(minutes=5)
 UNITS = ("day", "hour", "file")
 
 
@@ -120,8 +121,10 @@ def silent_since(
     times = [file.modified for files in found.inventory.by_date.values() for file in files]
     come = ((at, each) for at, each in ledger.backwards() if has_come(each))
     for at, attempts in islice(come, 1):  # Its file may have been taken away since.
-        if not files_of(dataset, at, ledger):
-            times.append(at.arrival or next(a.started for a in attempts if has_come([a])))
+        seen = next(attempt.started for attempt in attempts if has_come([attempt]))
+        if not (files := files_of(dataset, at, ledger)) or files[0].modified > now + SKEW:
+            times.append(min(at.arrival or seen, seen))
+    times = [time for time in times if time <= now + SKEW]  # A sender's clock may be wrong.
     if not times and dataset.ready.since:
         times = [Partition.of(dataset.ready.since).start(dataset.timezone)]
     return max(times) if times and now - max(times) > dataset.ready.every else None

@@ -18,7 +18,7 @@ from dq.ingest.changes import OP
 from dq.ingest.options import folded
 from dq.lake.ledger.attempts import last_done
 from dq.lake.shape import Shape
-from dq.pipeline.changes.columns import row_of
+from dq.pipeline.changes.row_columns import row_of
 from dq.pipeline.raw.delivery import lost_files
 from dq.pipeline.raw.discovery import files_of
 from dq.pipeline.raw.reader import DateReader

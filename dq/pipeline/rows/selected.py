@@ -19,8 +19,8 @@ from dq.ingest.lake_types import for_lake
 from dq.ingest.options import folded
 from dq.ingest.types import type_name, widened
 from dq.lake.quarantine import FILE
-from dq.pipeline.changes.columns import row_of, without_origin
 from dq.pipeline.changes.positions import positioned
+from dq.pipeline.changes.row_columns import row_of, without_origin
 from dq.pipeline.rows.derived import DerivedBatch
 
 if TYPE_CHECKING:

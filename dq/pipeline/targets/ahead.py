@@ -12,7 +12,7 @@ from dq.lake.ledger.history import History
 from dq.pipeline.evaluate import EvaluatedDate, evaluate
 from dq.pipeline.failure import FAILURES
 from dq.pipeline.ingest import Basis, ingest
-from dq.pipeline.raw.repeats import as_a_copy
+from dq.pipeline.raw.repeated_files import as_a_copy
 from dq.pipeline.run_context import RunContext
 
 

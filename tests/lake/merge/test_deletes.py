@@ -192,5 +192,6 @@ def test_a_dry_run_and_the_report_show_deletes(tmp_path, settings, text):
     assert vars(changes) == {"added": 1, "changed": 1, "deleted": 1, "withdrawn": 0}
     project.run()
     [_, second] = days_of(Lake(project.dataset).ledger.by_partition())
-    assert "1 added, 1 replaced, 1 deleted" in json.dumps(details_of([second], {}))
-    assert events.detail(second.latest)["deleted"] == 1
+    details = details_of([second], {}, project.dataset.gate)
+    assert "1 added, 1 replaced, 1 deleted" in json.dumps(details)
+    assert events.detail(second.entries[0].latest)["deleted"] == 1
