@@ -3,6 +3,7 @@
 import json
 import sys
 import time
+from datetime import date, datetime
 from pathlib import Path
 
 import polars as pl
@@ -27,6 +28,9 @@ elif files[0].suffix == ".xlsx":
 
     sheet = CalamineWorkbook.from_path(files[0]).get_sheet_by_index(0, load_merged_cells=False)
     names, *cells = sheet.to_python(empty_as_none=True)
+    at = names.index("created_at")
+    for row in (row for row in cells if type(row[at]) is date):  # As a midnight comes.
+        row[at] = datetime.fromordinal(row[at].toordinal())
     rows = pl.DataFrame(cells, names, orient="row")
 else:
     read = pl.scan_ndjson if files[0].suffix == ".jsonl" else pl.scan_csv
