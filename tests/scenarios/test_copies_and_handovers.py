@@ -100,6 +100,13 @@ def test_a_corrected_file_with_no_date_is_followed_when_it_moves(p, drop):
     assert p.rows("v") == [(3,)] * 4
 
 
+def test_a_new_file_does_not_take_the_id_of_one_that_moved_away(p, drop):
+    drop("x.csv", numbered(0))
+    (p.folder / "inbox/x.csv").rename(p.folder / "inbox/y.csv")
+    p.dq("run", "d")
+    assert drop("x.csv", numbered(10)).code == 0 and len(p.rows()) == 8
+
+
 def test_a_new_file_under_its_name_leaves_a_block_open(p, drop):
     p.configure(same_name="new")
     drop("export.csv", numbered(0, v=-1))

@@ -95,7 +95,9 @@ class Partitions:
                 return partition
         last = self._last_called(name)
         moment = max(file.modified, last.arrival + timedelta(seconds=1)) if last else file.modified
-        return Partition(f"{moment:%Y-%m-%d/@%Y%m%dT%H%M%SZ}/{self.paths[None, name]}")
+        moments, path = (moment + timedelta(seconds=n) for n in count()), self.paths[None, name]
+        ids = (Partition(f"{each:%Y-%m-%d/@%Y%m%dT%H%M%SZ}/{path}") for each in moments)
+        return next(partition for partition in ids if partition not in self.latest)
 
     def _last_called(self, name):
         return max((p for p, files in self.last_files.items() if name in files), default=None)

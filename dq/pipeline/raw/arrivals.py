@@ -82,6 +82,8 @@ class Arrivals:
         after = last.end("UTC") if last and last.arrival else file.modified
         short = below_base(dataset, file)
         new = Partition.arriving(max(file.modified, after), dataset.timezone, short)
+        while has_come(self._ledger.on(new.date).get(new, [])):  # That one has been moved away.
+            new = Partition.arriving(new.end("UTC"), dataset.timezone, short)
         # A run may have claimed it while it was still being written.
         days = self._dates.get(name_tag(short), ())
         claimed = (

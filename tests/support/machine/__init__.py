@@ -12,6 +12,7 @@ from dq.operations.verify import verify
 
 UNITS = ("day", "hour", "file", "folder")  # The last is by file, with no date in the pattern.
 STEPS_A_LAKE = 70
+LEADS_TO = {"carried repairs": "discard", "deleted rows": "deliver"}  # An event, and its step.
 
 
 class Machine(Commands, Upkeep):
@@ -48,6 +49,7 @@ def drive(feed, seed, count, envelope=None, unit=None, **settings):
                 lacking = wanted - set(+tally)
                 if tally["steps"] >= count and not lacking:
                     break
+                lacking |= {LEADS_TO[each] for each in lacking & LEADS_TO.keys()}
                 weights = [step.weight + 30 * (name in lacking) for name, step in STEPS.items()]
                 machine.take(*rng.choices(list(STEPS), weights))
     return tally
