@@ -68,6 +68,17 @@ def test_a_file_is_no_copy_of_one_whose_attempt_never_ended(p):
     assert p.dq("run", "d").says(path.name, "copy") and len(p.rows()) == 8
 
 
+def test_a_file_is_a_copy_of_one_that_only_curated_knows_to_be_published(p):
+    p.configure(unit="file")
+    p.gate(1, numbered(10), "first.csv")
+    p.deliver(1, numbered(0), "a.csv")
+    with suppress(Killed), at_write(1, raising(Killed()), [(Delta, "commit")]):
+        pipeline.run_dataset(dataset(p))
+    assert len(p.rows()) == 8
+    p.deliver(1, numbered(0), "b.csv")
+    assert pipeline.gate_date(dataset(p), f"{day(1)}/b.csv").outcome == "skipped"
+
+
 def test_a_file_is_no_copy_of_the_block_that_hands_it_over(p):
     p.gate(1, numbered(0), "a.csv")
     p.deliver(1, numbered(10), "b.csv")

@@ -46,7 +46,8 @@ def as_a_copy(lake: Lake, partition: Partition, file: FileInfo) -> Cause | None:
     # Once it has had a verdict of its own, it gives way only to rows that are published.
     standing_for = _published if judged and not _repeats(judged) else partial(_originals, name)
     day = None if partition.arrival else partition.date
-    for at, old in with_content(ledger, contents, content, standing_for, day):
+    equal = with_content(ledger, contents, content, lambda a: standing_for(_landed(lake, a)), day)
+    for at, old in equal:
         if at == partition or not may_be_one(name, old.name):
             continue
         other = at if old.name == name else old.name  # Under `same_name: new`, only ids differ.
@@ -63,6 +64,15 @@ def _repeated(lake: Lake, partition: Partition, finding: str) -> Cause:
     retract = f"dq retract {lake.dataset.name} {partition.argument} --reason copy"
     advice = f"set `files: all` if every file counts, or take this one out with `{retract}`"
     return Cause(kind=REPEATS, message=f"{finding}; {advice}")
+
+
+def _landed(lake: Lake, attempts: Sequence[Attempt]) -> list[Attempt]:
+    """One that curated has taken is done, though a race or a crash keeps the ledger behind."""
+    taken = lake.curated.published_attempt
+    return [
+        each.done() if each.state == "prepared" and taken(each.partition) == each.number else each
+        for each in attempts
+    ]
 
 
 def _published(attempts: Sequence[Attempt]) -> list[FileRecord]:
@@ -96,7 +106,7 @@ def _later_than(lake: Lake, original: Partition, copy: Partition) -> Partition |
         for at, attempts in reversed(with_rehearsed(lake.ledger, day).items()):
             if at <= original:
                 return None
-            if at != copy and last_done(attempts, "published", "blocked"):
+            if at != copy and last_done(_landed(lake, attempts), "published", "blocked"):
                 return at
     return None
 
@@ -120,7 +130,8 @@ def overlaps(lake: Lake, record: Attempt, shape: Shape, executor: Executor) -> I
     if before and [f.sha256 for f in before.files] == [f.sha256 for f in record.files]:
         return
     for at, attempts in dated.items():
-        if at == record.partition or not (other := last_done(attempts, "published")):
+        other = last_done(_landed(lake, attempts), "published")
+        if at == record.partition or not other:
             continue
         theirs = other.sample
         if at.unit == "day":
