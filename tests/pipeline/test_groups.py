@@ -25,6 +25,7 @@ FEEDS = {
     "hours": MERGE | {"raw": "raw/{date:%Y/%m/%d/%H}/*", "unit": "hour"},
     # With no history rule, these are also judged ahead.
     "upserts": MERGE,
+    "vectors": MERGE | {"deletion_vectors": True},
     "snapshots": {"key": ["id"], "mode": "snapshot"},
     "appends": {},
 }
