@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import polars as pl
 
+from dq.core.dtypes import with_leaves
 from dq.rules.comparisons import as_instants, as_numbers
 from dq.rules.date_operands import EPOCH
 from dq.rules.fields import Field
@@ -40,9 +41,16 @@ def _converted(field: Field, other: Field) -> pl.Expr:
     if all(dtype in (pl.Date, pl.Datetime, pl.String) for dtype in dtypes):
         finest = "ns" if all(getattr(each, "time_unit", "") == "ns" for each in dtypes) else "us"
         return as_instants(field, field.now or other.now or EPOCH).value.dt.epoch(finest)  # type: ignore[arg-type]
+    if field.dtype.is_nested() and _with_flags(field.dtype) == _with_flags(other.dtype):
+        return field.value.cast(_with_flags(field.dtype))
     if field.dtype.is_nested():
         raise field.wrong_type(f'the type of "{other.name}"')
     return field.value.cast(pl.String)
+
+
+def _with_flags(dtype: pl.DataType) -> pl.DataType:
+    """A query gives back as booleans the items and fields that have no type yet."""
+    return with_leaves(dtype, lambda leaf: pl.Boolean() if leaf == pl.Null else leaf)
 
 
 def _number(field: Field, dtypes: list[pl.DataType]) -> pl.Expr:

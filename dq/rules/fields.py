@@ -94,12 +94,20 @@ class Columns:
         return self._find(name) is not None
 
     def field(self, name: str) -> Field:
-        if not (found := self._find(name)):
+        if not (found := self._find(name) or self._within_untyped(name)):
             # Nested names are not suggested: the keys of a JSON map are values.
             raise MissingColumn(name, self.table, self.schema)
         if found.dtype == pl.Object:
             raise RuleError(f'column "{name}" holds Python objects', "convert them to text", name)
         return found
+
+    def _within_untyped(self, name: str) -> Field | None:
+        """JSON has no type for an object that was always null. Each of its fields is NULL."""
+        outer, _, last = name.rpartition(".")
+        found = (self._find(outer) or self._within_untyped(outer)) if outer else None
+        if not (found and found.untyped):
+            return None
+        return Field(name, f"{found.path}.{last}", found.dtype, found.value)
 
     def _find(self, name: str) -> Field | None:
         if not (steps := _route(name, self.schema)):

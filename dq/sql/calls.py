@@ -46,6 +46,7 @@ def _with_lambda(
     name: str, array: Value, function: exp.Lambda, scope: Scope, translate: Translate
 ) -> Value:
     item, index = f"item{scope.lambdas}", f"index{scope.lambdas}"
+    array = arrays.as_array(array)
     values = Value(item, element(array.type)), Value(f"CAST({index} - 1 AS INT)", INT)
     parameters = [
         ScopedColumn.of(p.name, v) for p, v in zip(function.expressions, values, strict=False)

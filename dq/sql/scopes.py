@@ -10,7 +10,7 @@ from sqlglot import exp
 
 from dq.core.dtypes import field_types
 from dq.sql.errors import SqlError, unknown
-from dq.sql.spark_types import describe, element
+from dq.sql.spark_types import NULL, describe, element
 from dq.sql.translated import Value, build
 
 
@@ -69,6 +69,8 @@ def find(
 
 
 def struct_field(value: Value, name: str) -> Value:
+    if value.type == NULL:  # JSON has no type for an object that was always null.
+        return value
     if isinstance(value.type, pl.List):
         each = struct_field(Value("item", element(value.type)), name)
         return build("list_transform({0}, lambda item: {1})", pl.List(each.type), value, each)

@@ -29,7 +29,8 @@ def column_exists(data: Data, column: str) -> Measure:
         data.field(column)
     except MissingColumn as missing:
         return Measure([], known("ColumnExists", 0), ALL, failure=str(missing))
-    return Measure([], known("ColumnExists", 1), ALL)
+    failure = f"No row has the object that {column} would be a field of"
+    return Measure([], known("ColumnExists", int(data.primary.has(column))), ALL, failure=failure)
 
 
 @rule_type(

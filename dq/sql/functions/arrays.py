@@ -33,13 +33,13 @@ def higher_order(name: str, array: Value, parameters: str, body: Value) -> Value
     )
 
 
-def _array(value: Value) -> Value:
+def as_array(value: Value) -> Value:
     """The argument, checked to be an array."""
     return cast(value, pl.List(NULL if value.type == NULL else element(value.type)))
 
 
 def _with_member(array: Value, member: Value) -> tuple[Value, Value]:
-    kinds = {element(_array(array).type), member.type} - {NULL}
+    kinds = {element(as_array(array).type), member.type} - {NULL}
     if STRING in kinds and len(kinds) > 1:
         raise SqlError("the value must have the type of the array's elements")
     return cast(array, pl.List(widest(kinds))), cast(member, widest(kinds))
@@ -91,7 +91,7 @@ def _sort(array: Value, ascending: Value | None = None) -> Value:
 
 
 def _of_two(text: str, left: Value, right: Value) -> Value:
-    left, right = unified([_array(left), _array(right)])
+    left, right = unified([as_array(left), as_array(right)])
     present = "{0} IS NOT NULL AND {1} IS NOT NULL"
     return build(
         _DISTINCT, left.type, build(f"CASE WHEN {present} THEN {text} END", left.type, left, right)
@@ -99,7 +99,7 @@ def _of_two(text: str, left: Value, right: Value) -> Value:
 
 
 def _apply(text: str, gives: str | pl.DataType, array: Value, *rest: Value) -> Value:
-    array = _array(array)
+    array = as_array(array)
     if isinstance(gives, str):
         gives = array.type if gives == "array" else element(array.type)
     return build(text, gives, array, *rest)
@@ -143,7 +143,7 @@ def _overlap(left: Value, right: Value) -> Value:
     return condition(
         "CASE WHEN list_has_any({0}, {1}) THEN true WHEN len({0}) * len({1}) = 0 "
         "OR list_count({0}) + list_count({1}) = len({0}) + len({1}) THEN false END",
-        *unified([_array(left), _array(right)]),
+        *unified([as_array(left), as_array(right)]),
     )
 
 
