@@ -14,5 +14,3 @@ class ChangeLog(BaseModel):
     until: str = ""
     lenders: str = ""
     borrowed: str = ""  # A digest of all the values together.
-    # The lowest and highest position of those that took their value from another partition.
-    second_hand: tuple[str, str] | None = None

@@ -96,12 +96,13 @@ class ChangeMachine:
         return Change(at, key, rng.choice([1, 2, 3, 4, 5, 6, 7, 8, FAILS, DELETES]), *large)
 
     def deliver(self):
-        """A change of an earlier time may come late, if it is its key's only one in its date."""
+        """Changes of other times may come with a date's own, so that a key's interleave."""
         day, rng = self.rng.choice(DAYS), self.rng
         changes = [self.change(day, rng.randint(1, 3)) for _ in range(rng.randint(1, 5))]
         changes += [self.change(day, 4, is_whole=True)._replace(v=0)]
-        for key in {1, 2, 3} - {each.key for each in changes} if rng.random() < 0.4 else ():
-            changes.append(self.change(rng.choice(DAYS[: DAYS.index(day) + 1]), key, True))
+        changes += [
+            self.change(rng.choice(DAYS), rng.randint(1, 3)) for _ in range(rng.randint(0, 3))
+        ]
         if day not in self.published() and rng.random() < 0.15:
             changes[0] = changes[0]._replace(v=BLOCKS)
         print("  writes", day, str(list(map(tuple, changes))).replace(UNCHANGED, "?"))

@@ -8,6 +8,7 @@ from datetime import datetime
 from dq.core.partition import Partition
 from dq.core.records import Attempt, FileRecord, FrozenRecord
 from dq.lake.ledger.file_names import root
+from dq.lake.ledger.stretch import Stretch
 
 Dated = dict[Partition, list[Attempt]]
 DECIDED = ("published", "blocked", "retracted", "skipped")
@@ -20,7 +21,7 @@ class Summary(FrozenRecord):
     total: int = 0  # The sum of the attempts that curated took.
     version: int = 0  # The last of curated that it made.
     has_repairs: bool = False
-    borrows: bool = False  # Whether it has had placeholders for unchanged values.
+    stretch: Stretch | None = None  # Of a change feed.
     come: str = ""  # The id of its first partition that has had files,
     awaited: str = ""  # and of the first that a run asked for.
     finished: datetime | None = None
@@ -41,7 +42,7 @@ class Summary(FrozenRecord):
             total=sum(attempt.number for attempt in taken),
             version=max((attempt.curated_version or 0 for attempt in taken), default=0),
             has_repairs=any(attempt.repairs for attempt in taken),
-            borrows=any(attempt.changes and attempt.changes.until for attempt in every),
+            stretch=Stretch.of([a for each in dated.values() for a in standing(each)]),
             come=min((at.id for at, each in dated.items() if has_come(each)), default=""),
             awaited=min(
                 (a.partition.id for a, *_ in dated.values() if a.trigger == "run"), default=""
@@ -79,6 +80,12 @@ def last_done(attempts: Sequence[Attempt], *outcomes: str) -> Attempt | None:
     ends = (*outcomes, "retracted", "skipped")
     found = next((a for a in reversed(attempts) if a.state == "done" and a.outcome in ends), None)
     return found if found and found.outcome in outcomes else None
+
+
+def standing(attempts: Sequence[Attempt]) -> list[Attempt]:
+    """The published attempt, and a later one that is blocked."""
+    found = last_done(attempts, "published"), last_done(attempts, "published", "blocked")
+    return list({each.number: each for each in found if each}.values())
 
 
 def _is_unfinished(attempts: Sequence[Attempt]) -> bool:

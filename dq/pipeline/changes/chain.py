@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import polars as pl
 
-# Where a change is known from: the partition's own records, curated or versions, or only as a
-# record that has no row in the lake.
-OWN, STORED, LOST = range(3)
+# Where a change is known from: the partition's own records, curated or versions, another
+# partition's raw files, or only as a record that has no row in the lake.
+OWN, STORED, RAW, LOST = range(4)
 LINKS = pl.Schema(
     {
         "position": pl.String,
@@ -20,6 +20,7 @@ LINKS = pl.Schema(
 )
 NO_POSITION = "/"
 _position, _partition, _origin = pl.col("position"), pl.col("partition"), pl.col("origin")
+IS_BORROWER = pl.col("borrows") & (_origin == OWN)
 
 
 def ordered(links: pl.DataFrame, key: Sequence[str], own: str) -> pl.DataFrame:
@@ -27,8 +28,9 @@ def ordered(links: pl.DataFrame, key: Sequence[str], own: str) -> pl.DataFrame:
     and nor does a held copy of a stored one."""
     change, has_position = [*key, "position"], _position != NO_POSITION
     is_repeat = (_partition > own) & (_partition <= own).any().over(change)
-    is_copy = (_origin == LOST) & (_origin == STORED).any().over(change) & has_position
-    links = links.filter(~is_repeat & ~(is_copy & (_partition != own)))
+    is_copy = (_origin == LOST) & _origin.is_in([STORED, RAW]).any().over(change) & has_position
+    links = links.filter((_origin != RAW) | ~(_origin == LOST).any().over(*change, "partition"))
+    links = links.filter(~is_repeat).filter(~is_copy | (_partition == own))
     order = [*key, "position", "partition", "file", "row"]
     links = links.sort(order, nulls_last=True).with_row_index("at")
     starts = pl.struct(key).is_first_distinct()
@@ -38,7 +40,7 @@ def ordered(links: pl.DataFrame, key: Sequence[str], own: str) -> pl.DataFrame:
 
 def lacking(chain: pl.DataFrame, failed: pl.Series) -> pl.Series:
     """The borrowers that have no sound change just before them. So the next has none either."""
-    is_orphan = pl.col("starts") & pl.col("borrows")
+    is_orphan = pl.col("starts") & pl.col("borrows") | pl.col("is_unsure")
     broken = (~pl.col("is_row") | pl.col("failed") | is_orphan).cast(pl.UInt32)
     after_a_break = (broken.cum_sum() - broken).over("run") > 0
     lacks = pl.col("borrows") & (is_orphan | after_a_break)
@@ -46,8 +48,8 @@ def lacking(chain: pl.DataFrame, failed: pl.Series) -> pl.Series:
 
 
 def anchors(chain: pl.DataFrame) -> pl.DataFrame:
-    """The first change of each run that has a borrower."""
-    return chain.filter(pl.col("run").is_first_distinct() & pl.col("borrows").any().over("run"))
+    """The first change of each run that has a borrower of the partition's own."""
+    return chain.filter(pl.col("run").is_first_distinct() & IS_BORROWER.any().over("run"))
 
 
 def between_own(key: Sequence[str]) -> pl.Expr:

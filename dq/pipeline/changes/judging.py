@@ -17,6 +17,7 @@ from dq.pipeline.changes.borrowing import Borrowing
 from dq.pipeline.changes.lenders import Unsaved
 from dq.pipeline.changes.mending import Mends, faults_at
 from dq.pipeline.changes.overview import MARKS, Overview
+from dq.pipeline.changes.records import Records
 from dq.pipeline.ingest import DateInputs
 from dq.pipeline.rows.deletes import DeleteWhen
 from dq.pipeline.rows.selected import Selection
@@ -38,9 +39,9 @@ def judged_changes(
     unknown = faults_at(overview.unknown, "Record is a change", "it is no insert, update or delete")
     lake, borrowing = inputs.reader.lake, None
     if overview.unchanged.height:  # The ledger is read first, so a rival's change is news later.
-        lenders = Lenders(lake.dataset, lake.ledger.last_seen() | unsaved.attempts)
-        given = selection, deletes, overview.unchanged, shape, lenders.logs(), unsaved
-        borrowing = Borrowing.of(inputs, *given)
+        lenders = Lenders(lake.dataset, lake.ledger, unsaved.attempts)
+        own = Records.of(inputs.reader, selection, deletes, shape, overview.unchanged)
+        borrowing = Borrowing.of(inputs, own, lenders, unsaved)
     if not borrowing:
         return scan(Mends(unknown).on(selection.source))
     lacking = borrowing.lacking(MARKS.to_frame())

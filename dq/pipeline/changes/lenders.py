@@ -1,6 +1,6 @@
 """What the lake knows of some keys' changes: the rows that it stores, and the records it lost."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -14,9 +14,8 @@ from dq.core.records import Attempt
 from dq.core.source import Shard, Source, settled
 from dq.ingest.changes import POSITION
 from dq.lake import Lake
-from dq.lake.ledger import erasures
-from dq.lake.ledger.attempts import last_done
 from dq.lake.ledger.repairs import Correction
+from dq.lake.ledger.summary import standing
 from dq.lake.merge.ranks import VERSIONS_AT_ONCE, Side, key_names
 from dq.lake.quarantine import CURRENT, DATE, OWN_COLUMNS
 from dq.lake.shape import Shape
@@ -65,7 +64,7 @@ class Stored:
         executor: Executor,
         unsaved: Unsaved,
     ) -> "Stored":
-        """`firsts` are keys, each with the `position` of its first placeholder."""
+        """`firsts` are keys, each with the `position` of its first change in `own`."""
         key, curated = key_names(shape), lake.curated
         replaced, staged = {own, *unsaved.versions}, flat(list(unsaved.versions.values()))
         sides = [
@@ -117,12 +116,12 @@ def _of_keys(keys: pl.DataFrame, shape: Shape, side: Side) -> pl.DataFrame:
 
 
 def quarantined(
-    lake: Lake, shape: Shape, is_near: Callable[[str], bool], unsaved: Unsaved
+    lake: Lake, shape: Shape, is_near: Callable[[Partition], bool], unsaved: Unsaved
 ) -> Iterator[pl.DataFrame]:
     """The failed, held and discarded records. `unsaved` ones stand in for their partitions'."""
     lake.quarantine.table.refresh()
     stored = {file.partition for file in lake.quarantine.table.files()}
-    for partition in map(Partition, filter(is_near, sorted({*stored, *unsaved.failed}))):
+    for partition in filter(is_near, map(Partition, sorted({*stored, *unsaved.failed}))):
         if partition.id in unsaved.failed:
             scans = [
                 pl.LazyFrame(schema=dict(OWN_COLUMNS)),
@@ -140,14 +139,11 @@ def quarantined(
                 )
 
 
-def erased(lake: Lake, shape: Shape, is_near: Callable[[str], bool]) -> Iterator[pl.DataFrame]:
+def erased(lake: Lake, shape: Shape, partitions: Iterable[Partition]) -> Iterator[pl.DataFrame]:
     """Only raw still knows of an erased record. Once that is scrubbed, it never was."""
-    listed = {partition for partition, _ in erasures.listed_files(lake.dataset)}
-    for partition, attempts in lake.ledger.last_seen().items():
-        judged = last_done(attempts, "published", "blocked")
-        if not (judged and (judged.rows.erased or partition in listed) and is_near(partition.id)):
-            continue
-        if files := files_of(lake.dataset, partition, lake.ledger):
+    for partition in partitions:
+        judged = standing(lake.ledger.on(partition.date).get(partition, []))
+        if judged and (files := files_of(lake.dataset, partition, lake.ledger)):
             reader = DateReader.of(lake, partition)
             with suppress(DataFault):  # Its own attempt will say what is wrong with them.
                 yield from left_out(reader, files, without_erased(reader, files).corrections, shape)
