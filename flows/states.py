@@ -35,6 +35,7 @@ class NotPublished(DqError):
 def state_of(attempts: Sequence[Attempt]) -> State:
     if not attempts:
         return Completed(name="UpToDate", message="No date is new or changed.", data=[])
+    attempts = list({(each.dataset, each.partition): each for each in attempts}.values())  # Last.
     outcomes = {attempt.outcome for attempt in attempts}
     worst = next(outcome for outcome in NAMES if outcome in outcomes)
     message = verdict(attempts[0])

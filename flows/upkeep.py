@@ -101,9 +101,10 @@ def retract(
     """
     _require_signed(reason, by)
     found = load(config).dataset(dataset)
-    attempts, deliveries = retract_and_tell(found, forms.partition_of(date, hour, file), by, reason)
-    batch.log_deliveries(deliveries)
-    return batch.conclude(found, attempts)
+    given = forms.partition_of(date, hour, file)
+    attempts, deliveries, renewal = retract_and_tell(found, given, by, reason)
+    batch.log_deliveries([*deliveries, *renewal.deliveries])
+    return batch.conclude(found, [*attempts, *renewal.attempts])
 
 
 @flow("dq-maintain", "maintain {dataset}")

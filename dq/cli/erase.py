@@ -3,7 +3,8 @@ from collections.abc import Iterator
 
 from dq import config
 from dq.cli.arguments import add_undoing, who
-from dq.cli.output import answer
+from dq.cli.gating import print_renewal, warn_of_renewal
+from dq.cli.output import answer, warn
 from dq.core.errors import BadRequest
 from dq.operations.erase import Removed, erase
 from dq.pipeline.erasure.search import FOLDER
@@ -35,8 +36,17 @@ def run(args: argparse.Namespace) -> int:
     facts = {"dataset": dataset.name, "erased": counts, "fell_back": removed.found[FELL_BACK]}
     facts |= {"raw": removed.raw, "dry_run": args.dry_run}
     facts |= {"scrubbed": removed.found[SCRUBBED], "left": dict(left)}
+    renewal = removed.renewal
+    if renewal.attempts:
+        facts |= {"gated_again": {a.partition.id: a.outcome for a in renewal.attempts}}
     answer(args.json, facts, *lines(dataset.name, removed, args.dry_run), *leftovers(left))
-    return 1 if left else 0
+    if args.json:
+        warn_of_renewal(dataset.name, renewal)
+    else:
+        print_renewal(dataset.name, renewal, as_json=False)
+    if renewal.refused:
+        warn("The erasure is not complete. Waive what blocks it, then run this command again.")
+    return 1 if left or renewal.refused else 0
 
 
 def leftovers(left: list[tuple[str, str]]) -> Iterator[str]:

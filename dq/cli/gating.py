@@ -14,9 +14,10 @@ from dq.cli.output import answer, warn
 from dq.config import Dataset
 from dq.core.partition import Partition
 from dq.core.records import Attempt
-from dq.notify import Delivery
+from dq.notify import Delivery, stranded
 from dq.notify.wording import changes, listed, waivers_of
 from dq.operations import gating
+from dq.operations.renewal import Renewal
 from dq.operations.status import summary
 from dq.pipeline import Request
 
@@ -58,14 +59,39 @@ def gate(
     return max((EXIT[outcome] for outcome in printer.outcomes), default=0)
 
 
+def print_renewal(name: str, renewal: Renewal, as_json: bool) -> int:
+    """The exit status: a partition that is not published again keeps what it has borrowed."""
+    printer = AttemptPrinter(as_json)
+    for attempt in renewal.attempts:
+        printer.tell(attempt)
+    print_undelivered(name, renewal.deliveries)
+    warn_of_renewal(name, renewal)
+    return max((EXIT[str(each.outcome)] for each in renewal.refused), default=0)
+
+
+def warn_of_renewal(name: str, renewal: Renewal) -> None:
+    for partition in renewal.stranded:
+        warn(f"{name} {partition} {stranded.ABOUT}; {stranded.CURE}")
+    for attempt in renewal.refused:
+        warn(
+            f"{name} {attempt.partition} was not published again, so its rows keep the unchanged"
+            f" values that they took before; see `dq status {name}`"
+        )
+
+
 class AttemptPrinter:
     def __init__(self, as_json: bool) -> None:
-        self.outcomes: Counter[str] = Counter()
+        self._last: dict[Partition, str] = {}
         self._as_json = as_json
         self._errors: set[str] = set()
 
+    @property
+    def outcomes(self) -> Counter[str]:
+        """One that lacked a value may be published later in the run, once its lender is."""
+        return Counter(self._last.values())
+
     def tell(self, attempt: Attempt, dry_run: dict[str, Any] | None = None) -> None:
-        self.outcomes[str(attempt.outcome)] += 1
+        self._last[attempt.partition] = str(attempt.outcome)
         text = "\n  ".join(lines(attempt, dry_run))
         answer(self._as_json, summary(attempt) | (dry_run or {}), text)
         message = attempt.causes[0].message if attempt.outcome == "error" else None

@@ -2,9 +2,10 @@ import argparse
 
 from dq import config
 from dq.cli.arguments import add_partition, add_undoing, who
-from dq.cli.gating import print_undelivered
+from dq.cli.gating import print_renewal, print_undelivered
 from dq.cli.output import answer
 from dq.notify.wording import command
+from dq.operations.renewal import Renewal
 from dq.operations.retract import retract_all, retract_and_tell
 from dq.operations.status import summary
 
@@ -20,9 +21,9 @@ def run(args: argparse.Namespace) -> int:
     dataset = config.load(args.config).dataset(args.dataset)
     asked = dataset, args.date, who(args), args.reason
     if args.dry_run:
-        attempts = retract_all(*asked, file=args.file, dry_run=True)
+        attempts, renewal = retract_all(*asked, file=args.file, dry_run=True), Renewal()
     else:
-        attempts, deliveries = retract_and_tell(*asked, file=args.file)
+        attempts, deliveries, renewal = retract_and_tell(*asked, file=args.file)
         print_undelivered(dataset.name, deliveries)
     for attempt in attempts:
         again = command("reprocess", dataset.name, attempt.partition)
@@ -33,4 +34,4 @@ def run(args: argparse.Namespace) -> int:
             f"  curated: {attempt.withdrawn:,} withdrawn, {attempt.added:,} older ones back",
             f"  It stays out until its files change, or `{again}`.",
         )
-    return 0
+    return print_renewal(dataset.name, renewal, args.json)

@@ -52,7 +52,7 @@ def maintain(lake: Lake, older_than: timedelta | None = None) -> Maintained:
         done.quarantine_rows_expired = expire_closed(lake.quarantine.table, now - closed, staging)
         lake.curated.table.refresh()
         staging = replace(staging, key=lake.built_shape().key)
-        done.versions_expired = delete(lake.versions.table, lambda f: dead(lake, f), staging)
+        done.versions_expired = expire_versions(lake, staging)
         done.files_compacted = compact_versions(lake, staging)
         kept = dataset.retention.branches if older_than is None else older_than
         done.branches_expired = expire_branches(lake.curated.table.stored, kept)
@@ -93,6 +93,10 @@ def expire_branches(table: Table, older_than: timedelta) -> int:
     if not isinstance(table, Branching):
         return 0
     return until_committed(table, partial(table.expire_branches, older_than))
+
+
+def expire_versions(lake: Lake, staging: Staging) -> int:
+    return delete(lake.versions.table, lambda file: dead(lake, file), staging)
 
 
 def dead(lake: Lake, file: DataFile) -> pl.Expr:

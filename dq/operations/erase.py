@@ -19,9 +19,12 @@ from dq.ingest.values.render import rendered
 from dq.lake import Lake
 from dq.lake.ledger import erasures
 from dq.lake.ledger.erasures import Erasure, Match, Renaming
+from dq.lake.maintenance import expire_versions
 from dq.lake.summaries import summarise
 from dq.lake.versions import stored_names
+from dq.operations.renewal import Renewal, renew
 from dq.pipeline.admission import is_quarantines_own
+from dq.pipeline.changes.borrowers import may_part_a_key
 from dq.pipeline.erasure import in_raw, search, search_ids, stand_ins, sweep
 from dq.pipeline.erasure.matcher import Erased
 from dq.pipeline.erasure.names import Names
@@ -39,6 +42,7 @@ class Removed:
     found: Counter[str]  # Records, by where they were.
     raw: dict[str, int | None]  # By file. None if it could not be searched.
     left: list[Finding] = field(default_factory=list)  # Where a value still stands in the lake.
+    renewal: Renewal = field(default_factory=Renewal)
 
 
 def erase(
@@ -73,10 +77,24 @@ def erase(
         _land_what_is_staged(dataset)
     swept, looking = sweep.finish(lake), _search_for(lake, erased, asked)
     raw = _to_scrub(lake, erasure, swept)
-    erasures.note_listed(dataset, {(at, name) for at, name in raw if not looking.in_path(name)})
+    listed = {(at, name) for at, name in raw if not looking.in_path(name)}
+    has_lent = dataset.changes == "debezium" and may_part_a_key(dataset, erasure)
+    if has_lent:  # Its borrowers must hear of it, even where raw has expired.
+        listed |= {(at, "") for at in swept.thinned if not looking.in_path(at.id)}
+    erasures.note_listed(dataset, listed)
+    renewal = renew(dataset) if has_lent else Renewal()
+    if has_lent:
+        _forget_borrowed(lake := Lake(dataset))
     left = _left(lake, looking, key)
     summarise(lake)
-    return Removed(swept.records, _by_name(raw), left)
+    return Removed(swept.records, _by_name(raw), left, renewal)
+
+
+def _forget_borrowed(lake: Lake) -> None:
+    """A borrower's earlier attempts have left rows in versions, and files for time travel."""
+    with lake.workspace("erase") as staging:
+        expire_versions(lake, replace(staging, key=lake.built_shape().key))
+    sweep.finish(lake)
 
 
 def _left(lake: Lake, looking: Search, key: str) -> list[Finding]:

@@ -9,6 +9,7 @@ from dq.lake import Lake
 from dq.lake.ledger import erasures
 from dq.lake.summaries import summarise
 from dq.operations.naming import named
+from dq.operations.renewal import Renewal, renew
 from dq.pipeline.raw.discovery import files_of
 from dq.pipeline.raw.learning import learn_date
 from dq.pipeline.undo import retraction
@@ -18,7 +19,10 @@ from dq.pipeline.undo.resumption import resume
 def retract(
     dataset: Dataset, partition: Partition, by: str, reason: str, dry_run: bool = False
 ) -> Attempt:
-    return retract_all(dataset, partition, by, reason, dry_run=dry_run)[-1]
+    *_, attempt = retract_all(dataset, partition, by, reason, dry_run=dry_run)
+    if not dry_run:
+        renew(dataset)
+    return attempt
 
 
 def retract_all(
@@ -56,8 +60,8 @@ def retract_all(
 
 def retract_and_tell(
     dataset: Dataset, given: Partition, by: str, reason: str, file: str | None = None
-) -> tuple[list[Attempt], list[notify.Delivery]]:
+) -> tuple[list[Attempt], list[notify.Delivery], Renewal]:
     dataset.project.require_routes(dataset.name)
     notify.enrol(dataset)
     attempts = retract_all(dataset, given, by, reason, file)
-    return attempts, notify.deliver(dataset, attempts)
+    return attempts, notify.deliver(dataset, attempts), renew(dataset)

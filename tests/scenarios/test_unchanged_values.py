@@ -91,8 +91,9 @@ def test_a_retracted_value_is_given_back(p, gate):
     for number, body in enumerate(["old", "new", UNCHANGED], 1):
         gate(number, put(number, body))
     p.dq("maintain", "--older-than", "0s")
-    p.dq("retract", "d", day(2), "--reason", "a mistake")
-    assert p.dq("run", "d").code == 0 and state(p) == ([(3, "old")], [])
+    done = p.dq("retract", "d", day(2), "--reason", "a mistake")
+    assert done.code == 0 and done.says(f"{day(3)}  published") and state(p) == ([(3, "old")], [])
+    assert p.dq("run", "d").says("nothing new")
 
 
 @slow
@@ -101,9 +102,8 @@ def test_an_erased_change_lends_nothing(p, gate, last_day):
     gate(1, put(1, "old"))
     p.deliver(2, lines(put(2, "secret", n=77)), "0.jsonl")
     gate(last_day, put(3))
-    p.erase("n=77")
-    p.dq("run", "d")
-    assert state(p) == ([(1, "old")], [3])
+    assert p.erase("n=77").code == 0
+    assert state(p) == ([(1, "old")], [3]) and not p.holding("secret")
 
 
 @slow

@@ -33,6 +33,7 @@ Place = tuple[Partition, str, int]  # A date, a file's name, and a record's numb
 class Swept:
     records: Counter[str] = field(default_factory=Counter)  # By where they were.
     blanked: set[Place] = field(default_factory=set)
+    thinned: set[Partition] = field(default_factory=set)  # Those that lost a row or a version.
 
 
 def finish(lake: Lake, rewrite: Collection[str] = ()) -> Swept:
@@ -45,7 +46,7 @@ def finish(lake: Lake, rewrite: Collection[str] = ()) -> Swept:
         # A run that was just displacing a row to versions is caught by the next round.
         sweep = Sweep(lake, erased, staging, rewrite)
         while (more := sweep.everywhere()).records:
-            found = Swept(found.records + more.records, found.blanked | more.blanked)
+            found = Swept(found.records + more.records, found.blanked | more.blanked, sweep.thinned)
     in_ledger.forget_matched(lake, erased)
     lake.purge()
     lake.ledger.by_partition()
@@ -67,6 +68,7 @@ class Sweep:
     rewrite: Collection[str] = ()
     writes: bool = True
     clean: set[DataFile] = field(default_factory=set)
+    thinned: set[Partition] = field(default_factory=set)
 
     def everywhere(self) -> Swept:
         """Repairs come last, since they tell which other quarantined rows are the same records."""
@@ -114,6 +116,7 @@ class Sweep:
             ("versions", removal.in_versions, removal.reader.scan),
         ):
             counts |= Counter({place: sum(map(len, chosen.values())), FELL_BACK: merge.added})
+            self.thinned.update(Partition(file.partition) for file in chosen)
             for file, positions in chosen.items() if self.writes else ():
                 in_ledger.forget(lake, file.partition, _rows_at(scan(file), positions))
         return Changeset(lake.curated.version, [], merge, shape, lake.curated.contract())
