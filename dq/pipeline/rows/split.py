@@ -11,6 +11,7 @@ from dq.core.columns import column
 from dq.core.source import Batch, Shard
 from dq.engine.keyset import KeySet
 from dq.ingest import as_text
+from dq.ingest.raw import narrowed
 from dq.lake import quarantine
 from dq.lake.quarantine import FILE, REASONS, RECORD, ROW, RULES
 from dq.lake.shape import Shape
@@ -218,11 +219,12 @@ class Splitter:
         elif self.erased or self.shape.renames or original_of(batch) is not batch:
             text = self.originals(batch, mask)
         else:  # Few ever clash, so text that the staged values can give is left until then.
-            blank = pl.repeat(None, batch.rows.height, dtype=pl.String, eager=True)
-            types = batch.rows.schema
-            own = {values.name: blank for values in rows if types.get(values.name) == values.dtype}
-            text = self.originals(replace(batch, text={**own, **batch.text}), mask)
-            text = text.with_columns(pl.lit(True).alias(UNRENDERED))
+            types = {values.name: values.dtype for values in rows if values.name not in batch.text}
+            needed = {name for name, dtype in batch.rows.schema.items() if types.get(name) != dtype}
+            some = self.originals(replace(batch, rows=narrowed(batch.rows, needed)), mask)
+            blank = pl.lit(None, pl.String)
+            own = (column(n) if n in needed else blank.alias(n) for n in batch.rows.columns)
+            text = some.select(*own, FILE, ROW, pl.lit(True).alias(UNRENDERED))
         text = text.rename(lambda name: ORIGINAL + name)
         return Split(repeats=self.staging.write(rows.hstack(text), self.partition))
 
