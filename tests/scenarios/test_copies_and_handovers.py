@@ -118,6 +118,15 @@ def test_a_new_file_does_not_take_the_id_of_one_that_moved_away(p, drop):
     assert drop("x.csv", numbered(10)).code == 0 and len(p.rows()) == 8
 
 
+def test_a_block_is_handed_over_to_a_new_file_that_was_compressed(p, drop):
+    drop("export.csv", numbered(0))
+    drop("export.csv", numbered(10), 60)
+    (p.folder / "inbox/export.csv").unlink()
+    p.configure(same_name="new")
+    assert drop("export.csv.gz", gzip.compress(numbered(10).encode()), 60).code == 0
+    assert len(p.rows()) == 8 and not p.open_rows()
+
+
 def test_a_new_file_under_its_name_leaves_a_block_open(p, drop):
     p.configure(same_name="new")
     drop("export.csv", numbered(0, v=-1))

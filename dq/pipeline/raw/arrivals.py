@@ -146,7 +146,8 @@ class Arrivals:
                 continue
             kept_its_time = at.arrival and at.arrival <= file.modified < at.arrival + SECOND
             kept_its_time = kept_its_time or has_time_of(file, old.stamp)  # It had been corrected.
-            if name != old.name and (kept_its_time or has_same_base(name, old.name)):
+            is_elsewhere = not Namesakes([old.name]).of(name)  # Compression is no move.
+            if is_elsewhere and (kept_its_time or has_same_base(name, old.name)):
                 self._moved[at] = name
                 return at
         return None
