@@ -6,6 +6,7 @@ from itertools import groupby
 
 from prefect.artifacts import create_markdown_artifact, create_table_artifact
 
+from dq.core.plural import counted
 from dq.core.records import Attempt, RuleRecord
 from dq.flows import markdown
 from dq.flows.links import Links, key_for, latest_artifacts
@@ -64,7 +65,7 @@ def run_summary(title: str, unpublished: Sequence[Attempt], links: Links) -> str
         items[:0] = _advice(*dates.popitem(), links)
     if dates:
         every = code(wording.command("status", unpublished[0].dataset))
-        items.insert(0, f"{wording.counted(len(dates), 'earlier date')}: {every}")
+        items.insert(0, f"{counted(len(dates), 'earlier date')}: {every}")
     return page(title, markdown.links(links.overview), section("Not published", items))
 
 

@@ -14,6 +14,7 @@ from prefect.runtime import flow_run
 from dq.config import Dataset
 from dq.core.errors import BadRequest
 from dq.core.partition import Partition
+from dq.core.plural import counted
 from dq.core.records import Trigger
 from dq.flows import batch, forms
 from dq.flows.definition import flow
@@ -42,7 +43,7 @@ def run_name(dataset: str, partitions: Sequence[Partition]) -> str:
         return forms.name_of(dataset, *partitions)
     ends = (at.whole if at.unit == "file" else at for at in (min(partitions), max(partitions)))
     span = " to ".join(map(str, dict.fromkeys(ends)))
-    return f"{dataset} {span} ({wording.counted(len(partitions), wording.noun_of(partitions))})"
+    return f"{dataset} {span} ({counted(len(partitions), wording.noun_of(partitions))})"
 
 
 def _name_from_dates() -> str:

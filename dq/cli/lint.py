@@ -5,7 +5,7 @@ import argparse
 from dq.cli.arguments import add_evaluation_options
 from dq.cli.output import answer
 from dq.cli.read_options import add_read_options, read_options
-from dq.notify.wording import counted
+from dq.core.plural import counted
 from dq.operations.lint import Against, lint
 
 

@@ -9,7 +9,8 @@ from dq.cli.arguments import add_range, day
 from dq.cli.output import print_json, print_table, warn
 from dq.core.errors import DqError
 from dq.core.partition import Partition, date_of
-from dq.notify.wording import counted, noun_of, one_line
+from dq.core.plural import counted
+from dq.notify.wording import noun_of, one_line
 from dq.operations.standing import Standing, standings
 from dq.operations.status import reference_fault, status
 

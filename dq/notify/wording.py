@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from dq.core.partition import Partition
+from dq.core.plural import counted
 from dq.core.records import Attempt, Waiver
 from dq.notify.changes import News, broken_rules, missed_targets
 from dq.notify.log import Kind
@@ -97,10 +98,6 @@ def command(*words: object) -> str:
 
 def spoken(outcome: str | None) -> str:
     return str(outcome).replace("_", " ")
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def headline(attempt: Attempt) -> str:

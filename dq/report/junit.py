@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from dq.api.result import Result
-from dq.notify.wording import counted
+from dq.core.plural import counted
 from dq.report.lines import Line, lines_of
 
 # JUnit has no warnings. As `skipped`, CI shows them and stays green.

@@ -6,7 +6,8 @@ from typing import Any
 import jinja2
 
 from dq.core.partition import Partition
-from dq.notify.wording import counted, spoken
+from dq.core.plural import counted
+from dq.notify.wording import spoken
 from dq.report.phrases import moment, percent
 
 

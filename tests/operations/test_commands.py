@@ -198,6 +198,7 @@ def test_waive_status_and_explain_tell_one_story(project, capsys):
 
 
 def test_maintenance_expires_closed_rows_and_keeps_open_ones(project, capsys):
+    project.deliver(DAY, "id,zip,amount\n1,00123,5\n2,00456,-6\n3,=1+1,2.5\n4,short\n")
     project.reprocess(DAY)
     project.dq("maintain", "--json")
     assert printed(capsys)[0]["quarantine_rows_expired"] == 0

@@ -9,7 +9,6 @@ begins with unless it is set, and also takes `unit=folder`, for a pattern with n
 import argparse
 import io
 import itertools
-import logging
 import os
 import random
 import subprocess
@@ -246,7 +245,6 @@ def main():
     parser.add_argument("--s3", action="store_true", help="raw and the lake on moto's server")
     parser.add_argument("--set", action="append", default=[], help="a setting of the dataset")
     args = parser.parse_args()
-    logging.getLogger("werkzeug").setLevel(logging.ERROR)  # moto logs every request.
     count, settings = args.count or counts[args.check], settings_of(args.set)
     if args.check == "machine":
         return machine(settings, count, args.seed)

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from support.command import LOOSE
 from support.debezium import UNCHANGED, as_json, event, field, flattened, with_schema
 from support.faults import Killed, at_write, raising
+from support.grouped import maybe_in_groups
 from support.project import Project
 
 from dq import pipeline
@@ -61,7 +62,7 @@ def table_of(delivered, erased):
 def drive(seed, count, **settings):
     rng, tally = random.Random(f"debezium {seed}"), Counter()
     while tally["steps"] < count:
-        with tempfile.TemporaryDirectory(prefix="dq-test-") as folder:
+        with tempfile.TemporaryDirectory(prefix="dq-test-") as folder, maybe_in_groups(rng):
             machine = ChangeMachine(folder, rng, settings)
             for name in rng.choices(list(STEPS), list(STEPS.values()), k=30):
                 if tally["steps"] >= count:

@@ -6,6 +6,7 @@ import email.policy
 import email.utils
 import hmac
 import json
+import logging
 import os
 import socket
 import subprocess
@@ -129,6 +130,7 @@ def s3_bucket(name="lake"):
     """Yields the `s3://` URL of a new bucket on moto."""
     import boto3
 
+    logging.getLogger("werkzeug").setLevel(logging.ERROR)  # moto logs every request.
     with aws_server() as endpoint:
         boto3.client("s3", endpoint_url=endpoint).create_bucket(Bucket=name)
         yield f"s3://{name}"

@@ -20,7 +20,7 @@ from dq.pipeline.changes.chain import LINKS, OWN, RAW, STORED
 from dq.pipeline.changes.interleaved import Interleaved
 from dq.pipeline.changes.mending import Mends, faults_at
 from dq.pipeline.changes.overview import PLACE
-from dq.pipeline.changes.records import Records
+from dq.pipeline.changes.raw_links import Records
 from dq.pipeline.ingest import DateInputs
 from dq.pipeline.raw.reader import DateReader
 

@@ -20,7 +20,7 @@ from dq.pipeline.changes import chain
 from dq.pipeline.changes.borrowers import Lenders
 from dq.pipeline.changes.chain import IS_BORROWER, LINKS, OWN, RAW, STORED
 from dq.pipeline.changes.overview import PLACE, Overview
-from dq.pipeline.changes.records import Records
+from dq.pipeline.changes.raw_links import Records
 from dq.pipeline.erasure.in_raw import without_erased
 from dq.pipeline.raw.decisions import with_repairs
 from dq.pipeline.raw.delivery import same_files

@@ -17,7 +17,7 @@ from dq.pipeline.changes.borrowing import Borrowing
 from dq.pipeline.changes.lenders import Unsaved
 from dq.pipeline.changes.mending import Mends, faults_at
 from dq.pipeline.changes.overview import MARKS, Overview
-from dq.pipeline.changes.records import Records
+from dq.pipeline.changes.raw_links import Records
 from dq.pipeline.ingest import DateInputs
 from dq.pipeline.rows.deletes import DeleteWhen
 from dq.pipeline.rows.selected import Selection

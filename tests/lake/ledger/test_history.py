@@ -63,7 +63,7 @@ def test_a_middle_date_is_judged_by_the_dates_before_it(tmp_path):
 def test_each_date_is_one_point_from_its_last_published_attempt(tmp_path):
     project, _ = gated(tmp_path, [10, 20, 30], "RowCount > 5")
     dataset = project.dataset
-    history = History(dataset, Ledger(dataset))
+    history = History(dataset, ledger := Ledger(dataset))
 
     def before(number):
         return [point.value for point in history.before(as_partition(day(number))).get(ROWS, [])]
@@ -72,6 +72,7 @@ def test_each_date_is_one_point_from_its_last_published_attempt(tmp_path):
     for count in (25, 1):
         project.deliver(day(1), csv(count))
         project.reprocess(day(1))
+    ledger.refresh()
     assert before(3) == [10, 25, 30]
     assert project.dq("history", "d", "--exclude", day(0)) == 0
     assert before(3) == [25, 30]

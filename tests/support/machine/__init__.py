@@ -4,10 +4,12 @@ import random
 import tempfile
 from collections import Counter
 
+from support.grouped import maybe_in_groups
 from support.machine.commands import Commands
 from support.machine.steps import STEPS
 from support.machine.upkeep import Upkeep
 
+from dq.lake import Lake
 from dq.operations.verify import verify
 
 UNITS = ("day", "hour", "file", "folder")  # The last is by file, with no date in the pattern.
@@ -23,6 +25,9 @@ class Machine(Commands, Upkeep):
         if getattr(self, name)():
             self.tally.update([name, "steps"])
             self.the_lake_equals_the_model()
+            if self.dataset.deletion_vectors:
+                files = Lake(self.dataset).curated.table.whole_files()
+                self.tally["steps that end with a vector"] += any(file.vector for file in files)
             if STEPS[name].is_cut_short or self.rng.random() < 0.2:  # It costs as much as a step.
                 assert not (found := verify(self.dataset)), found
         elif STEPS[name].is_cut_short:
@@ -41,7 +46,7 @@ def drive(feed, seed, count, envelope=None, unit=None, **settings):
     wanted |= {"carried repairs"} if feed == "snapshots" else set()
     while tally["steps"] < count or wanted - set(+tally):
         assert tally["steps"] < count + 400, f"these never happened: {wanted - set(+tally)}"
-        with tempfile.TemporaryDirectory(prefix="dq-test-") as folder:
+        with tempfile.TemporaryDirectory(prefix="dq-test-") as folder, maybe_in_groups(rng):
             first = unit if unit in units else rng.choice(units)
             machine = Machine(folder, rng, feed, envelope, first, settings, tally)
             machine.begin()
