@@ -8,6 +8,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
+from operator import attrgetter
 from pathlib import Path
 
 from dq.core.errors import NotFound, StorageError
@@ -48,27 +49,14 @@ def drafted(path: str, content: bytes) -> Iterator[Path]:
 class LocalStore:
     def stat(self, url: str) -> FileInfo | None:
         with explained(url):
-            try:
-                found = os.stat(url)
-            except (FileNotFoundError, NotADirectoryError):
-                return None
-        if not stat.S_ISREG(found.st_mode):
-            return None
-        # ctime catches a rewrite that keeps the size and restores the modification time.
-        stamp = f"{found.st_mtime_ns}-{found.st_ctime_ns}"
-        return FileInfo(url, found.st_size, datetime.fromtimestamp(found.st_mtime, UTC), stamp)
+            return _described(url)
 
     def walk(self, folder: str, after: str = "") -> list[FileInfo]:
-        files: list[FileInfo] = []
-        for name in self.children(folder):
-            path, inside = os.path.join(folder, name), f"{name}/"
-            if name > after and (file := self.stat(path)):
-                files.append(file)
-            elif after.startswith(inside):
-                files += self.walk(path, after.removeprefix(inside))
-            elif inside > after:
-                files += self.walk(path)
-        return files
+        try:
+            return list(_walked(folder, after))
+        except OSError as error:
+            with explained(error.filename or folder):
+                raise
 
     def children(self, folder: str) -> list[str]:
         with explained(folder):
@@ -126,6 +114,33 @@ class LocalStore:
 
     def client_options(self) -> dict[str, str]:
         return {}
+
+
+def _described(path: str) -> FileInfo | None:
+    try:
+        found = os.stat(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    if not stat.S_ISREG(found.st_mode):
+        return None
+    # ctime catches a rewrite that keeps the size and restores the modification time.
+    stamp = f"{found.st_mtime_ns}-{found.st_ctime_ns}"
+    return FileInfo(path, found.st_size, datetime.fromtimestamp(found.st_mtime, UTC), stamp)
+
+
+def _walked(folder: str, after: str) -> Iterator[FileInfo]:
+    try:
+        entries = sorted(os.scandir(folder), key=attrgetter("name"))
+    except (FileNotFoundError, NotADirectoryError):
+        return
+    for entry in entries:
+        if not entry.is_dir():
+            if entry.name > after and (file := _described(entry.path)):
+                yield file
+        elif after.startswith(inside := f"{entry.name}/"):
+            yield from _walked(entry.path, after.removeprefix(inside))
+        elif inside > after:
+            yield from _walked(entry.path, "")
 
 
 def _start_writing(path: str) -> None:

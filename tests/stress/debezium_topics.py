@@ -8,7 +8,6 @@ After each day, curated must equal the source table.
 
 import argparse
 import json
-import logging
 import sys
 import tarfile
 import tempfile
@@ -68,7 +67,6 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--unit", help="the dataset's")
     args = parser.parse_args()
-    logging.getLogger("werkzeug").setLevel(logging.ERROR)
     if not (archives := sorted(args.folder.glob("*.tar.xz"))):
         parser.error(f"{args.folder} has no *.tar.xz")
     for archive in archives:

@@ -5,7 +5,6 @@ The dates are gated on disk, and then copied to moto, behind the counting proxy.
 
 import argparse
 import json
-import logging
 import sys
 import tempfile
 from contextlib import redirect_stderr, redirect_stdout
@@ -94,7 +93,6 @@ def main():
     parser.add_argument("--dates", type=int, default=1000)
     parser.add_argument("--scratch", type=Path, help="keep the gated dates in this folder")
     args = parser.parse_args()
-    logging.getLogger("werkzeug").setLevel(logging.ERROR)  # moto logs every request.
     with tempfile.TemporaryDirectory(prefix="dq-stress-") as folder:
         check(args.scratch or Path(folder, "built"), Path(folder, "remote"), args.dates)
 

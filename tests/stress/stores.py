@@ -6,7 +6,6 @@ fails requests at random. `gs` is the same faults in Google's dialect. `azure` n
 """
 
 import argparse
-import logging
 import os
 import random
 import shutil
@@ -132,7 +131,6 @@ def main():
     parser.add_argument("--rounds", dest="race", type=int, default=3)
     parser.add_argument("--set", action="append", default=[], help="a setting of the dataset")
     args = parser.parse_args()
-    logging.getLogger("werkzeug").setLevel(logging.ERROR)  # moto logs every request.
     settings = dict(each.split("=") for each in args.set)
     with (
         tempfile.TemporaryDirectory(prefix="dq-stress-") as top,

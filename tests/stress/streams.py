@@ -6,7 +6,6 @@ cluster. `dq land` is killed 20 times. Each record must then be in curated or qu
 
 import argparse
 import base64
-import logging
 import os
 import random
 import signal
@@ -107,7 +106,6 @@ def main():
     records = args.kills * 5000
     rng, kafka = random.Random(args.seed), MockKafka()
     print("seed", args.seed, flush=True)
-    logging.getLogger("werkzeug").setLevel(logging.ERROR)
     with ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory())
         os.environ["PREFECT_HOME"] = os.path.join(folder, "prefect")

@@ -6,7 +6,6 @@ stop and name the dates. It needs Java 17, and `micromamba` to install Trino (75
 
 import argparse
 import io
-import logging
 import sys
 import tempfile
 from contextlib import redirect_stderr, redirect_stdout
@@ -196,7 +195,6 @@ def main():
     parser.add_argument("--prefix", default=Path.home() / ".cache/dq-trino", help="to install in")
     parser.add_argument("--port", type=int, help="Trino's (any free one)")
     args = parser.parse_args()
-    logging.getLogger("werkzeug").setLevel(logging.ERROR)
     with (
         tempfile.TemporaryDirectory() as folder,
         s3_bucket() as bucket,

@@ -4,6 +4,7 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import date
+from functools import cache
 
 from dq import storage
 from dq.config import Dataset
@@ -62,9 +63,10 @@ def by_date(dataset: Dataset, files: Iterable[FileInfo]) -> dict[date, list[File
     pattern, prefix = dataset.pattern, base_of(dataset).rstrip("/") + "/"
     lake, dated = dataset.lake.rstrip("/") + "/", defaultdict(list)
     has_signals = dataset.ready.marker or dataset.ready.manifest
+    hides = cache(lambda name: is_hidden(name) and name not in pattern.segments)
     for file in sorted(files, key=lambda file: file.url):
         names = (relative := file.url.removeprefix(prefix)).split("/")
-        if any(is_hidden(name) and name not in pattern.segments for name in names):
+        if any(map(hides, names)):
             continue
         day = pattern.date_of(relative)
         if not pattern.is_dated and pattern.names(relative):
