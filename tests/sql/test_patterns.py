@@ -13,6 +13,11 @@ VALUES, *JAVA = recorded("regexes")
 REFUSED = {"a{1}{2}b"}
 
 
+@pytest.fixture(autouse=True)
+def learning_at_once(monkeypatch):
+    monkeypatch.setattr(templates, "WORTH_LEARNING", 0)
+
+
 def matches(regex, values):
     frame = pl.LazyFrame({"x": values}, schema={"x": pl.String})
     test = patterns.full_match(pl.col("x"), regex)

@@ -28,10 +28,8 @@ ROW_GROUP = 65_536  # Its dictionaries stay in the cache: a sixth faster than 25
 INDEXED_COLUMNS = 32  # Delta reads the statistics of no more.
 LONGEST_BOUND = 200
 PER_SECOND = {"ms": 10**3, "us": 10**6, "ns": 10**9}
-SPELLABLE_DAYS = range(*((date(year, 1, 1) - date(1970, 1, 1)).days for year in (2, 9999)))
 # Since 1970. The years at the ends are left out, where rounding a bound out could overflow.
-SPELLED_DAYS = range(*((date(year, 1, 1) - date(1970, 1, 1)).days for year in (2, 9999)))
-A_DAY = {"ms": 86_400 * 10**3, "us": 86_400 * 10**6, "ns": 86_400 * 10**9}
+SPELLABLE_DAYS = range(*((date(year, 1, 1) - date(1970, 1, 1)).days for year in (2, 9999)))
 FAST: dict[str, Any] = {"compression": "snappy"}
 DENSE: dict[str, Any] = {"compression": "zstd", "compression_level": 1}
 
@@ -155,7 +153,8 @@ def bounds_of(values: pl.Series, in_key: bool) -> tuple[Any, Any] | None:
         return span if max(map(len, span)) <= LONGEST_BOUND else None
     if dtype in (pl.Date, pl.Datetime):
         per_day = PER_SECOND[dtype.time_unit] * 86_400 if isinstance(dtype, pl.Datetime) else 1
-        low, high = cast(int, values.to_physical().min()), cast(int, values.to_physical().max())
+        numbers = values.to_physical()
+        low, high = cast(int, numbers.min()), cast(int, numbers.max())
         if low // per_day in SPELLABLE_DAYS and high // per_day in SPELLABLE_DAYS:
             return tuple(pl.Series([low, high]).cast(dtype).to_list())
     return None

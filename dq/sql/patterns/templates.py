@@ -14,6 +14,7 @@ from itertools import groupby
 import polars as pl
 
 ENOUGH_VALUES, SAMPLE = 20_000, 300
+WORTH_LEARNING = 150_000  # Values in all. Finding the templates takes as long as searching those.
 LEAST_SHARE, LEAST_SHARE_IN_ALL, NEARLY_ALL = 0.02, 0.5, 0.9
 LONGEST = 64
 ROWS_AT_ONCE = 16_384
@@ -27,10 +28,12 @@ class Matcher:
     regex: str
     atoms: frozenset[str]
     _shares: "dict[Template, float] | None" = None  # Kept for as long as they hold.
+    _seen: int = 0
 
     def __call__(self, values: pl.Series) -> pl.Series:
         values = values.alias("value")
-        if len(values) < ENOUGH_VALUES:
+        self._seen += len(values)
+        if len(values) < ENOUGH_VALUES or self._seen < WORTH_LEARNING:
             return values.str.contains(self.regex)
         shares = self._shares or _usual(values, self.regex, self.atoms)
         if (covered := sum(shares.values())) < LEAST_SHARE_IN_ALL:
