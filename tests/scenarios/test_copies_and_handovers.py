@@ -176,3 +176,20 @@ def test_a_date_that_was_killed_is_not_awaited_once_it_is_split(p):
     p.configure(unit="file")
     p.dq("run", "d")
     assert len(p.rows()) == 8 and pipeline.run_dataset(dataset(p)) == []
+
+
+def test_a_compressed_file_is_the_last_of_its_name_and_not_an_earlier_archive(p, drop):
+    p.configure(same_name="new")
+    drop("a.csv.gz", gzip.compress(numbered(0).encode()))
+    (p.folder / "inbox/a.csv.gz").unlink()
+    drop("a.csv", numbered(10), 5)
+    (p.folder / "inbox/a.csv").unlink()
+    assert drop("a.csv.gz", gzip.compress(numbered(10).encode()), 5).says("nothing new")
+
+
+def test_an_archive_stays_itself_when_a_later_namesake_expires(p, drop):
+    drop("a.csv.gz", gzip.compress(numbered(0).encode()))
+    drop("a.csv", numbered(10), 2 * 86_400)
+    before = p.rows("id")
+    (p.folder / "inbox/a.csv").unlink()
+    assert p.dq("run", "d").says("nothing new") and p.rows("id") == before and len(before) == 8

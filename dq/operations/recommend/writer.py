@@ -45,7 +45,7 @@ def recommend(
         raise ConfigError("there are no rows to learn from; choose other files or dates")
     usable = [column for column in profile.columns if not unusable(column)]
     key = None if has_versions else find_key(profile, usable)
-    sections = [volume(profile), *repeats(key, profile.rows.total())]
+    sections = [volume(profile, has_versions), *repeats(key, profile.rows.total())]
     room = MAX_RULES - sum(len(section.rules) for section in sections)
     if len(usable) > room:
         raise ConfigError(f"{len(usable):,} columns need more than a ruleset's {MAX_RULES:,} rules")
@@ -57,7 +57,7 @@ def recommend(
     return Recommendation(ruleset, types, key.columns if key and key.identifier else [])
 
 
-def volume(profile: Profile) -> Section:
+def volume(profile: Profile, has_versions: bool) -> Section:
     counts = [count for count in profile.rows.values() if count]
     fewest, most = min(counts), max(counts)
     # Less than a week of dates may hold no quiet day, and a small count moves by chance.
@@ -70,8 +70,9 @@ def volume(profile: Profile) -> Section:
         "hour": len(profile.dates) >= WEEK,
         "file": len(counts) >= WEEK and 2 * fewest >= most,
     }
+    blocks = is_sure[profile.noun] and not has_versions  # A day may have hardly any changes.
     rules = [
-        Proposal(f"RowCount > {down(int(floor), 3)}", "block" if is_sure[profile.noun] else "warn"),
+        Proposal(f"RowCount > {down(int(floor), 3)}", "block" if blocks else "warn"),
         warn(f"RowCount < {up(1.75 * most + 3 * most**0.5)}"),
     ]
     if len(counts) == 1:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import date
 from functools import cached_property
+from operator import itemgetter
 from zoneinfo import ZoneInfo
 
 from dq import storage
@@ -104,12 +105,23 @@ class Arrivals:
                 self._names[day] = Namesakes(owners), owners
             kin, by_name = self._names[day]
             free = (other for other in kin.of(name) if other == name or other not in self._present)
-            for other in free:
-                yield from reversed(by_name[other])
+            yield from sorted(
+                (k for o in free for k in by_name[o]), key=itemgetter(0), reverse=True
+            )
+
+    def _last_called(self, name: str) -> Known | None:
+        """A file that has lain beside a later namesake stays itself when that one goes."""
+        file = self._present[name]
+        for at, attempts in self._namesakes(name):
+            if own := next((old for old in last_files(attempts) if old.name == name), None):
+                if (own.size, own.stamp) == (file.size, file.stamp):
+                    return at, attempts
+                break
+        return next(self._namesakes(name), None)
 
     def _named(self, name: str) -> Partition | None:
         if name not in self._by_name:
-            found = next(self._namesakes(name), None)
+            found = self._last_called(name)
             stays = found and (self._dataset.same_name != "new" or self._continues(name, *found))
             self._by_name[name] = found[0] if found and stays else None
         return self._by_name[name]
