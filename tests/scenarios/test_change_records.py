@@ -60,9 +60,12 @@ def test_a_newcomer_gets_the_source_table(p, source, name):
     done = p.as_a_newcomer()
     assert done.code == 0 and not done.says("will not") and not done.says("With no schema")
     assert curated(p) == source.rows and not p.open_rows()
-    [floor] = [
-        line for rules in p.folder.rglob("*.dqdl") for line in rules.open() if "RowCount >" in line
-    ]
+
+
+def test_no_recommended_rule_blocks_a_quiet_day(p):
+    p.configure(changes="debezium", key=["id"])
+    arrive(p, POSTGRES, "a.jsonl", 1, 2)
+    [floor] = [line for line in p.dq("recommend", "d").text.splitlines() if "RowCount >" in line]
     assert "warn" in floor
 
 

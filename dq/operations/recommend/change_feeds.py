@@ -100,7 +100,7 @@ def recognise(data: DatedSource, options: ReadOptions) -> tuple[DatedSource, Cha
     feed = ChangeFeed(options.changes, _key_of(names, rows), order_by, texts, coded)
     given = {"raw": "{date}", "rules": "none", "changes": feed.tool, "key": feed.key or [OP]}
     source = as_rules_see(Dataset.model_validate(given).within(Project.none(), feed.tool), raw)
-    return replace(data, source=source, ignored=frozenset(order_by)), feed
+    return replace(data, source=source, ignored=frozenset(order_by), has_versions=True), feed
 
 
 def _sample(source: Source, names: Sequence[str] | None = None) -> pl.DataFrame:

@@ -40,6 +40,7 @@ class DatedSource:
     by: str | None = None  # Or the column that holds the date.
     span: DateRange = DateRange()
     ignored: frozenset[str] = frozenset()  # Columns that only repeat a partition's date.
+    has_versions: bool = False  # Whether its rows are change records, and so repeat their key.
 
     def batches(self, names: Collection[str] | None = None) -> Iterator[Dated]:
         wanted = [*{*names, self.by}] if names and self.by else names
@@ -90,7 +91,8 @@ def of_dataset(dataset: Dataset, span: DateRange) -> DatedSource:
     source = open_files(list(dates), dataset.read_options())
     if dataset.select or dataset.delete_condition:
         source = as_rules_see(dataset, settled(source, read_through))
-    return DatedSource(source, {file.url: at for file, at in dates.items()})
+    partitions = {file.url: at for file, at in dates.items()}
+    return DatedSource(source, partitions, has_versions=bool(dataset.changes))
 
 
 def of_path(

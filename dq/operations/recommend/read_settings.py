@@ -35,7 +35,7 @@ def settings_for(
     if changed := _respecified(found, options):
         options = replace(options, columns={**options.columns, **changed})
         found, changes = _profile(files, options)
-    advice, source = recommend(found, bool(changes), _amounts(found, options)), found.data.source
+    advice, source = recommend(found, _amounts(found, options)), found.data.source
     columns = {}
     for name in source.schema:
         spec = options.columns.get(name, ColumnSpec())

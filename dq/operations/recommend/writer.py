@@ -37,15 +37,13 @@ class Recommendation:
     key: list[str]  # An identifier that is unique within each date, if there is one.
 
 
-def recommend(
-    profile: Profile, has_versions: bool = False, retyped: Mapping[str, pl.DataType] | None = None
-) -> Recommendation:
-    """Rows that are versions of a key may repeat it. `retyped` are types to declare instead."""
+def recommend(profile: Profile, retyped: Mapping[str, pl.DataType] | None = None) -> Recommendation:
+    """`retyped` are types to declare instead."""
     if not profile.rows.total():
         raise ConfigError("there are no rows to learn from; choose other files or dates")
     usable = [column for column in profile.columns if not unusable(column)]
-    key = None if has_versions else find_key(profile, usable)
-    sections = [volume(profile, has_versions), *repeats(key, profile.rows.total())]
+    key = None if profile.data.has_versions else find_key(profile, usable)
+    sections = [volume(profile), *repeats(key, profile.rows.total())]
     room = MAX_RULES - sum(len(section.rules) for section in sections)
     if len(usable) > room:
         raise ConfigError(f"{len(usable):,} columns need more than a ruleset's {MAX_RULES:,} rules")
@@ -57,7 +55,7 @@ def recommend(
     return Recommendation(ruleset, types, key.columns if key and key.identifier else [])
 
 
-def volume(profile: Profile, has_versions: bool) -> Section:
+def volume(profile: Profile) -> Section:
     counts = [count for count in profile.rows.values() if count]
     fewest, most = min(counts), max(counts)
     # Less than a week of dates may hold no quiet day, and a small count moves by chance.
@@ -70,7 +68,8 @@ def volume(profile: Profile, has_versions: bool) -> Section:
         "hour": len(profile.dates) >= WEEK,
         "file": len(counts) >= WEEK and 2 * fewest >= most,
     }
-    blocks = is_sure[profile.noun] and not has_versions  # A day may have hardly any changes.
+    # A day may have hardly any changes.
+    blocks = is_sure[profile.noun] and not profile.data.has_versions
     rules = [
         Proposal(f"RowCount > {down(int(floor), 3)}", "block" if blocks else "warn"),
         warn(f"RowCount < {up(1.75 * most + 3 * most**0.5)}"),
