@@ -26,8 +26,9 @@ def partition_of(date: dt.date, hour: int | None, file: str) -> Partition:
         raise BadRequest("give an hour or a file, not both")
     if hour not in (None, *range(24)):
         raise BadRequest(f"hour is {hour}; give one from 0 to 23")
-    if file.startswith(f"{date}/@"):  # A whole id, as messages name it.
-        return Partition(file)
+    for whole in (file, f"{date}/{file}"):  # As messages name one with no date, and as links do.
+        if whole.startswith(f"{date}/@") and Partition(whole).arrival:
+            return Partition(whole)
     return Partition.of_file(date, file) if file else Partition.of(date, hour)
 
 

@@ -9,7 +9,10 @@ from support.command import day, table
 from support.faults import Killed, at_write, raising
 
 from dq import config, pipeline
+from dq.core.partition import Partition
+from dq.lake.ledger import attempts
 from dq.lake.tables.delta.delta_table import Delta
+from dq.operations.retract import retract
 from dq.pipeline.run_context import Request
 
 POSITIVE = 'ColumnValues "v" > 0 labels=["on_fail"="block"]'
@@ -193,3 +196,12 @@ def test_an_archive_stays_itself_when_a_later_namesake_expires(p, drop):
     before = p.rows("id")
     (p.folder / "inbox/a.csv").unlink()
     assert p.dq("run", "d").says("nothing new") and p.rows("id") == before and len(before) == 8
+
+
+def test_a_retraction_that_is_killed_once_it_is_claimed_is_finished_by_the_next_run(p):
+    p.configure(unit="file")
+    p.gate(1, numbered(0), "a.csv")
+    p.dq("run", "d")
+    with pytest.raises(Killed), at_write(1, raising(Killed()), [(attempts, "create_next")]):
+        retract(config.load(p.folder).dataset("d"), Partition(f"{day(1)}/a.csv"), "ann", "a test")
+    assert p.dq("run", "d").says("retraction") and not p.rows("id")

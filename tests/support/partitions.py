@@ -157,7 +157,8 @@ class Partitions:
         own, theirs, seen = raw.get(partition, {}), raw[other], self.latest[partition].files
         if not self.is_dated:
             return not own and theirs == seen
-        gone = {n: f for n, f in seen.items() if n not in own and f not in own.values()}
+        moved = [file for name, file in own.items() if name not in seen]
+        gone = {name: file for name, file in seen.items() if name not in own and file not in moved}
         is_within = partition == other.whole
         return is_within and any(n in theirs or f in theirs.values() for n, f in gone.items())
 

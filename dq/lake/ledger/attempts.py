@@ -170,6 +170,8 @@ class Ledger:
         seen = None if self._listed is None else self.on(partition.date)
         known = len(self.attempts(partition) if seen is None else seen.get(partition, ()))
         folder = self._folder_of(partition.key)
+        if trigger != "run":  # If it is killed now, nothing else would have its date read again.
+            self._touch(partition)
         number = create_next(
             folder, partition, known + 1, lambda n: attempt.but(number=n).model_dump_json()
         )
