@@ -26,7 +26,7 @@ import yaml
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from support.faults import at_write  # noqa: E402
+from support.faults import WRITES, at_write  # noqa: E402
 from support.model import GONE, LIMIT, File, Model  # noqa: E402
 from support.project import Project, partition_of  # noqa: E402
 from support.servers import s3_bucket  # noqa: E402
@@ -35,8 +35,11 @@ from dq import config, pipeline, storage  # noqa: E402
 from dq.core.partition import Partition  # noqa: E402
 from dq.lake import Lake  # noqa: E402
 from dq.lake.maintenance import maintain  # noqa: E402
+from dq.lake.tables.staging import Staging  # noqa: E402
 from dq.operations.gating import dry_run  # noqa: E402
 
+# Staged files are most of the writes, and would draw the kills away from the commit.
+LASTING = [write for write in WRITES if write[0] is not Staging]
 PARTITIONS = {
     "day": ["2026-06-01", "2026-06-02", "2026-06-03", "2026-06-04"],
     "hour": ["2026-06-01T22", "2026-06-01T23", "2026-06-02T00", "2026-06-02T01"],
@@ -119,7 +122,7 @@ def child(path, *work):
             maintain(Lake(dataset), timedelta(0))
             continue
         name, _, write = item.partition("@")  # PARTITION@N says when it reaches its N-th write.
-        with at_write(int(write or -1), lambda: print("writing", flush=True)):
+        with at_write(int(write or -1), lambda: print("writing", flush=True), LASTING):
             attempt = gate(dataset, Partition(name), pipeline.Request("reprocess"))
         assert attempt.outcome in ("published", "blocked", "skipped"), attempt.causes
 
