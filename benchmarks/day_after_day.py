@@ -94,6 +94,8 @@ def deliver(work, stage, folder, scale, seed):
 
 def gate_new_files(tool, work, folder, lake):
     if tool == "dq":
+        import pyarrow.parquet  # noqa: F401  dq loads it on demand, and the peer as it starts.
+
         from dq import config
         from dq.pipeline import run_dataset
 

@@ -62,6 +62,8 @@ def write_date(kind, folder, number, rows, seed):
 
 def gate_date(tool, kind, folder, day, lake):
     if tool == "dq":
+        import pyarrow.parquet  # noqa: F401  dq loads it on demand, and the peer as it starts.
+
         from dq import config, pipeline
 
         def work():

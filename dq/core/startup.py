@@ -15,6 +15,7 @@ AZURITE = re.compile(r"(?:^|BlobEndpoint=)(https?://[^/;]+)/\w")  # Only it has 
 def set_variables() -> None:
     """The settings that libraries take from the environment alone."""
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # They report, and slow the start.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy's would spin as it is imported.
     for name in ("ENDPOINT", "SERVICE_ENDPOINT", "CONNECTION_STRING"):
         if found := AZURITE.search(os.environ.get(f"AZURE_STORAGE_{name}", "")):
             os.environ["AZURITE_BLOB_STORAGE_URL"] = found[1]

@@ -63,7 +63,7 @@ class Plan:
         for verdict in (each.verdict for rule in self.rules for each in rule.walk()):
             if verdict is not None:
                 self._count(f"failed {name_of(verdict)}", ~verdict)
-        for name in map(name_of, verdicts):
+        for name in () if self.options.gate else map(name_of, verdicts):  # Quarantine has places.
             self.cells[f"failed {name}"] = replace(self.cells[f"failed {name}"], verdict=name)
         for verdict in verdicts if self.options.filtered == "skipped" else ():
             self._count(f"filtered {name_of(verdict)}", verdict.is_null())

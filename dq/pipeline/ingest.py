@@ -1,7 +1,6 @@
 """A date's ingest step: settle what the attempt will read, and what it is judged against."""
 
 from collections.abc import Mapping, Sequence
-from concurrent.futures import Future
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
@@ -70,7 +69,7 @@ class DateInputs:
     criteria: Criteria
     basis: Basis
     files: Sequence[FileInfo]
-    checksums: Future[list[FileRecord]]
+    checksums: checksums.Checksums
     manifest: Manifest
     reader: DateReader
     source: Source | None  # None if the files are unreadable as a whole.
@@ -109,7 +108,7 @@ def ingest(
     executor = context.executor.suited_to(sum(file.size for file in files))
     if storage.is_remote(files[0].url):
         context.attempt.callback(executor.everywhere, partial(storage.release_copies, files))
-    sums = checksums.start(dataset, partition, files, executor)
+    sums = checksums.Checksums(dataset, partition, files, executor)
 
     earlier = lake.ledger.attempts(partition)
     record = with_references(dataset, record, criteria, earlier)
@@ -137,6 +136,7 @@ def ingest(
             source = None if copy and copy.kind == SKIPPED else reader.open(files)
     except DataFault as fault:
         record = record.blocked_by("bad_file", str(fault))
+    sums.begin()
     discards = [correction for correction in reader.corrections if correction.discard]
     staging, retry = Staging(folder, executor=executor), Retry.of(lake, context, claim)
     return DateInputs(

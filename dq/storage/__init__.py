@@ -1,18 +1,17 @@
 """Files on a local disk or in an object store, named by a path or a URL."""
 
-import functools
-import hashlib
 from typing import TYPE_CHECKING, Any
 
 from dq.core.errors import NotFound
 from dq.storage.crc import crc_of
 from dq.storage.local import LocalStore
 from dq.storage.store import CERTIFICATES, FileInfo, Store
+from dq.storage.sums import sums_of
 
 if TYPE_CHECKING:
     import polars as pl
 
-__all__ = ["FileInfo", "Store", "crc_of"]
+__all__ = ["FileInfo", "Store", "crc_of", "sums_of"]
 
 SCHEMES = ("s3://", "gs://", "abfss://")
 
@@ -46,12 +45,9 @@ def checksum(file: FileInfo) -> str:
     return checksums(file)[0]
 
 
-@functools.lru_cache(maxsize=4096)
 def checksums(file: FileInfo) -> tuple[str, str]:
-    """SHA-256 and CRC-32 from one reading, remembered while the file's stamp stays the same."""
-    digest = hashlib.sha256()
-    crc = crc_of(at(file.url).local_copy(file), digest.update)
-    return digest.hexdigest(), crc
+    """SHA-256 and CRC-32."""
+    return sums_of(file).whole(lambda: at(file.url).local_copy(file))
 
 
 def release_copies(files: list[FileInfo]) -> None:

@@ -6,6 +6,8 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
+from typing import IO
 
 import polars as pl
 
@@ -13,7 +15,7 @@ from dq.core.errors import UnreadableFile
 from dq.ingest import limits
 from dq.ingest.files.archives import Member, is_compressed, unpacked
 from dq.ingest.files.suffixes import unsupported
-from dq.storage import FileInfo
+from dq.storage import FileInfo, sums_of
 
 Read = Callable[[int], bytes]
 _BINARY_FORMATS = {rb"PAR1\x15": "parquet", rb"ORC[\x00-\x08\x11-\x1f]": "orc", rb"Obj\x01": "avro"}
@@ -70,7 +72,8 @@ class TextFile:
             try:
                 if self._is_utf8:
                     (stream.seek if stream.seekable() else stream.read)(start)
-                    yield stream.read
+                    is_stored = stream.seekable() and not self.member
+                    yield partial(self._summed, stream) if is_stored else stream.read
                     return
                 decoded = io.TextIOWrapper(stream, self.encoding, newline="")
                 while start > 0 and (character := decoded.read(1)):
@@ -78,6 +81,11 @@ class TextFile:
                 yield lambda size: decoded.read(size).encode()
             except UnicodeError as error:
                 raise self.undecodable() from error
+
+    def _summed(self, stored: IO[bytes], size: int) -> bytes:
+        start = stored.tell()
+        sums_of(self.file).offer(start, data := stored.read(size))
+        return data
 
     def slice(self, start: int, size: int) -> bytes:
         with self.opened(start) as read:

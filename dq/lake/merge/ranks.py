@@ -130,6 +130,8 @@ def best_of(rows: pl.DataFrame, shape: Shape) -> pl.DataFrame:
 
 
 def rows_by_file(files: Files, rows: pl.DataFrame, prefix: str = "") -> dict[DataFile, pl.Series]:
+    if rows.is_empty():
+        return {}
     places = rows.select(file=prefix + "file", row=prefix + "row").sort("file", "row")
     parts = places.partition_by("file", as_dict=True)
     return {files[index]: part["row"] for (index,), part in parts.items()}

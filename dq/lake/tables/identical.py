@@ -16,11 +16,13 @@ def without_identical(new: Files, old: Files) -> tuple[list[DataFile], list[Data
         alike[file.partition, file.rows] += [] if file.is_shared else [file]
 
     def equals_of(file: DataFile) -> list[DataFile]:
-        return [other for other in alike.get((file.partition, file.rows), ()) if same(file, other)]
+        return [other for other in alike[file.partition, file.rows] if same(file, other)]
 
+    matched = [file for file in new if alike.get((file.partition, file.rows))]
+    equals = dict(zip(matched, in_threads(equals_of, matched), strict=True))
     fresh, unmatched = [], dict.fromkeys(old)
-    for file, equals in zip(new, in_threads(equals_of, new), strict=True):
-        if equal := next((equal for equal in equals if equal in unmatched), None):
+    for file in new:
+        if equal := next((each for each in equals.get(file, ()) if each in unmatched), None):
             del unmatched[equal]
         else:
             fresh.append(file)

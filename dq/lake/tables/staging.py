@@ -143,7 +143,8 @@ def groups(files: Files, small: int, full: int) -> Iterator[list[DataFile]]:
 def bounds_of(values: pl.Series, in_key: bool) -> tuple[Any, Any] | None:
     """Left out for floats, where readers disagree on NaN, and where JSON would be inexact."""
     dtype = values.dtype
-    if (dtype == pl.String and not in_key) or values.null_count() == len(values):
+    is_bounded = dtype.is_integer() or dtype.is_temporal() or (in_key and dtype == pl.String)
+    if not is_bounded or values.null_count() == len(values):
         return None
     values = values.alias("value")  # Polars reads some names as selectors.
     if dtype.is_integer():
@@ -156,5 +157,5 @@ def bounds_of(values: pl.Series, in_key: bool) -> tuple[Any, Any] | None:
         numbers = values.to_physical()
         low, high = cast(int, numbers.min()), cast(int, numbers.max())
         if low // per_day in SPELLABLE_DAYS and high // per_day in SPELLABLE_DAYS:
-            return tuple(pl.Series([low, high]).cast(dtype).to_list())
+            return values.min(), values.max()
     return None

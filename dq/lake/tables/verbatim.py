@@ -48,7 +48,7 @@ class JudgedPiece:
     start: int
     rows: int
     size: int  # Decoded, in bytes.
-    ends: pl.DataFrame  # Each column's least and greatest value.
+    ends: pl.DataFrame  # Each column's least and greatest value. For text, only in the key.
     nulls: dict[str, int]
     dense_codec: str | None = None
 
@@ -59,6 +59,7 @@ class Footer:
 
     file: FileInfo
     types: Types
+    key: Sequence[str]
 
     @cached_property
     def groups(self) -> Sequence[RowGroup]:
@@ -84,7 +85,7 @@ class Footer:
         for group in (each for each in self.groups if each.start < end and start < each.end):
             first, last = max(start, group.start), min(end, group.end)
             some = rows.slice(first - start, last - first)
-            ends = _ends(some)
+            ends = _ends(some, self.key)
             if not _agree(some, ends, group):
                 return None
             nulls = {values.name: values.null_count() for values in some}
@@ -143,9 +144,10 @@ def _groups(metadata: Any) -> Iterator[RowGroup]:
         start += group.num_rows
 
 
-def _ends(rows: pl.DataFrame) -> pl.DataFrame:
+def _ends(rows: pl.DataFrame, key: Sequence[str]) -> pl.DataFrame:
     """Under plain names meanwhile, since Polars reads some names as selectors."""
-    plain = pl.DataFrame([values.alias(str(number)) for number, values in enumerate(rows)])
+    given = (v.clear(len(v)) if v.dtype == pl.String and v.name not in key else v for v in rows)
+    plain = pl.DataFrame([values.alias(str(number)) for number, values in enumerate(given)])
     ends = pl.concat([plain.min(), plain.max()])
     # Copied, or each text would keep its whole batch in memory.
     texts = ends.select(pl.col(pl.String, pl.Binary))
@@ -161,18 +163,19 @@ def _span(statistics: Any) -> tuple[Any, Any]:
     return statistics.min_raw, statistics.max_raw
 
 
-def _as_stored(values: pl.Series) -> list[Any]:
-    if values.dtype == pl.String:
-        return values.cast(pl.Binary).to_list()
-    return (values if values.dtype.is_decimal() else values.to_physical()).to_list()
+def _is_within(values: pl.Series, ends: pl.Series, low: Any, high: Any) -> bool:
+    if values.dtype == pl.String:  # Comparing is several times faster than finding the ends.
+        stored = values.cast(pl.Binary)
+        return not ((stored < pl.Series([low])).any() or (stored > pl.Series([high])).any())
+    least, most = ends if ends.dtype.is_decimal() else ends.to_physical()
+    return least is None or (low <= least and most <= high)
 
 
 def _agree(rows: pl.DataFrame, ends: pl.DataFrame, group: RowGroup) -> bool:
     """Bounds leave NaN out, and readers disagree on what follows from that."""
     if any(values.alias("value").is_nan().any() for values in rows if values.dtype.is_float()):
         return False
-    for name, (low, high) in group.bounds.items():
-        least, most = _as_stored(ends[name].alias("value"))
-        if least is not None and not (low <= least and most <= high):
-            return False
-    return True
+    return all(
+        _is_within(rows[name].alias("value"), ends[name].alias("value"), *span)
+        for name, span in group.bounds.items()
+    )

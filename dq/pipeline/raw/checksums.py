@@ -1,8 +1,8 @@
-"""The checksums of a date's files. Large ones are taken while the rows are judged."""
+"""The checksums of a date's files. Large ones are taken as the files are read and judged."""
 
 import os
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from itertools import chain
 
@@ -22,25 +22,40 @@ TASK_BYTES = 2**20
 CHANGED = "its files changed during the run"
 
 
-def start(
-    dataset: Dataset, partition: Partition, files: Sequence[FileInfo], executor: Executor
-) -> Future[list[FileRecord]]:
-    def take() -> list[FileRecord]:
-        with blaming_changes(dataset, partition, files):
-            found = records(dataset, files, executor)
+class Checksums:
+    def __init__(
+        self, dataset: Dataset, partition: Partition, files: Sequence[FileInfo], executor: Executor
+    ) -> None:
+        for name in (dataset.project.relative(file.url) for file in files):
+            if (printable := os.fsencode(name).decode(errors="backslashreplace")) != name:
+                raise UnreadableFile(f"{printable}: its name is not UTF-8; rename the file")
+        self._of, self._executor = (dataset, partition, files), executor
+        self._is_large = sum(file.size for file in files) >= LARGE_BYTES
+        self._taken: Future[list[FileRecord]] | None = None
+        for file in files if self._is_large else ():
+            storage.sums_of(file).is_wanted = True
+        if not self._is_large:
+            wait([self.begin()])
+
+    def begin(self) -> Future[list[FileRecord]]:
+        """Best once the files are open, since opening text sums it."""
+        if not self._taken:
+            background = ThreadPoolExecutor(1)
+            self._taken = background.submit(self._take)
+            background.shutdown(wait=False)
+        return self._taken
+
+    def result(self) -> list[FileRecord]:
+        return self.begin().result()
+
+    def _take(self) -> list[FileRecord]:
+        dataset, _, files = self._of
+        with blaming_changes(*self._of):
+            found = records(dataset, files, self._executor)
         # Otherwise a checksum could be of newer bytes than the rows were.
-        if large and not are_unchanged(dataset, partition, files):
+        if self._is_large and not are_unchanged(*self._of):
             raise NotReady(CHANGED)
         return found
-
-    for name in (dataset.project.relative(file.url) for file in files):
-        if (printable := os.fsencode(name).decode(errors="backslashreplace")) != name:
-            raise UnreadableFile(f"{printable}: its name is not UTF-8; rename the file")
-    large = sum(file.size for file in files) >= LARGE_BYTES
-    background = ThreadPoolExecutor(1)
-    future = background.submit(take)
-    background.shutdown(wait=not large)
-    return future
 
 
 def records(dataset: Dataset, files: Sequence[FileInfo], executor: Executor) -> list[FileRecord]:

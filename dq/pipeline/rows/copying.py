@@ -35,7 +35,8 @@ def candidates(inputs: DateInputs, source: Source, shape: Shape) -> dict[str, Fo
     corrected = {locate(name) for name in {each.file for each in inputs.reader.corrections}}
     smallest = SMALL_FILE if len(inputs.files) > 1 else 0
     files = [f for f in inputs.files if smallest <= f.size <= LARGEST_FILE]
-    return {f.url: Footer(f, dict(source.schema)) for f in files if f.url not in corrected}
+    types = dict(source.schema)
+    return {f.url: Footer(f, types, shape.key) for f in files if f.url not in corrected}
 
 
 def settle(
