@@ -74,7 +74,10 @@ QUIET = {f"PREFECT_LOGGING_HANDLERS_{name}_LEVEL": "CRITICAL" for name in ("CONS
 
 
 def overview() -> str:
-    lines = ["A data-quality gate for data lakes. `dq COMMAND --help` shows examples."]
+    lines = [
+        "A data-quality gate for data lakes. `dq COMMAND --help` shows examples.",
+        "Where a dataset is gated by the hour or by the file, a date may be one of those.",
+    ]
     for title, group in GROUPS.items():
         lines += [f"\n{title}:", *(f"  {name:<12}{summary}" for name, summary in group.items())]
     return "\n".join(lines)

@@ -138,6 +138,7 @@ def _key_of(names: list[str], rows: pl.DataFrame) -> list[str]:
     choices += [[name] for name in names if name.lower() == "id"]
     identifiers = list(takewhile(is_identifier, names))
     choices += [identifiers[:count] for count in range(1, len(identifiers) + 1)]
+    choices += [carried] if few and any(map(is_identifier, carried)) else []
     return next((key for key in choices if _identifies(key, rows)), [])
 
 
@@ -147,7 +148,7 @@ def _is_blank(values: pl.Series) -> bool:
 
 
 def _identifies(key: list[str], rows: pl.DataFrame) -> bool:
-    """No key is inserted twice unless it is also deleted, and none is twice in one snapshot.
+    """No key is inserted again without a delete for each time, and none is twice in one snapshot.
 
     A later snapshot has the keys again, and a connector that restarts sends some records again.
     """
@@ -155,10 +156,11 @@ def _identifies(key: list[str], rows: pl.DataFrame) -> bool:
     keys = rows.select(map(column, key))
     if any(values.has_nulls() or values.dtype.is_float() for values in keys):
         return False
-    inserted = rows.filter(pl.col(OP) == CREATE).join(keys.filter(rows[OP] == DELETE), key, "anti")
+    changes = rows.filter(pl.col(OP).is_in([CREATE, DELETE]))
     twice = own.is_duplicated()  # DMS has only one load.
     if POSITION in rows:  # A snapshot may not have one position, but it reads in the key's order.
         at_once = own.is_duplicated().over(POSITION) & (pl.col(POSITION) != NO_POSITION)
-        twice, inserted = at_once | (own == own.shift()), inserted.unique()
+        twice, changes = at_once | (own == own.shift()), changes.unique()
     read = rows.filter(pl.col(OP) == READ)
-    return not (inserted.filter(own.is_duplicated()).height or read.filter(twice).height)
+    alive = pl.when(pl.col(OP) == CREATE).then(1).otherwise(-1).sum().over(own)
+    return not (changes.filter(alive > 1).height or read.filter(twice).height)

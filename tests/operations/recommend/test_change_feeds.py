@@ -66,6 +66,11 @@ KEYS = {
         ["order_no"],
     ),
     "two columns": ([read(at, at // 2, at % 2) for at in range(6)], ["order_no", "line_no"]),
+    "what a delete carries": (
+        [event("c", {"shop_id": 1, "sku": sku, "v": 5}, at) for at, sku in enumerate("abc", 1)]
+        + [debezium(4, "d", 0, 0, lsn=4) | {"before": {"shop_id": 1, "sku": "a", "v": None}}],
+        ["shop_id", "sku"],
+    ),
 }
 
 
