@@ -185,6 +185,9 @@ class Bench:
         attempts = pipeline.run_dataset(self.dataset)
         gated = {attempt.partition for attempt in attempts}
         assert surely - self.unfinished <= gated <= due | self.unfinished, (due, gated)
+        # A file gets its id before a handover, which may make its name unknown again.
+        for partition in (p for p in gated & due if handed and p.arrival):
+            self.partitions.last_files.setdefault(partition, dict(self.model.raw[partition]))
         for partition in handed:
             self.note_handed_over(partition)
         for attempt in attempts:

@@ -47,7 +47,9 @@ class Commands(Deliveries):
         if partition.unit == "file":
             [name] = self.model.raw[partition]
             file = str(self.path(self.partitions.place(partition, name)))
-            if sum(name in files for files in self.partitions.last_files.values()) < 2:
+            if not any(
+                name in had for p, had in self.partitions.last_files.items() if p != partition
+            ):
                 assert to_reprocess(self.dataset, partition.whole, None, True, file) == [partition]
         return self.agree(self.gate(partition, "reprocess", drop_missing), drop_missing)
 
