@@ -12,8 +12,9 @@ from support.cluster import two_workers
 from support.command import OPEN, day, parquet, table
 from support.servers import http_server, s3_bucket
 
-from dq import config, storage
+from dq import config, pipeline, storage
 from dq.lake import Lake
+from dq.pipeline.raw.due import survey
 
 POSITIVE = 'ColumnValues "v" > 0 labels=["on_fail"="block"]'
 
@@ -68,6 +69,19 @@ def test_a_moved_file_keeps_its_id_and_frees_its_name(p):
     p.deliver(1, numbered(0, v=2), "z.csv")
     assert p.gate(1, numbered(10)).code == 0
     assert set(p.rows("v", "_dq_partition")) == {(2, f"{day(1)}/a.csv"), (1, f"{day(1)}/a.csv~2")}
+
+
+@pytest.mark.parametrize("number", [1, 5, 7])
+def test_an_undated_file_that_takes_a_freed_name_is_found_by_its_id(p, number):
+    p.configure(raw="inbox/*")
+    aged(first := p.write("inbox/a.csv", numbered(0)), 5)
+    p.dq("run", "d")
+    first.rename(first.with_name("z.csv"))
+    p.dq("run", "d")
+    aged(p.write("inbox/a.csv", numbered(10)), number)
+    dataset = config.load(p.folder).dataset("d")
+    [due] = survey(dataset).due
+    assert pipeline.gate_date(dataset, due).outcome == "published" and len(p.rows()) == 6
 
 
 def test_a_manifests_total_counts_all_of_the_dates_files(p):

@@ -47,11 +47,11 @@ class Arrivals:
 
     @cached_property
     def by_date(self) -> dict[date, list[FileInfo]]:
-        zone, found = ZoneInfo(self._dataset.timezone), defaultdict(list)
+        found = defaultdict(list)
         for tag, names in self._tagged.items():
             for file in map(self._present.__getitem__, names):
                 known = self._dates.get(tag)
-                found[known[-1] if known else file.modified.astimezone(zone).date()].append(file)
+                found[known[-1] if known else self._modified_on(file)].append(file)
         return dict(found)
 
     def on(self, day: date) -> Raw:
@@ -60,11 +60,21 @@ class Arrivals:
         own = map(self._dataset.project.relative, (f.url for f in self.by_date.get(day, ())))
         return self._placed([*own, *(name for tag in tags for name in self._tagged.get(tag, ()))])
 
-    def unknown(self) -> Raw:
-        """Of the files that can be a partition which the ledger does not know them as."""
+    def unknown(self, day: date) -> Raw:
+        """Of the files that can be a partition of this date which the ledger does not know them as.
+
+        A known name may have been freed by a move.
+        """
         is_reused = self._dataset.same_name == "new"
-        tags = (tag for tag in self._tagged if is_reused or tag not in self._dates)
-        return self._placed(name for tag in tags for name in self._tagged[tag])
+        return self._placed(
+            name
+            for tag, names in self._tagged.items()
+            for name in names
+            if is_reused or tag not in self._dates or self._modified_on(self._present[name]) == day
+        )
+
+    def _modified_on(self, file: FileInfo) -> date:
+        return file.modified.astimezone(ZoneInfo(self._dataset.timezone)).date()
 
     def _placed(self, names: Iterable[str]) -> Raw:
         found = {self._partition_of(name): [self._present[name]] for name in sorted(set(names))}

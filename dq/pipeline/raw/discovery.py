@@ -80,7 +80,7 @@ class Inventory:
 
     def arrived_on(self, day: date) -> Raw:
         """Of files with no date in their path. One that is new or changed may be of any."""
-        found = self.on(day) | self._noted(self._arrivals.unknown())
+        found = self.on(day) | self._noted(self._arrivals.unknown(day))
         return {at: files for at, files in found.items() if at.date == day}
 
     def divided(self, day: date, files: Sequence[FileInfo]) -> Raw:
