@@ -164,7 +164,7 @@ def _span(statistics: Any) -> tuple[Any, Any]:
 
 
 def _is_within(values: pl.Series, ends: pl.Series, low: Any, high: Any) -> bool:
-    if values.dtype == pl.String:  # Comparing is several times faster than finding the ends.
+    if values.dtype == pl.String:  # Comparing costs less than finding the ends.
         stored = values.cast(pl.Binary)
         return not ((stored < pl.Series([low])).any() or (stored > pl.Series([high])).any())
     least, most = ends if ends.dtype.is_decimal() else ends.to_physical()
