@@ -211,3 +211,19 @@ def test_on_a_cluster(p):
     with two_workers() as workers:
         p.configure(dask=workers.address)
         life_cycle(p, lambda name, text: p.deliver(1, text, name))
+
+
+@pytest.mark.parametrize("files", ["distinct", "all"])
+def test_a_file_stays_itself_when_a_handover_gives_its_name_back_to_a_later_one(p, files):
+    p.configure(raw="inbox/*", files=files)
+    aged(first := p.write("inbox/a.csv", numbered(0)), 5)
+    p.dq("run", "d")
+    aged(p.write("inbox/a.csv", numbered(10, v=-1)), 6)
+    p.dq("run", "d")
+    first.rename(first.with_name("z.csv"))
+    p.dq("run", "d")
+    aged(p.write("inbox/a.csv", numbered(20)), 4)
+    p.configure(same_name="new")
+    for _ in range(2):
+        p.dq("run", "d")
+        assert p.rows("id") == [(n,) for n in (0, 1, 2, 20, 21, 22)]

@@ -100,7 +100,14 @@ class Partitions:
         return next(partition for partition in ids if partition not in self.latest)
 
     def _last_called(self, name):
-        return max((p for p, files in self.last_files.items() if name in files), default=None)
+        now = self.files.get((None, name))
+        named = sorted((p for p, files in self.last_files.items() if name in files), reverse=True)
+        for partition in named if now else ():
+            if self.last_files[partition][name] is now:
+                return partition
+            if partition.arrival <= now.modified:
+                break
+        return next(iter(named), None)
 
     def _named(self, name):
         if not (file := self.files.get((None, name))) or not (last := self._last_called(name)):

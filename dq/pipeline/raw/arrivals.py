@@ -126,7 +126,8 @@ class Arrivals:
             if own := next((old for old in last_files(attempts) if old.name == name), None):
                 if (own.size, own.stamp) == (file.size, file.stamp):
                     return at, attempts
-                break
+                if not at.arrival or at.arrival <= file.modified:  # Or it may be an earlier one.
+                    break
         return next(self._namesakes(name), None)
 
     def _named(self, name: str) -> Partition | None:
